@@ -1,0 +1,20 @@
+"""The two kinds of failure that reach a user as a message rather than a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(ValueError):
+    """Bad input, refused before anything is created. Exit status 2."""
+
+
+class RunError(RuntimeError):
+    """A run that had started cannot go on. Exit status 1."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The way out of a typo: the nearest valid choice, or else all of them."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f"Did you mean {by_lower[nearest[0]]}?"
+    return f"Choose from: {', '.join(sorted(by_lower.values()))}." if by_lower else "There are none."

@@ -1,0 +1,1 @@
+"""Our own simulators. Each is one file: its rules, then its drawing."""

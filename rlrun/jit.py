@@ -1,0 +1,69 @@
+"""Compiles Python functions with Numba, and keeps the machine code on disk.
+
+Numba caches beside the source file, or in the user's cache folder where that is read-only. It notices
+edits only to a function's own file, so a kernel's name here carries a digest of every file that it can
+reach: editing any of them compiles it afresh.
+"""
+
+import functools
+import hashlib
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Record = Any  # One element of a structured array. Inside a kernel its fields are attributes.
+Array = Any  # A NumPy array, where the dtype and shape are said in words.
+
+
+def kernel(function: F) -> F:
+    """Compiles `function` with exact floating-point arithmetic."""
+    return _compile(function)
+
+
+def fast_kernel(function: F) -> F:
+    """Compiles `function`, letting sums be reordered so that they vectorise. NaN still propagates."""
+    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def specialise(template: F, **parts: Any) -> F:
+    """Compiles the plain function `template` with `parts` standing in for its global names.
+
+    Passing kernels as arguments would read the same, but Numba cannot cache the result.
+    """
+    function = types.FunctionType(template.__code__, {**template.__globals__, **parts})
+    owners = [f"{part.__module__}.{part.__qualname__}" for part in parts.values()]
+    function.__qualname__ = f"{template.__name__}_{_digest(' '.join(owners).encode())}"
+    return cast(F, _compile(function))
+
+
+def depends_on_source(function: Any) -> Any:
+    """Marks a Numba overload or intrinsic, so that edits to its file recompile the kernels that call it."""
+    function.sources = frozenset([getattr(function, "__wrapped__", function).__code__.co_filename])
+    return function
+
+
+def _compile(function: Any, **options: Any) -> Any:
+    reached = [vars(value).get("sources", ()) for value in function.__globals__.values() if _is_code(value)]
+    sources = frozenset([function.__code__.co_filename]).union(*reached)
+    function.__qualname__ += "_" + _digest("".join(sorted(map(_file_digest, sources))).encode())
+    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
+    compiled.sources = sources
+    return compiled
+
+
+def _is_code(value: Any) -> bool:
+    return isinstance(value, types.FunctionType) or type(value).__module__.startswith("numba.core")
+
+
+@functools.cache
+def _file_digest(path: str) -> str:
+    return _digest(Path(path).read_bytes()) if Path(path).is_file() else ""
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:8]

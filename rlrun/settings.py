@@ -1,0 +1,94 @@
+"""Turns plain config values into typed dataclasses, and says what is wrong where they do not fit."""
+
+import dataclasses
+import functools
+import importlib
+import sys
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from rlrun.errors import UserError, suggest
+
+T = TypeVar("T")
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+# Whole numbers may be written as 1e6.
+Int = Annotated[int, BeforeValidator(_not_a_flag)]
+Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Count = Annotated[Int, Field(ge=0, le=10**15)]
+PositiveCount = Annotated[Int, Field(ge=1, le=10**15)]
+Positive = Annotated[Real, Field(gt=0)]
+NonNegative = Annotated[Real, Field(ge=0)]
+Fraction = Annotated[Real, Field(ge=0, le=1)]
+
+_adapter = functools.cache(TypeAdapter)
+
+
+def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """Builds the dataclass `schema`. `prefix`, such as "agent.", is where `values` stand in the config."""
+    try:
+        return _adapter(schema).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        problems = [_explain(problem, schema, prefix) for problem in error.errors()]
+        raise UserError("\n".join(dict.fromkeys(problems))) from None
+
+
+def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    key, value = prefix + ".".join(path), problem["input"]
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    match problem["type"]:
+        case "unexpected_keyword_argument":
+            parent = key.removesuffix(path[-1])
+            known = [parent + name for name in _field_names(schema, path[:-1])]
+            return f"{key}={value} is not a setting. {suggest(key, known)}"
+        case "missing":
+            return f"{key} has no value. Add {key}=VALUE."
+        case "literal_error":
+            choices = problem["ctx"]["expected"].replace("'", "").replace(" or ", ", ").split(", ")
+            return f"{key}={value} is not a choice. {suggest(str(value), choices)}"
+        case "dataclass_type":
+            return f"{key}={value}: {key} is a section. Set one of its keys, as {key}.KEY=VALUE."
+    if isinstance(value, Mapping):  # a rule about a whole section
+        return f"{key.rstrip('.')}: {reason}."
+    return f"{key}={value}: {reason}."
+
+
+def _field_names(schema: Any, path: list[str]) -> list[str]:
+    for name in path:
+        schema = typing.get_type_hints(schema).get(name)
+        if not dataclasses.is_dataclass(schema):
+            return []
+    return [field.name for field in dataclasses.fields(schema)]
+
+
+def search_working_directory() -> None:
+    """Lets a user's modules be imported from the folder that they run in, as `python -m` does."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def import_class(path: str, key: str, base: type[T]) -> type[T]:
+    """The subclass of `base` that the config key `key` names as "module.Class"."""
+    module, _, name = str(path).rpartition(".")
+    search_working_directory()
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"{key}={path} cannot be imported ({error}). Write it as module.Class, "
+            "with the module installed or in the current folder."
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{key}={path} is not a subclass of {base.__name__}.")
+    return found
