@@ -166,7 +166,7 @@ class FlappyBird(Game):
     @kernel
     def draw(s: Record, r: Record, art: tuple[Array, ...], canvas: Array) -> None:
         skies, pipes, ground, birds = art
-        blit(canvas, skies[s.sky_colour], 0, 0)
+        blit(canvas, skies[s.sky_colour][: r.ground_y], 0, 0)  # the ground hides the rest
         upper, lower = pipes[s.pipe_colour, 0], pipes[s.pipe_colour, 1]
         for pipe in range(3):
             left = int(s.pipe_x[pipe]) - PIPE_WIDTH // 2

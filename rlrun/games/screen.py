@@ -77,16 +77,10 @@ def fill_disc(canvas: Array, left: int, top: int, radius: int, colour: int) -> N
 def blit(canvas: Array, sprite: Array, left: int, top: int) -> None:
     x0, x1 = max(left, 0), min(left + sprite.shape[1], canvas.shape[1])
     for y in range(max(top, 0), min(top + sprite.shape[0], canvas.shape[0])):
-        row, source = canvas[y], sprite[y - top]
         for x in range(x0, x1):
-            colour = source[np.uint64(x - left)]
-            if colour != CLEAR:
-                row[np.uint64(x)] = colour
-
-
-@kernel
-def _grey(red: float, green: float, blue: float) -> int:
-    return np.uint8(np.rint(0.21 * red + 0.72 * green + 0.07 * blue))  # PLE's weights
+            colour, under = sprite[y - top, np.uint64(x - left)], canvas[y, np.uint64(x)]
+            clear = np.int32(colour) >> 24  # all ones for CLEAR, else zero; an `if` is four times slower
+            canvas[y, np.uint64(x)] = under & clear | colour & ~clear
 
 
 @kernel
@@ -94,44 +88,106 @@ def photograph(canvas: Array, out: Array) -> None:
     """Writes the canvas into `out`, (height, width, 1 or 3) bytes, resizing it to fit."""
     if canvas.shape != out.shape[:2]:
         _resize(canvas, out)
-        return
-    colours, values = canvas.reshape(-1), out.reshape(-1)
-    if out.shape[2] == 1:
-        for i in range(len(colours)):
-            values[i] = _grey(colours[i] >> 16, colours[i] >> 8 & 255, colours[i] & 255)
+    elif out.shape[2] == 1:
+        _to_grey(canvas, out.reshape(canvas.shape))
     else:
+        colours, values = canvas.reshape(-1), out.reshape(-1)
         for i in range(len(colours)):
-            values[3 * i], values[3 * i + 1], values[3 * i + 2] = (
-                colours[i] >> 16,
-                colours[i] >> 8,
-                colours[i],
-            )
+            values[3 * i], values[3 * i + 1], values[3 * i + 2] = _channels(colours[i])
+
+
+@kernel
+def _channels(colour: int) -> tuple[int, int, int]:
+    return colour >> 16 & 255, colour >> 8 & 255, colour & 255
+
+
+@kernel
+def _grey(red: float, green: float, blue: float) -> np.int32:
+    return np.int32(np.rint(0.21 * red + 0.72 * green + 0.07 * blue))  # PLE's weights
+
+
+@kernel
+def _rows_alike(canvas: Array, top: int, bottom: int) -> bool:
+    """Whether these rows are all the same. Neighbours mostly are, and comparing beats converting again."""
+    for y in range(top + 1, bottom):
+        differences = np.uint32(0)
+        for x in range(canvas.shape[1]):
+            differences = np.uint32(differences | canvas[y, x] ^ canvas[y - 1, x])
+        if differences:
+            return False
+    return True
+
+
+@kernel
+def _repeat_row(values: Array, y: int) -> None:
+    for x in range(values.shape[1]):  # Numba's own slice assignment is far slower
+        values[y, x] = values[y - 1, x]
+
+
+@kernel
+def _to_grey(canvas: Array, values: Array) -> None:
+    for y in range(len(canvas)):
+        if y > 0 and _rows_alike(canvas, y - 1, y + 1):
+            _repeat_row(values, y)
+        else:
+            for x in range(canvas.shape[1]):
+                values[y, x] = _grey(*_channels(canvas[y, x]))
+
+
+@kernel
+def _blocks(length: int, count: int) -> tuple[Array, Array]:
+    """The starts and sizes of `count` blocks along a side. None is empty, so they repeat when enlarging."""
+    starts, sizes = np.empty(count, np.int32), np.empty(count, np.int32)
+    for i in range(count):
+        starts[i] = i * length // count
+        sizes[i] = max((i + 1) * length // count - starts[i], 1)
+    return starts, sizes
+
+
+@kernel
+def _sum_down(canvas: Array, top: int, bottom: int, strip: Array) -> None:
+    """Sums these rows into `strip`, (3, width)."""
+    strip.fill(0)
+    for y in range(top, bottom):
+        for x in range(canvas.shape[1]):
+            red, green, blue = _channels(canvas[y, x])
+            strip[0, x] += red
+            strip[1, x] += green
+            strip[2, x] += blue
+
+
+@kernel
+def _sum_across(strip: Array, lefts: Array, widths: Array, sums: Array) -> None:
+    """Sums each block of `strip` into `sums`, (3, blocks)."""
+    for block in range(len(lefts)):
+        red = green = blue = 0
+        for x in range(np.uint64(lefts[block]), np.uint64(lefts[block] + widths[block])):
+            red, green, blue = red + strip[0, x], green + strip[1, x], blue + strip[2, x]
+        sums[0, block], sums[1, block], sums[2, block] = red, green, blue
 
 
 @kernel
 def _resize(canvas: Array, out: Array) -> None:
     """Each pixel is the mean of the block that it covers, so that small objects do not flicker away."""
-    height, width = canvas.shape
     rows, columns, channels = out.shape
-    reds, greens, blues = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, np.uint32)
-    edges = np.arange(columns + 1) * width // columns
+    tops, heights = _blocks(canvas.shape[0], rows)
+    lefts, widths = _blocks(canvas.shape[1], columns)
+    strip, sums = np.empty((3, canvas.shape[1]), np.int32), np.empty((3, columns), np.int32)
+    values = out.reshape(rows, -1)
     for y in range(rows):
-        top = y * height // rows
-        bottom = max((y + 1) * height // rows, top + 1)
-        reds[:], greens[:], blues[:] = 0, 0, 0
-        for row in canvas[top:bottom]:
-            for x in range(width):
-                reds[x] += row[x] >> 16
-                greens[x] += row[x] >> 8 & 255
-                blues[x] += row[x] & 255
-        for x in range(columns):
-            left, right = edges[x], max(edges[x + 1], edges[x] + 1)
-            red = green = blue = 0
-            for source in range(np.uint64(left), np.uint64(right)):
-                red, green, blue = red + reds[source], green + greens[source], blue + blues[source]
-            share = 1.0 / ((bottom - top) * (right - left))
-            if channels == 1:
-                out[y, x, 0] = _grey(red * share, green * share, blue * share)
-            else:
-                out[y, x, 0], out[y, x, 1] = np.rint(red * share), np.rint(green * share)
-                out[y, x, 2] = np.rint(blue * share)
+        bottom, height = tops[y] + heights[y], np.float64(heights[y])
+        # A block of another height could round a half the other way.
+        if y > 0 and heights[y] == heights[y - 1] and _rows_alike(canvas, tops[y - 1], bottom):
+            _repeat_row(values, y)
+            continue
+        _sum_down(canvas, tops[y], bottom, strip)
+        _sum_across(strip, lefts, widths, sums)
+        if channels == 1:
+            for x in range(columns):
+                share = 1.0 / (height * widths[x])
+                values[y, x] = _grey(sums[0, x] * share, sums[1, x] * share, sums[2, x] * share)
+        else:
+            for x in range(columns):
+                share = 1.0 / (height * widths[x])
+                for channel in range(3):
+                    values[y, 3 * x + channel] = np.int32(np.rint(sums[channel, x] * share))
