@@ -1,1 +1,51 @@
-"""rlrun"""
+"""One line to a finished, tracked, repeatable reinforcement-learning experiment.
+
+What is named here is public, as are the Gymnasium ids that importing this registers. All else is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rlrun.api import evaluate, load_policy, train
+from rlrun.errors import RunError, UserError
+
+if TYPE_CHECKING:
+    from rlrun.agents.base import Agent, Policy
+    from rlrun.games.game import Game, View, state_type
+    from rlrun.games.screen import fill_disc, fill_rect
+    from rlrun.jit import kernel
+    from rlrun.streams import integer, uniform
+
+__all__ = [
+    "Agent",
+    "Game",
+    "Policy",
+    "RunError",
+    "UserError",
+    "View",
+    "evaluate",
+    "fill_disc",
+    "fill_rect",
+    "integer",
+    "kernel",
+    "load_policy",
+    "state_type",
+    "train",
+    "uniform",
+]
+
+# The names for writing agents and games need Numba, so they are imported when first used.
+_HOMES = {
+    "agents.base": ("Agent", "Policy"),
+    "games.game": ("Game", "View", "state_type"),
+    "games.screen": ("fill_disc", "fill_rect"),
+    "jit": ("kernel",),
+    "streams": ("integer", "uniform"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"rlrun.{module}"), name)
+    raise AttributeError(f"module 'rlrun' has no attribute '{name}'")

@@ -1,4 +1,4 @@
-"""The two kinds of failure that reach a user as a message rather than a traceback."""
+"""The failures that reach a user as a message rather than a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,14 @@ class UserError(ValueError):
 
 class RunError(RuntimeError):
     """A run that had started cannot go on. Exit status 1."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A run was stopped by a signal, and has saved. Exit status 128 + the signal's number."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -31,7 +31,7 @@ Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 
-_adapter = functools.cache(TypeAdapter)
+_adapter: Any = functools.cache(TypeAdapter)
 
 
 def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
@@ -41,6 +41,11 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     except ValidationError as error:
         problems = [_explain(problem, schema, prefix) for problem in error.errors()]
         raise UserError("\n".join(dict.fromkeys(problems))) from None
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """A dataclass as the values that a YAML or JSON file can hold."""
+    return _adapter(type(settings)).dump_python(settings, mode="json")
 
 
 def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
@@ -57,7 +62,9 @@ def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
         case "literal_error":
             choices = problem["ctx"]["expected"].replace("'", "").replace(" or ", ", ").split(", ")
             return f"{key}={value} is not a choice. {suggest(str(value), choices)}"
-        case "dataclass_type":
+        case "tuple_type" | "list_type":
+            return f"{key}={value}: should be a list, written in brackets as '{key}=[...]'."
+        case "dataclass_type" | "dict_type":
             return f"{key}={value}: {key} is a section. Set one of its keys, as {key}.KEY=VALUE."
     if isinstance(value, Mapping):  # a rule about a whole section
         return f"{key.rstrip('.')}: {reason}."

@@ -1,4 +1,4 @@
-"""Random streams for compiled code. Each is one 64-bit number, so every game has its own and saving is a copy.
+"""Random streams for compiled code. Each is one 64-bit number: every game has its own, and saving is a copy.
 
 The generator is SplitMix64 (Steele, Lea and Flood, 2014).
 """
@@ -12,6 +12,7 @@ from numba import types
 from numba.extending import overload
 
 from rlrun.jit import Array, Record, depends_on_source, kernel
+from rlrun.state import Stateful
 
 STREAM = np.dtype([("position", np.uint64)])
 
@@ -65,9 +66,26 @@ _compile_for_streams(integer)
 
 
 @kernel
-def uniforms(streams: Array) -> Array:
-    """One real in [0, 1) from each stream."""
-    values = np.empty(len(streams))
-    for i in range(len(streams)):
-        values[i] = _unit(streams[i])
+def _uniforms(streams: Array, rows: Array, count: int) -> Array:
+    values = np.empty((len(rows), count))
+    for i, row in enumerate(rows):
+        for j in range(count):
+            values[i, j] = _unit(streams[row])
     return values
+
+
+class Noise(Stateful):
+    """Random numbers for a batch, each row from its own stream: a row's draws do not depend on the others."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self.streams = make_streams(seeds)
+        self.rows = np.arange(len(seeds))  # the streams that are in the batch now
+
+    def uniform(self, count: int = 1) -> Array:
+        """(rows, count) reals in [0, 1)."""
+        return _uniforms(self.streams, self.rows, count)
+
+    def normal(self, count: int = 1) -> Array:
+        """(rows, count) standard normal values, by the Box-Muller transform."""
+        radius = np.sqrt(-2 * np.log1p(-self.uniform(count)))
+        return (radius * np.cos(2 * np.pi * self.uniform(count))).astype(np.float32)

@@ -1,0 +1,11 @@
+# What every agent with a network shares.
+engine: auto              # compiled, torch, or auto: compiled wherever it applies
+lr: 0.001                 # learning rate, which schedule.lr scales
+gamma: 0.99               # discount per step
+optimiser: adam           # adam, rmsprop or sgd
+optimiser_eps: 1.0e-8     # keeps Adam's and RMSprop's divisor above zero
+momentum: 0.0             # for rmsprop and sgd
+max_grad_norm: null       # gradients longer than this are shortened to it
+normalise_obs: false      # scale observations by their running mean and variance
+normalise_reward: false   # scale rewards so that discounted returns have unit variance
+reward_clip: null         # learn from rewards clipped to this size

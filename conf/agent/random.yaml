@@ -1,0 +1,2 @@
+# Uniformly random actions: the floor.
+_target_: rlrun.agents.random.Random

@@ -1,0 +1,6 @@
+# Policy gradients from whole episodes.
+defaults: [_actor_critic, _self_]
+_target_: rlrun.agents.reinforce.Reinforce
+lr: 0.003
+update_every: 1024
+baseline: true            # subtract a learned value from each return

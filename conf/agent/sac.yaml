@@ -1,0 +1,8 @@
+# Soft actor-critic, for continuous actions.
+defaults: [_off_policy, _self_]
+_target_: rlrun.agents.sac.SAC
+update_every: 2
+twin_critics: true        # learn two critics, and take the lower
+temperature: 0.2          # the weight of entropy, at the start
+learn_temperature: true   # adjust it so that entropy nears target_entropy
+target_entropy: null      # null is minus the number of action dimensions

@@ -1,0 +1,42 @@
+# Later entries win over earlier ones, and what is typed on the command line wins over them all.
+defaults:
+  - _self_
+  - _curves@schedule
+  - env: flappybird
+  - agent: dqn
+  - network: mlp          # pictures get cnn instead
+  - preset@_global_: null # preset/<agent>_<env>.yaml is taken by itself, where there is one
+  - schedule: null
+
+seed: 0                   # every random stream of training comes from this
+device: auto              # auto, cpu, cuda, cuda:N or mps
+threads: null             # PyTorch's threads; null is 1, or every core for convolutions
+output_dir: outputs       # where runs and the MLflow store go
+name: null                # the run's name in MLflow; null is <agent>-<env>-seed<seed>
+
+train:
+  steps: 500000           # the budget, in steps summed over all parallel environments
+  stop_at_return: null    # stop once an evaluation's mean return reaches this
+  init_from: null         # a RUN whose policy training starts from
+
+eval:
+  episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
+  every: null             # steps between evaluations that choose the best checkpoint; null is a tenth of the budget, 0 never
+  selection_episodes: null  # episodes in each of those; null is 20, or eval.episodes if that is fewer
+  seed: 0                 # with an episode's index, gives that episode's seed
+  deterministic: true     # take the best action; false samples from the policy
+  fallback_cap: 10000     # steps at which an episode is cut if the environment has no limit
+
+checkpoint:
+  every: null             # steps between checkpoints; null is a tenth of the budget, 0 only at the end
+  keep: 3                 # how many of those to keep, besides the best and the last
+
+tracking:
+  uri: null               # MLflow's address; null is MLFLOW_TRACKING_URI, or else SQLite under output_dir
+  experiment: rlrun       # the MLflow experiment
+  every: null             # steps between points on the curves; null gives 200 points
+  video_frames: 450       # longest video of the best policy; 0 for none
+
+hydra:
+  job:
+    name: rlrun

@@ -1,0 +1,3 @@
+# Swing a two-link arm above a line.
+defaults: [gym, _self_]
+id: Acrobot-v1

@@ -1,0 +1,9 @@
+# Any Gymnasium environment: env=gym env.id=ID.
+_target_: rlrun.envs.gym.GymSpec
+id: ???                   # a registered id, or module:Name-v0 to import a module first
+num_envs: 8               # environments played side by side
+max_episode_steps: null   # steps after which an episode is cut; null takes the environment's own limit
+frame_skip: 1             # times a step repeats its action
+frame_stack: null         # latest observations shown together; null is 1
+vectorised: true          # train on the environment's own vector version, if it has one
+options: {}               # the environment's constructor arguments

@@ -1,0 +1,3 @@
+# Rock a weak car up a hill.
+defaults: [gym, _self_]
+id: MountainCar-v0

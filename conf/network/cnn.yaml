@@ -1,0 +1,6 @@
+# A small stack of convolutions, then dense layers. The default for pictures.
+defaults: [mlp, _self_]
+convs: [[16, 8, 4], [32, 4, 2]]   # [channels, kernel, stride] for each convolution
+padding: same             # same pads each side by (kernel - 1) // 2; valid does not pad
+conv_batch_norm: false    # batch norm after each convolution
+hidden: [128]             # widths of the dense layers

@@ -1,0 +1,2 @@
+# One linear layer.
+hidden: []                # layer widths

@@ -1,0 +1,5 @@
+# Dense layers. Compiled if plain, with relu or tanh.
+hidden: [64, 64]          # layer widths
+activation: relu          # relu, tanh, leaky_relu, elu or gelu
+norm: none                # none, layer or batch, after each dense layer
+dropout: 0.0              # share of each dense layer's outputs dropped while learning

@@ -1,0 +1,3 @@
+# Half a cosine from start to end: slow, fast, slow.
+epsilon: {shape: cosine}
+lr: {shape: cosine}

@@ -1,0 +1,3 @@
+# A straight line from start to end.
+epsilon: {shape: linear}
+lr: {shape: linear}

@@ -1,0 +1,3 @@
+# Shrinks by a constant factor, down to the end value.
+epsilon: {shape: multiplicative}
+lr: {shape: multiplicative}

@@ -1,0 +1,3 @@
+# Drops by a factor after each length, down to the end value.
+epsilon: {shape: staircase, length: 0.025, unit: steps}
+lr: {shape: staircase, length: 0.25, unit: steps}

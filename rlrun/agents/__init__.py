@@ -1,0 +1,1 @@
+"""The algorithms, a file each, and the parts that they share."""

@@ -1,0 +1,105 @@
+"""What an agent and its policy are. A policy acts; an agent explores and learns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.schedules import Clock, Schedules
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.engine import Engine, Net
+from rlrun.networks.spec import NetworkSpec, Shape
+from rlrun.state import Stateful
+from rlrun.streams import Noise, derive_seeds
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Everything that an agent or a policy is built from."""
+
+    settings: Any  # the `agent` section, as the agent's `Settings`
+    obs_space: Box
+    action_space: Any  # Discrete, or a Box of one axis
+    network: NetworkSpec
+    engine: Engine
+    schedule: Schedules
+    seed: int
+    num_envs: int
+    frame_stack: int
+
+    @property
+    def discrete(self) -> bool:
+        return isinstance(self.action_space, Discrete)
+
+    @property
+    def action_size(self) -> int:
+        """How many actions there are, or how many numbers make one."""
+        return int(self.action_space.n) if self.discrete else math.prod(self.action_space.shape)
+
+    def seed_for(self, purpose: str) -> int:
+        return derive_seeds(self.seed, purpose)[0]
+
+    def net(self, name: str, outputs: int, **shape: Any) -> Net:
+        """The configured network, from observations to `outputs` numbers. Its first weights go by `name`."""
+        return self.engine.net(
+            self.network, Shape(self.obs_space.shape, outputs, **shape), self.seed_for(name)
+        )
+
+
+class Policy(Stateful):
+    """Its attributes are what a checkpoint stores for evaluation."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        """An action for each row of `obs`. Any chance must come from `noise`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+class Agent(Stateful):
+    """Its attributes are what is stored for resuming."""
+
+    Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the agent's YAML file
+    Policy: ClassVar[type[Policy]]
+    actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
+
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        self.setup, self.settings, self.clock = setup, setup.settings, clock
+        self.policy: Any = self.Policy(setup)
+        self.noise = Noise(derive_seeds(setup.seed, "exploration", setup.num_envs))
+        self._totals: dict[str, list[float]] = {}
+
+    def act(self, obs: Array) -> Array:
+        """An action for each environment, exploring."""
+        return self.policy.act(obs, self.noise, deterministic=False)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
+        raise NotImplementedError
+
+    def abandon_episodes(self) -> None:
+        """The running episodes will not go on, because a resumed environment could not be put back."""
+
+    def record(self, **figures: float) -> None:
+        """Notes figures such as a loss. Each is logged as its mean since the last log."""
+        for name, value in figures.items():
+            total = self._totals.setdefault(name, [0.0, 0])
+            total[0] += float(value)
+            total[1] += 1
+
+    def metrics(self) -> dict[str, float]:
+        """The figures to log now."""
+        totals, self._totals = self._totals, {}
+        return {name: total / count for name, (total, count) in totals.items()}
+
+
+def action_kind(space: Box | Discrete) -> str:
+    return "discrete" if isinstance(space, Discrete) else "bounded" if space.is_bounded() else "unbounded"

@@ -1,0 +1,86 @@
+"""What DDPG, TD3 and SAC share: critics of an observation and an action, with target copies.
+
+These agents run on PyTorch, and work with actions in [-1, 1], which are stretched to the environment's bounds.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlrun.agents.base import Setup
+from rlrun.agents.learner import NetworkPolicy
+from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.replay.uniform import Sample
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContinuousSettings(OffPolicySettings):
+    twin_critics: bool
+
+    def needs_torch(self) -> str | None:
+        return "this agent"
+
+
+class BoundedPolicy(NetworkPolicy):
+    actor: Any
+
+    def stretched(self, actions: Array) -> Array:
+        space = self.setup.action_space
+        return (space.low + (actions + 1) / 2 * (space.high - space.low)).clip(space.low, space.high)
+
+
+class ContinuousAgent(OffPolicyAgent):
+    actions = ("bounded",)
+
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        names = ["critic", "twin critic"] if self.settings.twin_critics else ["critic"]
+        self.critics: list[Any] = [setup.net(name, 1, extra_inputs=setup.action_size) for name in names]
+        self.target_critics: list[Any] = [
+            setup.net(name, 1, extra_inputs=setup.action_size) for name in names
+        ]
+        self.critic_optimiser: Any = setup.engine.optimiser(self.critics, self.settings)
+        self.actor_optimiser: Any = setup.engine.optimiser([self.policy.actor], self.settings)
+
+    def explore(self, obs: Array) -> Array:
+        """Actions in [-1, 1]."""
+        raise NotImplementedError
+
+    def act(self, obs: Array) -> Array:
+        if self.clock.steps < self.settings.warmup_steps:
+            self._chosen = (2 * self.noise.uniform(self.setup.action_size) - 1).astype(np.float32)
+        else:
+            self._chosen = self.explore(obs)
+        return self.policy.stretched(self._chosen)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        super().observe(obs, self._chosen, step)
+
+    def on_device(self, batch: Sample) -> Sample:
+        return Sample(*map(self.policy.actor.tensor, batch))
+
+    def fit_critics(self, batch: Sample, next_value: "Tensor") -> Array:
+        """One step of every critic toward reward + discount x next_value. Returns the first one's errors."""
+        target = batch.reward + batch.discount * next_value.detach()
+        values = [critic(batch.obs, batch.action, learning=True)[:, 0] for critic in self.critics]
+        loss: Any = sum((batch.weight * (value - target) ** 2).mean() for value in values)
+        self.critic_optimiser.minimise(loss, self.lr)
+        self.record(loss=loss.item(), q=values[0].mean().item())
+        return (values[0] - target).detach().cpu().numpy()
+
+    def move_target_critics(self) -> None:
+        for target, critic in zip(self.target_critics, self.critics, strict=True):
+            target.follow(critic, self.settings.tau)
+
+
+def lowest_value(critics: list[Any], obs: "Tensor", actions: "Tensor") -> "Tensor":
+    """Taking the lower of two estimates offsets the optimism of maximising (Fujimoto et al., 2018)."""
+    first, *others = (critic(obs, actions)[:, 0] for critic in critics)
+    return first.minimum(others[0]) if others else first

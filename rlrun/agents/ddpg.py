@@ -1,0 +1,86 @@
+"""DDPG (Lillicrap et al., 2016). With twin critics, a delayed actor and target noise it is TD3 (Fujimoto et
+al., 2018)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rlrun.agents.base import Setup
+from rlrun.agents.continuous import BoundedPolicy, ContinuousAgent, ContinuousSettings, lowest_value
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.replay.uniform import Sample
+from rlrun.settings import Fraction, NonNegative, PositiveCount
+from rlrun.streams import Noise
+
+
+@dataclass(frozen=True, kw_only=True)
+class DDPGSettings(ContinuousSettings):
+    noise: Literal["gaussian", "ou"]
+    noise_sigma: NonNegative
+    noise_theta: Fraction
+    actor_delay: PositiveCount
+    target_noise: NonNegative
+    target_noise_clip: NonNegative
+
+
+class DeterministicPolicy(BoundedPolicy):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.actor = setup.net("actor", setup.action_size)
+
+    def best(self, obs: Array) -> Array:
+        return np.tanh(self.actor.predict(self.scaled(obs)))
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        jitter = (
+            0 if deterministic else self.setup.settings.noise_sigma * noise.normal(self.setup.action_size)
+        )
+        return self.stretched(self.best(obs) + jitter)
+
+
+class DDPG(ContinuousAgent):
+    Settings = DDPGSettings
+    Policy = DeterministicPolicy
+
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.target_actor = DeterministicPolicy(setup).actor
+        self.drift = np.zeros((setup.num_envs, setup.action_size), np.float32)
+
+    def explore(self, obs: Array) -> Array:
+        # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
+        kept = 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
+        self.drift = kept * self.drift + self.settings.noise_sigma * self.noise.normal(self.setup.action_size)
+        return (self.policy.best(obs) + self.drift).clip(-1, 1)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.drift[step.ended] = 0
+        super().observe(obs, actions, step)
+
+    def update(self, batch: Sample) -> Array:
+        import torch  # here, so that checking a config does not pay for it
+
+        settings, actor, batch = self.settings, self.policy.actor, self.on_device(batch)
+        if self.clock.updates == 0:
+            self.target_actor.follow(actor, 1.0)  # the actor may have come from another run
+        with torch.no_grad():
+            next_action = self.target_actor(batch.next_obs).tanh()
+            if settings.target_noise:
+                jitter, limit = (
+                    settings.target_noise * torch.randn_like(next_action),
+                    settings.target_noise_clip,
+                )
+                next_action = (next_action + jitter.clamp(-limit, limit)).clamp(-1, 1)
+            next_value = lowest_value(self.target_critics, batch.next_obs, next_action)
+        errors = self.fit_critics(batch, next_value)
+
+        if (self.clock.updates + 1) % settings.actor_delay == 0:
+            actor_loss = -self.critics[0](batch.obs, actor(batch.obs, learning=True).tanh()).mean()
+            self.actor_optimiser.minimise(actor_loss, self.lr)
+            self.target_actor.follow(actor, settings.tau)
+            self.move_target_critics()
+            self.record(actor_loss=actor_loss.item())
+        return errors

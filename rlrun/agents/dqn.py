@@ -1,0 +1,188 @@
+"""DQN (Mnih et al., 2015). Each of Rainbow's six parts (Hessel et al., 2018) is a setting."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from rlrun.agents.base import Setup
+from rlrun.agents.distributional import Distribution
+from rlrun.agents.learner import NetworkPolicy
+from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.schedules import Clock
+from rlrun.jit import Array, kernel
+from rlrun.replay.uniform import Sample
+from rlrun.settings import Int, PositiveCount, Real
+from rlrun.streams import Noise
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNSettings(OffPolicySettings):
+    loss: Literal["mse", "huber"]
+    target_update: Literal["soft", "hard"]
+    target_every: PositiveCount
+    double: bool
+    dueling: bool
+    noisy: bool
+    distributional: bool
+    atoms: Annotated[Int, Field(ge=2, le=1024)]
+    v_min: Real
+    v_max: Real
+
+    def __post_init__(self) -> None:
+        if self.v_min >= self.v_max:
+            raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
+
+    def needs_torch(self) -> str | None:
+        return "agent.noisy=true" if self.noisy else None
+
+
+@kernel
+def td_loss(
+    q: Array, action: Array, target: Array, weight: Array, huber: bool
+) -> tuple[Array, Array, float, float]:
+    """Returns the loss's gradient at `q`, each item's error, the mean loss and the mean Q of the actions taken."""
+    n = len(q)
+    gradient, errors = np.zeros(q.shape, np.float32), np.empty(n, np.float32)
+    total_loss = total_q = 0.0
+    for i in range(n):
+        errors[i] = error = q[i, action[i]] - target[i]
+        if huber:
+            slope = min(max(error, -1.0), 1.0)
+            loss = slope * (error - slope / 2)
+        else:
+            slope, loss = 2 * error, error * error
+        gradient[i, action[i]] = weight[i] * slope / n
+        total_loss += weight[i] * loss
+        total_q += q[i, action[i]]
+    return gradient, errors, total_loss / n, total_q / n
+
+
+@kernel
+def td_target(reward: Array, discount: Array, next_q: Array, next_action: Array) -> Array:
+    target = np.empty(len(reward), np.float32)
+    for i in range(len(reward)):
+        target[i] = reward[i] + discount[i] * next_q[i, next_action[i]]
+    return target
+
+
+@kernel
+def greedy(q: Array) -> Array:
+    best = np.zeros(len(q), np.int64)
+    for i in range(len(q)):
+        for action in range(1, q.shape[1]):
+            best[i] = action if q[i, action] > q[i, best[i]] else best[i]
+    return best
+
+
+@kernel
+def epsilon_greedy(q: Array, draws: Array, epsilon: float) -> Array:
+    actions = greedy(q)
+    for i in range(len(q)):
+        if draws[i, 0] < epsilon:
+            actions[i] = int(draws[i, 1] * q.shape[1])
+    return actions
+
+
+class QPolicy(NetworkPolicy):
+    """The network gives a value for each action, or with a distributional head a row of logits for each."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        settings = setup.settings
+        self.distribution = (
+            Distribution(settings.v_min, settings.v_max, settings.atoms) if settings.distributional else None
+        )
+        outputs = (setup.action_size + settings.dueling) * (settings.atoms if settings.distributional else 1)
+        self.net: Any = setup.net("q", outputs, noisy=settings.noisy)
+
+    def head(self, outputs: Array) -> Array:
+        """(batch, actions) values, or (batch, actions, atoms) logits, from the network's outputs."""
+        if self.distribution is not None:
+            outputs = outputs.reshape(len(outputs), -1, self.distribution.atoms)
+        if self.setup.settings.dueling:  # Wang et al., 2016: the state's value, then each action's advantage
+            value, advantages = outputs[:, :1], outputs[:, 1:]
+            return value + advantages - advantages.sum(axis=1, keepdims=True) / advantages.shape[1]
+        return outputs
+
+    def through_head(self, gradient: Array) -> Array:
+        """The gradient at the network's outputs, from the gradient at the head's."""
+        if self.setup.settings.dueling:
+            total = gradient.sum(axis=1, keepdims=True)
+            gradient = np.concatenate([total, gradient - total / gradient.shape[1]], axis=1)
+        return gradient if self.distribution is None else gradient.reshape(len(gradient), -1)
+
+    def expected(self, head: Array) -> Array:
+        return head if self.distribution is None else self.distribution.mean(head)
+
+    def q_values(self, obs: Array) -> Array:
+        return self.expected(self.head(self.net.predict(self.scaled(obs))))
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        if deterministic:
+            return greedy(self.q_values(obs))
+        curve = self.setup.schedule.epsilon
+        return epsilon_greedy(
+            self.q_values(obs), noise.uniform(2), curve.start if curve.shape == "constant" else curve.end
+        )
+
+
+class DQN(OffPolicyAgent):
+    Settings = DQNSettings
+    Policy = QPolicy
+
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.target = QPolicy(setup).net
+        self.target_copies = 0
+        self.optimiser = setup.engine.optimiser([self.policy.net], self.settings)
+
+    @property
+    def epsilon(self) -> float:
+        return 0.0 if self.settings.noisy else self.setup.schedule.epsilon.at(self.clock)
+
+    def act(self, obs: Array) -> Array:
+        if self.settings.noisy:
+            self.policy.net.resample_noise()
+        return epsilon_greedy(self.policy.q_values(obs), self.noise.uniform(2), self.epsilon)
+
+    def update(self, batch: Sample) -> Array:
+        settings, policy, online = self.settings, self.policy, self.policy.net
+        self._move_target()
+        if settings.noisy:
+            online.resample_noise()
+            self.target.resample_noise()
+
+        future = policy.head(self.target.predict(batch.next_obs))
+        # Double DQN (van Hasselt et al., 2016): the online network picks the action, the target values it.
+        judge = policy.head(online.predict(batch.next_obs)) if settings.double else future
+        next_action = greedy(policy.expected(judge))
+
+        predicted = policy.head(online.forward(batch.obs))
+        if policy.distribution is None:
+            target = td_target(batch.reward, batch.discount, future, next_action)
+            gradient, errors, loss, q = td_loss(
+                predicted, batch.action, target, batch.weight, settings.loss == "huber"
+            )
+        else:
+            target = policy.distribution.target(batch.reward, batch.discount, future, next_action)
+            gradient, errors, loss, q = policy.distribution.loss(
+                predicted, batch.action, target, batch.weight
+            )
+        online.backward(policy.through_head(gradient))
+        self.optimiser.step(self.lr)
+        self.record(loss=loss, q=q)
+        return errors
+
+    def _move_target(self) -> None:
+        settings = self.settings
+        copies = self.clock.steps // settings.target_every
+        if self.clock.updates == 0 or (settings.target_update == "hard" and copies > self.target_copies):
+            self.target.follow(self.policy.net, 1.0)
+            self.target_copies = copies
+        elif settings.target_update == "soft":
+            self.target.follow(self.policy.net, settings.tau)
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | {"epsilon": self.epsilon}

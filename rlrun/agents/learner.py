@@ -1,0 +1,82 @@
+"""What every agent with a network shares: its common settings, and scaling of observations and rewards."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.normaliser import Normaliser
+from rlrun.networks.spec import OptimiserSettings
+from rlrun.replay.uniform import Field
+from rlrun.settings import Fraction, Positive, PositiveCount
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerSettings(OptimiserSettings):
+    lr: Positive
+    gamma: Fraction
+    update_every: PositiveCount
+    engine: Literal["auto", "compiled", "torch"] = "auto"
+    normalise_obs: bool = False
+    normalise_reward: bool = False
+    reward_clip: Positive | None = None
+
+    def needs_torch(self) -> str | None:
+        """What in these settings the compiled engine lacks."""
+        return None
+
+
+class NetworkPolicy(Policy):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.obs_scale = (
+            Normaliser(math.prod(setup.obs_space.shape)) if setup.settings.normalise_obs else None
+        )
+        self.reward_scale = Normaliser(1) if setup.settings.normalise_reward else None
+
+    def scaled(self, obs: Array) -> Array:
+        return obs if self.obs_scale is None else self.obs_scale.standardise(obs)
+
+
+class Learner(Agent):
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self._running_returns = np.zeros(setup.num_envs)
+
+    @property
+    def lr(self) -> float:
+        return self.settings.lr * self.setup.schedule.lr.at(self.clock)
+
+    def obs_field(self, scaled: bool) -> Field:
+        space = self.setup.obs_space
+        return Field(space.shape, np.float32 if scaled and self.settings.normalise_obs else space.dtype)
+
+    def action_field(self) -> Field:
+        return Field((), np.int64) if self.setup.discrete else Field((self.setup.action_size,))
+
+    def take_in(self, obs: Array, step: Step) -> Step:
+        """Updates the running scales. Returns the step with its rewards clipped."""
+        if clip := self.settings.reward_clip:
+            step = step._replace(reward=step.reward.clip(-clip, clip))
+        if self.policy.obs_scale is not None:
+            self.policy.obs_scale.update(obs[step.valid])
+        if self.policy.reward_scale is not None:
+            # Rewards are scaled so that discounted returns have unit variance (Engstrom et al., 2020).
+            self._running_returns = self.settings.gamma * self._running_returns + step.reward
+            self.policy.reward_scale.update(self._running_returns[step.valid])
+            self._running_returns[step.ended] = 0
+        return step
+
+    def scaled_reward(self, reward: Array) -> Array:
+        return reward if self.policy.reward_scale is None else self.policy.reward_scale.rescale(reward)
+
+    def abandon_episodes(self) -> None:
+        self._running_returns[:] = 0
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | {"lr": self.lr}

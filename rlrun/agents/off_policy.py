@@ -1,0 +1,80 @@
+"""What agents that learn from replay share: storing steps, and when to update."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from rlrun.agents.base import Setup
+from rlrun.agents.learner import Learner, LearnerSettings
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.replay.prioritised import PrioritisedReplay
+from rlrun.replay.uniform import Replay, Sample
+from rlrun.settings import Count, Fraction, Int, PositiveCount, Real
+
+
+@dataclass(frozen=True)
+class ReplaySettings:
+    capacity: PositiveCount
+    prioritised: bool = False
+    alpha: Fraction = 0.6
+    beta: Fraction = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffPolicySettings(LearnerSettings):
+    batch_size: Annotated[Int, Field(ge=1, le=2**20)]
+    n_step: Annotated[Int, Field(ge=1, le=1000)]
+    warmup_steps: Count
+    gradient_steps: PositiveCount
+    tau: Annotated[Real, Field(gt=0, le=1)]
+    replay: ReplaySettings
+
+
+class OffPolicyAgent(Learner):
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        replay = self.settings.replay
+        layout = replay.capacity, setup.num_envs, self.obs_field(scaled=False), self.action_field()
+        seed, stack = setup.seed_for("replay"), setup.frame_stack
+        self.replay = (
+            PrioritisedReplay(*layout, seed, stack, alpha=replay.alpha)
+            if replay.prioritised
+            else Replay(*layout, seed, stack)
+        )
+        self.rounds = (
+            self.settings.warmup_steps // self.settings.update_every
+        )  # those in the warm-up are skipped
+
+    def update(self, batch: Sample) -> Array:
+        """One gradient step. Returns each item's error, which is its new priority."""
+        raise NotImplementedError
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        settings, clock, replay = self.settings, self.clock, self.replay
+        replay.add(obs, actions, self.take_in(obs, step))
+        while self.rounds < clock.steps // settings.update_every:
+            self.rounds += 1
+            for _ in range(settings.gradient_steps):
+                if isinstance(replay, PrioritisedReplay):
+                    replay.beta = 1 - (1 - settings.replay.beta) * max(1 - clock.steps / clock.budget, 0)
+                    batch = self._sample()
+                    replay.prioritise(batch.slots, self.update(batch))
+                else:
+                    self.update(self._sample())
+                clock.updates += 1
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.replay.cut()
+
+    def _sample(self) -> Sample:
+        settings = self.settings
+        batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
+        if not (settings.normalise_obs or settings.normalise_reward):
+            return batch
+        # Replay holds raw values, so that old steps are scaled as new ones are.
+        obs, next_obs = self.policy.scaled(batch.obs), self.policy.scaled(batch.next_obs)
+        return batch._replace(obs=obs, next_obs=next_obs, reward=self.scaled_reward(batch.reward))

@@ -1,0 +1,1 @@
+"""Arguments in, text or JSON out. A module for each command, which imports its heavy parts only to run."""

@@ -1,0 +1,76 @@
+"""What the commands share."""
+
+import argparse
+from typing import Any, NamedTuple, NoReturn
+
+from rlrun.errors import UserError, suggest
+
+
+class Outcome(NamedTuple):
+    fields: dict[str, Any]  # printed with --json
+    text: str  # printed without
+    status: int = 0
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str, examples: str) -> None:
+        super().__init__(
+            f"rlrun {command}",
+            description=description,
+            epilog=f"examples:\n{examples}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.add_argument("--json", action="store_true", help="print one JSON object on stdout")
+
+    def add_run(self) -> None:
+        self.add_argument(
+            "run", metavar="RUN", help="latest, an id or its start, a run's folder, or a checkpoint file"
+        )
+        self.add_argument(
+            "--allow-import", action="store_true", help="import your own classes that the run names"
+        )
+
+    def add_overrides(self, help: str) -> None:
+        self.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=help)
+
+    def add_config_dir(self) -> None:
+        self.add_argument(
+            "--config-dir",
+            "-cd",
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="a folder of your own YAML files",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments: -"):
+            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+            message += f". {suggest(message.split()[2], flags)}"
+        raise UserError(
+            f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `{self.prog} --help`."
+        )
+
+
+def only_keys(words: list[str], keys: list[str]) -> dict[str, Any]:
+    """The overrides of a command that takes few."""
+    from rlrun.config.overrides import as_changes
+
+    settings = as_changes(words)
+    for key in settings.keys() - set(keys):
+        raise UserError(f"{key}={settings[key]} is not a setting of this command. {suggest(key, keys)}")
+    return settings
+
+
+def table(rows: list[tuple[Any, ...]], indent: str = "") -> str:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def score_line(score: dict[str, Any]) -> str:
+    capped = f", {score['capped']} reached the step limit" if score["capped"] else ""
+    return (
+        f"{score['return_mean']:,.2f} ± {score['return_std']:,.2f} over {score['episodes']} episodes{capped}"
+    )

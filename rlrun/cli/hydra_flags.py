@@ -1,0 +1,55 @@
+"""Hydra's own flags, which show a config and train nothing."""
+
+import contextlib
+import os
+import re
+from argparse import Namespace
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from rlrun.cli.common import Outcome
+from rlrun.cli.main import COMMANDS
+from rlrun.config.library import Library
+from rlrun.errors import UserError, suggest
+
+
+def answer(args: Namespace, library: Library) -> Outcome | None:
+    with contextlib.redirect_stdout(args.stdout):
+        if args.shell_completion:
+            _complete(args.overrides, library)
+            return None
+
+    from rlrun.config.compose import compose, for_hydra
+
+    job = compose(args.overrides, library).values
+    overrides = for_hydra(args.overrides, library)[0] + (
+        [f"preset@_global_={job['preset']}"] if job["preset"] else []
+    )
+    if args.info:
+        with contextlib.redirect_stdout(args.stdout):
+            library.hydra.show_info(args.info, library.config_name, overrides)
+        return None
+    shown: Any = {} if args.cfg == "job" else {"hydra": OmegaConf.to_container(library.load(overrides).hydra)}
+    shown |= {} if args.cfg == "hydra" else job
+    for key in args.package.split(".") if args.package else ():
+        if not isinstance(shown, dict) or key not in shown:
+            raise UserError(
+                f"--package {args.package} is not a section. {suggest(key, shown if isinstance(shown, dict) else [])}"
+            )
+        shown = shown[key]
+    return Outcome(shown, yaml.safe_dump(shown, sort_keys=False, allow_unicode=True).rstrip())
+
+
+def _complete(words: list[str], library: Library) -> None:
+    if len(words) != 1 or not re.fullmatch(r"(install|uninstall|query)=(bash|zsh|fish)", words[0]):
+        raise UserError("--shell-completion takes install=SHELL or uninstall=SHELL, for bash, zsh or fish.")
+    if words[0].startswith("query"):
+        # Hydra knows nothing of commands, so it gets the line without one.
+        program, *rest = os.environ.get("COMP_LINE", "rlrun ").split(" ", 2)
+        if len(rest) < 2:
+            print(" ".join(name for name in COMMANDS if name.startswith("".join(rest))))
+            return
+        os.environ["COMP_LINE"] = f"{program} {rest[1]}"
+    library.hydra.shell_completion(library.config_name, words)

@@ -1,0 +1,128 @@
+"""`rlrun list`: what can be chosen, and what has been run."""
+
+import time
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from rlrun.cli.common import Outcome, Parser, only_keys, table
+from rlrun.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    from rlrun.config.library import Library
+
+TOPICS = {
+    "agents": "agent",
+    "envs": "env",
+    "networks": "network",
+    "schedules": "schedule",
+    "presets": "preset",
+}
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "list",
+        "Shows the agents, environments, networks, schedules and presets, or the runs.",
+        "  rlrun list\n  rlrun list envs\n  rlrun list runs output_dir=elsewhere",
+    )
+    parser.add_argument(
+        "words", metavar="WHAT", nargs="*", default=[], help=f"runs, or any of {', '.join(TOPICS)}"
+    )
+    parser.add_config_dir()
+    return parser
+
+
+def run(args: Namespace) -> Outcome:
+    from rlrun.config.library import Library
+
+    settings = only_keys([word for word in args.words if "=" in word], ["output_dir"])
+    topics = [word for word in args.words if "=" not in word] or [*TOPICS]
+    if topics == ["runs"]:
+        return _runs(settings)
+    topics = [
+        "envs" if topic == "environments" else topic + "s" * (topic in TOPICS.values()) for topic in topics
+    ]
+    for topic in topics:
+        if topic not in TOPICS:
+            raise UserError(f"Cannot list '{topic}'. {suggest(topic, ['runs', *TOPICS])}")
+    library = Library(args.config_dir)
+    fields = {topic: _choices(TOPICS[topic], library) for topic in topics}
+    return Outcome(fields, "\n\n".join(_describe(topic, choices) for topic, choices in fields.items()))
+
+
+def _choices(group: str, library: "Library") -> list[dict[str, Any]]:
+    from rlrun.config.compose import agent_actions, env_actions
+
+    choices: list[dict[str, Any]] = [
+        {"name": name, "description": library.description(group, name)} for name in library.options(group)
+    ]
+    if group in ("agent", "env"):
+        agents = {name: agent_actions(name, library) for name in library.options("agent")}
+    for choice in choices:
+        if group == "agent":
+            choice["actions"] = agents[choice["name"]]
+        elif group == "env":
+            choice["actions"] = kind = env_actions(choice["name"], library)
+            choice["agents"] = [name for name, kinds in agents.items() if kind in kinds] if kind else None
+    return choices
+
+
+def _describe(topic: str, choices: list[dict[str, Any]]) -> str:
+    def plainly(kinds: Any) -> str:
+        return ", ".join(
+            dict.fromkeys("discrete" if kind == "discrete" else "continuous" for kind in kinds if kind)
+        )
+
+    if topic == "presets":
+        by_agent: dict[str, list[str]] = {}
+        for choice in choices:
+            agent, _, env = choice["name"].partition("_")
+            by_agent.setdefault(agent, []).append(env)
+        rows: list[tuple[str, ...]] = [(f"{agent}_", " ".join(envs)) for agent, envs in by_agent.items()]
+        return "Presets: tuned values, taken by themselves for their agent and env\n" + table(rows, "  ")
+    heading = f"{TOPICS[topic]}="
+    if topic in ("agents", "envs"):
+        heading += "  (an agent plays the envs whose kind of action it takes)" if topic == "agents" else ""
+        kinds = [choice["actions"] if topic == "agents" else [choice["actions"]] for choice in choices]
+        rows = [
+            (choice["name"], plainly(kind), choice["description"])
+            for choice, kind in zip(choices, kinds, strict=True)
+        ]
+    else:
+        rows = [(choice["name"], choice["description"]) for choice in choices]
+    return f"{heading}\n{table(rows, '  ')}"
+
+
+def _runs(settings: dict[str, Any]) -> Outcome:
+    from rlrun.tracking.find import all_runs, outputs_of
+
+    runs = []
+    for folder in all_runs(outputs_of(settings)):
+        info = folder.info()
+        runs.append(
+            {
+                "run_id": folder.run_id,
+                "name": info["name"],
+                "status": folder.status(),
+                "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(info["started"])),
+                "steps": info.get("steps", 0),
+                "return_mean": info["result"]["eval"]["return_mean"] if info.get("result") else None,
+                "run_dir": str(folder.path),
+            }
+        )
+    rows = [
+        (
+            run["run_id"] if "-" in run["run_id"] else run["run_id"][:8],
+            run["started"],
+            run["name"],
+            run["status"],
+            f"{run['steps']:,}",
+            "" if run["return_mean"] is None else f"{run['return_mean']:,.2f}",
+        )
+        for run in runs
+    ]
+    text = table([("id", "started", "name", "status", "steps", "return"), *rows])
+    return Outcome(
+        {"runs": runs},
+        text if runs else f"No runs in {outputs_of(settings)} yet. Start one with `rlrun train`.",
+    )

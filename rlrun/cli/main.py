@@ -1,0 +1,77 @@
+"""The `rlrun` command."""
+
+import contextlib
+import importlib
+import json
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from rlrun.errors import Interrupted, RunError, UserError, suggest
+
+COMMANDS = ("train", "eval", "resume", "ui", "list")
+
+HELP = """\
+rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
+
+Train
+  rlrun train                                      DQN learns FlappyBird
+  rlrun train agent=ppo env=cartpole seed=1        choose an agent, env, network or schedule
+  rlrun train agent.lr=1e-3 train.steps=1e6        change any setting
+  rlrun train env=gym env.id=Acrobot-v1            any Gymnasium environment
+  rlrun train -m agent.lr=1e-3,3e-3 seed=0,1,2     a run for each combination
+  rlrun train --cfg job                            show every setting, and stop
+
+Then
+  rlrun eval latest --video bird.mp4               score the best checkpoint, and film it
+  rlrun resume latest train.steps=3e6              go on after Ctrl-C, or with a larger budget
+  rlrun ui                                         curves, settings and videos in MLflow
+  rlrun list                                       the choices, and which go together
+  rlrun list runs                                  what has been run here
+
+A RUN is `latest`, a run's id or the start of it, its folder, or a checkpoint file.
+With --json, stdout is one JSON object. `rlrun COMMAND --help` says more."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except (UserError, RunError) as error:
+        print(f"rlrun: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    except KeyboardInterrupt as interruption:
+        return 128 + interruption.signal if isinstance(interruption, Interrupted) else 130
+    except BrokenPipeError:  # as in `rlrun list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception:  # a fault in a user's own code, or in ours, is found by its traceback
+        traceback.print_exc()
+        return 1
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] in (["-sc"], ["--shell-completion"]):  # as Hydra's completion scripts call it
+        words = ["train", *words]
+    if words == ["--version"]:
+        print(f"rlrun {importlib.import_module('importlib.metadata').version('rlrun')}")
+        return 0
+    if not words or words[0] in ("-h", "--help", "help"):
+        print(HELP)
+        return 0
+    flags = next((i for i, word in enumerate(words) if word in COMMANDS or not word.startswith("-")), 0)
+    name = words.pop(flags)
+    if name not in COMMANDS:
+        hint = f"Did you mean `rlrun train {name}`?" if "=" in name else suggest(name, COMMANDS)
+        raise UserError(f"'{name}' is not a command. {hint}")
+
+    command = importlib.import_module(f"rlrun.cli.{name}")
+    args = command.parser().parse_intermixed_args(words)
+    args.stdout = sys.stdout
+    with contextlib.redirect_stdout(sys.stderr):  # whatever an environment prints must not spoil the output
+        outcome = command.run(args)
+    if outcome is None:
+        return 0
+    print(json.dumps(outcome.fields) if args.json else outcome.text, flush=True)
+    return outcome.status

@@ -1,0 +1,28 @@
+"""`rlrun resume`: continues a run."""
+
+from argparse import Namespace
+
+from rlrun.cli.common import Outcome, Parser
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "resume",
+        "Continues a run from its last saved state, as if it had never stopped.",
+        "  rlrun resume latest\n  rlrun resume latest train.steps=5e6",
+    )
+    parser.add_run()
+    parser.add_overrides("a larger train.steps, for one; output_dir says where to look for RUN")
+    return parser
+
+
+def run(args: Namespace) -> Outcome:
+    from rlrun.cli.summary import summary
+    from rlrun.tracking.find import find_folder
+    from rlrun.tracking.progress import for_stderr
+    from rlrun.training.resume import resume
+    from rlrun.training.stored import split_outputs
+
+    outputs, changes = split_outputs(args.overrides)
+    result = resume(find_folder(args.run, outputs), changes, for_stderr(), args.allow_import)
+    return Outcome(result, summary(result))

@@ -1,0 +1,59 @@
+"""`rlrun train`: one run, or a sweep."""
+
+from argparse import Namespace
+
+from rlrun.cli.common import Outcome, Parser
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "train",
+        "Trains an agent, scores its best checkpoint, and logs it all to MLflow.\n"
+        "Groups: env, agent, network and schedule; `rlrun list` shows their choices.",
+        "  rlrun train agent=dqn env=flappybird\n"
+        "  rlrun train env=cartpole schedule=cosine 'network.hidden=[128,128]'\n"
+        "  rlrun train '~preset' train.steps=1e5        without the tuned values\n"
+        "  rlrun train -m agent.n_step=1,5 seed=0,1,2\n"
+        '  eval "$(rlrun train -sc install=bash)"       complete keys and choices with Tab',
+    )
+    parser.add_overrides("a group's choice, or any setting")
+    parser.add_argument("--multirun", "-m", action="store_true", help="sweep over the values given")
+    parser.add_config_dir()
+    parser.add_argument(
+        "--config-name", "-cn", default="config", metavar="NAME", help="your own primary config"
+    )
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="show the config, and stop")
+    parser.add_argument("--package", "-p", metavar="KEY", help="with --cfg, show only this section")
+    parser.add_argument("--resolve", action="store_true", help="accepted with --cfg, which always resolves")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument(
+        "--info", "-i", nargs="?", const="all", choices=topics, help="show how Hydra composes the config"
+    )
+    parser.add_argument("--shell-completion", "-sc", action="store_true", help="install=bash, zsh or fish")
+    parser.add_argument("--hydra-help", action="help", help="show this help message and exit")
+    return parser
+
+
+def run(args: Namespace) -> Outcome | None:
+    from rlrun.config.library import Library
+
+    library = Library(args.config_dir, args.config_name)
+    if args.cfg or args.info or args.shell_completion:
+        from rlrun.cli.hydra_flags import answer
+
+        return answer(args, library)
+    if args.multirun:
+        from rlrun.cli.sweep import sweep
+
+        return sweep(args.overrides, library)
+
+    from rlrun.config.compose import compose
+
+    config = compose(args.overrides, library)
+
+    from rlrun.cli.summary import summary
+    from rlrun.tracking.progress import for_stderr
+    from rlrun.training.run import start
+
+    result = start(config, for_stderr())
+    return Outcome(result, summary(result))

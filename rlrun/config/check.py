@@ -1,0 +1,186 @@
+"""Checks plain config values, and turns them into the typed parts that a run is built from."""
+
+import contextlib
+import dataclasses
+import inspect
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.base import Agent, Setup, action_kind
+from rlrun.agents.learner import LearnerSettings
+from rlrun.config.schema import RunSettings
+from rlrun.envs.base import EnvSpec
+from rlrun.envs.spaces import is_picture
+from rlrun.errors import UserError, suggest
+from rlrun.networks.engine import Engine
+from rlrun.networks.spec import Layers, NetworkSpec, OwnModule
+from rlrun.settings import import_class, parse, plain
+
+Spaces = tuple[Box, Box | Discrete]  # observations, actions
+LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
+ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
+
+
+class Mismatch(UserError):
+    """The agent cannot take this environment's actions."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class Config:
+    values: dict[str, Any]  # as stored: complete, with what `auto` and null came to
+    run: RunSettings
+    env: EnvSpec
+    agent: type[Agent]
+    setup: Setup
+
+
+def check(values: dict[str, Any]) -> Config:
+    run = parse(RunSettings, values)
+    env = env_spec(run.env)
+    agent, setup = agent_setup(run, spaces_of(env))
+    setup = replace(setup, num_envs=env.num_envs, frame_stack=env.frame_stack or 1)
+    used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}
+    has_convolutions = is_picture(setup.obs_space) and setup.engine.name == "torch"
+    run = replace(
+        run,
+        name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
+        device=setup.engine.device,
+        threads=run.threads or (cores() if has_convolutions else 1),
+        env=_labels(run.env) | plain(env),
+        agent=_labels(run.agent) | plain(setup.settings) | used_engine,
+        network=_labels(run.network) | _network_values(run.network, setup.network),
+        eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
+    )
+    return Config(plain(run), run, env, agent, setup)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def env_label(env: dict[str, Any]) -> str:
+    return str(env["id"]).rpartition(":")[2] if env["name"] == "gym" else env["name"]
+
+
+def env_spec(section: dict[str, Any]) -> EnvSpec:
+    return parse(_target(section, "env", EnvSpec), _settings(section), "env.").filled_in()
+
+
+def spaces_of(env: EnvSpec) -> Spaces:
+    with contextlib.closing(env.build(1, "train")) as envs:
+        return envs.obs_space, envs.action_space
+
+
+def agent_setup(run: RunSettings, spaces: Spaces) -> tuple[type[Agent], Setup]:
+    """Needs no environment, so that a stored policy loads anywhere."""
+    agent = _target(run.agent, "agent", Agent)
+    settings: Any = parse(agent.Settings, _settings(run.agent), "agent.")
+    obs_space, action_space = spaces
+    if (kind := action_kind(action_space)) not in agent.actions:
+        pair = f"agent={run.agent['name']} cannot play {env_label(run.env)}"
+        raise Mismatch(f"{pair}, whose actions are {ACTION_KINDS[kind]}.", kind)
+    network = _network_spec(run.network, obs_space)
+    if isinstance(settings, LearnerSettings):
+        _check_fit(settings, network, obs_space)
+    engine = _choose_engine(settings, network, run.device)
+    return agent, Setup(settings, obs_space, action_space, network, engine, run.schedule, run.seed, 1, 1)
+
+
+def _labels(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: section[key] for key in LABELS if key in section}
+
+
+def _settings(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if key not in LABELS}
+
+
+def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
+    if "_target_" not in section:
+        raise UserError(
+            f"{group}={section.get('name')} names no class. Its YAML file needs `_target_: module.Class`."
+        )
+    return import_class(section["_target_"], f"{group}._target_", base)
+
+
+def _network_spec(section: dict[str, Any], obs_space: Box) -> NetworkSpec:
+    options = _settings(section)
+    if "_target_" not in section:
+        layers = parse(Layers, options, "network.")
+        try:
+            layers.features(obs_space.shape)
+        except ValueError as error:
+            raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
+        return layers
+
+    from torch import nn
+
+    module = _target(section, "network", nn.Module)
+    signature = inspect.signature(module)
+    # `network._target_=...` lands among the built-in network's keys, which the module need not take.
+    ours = {field.name for field in dataclasses.fields(Layers)}
+    options = {key: value for key, value in options.items() if key in signature.parameters or key not in ours}
+    try:
+        signature.bind(obs_space.shape, 1, **options)
+    except TypeError as error:
+        unknown = [
+            suggest(key, list(signature.parameters)[2:]) for key in options if key not in signature.parameters
+        ]
+        call = f"{module.__name__}(obs_shape, outputs, **the other network keys)"
+        raise UserError(
+            f"network._target_ is called as {call}: {error}. {' '.join(unknown)}".strip()
+        ) from None
+    return OwnModule(module, options)
+
+
+def _network_values(section: dict[str, Any], spec: NetworkSpec) -> dict[str, Any]:
+    if isinstance(spec, OwnModule):
+        return spec.options
+    return {key: value for key, value in plain(spec).items() if key in section}
+
+
+def _check_fit(settings: LearnerSettings, network: NetworkSpec, obs_space: Box) -> None:
+    if settings.normalise_obs and is_picture(obs_space):
+        raise UserError("agent.normalise_obs=true is not for pictures, which are scaled to [0, 1] already.")
+    if getattr(settings, "noisy", False) and isinstance(network, OwnModule):
+        raise UserError(
+            "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
+        )
+    if isinstance(network, Layers) and network.norm == "batch" and getattr(settings, "batch_size", 2) < 2:
+        raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
+
+
+def _choose_engine(settings: Any, network: NetworkSpec, device: str) -> Engine:
+    if not isinstance(settings, LearnerSettings):
+        return Engine("none", "cpu" if device == "auto" else _torch_device(device))
+    obstacle = (
+        settings.needs_torch()
+        or network.needs_torch()
+        or (device not in ("auto", "cpu") and f"device={device}")
+    )
+    if settings.engine == "compiled" and obstacle:
+        raise UserError(
+            f"agent.engine=compiled cannot run {obstacle}. Use agent.engine=auto or agent.engine=torch."
+        )
+    if settings.engine != "torch" and not obstacle:
+        return Engine("compiled")
+    return Engine("torch", _torch_device(device))
+
+
+def _torch_device(device: str) -> str:
+    if device == "cpu":
+        return device
+    import torch
+
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    index = int(device.partition(":")[2] or 0)
+    if not (torch.backends.mps.is_available() if device == "mps" else index < torch.cuda.device_count()):
+        raise UserError(f"device={device}: PyTorch finds no such device here. Use device=cpu or device=auto.")
+    return device

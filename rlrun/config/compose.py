@@ -1,0 +1,103 @@
+"""Composes a run's config from groups, a preset and what the user typed, each winning over the one before."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from rlrun.agents.base import Agent, action_kind
+from rlrun.config.check import Config, Mismatch, check, env_label, env_spec, spaces_of
+from rlrun.config.library import BUILT_IN, GROUPS, Library
+from rlrun.config.overrides import parse_overrides, refuse_sweep
+from rlrun.envs.spaces import is_picture
+from rlrun.errors import UserError
+from rlrun.settings import import_class
+
+
+def compose(words: Sequence[str], library: Library | None = None) -> Config:
+    library = library or Library()
+    overrides, typed = for_hydra(words, library)
+    values = library.values(overrides)
+
+    # Which network and preset suit the run depends on the environment, so the config is composed again.
+    suited = "cnn" if is_picture(spaces_of(env_spec(values["env"]))[0]) else "mlp"
+    more = (
+        ["network=cnn"]
+        if suited == "cnn" and "network" not in typed and values["network"]["name"] == "mlp"
+        else []
+    )
+    if preset := typed["preset"] if "preset" in typed else values["preset"] or find_preset(values, library):
+        more.append(f"preset@_global_={preset}")
+    if more:
+        # A preset tunes the network that suits the observation. It says nothing about another one.
+        other_network = {"network": values["network"]} if typed.get("network", suited) != suited else {}
+        values = library.values([*more, *overrides]) | other_network
+
+    try:
+        return check(values)
+    except Mismatch as error:
+        able = [name for name in library.options("agent") if error.kind in agent_actions(name, library)]
+        raise UserError(f"{error} Agents that can: {', '.join(able)}.") from None
+
+
+def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[str, Any]]:
+    """Returns the overrides to compose with, and the group choices among them. The preset is left out."""
+    overrides, typed = [], {}
+    for override in parse_overrides(words):
+        refuse_sweep(override)
+        key, line = override.key_or_group, str(override.input_line)
+        value = None if override.is_delete() else override.value()
+        if re.match(r"hydra[./](?!searchpath)", key):
+            raise UserError(
+                f"{line}: a run does not use Hydra's own settings. Its files go under output_dir=PATH."
+            )
+        if key in GROUPS and not isinstance(value, dict):
+            if value is not None or key not in ("preset", "schedule"):
+                library.require(key, value)
+            typed[key] = value
+        elif override.is_delete() or (library.is_group(key) and key not in GROUPS):
+            overrides.append(line)
+        else:
+            # Hydra would refuse a new key and advise "+", which then lets a typo through. Here every key
+            # gets through, to be judged by the schemas.
+            overrides.append("++" + line.lstrip("+"))
+    choices = [f"{group}={name}" for group, name in typed.items() if group != "preset" and name is not None]
+    return [*choices, *overrides], typed
+
+
+def find_preset(values: dict[str, Any], library: Library) -> str | None:
+    """<agent>_<env>, followed by the observation if that is neither features nor the game's raw numbers."""
+    env, agent = values["env"], values["agent"]["name"]
+    names = [env["name"]]
+    if env["name"] == "gym":
+        names = ["gym_" + re.sub(r"[^\w.-]", "_", env_label(env)), *_named_gym_envs(env["id"])]
+    elif "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
+        names = [name for name in names if name in _named_gym_envs(env["id"])]  # unless its id was changed
+    suffix = "" if env.get("obs", "features") in ("features", "state") else f"_{env['obs']}"
+    presets = library.options("preset")
+    return next((preset for name in names if (preset := f"{agent}_{name}{suffix}") in presets), None)
+
+
+def _named_gym_envs(gym_id: str) -> list[str]:
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in (BUILT_IN / "env").glob("*.yaml")}
+    return [
+        name for name, text in texts.items() if gym_id in text and yaml.safe_load(text).get("id") == gym_id
+    ]
+
+
+def agent_actions(name: str, library: Library) -> tuple[str, ...]:
+    """The kinds of action that an agent can take; none if its file is faulty."""
+    try:
+        target = library.values([f"agent={name}"])["agent"].get("_target_")
+        return import_class(target, "agent._target_", Agent).actions
+    except UserError:
+        return ()
+
+
+def env_actions(name: str, library: Library) -> str | None:
+    """The kind of action that an environment takes; None if it needs more settings, or an extra."""
+    try:
+        return action_kind(spaces_of(env_spec(library.values([f"env={name}"])["env"]))[1])
+    except UserError:
+        return None

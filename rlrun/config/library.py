@@ -1,0 +1,94 @@
+"""The YAML files that configs are made from: ours, and the user's, which win."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from rlrun.errors import UserError, suggest
+
+_PACKAGE = Path(__file__).parents[1]
+BUILT_IN = (
+    _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+)  # wheel, or checkout
+GROUPS = ("env", "agent", "network", "schedule", "preset")
+
+
+class Library:
+    """Hydra is driven directly: `hydra.main` would take over argv, logging and the working folder."""
+
+    def __init__(self, config_dirs: Sequence[str | Path] = (), config_name: str = "config") -> None:
+        version.setbase("1.3")
+        self.folders = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        search_path = create_config_search_path(str(BUILT_IN))
+        for folder in self.folders:
+            if not folder.is_dir():
+                raise UserError(f"--config-dir {folder} is not a folder.")
+            search_path.prepend("user", f"file://{folder}", anchor=SearchPathQuery(provider="main"))
+        self.config_name, self.loader = config_name, ConfigLoaderImpl(search_path)
+        self.hydra = Hydra("rlrun", self.loader)
+
+    def options(self, group: str) -> list[str]:
+        """A file whose name starts with "_" is a part of others, and no choice by itself."""
+        return [name for name in self.loader.get_group_options(group) if not name.startswith("_")]
+
+    def is_group(self, key: str) -> bool:
+        return self.loader.repository.group_exists(key)
+
+    def require(self, group: str, name: Any) -> None:
+        if str(name) not in (options := self.options(group)):
+            raise UserError(f"{group}={name} is not a choice. {suggest(str(name), options)}")
+
+    def description(self, group: str, name: str) -> str:
+        """The comment on a file's first line."""
+        for folder in [*self.folders, BUILT_IN]:
+            if (path := folder / group / f"{name}.yaml").is_file():
+                first = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
+                return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
+        return ""
+
+    def load(self, overrides: Sequence[str]) -> DictConfig:
+        with _explained():
+            return self.loader.load_configuration(
+                self.config_name, list(overrides), RunMode.RUN, from_shell=False
+            )
+
+    def values(self, overrides: Sequence[str]) -> dict[str, Any]:
+        """The composed config as plain values, with each group's choice as its section's `name`."""
+        composed = self.load(overrides)
+        choices = composed.hydra.runtime.choices
+        with _explained():
+            job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+            values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+        for group in "env", "agent", "network":
+            if not isinstance(values.get(group), dict):
+                raise UserError(f"The config has no {group}. Choose one with {group}=NAME.")
+            values[group] = {"name": choices.get(group)} | values[group]
+        return values | {"preset": choices.get("preset@_global_")}
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except MissingMandatoryValue as error:
+        raise UserError(f"{error.full_key} has no value. Add {error.full_key}=VALUE.") from None
+    except UnicodeDecodeError:
+        raise UserError("A YAML file under --config-dir is not UTF-8 text. Save it as UTF-8.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"A config file is not valid YAML: {error}") from None
+    except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
+        message = str(error).partition("\nConfig search path")[0].partition("\n    full_key")[0].strip()
+        cause = str(error.__cause__ or "").partition("\n")[0]
+        raise UserError(f"{message}. {cause}".strip() if cause not in message else message) from None

@@ -1,0 +1,73 @@
+"""Command-line overrides, in Hydra's grammar."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from rlrun.errors import UserError
+
+# These values are text whatever they look like, so a path may hold spaces, commas or "=".
+TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from")
+
+
+def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:
+    parser, overrides = OverridesParser.create(config_loader), []
+    for word in words:
+        try:
+            overrides.append(parser.parse_override(_quoted(word)))
+        except HydraException:
+            raise UserError(
+                f"Cannot read '{word}'. Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
+                "Quote a value that holds other signs, as in \"KEY='a value'\"."
+            ) from None
+    return overrides
+
+
+def _quoted(word: str) -> str:
+    key, _, value = word.partition("=")
+    if key.lstrip("+") in TEXT_KEYS and value not in ("", "null") and value[0] not in "'\"":
+        return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return word
+
+
+def refuse_sweep(override: Override) -> None:
+    if override.is_sweep_override():
+        key = override.key_or_group
+        raise UserError(
+            f"{override.input_line} has several values. To try each, use `rlrun train -m`; for a list, write '{key}=[...]'."
+        )
+
+
+def as_changes(words: Sequence[str]) -> dict[str, Any]:
+    """Overrides of a stored config, by dotted key. Nothing in them is interpolated."""
+    changes = {}
+    for override in parse_overrides(words):
+        refuse_sweep(override)
+        changes[override.key_or_group] = None if override.is_delete() else override.value()
+    return changes
+
+
+def changed(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    result = copy.deepcopy(values)
+    for key, value in changes.items():
+        *path, name = key.split(".")
+        section = result
+        for part in path:
+            section = section.setdefault(part, {})
+            if not isinstance(section, dict):
+                raise UserError(f"{key}={value} is not a setting: {part} has no keys of its own.")
+        both_sections = isinstance(value, dict) and isinstance(section.get(name), dict)
+        section[name] = section[name] | value if both_sections else value
+    return result
+
+
+def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A config by dotted key."""
+    flat = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat

@@ -1,0 +1,78 @@
+"""The types of a config's own sections. Environments, agents and networks bring theirs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from rlrun.agents.schedules import Schedules
+from rlrun.settings import Count, Int, PositiveCount, Real
+
+Seed = Annotated[Int, Field(ge=0, lt=2**63)]
+Episodes = Annotated[Int, Field(ge=1, le=10**7)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+def _a_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise ValueError("should be auto, cpu, cuda, cuda:N or mps")
+    return name
+
+
+@dataclass(frozen=True)
+class Train:
+    steps: Count
+    stop_at_return: Real | None
+    init_from: Text | None
+
+
+@dataclass(frozen=True)
+class Eval:
+    episodes: Episodes
+    every: Count | None
+    selection_episodes: Episodes | None
+    seed: Seed
+    deterministic: bool
+    fallback_cap: PositiveCount
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    every: Count | None
+    keep: Count
+
+
+@dataclass(frozen=True)
+class Tracking:
+    uri: Text | None
+    experiment: Annotated[Text, Field(max_length=250)]
+    every: PositiveCount | None
+    video_frames: Count
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    name: Annotated[Text, Field(max_length=250)] | None
+    preset: str | None
+    seed: Seed
+    device: Annotated[str, AfterValidator(_a_device)]
+    threads: Annotated[Int, Field(ge=1, le=1024)] | None
+    output_dir: Text
+    env: dict[str, Any]
+    agent: dict[str, Any]
+    network: dict[str, Any]
+    schedule: Schedules
+    train: Train
+    eval: Eval
+    checkpoint: Checkpoints
+    tracking: Tracking
+
+    @property
+    def outputs(self) -> Path:
+        return Path(self.output_dir).expanduser().resolve()
+
+    def interval(self, every: int | None, times: int) -> int:
+        """Steps between chores: `every`, or else enough for `times` in the run. 0 is never."""
+        return max(self.train.steps // times, 1) if every is None else every

@@ -1,0 +1,108 @@
+"""The batched interface that the training loop and evaluation drive."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pydantic import Field
+
+from rlrun.jit import Array, kernel
+from rlrun.settings import Int, PositiveCount
+from rlrun.state import Stateful
+
+Purpose = Literal["train", "eval", "video"]
+NO_LIMIT = 2**62
+
+
+class Step(NamedTuple):
+    """What came of one action in each environment. The arrays are not written to again."""
+
+    obs: (
+        Array  # where the action led: at an episode's end its true last observation, not the next one's first
+    )
+    reward: Array
+    terminated: Array  # the task ended, so nothing follows
+    truncated: Array  # a time limit cut it short, so learners bootstrap from `obs`
+    ended: Array  # either of those
+    valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
+
+
+class StateLost(Exception):
+    """An outside environment cannot be put back as it was."""
+
+
+class Envs(Stateful):
+    """`count` environments. Observations are float32, or bytes for pictures, with a leading batch axis."""
+
+    count: int
+    obs_space: Box
+    action_space: Box | Discrete
+    fps: float = 30  # steps in a second of video
+
+    def reset(self, seeds: Sequence[int]) -> Array:
+        """Forgets everything, and begins an episode in each environment."""
+        raise NotImplementedError
+
+    def step(self, actions: Array, active: Array) -> Step:
+        """Steps the environments marked in `active`. Those that end must be restarted or left inactive."""
+        raise NotImplementedError
+
+    def restart(self, step: Step) -> Array:
+        """Begins new episodes where `step` ended one. Returns every environment's observation."""
+        raise NotImplementedError
+
+    def figures(self, index: int) -> dict[str, float]:
+        """An environment's own account of the episode that has just ended, such as its score."""
+        return {}
+
+    def render(self, index: int) -> Array | None:
+        """(height, width, 3) bytes, or None if this environment cannot be drawn."""
+        return None
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    """The `env` section of a config. Each kind of environment subclasses it."""
+
+    num_envs: Annotated[Int, Field(ge=1, le=65536)] = 1
+    max_episode_steps: PositiveCount | None = None
+    frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
+    frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
+
+    def filled_in(self) -> Self:
+        """These settings, with the environment's own values for those left null."""
+        raise NotImplementedError
+
+    @property
+    def eval_width(self) -> int:
+        """How many episodes evaluation plays at once."""
+        return 20
+
+    def make(self, count: int, purpose: Purpose) -> Envs:
+        """The environments, before frames are stacked."""
+        raise NotImplementedError
+
+    def build(self, count: int, purpose: Purpose) -> Envs:
+        from rlrun.envs.stack import Stacked
+
+        envs = self.make(count, purpose)
+        return Stacked(envs, self.frame_stack) if self.frame_stack and self.frame_stack > 1 else envs
+
+
+@kernel
+def apply_time_limit(lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int) -> Array:
+    """Counts a step in each active episode and marks in `truncated` those at the limit. Returns `ended`."""
+    ended = np.zeros(len(lengths), np.bool_)
+    for i in range(len(lengths)):
+        if active[i]:
+            lengths[i] += 1
+            ended[i] = terminated[i] or truncated[i] or lengths[i] >= limit
+            truncated[i] = ended[i] and not terminated[i]  # a true end on the last step is a true end
+            if ended[i]:
+                lengths[i] = 0
+    return ended

@@ -1,0 +1,1 @@
+"""Networks and optimisers, on two engines that take the same steps: compiled, and PyTorch."""

@@ -1,0 +1,195 @@
+"""A plain MLP's forward and backward passes, compiled.
+
+All weights lie in one flat array. A layer is a (fan_in + 1, fan_out) block of it, the last row being the
+bias. Widths are padded for `matmul`; the padding starts at zero, gets zero gradients and so stays zero.
+"""
+
+import math
+
+import numpy as np
+
+from rlrun.jit import Array, fast_kernel, kernel
+from rlrun.networks.matmul import LANES, matmul
+from rlrun.networks.spec import Layers, Shape, first_weights
+
+f32 = np.float32
+
+
+def aligned_zeros(count: int) -> Array:
+    """Starts on a cache line, so that no vector load straddles two."""
+    room = np.zeros(count + 16, f32)
+    skip = -room.ctypes.data % 64 // 4
+    return room[skip : skip + count]
+
+
+@kernel
+def _block(flat: Array, start: int, rows: int, columns: int) -> Array:
+    return flat[start : start + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def _tanh(x: float) -> float:
+    """Within 3e-7 of tanh, in arithmetic that vectorises."""
+    # p / q is Lambert's continued fraction for tanh(x / 2); the last line doubles the angle.
+    half = (f32(9) if x > 9 else f32(-9) if x < -9 else x) * f32(0.5)
+    square = half * half
+    p = half * (f32(135135) + square * (f32(17325) + square * (f32(378) + square)))
+    q = f32(135135) + square * (f32(62370) + square * (f32(3150) + square * f32(28)))
+    return f32(2) * p * q / (p * p + q * q)  # type: ignore[return-value]
+
+
+@kernel
+def _activate(values: Array, tanh: bool) -> None:
+    if tanh:
+        for i in range(len(values)):
+            values[i] = _tanh(values[i])
+    else:
+        for i in range(len(values)):
+            values[i] = f32(0) if values[i] < 0 else values[i]
+
+
+@kernel
+def _through_activation(gradient: Array, values: Array, tanh: bool) -> None:
+    if tanh:
+        for i in range(len(gradient)):
+            gradient[i] *= f32(1) - values[i] * values[i]
+    else:
+        for i in range(len(gradient)):
+            gradient[i] = gradient[i] if values[i] > 0 else f32(0)
+
+
+@kernel
+def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array, out: Array) -> None:
+    """Leaves each layer's outputs in `values`, one (batch, width) block after another."""
+    batch, layers = len(x), len(widths) - 1
+    weights_at = values_at = 0
+    for layer in range(layers):
+        fan_in, fan_out = widths[layer], widths[layer + 1]
+        w, y = _block(weights, weights_at, fan_in + 1, fan_out), _block(values, values_at, batch, fan_out)
+        matmul(w[fan_in], x, w, y)
+        if layer < layers - 1:
+            _activate(y.reshape(-1), tanh)
+        x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
+    for i in range(batch):
+        for j in range(out.shape[1]):
+            out[i, j] = x[i, j]
+
+
+@kernel
+def _backward(
+    weights: Array,
+    widths: Array,
+    tanh: bool,
+    obs: Array,
+    values: Array,
+    d_out: Array,
+    d_values: Array,
+    d_weights: Array,
+) -> None:
+    """`d_x` is the loss's gradient with respect to x, and is laid out as x is."""
+    batch = len(obs)
+    zeros, ones = np.zeros(widths[1:].max(), f32), np.ones((1, batch), f32)
+    weights_at, values_at = len(weights), batch * widths[1:-1].sum()
+    d_y = _block(d_values, values_at, batch, widths[-1])
+    for i in range(batch):
+        for j in range(d_out.shape[1]):
+            d_y[i, j] = d_out[i, j]
+        for j in range(d_out.shape[1], widths[-1]):
+            d_y[i, j] = 0
+    for layer in range(len(widths) - 2, -1, -1):
+        fan_in, fan_out = widths[layer], widths[layer + 1]
+        weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
+        x = _block(values, values_at, batch, fan_in) if layer else obs
+        d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
+        matmul(zeros, x.T, d_y, d_w[:fan_in])
+        matmul(zeros, ones, d_y, d_w[fan_in:])
+        if layer:
+            d_x = _block(d_values, values_at, batch, fan_in)
+            matmul(zeros, d_y, _transposed(_block(weights, weights_at, fan_in, fan_out)), d_x)
+            _through_activation(d_x.reshape(-1), x.reshape(-1), tanh)
+            d_y = d_x
+
+
+@kernel
+def _transposed(matrix: Array) -> Array:
+    result = np.empty(matrix.shape[::-1], f32)
+    for i in range(result.shape[0]):
+        for j in range(result.shape[1]):
+            result[i, j] = matrix[j, i]
+    return result
+
+
+@fast_kernel
+def _follow(mine: Array, theirs: Array, share: float) -> None:
+    keep, take = f32(1 - share), f32(share)
+    for i in range(len(mine)):
+        mine[i] = keep * mine[i] + take * theirs[i]
+
+
+class CompiledNet:
+    def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
+        self.sizes = [math.prod(shape.obs), *spec.hidden, shape.outputs]
+        self.widths = np.array([self.sizes[0], *(-(-size // LANES) * LANES for size in self.sizes[1:])])
+        self.tanh = spec.activation == "tanh"
+        count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
+        self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
+        self._room_for = 0
+        rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
+        for weight, bias in zip(views[::2], views[1::2], strict=True):
+            weight[:], bias[:] = first_weights(rng, len(bias), weight.shape[1], shape, bias is views[-1])
+
+    def predict(self, obs: Array) -> Array:
+        obs = self._prepare(obs)
+        out = np.empty((len(obs), self.sizes[-1]), f32)
+        _forward(self.weights, self.widths, self.tanh, obs, self._spare, out)
+        return out
+
+    def forward(self, obs: Array) -> Array:
+        self._obs = obs = self._prepare(obs)
+        self._remembered = self._values
+        out = np.empty((len(obs), self.sizes[-1]), f32)
+        _forward(self.weights, self.widths, self.tanh, obs, self._remembered, out)
+        return out
+
+    def backward(self, gradient: Array) -> None:
+        _backward(
+            self.weights,
+            self.widths,
+            self.tanh,
+            self._obs,
+            self._remembered,
+            gradient,
+            self._spare,
+            self.gradients,
+        )
+
+    def follow(self, other: "CompiledNet", share: float) -> None:
+        _follow(self.weights, other.weights, share)
+
+    def named(self, flat: Array) -> dict[str, Array]:
+        """Views of the weights, or of their gradients, with the names and shapes that PyTorch has."""
+        views, start = {}, 0
+        for layer, (fan_in, fan_out) in enumerate(zip(self.sizes, self.sizes[1:], strict=False)):
+            name = f"dense{layer}" if layer < len(self.sizes) - 2 else "out"
+            rows, columns = self.widths[layer] + 1, self.widths[layer + 1]
+            block = flat[start : start + rows * columns].reshape(rows, columns)
+            views[f"{name}.weight"], views[f"{name}.bias"] = block[:fan_in, :fan_out].T, block[-1, :fan_out]
+            start += block.size
+        return views
+
+    def state_dict(self) -> dict[str, Array]:
+        return self.named(self.weights)
+
+    def load_state_dict(self, state: dict[str, Array]) -> None:
+        for name, view in self.named(self.weights).items():
+            view[:] = state[name]
+
+    def _prepare(self, obs: Array) -> Array:
+        """Makes room for this batch, and returns it as float32 rows."""
+        if len(obs) > self._room_for:
+            self._room_for = len(obs)
+            self._values, self._spare = (aligned_zeros(len(obs) * self.widths[1:].sum()) for _ in range(2))
+        if obs.dtype == np.uint8:
+            obs = obs / f32(255)
+        # The kernels check no bounds: this reshape is what refuses rows of another length.
+        return np.ascontiguousarray(obs, f32).reshape(len(obs), self.sizes[0])

@@ -1,0 +1,81 @@
+"""Matrix multiplication for small float32 matrices, where BLAS spends much of its time packing them.
+
+The product is built from tiles that stay in vector registers. Numba cannot be talked into that, so the tile
+is written as LLVM instructions. Each entry is summed in index order whatever the tile, so a row of the
+result does not depend on how many rows there are.
+"""
+
+from typing import Any
+
+import llvmlite.binding
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from rlrun.jit import Array, depends_on_source, kernel
+
+LANES = 8  # every width is padded to a multiple of this
+ROWS = 4
+# Two vector registers a row: with four rows that makes eight independent sums, which keeps the core busy.
+WIDE = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+
+
+def _make_tile(rows: int, width: int) -> Any:
+    """`tile(start, a, b, c, row, column)` computes `rows` x `width` entries of c = start + a @ b."""
+    vector = ir.VectorType(ir.FloatType(), width)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kinds, (row, column) = signature.args, args[4:]
+        arrays = [context.make_array(kinds[i])(context, builder, args[i]) for i in range(4)]
+        start, a, b, c = range(4)
+
+        def address(which: int, *index: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, kinds[which], arrays[which], index)
+
+        def vector_at(which: int, *index: Any) -> Any:
+            return builder.bitcast(address(which, *index), vector.as_pointer())
+
+        def broadcast(value: Any) -> Any:
+            first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
+
+        multiply_add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{width}f32"
+        )
+        tile_rows = [builder.add(row, row.type(i)) for i in range(rows)]
+        initial = builder.load(vector_at(start, column), align=4)
+        sums = [cgutils.alloca_once_value(builder, initial) for _ in tile_rows]
+        with cgutils.for_range(builder, builder.extract_value(arrays[a].shape, 1)) as loop:
+            b_row = builder.load(vector_at(b, loop.index, column), align=4)
+            for i, total in zip(tile_rows, sums, strict=True):
+                factor = broadcast(builder.load(address(a, i, loop.index)))
+                builder.store(builder.call(multiply_add, [factor, b_row, builder.load(total)]), total)
+        for i, total in zip(tile_rows, sums, strict=True):
+            builder.store(builder.load(total), vector_at(c, i, column), align=4)
+
+    def tile(typing_context: Any, start: Any, a: Any, b: Any, c: Any, row: Any, column: Any) -> Any:
+        return types.void(start, a, b, c, types.intp, types.intp), generate
+
+    return depends_on_source(intrinsic(tile))
+
+
+_wide_tile, _narrow_tile = _make_tile(ROWS, WIDE), _make_tile(ROWS, LANES)
+_wide_row, _narrow_row = _make_tile(1, WIDE), _make_tile(1, LANES)
+
+
+@kernel
+def matmul(start: Array, a: Array, b: Array, c: Array) -> None:
+    """c = start + a @ b, with `start` added to every row. `a` may be transposed; b and c are contiguous."""
+    rows, columns = c.shape
+    whole_rows, wide_columns = rows - rows % ROWS, columns - columns % WIDE
+    for column in range(0, wide_columns, WIDE):
+        for row in range(0, whole_rows, ROWS):
+            _wide_tile(start, a, b, c, row, column)
+        for row in range(whole_rows, rows):
+            _wide_row(start, a, b, c, row, column)
+    for column in range(wide_columns, columns, LANES):
+        for row in range(0, whole_rows, ROWS):
+            _narrow_tile(start, a, b, c, row, column)
+        for row in range(whole_rows, rows):
+            _narrow_row(start, a, b, c, row, column)

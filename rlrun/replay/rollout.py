@@ -1,0 +1,79 @@
+"""A fixed number of steps from every environment, with generalised advantage estimates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.envs.base import Step
+from rlrun.jit import Array, kernel
+from rlrun.replay.uniform import Field
+from rlrun.state import Stateful
+
+
+class Experience(NamedTuple):
+    """One row a step."""
+
+    obs: Array
+    action: Array
+    log_prob: Array  # of the action, when it was taken
+    advantage: Array
+    target: Array  # the return that the value function should have predicted
+
+    def rows(self, chosen: Array) -> "Experience":
+        return Experience(*(column.take(chosen, axis=0) for column in self))
+
+
+@kernel
+def advantages(
+    rewards: Array, values: Array, ended: Array, last_values: Array, gamma: float, lam: float
+) -> Array:
+    """GAE (Schulman et al., 2016). Arrays are (time, environment).
+
+    Where an episode `ended`, and on the last row, `last_values` is the value of where that step led.
+    """
+    result = np.empty(rewards.shape, np.float32)
+    for env in range(rewards.shape[1]):
+        later = 0.0
+        for t in range(len(rewards) - 1, -1, -1):
+            if ended[t, env] or t == len(rewards) - 1:
+                later, next_value = 0.0, last_values[t, env]
+            else:
+                next_value = values[t + 1, env]
+            later = rewards[t, env] + gamma * next_value - values[t, env] + gamma * lam * later
+            result[t, env] = later
+    return result
+
+
+class Rollout(Stateful):
+    def __init__(self, length: int, envs: int, obs: Field, action: Field) -> None:
+        self.obs = np.zeros((length, envs, *obs.shape), obs.dtype)
+        self.actions = np.zeros((length, envs, *action.shape), action.dtype)
+        self.log_probs, self.values, self.rewards, self.last_values = np.zeros((4, length, envs), np.float32)
+        self.ended, self.valid = np.zeros((2, length, envs), np.bool_)
+        self.used = 0
+
+    @property
+    def full(self) -> bool:
+        return self.used == len(self.obs)
+
+    def begin_step(self, obs: Array, action: Array, log_prob: Array, value: Array) -> None:
+        t = self.used
+        self.obs[t], self.actions[t], self.log_probs[t], self.values[t] = obs, action, log_prob, value
+
+    def end_step(self, reward: Array, step: Step) -> None:
+        t = self.used
+        self.rewards[t], self.ended[t], self.valid[t] = reward, step.ended, step.valid
+        self.last_values[t] = 0
+        self.used += 1
+
+    def bootstrap(self, envs: Array, values: Array) -> None:
+        """Gives the value of where the latest step led, for episodes that go on beyond what is stored."""
+        self.last_values[self.used - 1, envs] = values
+
+    def drain(self, gamma: float, lam: float) -> Experience:
+        """The steps of a full rollout, which then starts again."""
+        self.used = 0
+        advantage = advantages(self.rewards, self.values, self.ended, self.last_values, gamma, lam)
+        columns = self.obs, self.actions, self.log_probs, advantage, advantage + self.values
+        experience = Experience(*(column.reshape(-1, *column.shape[2:]) for column in columns))
+        return experience if self.valid.all() else experience.rows(np.flatnonzero(self.valid))

@@ -1,0 +1,134 @@
+"""The courier: a second process that delivers run folders to MLflow while training goes on.
+
+Training so never imports MLflow, waits for it or fails with it. The courier outlives a run that is killed
+outright for just long enough to mark it KILLED.
+
+It reads lines of JSON: a folder's path starts a delivery, and null ends it. It answers with a line for each
+warning, and null when all is delivered.
+"""
+
+import atexit
+import contextlib
+import functools
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.store import mlflow_environment, without_password
+
+SECONDS_BETWEEN_DELIVERIES = 2
+PATIENCE = 300  # seconds that a finished run waits for its last delivery
+
+
+class Courier:
+    """The training process's end. One courier serves all of its runs, one after another."""
+
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=mlflow_environment() | {"OMP_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is for the run, not for its courier
+        )
+        atexit.register(self._dismiss)
+
+    @contextlib.contextmanager
+    def delivering(self, folder: RunFolder, warn: Callable[[str], None]) -> Iterator[None]:
+        listener = threading.Thread(target=self._listen, args=[warn], daemon=True)
+        listener.start()
+        self._tell(str(folder.path))
+        try:
+            yield
+        finally:
+            self._tell(None)
+            try:
+                listener.join(PATIENCE)
+            finally:
+                if listener.is_alive():  # it goes on alone, and a later run gets another
+                    _running.cache_clear()
+                    atexit.unregister(self._dismiss)
+
+    def _listen(self, warn: Callable[[str], None]) -> None:
+        for line in self.process.stdout or ():
+            if (warning := json.loads(line)) is None:
+                return
+            warn(warning)
+        warn(
+            "The process that logs to MLflow has died. The run's folder is complete; `rlrun resume` delivers it."
+        )
+
+    def _tell(self, message: str | None) -> None:
+        with contextlib.suppress(OSError):
+            print(json.dumps(message), file=self.process.stdin, flush=True)
+
+    def _dismiss(self) -> None:
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            self.process.communicate(timeout=5)
+
+
+_running = functools.cache(Courier)
+
+
+def courier() -> Courier:
+    if _running().process.poll() is not None:
+        _running.cache_clear()
+    return _running()
+
+
+def _deliver(folder: RunFolder, orders: queue.Queue[str | None], warn: Callable[[str], None]) -> None:
+    """Delivers until the next order comes. A failure is reported once, and tried again."""
+    delivery, warned, last_round = None, False, False
+    while True:
+        try:
+            from rlrun.tracking.delivery import Delivery
+
+            delivery = delivery or Delivery(folder)
+            delivery.finish() if last_round else delivery.sync()
+        except Exception as error:  # whatever goes wrong with tracking, the run goes on
+            delivery, reason = None, without_password(" ".join(str(error).split()))[:200]
+            if last_round:
+                warn("MLflow lacks some of this run. Its folder is complete, and `rlrun resume` delivers it.")
+            elif not warned:
+                warn(f"Cannot log to MLflow ({reason}). Training goes on, and logging is tried again.")
+            warned = True
+        if last_round:
+            return
+        with contextlib.suppress(queue.Empty):
+            last_round = orders.get(timeout=SECONDS_BETWEEN_DELIVERIES) is None
+
+
+def _serve() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # MLflow prints too
+    orders: queue.Queue[str | None] = queue.Queue()
+
+    def answer(message: str | None) -> None:
+        with contextlib.suppress(OSError):
+            print(json.dumps(message), file=answers, flush=True)
+
+    def take_orders() -> None:
+        for line in sys.stdin:
+            orders.put(json.loads(line))
+        orders.put(None)  # the training process has gone: end any delivery,
+        orders.put(None)  # and then leave
+
+    threading.Thread(target=take_orders, daemon=True).start()
+    while path := orders.get():
+        folder = RunFolder(Path(path))
+        with folder.delivery_lock:
+            _deliver(folder, orders, answer)
+        answer(None)
+    os._exit(0)  # unloading MLflow would take another half second
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,133 @@
+"""Copies a run's folder into MLflow. Only the courier's process imports this."""
+
+import csv
+import hashlib
+import itertools
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param, RunTag
+
+from rlrun.config.overrides import flattened
+from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.tracking.store import is_server, store_uri, without_password
+
+
+def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
+    # Two processes that create one SQLite store at once both crash, and so do two creating one experiment.
+    if uri.startswith("sqlite:///"):
+        lock = Path(uri.removeprefix("sqlite:///") + ".lock")
+    else:
+        lock = (
+            Path(tempfile.gettempdir())
+            / f"rlrun-{hashlib.sha256(f'{Path.home()}{uri}'.encode()).hexdigest()[:16]}.lock"
+        )
+    with FileLock(lock):
+        client = MlflowClient(uri)
+        for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
+            experiment = client.get_experiment_by_name(candidate)
+            if (
+                experiment is None or experiment.lifecycle_stage == "active"
+            ):  # a deleted one still holds its name
+                break
+        if experiment is not None:
+            return client, experiment.experiment_id
+        artifacts = None if is_server(uri) else (outputs / "artifacts").as_uri()
+        return client, client.create_experiment(candidate, artifacts)
+
+
+def safe_key(key: str) -> str:
+    return re.sub(r"[^\w./ -]|\.(?=[./])|/(?=[./]|$)", "_", key)[:250]
+
+
+class Delivery:
+    """Picks up wherever an earlier delivery stopped, and sends no point of a curve twice."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, info, config = folder, folder.info(), folder.config()
+        uri = store_uri(info["tracking_uri"], folder.outputs)
+        self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
+        run = self._earlier_run()
+        if run is None:
+            run = self.client.create_run(experiment_id, int(info["started"] * 1000), run_name=config["name"])
+            write_json(folder.mlflow_link, {"run_id": run.info.run_id, "experiment_id": experiment_id})
+        else:
+            self.client.update_run(run.info.run_id, status="RUNNING")
+        self.run_id = run.info.run_id
+        self._describe(info, config, run.data.params)
+        histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
+        self.sent_points = {(point.key, point.step) for history in histories for point in history}
+        self.sent_files: dict[Path, int] = {}
+        self.read_to = 0
+
+    def sync(self) -> None:
+        """Sends what is new of the curves, the config, and the best and last checkpoints."""
+        self._send_metrics()
+        self._send_files([self.folder.path / "config.yaml", self.folder.best, self.folder.last])
+
+    def finish(self) -> None:
+        folder = self.folder
+        self._send_metrics()
+        private = (folder.resume_state, folder.mlflow_link, folder.path / "run.json")
+        files = [*folder.path.iterdir(), *folder.checkpoints.iterdir()]
+        self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
+        info = folder.info()
+        self.client.log_dict(
+            self.run_id, {key: info[key] for key in info if key != "tracking_uri"}, "run.json"
+        )
+        if info.get("error"):
+            self.client.set_tag(self.run_id, "error", info["error"][:2000])
+        status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
+        self.client.set_terminated(self.run_id, status)
+
+    def _earlier_run(self) -> Any:
+        if not (run_id := self.folder.link().get("run_id")):
+            return None
+        try:
+            run = self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":  # the folder has come from another store
+                return None
+            raise
+        return run if run.info.lifecycle_stage == "active" else None
+
+    def _describe(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
+        params = {
+            safe_key(key): without_password(str(value))[:6000] for key, value in flattened(config).items()
+        }
+        tags = {
+            "run_dir": str(self.folder.path),
+            "mlflow.source.name": "rlrun train",
+            "mlflow.source.type": "LOCAL",
+            **{f"version.{name}": version for name, version in info["versions"].items()},
+            **{f"mlflow.source.git.{name}": value for name, value in info["git"].items()},
+            **info["tags"],
+            # MLflow's params cannot change.
+            **{f"resumed.{key}": value for key, value in params.items() if logged.get(key, value) != value},
+        }
+        new_params = [Param(key, value) for key, value in params.items() if key not in logged]
+        self.client.log_batch(self.run_id, params=new_params, tags=[RunTag(*tag) for tag in tags.items()])
+
+    def _send_metrics(self) -> None:
+        with (self.folder.path / "metrics.csv").open("rb") as file:
+            file.seek(self.read_to)
+            text = file.read()
+        text = text[: text.rfind(b"\n") + 1]  # the last line may still be being written
+        points = {}
+        for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
+            if (point := (safe_key(key), int(step))) not in self.sent_points:
+                points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
+        if points:
+            self.client.log_batch(self.run_id, metrics=list(points.values()))
+        self.read_to += len(text)
+
+    def _send_files(self, paths: list[Path]) -> None:
+        for path in filter(Path.is_file, paths):
+            if self.sent_files.get(path) != (changed := path.stat().st_mtime_ns):
+                place = "checkpoints" if path.parent == self.folder.checkpoints else None
+                self.client.log_artifact(self.run_id, str(path), place)
+                self.sent_files[path] = changed

@@ -1,0 +1,160 @@
+"""A run's folder, which is its record. MLflow gets a copy of it."""
+
+import contextlib
+import csv
+import json
+import os
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from filelock import FileLock, Timeout
+
+from rlrun.errors import UserError
+
+FORMAT = 1
+TABLES = {
+    "metrics.csv": ("step", "key", "value", "time"),
+    "episodes.csv": ("step", "return", "length", "truncated"),
+}
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to. `path` then becomes that file whole, or stays as it was."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def shown(path: Path) -> str:
+    """A path as it can be pasted into a shell here."""
+    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+
+def new_folder(parent: Path, label: str) -> Path:
+    label = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:80]
+    path = parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{secrets.token_hex(3)}"
+    try:
+        path.mkdir(parents=True)
+    except OSError as error:
+        raise UserError(
+            f"output_dir={parent.parent} cannot be written to ({error.strerror}). Choose another."
+        ) from None
+    return path
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoints = path / "checkpoints"
+        self.best, self.last = self.checkpoints / "best.safetensors", self.checkpoints / "last.safetensors"
+        self.resume_state = path / "resume.safetensors"
+        self.video, self.curve = path / "video.mp4", path / "curve.png"
+        self.mlflow_link = path / "mlflow.json"
+        self.training_lock, self.delivery_lock = (
+            FileLock(path / ".training.lock"),
+            FileLock(path / ".delivery.lock"),
+        )
+
+    @classmethod
+    def create(cls, outputs: Path, config: dict[str, Any], **info: Any) -> Self:
+        folder = cls(new_folder(outputs / "runs", config["name"]))
+        folder.checkpoints.mkdir()
+        folder.write_config(config)
+        for name, columns in TABLES.items():
+            folder.append(name, [columns])
+        # Written last: a folder without it is no run.
+        write_json(
+            folder.path / "run.json",
+            {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running", **info},
+        )
+        return folder
+
+    @property
+    def outputs(self) -> Path:
+        return self.path.parents[1] if self.path.parent.name == "runs" else self.path.parent
+
+    @property
+    def run_id(self) -> str:
+        """MLflow's id for the run, or the folder's name until there is one."""
+        return self.link().get("run_id", self.path.name)
+
+    def link(self) -> dict[str, str]:
+        return json.loads(self.mlflow_link.read_text(encoding="utf-8")) if self.mlflow_link.exists() else {}
+
+    def info(self) -> dict[str, Any]:
+        return self._read("run.json", json.loads)
+
+    def update_info(self, **fields: Any) -> None:
+        write_json(self.path / "run.json", self.info() | fields)
+
+    def status(self) -> str:
+        """running, finished, failed or killed. A run that was killed outright could not say so itself."""
+        status = self.info()["status"]
+        with contextlib.suppress(Timeout, OSError):
+            if status == "running":
+                with self.training_lock.acquire(blocking=False):
+                    return "killed"
+        return status
+
+    def config(self) -> dict[str, Any]:
+        return self._read("config.yaml", yaml.safe_load)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        with replacing(self.path / "config.yaml") as partial:
+            partial.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+    def append(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        with (self.path / table).open("a", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+
+    def log(self, step: int, metrics: dict[str, float]) -> None:
+        now = round(time.time(), 3)
+        self.append("metrics.csv", [(step, key, float(value), now) for key, value in metrics.items()])
+
+    def curves(self) -> dict[str, list[tuple[int, float]]]:
+        curves: dict[str, list[tuple[int, float]]] = {}
+        with (self.path / "metrics.csv").open(encoding="utf-8", newline="") as file:
+            for row in csv.DictReader(file):
+                if row["time"]:  # a killed run may end in half a row
+                    curves.setdefault(row["key"], []).append((int(row["step"]), float(row["value"])))
+        return curves
+
+    def table_sizes(self) -> dict[str, int]:
+        return {name: (self.path / name).stat().st_size for name in TABLES}
+
+    def rewind(self, sizes: dict[str, int] | None) -> None:
+        """Drops the rows written after `table_sizes` gave these, or else all rows."""
+        with self.delivery_lock:
+            for name, columns in TABLES.items():
+                size = sizes[name] if sizes else len(",".join(columns)) + 1
+                os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
+
+    def numbered_checkpoint(self, steps: int) -> Path:
+        return self.checkpoints / f"step-{steps:012}.safetensors"
+
+    def keep_checkpoints(self, count: int) -> None:
+        for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:
+            path.unlink()
+
+    def _read(self, name: str, load: Any) -> dict[str, Any]:
+        try:
+            return dict(load((self.path / name).read_text(encoding="utf-8-sig")))
+        except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
+            raise UserError(f"{self.path / name} cannot be read: {error}") from None

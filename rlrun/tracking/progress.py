@@ -1,0 +1,90 @@
+"""Progress on stderr: a live bar on a terminal, and an occasional plain line elsewhere."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from rich import progress
+from rich.console import Console
+from rich.table import Column
+
+SECONDS_BETWEEN_LINES = 10
+
+
+class Progress:
+    """Shows nothing but notes. Subclasses show the rest."""
+
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def note(self, text: str) -> None:
+        self.console.print(text)
+
+    def warn(self, text: str) -> None:
+        self.console.print(f"Warning: {text}", style="yellow")
+
+    def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        yield
+
+
+def _figures(steps: int, budget: int, recent_return: float | None, speed: float) -> str:
+    left = timedelta(seconds=round(max(budget - steps, 0) / speed)) if speed else "-"
+    earned = "-" if recent_return is None else f"{recent_return:,.1f}"
+    return f"return {earned}  {speed:,.0f} steps/s  {left} left"
+
+
+class Lines(Progress):
+    def __init__(self) -> None:
+        super().__init__()
+        self.last_line = time.monotonic() - SECONDS_BETWEEN_LINES + 2
+
+    def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
+        if time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES:
+            self.last_line = time.monotonic()
+            self.note(f"{steps:,} of {budget:,} steps  {_figures(steps, budget, recent_return, speed)}")
+
+
+class Bar(Progress):
+    def __init__(self) -> None:
+        super().__init__()
+        self.bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.TextColumn("{task.description:<10}", markup=False),
+            progress.BarColumn(bar_width=None, table_column=Column(ratio=1)),
+            progress.TaskProgressColumn(),
+            progress.TextColumn("{task.fields[figures]}", markup=False),
+            console=self.console,
+            refresh_per_second=5,
+            transient=True,
+            expand=True,
+        )
+        self.task = self.bar.add_task("", total=None, figures="")
+        self.activities: list[str] = []
+
+    def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
+        # The total is never quite reached, since a finished bar would stop its spinner while work goes on.
+        figures = _figures(steps, budget, recent_return, speed)
+        self.bar.update(self.task, completed=min(steps, budget), total=budget + 1e-3, figures=figures)
+
+    @contextlib.contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        self.activities.append(activity)
+        self.bar.update(self.task, description=activity)
+        self.bar.start()
+        try:
+            yield
+        finally:
+            self.activities.pop()
+            if self.activities:
+                self.bar.update(self.task, description=self.activities[-1])
+            else:
+                self.bar.stop()
+
+
+def for_stderr() -> Progress:
+    return Bar() if Console(stderr=True).is_interactive else Lines()

@@ -1,0 +1,58 @@
+"""Writes frames to an .mp4 or a .gif as they come."""
+
+import itertools
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+from rlrun.jit import Array
+from rlrun.tracking.folder import replacing
+
+SMALLEST_SIDE = (
+    400  # a screen whose longer side is shorter is scaled up by a whole number, which keeps it crisp
+)
+
+
+def enlarged(frame: Array) -> Array:
+    scale = -(-SMALLEST_SIDE // max(frame.shape[:2]))
+    return frame.repeat(scale, axis=0).repeat(scale, axis=1) if scale > 1 else frame
+
+
+def _for_mp4(frame: Array) -> av.VideoFrame:
+    even = np.pad(
+        frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)], mode="edge"
+    )  # as H.264 needs
+    return av.VideoFrame.from_ndarray(even, format="rgb24")
+
+
+def _for_gif(frame: Array) -> av.VideoFrame:
+    picture = Image.fromarray(frame).quantize(255, Image.Quantize.FASTOCTREE)
+    colours = np.reshape(picture.getpalette() or [], (-1, 3))
+    palette = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
+    palette[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.array(picture), palette), format="pal8")  # type: ignore[arg-type]
+
+
+def write_video(path: Path, frames: Iterator[Array], fps: float) -> int:
+    """Returns how many frames there were. With none, no file is made."""
+    gif = path.suffix.lower() == ".gif"
+    pictures = map(_for_gif if gif else _for_mp4, map(enlarged, frames))
+    if (first := next(pictures, None)) is None:
+        return 0
+    rate = Fraction(min(fps, 50) if gif else fps).limit_denominator(1000)  # browsers slow down faster gifs
+    with (
+        replacing(path) as partial,
+        partial.open("wb") as file,
+        av.open(file, "w", "gif" if gif else "mp4") as video,
+    ):
+        stream = video.add_stream("gif" if gif else "libx264", rate, {} if gif else {"preset": "veryfast"})
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height, stream.pix_fmt = first.width, first.height, "pal8" if gif else "yuv420p"
+        for count, picture in enumerate(itertools.chain([first], pictures), 1):  # noqa: B007
+            video.mux(stream.encode(picture))
+        video.mux(stream.encode())
+    return count

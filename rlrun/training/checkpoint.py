@@ -1,0 +1,101 @@
+"""A checkpoint: a policy, with all that is needed to rebuild it anywhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.base import Policy, Setup
+from rlrun.config.check import Config, Spaces
+from rlrun.config.overrides import changed, flattened
+from rlrun.errors import UserError
+from rlrun.training import archive
+
+NAMES_CODE = ("agent._target_", "network._target_", "env._target_", "env.game", "env.id")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    config: dict[str, Any]
+    spaces: Spaces
+    steps: int
+    policy: dict[str, Any]
+    training: dict[str, Any] | None  # only in the state for resuming
+
+    def load_into(self, policy: Policy) -> None:
+        ours, theirs = _describe(policy.setup), _describe_spaces(self.spaces)
+        if ours != theirs:
+            raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
+        wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
+        for name in sorted(wanted.keys() | stored.keys()):
+            if (
+                name in wanted
+                and wanted[name] != stored.get(name)
+                or (name not in wanted and ".weight" in name)
+            ):
+                raise UserError(
+                    f"The policy in {self.path} does not fit this agent and network: its {name} is "
+                    f"{stored.get(name, 'absent')}, and here it is {wanted.get(name, 'absent')}."
+                )
+        policy.load_state_dict(self.policy)
+
+
+def save(
+    path: Path, config: Config, steps: int, policy: dict[str, Any], training: dict[str, Any] | None = None
+) -> None:
+    shareable = changed(config.values, {"tracking.uri": None})  # it may hold a password
+    header = {"steps": steps, "weights_sha256": archive.sha256(policy), "config": shareable}
+    spaces = [_encode_space(space) for space in (config.setup.obs_space, config.setup.action_space)]
+    archive.write(path, header, {"policy": policy, "spaces": spaces, "training": training})
+
+
+def load(path: Path) -> Checkpoint:
+    header, tree = archive.read(path)
+    if archive.sha256(tree.get("policy")) != header.get("weights_sha256"):
+        raise UserError(f"{path} is damaged: its weights do not match their checksum.")
+    spaces: Any = tuple(map(_decode_space, tree["spaces"]))
+    return Checkpoint(path, header["config"], spaces, header["steps"], tree["policy"], tree["training"])
+
+
+def outside_code(config: dict[str, Any]) -> dict[str, str]:
+    """The keys of a config that would import a module other than rlrun's."""
+    named = {key: str(value) for key, value in flattened(config).items() if key in NAMES_CODE}
+    imports = {key: value for key, value in named.items() if key != "env.id" or ":" in value}
+    return {key: value for key, value in imports.items() if not value.startswith(("rlrun.", "rlrun:"))}
+
+
+def refuse_outside_code(config: dict[str, Any], typed: Any = ()) -> None:
+    """Anyone can write a stored config, so it may import only what the user allows, or has just typed."""
+    if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
+        raise UserError(
+            f"This run's config would import {' and '.join(named)}. If you trust that code, add --allow-import "
+            "(in Python, allow_import=True)."
+        )
+
+
+def _encode_space(space: Box | Discrete) -> dict[str, Any]:
+    return {"n": int(space.n)} if isinstance(space, Discrete) else {"low": space.low, "high": space.high}
+
+
+def _decode_space(space: dict[str, Any]) -> Box | Discrete:
+    return (
+        Discrete(space["n"])
+        if "n" in space
+        else Box(space["low"], space["high"], dtype=space["low"].dtype.type)
+    )
+
+
+def _describe(setup: Setup) -> str:
+    return _describe_spaces((setup.obs_space, setup.action_space))
+
+
+def _describe_spaces(spaces: Spaces) -> str:
+    obs, actions = spaces
+    count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
+    return f"observations of shape {obs.shape} and {count} actions"
+
+
+def _shapes(policy: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(value.shape) for name, value in flattened(policy).items() if hasattr(value, "shape")}

@@ -1,0 +1,116 @@
+"""Plays a policy for a set of episodes that depends on `eval.seed` alone."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Policy
+from rlrun.config.check import Config
+from rlrun.envs.base import Envs, Purpose
+from rlrun.jit import Array
+from rlrun.streams import Noise, derive_seeds
+from rlrun.training.process import GlobalRandom, StopRequest
+from rlrun.training.tally import Episode, Tally, mean_figures
+
+# The episodes that choose the best checkpoint are not those that score it.
+SELECTION, FINAL = "selection", "final"
+
+
+def capped_envs(config: Config, count: int, purpose: Purpose) -> Envs:
+    cap = config.env.max_episode_steps or config.run.eval.fallback_cap
+    return replace(config.env, max_episode_steps=cap).build(count, purpose)
+
+
+def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[int], list[int]]:
+    """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
+    seed = config.run.eval.seed
+    return derive_seeds(seed, episode_set, count), derive_seeds(seed, f"{episode_set} actions", count)
+
+
+def evaluate(
+    policy: Policy, config: Config, episode_set: str = FINAL, stop: StopRequest | None = None
+) -> dict[str, Any]:
+    settings = config.run.eval
+    count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
+    width = min(count, config.env.eval_width)
+    env_seeds, action_seeds = episode_seeds(config, episode_set, count + width)
+    episodes: list[Episode] = []
+    with (
+        GlobalRandom().borrowed(settings.seed, episode_set),
+        contextlib.closing(capped_envs(config, width, "eval")) as envs,
+    ):
+        for first in range(0, count, width):
+            obs, noise = (
+                envs.reset(env_seeds[first : first + width]),
+                Noise(action_seeds[first : first + width]),
+            )
+            active = np.arange(first, first + width) < count
+            episodes += _play(policy, envs, obs, noise, active, settings.deterministic, stop or StopRequest())
+    returns = np.array([episode.earned for episode in episodes])
+    return {
+        "episodes": count,
+        "returns": returns.tolist(),
+        "return_mean": float(returns.mean()),
+        "return_std": float(returns.std()),
+        "length_mean": float(np.mean([episode.length for episode in episodes])),
+        "capped": sum(episode.truncated for episode in episodes),
+        "win_rate": float((returns > 0).mean()),
+        "metrics": mean_figures([episode.figures for episode in episodes]),
+    }
+
+
+def _play(
+    policy: Policy,
+    envs: Envs,
+    obs: Array,
+    noise: Noise,
+    active: Array,
+    deterministic: bool,
+    stop: StopRequest,
+) -> list[Episode]:
+    """One episode in each active environment, in their order."""
+    tally, episodes = Tally(envs.count), []
+    actions = np.zeros((envs.count, *envs.action_space.shape), envs.action_space.dtype)  # type: ignore[misc]
+    noise.rows = active.nonzero()[0]
+    while len(noise.rows):
+        stop.check()
+        actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
+        step = envs.step(actions, active)
+        obs = step.obs
+        if ended := tally.add(step, envs)[1]:
+            episodes += ended
+            active = active & ~step.ended
+            noise.rows = active.nonzero()[0]
+    return sorted(episodes, key=lambda episode: episode.env)
+
+
+def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
+    """Films the first episode of the final evaluation. Returns the frames written: 0 if it cannot be drawn."""
+    from rlrun.tracking.video import write_video
+
+    for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither
+        os.environ.setdefault(driver, "dummy")
+    with (
+        GlobalRandom().borrowed(config.run.eval.seed, FINAL),
+        contextlib.closing(capped_envs(config, 1, "video")) as envs,
+    ):
+        return write_video(path, itertools.islice(_frames(policy, config, envs), most_frames), envs.fps)
+
+
+def _frames(policy: Policy, config: Config, envs: Envs) -> Iterator[Array]:
+    env_seeds, action_seeds = episode_seeds(config, FINAL, 1)
+    obs, noise, ended = envs.reset(env_seeds), Noise(action_seeds), False
+    while (frame := envs.render(0)) is not None:
+        yield frame
+        if ended:
+            return
+        step = envs.step(
+            np.asarray(policy.act(obs, noise, config.run.eval.deterministic)), np.ones(1, np.bool_)
+        )
+        obs, ended = step.obs, step.ended[0]

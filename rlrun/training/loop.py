@@ -1,0 +1,77 @@
+"""The loop that trains every agent on every environment."""
+
+import copy
+import time
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.schedules import Clock
+from rlrun.config.check import Config
+from rlrun.envs.base import StateLost
+from rlrun.errors import RunError
+from rlrun.state import Stateful
+from rlrun.streams import derive_seeds
+from rlrun.training.process import GlobalRandom, StopRequest
+from rlrun.training.tally import Tally
+
+
+class Loop(Stateful):
+    """An agent at play in a batch of environments."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.global_random = GlobalRandom()
+        self.global_random.seed(config.run.seed, "training")
+        self.clock = Clock(config.run.train.steps)
+        self.envs = config.env.build(config.env.num_envs, "train")
+        self.agent = config.agent(config.setup, self.clock)
+        self.unlogged: list[
+            tuple[int, float, int, bool, dict[str, float]]
+        ] = []  # episodes, by the step they ended at
+        self.recent_returns: deque[float] = deque(maxlen=100)
+
+    def begin_episodes(self) -> None:
+        self.tally = Tally(self.envs.count)
+        self.obs = self.envs.reset(
+            derive_seeds(self.config.run.seed, f"episodes from {self.clock.steps}", self.envs.count)
+        )
+
+    def run(self, until: int, seconds: float, stop: StopRequest) -> None:
+        """Plays and learns until the clock reads `until` steps, `seconds` have passed, or a stop is asked for."""
+        agent, envs, clock, tally = self.agent, self.envs, self.clock, self.tally
+        everyone, deadline = np.ones(envs.count, np.bool_), time.perf_counter() + seconds
+        while clock.steps < until and not stop.signal and time.perf_counter() < deadline:
+            actions = np.asarray(agent.act(self.obs))
+            if actions.shape[:1] != everyone.shape:
+                raise RunError(
+                    f"the agent gave actions of shape {actions.shape} for {envs.count} environments"
+                )
+            step = envs.step(actions, everyone)
+            steps, episodes = tally.add(step, envs)
+            clock.steps += steps
+            clock.episodes += len(episodes)
+            agent.observe(self.obs, actions, step)
+            self.obs = envs.restart(step) if episodes else step.obs
+            for episode in episodes:
+                self.unlogged.append((clock.steps, *episode[1:]))
+                self.recent_returns.append(episode.earned)
+
+    def policy_state(self) -> dict[str, Any]:
+        return copy.deepcopy(self.agent.policy.state_dict())
+
+    def resume(self, state: dict[str, Any]) -> bool:
+        """Returns whether the environments came back as they were. If not, they begin new episodes."""
+        state, exact = dict(state), True
+        try:
+            self.envs.load_state_dict(
+                state.pop("envs")
+            )  # first, since it may draw from the global generators
+        except StateLost:
+            exact = False
+        self.load_state_dict(state)
+        if not exact:
+            self.agent.abandon_episodes()
+            self.begin_episodes()
+        return exact

@@ -1,0 +1,95 @@
+"""Continues a run from its folder."""
+
+from typing import Any
+
+from filelock import Timeout
+
+from rlrun.config.check import check
+from rlrun.config.overrides import changed, flattened
+from rlrun.errors import UserError, suggest
+from rlrun.tracking.courier import courier
+from rlrun.tracking.folder import FORMAT, RunFolder, shown
+from rlrun.tracking.progress import Progress
+from rlrun.tracking.store import chosen_uri, without_password
+from rlrun.training.checkpoint import refuse_outside_code
+from rlrun.training.process import StopRequest
+from rlrun.training.run import built_loop, carry_out, describe, with_places
+from rlrun.training.trainer import Trainer
+
+# Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
+CHANGEABLE = (
+    "train.steps",
+    "train.stop_at_return",
+    "agent.lr",
+    "schedule.",
+    "eval.episodes",
+    "eval.every",
+    "checkpoint.",
+    "tracking.uri",
+    "tracking.every",
+    "tracking.video_frames",
+    "device",
+    "threads",
+)
+
+
+def resume(
+    folder: RunFolder, changes: dict[str, Any], progress: Progress, allow_import: bool
+) -> dict[str, Any]:
+    try:
+        lock = folder.training_lock.acquire(timeout=0.5)
+    except Timeout:
+        raise UserError(
+            f"The run in {shown(folder.path)} is still being trained by another process."
+        ) from None
+    with lock:
+        info, stored = folder.info(), folder.config()
+        if info["format"] > FORMAT:
+            raise UserError(
+                f"{folder.path} has format {info['format']}, from a newer rlrun. Upgrade rlrun to open it."
+            )
+        before = flattened(stored)
+        changes = {key: value for key, value in changes.items() if key not in before or before[key] != value}
+        _refuse_fixed(changes, before)
+        if info["status"] == "finished" and not changes:
+            progress.note("This run has finished. To train it further, add a larger train.steps.")
+            with courier().delivering(folder, progress.warn):
+                pass  # whatever MLflow lacks
+            return with_places(info["result"], folder)
+
+        if not allow_import:
+            refuse_outside_code(stored)
+        config = check(changed(stored, changes))
+        budget, done = config.run.train.steps, info.get("steps", 0)
+        if "train.steps" in changes and budget < done:
+            raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")
+
+        with built_loop(config, warm_start=not folder.resume_state.exists()) as loop:
+            trainer = Trainer(loop, folder, progress, StopRequest())
+
+            def prepare() -> None:
+                trainer.resume()
+                folder.write_config(config.values)
+                moved = (
+                    {"tracking_uri": chosen_uri(config.run.tracking.uri)} if "tracking.uri" in changes else {}
+                )
+                folder.update_info(status="running", error=None, result=None, **moved)
+                progress.note(f"{describe(config)}; resuming at step {loop.clock.steps:,}")
+                after = flattened(config.values)
+                for key in changes:
+                    progress.note(without_password(f"  {key}: {before[key]} -> {after[key]}"))
+                if "train.steps" in changes:
+                    progress.note("  The schedules stretch to the new budget.")
+
+            return carry_out(trainer, prepare)
+
+
+def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
+    allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
+    for key, value in changes.items():
+        if key not in stored and key not in ("env", "agent", "network", "schedule"):
+            raise UserError(
+                f"{key}={value} is not a setting. {suggest(key, filter(lambda k: k.startswith(CHANGEABLE), stored))}"
+            )
+        if not key.startswith(CHANGEABLE):
+            raise UserError(f"{key}={value} cannot change on resume. These can: {allowed}.")

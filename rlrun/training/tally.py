@@ -1,0 +1,54 @@
+"""Adds up the environment's own rewards, episode by episode."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.envs.base import Envs, Step
+from rlrun.jit import Array, kernel
+from rlrun.state import Stateful
+
+
+class Episode(NamedTuple):
+    env: int
+    earned: float
+    length: int
+    truncated: bool
+    figures: dict[str, float]
+
+
+@kernel
+def _add(returns: Array, lengths: Array, reward: Array, valid: Array, ended: Array) -> tuple[int, bool]:
+    steps, any_ended = 0, False
+    for i in range(len(returns)):
+        if valid[i]:
+            returns[i] += reward[i]
+            lengths[i] += 1
+            steps += 1
+            any_ended |= ended[i]
+    return steps, any_ended
+
+
+class Tally(Stateful):
+    def __init__(self, count: int) -> None:
+        self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
+
+    def add(self, step: Step, envs: Envs) -> tuple[int, list[Episode]]:
+        """Returns how many steps were taken, and the episodes that they ended."""
+        steps, any_ended = _add(self.returns, self.lengths, step.reward, step.valid, step.ended)
+        episodes = []
+        for i in step.ended.nonzero()[0].tolist() if any_ended else ():
+            episodes.append(
+                Episode(
+                    i, self.returns.item(i), self.lengths.item(i), step.truncated.item(i), envs.figures(i)
+                )
+            )
+            self.returns[i] = self.lengths[i] = 0
+        return steps, episodes
+
+
+def mean_figures(figures: list[dict[str, float]]) -> dict[str, float]:
+    """Each figure's mean over the episodes that gave a number for it."""
+    names = dict.fromkeys(name for episode in figures for name in episode)
+    means = {name: np.mean([episode[name] for episode in figures if name in episode]) for name in names}
+    return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}

@@ -1,0 +1,184 @@
+"""Runs the loop to its budget, and at intervals logs, evaluates and saves."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Policy
+from rlrun.config.check import Config
+from rlrun.config.overrides import flattened
+from rlrun.errors import Interrupted, RunError
+from rlrun.state import Stateful
+from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.progress import Progress
+from rlrun.training import checkpoint
+from rlrun.training.evaluation import SELECTION, evaluate
+from rlrun.training.loop import Loop
+from rlrun.training.process import StopRequest, WorkClock
+from rlrun.training.tally import mean_figures
+
+SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
+
+
+class Ledger(Stateful):
+    """What a trainer must remember across a resume."""
+
+    def __init__(self) -> None:
+        self.done_at = {"log": 0, "evaluate": 0, "save": 0}  # the step at which each chore was last done
+        self.seconds = self.seconds_at_log = 0.0
+        self.best_return = -math.inf
+        self.best_steps = -1
+        self.best_policy: dict[str, Any] | None = None
+
+
+class Trainer:
+    def __init__(self, loop: Loop, folder: RunFolder, progress: Progress, stop: StopRequest) -> None:
+        self.loop, self.folder, self.progress, self.stop = loop, folder, progress, stop
+        self.config: Config = loop.config
+        self.clock, self.ledger, self.work_clock = loop.clock, Ledger(), WorkClock(progress)
+        run = self.config.run
+        self.chores: dict[str, tuple[int, Callable[[], None]]] = {
+            "log": (run.interval(run.tracking.every, 200), self._log),
+            "evaluate": (run.interval(run.eval.every, 10), self._evaluate),
+            "save": (run.interval(run.checkpoint.every, 10), self._save_numbered),
+        }
+
+    @property
+    def finished(self) -> bool:
+        goal = self.config.run.train.stop_at_return
+        return self.clock.steps >= self.clock.budget or (goal is not None and self.ledger.best_return >= goal)
+
+    def resume(self) -> None:
+        """Goes back to the last state saved, or to the start if the run died before there was one."""
+        if not self.folder.resume_state.exists():
+            self.folder.rewind(None)
+            return
+        state: Any = checkpoint.load(self.folder.resume_state).training
+        if not self.loop.resume(state["loop"]):
+            self.progress.note("This environment's state cannot be saved, so its running episodes restart.")
+        self.ledger.load_state_dict(state["ledger"])
+        self.folder.rewind(state["tables"])
+        self._save_best()
+
+    def train(self) -> None:
+        try:
+            with self.progress.doing("training"), self.work_clock.running():
+                self._do_chores()  # an interrupted run may have left one
+                while not self.finished:
+                    self._work(self._play)
+                    self.stop.check()
+                    self._do_chores()
+                if self.ledger.done_at["log"] < self.clock.steps:
+                    self._log()
+                if self.ledger.done_at["evaluate"] < self.clock.steps or self.ledger.best_policy is None:
+                    self._evaluate()
+        except Interrupted:
+            self._save()
+            raise
+        except RunError as error:
+            raise RunError(f"At step {self.clock.steps:,} {error}.") from None
+        self._save()
+
+    def policy_from(self, state: dict[str, Any]) -> Policy:
+        """A policy apart from the agent's own, so that evaluating it disturbs nothing."""
+        with self.loop.global_random.borrowed(0, "building"):
+            policy = self.config.agent.Policy(self.config.setup)
+        policy.load_state_dict(state)
+        return policy
+
+    def _next_due(self, name: str) -> int:
+        every = self.chores[name][0]
+        return (self.ledger.done_at[name] // every + 1) * every if every else self.clock.budget + 2**62
+
+    def _do_chores(self) -> None:
+        for name, (_, chore) in self.chores.items():
+            if self.clock.steps >= self._next_due(name):
+                chore()
+        recent, seconds = self.loop.recent_returns, self.ledger.seconds
+        mean = sum(recent) / len(recent) if recent else None
+        self.progress.advance(
+            self.clock.steps, self.clock.budget, mean, self.clock.steps / seconds if seconds else 0
+        )
+
+    def _work(self, task: Callable[[], None]) -> None:
+        """Runs a task whose time counts as training's."""
+        started = self.work_clock.now()
+        task()
+        self.ledger.seconds += self.work_clock.now() - started
+
+    def _play(self) -> None:
+        self.loop.run(
+            min(self.clock.budget, *map(self._next_due, self.chores)), SECONDS_BETWEEN_GLANCES, self.stop
+        )
+
+    def _log(self) -> None:
+        self._work(self._write_log)
+
+    def _write_log(self) -> None:
+        clock, ledger, episodes = self.clock, self.ledger, self.loop.unlogged
+        metrics = self.loop.agent.metrics()
+        for name, value in metrics.items():
+            if not math.isfinite(value):
+                raise RunError(f"training diverged: its {name} is {value}. Try a lower agent.lr")
+        if episodes:
+            _, returns, lengths, _, figures = zip(*episodes, strict=True)
+            metrics = (
+                mean_figures(list(figures))
+                | metrics
+                | {"return": np.mean(returns), "length": np.mean(lengths)}
+            )
+            self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
+            episodes.clear()
+        seconds = max(ledger.seconds - ledger.seconds_at_log, 1e-9)
+        metrics["steps_per_second"] = (clock.steps - ledger.done_at["log"]) / seconds
+        self.folder.log(clock.steps, {f"train/{name}": value for name, value in metrics.items()})
+        ledger.done_at["log"], ledger.seconds_at_log = clock.steps, ledger.seconds
+
+    def _evaluate(self) -> None:
+        ledger, steps, state = self.ledger, self.clock.steps, self._sound_policy()
+        with self.progress.doing("evaluating"):
+            result = evaluate(self.policy_from(state), self.config, SELECTION, self.stop)
+        self.folder.log(steps, curve_points("eval", result))
+        ledger.done_at["evaluate"] = steps
+        if result["return_mean"] >= ledger.best_return:  # of two that tie, the later has learned more
+            ledger.best_return, ledger.best_steps, ledger.best_policy = result["return_mean"], steps, state
+            self._save_best()
+
+    def _sound_policy(self) -> dict[str, Any]:
+        state = self.loop.policy_state()
+        for name, value in flattened(state).items():
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
+                raise RunError(f"training diverged: the policy's {name} holds NaN. Try a lower agent.lr")
+        return state
+
+    def _save_best(self) -> None:
+        if self.ledger.best_policy is not None:
+            checkpoint.save(self.folder.best, self.config, self.ledger.best_steps, self.ledger.best_policy)
+
+    def _save_numbered(self) -> None:
+        steps, keep = self.clock.steps, self.config.run.checkpoint.keep
+        self.ledger.done_at["save"] = steps
+        if keep:
+            checkpoint.save(self.folder.numbered_checkpoint(steps), self.config, steps, self._sound_policy())
+        self.folder.keep_checkpoints(keep)
+        if not self.finished:  # the end of training saves anyway
+            self._save()
+
+    def _save(self) -> None:
+        folder, steps, policy = self.folder, self.clock.steps, self._sound_policy()
+        training = {
+            "loop": self.loop.state_dict(),
+            "ledger": self.ledger.state_dict(),
+            "tables": folder.table_sizes(),
+        }
+        checkpoint.save(folder.resume_state, self.config, steps, policy, training)
+        checkpoint.save(folder.last, self.config, steps, policy)
+        folder.update_info(steps=steps)
+
+
+def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:
+    """An evaluation's figures, as they are logged."""
+    figures = {name: result[name] for name in ("return_mean", "return_std", "length_mean", "win_rate")}
+    return {f"{prefix}/{name}": value for name, value in (result["metrics"] | figures).items()}
