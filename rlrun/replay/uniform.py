@@ -5,6 +5,7 @@ NO_STEP, the step taken from it; that step's next observation is then in the fol
 observation of an episode that was cut short keeps a NO_STEP slot to itself.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
+from rlrun.replay.prefetch import prefetch
 from rlrun.state import Stateful
 from rlrun.streams import integer, make_streams
 
@@ -31,89 +33,95 @@ class Sample(NamedTuple):
 
 
 @kernel
-def _copy(target: Array, source: Array) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
+def _store(ring: Array, env: int, position: int, rows: Array, skip: int) -> None:
+    for j in range(ring.shape[2]):  # an unsigned index cannot wrap around, which lets the loop vectorise
+        ring[env, position, j] = rows[env, np.uint64(skip + j)]
 
 
 @kernel
-def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, step: Any) -> None:
-    frames, actions, rewards, kinds, ages = rings
-    next_obs, reward, terminated, truncated, valid = step
+def _add(
+    frames: Array, actions: Array, rewards: Array, kinds: Array, ages: Array, heads: Array, stack: int,
+    obs: Array, action: Array, next_obs: Array, reward: Array, terminated: Array, truncated: Array, valid: Array,
+) -> None:  # fmt: skip
     length, newest = kinds.shape[1], obs.shape[1] - frames.shape[2]  # where a stack's newest frame begins
     for env in range(len(heads)):
         if not valid[env]:
             continue
         here, after = heads[env] % length, (heads[env] + 1) % length
-        _copy(frames[env, here], obs[env, newest:])
-        _copy(actions[env, here], action[env])
-        _copy(rewards[env, here], reward[env])
+        _store(frames, env, here, obs, newest)
+        _store(actions, env, here, action, 0)
+        _store(rewards, env, here, reward, 0)
         kinds[env, here] = TERMINAL_STEP if terminated[env] else STEP
-        _copy(frames[env, after], next_obs[env, newest:])
-        ages[env, after] = 0 if terminated[env] else min(ages[env, here] + 1, stack - 1)
-        heads[env] += 1
-        _vacate(kinds[env], heads[env], stack)
+        _store(frames, env, after, next_obs, newest)
+        _advance(
+            kinds, ages, heads, env, stack, 0 if terminated[env] else min(ages[env, here] + 1, stack - 1)
+        )
         if truncated[env] and not terminated[env]:
-            _cut(kinds[env], ages[env], heads[env:], stack)
+            _advance(kinds, ages, heads, env, stack, 0)  # the last observation stays behind in its slot
 
 
 @kernel
-def _vacate(kinds: Array, head: int, stack: int) -> None:
-    """Retires the slot at the head, and the oldest ones, whose stacks reach back into it."""
+def _advance(kinds: Array, ages: Array, heads: Array, env: int, stack: int, age: int) -> None:
+    """Moves a head on. That retires the slot there, and the oldest ones, whose stacks reach back into it."""
+    heads[env] += 1
+    ages[env, heads[env] % kinds.shape[1]] = age
     for ahead in range(stack):
-        kinds[(head + ahead) % len(kinds)] = NO_STEP
+        kinds[env, (heads[env] + ahead) % kinds.shape[1]] = NO_STEP
 
 
 @kernel
-def _cut(kinds: Array, ages: Array, head: Array, stack: int) -> None:
-    """Leaves the observation at the head where it is, and begins an episode in the next slot."""
-    head[0] += 1
-    ages[head[0] % len(kinds)] = 0
-    _vacate(kinds, head[0], stack)
+def _draw(kinds: Array, heads: Array, streams: Array, slots: Array) -> None:
+    used, found = min(heads.max(), kinds.shape[1]), 0
+    while found < len(slots):
+        for i in range(found, len(slots)):
+            slots[i, 0], slots[i, 1] = (
+                integer(streams[0], 0, len(kinds) - 1),
+                integer(streams[0], 0, used - 1),
+            )
+            prefetch(kinds, slots[i, 0], slots[i, 1])
+        for i in range(found, len(slots)):  # slots that hold no step are drawn again
+            slots[found, 0], slots[found, 1] = slots[i, 0], slots[i, 1]
+            found += kinds[slots[i, 0], slots[i, 1]] != NO_STEP
 
 
 @kernel
-def _draw(kinds: Array, heads: Array, streams: Array, count: int) -> Array:
-    slots, used = np.empty((count, 2), np.int64), min(heads.max(), kinds.shape[1])
-    found = 0
-    while found < count:
-        env, position = integer(streams[0], 0, len(kinds) - 1), integer(streams[0], 0, used - 1)
-        slots[found, 0], slots[found, 1] = env, position
-        found += kinds[env, position] != NO_STEP
-    return slots
-
-
-@kernel
-def _restack(frames: Array, ages: Array, env: int, position: int, out: Array) -> None:
-    """Rebuilds an observation. A stack that reaches back before its episode repeats the first frame."""
-    stack = len(out)
-    for i in range(stack):
-        back = min(stack - 1 - i, ages[env, position]) if stack > 1 else 0
-        _copy(out[i], frames[env, position - back])  # a negative index wraps around the ring
-
-
-@kernel
-def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
-    frames, actions, rewards, kinds, ages = rings
-    obs, action, reward, next_obs, discount, done = out
-    ends = np.empty(len(slots), np.int64)
+def _gather(
+    frames: Array, actions: Array, rewards: Array, kinds: Array, ages: Array, slots: Array, n_step: int, gamma: float,
+    both_obs: Array, action: Array, reward: Array, discount: Array, done: Array,
+) -> None:  # fmt: skip
+    """`both_obs` is (2, items, stack, frame): the observations, and then the next ones."""
+    length, stack = kinds.shape[1], both_obs.shape[2]
+    for i in range(len(slots)):  # waiting for memory is most of the cost, so it is all asked for at once
+        env, first = slots[i, 0], slots[i, 1]
+        prefetch(rewards, env, first)
+        prefetch(actions, env, first)
+        prefetch(frames, env, first)
+        prefetch(frames, env, min(first + n_step, length - 1))
     for i in range(len(slots)):
-        env, position = slots[i, 0], slots[i, 1]
-        factor, ended = 1.0, False
+        env, first = slots[i, 0], slots[i, 1]
+        position, factor, ended = first, 1.0, False
         for _ in range(n_step):
             for j in range(reward.shape[1]):
                 reward[i, j] += factor * rewards[env, position, j]
             ended = kinds[env, position] == TERMINAL_STEP
             factor *= gamma
-            position = position + 1 if position + 1 < kinds.shape[1] else 0
+            position = position + 1 if position + 1 < length else 0
             if ended or kinds[env, position] == NO_STEP:
                 break
-        ends[i], discount[i], done[i] = position, 0.0 if ended else factor, ended
-    for i in range(len(slots)):  # a loop without branches lets the cache misses overlap
-        env, position = slots[i, 0], slots[i, 1]
-        _restack(frames, ages, env, position, obs[i])
-        _restack(frames, ages, env, ends[i], next_obs[i])
-        _copy(action[i], actions[env, position])
+        discount[i], done[i] = 0.0 if ended else factor, ended
+        for j in range(action.shape[1]):
+            action[i, j] = actions[env, first, j]
+        for which, newest in enumerate((first, position)):
+            for depth in range(stack):
+                # A stack that reaches back before its episode repeats the first frame.
+                back = min(stack - 1 - depth, ages[env, newest]) if stack > 1 else 0
+                for j in range(frames.shape[2]):
+                    both_obs[which, i, depth, j] = frames[env, newest - back, j]  # below 0 wraps around
+
+
+@functools.cache
+def _ones(count: int) -> Array:
+    return np.ones(count, np.float32)
 
 
 class Field(NamedTuple):
@@ -143,48 +151,33 @@ class Replay(Stateful):
         self.rewards = np.zeros((*slots, math.prod(reward_shape)), np.float32)
         self.kinds = np.zeros(slots, np.uint8)
         self.ages = np.zeros(slots, np.uint8)  # earlier frames of the same episode that a stack may use
-        self.rings = tuple(getattr(self, name) for name in RINGS)
+        self.rings: Any = tuple(getattr(self, name) for name in RINGS)
         self.heads = np.zeros(envs, np.int64)  # slots ever written
         self.streams = make_streams([seed])
 
     def add(self, obs: Array, action: Array, step: Step) -> None:
-        n = len(obs)
-        outcome = (
-            step.obs.reshape(n, -1),
-            step.reward.reshape(n, -1),
-            step.terminated,
-            step.truncated,
-            step.valid,
-        )
-        _add(self.rings, self.heads, self.stack, obs.reshape(n, -1), action.reshape(n, -1), outcome)
+        rows = [values.reshape(len(obs), -1) for values in (obs, action, step.obs, step.reward)]
+        _add(*self.rings, self.heads, self.stack, *rows, step.terminated, step.truncated, step.valid)
 
     def cut(self) -> None:
         """Ends every episode where it stands, as a time limit would."""
         for env in range(len(self.heads)):
-            _cut(self.kinds[env], self.ages[env], self.heads[env:], self.stack)
+            _advance(self.kinds, self.ages, self.heads, env, self.stack, 0)
 
     def sample(self, count: int, n_step: int, gamma: float) -> Sample:
-        slots = _draw(self.kinds, self.heads, self.streams, count)
-        return self.gather(slots, n_step, gamma, np.ones(count, np.float32))
+        _draw(self.kinds, self.heads, self.streams, slots := np.empty((count, 2), np.int64))
+        return self.gather(slots, n_step, gamma, _ones(count))
 
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
         n = len(slots)
         obs_field, action_field, reward_field = self.fields
-        obs, next_obs = np.empty((2, n, self.stack, self.frames.shape[2]), obs_field.dtype)
-        action = np.empty((n, self.actions.shape[2]), action_field.dtype)
-        reward = np.zeros((n, self.rewards.shape[2]), np.float32)
+        both_obs = np.empty((2, n, *obs_field.shape), obs_field.dtype)
+        action = np.empty((n, *action_field.shape), action_field.dtype)
+        reward = np.zeros((n, *reward_field.shape), np.float32)
         discount, done = np.empty(n, np.float32), np.empty(n, np.bool_)
-        _gather(self.rings, slots, n_step, gamma, (obs, action, reward, next_obs, discount, done))
-        return Sample(
-            obs.reshape(n, *obs_field.shape),
-            action.reshape(n, *action_field.shape),
-            reward.reshape(n, *reward_field.shape),
-            next_obs.reshape(n, *obs_field.shape),
-            discount,
-            done,
-            weight,
-            slots,
-        )
+        rows = both_obs.reshape(2, n, self.stack, -1), action.reshape(n, -1), reward.reshape(n, -1)
+        _gather(*self.rings, slots, n_step, gamma, *rows, discount, done)
+        return Sample(both_obs[0], action, reward, both_obs[1], discount, done, weight, slots)
 
     def state_dict(self) -> dict[str, Any]:
         used = self.heads.max() + 1  # memory that was never written is neither saved nor touched

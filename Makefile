@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: train ui test test-slow lint bench clean
+
+train: .venv/.installed  ## the main job; pass more as ARGS="env=snake seed=1"
+	$(BIN)/rlrun train agent=dqn env=flappybird $(ARGS)
+
+ui: .venv/.installed
+	$(BIN)/rlrun ui $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+test-slow: .venv/.installed-extras  ## needs Chromium, Xvfb and xdotool
+	$(BIN)/pytest -n auto --maxprocesses 4 -m slow $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv dist
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.installed-dev .venv/.installed-bench: .venv/.installed-%: .venv/.installed
+	$(INSTALL) --editable '.[$*]'
+	touch $@
+
+.venv/.installed-extras: .venv/.installed-dev
+	$(INSTALL) --editable '.[box2d]'
+	touch $@

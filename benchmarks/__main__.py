@@ -1,0 +1,18 @@
+"""`python -m benchmarks [PART...]`. Run it on an idle machine, with the original PLE on PYTHONPATH."""
+
+import sys
+
+from benchmarks import training
+
+PARTS = {
+    "compiled": training.compiled_engine,
+    "command": training.whole_command,
+    "torch": training.torch_engine,
+}
+
+if unknown := set(sys.argv[1:]) - set(PARTS):
+    sys.exit(f"No such part: {', '.join(unknown)}. Choose from: {', '.join(PARTS)}.")
+for name in sys.argv[1:] or PARTS:
+    print(f"\n{name}: {PARTS[name].__doc__}")
+    for line in PARTS[name]():
+        print(f"  {line}", flush=True)

@@ -1,0 +1,86 @@
+"""Training speed beside Stable-Baselines3. rlrun is timed through its command, with tracking on."""
+
+import contextlib
+import functools
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+
+import psutil
+
+from benchmarks.matched import MATCHED
+
+RLRUN = [sys.executable, "-m", "rlrun", "train", "--json"]
+HAVE_PLE = importlib.util.find_spec("ple") is not None
+ROW = "{:<6} {:<11} {:<9} {:>9} {:>9} {:>7}"
+
+
+@functools.cache
+def theirs(agent: str, env: str) -> float:
+    steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000}[env]
+    command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps)]
+    return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
+
+
+def ours(agent: str, env: str, engine: str) -> float:
+    steps = 2_000_000 if engine == "compiled" else 2000 if env == "pendulum" else 200_000
+    matched = MATCHED[agent]
+    words = f"agent={agent} env={env} ~preset agent.engine={engine} device=cpu env.num_envs={matched.envs} {matched.ours}"
+    words += f" train.steps={steps} eval.episodes=1 env.max_episode_steps={200 if env == 'pendulum' else 500}"
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            [*RLRUN, *words.split(), f"output_dir={folder}"], capture_output=True, check=True
+        )
+    return json.loads(done.stdout)["steps_per_second"]
+
+
+def compare(cases: list[tuple[str, str, str]]) -> Iterator[str]:
+    yield ROW.format("agent", "env", "engine", "rlrun", "SB3", "ratio")
+    for agent, env, engine in cases:
+        if env == "flappybird" and not HAVE_PLE:
+            yield f"{agent:<6} {env:<11} skipped: the original `ple` is not importable"
+            continue
+        speed, peer = ours(agent, env, engine), theirs(agent, env)
+        yield ROW.format(agent, env, engine, f"{speed:,.0f}", f"{peer:,.0f}", f"{speed / peer:.1f}x")
+
+
+def compiled_engine() -> Iterator[str]:
+    """Steps a second on the compiled engine. Stable-Baselines3 plays the original FlappyBird."""
+    return compare(
+        [(agent, env, "compiled") for agent in ("dqn", "ppo", "a2c") for env in ("flappybird", "cartpole")]
+    )
+
+
+def torch_engine() -> Iterator[str]:
+    """Steps a second on the PyTorch engine."""
+    return compare(
+        [(agent, "cartpole" if agent in ("dqn", "ppo", "a2c") else "pendulum", "torch") for agent in MATCHED]
+    )
+
+
+def whole_command() -> Iterator[str]:
+    """`rlrun train` from start to end, with warm caches."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*RLRUN, f"output_dir={folder}"]
+        subprocess.run([*command, "train.steps=5000"], capture_output=True, check=True)
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(
+                    peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+                )
+            time.sleep(0.1)
+        seconds = time.perf_counter() - started
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    yield f"{seconds:.1f} s, with a peak of {peak / 1e6:.0f} MB over all its processes"
+    if HAVE_PLE:
+        peer = 150_000 / theirs("dqn", "flappybird")
+        yield f"{seconds / peer:.2f} of the {peer:.1f} s that Stable-Baselines3's rate gives for 150,000 steps"
+    else:
+        yield "no comparison: the original `ple` is not importable"
