@@ -13,6 +13,7 @@ from rlrun.networks.matmul import LANES, matmul
 from rlrun.networks.spec import Layers, Shape, first_weights
 
 f32 = np.float32
+NO_FLOOR = -math.inf
 
 
 def aligned_zeros(count: int) -> Array:
@@ -39,13 +40,9 @@ def _tanh(x: float) -> float:
 
 
 @kernel
-def _activate(values: Array, tanh: bool) -> None:
-    if tanh:
-        for i in range(len(values)):
-            values[i] = _tanh(values[i])
-    else:
-        for i in range(len(values)):
-            values[i] = f32(0) if values[i] < 0 else values[i]
+def _apply_tanh(values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = _tanh(values[i])
 
 
 @kernel
@@ -55,7 +52,7 @@ def _through_activation(gradient: Array, values: Array, tanh: bool) -> None:
             gradient[i] *= f32(1) - values[i] * values[i]
     else:
         for i in range(len(gradient)):
-            gradient[i] = gradient[i] if values[i] > 0 else f32(0)
+            gradient[i] *= f32(values[i] > 0)
 
 
 @kernel
@@ -66,9 +63,10 @@ def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array,
     for layer in range(layers):
         fan_in, fan_out = widths[layer], widths[layer + 1]
         w, y = _block(weights, weights_at, fan_in + 1, fan_out), _block(values, values_at, batch, fan_out)
-        matmul(w[fan_in], x, w, y)
-        if layer < layers - 1:
-            _activate(y.reshape(-1), tanh)
+        hidden = layer < layers - 1
+        matmul(w[fan_in], x, w, y, 0.0 if hidden and not tanh else NO_FLOOR)
+        if hidden and tanh:
+            _apply_tanh(y.reshape(-1))
         x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
     for i in range(batch):
         for j in range(out.shape[1]):
@@ -101,11 +99,11 @@ def _backward(
         weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
         x = _block(values, values_at, batch, fan_in) if layer else obs
         d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
-        matmul(zeros, x.T, d_y, d_w[:fan_in])
-        matmul(zeros, ones, d_y, d_w[fan_in:])
+        matmul(zeros, x.T, d_y, d_w[:fan_in], NO_FLOOR)
+        matmul(zeros, ones, d_y, d_w[fan_in:], NO_FLOOR)
         if layer:
             d_x = _block(d_values, values_at, batch, fan_in)
-            matmul(zeros, d_y, _transposed(_block(weights, weights_at, fan_in, fan_out)), d_x)
+            matmul(zeros, d_y, _transposed(_block(weights, weights_at, fan_in, fan_out)), d_x, NO_FLOOR)
             _through_activation(d_x.reshape(-1), x.reshape(-1), tanh)
             d_y = d_x
 

@@ -16,17 +16,16 @@ from numba.extending import intrinsic
 from rlrun.jit import Array, depends_on_source, kernel
 
 LANES = 8  # every width is padded to a multiple of this
-ROWS = 4
-# Two vector registers a row: with four rows that makes eight independent sums, which keeps the core busy.
+# A tile is 4 rows of two registers, or 8 rows of one: it takes eight independent sums to keep a core busy.
 WIDE = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
 
 
 def _make_tile(rows: int, width: int) -> Any:
-    """`tile(start, a, b, c, row, column)` computes `rows` x `width` entries of c = start + a @ b."""
+    """`tile(start, a, b, c, floor, row, column)` computes `rows` x `width` entries of `matmul`."""
     vector = ir.VectorType(ir.FloatType(), width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kinds, (row, column) = signature.args, args[4:]
+        kinds, (floor, row, column) = signature.args, args[4:]
         arrays = [context.make_array(kinds[i])(context, builder, args[i]) for i in range(4)]
         start, a, b, c = range(4)
 
@@ -52,30 +51,37 @@ def _make_tile(rows: int, width: int) -> Any:
                 factor = broadcast(builder.load(address(a, i, loop.index)))
                 builder.store(builder.call(multiply_add, [factor, b_row, builder.load(total)]), total)
         for i, total in zip(tile_rows, sums, strict=True):
-            builder.store(builder.load(total), vector_at(c, i, column), align=4)
+            result, floors = builder.load(total), broadcast(floor)
+            result = builder.select(builder.fcmp_ordered("<", result, floors), floors, result)  # NaN stays
+            builder.store(result, vector_at(c, i, column), align=4)
 
-    def tile(typing_context: Any, start: Any, a: Any, b: Any, c: Any, row: Any, column: Any) -> Any:
-        return types.void(start, a, b, c, types.intp, types.intp), generate
+    def tile(
+        typing_context: Any, start: Any, a: Any, b: Any, c: Any, floor: Any, row: Any, column: Any
+    ) -> Any:
+        return types.void(start, a, b, c, types.float32, types.intp, types.intp), generate
 
     return depends_on_source(intrinsic(tile))
 
 
-_wide_tile, _narrow_tile = _make_tile(ROWS, WIDE), _make_tile(ROWS, LANES)
+_wide_tile, _narrow_tile = _make_tile(4, WIDE), _make_tile(8, LANES)
 _wide_row, _narrow_row = _make_tile(1, WIDE), _make_tile(1, LANES)
 
 
 @kernel
-def matmul(start: Array, a: Array, b: Array, c: Array) -> None:
-    """c = start + a @ b, with `start` added to every row. `a` may be transposed; b and c are contiguous."""
+def matmul(start: Array, a: Array, b: Array, c: Array, floor: float) -> None:
+    """c = max(start + a @ b, floor). `start` is added to every row, and a floor of 0 is a ReLU.
+
+    `a` may be transposed; b and c are contiguous.
+    """
     rows, columns = c.shape
-    whole_rows, wide_columns = rows - rows % ROWS, columns - columns % WIDE
+    wide_columns = columns - columns % WIDE
     for column in range(0, wide_columns, WIDE):
-        for row in range(0, whole_rows, ROWS):
-            _wide_tile(start, a, b, c, row, column)
-        for row in range(whole_rows, rows):
-            _wide_row(start, a, b, c, row, column)
+        for row in range(0, rows - 3, 4):
+            _wide_tile(start, a, b, c, floor, row, column)
+        for row in range(rows - rows % 4, rows):
+            _wide_row(start, a, b, c, floor, row, column)
     for column in range(wide_columns, columns, LANES):
-        for row in range(0, whole_rows, ROWS):
-            _narrow_tile(start, a, b, c, row, column)
-        for row in range(whole_rows, rows):
-            _narrow_row(start, a, b, c, row, column)
+        for row in range(0, rows - 7, 8):
+            _narrow_tile(start, a, b, c, floor, row, column)
+        for row in range(rows - rows % 8, rows):
+            _narrow_row(start, a, b, c, floor, row, column)
