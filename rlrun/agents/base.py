@@ -70,6 +70,7 @@ class Agent(Stateful):
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the agent's YAML file
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
+    learns: ClassVar[bool] = True  # False for a fixed policy
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         self.setup, self.settings, self.clock = setup, setup.settings, clock

@@ -21,6 +21,7 @@ class RandomPolicy(Policy):
 class Random(Agent):
     Policy = RandomPolicy
     actions = ("discrete", "bounded", "unbounded")
+    learns = False
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         pass
