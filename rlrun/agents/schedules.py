@@ -29,9 +29,9 @@ class Curve:
 
     def __post_init__(self) -> None:
         needs_length = self.shape != "constant" and not (self.shape == "multiplicative" and self.factor)
-        if needs_length and self.unit != "steps" and self.length < 1:
+        if needs_length and self.unit != "steps" and self.length <= 1:
             raise ValueError(
-                f"with unit={self.unit}, set length to a number of {self.unit}, not {self.length}"
+                f"with unit={self.unit}, set length to a number of {self.unit} above 1, not {self.length:g}"
             )
 
     def at(self, clock: Clock) -> float:
@@ -49,7 +49,8 @@ class Curve:
             case "exponential":
                 return end + (start - end) * math.exp(-time / length)
             case "staircase":
-                return self._multiplied(self.factor or 0.5, time // length)
+                # A share of the budget can round up, which would put each drop one step late.
+                return self._multiplied(self.factor or 0.5, math.floor(time / length + 1e-12))
         if self.factor:
             return self._multiplied(self.factor, time)
         return self._multiplied(end / start if start and end else 0.01, time / length)
