@@ -7,6 +7,7 @@ defaults:
   - network: mlp          # pictures get cnn instead
   - preset@_global_: null # preset/<agent>_<env>.yaml is taken by itself, where there is one
   - schedule: null
+  - sweep: grid           # how `-m` chooses its jobs
 
 seed: 0                   # every random stream of training comes from this
 device: auto              # auto, cpu, cuda, cuda:N or mps

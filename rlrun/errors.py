@@ -20,6 +20,10 @@ class Interrupted(KeyboardInterrupt):
         self.signal = signal
 
 
+class Pruned(Exception):
+    """A sweep has given up on this run."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The way out of a typo: the nearest valid choice, or else all of them."""
     by_lower = {choice.lower(): choice for choice in choices}

@@ -103,10 +103,11 @@ def _runs(settings: dict[str, Any]) -> Outcome:
             {
                 "run_id": folder.run_id,
                 "name": info["name"],
+                "kind": "sweep" if folder.is_sweep else "job" if info["sweep"] else "run",
                 "status": folder.status(),
                 "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(info["started"])),
                 "steps": info.get("steps", 0),
-                "return_mean": info["result"]["eval"]["return_mean"] if info.get("result") else None,
+                "return_mean": (info.get("result") or {}).get("eval", {}).get("return_mean"),
                 "run_dir": str(folder.path),
             }
         )
@@ -114,9 +115,9 @@ def _runs(settings: dict[str, Any]) -> Outcome:
         (
             run["run_id"] if "-" in run["run_id"] else run["run_id"][:8],
             run["started"],
-            run["name"],
+            {"sweep": "sweep ", "job": "  "}.get(run["kind"], "") + run["name"],
             run["status"],
-            f"{run['steps']:,}",
+            "" if run["kind"] == "sweep" else f"{run['steps']:,}",
             "" if run["return_mean"] is None else f"{run['return_mean']:,.2f}",
         )
         for run in runs

@@ -8,7 +8,7 @@ from rlrun.cli.common import Outcome, Parser
 def parser() -> Parser:
     parser = Parser(
         "resume",
-        "Continues a run from its last saved state, as if it had never stopped.",
+        "Continues a run, or a sweep, from its last saved state, as if it had never stopped.",
         "  rlrun resume latest\n  rlrun resume latest train.steps=5e6",
     )
     parser.add_run()
@@ -17,12 +17,18 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    from rlrun.cli.summary import summary
+    from rlrun.cli.summary import summary, sweep_outcome
     from rlrun.tracking.find import find_folder
     from rlrun.tracking.progress import for_stderr
+    from rlrun.training.process import Oversight
     from rlrun.training.resume import resume
     from rlrun.training.stored import split_outputs
 
     outputs, changes = split_outputs(args.overrides)
-    result = resume(find_folder(args.run, outputs), changes, for_stderr(), args.allow_import)
+    folder = find_folder(args.run, outputs)
+    if folder.is_sweep:
+        from rlrun.sweeps.sweep import resume_sweep
+
+        return sweep_outcome(resume_sweep(folder, changes, args.allow_import))
+    result = resume(folder, changes, Oversight(for_stderr()), args.allow_import)
     return Outcome(result, summary(result))

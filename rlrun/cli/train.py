@@ -43,9 +43,10 @@ def run(args: Namespace) -> Outcome | None:
 
         return answer(args, library)
     if args.multirun:
-        from rlrun.cli.sweep import sweep
+        from rlrun.cli.summary import sweep_outcome
+        from rlrun.sweeps.sweep import start_sweep
 
-        return sweep(args.overrides, library)
+        return sweep_outcome(start_sweep(args.overrides, library))
 
     from rlrun.config.compose import compose
 
@@ -53,7 +54,8 @@ def run(args: Namespace) -> Outcome | None:
 
     from rlrun.cli.summary import summary
     from rlrun.tracking.progress import for_stderr
+    from rlrun.training.process import Oversight
     from rlrun.training.run import start
 
-    result = start(config, for_stderr())
+    result = start(config, Oversight(for_stderr()))
     return Outcome(result, summary(result))

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from rlrun.agents.base import Agent, action_kind
-from rlrun.config.check import Config, Mismatch, check, env_label, env_spec, spaces_of
+from rlrun.config.check import Config, Mismatch, check, env_spec, spaces_of
 from rlrun.config.library import BUILT_IN, GROUPS, Library
 from rlrun.config.overrides import parse_overrides, refuse_sweep
 from rlrun.envs.spaces import is_picture
@@ -35,7 +35,7 @@ def compose(words: Sequence[str], library: Library | None = None) -> Config:
         values = library.values([*more, *overrides]) | other_network
 
     try:
-        return check(values)
+        return check({key: value for key, value in values.items() if key != "sweep"})
     except Mismatch as error:
         able = [name for name in library.options("agent") if error.kind in agent_actions(name, library)]
         raise UserError(f"{error} Agents that can: {', '.join(able)}.") from None
@@ -48,6 +48,8 @@ def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[s
         refuse_sweep(override)
         key, line = override.key_or_group, str(override.input_line)
         value = None if override.is_delete() else override.value()
+        if re.match(r"sweep(\.|$)|hydra[./]launcher", key):
+            raise UserError(f"{line} is a setting of sweeps. Add -m.")
         if re.match(r"hydra[./](?!searchpath)", key):
             raise UserError(
                 f"{line}: a run does not use Hydra's own settings. Its files go under output_dir=PATH."
@@ -67,16 +69,20 @@ def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[s
 
 
 def find_preset(values: dict[str, Any], library: Library) -> str | None:
+    return next((name for name in preset_names(values) if name in library.options("preset")), None)
+
+
+def preset_names(values: dict[str, Any]) -> list[str]:
     """<agent>_<env>, followed by the observation if that is neither features nor the game's raw numbers."""
     env, agent = values["env"], values["agent"]["name"]
     names = [env["name"]]
-    if env["name"] == "gym":
-        names = ["gym_" + re.sub(r"[^\w.-]", "_", env_label(env)), *_named_gym_envs(env["id"])]
-    elif "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
-        names = [name for name in names if name in _named_gym_envs(env["id"])]  # unless its id was changed
+    if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
+        # A Gymnasium id has presets of its own, and shares those of the environment that names it.
+        by_id = "gym_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
+        named = _named_gym_envs(env["id"])
+        names = [env["name"], by_id] if env["name"] in named else [by_id, *named]
     suffix = "" if env.get("obs", "features") in ("features", "state") else f"_{env['obs']}"
-    presets = library.options("preset")
-    return next((preset for name in names if (preset := f"{agent}_{name}{suffix}") in presets), None)
+    return [f"{agent}_{name}{suffix}" for name in names]
 
 
 def _named_gym_envs(gym_id: str) -> list[str]:

@@ -1,7 +1,9 @@
 """The YAML files that configs are made from: ours, and the user's, which win."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import copy
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -22,7 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = (
     _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 )  # wheel, or checkout
-GROUPS = ("env", "agent", "network", "schedule", "preset")
+GROUPS = ("env", "agent", "network", "schedule", "preset", "sweep")
 
 
 class Library:
@@ -38,10 +41,14 @@ class Library:
             search_path.prepend("user", f"file://{folder}", anchor=SearchPathQuery(provider="main"))
         self.config_name, self.loader = config_name, ConfigLoaderImpl(search_path)
         self.hydra = Hydra("rlrun", self.loader)
+        self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
+        # A sweep composes hundreds of configs from the same few files.
+        self._from_files = functools.cache(self._compose_files)
+        self._options = functools.cache(self.loader.get_group_options)
 
     def options(self, group: str) -> list[str]:
         """A file whose name starts with "_" is a part of others, and no choice by itself."""
-        return [name for name in self.loader.get_group_options(group) if not name.startswith("_")]
+        return [name for name in self._options(group) if not name.startswith("_")]
 
     def is_group(self, key: str) -> bool:
         return self.loader.repository.group_exists(key)
@@ -66,16 +73,23 @@ class Library:
 
     def values(self, overrides: Sequence[str]) -> dict[str, Any]:
         """The composed config as plain values, with each group's choice as its section's `name`."""
-        composed = self.load(overrides)
-        choices = composed.hydra.runtime.choices
+        settings = [line for line in overrides if line.startswith("++") and not line.startswith("++hydra")]
+        job, choices = self._from_files(tuple(line for line in overrides if line not in settings))
         with _explained():
-            job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+            job = copy.deepcopy(job)
+            self.loader._apply_overrides_to_config(OverridesParser.create().parse_overrides(settings), job)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
         for group in "env", "agent", "network":
             if not isinstance(values.get(group), dict):
                 raise UserError(f"The config has no {group}. Choose one with {group}=NAME.")
             values[group] = {"name": choices.get(group)} | values[group]
+        self.guard(values)
         return values | {"preset": choices.get("preset@_global_")}
+
+    def _compose_files(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
+        composed = self.load(overrides)
+        job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        return job, dict(composed.hydra.runtime.choices)
 
 
 @contextlib.contextmanager

@@ -51,13 +51,13 @@ class Delivery:
         self.folder, info, config = folder, folder.info(), folder.config()
         uri = store_uri(info["tracking_uri"], folder.outputs)
         self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
-        run = self._earlier_run()
-        if run is None:
-            run = self.client.create_run(experiment_id, int(info["started"] * 1000), run_name=config["name"])
-            write_json(folder.mlflow_link, {"run_id": run.info.run_id, "experiment_id": experiment_id})
-        else:
-            self.client.update_run(run.info.run_id, status="RUNNING")
+        tags = {}
+        if info["sweep"] and (sweep := RunFolder(folder.outputs / "sweeps" / info["sweep"])).is_sweep:
+            tags["mlflow.parentRunId"] = self._run_for(sweep, experiment_id, {}).info.run_id
+        run = self._run_for(folder, experiment_id, tags)
         self.run_id = run.info.run_id
+        if run.info.status != "RUNNING":
+            self.client.update_run(self.run_id, status="RUNNING")
         self._describe(info, config, run.data.params)
         histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
         self.sent_points = {(point.key, point.step) for history in histories for point in history}
@@ -73,7 +73,7 @@ class Delivery:
         folder = self.folder
         self._send_metrics()
         private = (folder.resume_state, folder.mlflow_link, folder.path / "run.json")
-        files = [*folder.path.iterdir(), *folder.checkpoints.iterdir()]
+        files = [*folder.path.iterdir(), *folder.checkpoints.glob("*")]
         self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
         info = folder.info()
         self.client.log_dict(
@@ -81,11 +81,22 @@ class Delivery:
         )
         if info.get("error"):
             self.client.set_tag(self.run_id, "error", info["error"][:2000])
+        self.client.set_tag(
+            self.run_id, "outcome", "killed" if info["status"] == "running" else info["status"]
+        )
         status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
         self.client.set_terminated(self.run_id, status)
 
-    def _earlier_run(self) -> Any:
-        if not (run_id := self.folder.link().get("run_id")):
+    def _run_for(self, folder: RunFolder, experiment_id: str, tags: dict[str, str]) -> Any:
+        with FileLock(folder.path / ".link.lock"):  # a sweep's run is made by the first delivery to need it
+            if (run := self._earlier_run(folder)) is None:
+                info = folder.info()
+                run = self.client.create_run(experiment_id, int(info["started"] * 1000), tags, info["name"])
+                write_json(folder.mlflow_link, {"run_id": run.info.run_id, "experiment_id": experiment_id})
+            return run
+
+    def _earlier_run(self, folder: RunFolder) -> Any:
+        if not (run_id := folder.link().get("run_id")):
             return None
         try:
             run = self.client.get_run(run_id)

@@ -14,9 +14,9 @@ def outputs_of(changes: dict[str, Any]) -> Path:
 
 
 def all_runs(outputs: Path) -> list[RunFolder]:
-    """Oldest first. A folder that cannot be read does not hide the others."""
+    """Runs and sweeps, oldest first. A folder that cannot be read does not hide the others."""
     dated = []
-    for path in (outputs / "runs").glob("*/run.json"):
+    for path in [*outputs.glob("runs/*/run.json"), *outputs.glob("sweeps/*/run.json")]:
         with contextlib.suppress(UserError, KeyError):
             dated.append((RunFolder(path.parent).info()["started"], path.parent))
     return [RunFolder(path) for _, path in sorted(dated)]
@@ -33,8 +33,10 @@ def find_run(name: str, outputs: Path) -> Path:
             f"There is no run '{name}': {outputs} holds none. Start one with `rlrun train`, or add output_dir=PATH."
         )
     if name == "latest":
-        return runs[-1].path
+        return next((run for run in reversed(runs) if not run.info()["sweep"]), runs[-1]).path  # not a job
     names = {key: run.path for run in runs for key in (run.run_id, run.path.name)}
+    if name in names:  # a sweep's name begins those of its jobs
+        return names[name]
     found = {path for key, path in names.items() if name and key.startswith(name)}
     if len(found) > 1:
         raise UserError(
@@ -62,6 +64,10 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     if path.is_file():
         return path
     folder = RunFolder(path)
+    if folder.is_sweep:
+        if not (best := (folder.info().get("result") or {}).get("best")):
+            raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
+        folder = RunFolder(folder.outputs / "runs" / best["folder"])
     for checkpoint in [folder.best, folder.last] if which == "best" else [folder.last]:
         if checkpoint.exists():
             return checkpoint

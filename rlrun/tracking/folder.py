@@ -10,12 +10,14 @@ import shlex
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
 
 from rlrun.errors import UserError
+from rlrun.tracking.provenance import git_state, versions
+from rlrun.tracking.store import chosen_uri
 
 FORMAT = 1
 TABLES = {
@@ -47,16 +49,9 @@ def shown(path: Path) -> str:
     return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
-def new_folder(parent: Path, label: str) -> Path:
+def new_path(parent: Path, label: str) -> Path:
     label = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:80]
-    path = parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{secrets.token_hex(3)}"
-    try:
-        path.mkdir(parents=True)
-    except OSError as error:
-        raise UserError(
-            f"output_dir={parent.parent} cannot be written to ({error.strerror}). Choose another."
-        ) from None
-    return path
+    return parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{secrets.token_hex(3)}"
 
 
 class RunFolder:
@@ -66,29 +61,47 @@ class RunFolder:
         self.best, self.last = self.checkpoints / "best.safetensors", self.checkpoints / "last.safetensors"
         self.resume_state = path / "resume.safetensors"
         self.video, self.curve = path / "video.mp4", path / "curve.png"
+        self.plan = path / "plan.json"
         self.mlflow_link = path / "mlflow.json"
         self.training_lock, self.delivery_lock = (
             FileLock(path / ".training.lock"),
             FileLock(path / ".delivery.lock"),
         )
 
-    @classmethod
-    def create(cls, outputs: Path, config: dict[str, Any], **info: Any) -> Self:
-        folder = cls(new_folder(outputs / "runs", config["name"]))
-        folder.checkpoints.mkdir()
-        folder.write_config(config)
-        for name, columns in TABLES.items():
-            folder.append(name, [columns])
-        # Written last: a folder without it is no run.
-        write_json(
-            folder.path / "run.json",
-            {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running", **info},
-        )
-        return folder
+    @contextlib.contextmanager
+    def creating(self, config: dict[str, Any], **info: Any) -> Iterator[None]:
+        """Makes the folder, and holds it for training."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"output_dir={self.outputs} cannot be written to ({error.strerror}).") from None
+        with self.training_lock:
+            self.write_config(config)
+            for name, columns in TABLES.items():
+                (self.path / name).write_text(",".join(columns) + "\n", encoding="utf-8", newline="")
+            facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
+            facts |= {"tracking_uri": chosen_uri(config["tracking"]["uri"]), "sweep": None, "tags": {}}
+            # Written last: a folder without it is no run.
+            write_json(self.path / "run.json", facts | {"versions": versions(), "git": git_state()} | info)
+            yield
+
+    def claim(self) -> contextlib.AbstractContextManager[Any]:
+        """Holds an existing folder for training."""
+        if (found := self.info()["format"]) > FORMAT:
+            raise UserError(f"{self.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
+        try:
+            return self.training_lock.acquire(timeout=0.5)
+        except Timeout:
+            raise UserError(f"{shown(self.path)} is still being trained by another process.") from None
 
     @property
     def outputs(self) -> Path:
-        return self.path.parents[1] if self.path.parent.name == "runs" else self.path.parent
+        return self.path.parents[1] if self.path.parent.name in ("runs", "sweeps") else self.path.parent
+
+    @property
+    def is_sweep(self) -> bool:
+        """A sweep's folder is a run's, with no checkpoints and with a plan of its jobs."""
+        return self.plan.exists()
 
     @property
     def run_id(self) -> str:
@@ -105,7 +118,7 @@ class RunFolder:
         write_json(self.path / "run.json", self.info() | fields)
 
     def status(self) -> str:
-        """running, finished, failed or killed. A run that was killed outright could not say so itself."""
+        """running, finished, failed, pruned or killed. A run killed outright could not say so itself."""
         status = self.info()["status"]
         with contextlib.suppress(Timeout, OSError):
             if status == "running":

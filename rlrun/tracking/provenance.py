@@ -1,6 +1,7 @@
 """What a run was made with."""
 
 import contextlib
+import functools
 import importlib.metadata
 import platform
 import subprocess
@@ -8,6 +9,7 @@ import subprocess
 PACKAGES = ("rlrun", "torch", "numba", "numpy", "gymnasium", "hydra-core", "mlflow")
 
 
+@functools.cache
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "platform": platform.platform()}
     for package in PACKAGES:

@@ -48,6 +48,7 @@ def save(
     shareable = changed(config.values, {"tracking.uri": None})  # it may hold a password
     header = {"steps": steps, "weights_sha256": archive.sha256(policy), "config": shareable}
     spaces = [_encode_space(space) for space in (config.setup.obs_space, config.setup.action_space)]
+    path.parent.mkdir(exist_ok=True)
     archive.write(path, header, {"policy": policy, "spaces": spaces, "training": training})
 
 

@@ -6,7 +6,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,18 +35,27 @@ class StopRequest:
         signals = (
             (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         )
-        before = {number: signal.signal(number, self._receive) for number in signals}
+        before = {number: signal.signal(number, self.receive) for number in signals}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _receive(self, number: int, frame: Any) -> None:
+    def receive(self, number: int, frame: Any) -> None:
         if not self.signal:
             self.signal, self.since = number, time.monotonic()
         elif time.monotonic() - self.since > 1:  # a user who insists, and not a shell passing the signal on
             raise KeyboardInterrupt
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """Who watches a run: a user, or a sweep."""
+
+    progress: Progress
+    stop: StopRequest = field(default_factory=StopRequest)
+    after_evaluation: Callable[[int], None] = lambda steps: None  # may raise Pruned
 
 
 class GlobalRandom:

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from filelock import Timeout
-
 from rlrun.config.check import check
 from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.courier import courier
-from rlrun.tracking.folder import FORMAT, RunFolder, shown
-from rlrun.tracking.progress import Progress
+from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import chosen_uri, without_password
 from rlrun.training.checkpoint import refuse_outside_code
-from rlrun.training.process import StopRequest
+from rlrun.training.process import Oversight
 from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.trainer import Trainer
 
@@ -34,20 +31,11 @@ CHANGEABLE = (
 
 
 def resume(
-    folder: RunFolder, changes: dict[str, Any], progress: Progress, allow_import: bool
+    folder: RunFolder, changes: dict[str, Any], oversight: Oversight, allow_import: bool
 ) -> dict[str, Any]:
-    try:
-        lock = folder.training_lock.acquire(timeout=0.5)
-    except Timeout:
-        raise UserError(
-            f"The run in {shown(folder.path)} is still being trained by another process."
-        ) from None
-    with lock:
+    progress = oversight.progress
+    with folder.claim():
         info, stored = folder.info(), folder.config()
-        if info["format"] > FORMAT:
-            raise UserError(
-                f"{folder.path} has format {info['format']}, from a newer rlrun. Upgrade rlrun to open it."
-            )
         before = flattened(stored)
         changes = {key: value for key, value in changes.items() if key not in before or before[key] != value}
         _refuse_fixed(changes, before)
@@ -65,7 +53,7 @@ def resume(
             raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")
 
         with built_loop(config, warm_start=not folder.resume_state.exists()) as loop:
-            trainer = Trainer(loop, folder, progress, StopRequest())
+            trainer = Trainer(loop, folder, oversight)
 
             def prepare() -> None:
                 trainer.resume()

@@ -2,37 +2,28 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from rlrun.config.check import Config
-from rlrun.errors import Interrupted, RunError, UserError
-from rlrun.tracking import provenance
+from rlrun.errors import Pruned, RunError, UserError
 from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint
-from rlrun.tracking.folder import RunFolder, shown
-from rlrun.tracking.progress import Progress
-from rlrun.tracking.store import chosen_uri
+from rlrun.tracking.folder import RunFolder, new_path, shown
 from rlrun.training import archive, checkpoint
-from rlrun.training.evaluation import FINAL, evaluate, record
+from rlrun.training.evaluation import FINAL, record
 from rlrun.training.loop import Loop
-from rlrun.training.process import GlobalRandom, StopRequest, prepare_torch
+from rlrun.training.process import GlobalRandom, Oversight, prepare_torch
 from rlrun.training.trainer import Trainer, curve_points
 
 
-def start(config: Config, progress: Progress, tags: dict[str, str] | None = None) -> dict[str, Any]:
-    """Trains a new run, and returns its result."""
+def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
+    """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
     with built_loop(config, warm_start=True) as loop:
-        folder = RunFolder.create(
-            config.run.outputs,
-            config.values,
-            tracking_uri=chosen_uri(config.run.tracking.uri),
-            tags=tags or {},
-            versions=provenance.versions(),
-            git=provenance.git_state(),
-        )
-        with folder.training_lock:
-            progress.note(describe(config))
-            return carry_out(Trainer(loop, folder, progress, StopRequest()))
+        folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
+        with folder.creating(config.values, **info):
+            oversight.progress.note(describe(config))
+            return carry_out(Trainer(loop, folder, oversight))
 
 
 @contextlib.contextmanager
@@ -78,12 +69,16 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] = lambda: None) -> d
         try:
             trainer.train()
             result = _conclude(trainer)
-        except (Interrupted, KeyboardInterrupt) as interruption:
+        except Pruned:
+            folder.update_info(status="pruned", steps=trainer.clock.steps)
+            folder.resume_state.unlink(missing_ok=True)
+            raise
+        except KeyboardInterrupt:
             folder.update_info(status="killed")
             progress.note(
                 f"Stopped at step {trainer.clock.steps:,}. To go on:\n  {command_for('resume', folder)}"
             )
-            raise interruption
+            raise
         except Exception as error:
             with contextlib.suppress(OSError):
                 folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
@@ -101,19 +96,11 @@ def with_places(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
 
 
 def _conclude(trainer: Trainer) -> dict[str, Any]:
-    config, folder, progress, ledger, clock = (
-        trainer.config,
-        trainer.folder,
-        trainer.progress,
-        trainer.ledger,
-        trainer.clock,
-    )
+    config, folder, progress = trainer.config, trainer.folder, trainer.progress
+    ledger, clock, last_state = trainer.ledger, trainer.clock, trainer.loop.policy_state()
     assert ledger.best_policy is not None
-    best, last_state = trainer.policy_from(ledger.best_policy), trainer.loop.policy_state()
-    with progress.doing("scoring"):
-        score = last_score = evaluate(best, config, FINAL, trainer.stop)
-        if ledger.best_steps != clock.steps:
-            last_score = evaluate(trainer.policy_from(last_state), config, FINAL, trainer.stop)
+    score = trainer.score(ledger.best_policy, FINAL)
+    last_score = score if ledger.best_steps == clock.steps else trainer.score(last_state, FINAL)
     folder.log(
         clock.steps, curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
     )
@@ -123,7 +110,7 @@ def _conclude(trainer: Trainer) -> dict[str, Any]:
 
             draw_learning_curve(folder, str(config.run.name))
             if frames := config.run.tracking.video_frames:
-                record(best, config, folder.video, frames)
+                record(trainer.policy_from(ledger.best_policy), config, folder.video, frames)
         except Exception as error:  # pictures are not worth losing a run for
             progress.warn(f"The run's picture or video could not be made: {error}")
     return {
@@ -132,6 +119,7 @@ def _conclude(trainer: Trainer) -> dict[str, Any]:
         "steps": clock.steps,
         "updates": clock.updates,
         "train_seconds": ledger.seconds,
+        "eval_seconds": ledger.eval_seconds,
         "steps_per_second": clock.steps / ledger.seconds if ledger.seconds else 0.0,
         "engine": config.setup.engine.name,
         "weights_sha256": archive.sha256(last_state),

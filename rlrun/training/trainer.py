@@ -1,6 +1,7 @@
 """Runs the loop to its budget, and at intervals logs, evaluates and saves."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +13,10 @@ from rlrun.config.overrides import flattened
 from rlrun.errors import Interrupted, RunError
 from rlrun.state import Stateful
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.progress import Progress
 from rlrun.training import checkpoint
 from rlrun.training.evaluation import SELECTION, evaluate
 from rlrun.training.loop import Loop
-from rlrun.training.process import StopRequest, WorkClock
+from rlrun.training.process import Oversight, WorkClock
 from rlrun.training.tally import mean_figures
 
 SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
@@ -27,17 +27,18 @@ class Ledger(Stateful):
 
     def __init__(self) -> None:
         self.done_at = {"log": 0, "evaluate": 0, "save": 0}  # the step at which each chore was last done
-        self.seconds = self.seconds_at_log = 0.0
+        self.seconds = self.seconds_at_log = self.eval_seconds = 0.0
         self.best_return = -math.inf
         self.best_steps = -1
         self.best_policy: dict[str, Any] | None = None
 
 
 class Trainer:
-    def __init__(self, loop: Loop, folder: RunFolder, progress: Progress, stop: StopRequest) -> None:
-        self.loop, self.folder, self.progress, self.stop = loop, folder, progress, stop
+    def __init__(self, loop: Loop, folder: RunFolder, oversight: Oversight) -> None:
+        self.loop, self.folder, self.oversight = loop, folder, oversight
+        self.progress, self.stop = oversight.progress, oversight.stop
         self.config: Config = loop.config
-        self.clock, self.ledger, self.work_clock = loop.clock, Ledger(), WorkClock(progress)
+        self.clock, self.ledger, self.work_clock = loop.clock, Ledger(), WorkClock(self.progress)
         run = self.config.run
         self.chores: dict[str, tuple[int, Callable[[], None]]] = {
             "log": (run.interval(run.tracking.every, 200), self._log),
@@ -87,6 +88,13 @@ class Trainer:
             policy = self.config.agent.Policy(self.config.setup)
         policy.load_state_dict(state)
         return policy
+
+    def score(self, state: dict[str, Any], episode_set: str) -> dict[str, Any]:
+        started = time.perf_counter()
+        with self.progress.doing("evaluating"):
+            result = evaluate(self.policy_from(state), self.config, episode_set, self.stop)
+        self.ledger.eval_seconds += time.perf_counter() - started
+        return result
 
     def _next_due(self, name: str) -> int:
         every = self.chores[name][0]
@@ -138,13 +146,13 @@ class Trainer:
 
     def _evaluate(self) -> None:
         ledger, steps, state = self.ledger, self.clock.steps, self._sound_policy()
-        with self.progress.doing("evaluating"):
-            result = evaluate(self.policy_from(state), self.config, SELECTION, self.stop)
+        result = self.score(state, SELECTION)
         self.folder.log(steps, curve_points("eval", result))
         ledger.done_at["evaluate"] = steps
         if result["return_mean"] >= ledger.best_return:  # of two that tie, the later has learned more
             ledger.best_return, ledger.best_steps, ledger.best_policy = result["return_mean"], steps, state
             self._save_best()
+        self.oversight.after_evaluation(steps)
 
     def _sound_policy(self) -> dict[str, Any]:
         state = self.loop.policy_state()

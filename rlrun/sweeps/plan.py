@@ -1,0 +1,137 @@
+"""A sweep's trials and jobs, and which job comes next. This is all that a resume needs.
+
+A trial is one setting, and a job is a trial on one seed. There are up to three stages. In "search" every
+trial is run. In "confirm" the leaders run on fresh seeds, and the best of them there wins. In "score" the
+winner runs on fresh seeds and fresh episodes again, which gives a score that no choice has flattered.
+"""
+
+import statistics
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlrun.sweeps import pruning
+from rlrun.sweeps.space import Space
+
+STAGES = ("search", "confirm", "score")
+
+
+@dataclass
+class Job:
+    number: int
+    trial: int
+    stage: str
+    overrides: list[str]  # beyond the sweep's fixed ones
+    status: str = "waiting"  # then running; then finished, failed or pruned
+    value: float | None = None  # of the objective
+    curve: list[list[float]] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def open(self) -> bool:
+        return self.status in ("waiting", "running")
+
+
+@dataclass
+class Plan:
+    words: list[str]  # the command line
+    config_dirs: list[str]
+    config_name: str
+    space: Space
+    seeds: list[int]
+    eval_seed: int
+    trials: list[dict[str, Any]] = field(default_factory=list)  # each one's value on every axis
+    jobs: list[Job] = field(default_factory=list)
+    stage: str = "search"
+
+    def setting(self, trial: int) -> list[str]:
+        return [f"{key}={value}" for key, value in self.trials[trial].items()]
+
+    def overrides(self, job: Job) -> list[str]:
+        """All that a job is run with."""
+        keys = {word.partition("=")[0] for word in job.overrides}
+        return [word for word in self.space.fixed if word.partition("=")[0] not in keys] + job.overrides
+
+    def add_trial(self, params: dict[str, Any]) -> None:
+        self.trials.append(params)
+        # With pruning, a seed is added only once the one before has survived.
+        for seed in self.seeds[:1] if self.space.settings.prune else self.seeds:
+            self._add_job(len(self.trials) - 1, seed)
+
+    def next_job(self) -> Job | None:
+        """None if nothing can start until a running job ends, or if the sweep is done."""
+        if not any(job.status == "waiting" for job in self.jobs):
+            if len(self.trials) < (self.space.settings.trials or 0):
+                self._ask()
+            elif not any(job.open for job in self.jobs):
+                self._next_stage()
+        waiting = [job for job in self.jobs if job.status == "waiting"]
+        return min(waiting, key=lambda job: (job.trial, job.number), default=None)
+
+    def ended(self, job: Job) -> None:
+        seeds_run = len(self.by_trial("search")[job.trial])
+        if job.stage == "search" and job.status == "finished" and seeds_run < len(self.seeds):
+            self._add_job(job.trial, self.seeds[seeds_run])
+
+    def by_trial(self, stage: str) -> dict[int, list[Job]]:
+        groups: dict[int, list[Job]] = {}
+        for job in self.jobs:
+            if job.stage == stage:
+                groups.setdefault(job.trial, []).append(job)
+        return groups
+
+    def means(self, stage: str) -> dict[int, float]:
+        """The objective of each trial that finished on every seed, best first."""
+        values = {
+            trial: [job.value for job in jobs if job.value is not None]
+            for trial, jobs in self.by_trial(stage).items()
+        }
+        means = {
+            trial: statistics.fmean(found) for trial, found in values.items() if len(found) == len(self.seeds)
+        }
+        return dict(sorted(means.items(), key=lambda item: -self.space.settings.sign * item[1]))
+
+    def winner(self) -> int | None:
+        return next(iter(self.means("confirm") or self.means("search")), None)
+
+    def bar(self, job: Job) -> list[list[float]]:
+        settings, groups = self.space.settings, self.by_trial("search")
+        finished = [[each.curve for each in groups[trial]] for trial in self.means("search")]
+        if not settings.prune or job.stage != "search" or len(finished) < settings.prune_warmup:
+            return []
+        earlier = [each.curve for each in groups[job.trial] if each.number < job.number]
+        return pruning.bar_for(finished, earlier, settings.prune_after, settings.prune_below)
+
+    def _add_job(self, trial: int, seed: int) -> None:
+        says_seed = self.space.seeds or self.space.settings.seeds or self.stage != "search"
+        overrides = self.setting(trial) + [f"seed={seed}"] * bool(says_seed)
+        if self.stage == "score":
+            overrides.append(f"eval.seed={self.eval_seed + 1}")
+        self.jobs.append(Job(len(self.jobs), trial, self.stage, overrides))
+
+    def _ask(self) -> None:
+        from rlrun.sweeps.search import Tried, next_params
+
+        means, groups, sign = self.means("search"), self.by_trial("search"), self.space.settings.sign
+        history = [
+            Tried(
+                params,
+                any(job.open for job in groups[trial]),
+                sign * means[trial] if trial in means else None,
+            )
+            for trial, params in enumerate(self.trials)
+        ]
+        self.add_trial(next_params(self.space, history))
+
+    def _next_stage(self) -> None:
+        if self.stage == "score" or not self.space.settings.leaders or not (ranked := self.means(self.stage)):
+            return
+        # A search over choices may try one setting twice, and it needs only one place among the leaders.
+        distinct = list({str(self.trials[trial]): trial for trial in reversed(ranked)}.values())
+        chosen = sorted(distinct, key=list(ranked).index)[
+            : self.space.settings.leaders if self.stage == "search" else 1
+        ]
+        self.stage = STAGES[STAGES.index(self.stage) + 1]
+        first = max(self.seeds) + 1 + (STAGES.index(self.stage) - 1) * len(self.seeds)
+        for trial in chosen:
+            for seed in range(first, first + len(self.seeds)):
+                self._add_job(trial, seed)

@@ -1,0 +1,109 @@
+"""What a finished sweep has found: its ranking, its winner, and a preset of the winning values."""
+
+import csv
+import shlex
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlrun.config.compose import compose, preset_names
+from rlrun.config.library import Library
+from rlrun.config.overrides import changed, flattened
+from rlrun.sweeps.job import job_folder
+from rlrun.sweeps.plan import STAGES, Plan
+from rlrun.tracking.folder import RunFolder
+from rlrun.training.run import with_places
+
+TUNED = ("train.steps", "env.", "agent.", "network.", "schedule.")
+IDENTITY = ("env.id", "env.game", "env.obs")  # these choose a preset, so a preset cannot set them
+
+
+def as_text(cell: Any) -> Any:
+    """Keeps a spreadsheet from taking text for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def ranking(plan: Plan) -> list[dict[str, Any]]:
+    means = {stage: plan.means(stage) for stage in STAGES}
+    groups = plan.by_trial("search")
+    order = dict.fromkeys([*means["confirm"], *means["search"], *groups])
+    return [
+        {
+            "trial": trial,
+            "setting": plan.setting(trial),
+            "status": next((job.status for job in groups[trial] if job.status != "finished"), "finished"),
+            **{stage: means[stage].get(trial) for stage in STAGES},
+        }
+        for trial in order
+    ]
+
+
+def write_ranking(path: Path, rows: list[dict[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, ["rank", *rows[0]])
+        writer.writeheader()
+        for rank, row in enumerate(rows, 1):
+            writer.writerow({"rank": rank} | row | {"setting": as_text(" ".join(row["setting"]))})
+
+
+def best(folder: RunFolder, plan: Plan, library: Library) -> dict[str, Any] | None:
+    if (trial := plan.winner()) is None:
+        return None
+    stage = next(stage for stage in reversed(STAGES) if trial in plan.means(stage))
+    jobs, sign = plan.by_trial(stage)[trial], plan.space.settings.sign
+    job = max(jobs, key=lambda job: sign * (job.value or 0))
+    overrides, run = plan.overrides(job), job_folder(folder, job.number)
+    flags = [word for path in plan.config_dirs for word in ("--config-dir", path)]
+    flags += ["--config-name", plan.config_name] * (plan.config_name != "config")
+    return {
+        "overrides": overrides,
+        "command": shlex.join(["rlrun", "train", *overrides, *flags]),
+        "setting": plan.setting(trial),
+        "score": plan.means(stage)[trial],
+        "scores": [job.value for job in jobs],
+        "held_out": stage == "score",
+        "folder": run.path.name,
+        "preset": str(_write_preset(folder, run.config(), library).relative_to(folder.path)),
+    }
+
+
+def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -> Path:
+    """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had."""
+    values = flattened(config)
+    identity = [f"{key}='{values[key]}'" for key in IDENTITY if key in values]
+    pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
+    defaults = flattened(compose([*pair, *identity, "~preset"], library).values)
+    tuned = {key: value for key, value in values.items() if key.startswith(TUNED) and key != "network.name"}
+    differences = {
+        key: value for key, value in tuned.items() if key not in defaults or defaults[key] != value
+    }
+    path = folder.path / "conf" / "preset" / f"{preset_names(config)[0]}.yaml"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = yaml.safe_dump(changed({}, differences), sort_keys=False, allow_unicode=True)
+    path.write_text(f"# The winner of the sweep {folder.path.name}.\n{text}", encoding="utf-8")
+    return path
+
+
+def with_runs(result: dict[str, Any], folder: RunFolder, plan: Plan) -> dict[str, Any]:
+    """The whole result: what is stored of it, with each job's own, and paths as they are now."""
+    runs = []
+    for job in plan.jobs:
+        run = job_folder(folder, job.number)
+        facts = {
+            "overrides": plan.overrides(job),
+            "status": job.status,
+            "trial": job.trial,
+            "stage": job.stage,
+        }
+        if job.status == "finished":
+            facts = with_places(run.info().get("result") or {}, run) | facts
+        elif (run.path / "run.json").exists():
+            facts = {
+                "run_id": run.run_id,
+                "run_dir": str(run.path),
+                "steps": run.info().get("steps", 0),
+            } | facts
+        runs.append(facts | ({"error": job.error} if job.error else {}))
+    winner = result["best"] and result["best"] | {"preset": str(folder.path / result["best"]["preset"])}
+    return {"sweep_id": folder.run_id, "sweep_dir": str(folder.path), **result, "best": winner, "runs": runs}

@@ -1,0 +1,64 @@
+"""The `sweep` section of a config."""
+
+import difflib
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rlrun.config.schema import Seed
+from rlrun.settings import Count, Fraction, Int
+
+MOST_JOBS = 10_000
+EVAL_FIGURES = ("return_mean", "return_std", "length_mean", "win_rate")
+Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
+
+
+def _a_logged_figure(key: str) -> str:
+    """An agent or environment may log any name, so only what is surely a typo is refused here."""
+    group, _, name = key.partition("/")
+    usual = [f"{stage}/{figure}" for stage in ("final", "eval") for figure in EVAL_FIGURES]
+    near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.5)
+    if (
+        group not in ("train", "eval", "final")
+        or not name
+        or (near and key not in [*usual, "final/last_return_mean"])
+    ):
+        raise ValueError(
+            f"should be a logged figure, such as {near[0] if near else 'final/return_mean or train/loss'}"
+        )
+    return key
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    method: Literal["grid", "random", "tpe"]
+    jobs: Amount | None
+    seeds: Amount | None
+    objective: Annotated[str, AfterValidator(_a_logged_figure)]
+    direction: Annotated[
+        Literal["maximise", "minimise"], BeforeValidator(lambda word: str(word).replace("ize", "ise"))
+    ]
+    leaders: Count
+    prune: bool
+    prune_after: Fraction
+    prune_below: Fraction
+    prune_warmup: Amount
+    trials: Amount | None = None
+    seed: Seed = 0
+    spaces: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.method == "grid" and self.trials:
+            raise ValueError(f"sweep.trials={self.trials} is for a search. Add sweep=random or sweep=tpe")
+
+    @property
+    def sign(self) -> int:
+        """Multiplied by this, more is better."""
+        return 1 if self.direction == "maximise" else -1
+
+    @property
+    def curve_key(self) -> str:
+        """The figure that shows, during a run, how the objective is coming along."""
+        group, _, name = self.objective.partition("/")
+        return f"eval/{name.removeprefix('last_')}" if group == "final" else self.objective

@@ -1,0 +1,127 @@
+"""Reads a sweep's command line: what is fixed, what varies, and how the sweep itself is set."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
+
+from rlrun.config.library import Library
+from rlrun.config.overrides import parse_overrides, refuse_sweep
+from rlrun.errors import UserError
+from rlrun.settings import parse
+from rlrun.sweeps.settings import MOST_JOBS, SweepSettings
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One key that varies: over `choices`, as they would be typed, or else from `low` to `high`."""
+
+    key: str
+    choices: list[str] = field(default_factory=list)
+    low: float = 0
+    high: float = 0
+    log: bool = False
+
+    def extremes(self) -> list[str]:
+        return [f"{self.key}={value}" for value in self.choices or [self.low, self.high]]
+
+
+@dataclass(frozen=True)
+class Space:
+    settings: SweepSettings
+    fixed: list[str]
+    axes: list[Axis]
+    seeds: list[int] | None  # those of seed=A,B,C
+    launcher: list[str]  # overrides of Hydra's launcher, if one is chosen
+
+    def grid(self) -> Iterator[list[str]]:
+        return map(list, itertools.product(*(axis.extremes() for axis in self.axes)))
+
+    def corners(self) -> Iterator[list[str]]:
+        """Each choice and each end of an interval, one axis at a time: what is checked before a search."""
+        first = [axis.extremes()[0] for axis in self.axes]
+        yield first
+        for i, axis in enumerate(self.axes):
+            yield from ([*first[:i], value, *first[i + 1 :]] for value in axis.extremes()[1:])
+
+
+def read_space(words: Sequence[str], library: Library) -> Space:
+    fixed, axes, own, launcher = [], {}, [], []
+    overrides = parse_overrides(words, library.loader)
+    for word, override in zip(words, overrides, strict=True):
+        key = override.key_or_group
+        if re.match(r"sweep(\.|$)|hydra[./]launcher", key):
+            refuse_sweep(override)
+            if key == "sweep":
+                library.require("sweep", override.value())
+            (launcher if key.startswith("hydra") else own).append(
+                f"++{word.lstrip('+')}" if key.startswith("sweep.") else word
+            )
+        elif override.is_sweep_override():
+            axes[key] = _axis(override)
+        else:
+            fixed.append(word)
+    settings = parse(SweepSettings, library.values(own)["sweep"], "sweep.")
+    seeds = _seeds(axes.pop("seed", None), settings)
+    if settings.method != "grid" and not axes:
+        axes = _default_axes(settings, overrides, library)
+    for axis in axes.values():
+        if settings.method == "grid" and not axis.choices:
+            raise UserError(
+                f"{axis.key} is given an interval, which a grid cannot list. Add sweep=tpe or sweep=random."
+            )
+    count = settings.trials or math.prod(len(axis.choices) for axis in axes.values())
+    if (jobs := count * len(seeds or range(settings.seeds or 1))) > MOST_JOBS:
+        raise UserError(
+            f"This sweep has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Try a search: sweep=tpe."
+        )
+    return Space(settings, fixed, list(axes.values()), seeds, launcher)
+
+
+def _axis(override: Override) -> Axis:
+    key, value = override.get_key_element(), override.value()
+    key = "+" + key if override.is_add() else key
+    if isinstance(value, IntervalSweep):
+        log = "log" in value.tags
+        if value.start >= value.end or (log and value.start <= 0):
+            raise UserError(
+                f"{override.input_line}: the interval should rise{', from above 0' if log else ''}."
+            )
+        # Hydra turns interval(1,5) into reals. Only int(interval(1,5)) stays whole.
+        return Axis(key, low=value.start, high=value.end, log=log)
+    too_long = (
+        isinstance(value, RangeSweep) and value.step and (value.stop - value.start) / value.step > MOST_JOBS
+    )
+    choices = [] if too_long else [choice for choice in override.sweep_string_iterator() if choice[0] != "_"]
+    if not choices:
+        raise UserError(f"{override.input_line} should give from 1 to {MOST_JOBS:,} values.")
+    return Axis(key, list(dict.fromkeys(choices)))
+
+
+def _seeds(axis: Axis | None, settings: SweepSettings) -> list[int] | None:
+    if axis is None:
+        return None
+    if not axis.choices or not all(choice.isdigit() for choice in axis.choices):
+        raise UserError("seed should be whole numbers from 0, as in seed=0,1,2 or 'seed=range(5)'.")
+    if settings.seeds:
+        raise UserError(
+            f"sweep.seeds={settings.seeds} and several values of seed say the same thing. Drop one."
+        )
+    return [int(choice) for choice in axis.choices]
+
+
+def _default_axes(settings: SweepSettings, typed: list[Override], library: Library) -> dict[str, Axis]:
+    values: dict[str, Any] = {override.key_or_group: override.value() for override in typed}
+    agent = values.get("agent") or library.values([])["agent"]["name"]
+    library.require("agent", agent)
+    if agent not in settings.spaces:
+        raise UserError(
+            f"agent={agent} has no search space of its own (those that do: {', '.join(settings.spaces)}). "
+            "Type one, as in 'agent.lr=tag(log,interval(1e-4,1e-2))'."
+        )
+    defaults = parse_overrides(settings.spaces[agent])
+    return {each.key_or_group: _axis(each) for each in defaults if each.key_or_group not in values}

@@ -1,0 +1,151 @@
+"""A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
+
+import contextlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rlrun.config.check import env_label
+from rlrun.config.compose import compose
+from rlrun.config.library import Library
+from rlrun.config.overrides import changed
+from rlrun.errors import UserError
+from rlrun.settings import parse, plain
+from rlrun.sweeps import results
+from rlrun.sweeps.dispatch import Dispatcher
+from rlrun.sweeps.display import Display
+from rlrun.sweeps.launchers import Launch
+from rlrun.sweeps.plan import Plan
+from rlrun.sweeps.settings import SweepSettings
+from rlrun.sweeps.space import read_space
+from rlrun.tracking.courier import courier
+from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
+from rlrun.training.checkpoint import outside_code, refuse_outside_code
+from rlrun.training.process import StopRequest
+
+
+def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
+    space = read_space(words, library)
+    settings, folders = space.settings, [str(folder) for folder in library.folders]
+    if space.launcher:
+        Launch(space.launcher, folders).check()
+    corners = list(space.corners())
+    first = compose([*space.fixed, *corners[0]], library)
+    seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
+    plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
+
+    # Every job's config is checked before anything is created.
+    if settings.method == "grid":
+        for setting in space.grid():
+            plan.add_trial(dict(word.split("=", 1) for word in setting))
+    configs = {job.number: compose(plan.overrides(job), library).values for job in plan.jobs}
+    checked = list(configs.values()) or [
+        compose([*space.fixed, *corner], library).values for corner in corners
+    ]
+
+    varied = {axis.key for axis in space.axes}
+    subject = [
+        name
+        for group, name in (("agent", first.run.agent["name"]), ("env", env_label(first.run.env)))
+        if group not in varied
+    ]
+    named = any(word.startswith("name=") for word in words)
+    config = {
+        "name": first.run.name if named else "-".join([settings.method, *subject]),
+        "overrides": " ".join(words),
+        "sweep": {key: value for key, value in plain(settings).items() if key != "spaces"},
+        "threads": max(values["threads"] for values in checked),
+        "tracking": first.values["tracking"],
+    }
+    folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
+    with folder.creating(config, imports=any(map(outside_code, checked))):
+        write_json(folder.plan, plain(plan))
+        return _carry_out(folder, plan, library, configs)
+
+
+def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool) -> dict[str, Any]:
+    with folder.claim():
+        plan = load_plan(folder)
+        for key in changes.keys() - {"sweep.jobs"}:
+            raise UserError(
+                f"{key}={changes[key]} cannot change when a sweep is resumed. Only sweep.jobs can."
+            )
+        settings = parse(
+            SweepSettings, changed({"sweep": plain(plan.space.settings)}, changes)["sweep"], "sweep."
+        )
+        plan.space = replace(plan.space, settings=settings)
+        library = Library(plan.config_dirs, plan.config_name)
+        if not allow_import:
+            library.guard = refuse_outside_code
+            for path in [*folder.path.glob("jobs/????.json")]:
+                refuse_outside_code(json.loads(path.read_text(encoding="utf-8"))["config"])
+            for corner in plan.space.corners():
+                compose([*plan.space.fixed, *corner], library)
+        if plan.space.launcher:
+            Launch(plan.space.launcher, plan.config_dirs).check()
+        for (
+            job
+        ) in plan.jobs:  # a job that failed gets another chance, unless later choices rest on its failure
+            if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
+                job.status, job.error = "waiting", None
+        folder.update_info(status="running", error=None, result=None)
+        return _carry_out(folder, plan, library, {})
+
+
+def load_plan(folder: RunFolder) -> Plan:
+    return parse(Plan, json.loads(folder.plan.read_text(encoding="utf-8")), "plan.json: ")
+
+
+def _carry_out(
+    folder: RunFolder, plan: Plan, library: Library, configs: dict[int, dict[str, Any]]
+) -> dict[str, Any]:
+    display, stop, settings = Display(folder, plan), StopRequest(), plan.space.settings
+    dispatcher = Dispatcher(folder, plan, library, display, configs)
+    count = settings.trials or len(plan.trials)
+    display.note(
+        f"{folder.info()['name']}: {count} setting{'s' * (count > 1)} on {len(plan.seeds)} seed{'s' * (len(plan.seeds) > 1)}"
+    )
+    with stop.listening(), contextlib.ExitStack() as deliveries:
+        deliveries.callback(_deliver_the_dead, dispatcher)
+        deliveries.enter_context(courier().delivering(folder, display.warn))
+        try:
+            dispatcher.run(stop)
+            result = _conclude(folder, plan, library, display)
+        except KeyboardInterrupt:
+            folder.update_info(status="killed")
+            allow = " --allow-import" * folder.info()["imports"]
+            display.note(f"Stopped. To go on:\n  rlrun resume {shown(folder.path)}{allow}")
+            raise
+        except Exception as error:
+            folder.update_info(status="failed", error=str(error))
+            raise
+        failed = any(job.status == "failed" for job in plan.jobs)
+        folder.update_info(status="failed" if failed else "finished", result=result)
+    return results.with_runs(result, folder, plan)
+
+
+def _deliver_the_dead(dispatcher: Dispatcher) -> None:
+    for run in dispatcher.died:
+        with courier().delivering(run, dispatcher.display.warn):
+            pass
+
+
+def _conclude(folder: RunFolder, plan: Plan, library: Library, display: Display) -> dict[str, Any]:
+    ranking, best = results.ranking(plan), results.best(folder, plan, library)
+    results.write_ranking(folder.path / "ranking.csv", ranking)
+    if best:
+        folder.log(sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]})
+        try:
+            from rlrun.sweeps.report import write_report
+
+            write_report([folder], folder.path / "report.html")
+        except Exception as error:  # a report is not worth losing a sweep's result for
+            display.warn(f"The report could not be made: {error}")
+    settings = plan.space.settings
+    return {
+        "objective": settings.objective,
+        "direction": settings.direction,
+        "ranking": ranking,
+        "best": best,
+    }
