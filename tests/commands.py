@@ -1,0 +1,106 @@
+"""Runs the real `rlrun` command, and reads the real MLflow."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import psutil
+
+RLRUN = [sys.executable, "-m", "rlrun"]
+ROOT = Path(__file__).parents[1]
+TINY = ["train.steps=3200", "eval.episodes=3", "env.max_episode_steps=100", "tracking.video_frames=0"]
+
+
+def spawn(*words, cwd, **options):
+    """Starts the command in a process group of its own, as a shell would. `tests.*` can be imported there."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.Popen(
+        [*RLRUN, *map(str, words)],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": path} | options.pop("env", {}),
+        text=True,
+        start_new_session=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
+    )
+
+
+def finish(process, status=0):
+    """Returns (stdout, stderr)."""
+    try:
+        out, err = process.communicate(timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == status, err
+    return out, err
+
+
+def run_json(*words, cwd, status=0, **options):
+    return json.loads(finish(spawn(*words, "--json", cwd=cwd, **options), status)[0])
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def all_gone(processes):
+    """For psutil processes."""
+
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(alive, processes))
+
+
+def client(outputs):
+    """For an output folder, or a URI."""
+    from mlflow import MlflowClient
+
+    return MlflowClient(outputs if isinstance(outputs, str) else f"sqlite:///{outputs}/mlflow.db")
+
+
+def mlflow_runs(outputs):
+    store = client(outputs)
+    return store.search_runs([experiment.experiment_id for experiment in store.search_experiments()])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def mlflow_server(folder):
+    """Yields the URI of a real tracking server on loopback."""
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", f"sqlite:///{folder}/server.db"]
+    command += ["--artifacts-destination", str(folder / "server-artifacts")]
+
+    def ready():
+        assert server.poll() is None, "the server has stopped"
+        with contextlib.suppress(OSError):
+            return (
+                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{uri}/health").status
+                == 200
+            )
+
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as server:
+        try:
+            wait_until(ready)
+            yield uri
+        finally:
+            server.terminate()
