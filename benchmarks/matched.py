@@ -18,7 +18,8 @@ _CONTINUOUS = Matched(
 MATCHED = {
     "dqn": Matched(
         32,
-        "agent.update_every=32 agent.batch_size=128 agent.n_step=5 agent.warmup_steps=1000 agent.replay.capacity=400000",
+        "agent.update_every=32 agent.batch_size=128 agent.n_step=5 "
+        "agent.warmup_steps=1000 agent.replay.capacity=400000",
         {"train_freq": 1, "batch_size": 128, "n_steps": 5, "learning_starts": 1000, "buffer_size": 400_000},
     ),
     "ppo": Matched(

@@ -29,7 +29,8 @@ def theirs(agent: str, env: str) -> float:
 def ours(agent: str, env: str, engine: str) -> float:
     steps = 2_000_000 if engine == "compiled" else 2000 if env == "pendulum" else 200_000
     matched = MATCHED[agent]
-    words = f"agent={agent} env={env} ~preset agent.engine={engine} device=cpu env.num_envs={matched.envs} {matched.ours}"
+    words = f"agent={agent} env={env} ~preset agent.engine={engine} device=cpu"
+    words += f" env.num_envs={matched.envs} {matched.ours}"
     words += f" train.steps={steps} eval.episodes=1 env.max_episode_steps={200 if env == 'pendulum' else 500}"
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
@@ -81,6 +82,6 @@ def whole_command() -> Iterator[str]:
     yield f"{seconds:.1f} s, with a peak of {peak / 1e6:.0f} MB over all its processes"
     if HAVE_PLE:
         peer = 150_000 / theirs("dqn", "flappybird")
-        yield f"{seconds / peer:.2f} of the {peer:.1f} s that Stable-Baselines3's rate gives for 150,000 steps"
+        yield f"{seconds / peer:.2f} of the {peer:.1f} s that 150,000 steps take Stable-Baselines3"
     else:
         yield "no comparison: the original `ple` is not importable"

@@ -24,9 +24,11 @@ class Pruned(Exception):
     """A sweep has given up on this run."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The way out of a typo: the nearest valid choice, or else all of them."""
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """The way out of a typo: the nearest valid choice, or else `otherwise`, or else all the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f"Did you mean {by_lower[nearest[0]]}?"
+    if otherwise:
+        return otherwise
     return f"Choose from: {', '.join(sorted(by_lower.values()))}." if by_lower else "There are none."

@@ -42,7 +42,7 @@ class DQNSettings(OffPolicySettings):
 def td_loss(
     q: Array, action: Array, target: Array, weight: Array, huber: bool
 ) -> tuple[Array, Array, float, float]:
-    """Returns the loss's gradient at `q`, each item's error, the mean loss and the mean Q of the actions taken."""
+    """Returns the loss's gradient at `q`, each item's error, the mean loss, and the actions' mean Q."""
     n = len(q)
     gradient, errors = np.zeros(q.shape, np.float32), np.empty(n, np.float32)
     total_loss = total_q = 0.0

@@ -1,6 +1,7 @@
 """Hydra's own flags, which show a config and train nothing."""
 
 import contextlib
+import logging
 import os
 import re
 from argparse import Namespace
@@ -28,16 +29,19 @@ def answer(args: Namespace, library: Library) -> Outcome | None:
         [f"preset@_global_={job['preset']}"] if job["preset"] else []
     )
     if args.info:
+        root = logging.getLogger()
+        level, handlers = root.level, list(root.handlers)
         with contextlib.redirect_stdout(args.stdout):
             library.hydra.show_info(args.info, library.config_name, overrides)
+        root.setLevel(level)  # Hydra prints by taking over logging, and does not give it back
+        root.handlers = handlers
         return None
     shown: Any = {} if args.cfg == "job" else {"hydra": OmegaConf.to_container(library.load(overrides).hydra)}
     shown |= {} if args.cfg == "hydra" else job
     for key in args.package.split(".") if args.package else ():
         if not isinstance(shown, dict) or key not in shown:
-            raise UserError(
-                f"--package {args.package} is not a section. {suggest(key, shown if isinstance(shown, dict) else [])}"
-            )
+            hint = suggest(key, shown if isinstance(shown, dict) else [])
+            raise UserError(f"--package {args.package} is not a section. {hint}")
         shown = shown[key]
     return Outcome(shown, yaml.safe_dump(shown, sort_keys=False, allow_unicode=True).rstrip())
 

@@ -10,13 +10,7 @@ from rlrun.errors import UserError, suggest
 if TYPE_CHECKING:
     from rlrun.config.library import Library
 
-TOPICS = {
-    "agents": "agent",
-    "envs": "env",
-    "networks": "network",
-    "schedules": "schedule",
-    "presets": "preset",
-}
+TOPICS = {f"{group}s": group for group in ("agent", "env", "network", "schedule", "sweep", "preset")}
 
 
 def parser() -> Parser:

@@ -13,7 +13,8 @@ from rlrun.training.run import command_for
 
 def summary(result: dict[str, Any]) -> str:
     folder = RunFolder(Path(result["run_dir"]))
-    speed = f"{result['steps']:,} steps in {result['train_seconds']:,.1f} s ({result['steps_per_second']:,.0f} a second)"
+    speed = f"{result['steps']:,} steps in {result['train_seconds']:,.1f} s"
+    speed += f" ({result['steps_per_second']:,.0f} a second)"
     facts = [
         ("Return", f"{score_line(result['eval'])} (the best checkpoint, from step {result['best_step']:,})"),
         ("Trained", speed),

@@ -66,7 +66,7 @@ class Library:
         return ""
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
-        with _explained():
+        with self._explained():
             return self.loader.load_configuration(
                 self.config_name, list(overrides), RunMode.RUN, from_shell=False
             )
@@ -75,7 +75,7 @@ class Library:
         """The composed config as plain values, with each group's choice as its section's `name`."""
         settings = [line for line in overrides if line.startswith("++") and not line.startswith("++hydra")]
         job, choices = self._from_files(tuple(line for line in overrides if line not in settings))
-        with _explained():
+        with self._explained():
             job = copy.deepcopy(job)
             self.loader._apply_overrides_to_config(OverridesParser.create().parse_overrides(settings), job)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
@@ -91,18 +91,19 @@ class Library:
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         return job, dict(composed.hydra.runtime.choices)
 
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except MissingMandatoryValue as error:
-        raise UserError(f"{error.full_key} has no value. Add {error.full_key}=VALUE.") from None
-    except UnicodeDecodeError:
-        raise UserError("A YAML file under --config-dir is not UTF-8 text. Save it as UTF-8.") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"A config file is not valid YAML: {error}") from None
-    except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
-        message = str(error).partition("\nConfig search path")[0].partition("\n    full_key")[0].strip()
-        cause = str(error.__cause__ or "").partition("\n")[0]
-        raise UserError(f"{message}. {cause}".strip() if cause not in message else message) from None
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except MissingMandatoryValue as error:
+            raise UserError(f"{error.full_key} has no value. Add {error.full_key}=VALUE.") from None
+        except UnicodeDecodeError as error:  # it has the bytes that were being read, but not the file's name
+            files = [path for folder in self.folders for path in folder.rglob("*.yaml")]
+            culprit = next((path for path in files if error.object in path.read_bytes()), "A config file")
+            raise UserError(f"{culprit} is not UTF-8 text. Save it as UTF-8.") from None
+        except yaml.YAMLError as error:
+            raise UserError(f"A config file is not valid YAML: {error}") from None
+        except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
+            message = str(error).partition("\nConfig search path")[0].partition("\n    full_key")[0].strip()
+            cause = str(error.__cause__ or "").partition("\n")[0]
+            raise UserError(f"{message}. {cause}".strip() if cause not in message else message) from None

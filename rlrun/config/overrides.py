@@ -38,7 +38,8 @@ def refuse_sweep(override: Override) -> None:
     if override.is_sweep_override():
         key = override.key_or_group
         raise UserError(
-            f"{override.input_line} has several values. To try each, use `rlrun train -m`; for a list, write '{key}=[...]'."
+            f"{override.input_line} has several values. To try each, use `rlrun train -m`; "
+            f"for a list, write '{key}=[...]'."
         )
 
 
@@ -67,7 +68,7 @@ def changed(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A config by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

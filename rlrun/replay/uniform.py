@@ -39,10 +39,9 @@ def _store(ring: Array, env: int, position: int, rows: Array, skip: int) -> None
 
 
 @kernel
-def _add(
-    frames: Array, actions: Array, rewards: Array, kinds: Array, ages: Array, heads: Array, stack: int,
-    obs: Array, action: Array, next_obs: Array, reward: Array, terminated: Array, truncated: Array, valid: Array,
-) -> None:  # fmt: skip
+def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcome: Any) -> None:
+    frames, actions, rewards, kinds, ages = rings
+    next_obs, reward, terminated, truncated, valid = outcome
     length, newest = kinds.shape[1], obs.shape[1] - frames.shape[2]  # where a stack's newest frame begins
     for env in range(len(heads)):
         if not valid[env]:
@@ -85,11 +84,9 @@ def _draw(kinds: Array, heads: Array, streams: Array, slots: Array) -> None:
 
 
 @kernel
-def _gather(
-    frames: Array, actions: Array, rewards: Array, kinds: Array, ages: Array, slots: Array, n_step: int, gamma: float,
-    both_obs: Array, action: Array, reward: Array, discount: Array, done: Array,
-) -> None:  # fmt: skip
-    """`both_obs` is (2, items, stack, frame): the observations, and then the next ones."""
+def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
+    frames, actions, rewards, kinds, ages = rings
+    both_obs, action, reward, discount, done = out  # both_obs[0] is the observations, and [1] the next ones
     length, stack = kinds.shape[1], both_obs.shape[2]
     for i in range(len(slots)):  # waiting for memory is most of the cost, so it is all asked for at once
         env, first = slots[i, 0], slots[i, 1]
@@ -156,8 +153,15 @@ class Replay(Stateful):
         self.streams = make_streams([seed])
 
     def add(self, obs: Array, action: Array, step: Step) -> None:
-        rows = [values.reshape(len(obs), -1) for values in (obs, action, step.obs, step.reward)]
-        _add(*self.rings, self.heads, self.stack, *rows, step.terminated, step.truncated, step.valid)
+        n = len(obs)
+        outcome = (
+            step.obs.reshape(n, -1),
+            step.reward.reshape(n, -1),
+            step.terminated,
+            step.truncated,
+            step.valid,
+        )
+        _add(self.rings, self.heads, self.stack, obs.reshape(n, -1), action.reshape(n, -1), outcome)
 
     def cut(self) -> None:
         """Ends every episode where it stands, as a time limit would."""
@@ -176,7 +180,7 @@ class Replay(Stateful):
         reward = np.zeros((n, *reward_field.shape), np.float32)
         discount, done = np.empty(n, np.float32), np.empty(n, np.bool_)
         rows = both_obs.reshape(2, n, self.stack, -1), action.reshape(n, -1), reward.reshape(n, -1)
-        _gather(*self.rings, slots, n_step, gamma, *rows, discount, done)
+        _gather(self.rings, slots, n_step, gamma, (*rows, discount, done))
         return Sample(both_obs[0], action, reward, both_obs[1], discount, done, weight, slots)
 
     def state_dict(self) -> dict[str, Any]:

@@ -62,9 +62,7 @@ class Courier:
             if (warning := json.loads(line)) is None:
                 return
             warn(warning)
-        warn(
-            "The process that logs to MLflow has died. The run's folder is complete; `rlrun resume` delivers it."
-        )
+        warn("Logging to MLflow has stopped. The run's folder is complete, and `rlrun resume` delivers it.")
 
     def _tell(self, message: str | None) -> None:
         with contextlib.suppress(OSError):

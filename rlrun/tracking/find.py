@@ -30,7 +30,8 @@ def find_run(name: str, outputs: Path) -> Path:
     runs = all_runs(outputs)
     if not runs:
         raise UserError(
-            f"There is no run '{name}': {outputs} holds none. Start one with `rlrun train`, or add output_dir=PATH."
+            f"There is no run '{name}': {outputs} holds none. "
+            "Start one with `rlrun train`, or add output_dir=PATH."
         )
     if name == "latest":
         return next((run for run in reversed(runs) if not run.info()["sweep"]), runs[-1]).path  # not a job
@@ -43,10 +44,8 @@ def find_run(name: str, outputs: Path) -> Path:
             f"'{name}' begins the ids of {len(found)} runs. Type more of it; `rlrun list runs` shows them."
         )
     if not found:
-        hint = suggest(name, ["latest", *names])
-        raise UserError(
-            f"There is no run '{name}'. {hint if hint.startswith('Did') else 'Try latest, or see `rlrun list runs`.'}"
-        )
+        hint = suggest(name, ["latest", *names], "Try latest, or see `rlrun list runs`.")
+        raise UserError(f"There is no run '{name}'. {hint}")
     return found.pop()
 
 

@@ -42,7 +42,7 @@ def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
         name = path.lstrip(".")
         while name in arrays:  # as with the keys 1 and "1"
             name += "'"
-        arrays[name] = np.asarray(value.cpu() if kind == "tensor" else value, order="C")  # type: ignore[union-attr]
+        arrays[name] = np.asarray(value.cpu() if kind == "tensor" else value, order="C")
         return {kind: name}
     return value
 

@@ -29,12 +29,8 @@ class Checkpoint:
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
         wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
-        for name in sorted(wanted.keys() | stored.keys()):
-            if (
-                name in wanted
-                and wanted[name] != stored.get(name)
-                or (name not in wanted and ".weight" in name)
-            ):
+        for name in [*wanted, *(name for name in stored if name.endswith(".weight"))]:
+            if wanted.get(name) != stored.get(name):
                 raise UserError(
                     f"The policy in {self.path} does not fit this agent and network: its {name} is "
                     f"{stored.get(name, 'absent')}, and here it is {wanted.get(name, 'absent')}."
@@ -71,8 +67,8 @@ def refuse_outside_code(config: dict[str, Any], typed: Any = ()) -> None:
     """Anyone can write a stored config, so it may import only what the user allows, or has just typed."""
     if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
         raise UserError(
-            f"This run's config would import {' and '.join(named)}. If you trust that code, add --allow-import "
-            "(in Python, allow_import=True)."
+            f"This run's config would import {' and '.join(named)}. "
+            "If you trust that code, add --allow-import (in Python, allow_import=True)."
         )
 
 

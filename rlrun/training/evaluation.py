@@ -91,7 +91,7 @@ def _play(
 
 
 def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
-    """Films the first episode of the final evaluation. Returns the frames written: 0 if it cannot be drawn."""
+    """Films the final evaluation's first episode. Returns the frames written: 0 if it cannot be drawn."""
     from rlrun.tracking.video import write_video
 
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither

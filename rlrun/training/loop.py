@@ -39,7 +39,7 @@ class Loop(Stateful):
         )
 
     def run(self, until: int, seconds: float, stop: StopRequest) -> None:
-        """Plays and learns until the clock reads `until` steps, `seconds` have passed, or a stop is asked for."""
+        """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
         agent, envs, clock, tally = self.agent, self.envs, self.clock, self.tally
         everyone, deadline = np.ones(envs.count, np.bool_), time.perf_counter() + seconds
         while clock.steps < until and not stop.signal and time.perf_counter() < deadline:

@@ -76,8 +76,7 @@ def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
         if key not in stored and key not in ("env", "agent", "network", "schedule"):
-            raise UserError(
-                f"{key}={value} is not a setting. {suggest(key, filter(lambda k: k.startswith(CHANGEABLE), stored))}"
-            )
+            hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
+            raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):
             raise UserError(f"{key}={value} cannot change on resume. These can: {allowed}.")

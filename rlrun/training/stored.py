@@ -41,12 +41,8 @@ def open_run(
     for key, value in changes.items():
         if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
             known = [name for name in flattened(values) if name.startswith(CHANGEABLE)]
-            hint = suggest(f"eval.{key}" if f"eval.{key}" in known else key, known)
-            hint = (
-                hint
-                if hint.startswith("Did")
-                else "Only env.*, eval.*, device, threads and agent.engine can."
-            )
+            allowed = "Only env.*, eval.*, device, threads and agent.engine can."
+            hint = suggest(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"

@@ -1,0 +1,150 @@
+"""Which value wins, and users' own YAML files."""
+
+import re
+
+import pytest
+import yaml
+
+from rlrun.config.compose import compose
+from rlrun.config.library import BUILT_IN, Library
+from rlrun.errors import UserError
+
+
+def values(line="", folder=None):
+    return compose(line.split(), Library([folder] if folder else [])).values
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def test_a_preset_applies_by_itself_and_can_be_dropped():
+    tuned, plain = values(), values("~preset")
+    assert (tuned["preset"], tuned["agent"]["n_step"]) == ("dqn_flappybird", 5)
+    assert (plain["preset"], plain["agent"]["n_step"]) == (None, 3)
+    assert values("preset=null") == plain
+
+
+def test_what_is_typed_wins_over_a_preset(tmp_path):
+    preset = (
+        "agent: {lr: 0.5}\nnetwork: {hidden: [7]}\nschedule: {lr: {shape: constant}, epsilon: {start: 0.4}}\n"
+    )
+    write(tmp_path / "preset" / "dqn_flappybird.yaml", preset)
+    assert values("", tmp_path)["agent"]["lr"] == 0.5
+    assert values("agent.lr=1e-5", tmp_path)["agent"]["lr"] == 1e-5
+    curves = values("schedule=cosine", tmp_path)["schedule"]
+    assert (curves["lr"]["shape"], curves["epsilon"]["shape"], curves["epsilon"]["start"]) == (
+        "cosine",
+        "cosine",
+        0.4,
+    )
+    assert values("schedule=cosine schedule.lr.shape=linear", tmp_path)["schedule"]["lr"]["shape"] == "linear"
+    assert values("network=linear", tmp_path)["network"]["hidden"] == []
+    assert values("network=mlp", tmp_path)["network"]["hidden"] == [7]  # the network that the preset tunes
+
+
+def test_presets_go_by_observation_and_by_id(tmp_path):
+    for name in "dqn_flappybird_pixels", "dqn_cartpole", "dqn_gym_FrozenLake-v1":
+        write(tmp_path / "preset" / f"{name}.yaml", "agent: {lr: 0.5}")
+    pixels = values("env.obs=pixels", tmp_path)
+    assert (pixels["preset"], pixels["network"]["name"], pixels["agent"]["engine"]) == (
+        "dqn_flappybird_pixels",
+        "cnn",
+        "torch",
+    )
+    assert values("env=gym env.id=CartPole-v1", tmp_path)["preset"] == "dqn_cartpole"
+    assert values("env=gym env.id=FrozenLake-v1", tmp_path)["preset"] == "dqn_gym_FrozenLake-v1"
+    assert values("env=cartpole env.id=FrozenLake8x8-v1", tmp_path)["preset"] is None
+
+
+def test_the_stored_config_holds_what_was_really_used():
+    stored = values("train.steps=1e6 env.frame_skip=4")
+    assert stored["train"]["steps"] == 1_000_000 and isinstance(stored["train"]["steps"], int)
+    assert (stored["agent"]["engine"], stored["device"], stored["threads"]) == ("compiled", "cpu", 1)
+    assert stored["env"]["max_episode_steps"] == 10_000
+
+
+@pytest.mark.parametrize("text", ["a b", "a=b,c", "résultats (2)", "it's", "007", "1e5", "true"])
+def test_paths_and_names_stay_text(text):
+    stored = compose([f"output_dir={text}", f"name={text}"]).values
+    assert stored["output_dir"] == stored["name"] == text
+
+
+MINE = "# Mine.\ndefaults: [dqn, _self_]\nlr: 1e-4\n"
+
+
+@pytest.mark.parametrize(
+    "saved", [MINE.encode(), MINE.encode("utf-8-sig"), MINE.replace("\n", "  \r\n\r\n").encode()]
+)
+def test_a_users_file_as_editors_save_it(tmp_path, saved):
+    write(tmp_path / "agent" / "mine.yaml", saved)
+    assert values("agent=mine", tmp_path)["agent"]["lr"] == 1e-4
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        ("defaults: [dqn, _self_]\nreplay:\n\tcapacity: 5\n", r"(?s)mine\.yaml.*line 3"),
+        ("defaults: [dqn, _self_]\nlr: 1\nlr: 2\n", "duplicate key lr"),
+        ("defaults: [dqn, _self_]\nlrr: 1\n", "Did you mean agent.lr"),
+        ("defaults: [dqm, _self_]\n", "dqm"),
+        ("lr: 1\n", "_target_"),
+        (MINE.encode("utf-16"), r"mine\.yaml.*UTF-8"),
+    ],
+)
+def test_a_faulty_file_is_named(tmp_path, saved, named):
+    write(tmp_path / "agent" / "mine.yaml", saved)
+    with pytest.raises(UserError, match=named):
+        values("agent=mine", tmp_path)
+
+
+def test_a_users_own_group(tmp_path):
+    experiment = "# @package _global_\ndefaults:\n  - override /env: catcher\nseed: 7\n"
+    write(tmp_path / "experiment" / "mine.yaml", experiment)
+    stored = values("+experiment=mine", tmp_path)
+    assert (stored["env"]["name"], stored["seed"], stored["preset"]) == ("catcher", 7, "dqn_catcher")
+
+
+@pytest.mark.parametrize("preset", Library().options("preset"))
+def test_every_preset_is_taken_by_its_pair(preset):
+    agent, env, *obs = preset.split("_")
+    if env == "lunarlander":
+        pytest.importorskip("Box2D")
+    words = [f"agent={agent}", f"env={env}", "device=cpu", *(f"env.obs={name}" for name in obs)]
+    assert compose(words).run.preset == preset
+
+
+def test_every_key_has_a_line_of_help():
+    files = [path for path in BUILT_IN.rglob("*.yaml") if path.parent.name not in ("preset", "schedule")]
+    lines = [line for path in files for line in path.read_text(encoding="utf-8").splitlines()]
+    settings = [match for line in lines if (match := re.match(r"\s*(\w+): +[^#\s][^#]*(#.*)?", line))]
+    helped = {match[1] for match in settings if match[2]}
+    assert {match[1] for match in settings} - helped <= {
+        "defaults",
+        "_target_",
+        "ticket",
+        "output_subdir",
+        "chdir",
+    }
+
+
+def test_hydras_flags(cli, monkeypatch):
+    assert yaml.safe_load(cli("train", "agent.lr=0.25", "--cfg", "job", "seed=3"))["agent"]["lr"] == 0.25
+    assert yaml.safe_load(cli("train", "--cfg", "job", "-p", "agent.replay"))["capacity"] == 400_000
+    assert yaml.safe_load(cli("train", "--cfg", "hydra"))["hydra"]["job"]["name"] == "rlrun"
+    assert "preset/dqn_flappybird" in cli("train", "--info", "defaults")
+    for line, completion in (
+        ("rlrun tr", "train"),
+        ("rlrun train env=fl", "env=flappybird"),
+        ("rlrun train agent.ga", "agent.gamma="),
+    ):
+        monkeypatch.setenv("COMP_LINE", line)
+        assert cli("-sc", "query=bash").split() == [completion]
+
+
+def test_list_says_which_go_together(cli):
+    envs = {env["name"]: env for env in cli("list", "--json")["envs"]}
+    assert "sac" in envs["pendulum"]["agents"] and "dqn" not in envs["pendulum"]["agents"]
+    assert "dqn" in envs["flappybird"]["agents"] and "_game" not in envs
+    assert "cosine" in cli("list", "schedules")

@@ -1,0 +1,83 @@
+"""Stopping and resuming changes nothing."""
+
+import csv
+import os
+import shlex
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.commands import TINY, all_gone, client, finish, mlflow_runs, run_json, spawn, wait_until
+
+WORDS = ["train", *TINY, "train.steps=160000", "checkpoint.every=20000"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return run_json(*WORDS, cwd=tmp_path_factory.mktemp("unbroken"))
+
+
+def record(result):
+    """All that a run wrote down, but for timings."""
+    folder = Path(result["run_dir"])
+    rows = csv.reader((folder / "metrics.csv").read_text().splitlines())
+    return [row[:3] for row in rows if "per_second" not in row[1]], (folder / "episodes.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_ends_as_an_unbroken_one(cli, tmp_path, unbroken, number, status):
+    process, outputs = spawn(*WORDS, cwd=tmp_path), tmp_path / "outputs"
+    wait_until(lambda: list(outputs.glob("runs/*/checkpoints/last.safetensors")))
+    helpers = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, number)
+    _, said = finish(process, status)
+    wait_until(lambda: all_gone(helpers))
+    (stopped,) = mlflow_runs(outputs)
+    assert stopped.info.status == "KILLED"
+    assert [run["status"] for run in cli("list", "runs", "--json")["runs"]] == ["killed"]
+
+    command = "rlrun resume latest" if number == signal.SIGKILL else said.splitlines()[-1]
+    resumed = cli(*shlex.split(command)[1:], "--json")
+    assert "resuming at step 0" not in cli.stderr
+    for field in "weights_sha256", "steps", "updates", "eval", "eval_last":
+        assert resumed[field] == unbroken[field]
+    assert record(resumed) == record(unbroken)
+    (run,) = mlflow_runs(outputs)
+    assert (run.info.run_id, run.info.status) == (stopped.info.run_id, "FINISHED")
+    steps = [point.step for point in client(outputs).get_metric_history(resumed["run_id"], "train/epsilon")]
+    assert len(steps) == len(set(steps)) == 200
+
+
+@pytest.mark.parametrize("env", ["flappybird", "cartpole", "acrobot"])
+def test_a_raised_budget_carries_on_exactly(cli, tmp_path, env):
+    words = ["train", f"env={env}", "~preset", "schedule=constant", *TINY, "eval.every=0"]
+    whole = cli(*words, "train.steps=4000", "--json")
+    half = cli(*words, "train.steps=2000", "--json")
+    resumed = cli("resume", half["run_id"], "train.steps=4e3", "--json")
+    assert "stretch" in cli.stderr and "restart" not in cli.stderr
+    assert (resumed["weights_sha256"], resumed["run_id"]) == (whole["weights_sha256"], half["run_id"])
+    assert client(tmp_path / "outputs").get_run(half["run_id"]).data.tags["resumed.train.steps"] == "4000"
+
+
+def test_what_cannot_change_is_refused_and_a_finished_run_stays_as_it_is(cli):
+    first = cli("train", *TINY, "--json")
+    assert "network.hidden" in cli("resume", "latest", "network.hidden=[8]", status=2)
+    assert "Did you mean train.steps?" in cli("resume", "latest", "train.step=9999", status=2)
+    assert "already taken" in cli("resume", "latest", "train.steps=100", status=2)
+    assert cli("resume", "latest", "--json") == first
+
+
+def test_a_run_in_training_cannot_be_resumed(cli, tmp_path):
+    process = spawn("train", *TINY, "train.steps=1e9", cwd=tmp_path)
+    try:
+        wait_until(lambda: list(tmp_path.glob("outputs/runs/*/run.json")))
+        assert "another process" in cli("resume", "latest", status=2)
+    finally:
+        helpers = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        finish(process, -9)
+    wait_until(lambda: all_gone(helpers))
