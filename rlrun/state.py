@@ -11,7 +11,7 @@ _NOT_STATE = object()
 
 class Stateful:
     """Saves every attribute that is data: numbers, text, arrays, tensors, NumPy generators, objects with a
-    `state_dict`, and lists, tuples, deques and dicts of those. Settings, spaces and functions are left out.
+    `state_dict`, and lists, tuples, sets, deques and dicts of those. Anything else is left out.
     """
 
     scratch: ClassVar[tuple[str, ...]] = ()  # attributes that need no saving
@@ -30,8 +30,9 @@ def capture_attributes(owner: object, skip: tuple[str, ...] = ()) -> dict[str, A
 
 
 def restore_attributes(owner: object, state: dict[str, Any]) -> None:
+    filled: dict[int, np.ndarray] = {}
     for name, saved in state.items():
-        setattr(owner, name, _restore(getattr(owner, name, None), saved))
+        setattr(owner, name, _restore(vars(owner).get(name), saved, filled))
 
 
 def is_tensor(value: Any) -> bool:
@@ -49,7 +50,7 @@ def _capture(value: Any) -> Any:
         return value.detach()
     if value is None or isinstance(value, bool | int | float | str | np.ndarray | np.generic):
         return value
-    if isinstance(value, dict | list | tuple | deque):
+    if isinstance(value, dict | list | tuple | set | deque):
         items = [_capture(item) for item in (value.values() if isinstance(value, dict) else value)]
         if any(item is _NOT_STATE for item in items):
             return _NOT_STATE
@@ -59,8 +60,11 @@ def _capture(value: Any) -> Any:
     return _NOT_STATE
 
 
-def _restore(current: Any, saved: Any) -> Any:
-    """Restores in place wherever it can, since kernels and optimisers hold references to arrays."""
+def _restore(current: Any, saved: Any, filled: dict[int, np.ndarray]) -> Any:
+    """Restores in place wherever it can, since kernels and optimisers hold references to arrays.
+
+    `filled` holds the arrays restored so far, by their ids.
+    """
     if hasattr(current, "load_state_dict"):
         current.load_state_dict(saved)
     elif isinstance(current, np.random.Generator):
@@ -68,19 +72,29 @@ def _restore(current: Any, saved: Any) -> Any:
     elif isinstance(current, np.ndarray) and current.dtype.names:
         for name, values in saved.items():
             current[name] = values
-    elif isinstance(current, np.ndarray) and isinstance(saved, np.ndarray) and current.shape == saved.shape:
+    elif isinstance(current, np.ndarray) and isinstance(saved, np.ndarray) and _alike(current, saved):
+        if id(current) in filled and current.tobytes() != saved.tobytes():
+            return saved  # one placeholder stood in several places, as in [np.zeros(3)] * n
         current[...] = saved
-    elif is_tensor(current) and is_tensor(saved) and current.shape == saved.shape:
+        filled[id(current)] = current
+    elif is_tensor(current) and is_tensor(saved) and _alike(current, saved):
         current.detach().copy_(saved)
     elif isinstance(current, dict) and isinstance(saved, dict):
-        items = {key: _restore(current.get(key), value) for key, value in saved.items()}
+        items = {key: _restore(current.get(key), value, filled) for key, value in saved.items()}
         current.clear()
         current.update(items)
     elif isinstance(current, deque):
         current.clear()
         current.extend(saved)
+    elif isinstance(current, set):
+        current.clear()
+        current.update(saved)
     elif isinstance(current, list | tuple) and isinstance(saved, list | tuple) and len(current) == len(saved):
-        return type(saved)(map(_restore, current, saved))
+        return type(saved)(_restore(old, new, filled) for old, new in zip(current, saved, strict=True))
     else:
         return saved
     return current
+
+
+def _alike(current: Any, saved: Any) -> bool:
+    return current.shape == saved.shape and current.dtype == saved.dtype
