@@ -144,7 +144,7 @@ class PolicyGradientAgent(Learner):
 
 @fast_kernel
 def explained_variance(errors: Array, targets: Array) -> float:
-    """The share of the returns' variance that the critic predicted: 1 is perfect, 0 no better than a constant."""
+    """The share of the returns' variance that the critic predicted: 1 is all, 0 no more than a constant."""
     variance = targets.var()
     return 1 - errors.var() / variance if variance > 1e-12 else 0.0
 

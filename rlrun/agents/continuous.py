@@ -1,6 +1,6 @@
 """What DDPG, TD3 and SAC share: critics of an observation and an action, with target copies.
 
-These agents run on PyTorch, and work with actions in [-1, 1], which are stretched to the environment's bounds.
+These agents run on PyTorch. Their actions lie in [-1, 1], and are stretched to the environment's bounds.
 """
 
 from dataclasses import dataclass

@@ -57,8 +57,12 @@ class DDPG(ContinuousAgent):
         return (self.policy.best(obs) + self.drift).clip(-1, 1)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        self.drift[step.ended] = 0
+        self.drift[step.ended | ~step.valid] = 0
         super().observe(obs, actions, step)
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.drift[:] = 0
 
     def update(self, batch: Sample) -> Array:
         import torch  # here, so that checking a config does not pay for it

@@ -1,7 +1,7 @@
 """Distributions over actions, with the gradients that policy-gradient agents need.
 
-`gradient` turns the loss's slopes with respect to each row's `log_prob` and `entropy` into its gradient at the
-network's outputs.
+`gradient` turns the loss's slopes with respect to each row's `log_prob` and `entropy` into its gradient at
+the network's outputs.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""PPO (Schulman et al., 2017): several passes over each rollout, clipped to stay near the policy that made it."""
+"""PPO (Schulman et al., 2017): passes over each rollout, clipped to stay near the policy that made it."""
 
 from dataclasses import dataclass
 

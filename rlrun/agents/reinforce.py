@@ -1,4 +1,4 @@
-"""REINFORCE (Williams, 1992): a policy-gradient step on whole episodes, weighted by their discounted returns."""
+"""REINFORCE (Williams, 1992): a policy-gradient step on whole episodes, weighted by their returns."""
 
 from dataclasses import dataclass
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.errors import UserError
 from rlrun.networks.spec import Layers, OwnModule, Shape, channels_last, first_weights, picture_shape
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "gelu": nn.GELU}
@@ -95,12 +96,21 @@ class LayerStack(nn.Module):
 
 
 class Own(nn.Module):
-    """Feeds a user's module floats. A critic's gets one vector: the flattened observation, then the action."""
+    """Feeds a user's module floats. A critic's gets one vector: the flat observation, then the action."""
 
     def __init__(self, spec: OwnModule, shape: Shape) -> None:
         super().__init__()
         inputs = (math.prod(shape.obs) + shape.extra_inputs,) if shape.extra_inputs else shape.obs
         self.own = spec.module(inputs, shape.outputs, **spec.options)
+        # A trial gives lazy layers their weights. It also guards the kernels, which check no bounds.
+        with torch.no_grad():
+            trial = self.own.eval()(torch.zeros(2, *inputs))
+        found = tuple(trial.shape) if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
+        if found != (2, shape.outputs):
+            raise UserError(
+                f"network._target_: {spec.module.__name__} should return a tensor of shape "
+                f"{(2, shape.outputs)} for a batch of 2, not {found}."
+            )
 
     def forward(self, x: Tensor, extra: Tensor | None = None) -> Tensor:
         return self.own(as_floats(x) if extra is None else torch.cat([as_floats(x).flatten(1), extra], 1))

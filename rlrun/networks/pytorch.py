@@ -22,7 +22,8 @@ class TorchNet:
         self.parameters = [weight for weight in module.parameters() if weight.requires_grad]
         self._noisy = [layer for layer in module.modules() if isinstance(layer, NoisyLinear)]
         # A target copy follows batch norm's running statistics as well as the weights.
-        self._followed = [value for value in module.state_dict().values() if value.is_floating_point()]
+        values = dict.fromkeys(module.state_dict(keep_vars=True).values())  # a tied weight counts once
+        self._followed = [value.detach() for value in values if value.is_floating_point()]
         # Switching modes walks the whole module, so it is skipped where it would change nothing.
         self._has_modes = not isinstance(spec, Layers) or (
             spec.norm == "batch" or spec.conv_batch_norm or spec.dropout > 0
@@ -30,6 +31,7 @@ class TorchNet:
 
     def __call__(self, obs: Tensor, extra: Tensor | None = None, *, learning: bool = False) -> Tensor:
         """The outputs as a tensor, for agents that leave their gradients to autograd."""
+        learning = learning and len(obs) > 1  # batch norm cannot learn from one row
         if self._has_modes and self.module.training != learning:
             self.module.train(learning)
         return self.module(obs, extra)
@@ -42,7 +44,7 @@ class TorchNet:
             return self(self.tensor(obs)).cpu().numpy()
 
     def forward(self, obs: Array) -> Array:
-        self._outputs = self(self.tensor(obs), learning=len(obs) > 1)  # batch norm cannot learn from one row
+        self._outputs = self(self.tensor(obs), learning=True)
         return self._outputs.detach().cpu().numpy()
 
     def backward(self, gradient: Array) -> None:
