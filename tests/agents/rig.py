@@ -1,0 +1,166 @@
+"""Builds tiny runs in this process, with no folder and no tracking."""
+
+import functools
+import math
+
+import numpy as np
+import torch
+
+from rlrun.agents.base import Agent
+from rlrun.config.check import check
+from rlrun.config.library import Library
+from rlrun.config.overrides import as_changes, changed, flattened
+from rlrun.config.schema import RunSettings
+from rlrun.envs.base import Step
+from rlrun.errors import UserError
+from rlrun.settings import import_class
+from rlrun.training import archive
+from rlrun.training.loop import Loop
+from rlrun.training.process import StopRequest, prepare_torch
+
+LIBRARY = Library()
+AGENTS = LIBRARY.options("agent")
+
+# Each applies to the agents that have its key. They keep runs tiny, and apart from any tuning of conf/.
+SMALL = """
+    device=cpu threads=1 env.num_envs=4 train.steps=1000 eval.episodes=20 network.hidden=[16]
+    agent.lr=0.01 agent.gamma=0.9 agent.update_every=16 agent.gradient_steps=1 agent.batch_size=8
+    agent.warmup_steps=16 agent.n_step=2 agent.replay.capacity=64 agent.epochs=2 agent.atoms=11
+    agent.optimiser=adam agent.normalise_obs=false agent.normalise_reward=false
+    schedule.lr.shape=linear schedule.lr.start=1 schedule.lr.end=0 schedule.lr.length=1
+    schedule.epsilon.shape=linear schedule.epsilon.start=1 schedule.epsilon.length=0.5
+"""
+
+
+@functools.cache
+def composed(agent, network="mlp"):
+    """Composing takes longer than most tests do, so it is done once and the values are then changed."""
+    values = LIBRARY.values([f"agent={agent}", f"network={network}", "env=gym", "env.id=tests.toys:Match-v0"])
+    return {key: value for key, value in values.items() if key in RunSettings.__annotations__}
+
+
+parsed = functools.cache(lambda words: as_changes(words.split()))
+
+
+def agent_class(agent):
+    return import_class(composed(agent)["agent"]["_target_"], "agent", Agent)
+
+
+def configure(agent, overrides="", *, wishes="", network="mlp"):
+    """`wishes` are overrides that are dropped where the agent lacks the key."""
+    values = composed(agent, network)
+    known = flattened(values)
+    changes = {key: value for key, value in (parsed(SMALL) | parsed(wishes)).items() if key in known}
+    if network == "linear":
+        del changes["network.hidden"]
+    changes["env.options.actions"] = agent_class(agent).actions[0]
+    return check(changed(values, changes | parsed(overrides)))
+
+
+def engines(agent):
+    if "engine" not in composed(agent)["agent"]:
+        return ["none"]
+    try:
+        configure(agent, "agent.engine=compiled")
+    except UserError:
+        return ["torch"]
+    return ["compiled", "torch"]
+
+
+def start(config):
+    prepare_torch(config)
+    loop = Loop(config)
+    loop.begin_episodes()
+    return loop
+
+
+def play(loop, until=None):
+    loop.run(until or loop.clock.budget, math.inf, StopRequest())
+    return loop
+
+
+def build(agent, overrides="", **more):
+    """An agent that has not yet played."""
+    return start(configure(agent, overrides, **more)).agent
+
+
+def weights(loop):
+    return archive.sha256(loop.policy_state())
+
+
+def assert_resumes_exactly(config, folder, stop_at=92, end=200):
+    """With 4 environments, step 92 is inside a rollout and an episode, and after replay has wrapped."""
+    unbroken = play(start(config), end)
+    expected = archive.sha256(unbroken.state_dict())
+
+    stopped = play(start(config), stop_at)
+    assert stopped.tally.lengths.any()
+    archive.write(folder / "state", {}, stopped.state_dict())
+    resumed = start(config)
+    assert resumed.resume(archive.read(folder / "state")[1])
+    play(resumed, end)
+
+    assert weights(resumed) == weights(unbroken)
+    assert resumed.unlogged == unbroken.unlogged
+    assert archive.sha256(resumed.state_dict()) == expected
+    if config.agent.learns:
+        assert 0 < stopped.clock.updates < resumed.clock.updates
+        assert weights(stopped) != weights(resumed)
+
+
+def step(obs, reward, terminated=False, truncated=False, valid=True):
+    """A Step of as many environments as `obs` has rows. A single flag stands for them all."""
+    obs = obs if isinstance(obs, np.ndarray) else np.float32(obs)
+    terminated, truncated, valid = (np.full(len(obs), flag) for flag in (terminated, truncated, valid))
+    return Step(obs, np.array(reward, np.float64), terminated, truncated, terminated | truncated, valid)
+
+
+def set_table(net, table):
+    """Makes a linear network give row i of `table` for the i-th one-hot input."""
+    table = np.float32(table)
+    net.load_state_dict({"out.weight": table.T, "out.bias": np.zeros(table.shape[1], np.float32)})
+
+
+def snapshot(net):
+    return {name: value.copy() for name, value in net.state_dict().items()}
+
+
+def shake(net, rng, size=0.3):
+    """Moves the weights off their start, where biases are zero and a target equals its network."""
+    net.load_state_dict(
+        {
+            name: np.float32(value + size * rng.normal(size=value.shape))
+            for name, value in snapshot(net).items()
+        }
+    )
+
+
+class Twin:
+    """A copy of an MLP in float64, written apart from both engines, for autograd to differentiate."""
+
+    def __init__(self, net, activation=torch.relu):
+        self.net, self.activation = net, activation
+        self.weights = {
+            name: torch.tensor(value, dtype=torch.float64, requires_grad=True)
+            for name, value in snapshot(net).items()
+        }
+
+    def __call__(self, *inputs):
+        x = torch.cat([torch.as_tensor(part).double() for part in inputs], dim=1)
+        for layer in [name.removesuffix(".bias") for name in self.weights if name.endswith(".bias")]:
+            x = x @ self.weights[f"{layer}.weight"].T + self.weights[f"{layer}.bias"]
+            x = x if layer == "out" else self.activation(x)
+        return x
+
+    def assert_stepped_down(self, loss):
+        """After one step under UNIT_STEP, what the real network's weights lost is the gradient."""
+        gradients = torch.autograd.grad(loss, list(self.weights.values()), retain_graph=True)
+        assert max(gradient.abs().max() for gradient in gradients) > 1e-3
+        for (name, before), gradient in zip(self.weights.items(), gradients, strict=True):
+            moved = before.detach().numpy() - self.net.state_dict()[name]
+            np.testing.assert_allclose(moved, gradient, rtol=1e-4, atol=3e-6, err_msg=name)
+
+
+UNIT_STEP = (
+    "agent.optimiser=sgd agent.lr=1 agent.momentum=0 agent.max_grad_norm=null network.activation=relu "
+)

@@ -1,0 +1,185 @@
+"""What must hold for every agent in conf/agent, on each kind of action and each engine that it takes."""
+
+import math
+
+import numpy as np
+import pytest
+
+from rlrun.agents.actor_critic import PolicyGradientAgent
+from rlrun.agents.continuous import ContinuousAgent
+from rlrun.agents.dqn import DQN
+from rlrun.config.check import Mismatch, check
+from rlrun.streams import Noise
+from rlrun.training import archive, checkpoint
+from rlrun.training.evaluation import evaluate
+from tests.agents.rig import (
+    AGENTS,
+    agent_class,
+    assert_resumes_exactly,
+    configure,
+    engines,
+    play,
+    start,
+    weights,
+)
+from tests.toys import ACTIONS
+
+CASES = [
+    (agent, actions, engine)
+    for agent in AGENTS
+    for actions in agent_class(agent).actions
+    for engine in engines(agent)
+]
+# Unbounded actions take the path of bounded ones, less the clipping, so the long tests play them once.
+LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:] != ("unbounded", "torch")]
+every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
+
+
+def configured(case, overrides="", wishes=""):
+    agent, actions, engine = case
+    config = configure(
+        agent, f"env.options.actions={actions} {overrides}", wishes=f"agent.engine={engine} {wishes}"
+    )
+    assert config.setup.engine.name == engine
+    return config
+
+
+def state_values(agent, obs):
+    if isinstance(agent, DQN):
+        return agent.policy.q_values(obs).max(axis=1)
+    if isinstance(agent, PolicyGradientAgent):
+        return agent.policy.values(obs)
+    assert isinstance(agent, ContinuousAgent), "say here how to read this agent's value function"
+    critic = agent.critics[0]
+    return critic(critic.tensor(obs), critic.tensor(agent.explore(obs))).detach().numpy()[:, 0]
+
+
+@pytest.mark.parametrize("case", LEARNERS, ids="-".join)
+def test_it_learns_the_best_policy(case):
+    replays = hasattr(configured(case).setup.settings, "replay")
+    config = configured(
+        case,
+        "env.num_envs=8 agent.gamma=0.2 agent.lr=0.01 network.hidden=[32,32] "
+        + ("train.steps=2400 agent.update_every=8" if replays else "train.steps=4000 agent.update_every=40"),
+        "agent.batch_size=40 agent.replay.capacity=2000 agent.warmup_steps=200 agent.n_step=1 "
+        "agent.noise_sigma=0.5 agent.temperature=0.02 agent.v_min=-1 agent.v_max=2 agent.log_std=-1 "
+        "agent.entropy_weight=0",
+    )
+    loop = start(config)
+    assert evaluate(loop.agent.policy, config)["return_mean"] < 4
+    assert evaluate(play(loop).agent.policy, config)["return_mean"] > 4.75
+
+
+@pytest.mark.parametrize("ends", [False, True], ids=["time limit", "true end"])
+@pytest.mark.parametrize("case", [case for case in LEARNERS if case[1] != "unbounded"], ids="-".join)
+def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, ends):
+    config = configured(
+        case,
+        f"env.id=tests.toys:Wage-v0 env.options.ends={ends} train.steps=1600 "
+        "env.num_envs=2 agent.update_every=12 agent.lr=0.05",
+        "agent.batch_size=32 agent.replay.capacity=500 agent.n_step=3 agent.tau=0.5 agent.epochs=1 "
+        "agent.target_update=soft agent.v_min=0 agent.v_max=14 agent.atoms=15 agent.max_grad_norm=null "
+        "agent.temperature=1e-6 agent.learn_temperature=false",
+    )
+    agent = play(start(config)).agent
+    for time in (0, 4, 7) if ends else (0,):
+        values = state_values(agent, np.eye(9, dtype=np.float32)[[time] * 2])
+        assert values == pytest.approx(sum(0.9**k for k in range(8 - time)) if ends else 10, abs=0.35)
+
+
+@every_case
+def test_a_seed_repeats_and_another_differs(case):
+    def outcome(seed):
+        loop = play(start(configured(case, f"seed={seed}")), 120)
+        return weights(loop), loop.unlogged
+
+    first, again, other = outcome(0), outcome(0), outcome(1)
+    assert first == again
+    assert first[1] != other[1]
+    assert first[0] != other[0] or not agent_class(case[0]).learns
+
+
+@every_case
+def test_it_resumes_exactly(case, tmp_path):
+    assert_resumes_exactly(configured(case), tmp_path)
+
+
+@every_case
+def test_a_checkpoint_reloads_to_the_same_actions(case, tmp_path):
+    config = configured(case, wishes="agent.normalise_obs=true")
+    loop = play(start(config), 120)
+    checkpoint.save(tmp_path / "policy", config, 120, loop.policy_state())
+    stored = checkpoint.load(tmp_path / "policy")
+    # Under another seed, whatever the file lacked would start differently.
+    elsewhere = check(stored.config | {"seed": 99})
+    loaded = elsewhere.agent.Policy(elsewhere.setup)
+    stored.load_into(loaded)
+
+    if getattr(config.setup.settings, "noisy", False):  # a stored policy plays by its mean weights
+        for noise in loop.agent.policy.net.module.buffers():
+            noise.zero_()
+    obs = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    for deterministic in True, False:
+        actions = loaded.act(obs, Noise(range(200)), deterministic)
+        np.testing.assert_array_equal(actions, loop.agent.policy.act(obs, Noise(range(200)), deterministic))
+        assert all(action in config.setup.action_space for action in actions)
+
+
+@every_case
+def test_evaluating_and_saving_disturb_nothing(case):
+    config = configured(case, "eval.episodes=2 eval.deterministic=false")
+    expected = weights(play(start(config), 120))
+    loop = play(start(config), 60)
+    before = archive.sha256(loop.state_dict())
+    evaluate(loop.agent.policy, config)
+    assert archive.sha256(loop.state_dict()) == before
+    assert weights(play(loop, 120)) == expected
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(
+    "wishes",
+    [
+        "env.num_envs=1",
+        "env.num_envs=7 agent.update_every=2",
+        "env.num_envs=1 agent.update_every=1 agent.batch_size=1 agent.warmup_steps=0",
+        "agent.batch_size=500",
+        "agent.replay.capacity=1 agent.n_step=20 env.frame_stack=3",
+        "env.max_episode_steps=1 agent.normalise_obs=true agent.normalise_reward=true",
+    ],
+)
+def test_odd_sizes_train(agent, wishes):
+    loop = play(start(configure(agent, wishes=wishes)), 40)
+    assert all(math.isfinite(value) for value in loop.agent.metrics().values())
+    assert (loop.clock.updates > 0) == loop.agent.learns
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize(("obs", "size"), [("index", 3), ("bits", 3), ("dict", 4)])
+def test_observations_of_other_spaces_train(agent, obs, size):
+    loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
+    assert loop.obs.shape == (4, size)
+    assert (loop.clock.updates > 0) == loop.agent.learns
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_actions_that_it_does_not_declare_are_refused(agent):
+    for actions in ACTIONS:
+        if actions in agent_class(agent).actions:
+            configure(agent, f"env.options.actions={actions}")
+        else:
+            with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match-v0"):
+                configure(agent, f"env.options.actions={actions}")
+
+
+@pytest.mark.parametrize("actions", ACTIONS)
+def test_random_play_is_even(actions):
+    agent = start(configure("random", f"env.options.actions={actions}")).agent
+    played = agent.policy.act(np.zeros((6000, 3), np.float32), Noise(range(6000)), deterministic=True)
+    mean, spread = {
+        "discrete": (1, math.sqrt(2 / 3)),
+        "bounded": ([0.5, 0.5], [3 / math.sqrt(12), 1 / math.sqrt(12)]),
+        "unbounded": (0, 1),
+    }[actions]
+    assert played.mean(axis=0) == pytest.approx(mean, abs=0.04)
+    assert played.std(axis=0) == pytest.approx(spread, rel=0.03)

@@ -1,0 +1,82 @@
+"""Tasks whose answers are known, for `env=gym env.id=tests.toys:Name-v0`.
+
+Each takes the option `actions`: "discrete", "bounded" or "unbounded".
+"""
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+
+# The bounds are uneven and off centre, so that an agent that ignored them would miss.
+LOW, HIGH = np.float32([-1, 0]), np.float32([2, 1])
+AIMS = np.float32([[1.4, 0.3], [-0.4, 0.7], [0.5, 0.5]])
+ACTIONS = {"discrete": Discrete(3), "bounded": Box(LOW, HIGH), "unbounded": Box(-np.inf, np.inf, (2,))}
+
+
+class Match(gymnasium.Env):
+    """Shows one of three cues, and pays 1 for the action that goes with it: at best 5 an episode.
+
+    `obs` is how the cue is shown: "vector", "pixels", "index", "bits" or "dict".
+    """
+
+    def __init__(self, actions="discrete", obs="vector", picture=(12, 12), steps=5):
+        self.action_space, self.obs, self.steps = ACTIONS[actions], obs, steps
+        self.observation_space = {
+            "vector": Box(0, 1, (3,)),
+            "pixels": Box(0, 255, tuple(picture), np.uint8),
+            "index": Discrete(3),
+            "bits": MultiBinary(3),
+            "dict": Dict(cue=Discrete(3), time=Box(0, 1, (1,))),
+        }[obs]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.show_cue(), {}
+
+    def step(self, action):
+        if isinstance(self.action_space, Discrete):
+            reward = float(action == (self.cue + 1) % 3)
+        else:
+            assert (self.action_space.low <= action).all() and (action <= self.action_space.high).all()
+            reward = 1 - float(((action - AIMS[self.cue]) ** 2).sum())
+        self.time += 1
+        return self.show_cue(), reward, self.time == self.steps, False, {}
+
+    def show_cue(self):
+        self.cue = int(3 * self.np_random.random())
+        if self.obs == "index":
+            return self.cue
+        if self.obs == "dict":
+            return {"cue": self.cue, "time": np.float32([self.time / self.steps])}
+        shown = np.zeros(self.observation_space.shape, self.observation_space.dtype)
+        shown[self.cue :: 3] = 255 if self.obs == "pixels" else 1
+        return shown
+
+
+class Wage(gymnasium.Env):
+    """Pays 1 a step whatever is done. It is cut at 8 steps, or with `ends` truly ends there.
+
+    Only the one that ends shows the time, since only there does a state's value depend on it.
+    """
+
+    observation_space = Box(0, 1, (9,))
+
+    def __init__(self, actions="discrete", ends=False):
+        self.action_space, self.ends = ACTIONS[actions], ends
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return self.show(), {}
+
+    def step(self, action):
+        self.time += 1
+        return self.show(), 1.0, self.ends and self.time == 8, False, {}
+
+    def show(self):
+        return np.eye(9, dtype=np.float32)[self.time if self.ends else 0]
+
+
+gymnasium.register("Match-v0", Match, disable_env_checker=True)
+gymnasium.register("Wage-v0", Wage, max_episode_steps=8, disable_env_checker=True)
