@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from rlrun.api import evaluate, load_policy, train
+from rlrun.envs.ids import register_games as _register_games
 from rlrun.errors import RunError, UserError
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ __all__ = [
     "train",
     "uniform",
 ]
+
+_register_games()
 
 # The names for writing agents and games need Numba, so they are imported when first used.
 _HOMES = {

@@ -20,6 +20,18 @@ from rlrun.settings import Int, Real, import_class, parse
 ALE_ACTIONS = 6
 
 
+def padded_actions(names: tuple[str, ...], ale_actions: bool) -> tuple[str, ...]:
+    """A game's own actions, followed by as many no-ops as `env.ale_actions` asks for."""
+    if ale_actions and len(names) > ALE_ACTIONS:
+        raise UserError(f"env.ale_actions=true allows six actions, and this game has {len(names)}.")
+    return names + ("noop",) * (ALE_ACTIONS - len(names)) if ale_actions else names
+
+
+def number_space(size: int) -> Box:
+    largest = float(np.finfo(np.float32).max)
+    return Box(-largest, largest, (size,), np.float32)
+
+
 @dataclass(frozen=True, kw_only=True)
 class GameSpec(EnvSpec):
     game: str
@@ -47,24 +59,23 @@ class GameSpec(EnvSpec):
         views = [*game.views(), *(["state"] if game.raw_size() else []), "pixels"]
         if self.obs not in views:
             raise UserError(f"env.obs={self.obs} is not a choice for this game. {suggest(self.obs, views)}")
-        if self.ale_actions and len(game.actions) > ALE_ACTIONS:
-            raise UserError(
-                f"env.ale_actions=true allows six actions, and this game has {len(game.actions)}."
-            )
         try:
             game.rules(self.runner)
         except ValueError as error:
             raise UserError(f"env: {error}.") from None
         return game
 
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return padded_actions(tuple(self.instance.actions), self.ale_actions)
+
     def spaces(self) -> tuple[Box, Discrete]:
         game = self.instance
-        actions = Discrete(ALE_ACTIONS if self.ale_actions else len(game.actions))
+        actions = Discrete(len(self.action_names))
         if self.obs == "pixels":
             return Box(0, 255, self.pixels.shape(game.height, game.width), np.uint8), actions
         size = game.raw_size() if self.obs == "state" else game.views()[self.obs].size
-        largest = float(np.finfo(np.float32).max)
-        return Box(-largest, largest, (size,), np.float32), actions
+        return number_space(size), actions
 
     def filled_in(self) -> Self:
         own_limit = max(self.instance.max_frames // (self.frame_skip * self.num_steps), 1)
@@ -79,6 +90,10 @@ class GameSpec(EnvSpec):
         return 128 if self.backend == "native" and self.obs != "pixels" else 20
 
     def make(self, count: int, purpose: Purpose) -> Envs:
+        if self.backend == "ple":
+            from rlrun.envs.ple import original_envs
+
+            return original_envs(self, count)
         return GameEnvs(self, count)
 
 
@@ -119,6 +134,17 @@ class GameEnvs(Envs):
 
     def figures(self, index: int) -> dict[str, float]:
         return {name: float(self.states[key][index]) for name, key in self.batch.game.figures.items()}
+
+    def readings(self) -> dict[str, Array]:
+        """Every game's figures so far, and as `state` its raw numbers, if it has any."""
+        game = self.batch.game
+        readings: dict[str, Array] = {
+            name: self.states[key].astype(np.float64) for name, key in game.figures.items()
+        }
+        if size := game.raw_size():
+            readings["state"] = raw = np.empty((self.count, size), np.float32)
+            self.batch.observer("state", self.spec.pixels)(np.ones(self.count, np.bool_), raw)
+        return readings
 
     def render(self, index: int) -> Array:
         return self.batch.render(index)

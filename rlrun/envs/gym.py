@@ -62,11 +62,10 @@ class GymSpec(EnvSpec):
             ) from None
 
     def _single(self, purpose: Purpose) -> gymnasium.Env[Any, Any]:
-        env = gymnasium.make(
-            self.registration, max_episode_steps=-1, **self.options
-        )  # the limit is ours to apply
+        # The time limit is ours to apply.
+        env = gymnasium.make(self.registration, max_episode_steps=-1, **self.options)
         if purpose != "video" or "rgb_array" not in env.metadata.get("render_modes", ()):
             return env
         env.close()
-        options = self.options | {"render_mode": "rgb_array"}
+        options: dict[str, Any] = self.options | {"render_mode": "rgb_array"}
         return gymnasium.make(self.registration, max_episode_steps=-1, **options)

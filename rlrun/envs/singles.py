@@ -12,6 +12,7 @@ from rlrun.errors import RunError
 from rlrun.jit import Array
 
 LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resuming
+NO_REWARD = np.zeros(0)
 
 
 def refuse_nan(obs: Array, reward: Array) -> None:
@@ -94,8 +95,7 @@ class Singles(Envs):
         terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
         for i in active.nonzero()[0].tolist():
             reward[i], terminated[i], truncated[i] = self.singles[i].step(choices[i])
-        obs = self._observe()
-        refuse_nan(obs, reward)
+        obs = self._observe(reward)
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
         return Step(obs, reward, terminated, truncated, ended, active)
 
@@ -134,5 +134,7 @@ class Singles(Envs):
             raise StateLost
         self.lengths[:] = state["lengths"]
 
-    def _observe(self) -> Array:
-        return self.observations.batch([single.obs for single in self.singles])
+    def _observe(self, reward: Array = NO_REWARD) -> Array:
+        obs = self.observations.batch([single.obs for single in self.singles])
+        refuse_nan(obs, reward)
+        return obs

@@ -40,7 +40,7 @@ class Observations:
 
 
 class Actions:
-    """Boxes become vectors. Discrete actions count from 0; several at once become one choice among them all."""
+    """Boxes become vectors. Discrete actions count from 0; several at once become one choice of all."""
 
     def __init__(self, outside: Space[Any]) -> None:
         self.outside = outside

@@ -10,7 +10,7 @@ from rlrun.jit import Array
 
 
 class Stacked(Envs):
-    """An observation's first axis is its frames, oldest first. An episode begins with its first one repeated."""
+    """An observation's first axis is its frames, oldest first. An episode's first one is repeated."""
 
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth

@@ -1,0 +1,41 @@
+"""The Gymnasium ids of the nine PLE games. Importing rlrun registers them, so nothing heavy is imported."""
+
+from typing import NamedTuple
+
+import gymnasium
+
+
+class Entry(NamedTuple):
+    """A game's time limit, and the defaults in which its file in conf/env differs from the others."""
+
+    max_frames: int
+    obs: str = "features"
+    pixel_size: int | None = None
+
+
+GAMES = {
+    "FlappyBird": Entry(40_000, pixel_size=84),
+    "Catcher": Entry(5000),
+    "Pixelcopter": Entry(5000),
+    "Pong": Entry(5000),
+    "PuckWorld": Entry(1000),
+    "Snake": Entry(5000),
+    "WaterWorld": Entry(1000),
+    "RaycastMaze": Entry(1000, "pixels", 48),
+    "MonsterKong": Entry(2000, "pixels", 84),
+}
+
+
+def class_path(name: str) -> str:
+    return f"rlrun.games.{name.lower()}.{name}"
+
+
+def register_games() -> None:
+    for name, entry in GAMES.items():
+        gymnasium.register(
+            f"rlrun/{name}-v0",
+            entry_point="rlrun.envs.registered:SingleGame",
+            vector_entry_point="rlrun.envs.registered:VectorGame",
+            max_episode_steps=entry.max_frames,
+            kwargs={"name": name},
+        )
