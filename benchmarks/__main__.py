@@ -2,12 +2,13 @@
 
 import sys
 
-from benchmarks import training
+from benchmarks import games, training
 
 PARTS = {
     "compiled": training.compiled_engine,
     "command": training.whole_command,
     "torch": training.torch_engine,
+    "games": games.frame_rates,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
