@@ -1,6 +1,7 @@
 """Writes frames to an .mp4 or a .gif as they come."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -12,20 +13,20 @@ from PIL import Image
 from rlrun.jit import Array
 from rlrun.tracking.folder import replacing
 
-SMALLEST_SIDE = (
-    400  # a screen whose longer side is shorter is scaled up by a whole number, which keeps it crisp
-)
+SMALLEST_SIDE = 400  # a screen whose longer side is shorter is scaled up
 
 
 def enlarged(frame: Array) -> Array:
-    scale = -(-SMALLEST_SIDE // max(frame.shape[:2]))
-    return frame.repeat(scale, axis=0).repeat(scale, axis=1) if scale > 1 else frame
+    """By an even number, since H.264 keeps one colour for each two by two pixels: edges then stay crisp."""
+    if (side := max(frame.shape[:2])) >= SMALLEST_SIDE:
+        return frame
+    scale = 2 * math.ceil(SMALLEST_SIDE / (2 * side))
+    return frame.repeat(scale, axis=0).repeat(scale, axis=1)
 
 
 def _for_mp4(frame: Array) -> av.VideoFrame:
-    even = np.pad(
-        frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)], mode="edge"
-    )  # as H.264 needs
+    to_even = [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)]  # as H.264 needs
+    even = np.pad(frame, to_even, mode="edge")
     return av.VideoFrame.from_ndarray(even, format="rgb24")
 
 
