@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from rlrun.agents.base import Agent, Policy, Setup
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
+from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.spec import OptimiserSettings
@@ -41,6 +42,12 @@ class NetworkPolicy(Policy):
 
     def scaled(self, obs: Array) -> Array:
         return obs if self.obs_scale is None else self.obs_scale.standardise(obs)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in "obs", "reward":
+            if state.get(f"{name}_scale") and getattr(self, f"{name}_scale") is None:
+                raise UserError(f"That policy learned with agent.normalise_{name}=true. Set it here too.")
+        super().load_state_dict(state)
 
 
 class Learner(Agent):

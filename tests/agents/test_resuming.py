@@ -4,7 +4,8 @@ import pytest
 
 from rlrun.config.check import check
 from rlrun.config.overrides import changed
-from tests.agents.rig import LIBRARY, assert_resumes_exactly, configure
+from rlrun.errors import UserError
+from tests.agents.rig import LIBRARY, assert_resumes_exactly, build, configure
 
 NORMALISED = "agent.normalise_obs=true agent.normalise_reward=true"
 
@@ -43,3 +44,9 @@ def test_on_a_vector_environment_and_on_a_game(env, agent, tmp_path):
     section = LIBRARY.values([f"env={env}"])["env"] | {"num_envs": 4, "max_episode_steps": 12}
     values = configure(agent, NORMALISED).values | {"env": section}
     assert_resumes_exactly(check(changed(values, {"env.frame_stack": 2})), tmp_path)
+
+
+@pytest.mark.parametrize("key", ["agent.normalise_obs", "agent.normalise_reward"])
+def test_a_policy_that_was_normalised_does_not_load_into_one_that_is_not(key):
+    with pytest.raises(UserError, match=f"{key}=true"):
+        build("dqn").policy.load_state_dict(build("dqn", f"{key}=true").policy.state_dict())
