@@ -1,3 +1,4 @@
+# Five-step returns and a short horizon master the game in two million steps.
 train: {steps: 2000000}
 agent:
   lr: 0.002

@@ -1,0 +1,10 @@
+# Crashes are rare late in training, so a large replay keeps them in view.
+train: {steps: 2000000}
+agent:
+  lr: 0.002
+  n_step: 5
+  update_every: 32
+  tau: 0.02
+  replay: {capacity: 400000}
+schedule:
+  epsilon: {start: 0.3, end: 0.005}

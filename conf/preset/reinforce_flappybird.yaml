@@ -1,0 +1,6 @@
+# Updates wait for whole episodes, so they thin out as the bird improves.
+train: {steps: 4000000}
+env: {num_envs: 64}
+agent:
+  lr: 0.005
+  gamma: 0.97
