@@ -13,6 +13,7 @@ import functools
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -105,6 +106,8 @@ def _deliver(folder: RunFolder, orders: queue.Queue[str | None], warn: Callable[
 
 
 def _serve() -> None:
+    for name in {"SIGTERM", "SIGUSR2"} & set(dir(signal)):  # Slurm signals every process of a job
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # MLflow prints too
     orders: queue.Queue[str | None] = queue.Queue()
