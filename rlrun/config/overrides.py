@@ -18,7 +18,7 @@ def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Ove
     parser, overrides = OverridesParser.create(config_loader), []
     for word in words:
         try:
-            overrides.append(parser.parse_override(_quoted(word)))
+            overrides += parser.parse_overrides([_quoted(word)])
         except HydraException:
             raise UserError(
                 f"Cannot read '{word}'. Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
