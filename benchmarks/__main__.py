@@ -2,13 +2,16 @@
 
 import sys
 
-from benchmarks import games, training
+from benchmarks import games, sweeps, training
 
 PARTS = {
     "compiled": training.compiled_engine,
     "command": training.whole_command,
     "torch": training.torch_engine,
     "games": games.frame_rates,
+    "sweep": sweeps.busy_cores,
+    "overhead": sweeps.overhead,
+    "pruning": sweeps.pruning,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -1,9 +1,10 @@
-# What a Hydra launcher is given for each job of a sweep: the path of a ticket, which holds the job's config.
+# What a Hydra launcher is given for each job of a sweep: where to find its ticket, which holds its config.
 defaults:
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-ticket: null
+folder: null              # the sweep's
+number: null              # the job's
 hydra:
   output_subdir: null
   job:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, score_line, table
+from rlrun.sweeps.display import counted, figure
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, ui_link, without_password
 from rlrun.training.run import command_for
@@ -42,42 +43,40 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def sweep_outcome(result: dict[str, Any]) -> Outcome:
-    folder, best, ranking = RunFolder(Path(result["sweep_dir"])), result["best"], result["ranking"]
-    confirmed = any(row["confirm"] is not None for row in ranking)
-    rows: list[tuple[Any, ...]] = [("rank", result["objective"], "on fresh seeds" * confirmed, "setting")]
-    for rank, row in enumerate(ranking[:10], 1):
-        search = row["status"] if row["search"] is None else f"{row['search']:,.4g}"
-        rows.append(
-            (
-                rank,
-                search,
-                "" if row["confirm"] is None else f"{row['confirm']:,.4g}",
-                " ".join(row["setting"]) or "as given",
-            )
-        )
+    folder, best = RunFolder(Path(result["sweep_dir"])), result["best"]
     counts = Counter(run["status"] for run in result["runs"])
     facts = [("Jobs", ", ".join(f"{count} {status}" for status, count in counts.items()))]
     if best:
-        seeds = f"{len(best['scores'])} seed{'s' * (len(best['scores']) > 1)}"
-        basis = (
-            "and episodes that took no part in choosing it"
-            if best["held_out"]
-            else "that also chose it, so it may flatter"
-        )
-        facts.append(
-            ("Winner", f"{best['score']:,.4g}, on {seeds} {basis if len(ranking) > 1 else ''}".strip())
-        )
-        facts.append(("Repeat", best["command"]))
-        facts.append(
-            (
-                "Preset",
-                f"{shown(Path(best['preset']))}; use it with --config-dir {shown(folder.path / 'conf')}",
-            )
-        )
+        facts += [
+            ("Winner", _winner_line(best, had_rivals=len(result["ranking"]) > 1)),
+            ("Repeat", best["command"]),
+            ("Preset", f"add --config-dir {shown(folder.path / 'conf')}"),
+        ]
+    facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():
         facts.append(("Report", shown(report)))
     facts.append(("MLflow", _ui_command(folder)))
-    return Outcome(result, f"{table(rows)}\n\n{table(facts)}", 1 if counts["failed"] else 0)
+    return Outcome(result, f"{_ranking_table(result)}\n\n{table(facts)}", 1 if counts["failed"] else 0)
+
+
+def _ranking_table(result: dict[str, Any], longest: int = 10) -> str:
+    ranking = result["ranking"]
+    confirmed = any(row["confirm"] is not None for row in ranking)
+    rows: list[tuple[Any, ...]] = [("rank", result["objective"], "on fresh seeds" * confirmed, "setting")]
+    for rank, row in enumerate(ranking[:longest], 1):
+        no_value = "no value" if row["status"] == "finished" else row["status"]
+        search = no_value if row["search"] is None else figure(row["search"])
+        setting = " ".join(row["setting"]) or "as given"
+        rows.append(("-" if row["search"] is None else rank, search, figure(row["confirm"]), setting))
+    more = f"\n... and {len(ranking) - longest} more in ranking.csv" * (len(ranking) > longest)
+    return table(rows) + more
+
+
+def _winner_line(best: dict[str, Any], had_rivals: bool) -> str:
+    line = f"{figure(best['score'])}, on {counted(len(best['scores']), 'seed')}"
+    if best["held_out"]:
+        return f"{line} and episodes that took no part in choosing it"
+    return f"{line} that also chose it, so it may flatter; sweep.leaders=3 checks" if had_rivals else line
 
 
 def _ui_command(folder: RunFolder) -> str:

@@ -1,6 +1,8 @@
 """Keeps the workers busy with a plan's jobs, and notes how each ends."""
 
-import json
+import functools
+import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +13,14 @@ from rlrun.errors import RunError, UserError, suggest
 from rlrun.settings import plain
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.display import Display, label
-from rlrun.sweeps.job import job_folder, merit_curve, outcome_path, ticket_path
+from rlrun.sweeps.job import merit_curve
 from rlrun.sweeps.launchers import Launch, run_here
 from rlrun.sweeps.plan import Job, Plan
-from rlrun.sweeps.settings import MOST_JOBS
+from rlrun.sweeps.tickets import Ticket
 from rlrun.sweeps.workers import Workers
+from rlrun.tracking.courier import Courier
 from rlrun.tracking.folder import RunFolder, write_json
 from rlrun.training.process import StopRequest
-
-SEARCH_BATCH = 8  # jobs that a search gives a launcher at once, unless sweep.jobs says otherwise
 
 
 class Dispatcher:
@@ -32,20 +33,16 @@ class Dispatcher:
         configs: dict[int, dict[str, Any]],
     ) -> None:
         """`configs` holds those jobs' configs that have been composed already."""
-        self.folder, self.plan, self.library, self.display, self.configs = (
-            folder,
-            plan,
-            library,
-            display,
-            configs,
-        )
-        self.died: list[RunFolder] = []  # runs that could not record their own failure
+        self.folder, self.plan, self.library = folder, plan, library
+        self.display, self.configs = display, configs
+        self.unsaved = False
+        self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
+        # A job that was killed cannot tell MLflow that it failed, so the sweep does, in the background.
+        self.notices, self.courier = ThreadPoolExecutor(1), functools.cache(Courier)
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
-            self.workers = Workers(folder.path, Launch(plan.space.launcher, plan.config_dirs), 1)
-            self.batch_size = settings.jobs or (
-                SEARCH_BATCH if settings.trials or settings.prune else MOST_JOBS
-            )
+            launch = Launch(plan.space.launcher, plan.config_dirs)
+            self.workers, self.batch_size = Workers(folder.path, launch, 1), launch.batch_size(settings)
         else:
             count = settings.jobs or max(cores() // folder.config()["threads"], 1)
             self.workers, self.batch_size = Workers(folder.path, run_here, count), 1
@@ -58,88 +55,122 @@ class Dispatcher:
                     done = self.workers.wait(0.5)
                     stop.check()
                     pulse.touch()
-                    self._collect(done)
+                    self._read_outcomes()
+                    for batch, reason in done:
+                        self._account_for(batch, reason)
         finally:
             self.workers.close()
+            self.notices.shutdown()
+            self._save()
 
     def _hand_out(self) -> bool:
         """Returns whether any job is running."""
-        while self.workers.busy < self.workers.count:
-            tickets: dict[int, Path] = {}
-            while len(tickets) < self.batch_size and (job := self.plan.next_job()):
-                try:
-                    tickets[job.number] = self._write_ticket(job)
-                    job.status = "running"
-                except UserError as error:  # values that are each fine, but not together
-                    self._end(job, "failed", str(error))
-            if not tickets:
-                break
+        while len(self.workers.busy) < self.workers.count and (batch := self._next_batch()):
+            self._save()  # a search's new trial is on disk before its run is
+            self.workers.give(batch)
+        if self.unsaved:
             self._save()
-            self.workers.give(tickets)
-        return self.workers.busy > 0
+        return bool(self.workers.busy)
 
-    def _write_ticket(self, job: Job) -> Path:
-        path, settings = ticket_path(self.folder, job.number), self.plan.space.settings
-        outcome_path(path).unlink(missing_ok=True)
-        if path.exists():  # a job that is resumed keeps its config and its bar
-            ticket = json.loads(path.read_text(encoding="utf-8"))
-            self.library.guard(ticket["config"])
-        else:
-            config = (
-                self.configs.pop(job.number, None) or compose(self.plan.overrides(job), self.library).values
-            )
-            if job.overrides:
-                named = any(word.startswith("name=") for word in self.plan.space.fixed)
-                config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
-            tags = {"sweep.trial": str(job.trial), "sweep.stage": job.stage}
-            info = {
-                "sweep": self.folder.path.name,
-                "tags": tags,
-                "tracking_uri": self.folder.info()["tracking_uri"],
-            }
-            ticket = {"number": job.number, "config": config, "info": info, "bar": self.plan.bar(job)}
-            ticket |= {"key": settings.curve_key, "sign": settings.sign}
-        self.display.budgets[job.number] = ticket["config"]["train"]["steps"]
-        path.parent.mkdir(exist_ok=True)
-        write_json(path, ticket | {"cwd": str(Path.cwd())})
-        return path
+    def _next_batch(self) -> list[Ticket]:
+        if self.suspects:
+            return [self._issue(self.plan.jobs[self.suspects.pop()])]
+        batch: list[Ticket] = []
+        while len(batch) < self.batch_size and (job := self.plan.next_job()):
+            try:
+                batch.append(self._issue(job))
+            except UserError as error:  # values that are each fine, but not together
+                self._end(job, "failed", str(error))
+        return batch
 
-    def _collect(self, done: dict[int, str]) -> None:
+    def _issue(self, job: Job) -> Ticket:
+        ticket = Ticket(self.folder.path, job.number)
+        ticket.outcome.unlink(missing_ok=True)
+        ticket.begun.unlink(missing_ok=True)
+        # A job that is resumed keeps its config and its bar.
+        orders = ticket.read_orders() if ticket.orders.exists() else self._orders(job)
+        ticket.orders.parent.mkdir(exist_ok=True)
+        write_json(ticket.orders, orders | {"cwd": str(Path.cwd())})
+        job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
+        return ticket
+
+    def _orders(self, job: Job) -> dict[str, Any]:
+        plan, settings = self.plan, self.plan.space.settings
+        config = self.configs.pop(job.number, None) or compose(plan.overrides(job), self.library).values
+        if job.overrides:
+            named = any(word.startswith("name=") for word in plan.space.fixed)
+            config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
+        typed = any("tracking.video_frames=" in word for word in plan.overrides(job))
+        if not typed and job.stage != "score":  # filming would take longer than a short job's training
+            config["tracking"]["video_frames"] = 0
+        info = {
+            "sweep": self.folder.path.name,
+            "tags": {"sweep.trial": str(job.trial), "sweep.stage": job.stage},
+            "tracking_uri": self.folder.info()["tracking_uri"],
+        }
+        pruning = {"bar": plan.bar(job), "key": settings.curve_key, "sign": settings.sign}
+        return {"config": config, "info": info, **pruning}
+
+    def _read_outcomes(self) -> None:
         for job in [job for job in self.plan.jobs if job.status == "running"]:
-            path, run = (
-                outcome_path(ticket_path(self.folder, job.number)),
-                job_folder(self.folder, job.number),
-            )
-            if path.exists():
-                outcome = json.loads(path.read_text(encoding="utf-8"))
+            if (ticket := Ticket(self.folder.path, job.number)).outcome.exists():
+                outcome = ticket.read_outcome()
                 for warning in outcome["warnings"]:
                     self.display.warn(warning)
                 if outcome["status"] == "finished":
-                    self._read_score(job, run)
+                    self._read_score(job, ticket.run)
                 self._end(job, outcome["status"], outcome["error"])
-            elif job.number in done:
-                if (run.path / "run.json").exists():
-                    run.update_info(status="failed", error=done[job.number])
-                    self.died.append(run)
-                self._end(job, "failed", done[job.number])
+
+    def _account_for(self, batch: list[Ticket], reason: str) -> None:
+        """Deals with the jobs of a batch that has come back without their outcomes.
+
+        One dead process makes a launcher drop a whole batch, and it does not say whose that was. So the jobs
+        that were running go on one at a time, and one fails only if it dies alone.
+        """
+        lost = [ticket for ticket in batch if self.plan.jobs[ticket.number].status == "running"]
+        try_again = len(batch) > 1 and any(ticket.begun.exists() for ticket in batch)
+        if lost and try_again:
+            self.display.warn(f"The launcher dropped its jobs, which are launched again. {reason}")
+        for ticket in lost:
+            job = self.plan.jobs[ticket.number]
+            if not try_again:
+                self._end(job, "failed", reason)
+                continue
+            job.status = "waiting"
+            if ticket.begun.exists():
+                self.suspects.add(job.number)
 
     def _read_score(self, job: Job, run: RunFolder) -> None:
         settings, curves = self.plan.space.settings, run.curves()
-        if settings.objective in curves:
-            job.value = curves[settings.objective][-1][1]
-        elif all(other.value is None for other in self.plan.jobs):
-            hint = suggest(settings.objective, curves)
-            raise RunError(
-                f"sweep.objective={settings.objective} is not among the figures that these runs log. {hint}"
-            )
+        objective = settings.objective
+        all_alike = not any(axis.key in ("agent", "env", "env.id") for axis in self.plan.space.axes)
+        if objective in curves and math.isfinite(last := curves[objective][-1][1]):
+            job.value = last
+        elif objective not in curves and all_alike and all(each.value is None for each in self.plan.jobs):
+            hint = suggest(objective, curves)  # a typo, which is better found now than after every job
+            raise RunError(f"sweep.objective={objective} is not a figure that these runs log. {hint}")
+        else:
+            self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
         if settings.prune:
             job.curve = merit_curve(run, settings.curve_key, settings.sign, self.display.budgets[job.number])
 
     def _end(self, job: Job, status: str, error: str | None) -> None:
-        job.status, job.error = status, error
+        job.status, job.error, self.unsaved = status, error, True
         self.plan.ended(job)
-        self._save()
+        run = Ticket(self.folder.path, job.number).run
+        if (
+            status == "failed"
+            and (run.path / "run.json").exists()
+            and run.info()["status"] in ("running", "killed")
+        ):
+            run.update_info(status="failed", error=error)
+            self.notices.submit(self._deliver, run)
         self.display.ended(job)
+
+    def _deliver(self, run: RunFolder) -> None:
+        with self.courier().delivering(run, self.display.warn):
+            pass
 
     def _save(self) -> None:
         write_json(self.folder.plan, plain(self.plan))
+        self.unsaved = False

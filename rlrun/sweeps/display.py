@@ -10,12 +10,22 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from rlrun.sweeps.job import job_folder
 from rlrun.sweeps.plan import Job, Plan
+from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 
 STYLES = {"running": "cyan", "finished": "green", "failed": "red", "pruned": "yellow", "waiting": "dim"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def label(job: Job) -> str:
@@ -43,7 +53,7 @@ class Display(Progress):
         if job.status == "failed":
             self.console.print(f"Job {job.number} ({label(job)}) failed: {job.error}", style="red")
         elif not self.console.is_interactive:
-            value = "" if job.value is None else f": {job.value:,.4g}"
+            value = "" if job.value is None else f": {figure(job.value)}"
             self.note(f"Job {job.number} ({label(job)}) {job.status}{value}")
 
     def refresh(self) -> None:
@@ -62,8 +72,7 @@ class Display(Progress):
         table.add_column(Text(settings.objective), justify="right")
         for job in sorted(by_interest[: max(self.console.height - 4, 1)], key=lambda job: job.number):
             status, value = self._running(job) if job.status == "running" else (Text(job.status), job.value)
-            shown = "" if value is None else f"{value:,.4g}"
-            table.add_row(str(job.number), Text(label(job)), status, shown, style=STYLES[job.status])
+            table.add_row(str(job.number), Text(label(job)), status, figure(value), style=STYLES[job.status])
         counts = ", ".join(
             f"{count} {status}" for status, count in Counter(job.status for job in plan.jobs).items()
         )

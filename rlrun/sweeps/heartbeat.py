@@ -12,7 +12,7 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
@@ -35,15 +35,27 @@ def beating(sweep: Path) -> Iterator[Path]:
         (sweep / NAME).unlink(missing_ok=True)
 
 
-class _Watch:
+class Watch:
+    """A worker's end: a thread that waits for the sweep to go."""
+
     def __init__(self, sweep: Path) -> None:
-        self.file, self.stop, self.busy = sweep / NAME, StopRequest(), threading.Lock()
+        self.file, self.stop = sweep / NAME, StopRequest()
+        self.busy, self.leaving = threading.Lock(), threading.Lock()
+        self.before_leaving: Callable[[], None] = lambda: None
         self.owner, self.last_beat, self.heard_at = "", 0, time.monotonic()
-        if not self._alive():
-            os._exit(0)
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def _alive(self) -> bool:
+    def leave(self) -> None:
+        """Lets the running job save, and ends this process."""
+        with self.leaving:
+            try:
+                self.stop.signal = signal.SIGTERM
+                self.busy.acquire(timeout=GRACE)
+                self.before_leaving()
+            finally:
+                os._exit(0)
+
+    def sweep_is_alive(self) -> bool:
         try:
             text, beat = self.file.read_text(encoding="utf-8"), self.file.stat().st_mtime_ns
             self.owner = self.owner or text
@@ -52,27 +64,29 @@ class _Watch:
                 return False
             if owner["host"] == socket.gethostname():
                 return psutil.Process(owner["pid"]).status() != psutil.STATUS_ZOMBIE
-        except (OSError, psutil.Error):
+        except (FileNotFoundError, psutil.Error):
             return False
+        except OSError:  # a shared disk's hiccup is only silence
+            beat = self.last_beat
         if beat != self.last_beat:
             self.last_beat, self.heard_at = beat, time.monotonic()
         return time.monotonic() - self.heard_at < SILENCE
 
     def _watch(self) -> None:
-        while self._alive():
+        while self.sweep_is_alive():
             time.sleep(0.25)
-        self.stop.signal = signal.SIGTERM
-        self.busy.acquire(timeout=GRACE)
-        os._exit(0)
+        self.leave()
 
 
-watch = functools.cache(_Watch)
+watch = functools.cache(Watch)
 
 
 @contextlib.contextmanager
 def while_alive(sweep: Path, stop: StopRequest) -> Iterator[None]:
     """Runs a job, which is asked to stop if the sweep ends."""
     watcher = watch(sweep)
+    watcher.stop = stop
+    if not watcher.sweep_is_alive():  # the job was still in a launcher's queue
+        watcher.leave()
     with watcher.busy:
-        watcher.stop = stop
         yield

@@ -94,9 +94,12 @@ class Plan:
         return next(iter(self.means("confirm") or self.means("search")), None)
 
     def bar(self, job: Job) -> list[list[float]]:
-        settings, groups = self.space.settings, self.by_trial("search")
+        settings = self.space.settings
+        if not settings.prune or job.stage != "search":
+            return []
+        groups = self.by_trial("search")
         finished = [[each.curve for each in groups[trial]] for trial in self.means("search")]
-        if not settings.prune or job.stage != "search" or len(finished) < settings.prune_warmup:
+        if len(finished) < settings.prune_warmup:
             return []
         earlier = [each.curve for each in groups[job.trial] if each.number < job.number]
         return pruning.bar_for(finished, earlier, settings.prune_after, settings.prune_below)
@@ -126,10 +129,11 @@ class Plan:
         if self.stage == "score" or not self.space.settings.leaders or not (ranked := self.means(self.stage)):
             return
         # A search over choices may try one setting twice, and it needs only one place among the leaders.
-        distinct = list({str(self.trials[trial]): trial for trial in reversed(ranked)}.values())
-        chosen = sorted(distinct, key=list(ranked).index)[
-            : self.space.settings.leaders if self.stage == "search" else 1
-        ]
+        distinct: dict[str, int] = {}
+        for trial in ranked:
+            distinct.setdefault(str(self.setting(trial)), trial)
+        places = self.space.settings.leaders if self.stage == "search" else 1
+        chosen = list(distinct.values())[:places]
         self.stage = STAGES[STAGES.index(self.stage) + 1]
         first = max(self.seeds) + 1 + (STAGES.index(self.stage) - 1) * len(self.seeds)
         for trial in chosen:

@@ -22,7 +22,7 @@ def best_by(curve: Curve, share: float) -> float:
 def bar_for(
     finished: Sequence[Sequence[Curve]], earlier_seeds: Sequence[Curve], after: float, quantile: float
 ) -> list[list[float]]:
-    """What a job's best so far must reach at each mark, for its setting to keep up with the `finished` ones."""
+    """What a job's best so far must reach at each mark, for its setting to keep up with those `finished`."""
     seeds, bar = len(earlier_seeds) + 1, []
     for mark in (mark for mark in MARKS if mark >= after):
         totals = [sum(best_by(curve, mark) for curve in curves[:seeds]) for curves in finished]

@@ -10,12 +10,12 @@ import yaml
 from rlrun.config.compose import compose, preset_names
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
-from rlrun.sweeps.job import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
+from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import RunFolder
 from rlrun.training.run import with_places
 
-TUNED = ("train.steps", "env.", "agent.", "network.", "schedule.")
+TUNED = ("train.steps", "eval.every", "eval.selection_episodes", "env.", "agent.", "network.", "schedule.")
 IDENTITY = ("env.id", "env.game", "env.obs")  # these choose a preset, so a preset cannot set them
 
 

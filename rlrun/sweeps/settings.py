@@ -51,6 +51,8 @@ class SweepSettings:
     def __post_init__(self) -> None:
         if self.method == "grid" and self.trials:
             raise ValueError(f"sweep.trials={self.trials} is for a search. Add sweep=random or sweep=tpe")
+        if self.method != "grid" and not self.trials:
+            raise ValueError("a search needs a number of trials. Add sweep.trials=20")
 
     @property
     def sign(self) -> int:

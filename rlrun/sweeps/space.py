@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
@@ -22,8 +22,8 @@ class Axis:
 
     key: str
     choices: list[str] = field(default_factory=list)
-    low: float = 0
-    high: float = 0
+    low: int | float = 0  # between two ints, only ints are drawn
+    high: int | float = 0
     log: bool = False
 
     def extremes(self) -> list[str]:
@@ -47,6 +47,16 @@ class Space:
         yield first
         for i, axis in enumerate(self.axes):
             yield from ([*first[:i], value, *first[i + 1 :]] for value in axis.extremes()[1:])
+
+    def fitted_to(self, values: dict[str, Any]) -> "Space":
+        """Hydra reads interval(1,5) as reals. A checked config, by dotted key, shows which are whole."""
+        axes = [
+            replace(axis, low=int(axis.low), high=int(axis.high))
+            if type(values.get(axis.key)) is int
+            else axis
+            for axis in self.axes
+        ]
+        return replace(self, axes=axes)
 
 
 def read_space(words: Sequence[str], library: Library) -> Space:
@@ -91,7 +101,6 @@ def _axis(override: Override) -> Axis:
             raise UserError(
                 f"{override.input_line}: the interval should rise{', from above 0' if log else ''}."
             )
-        # Hydra turns interval(1,5) into reals. Only int(interval(1,5)) stays whole.
         return Axis(key, low=value.start, high=value.end, log=log)
     too_long = (
         isinstance(value, RangeSweep) and value.step and (value.stop - value.start) / value.step > MOST_JOBS

@@ -1,25 +1,25 @@
 """A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
 
-import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rlrun.config.check import env_label
+from rlrun.config.check import Config, env_label
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
-from rlrun.config.overrides import changed
+from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError
 from rlrun.settings import parse, plain
 from rlrun.sweeps import results
 from rlrun.sweeps.dispatch import Dispatcher
-from rlrun.sweeps.display import Display
+from rlrun.sweeps.display import Display, counted
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.settings import SweepSettings
-from rlrun.sweeps.space import read_space
+from rlrun.sweeps.space import Space, read_space
 from rlrun.tracking.courier import courier
+from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
 from rlrun.training.checkpoint import outside_code, refuse_outside_code
 from rlrun.training.process import StopRequest
@@ -30,8 +30,8 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
     settings, folders = space.settings, [str(folder) for folder in library.folders]
     if space.launcher:
         Launch(space.launcher, folders).check()
-    corners = list(space.corners())
-    first = compose([*space.fixed, *corners[0]], library)
+    first = compose([*space.fixed, *next(space.corners())], library)
+    space = _with_warm_start_found(space, first).fitted_to(flattened(first.values))
     seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
     plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
 
@@ -41,7 +41,7 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
             plan.add_trial(dict(word.split("=", 1) for word in setting))
     configs = {job.number: compose(plan.overrides(job), library).values for job in plan.jobs}
     checked = list(configs.values()) or [
-        compose([*space.fixed, *corner], library).values for corner in corners
+        compose([*space.fixed, *corner], library).values for corner in space.corners()
     ]
 
     varied = {axis.key for axis in space.axes}
@@ -64,6 +64,14 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
         return _carry_out(folder, plan, library, configs)
 
 
+def _with_warm_start_found(space: Space, first: Config) -> Space:
+    """Looked up now, since `latest` is about to mean the sweep itself."""
+    if not (name := first.run.train.init_from) or any(axis.key == "train.init_from" for axis in space.axes):
+        return space
+    others = [word for word in space.fixed if not word.lstrip("+").startswith("train.init_from=")]
+    return replace(space, fixed=[*others, f"train.init_from={find_checkpoint(name, first.run.outputs)}"])
+
+
 def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool) -> dict[str, Any]:
     with folder.claim():
         plan = load_plan(folder)
@@ -84,9 +92,8 @@ def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool)
                 compose([*plan.space.fixed, *corner], library)
         if plan.space.launcher:
             Launch(plan.space.launcher, plan.config_dirs).check()
-        for (
-            job
-        ) in plan.jobs:  # a job that failed gets another chance, unless later choices rest on its failure
+        # A job that failed gets another chance, unless later choices rest on its failure.
+        for job in plan.jobs:
             if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
                 job.status, job.error = "waiting", None
         folder.update_info(status="running", error=None, result=None)
@@ -104,11 +111,9 @@ def _carry_out(
     dispatcher = Dispatcher(folder, plan, library, display, configs)
     count = settings.trials or len(plan.trials)
     display.note(
-        f"{folder.info()['name']}: {count} setting{'s' * (count > 1)} on {len(plan.seeds)} seed{'s' * (len(plan.seeds) > 1)}"
+        f"{folder.info()['name']}: {counted(count, 'setting')} on {counted(len(plan.seeds), 'seed')}"
     )
-    with stop.listening(), contextlib.ExitStack() as deliveries:
-        deliveries.callback(_deliver_the_dead, dispatcher)
-        deliveries.enter_context(courier().delivering(folder, display.warn))
+    with stop.listening(), courier().delivering(folder, display.warn):
         try:
             dispatcher.run(stop)
             result = _conclude(folder, plan, library, display)
@@ -125,15 +130,17 @@ def _carry_out(
     return results.with_runs(result, folder, plan)
 
 
-def _deliver_the_dead(dispatcher: Dispatcher) -> None:
-    for run in dispatcher.died:
-        with courier().delivering(run, dispatcher.display.warn):
-            pass
-
-
 def _conclude(folder: RunFolder, plan: Plan, library: Library, display: Display) -> dict[str, Any]:
     ranking, best = results.ranking(plan), results.best(folder, plan, library)
     results.write_ranking(folder.path / "ranking.csv", ranking)
+    settings = plan.space.settings
+    result = {
+        "objective": settings.objective,
+        "direction": settings.direction,
+        "ranking": ranking,
+        "best": best,
+    }
+    folder.update_info(result=result)  # the report reads the winner from there
     if best:
         folder.log(sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]})
         try:
@@ -142,10 +149,4 @@ def _conclude(folder: RunFolder, plan: Plan, library: Library, display: Display)
             write_report([folder], folder.path / "report.html")
         except Exception as error:  # a report is not worth losing a sweep's result for
             display.warn(f"The report could not be made: {error}")
-    settings = plan.space.settings
-    return {
-        "objective": settings.objective,
-        "direction": settings.direction,
-        "ranking": ranking,
-        "best": best,
-    }
+    return result

@@ -9,21 +9,26 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from rlrun.errors import Interrupted
 from rlrun.sweeps import heartbeat
+from rlrun.sweeps.tickets import Ticket
 
-Task = Callable[[list[Path]], None]  # runs these tickets
+Task = Callable[[list[Ticket]], None]  # runs these jobs
 
 
 def _serve(connection: Any, sweep: Path, task: Task) -> None:
     os.dup2(2, 1)  # stdout is the sweep's
-    heartbeat.watch(sweep)
+    watcher = heartbeat.watch(sweep)
     with contextlib.suppress(EOFError, OSError, KeyboardInterrupt):
         while tickets := connection.recv():
             try:
                 task(tickets)
                 connection.send(None)
+            except Interrupted as interruption:
+                connection.send(f"it was stopped by {signal.Signals(interruption.signal).name}")
             except Exception as error:  # a launcher's; a job's own errors are in its outcome
-                connection.send(f"{type(error).__name__}: {error}")
+                connection.send(f"{type(error).__name__}: {' '.join(str(error).split())[:500]}")
+    watcher.leave()
 
 
 class Worker:
@@ -31,10 +36,9 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, sweep, task))
-        self.jobs: list[int] = []
-        before = signal.signal(
-            signal.SIGINT, signal.SIG_IGN
-        )  # inherited, so that Ctrl-C cannot spoil its start
+        self.tickets: list[Ticket] = []
+        # The worker inherits this, so that Ctrl-C cannot spoil its start.
+        before = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
             self.process.start()
         finally:
@@ -48,26 +52,25 @@ class Workers:
         self.all: list[Worker] = []
 
     @property
-    def busy(self) -> int:
-        return sum(bool(worker.jobs) for worker in self.all)
+    def busy(self) -> list[Worker]:
+        return [worker for worker in self.all if worker.tickets]
 
-    def give(self, tickets: dict[int, Path]) -> None:
-        worker = next((worker for worker in self.all if not worker.jobs and worker.process.is_alive()), None)
+    def give(self, tickets: list[Ticket]) -> None:
+        worker = next((each for each in self.all if not each.tickets and each.process.is_alive()), None)
         if worker is None:
             self.all.append(worker := Worker(self.sweep, self.task))
-        worker.jobs = list(tickets)
+        worker.tickets = tickets
         with contextlib.suppress(OSError):  # `wait` reports a worker that has died
-            worker.connection.send(list(tickets.values()))
+            worker.connection.send(tickets)
 
-    def wait(self, seconds: float) -> dict[int, str]:
-        """The jobs that their workers are done with, each with what to say if it has left no outcome."""
-        busy = [worker for worker in self.all if worker.jobs]
-        ready = multiprocessing.connection.wait([worker.connection for worker in busy], seconds)
-        done = {}
-        for worker in busy:
+    def wait(self, seconds: float) -> list[tuple[list[Ticket], str]]:
+        """The batches that workers are done with, each with what to say of a job that left no outcome."""
+        ready = multiprocessing.connection.wait([worker.connection for worker in self.busy], seconds)
+        done = []
+        for worker in self.busy:
             if worker.connection in ready or not worker.process.is_alive():
-                done |= dict.fromkeys(worker.jobs, self._last_word(worker))
-                worker.jobs = []
+                done.append((worker.tickets, self._last_word(worker)))
+                worker.tickets = []
         return done
 
     def close(self) -> None:
@@ -86,8 +89,6 @@ class Workers:
         worker.process.kill()
         self.all.remove(worker)
         code = worker.process.exitcode or 0
-        return (
-            f"its process was killed by {signal.Signals(-code).name}"
-            if code < 0
-            else f"its process ended early, with status {code}"
-        )
+        if code < 0:
+            return f"its process was killed by {signal.Signals(-code).name}"
+        return f"its process ended early, with status {code}"
