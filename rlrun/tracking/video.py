@@ -31,7 +31,10 @@ def _for_mp4(frame: Array) -> av.VideoFrame:
 
 
 def _for_gif(frame: Array) -> av.VideoFrame:
-    picture = Image.fromarray(frame).quantize(255, Image.Quantize.FASTOCTREE)
+    picture = Image.fromarray(frame)
+    # The median cut keeps every colour where they all fit. The octree merges close ones, but is faster.
+    method = Image.Quantize.MEDIANCUT if picture.getcolors(255) else Image.Quantize.FASTOCTREE
+    picture = picture.quantize(255, method)
     colours = np.reshape(picture.getpalette() or [], (-1, 3))
     palette = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
     palette[: len(colours), 1:] = colours

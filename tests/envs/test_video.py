@@ -48,8 +48,8 @@ def test_a_video_shows_the_episode(name, suffix, tmp_path):
 
 
 def test_a_gif_keeps_a_small_screen_crisp_and_its_colours_exact(tmp_path):
-    colours = np.array([(255, 120, 120), (25, 25, 25), (100, 255, 100), (60, 60, 140)], np.uint8)
-    frames = colours[np.random.default_rng(0).integers(4, size=(3, 40, 50))]
+    colours = np.array([(255, 120, 120), *[(grey, grey, grey) for grey in range(200)]], np.uint8)
+    frames = colours[np.random.default_rng(0).integers(len(colours), size=(3, 40, 50))]
     write_video(tmp_path / "film.gif", iter(frames), 30)
     assert np.array_equal(decoded(tmp_path / "film.gif"), frames.repeat(8, axis=1).repeat(8, axis=2))
 
