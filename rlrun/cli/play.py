@@ -1,0 +1,71 @@
+"""`rlrun play`: watch a policy in a window, or play by keyboard."""
+
+import math
+from argparse import Namespace
+from pathlib import Path
+
+from rlrun.cli.common import Outcome, Parser, table
+from rlrun.errors import UserError
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "play",
+        "Opens a window. With a RUN, its policy plays. Without one, you play, with the arrows or WASD.\n"
+        "P pauses and Esc quits.",
+        "  rlrun play latest\n"
+        "  rlrun play latest env.options.pipe_gap=90 --episodes 3\n"
+        "  rlrun play env=snake --speed 0.5",
+    )
+    parser.add_argument(
+        "words",
+        metavar="RUN | KEY=VALUE",
+        nargs="*",
+        default=[],
+        help="a RUN and the overrides that eval takes; or env=NAME, env.* and seed",
+    )
+    parser.add_argument("--episodes", type=int, metavar="N", help="stop after this many episodes")
+    parser.add_argument("--seconds", type=float, metavar="S", help="stop after this long")
+    parser.add_argument("--speed", type=float, default=1.0, metavar="X", help="times the game's own pace")
+    parser.add_argument(
+        "--scale", type=int, metavar="N", help="window pixels to a game pixel; default: to fit"
+    )
+    parser.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+    parser.add_argument("--allow-import", action="store_true", help="import your own classes that RUN names")
+    parser.add_config_dir()
+    return parser
+
+
+def run(args: Namespace) -> Outcome:
+    for flag in "episodes", "seconds", "speed", "scale":
+        if (value := getattr(args, flag)) is not None and not 0 < value < math.inf:
+            raise UserError(f"--{flag} {value} should be a number above 0.")
+    runs = [word for word in args.words if "=" not in word or Path(word).exists()]
+    if len(runs) > 1:
+        raise UserError(f"play takes one RUN, not {' and '.join(runs)}. Write settings as KEY=VALUE.")
+    overrides = [word for word in args.words if word not in runs]
+
+    from rlrun.cli.players import Person, Player, Trained, Viewing, play
+    from rlrun.config.library import Library
+    from rlrun.training.stored import open_run
+
+    library = Library(args.config_dir)
+    player: Player
+    try:
+        player = (
+            Trained(*open_run(runs[0], overrides, args.allow_import, args.checkpoint))
+            if runs
+            else Person(overrides, library)
+        )
+    except UserError as error:
+        if runs and runs[0] in library.options("env"):
+            raise UserError(f"{error} To play the game yourself, use `rlrun play env={runs[0]}`.") from None
+        raise
+    result = play(player, Viewing(args.episodes, args.seconds, args.speed, args.scale))
+    if not result["episodes"]:
+        return Outcome(result, "No episode was finished.")
+    rows = [
+        (number, f"{earned:,.2f}", f"{length:,}")
+        for number, (earned, length) in enumerate(zip(result["returns"], result["lengths"], strict=True), 1)
+    ]
+    return Outcome(result, table([("episode", "score", "steps"), *rows]))

@@ -1,0 +1,173 @@
+"""Who plays in the window of `rlrun play`, a policy or a person, and the episodes that they play there."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pygame
+
+from rlrun.agents.base import Policy
+from rlrun.cli.keyboard import Keyboard
+from rlrun.cli.window import Closed, Window, open_display
+from rlrun.config.check import Config, env_label, env_spec
+from rlrun.config.compose import for_hydra
+from rlrun.config.library import Library
+from rlrun.config.overrides import parse_overrides
+from rlrun.config.schema import RunSettings
+from rlrun.envs.base import Envs
+from rlrun.errors import UserError
+from rlrun.jit import Array
+from rlrun.settings import parse
+from rlrun.streams import Noise, derive_seeds
+from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
+from rlrun.training.process import GlobalRandom
+from rlrun.training.tally import Episode, Tally
+
+RUN_KEYS = {field.name for field in dataclasses.fields(RunSettings)}
+READY_SECONDS, ENDED_SECONDS = 2.0, 1.0  # how long an episode's first and last pictures stay, at --speed 1
+
+
+class Viewing(NamedTuple):
+    episodes: int | None
+    seconds: float | None
+    speed: float
+    scale: int | None
+
+
+class Player:
+    title: str
+    seed: int
+
+    def make_envs(self) -> Envs:
+        raise NotImplementedError
+
+    def hint(self) -> str:
+        return ""
+
+    def begin(self, episode: int) -> int:
+        """Returns the episode's seed."""
+        raise NotImplementedError
+
+    def is_ready(self, events: Sequence[pygame.event.Event]) -> bool:
+        """Whether to start the episode without waiting any longer."""
+        return True
+
+    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
+        raise NotImplementedError
+
+    def rest(self, events: Sequence[pygame.event.Event]) -> None:
+        """Takes the keys that come between episodes."""
+
+
+class Trained(Player):
+    """Plays the episodes of the run's final evaluation, in their order."""
+
+    def __init__(self, policy: Policy, config: Config) -> None:
+        self.policy, self.config = policy, config
+        self.title, self.seed = str(config.run.name), config.run.eval.seed
+
+    def make_envs(self) -> Envs:
+        return capped_envs(self.config, 1, "video")
+
+    def begin(self, episode: int) -> int:
+        env_seeds, action_seeds = episode_seeds(self.config, FINAL, episode + 1)
+        self.noise = Noise(action_seeds[-1:])
+        return env_seeds[-1]
+
+    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
+        return np.asarray(self.policy.act(obs, self.noise, self.config.run.eval.deterministic))
+
+
+class Person(Player):
+    """No preset applies, since one may skip frames to suit an agent."""
+
+    def __init__(self, words: Sequence[str], library: Library) -> None:
+        for override in parse_overrides(words):
+            if override.key_or_group.partition(".")[0] not in ("env", "seed"):
+                raise UserError(f"{override.input_line}: playing by keyboard takes only env, env.* and seed.")
+        values = library.values(for_hydra(words, library)[0])
+        settings = parse(RunSettings, {key: values[key] for key in values.keys() & RUN_KEYS})
+        self.title, self.seed, self.spec = env_label(settings.env), settings.seed, env_spec(settings.env)
+        if not (names := getattr(self.spec, "action_names", None)):
+            raise UserError(
+                f"env={settings.env['name']} has no keys to play it with. Choose a game, such as env=snake, "
+                "or watch a policy with `rlrun play RUN`."
+            )
+        self.keyboard = Keyboard(names, settings.env.get("game", ""))
+
+    def make_envs(self) -> Envs:
+        return self.spec.build(1, "video")
+
+    def hint(self) -> str:
+        return self.keyboard.hint()
+
+    def begin(self, episode: int) -> int:
+        return derive_seeds(self.seed, "play", episode + 1)[-1]
+
+    def is_ready(self, events: Sequence[pygame.event.Event]) -> bool:
+        self.keyboard.take(events)
+        return bool(self.keyboard.taps)
+
+    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
+        self.keyboard.take(events)
+        return np.array([self.keyboard.action()])
+
+    def rest(self, events: Sequence[pygame.event.Event]) -> None:
+        self.keyboard.take(events)
+        self.keyboard.taps.clear()
+
+
+def play(player: Player, viewing: Viewing) -> dict[str, Any]:
+    """Plays until the user quits or a bound is reached. An episode left unfinished is not counted."""
+    episodes: list[Episode] = []
+    open_display()  # before the environment, so that a missing display is reported at once
+    try:
+        with (
+            GlobalRandom().borrowed(player.seed, FINAL),
+            contextlib.closing(player.make_envs()) as envs,
+            contextlib.suppress(Closed),
+        ):
+            for episode in _episodes(player, envs, viewing):
+                episodes.append(episode)
+    finally:
+        pygame.display.quit()
+    returns = [episode.earned for episode in episodes]
+    return {
+        "episodes": len(episodes),
+        "returns": returns,
+        "lengths": [episode.length for episode in episodes],
+        "return_mean": float(np.mean(returns)) if returns else None,
+    }
+
+
+def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]:
+    window, best = None, -np.inf
+    for index in range(viewing.episodes) if viewing.episodes else itertools.count():
+        obs = envs.reset([player.begin(index)])
+        if (frame := envs.render(0)) is None:
+            raise UserError(
+                "play needs an environment that can be drawn, and this one has no rgb_array mode."
+            )
+        window = window or Window(
+            f"rlrun: {player.title}", player.hint(), frame, viewing.scale, viewing.seconds
+        )
+        heading = f"Episode {index + 1}" + (f"   Best {best:,.6g}" if index else "")
+        window.show(frame, f"{heading}   Get ready")
+        for _ in range(round(20 * READY_SECONDS)):
+            if player.is_ready(window.wait(0.05 / viewing.speed)):
+                break
+
+        tally, ended = Tally(1), list[Episode]()
+        while not ended:
+            actions = player.act(obs, window.wait(1 / (envs.fps * viewing.speed)))
+            step = envs.step(actions, np.ones(1, np.bool_))
+            obs, ended = step.obs, tally.add(step, envs)[1]
+            score = ended[0].earned if ended else tally.returns[0]
+            ending = "   Time is up" if step.truncated[0] else "   Game over" if ended else ""
+            window.show(envs.render(0), f"{heading}   Score {score:,.6g}{ending}")
+        best = max(best, ended[0].earned)
+        yield ended[0]
+        player.rest(window.wait(ENDED_SECONDS / viewing.speed))

@@ -1,0 +1,95 @@
+"""The pygame window of `rlrun play`: a game's screen over two lines of text, at the game's own pace."""
+
+import contextlib
+import os
+import sys
+import time
+
+import pygame
+
+from rlrun.envs.original import start_video
+from rlrun.errors import UserError
+from rlrun.jit import Array
+
+LONGEST_SIDE = 640  # a small screen is scaled toward this by a whole number, which keeps it crisp
+NARROWEST = 560  # room for the text
+BAR_HEIGHT, MARGIN = 52, 8
+BACKGROUND, BRIGHT, DIM = (40, 42, 50), (255, 255, 255), (170, 175, 190)
+
+
+class Closed(Exception):
+    """The user has quit, or the time is up."""
+
+
+def open_display() -> None:
+    """Where SDL finds no display it falls back on one that nobody sees, unless we refuse."""
+    pygame.display.quit()  # an environment may have started a headless one
+    asked_for = os.environ.get("SDL_VIDEODRIVER")
+    with contextlib.suppress(pygame.error):
+        if sys.platform == "linux" and not asked_for and not os.environ.get("WAYLAND_DISPLAY"):
+            start_video("x11")  # SDL would try Wayland too, which prints a complaint of its own
+        else:
+            pygame.display.init()
+        if asked_for or pygame.display.get_driver() not in ("offscreen", "dummy"):
+            return
+    pygame.display.quit()
+    raise UserError(
+        "play needs a display, and none can be opened here. To film a run, use `rlrun eval RUN --video FILE`."
+    )
+
+
+class Window:
+    def __init__(self, title: str, hint: str, frame: Array, scale: int | None, seconds: float | None) -> None:
+        open_display()  # afresh, or this would inherit the place of a PLE game's hidden window
+        height, width = frame.shape[:2]
+        desktop_width, desktop_height = pygame.display.get_desktop_sizes()[0]
+        fits = min(desktop_width // width, (desktop_height - 2 * BAR_HEIGHT) // height)
+        scale = scale or max(min(LONGEST_SIDE // max(width, height), fits), 1)
+        pygame.font.init()
+        self.font = pygame.font.Font(None, 22)
+        self.hint = self.font.render(f"{hint}   P: pause   Esc: quit".strip(), True, DIM)
+        window_width = max(width * scale, NARROWEST, self.hint.get_width() + 2 * MARGIN)
+        self.picture = pygame.Rect((window_width - width * scale) // 2, 0, width * scale, height * scale)
+        pygame.display.set_caption(title)
+        try:
+            self.surface = pygame.display.set_mode((window_width, self.picture.height + BAR_HEIGHT))
+        except pygame.error as error:
+            raise UserError(f"A window at --scale {scale} cannot be opened ({error}).") from None
+        self.frame, self.status = frame, ""
+        self.due = time.monotonic()
+        self.deadline = self.due + seconds if seconds else float("inf")
+
+    def show(self, frame: Array, status: str) -> None:
+        self.frame, self.status = frame, status
+        self._paint(status)
+
+    def wait(self, seconds: float) -> list[pygame.event.Event]:
+        """Returns `seconds` after the last wait ended, or later if paused, with the keys' events since."""
+        self.due = max(self.due + seconds, time.monotonic())
+        events, paused = [], False
+        while True:
+            for event in pygame.event.get():
+                key = event.key if event.type == pygame.KEYDOWN else None
+                if event.type == pygame.QUIT or key == pygame.K_ESCAPE:
+                    raise Closed
+                if key == pygame.K_p:
+                    paused = not paused
+                elif event.type == pygame.KEYUP or (key is not None and not paused):
+                    events.append(event)
+                if key == pygame.K_p or event.type == pygame.WINDOWEXPOSED:
+                    self._paint(self.status + "   Paused" * paused)
+            if (now := time.monotonic()) >= self.deadline:
+                raise Closed
+            if paused:
+                self.due = now + 0.02
+            if now >= self.due:
+                return events
+            time.sleep(min(self.due - now, 0.02))
+
+    def _paint(self, status: str) -> None:
+        self.surface.fill(BACKGROUND)
+        picture = pygame.surfarray.make_surface(self.frame.swapaxes(0, 1))
+        self.surface.blit(pygame.transform.scale(picture, self.picture.size), self.picture)
+        self.surface.blit(self.font.render(status, True, BRIGHT), (MARGIN, self.picture.bottom + MARGIN))
+        self.surface.blit(self.hint, (MARGIN, self.picture.bottom + MARGIN + 22))
+        pygame.display.flip()
