@@ -1,5 +1,6 @@
 """Saving and restoring whatever an object holds, with no list of it kept by hand."""
 
+import dataclasses
 import sys
 from collections import deque
 from typing import Any, ClassVar
@@ -35,6 +36,23 @@ def restore_attributes(owner: object, state: dict[str, Any]) -> None:
         setattr(owner, name, _restore(vars(owner).get(name), saved, filled))
 
 
+def left_out(owner: Stateful) -> list[str]:
+    """Attributes that might change as a run goes on, and yet are not saved."""
+    if type(owner).state_dict is not Stateful.state_dict:  # it sees to its own saving
+        return []
+    unsaved = {
+        name: value
+        for name, value in vars(owner).items()
+        if name not in owner.scratch and _capture(value) is _NOT_STATE
+    }
+    return [name for name, value in unsaved.items() if not _is_fixed(value)]
+
+
+def _is_fixed(value: Any) -> bool:
+    known = type(value).__module__.startswith(("rlrun.", "gymnasium.spaces", "torch"))
+    return known or callable(value) or dataclasses.is_dataclass(value)
+
+
 def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
 
@@ -48,7 +66,7 @@ def _capture(value: Any) -> Any:
         return {name: value[name] for name in value.dtype.names}
     if is_tensor(value):
         return value.detach()
-    if value is None or isinstance(value, bool | int | float | str | np.ndarray | np.generic):
+    if value is None or isinstance(value, bool | int | float | str | bytes | np.ndarray | np.generic):
         return value
     if isinstance(value, dict | list | tuple | set | deque):
         items = [_capture(item) for item in (value.values() if isinstance(value, dict) else value)]

@@ -31,14 +31,10 @@ def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
     if isinstance(value, list | tuple):
         items = [_encode(item, f"{path}.{index}", arrays) for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, bytes):
+        return {"bytes": value.hex()}
     if isinstance(value, np.ndarray | np.generic) or is_tensor(value):
-        kind = (
-            "array"
-            if isinstance(value, np.ndarray)
-            else "scalar"
-            if isinstance(value, np.generic)
-            else "tensor"
-        )
+        kind = "tensor" if is_tensor(value) else "array" if isinstance(value, np.ndarray) else "scalar"
         name = path.lstrip(".")
         while name in arrays:  # as with the keys 1 and "1"
             name += "'"
@@ -55,6 +51,8 @@ def _decode(value: Any, file: Any) -> Any:
             return {_decode(key, file): _decode(item, file) for key, item in pairs}
         case {"tuple": items}:
             return tuple(_decode(items, file))
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
         case {"array": name}:
             return file.get_tensor(name)
         case {"scalar": name}:

@@ -11,7 +11,7 @@ from rlrun.agents.base import Policy
 from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
 from rlrun.errors import Interrupted, RunError
-from rlrun.state import Stateful
+from rlrun.state import Stateful, left_out
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
 from rlrun.training.evaluation import SELECTION, evaluate
@@ -39,6 +39,7 @@ class Trainer:
         self.progress, self.stop = oversight.progress, oversight.stop
         self.config: Config = loop.config
         self.clock, self.ledger, self.work_clock = loop.clock, Ledger(), WorkClock(self.progress)
+        self.warned_of: set[str] = set()
         run = self.config.run
         self.chores: dict[str, tuple[int, Callable[[], None]]] = {
             "log": (run.interval(run.tracking.every, 200), self._log),
@@ -184,6 +185,12 @@ class Trainer:
         checkpoint.save(folder.resume_state, self.config, steps, policy, training)
         checkpoint.save(folder.last, self.config, steps, policy)
         folder.update_info(steps=steps)
+        for name in {*left_out(self.loop.agent), *left_out(self.loop.agent.policy)} - self.warned_of:
+            self.warned_of.add(name)
+            self.progress.warn(
+                f"The attribute `{name}` cannot be saved, so checkpoints lack it. "
+                "Give it state_dict and load_state_dict, or name it in its owner's `scratch`."
+            )
 
 
 def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:
