@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from rlrun.errors import Interrupted, RunError, UserError, suggest
 
-COMMANDS = ("train", "eval", "resume", "ui", "list")
+COMMANDS = ("train", "eval", "resume", "play", "report", "ui", "list")
 
 HELP = """\
 rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
@@ -26,6 +26,9 @@ Train
 Then
   rlrun eval latest --video bird.mp4               score the best checkpoint, and film it
   rlrun resume latest train.steps=3e6              go on after Ctrl-C, or with a larger budget
+  rlrun play latest                                watch the policy in a window
+  rlrun play env=snake                             play a game yourself
+  rlrun report                                     compare runs and sweeps in one HTML page
   rlrun ui                                         curves, settings and videos in MLflow
   rlrun list                                       the choices, and which go together
   rlrun list runs                                  what has been run here

@@ -28,7 +28,8 @@ class Vector(Envs):
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.valid = np.ones(self.count, np.bool_)
-        return self._batch(self.env.reset(seed=seeds[0])[0])
+        refuse_nan(obs := self._batch(self.env.reset(seed=seeds[0])[0]), np.zeros(0))
+        return obs
 
     def step(self, actions: Array, active: Array) -> Step:
         obs, reward, terminated, truncated, info = self.env.step(self.actions.outward(actions))

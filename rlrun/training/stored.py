@@ -8,6 +8,7 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config, agent_setup, check
+from rlrun.config.compose import for_hydra
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.config.schema import RunSettings
@@ -36,8 +37,9 @@ def open_run(
     values = _portable(stored.config)
     if isinstance(changes.get("env"), str):
         library = Library()
-        library.require("env", name := changes.pop("env"))
-        values["env"] = library.values([f"env={name}", *(["++env.id=''"] if name == "gym" else [])])["env"]
+        typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
+        values["env"] = library.values(typed)["env"]
+        del changes["env"]
     for key, value in changes.items():
         if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
             known = [name for name in flattened(values) if name.startswith(CHANGEABLE)]
