@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from filelock import FileLock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,7 +54,15 @@ def _compile(function: Any, **options: Any) -> Any:
     function.__qualname__ += "_" + _digest("".join(sorted(map(_file_digest, sources))).encode())
     compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
     compiled.sources = sources
+    if cache := getattr(compiled, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
+        cache.save_overload = functools.partial(_save_in_turn, cache)
     return compiled
+
+
+def _save_in_turn(cache: Any, *compiled: Any) -> None:
+    """Two processes that cache one kernel for different types at once can each file it as the other's."""
+    with FileLock(Path(cache.cache_path) / ".lock"):
+        type(cache).save_overload(cache, *compiled)
 
 
 def _is_code(value: Any) -> bool:

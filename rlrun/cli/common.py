@@ -70,7 +70,6 @@ def table(rows: list[tuple[Any, ...]], indent: str = "") -> str:
 
 
 def score_line(score: dict[str, Any]) -> str:
-    capped = f", {score['capped']} reached the step limit" if score["capped"] else ""
-    return (
-        f"{score['return_mean']:,.2f} ± {score['return_std']:,.2f} over {score['episodes']} episodes{capped}"
-    )
+    episodes = f"{score['episodes']} episode{'s' * (score['episodes'] > 1)}"
+    capped = f", {score['capped']} hit the step limit" if score["capped"] else ""
+    return f"{score['return_mean']:,.2f} ± {score['return_std']:,.2f} over {episodes}{capped}"

@@ -17,26 +17,22 @@ def summary(result: dict[str, Any]) -> str:
     speed = f"{result['steps']:,} steps in {result['train_seconds']:,.1f} s"
     speed += f" ({result['steps_per_second']:,.0f} a second)"
     facts = [
-        ("Return", f"{score_line(result['eval'])} (the best checkpoint, from step {result['best_step']:,})"),
+        ("Return", score_line(result["eval"])),
+        ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
         ("Trained", speed),
         ("Folder", shown(folder.path)),
     ]
     if folder.video.exists():
         facts.append(("Video", shown(folder.video)))
     uri, link = folder.info()["tracking_uri"], folder.link()
-    if link:
-        on_server = uri and is_server(uri)
-        facts.append(
-            (
-                "MLflow",
-                ui_link(without_password(uri), link["experiment_id"], link["run_id"])
-                if on_server
-                else f"run {link['run_id']}",
-            )
-        )
+    if link and uri and is_server(uri):
+        facts.append(("MLflow", ui_link(without_password(uri), link["experiment_id"], link["run_id"])))
+    elif link:
+        facts.append(("MLflow", f"run {link['run_id']}"))
     commands = [
         _ui_command(folder),
-        f"{command_for('eval', folder)}{' --video episode.mp4' if folder.video.exists() else ''}",
+        *([command_for("play", folder)] if folder.video.exists() else []),
+        f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
         f"{command_for('resume', folder)} train.steps={2 * max(result['steps'], 1000)}",
     ]
     return "\n".join([table(facts), "", "Next:", *(f"  {command}" for command in commands)])
