@@ -1,7 +1,7 @@
 # PPO on Acrobot-v1.
-train: {steps: 500000}
+train: {steps: 400000}
 env: {num_envs: 16}
-eval: {every: 125000, selection_episodes: 40}
+eval: {every: 100000, selection_episodes: 30}
 agent:
   lr: 0.002
   gae_lambda: 0.85

@@ -1,5 +1,5 @@
 # PPO on LunarLander-v3.
-train: {steps: 350000}
+train: {steps: 280000}
 env: {num_envs: 16}
 eval: {every: 70000, selection_episodes: 10}
 agent:

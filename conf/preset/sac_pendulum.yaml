@@ -1,6 +1,6 @@
 # SAC on Pendulum-v1.
-train: {steps: 10000}
-eval: {every: 5000, selection_episodes: 10}
+train: {steps: 8000}
+eval: {every: 4000, selection_episodes: 10}
 agent:
   lr: 0.003
   gamma: 0.98
