@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rlrun.sweeps.plan import Job, Plan
-from rlrun.sweeps.tickets import job_folder
+from rlrun.sweeps.tickets import Ticket
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 
@@ -84,10 +84,11 @@ class Display(Progress):
         self.live.update(Group(table, Text(f"{plan.stage}: {trials}{counts}")), refresh=True)
 
     def _running(self, job: Job) -> tuple[Text | ProgressBar, float | None]:
+        ticket = Ticket(self.folder.path, job.number)
         try:
-            curves = job_folder(self.folder, job.number).curves()
+            curves = ticket.run.curves()
         except OSError:
-            return Text("starting"), None
+            return Text("starting" if ticket.begun.exists() else "queued"), None
         steps = max((curve[-1][0] for curve in curves.values()), default=0)
         latest = curves.get(self.plan.space.settings.curve_key)
         return ProgressBar(self.budgets[job.number], steps), latest[-1][1] if latest else None

@@ -52,7 +52,7 @@ class Space:
         """Hydra reads interval(1,5) as reals. A checked config, by dotted key, shows which are whole."""
         axes = [
             replace(axis, low=int(axis.low), high=int(axis.high))
-            if type(values.get(axis.key)) is int
+            if type(values.get(axis.key.lstrip("+"))) is int
             else axis
             for axis in self.axes
         ]
@@ -94,7 +94,6 @@ def read_space(words: Sequence[str], library: Library) -> Space:
 
 def _axis(override: Override) -> Axis:
     key, value = override.get_key_element(), override.value()
-    key = "+" + key if override.is_add() else key
     if isinstance(value, IntervalSweep):
         log = "log" in value.tags
         if value.start >= value.end or (log and value.start <= 0):

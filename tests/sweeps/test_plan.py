@@ -115,7 +115,7 @@ def test_a_stored_plan_goes_on_with_the_same_draws():
 def test_random_draws_cover_a_log_interval_evenly():
     space = read("sweep=random x=tag(log,interval(1e-4,1))")
     draws = [next_params(space, [Tried({}, False, None)] * n)["x"] for n in range(200)]
-    assert 1e-4 <= min(draws) and max(draws) <= 1
+    assert all(1e-4 <= x <= 1 for x in draws)
     assert 80 < sum(x < 1e-2 for x in draws) < 120  # a plain interval would put 2 there
 
 

@@ -30,6 +30,7 @@ def test_a_command_line_is_sorted_into_its_parts():
         ("agent.n_step=range(1,6,2)", Axis("agent.n_step", ["1", "3", "5"])),
         ("agent.n_step=choice(3,1,3)", Axis("agent.n_step", ["3", "1"])),
         ("network.hidden=[8],[8,8]", Axis("network.hidden", ["[8]", "[8,8]"])),
+        ("+env.options.new=a,b", Axis("+env.options.new", ["a", "b"])),
         ("schedule=glob(co*)", Axis("schedule", ["constant", "cosine"])),
         ("agent.gamma=interval(0.9,1)", Axis("agent.gamma", low=0.9, high=1.0)),
         ("agent.lr=tag(log,interval(1e-4,1e-2))", Axis("agent.lr", low=1e-4, high=1e-2, log=True)),
