@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hydra.core.override_parser.types import IntervalSweep, Override, RangeSweep
+from hydra.core.override_parser.types import Override
 
 from rlrun.config.library import Library
 from rlrun.config.overrides import parse_overrides, refuse_sweep
@@ -27,7 +27,7 @@ class Axis:
     log: bool = False
 
     def extremes(self) -> list[str]:
-        return [f"{self.key}={value}" for value in self.choices or [self.low, self.high]]
+        return [f"{self.key}={value}" for value in self.choices or (self.low, self.high)]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Space:
 
 
 def read_space(words: Sequence[str], library: Library) -> Space:
-    fixed, axes, own, launcher = [], {}, [], []
+    fixed, axes = [], {}
+    own: list[str] = []
+    launcher: list[str] = []
     overrides = parse_overrides(words, library.loader)
     for word, override in zip(words, overrides, strict=True):
         key = override.key_or_group
@@ -93,8 +95,9 @@ def read_space(words: Sequence[str], library: Library) -> Space:
 
 
 def _axis(override: Override) -> Axis:
-    key, value = override.get_key_element(), override.value()
-    if isinstance(value, IntervalSweep):
+    key = override.get_key_element()
+    value: Any = override.value()
+    if override.is_interval_sweep():
         log = "log" in value.tags
         if value.start >= value.end or (log and value.start <= 0):
             raise UserError(
@@ -102,7 +105,7 @@ def _axis(override: Override) -> Axis:
             )
         return Axis(key, low=value.start, high=value.end, log=log)
     too_long = (
-        isinstance(value, RangeSweep) and value.step and (value.stop - value.start) / value.step > MOST_JOBS
+        override.is_range_sweep() and value.step and (value.stop - value.start) / value.step > MOST_JOBS
     )
     choices = [] if too_long else [choice for choice in override.sweep_string_iterator() if choice[0] != "_"]
     if not choices:
