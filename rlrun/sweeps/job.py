@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from rlrun.config.check import check
 from rlrun.errors import Interrupted, Pruned, RunError, UserError
 from rlrun.sweeps import heartbeat, pruning
-from rlrun.sweeps.tickets import Ticket, job_folder
+from rlrun.sweeps.tickets import Ticket
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 from rlrun.training.process import Oversight, StopRequest
@@ -61,7 +61,7 @@ def run_job(ticket: Ticket) -> None:
 
 
 def _train(ticket: Ticket, progress: Progress, stop: StopRequest) -> None:
-    orders, folder = ticket.read_orders(), job_folder(RunFolder(ticket.sweep), ticket.number)
+    orders, folder = ticket.read_orders(), ticket.run
     budget, bar = max(orders["config"]["train"]["steps"], 1), orders["bar"]
 
     def prune(steps: int) -> None:
