@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 WORKERS = 2
-TINY = "env=catcher train.steps=4000 eval.episodes=2 env.max_episode_steps=100"
+TINY = "env=catcher train.steps=4000 eval.episodes=2 env.max_episode_steps=100 tracking.video_frames=0"
 
 
 def timed(words: str) -> tuple[float, dict[str, Any]]:

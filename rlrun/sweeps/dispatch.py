@@ -101,7 +101,7 @@ class Dispatcher:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
         typed = any("tracking.video_frames=" in word for word in plan.overrides(job))
-        if not typed and job.stage != "score":  # filming would take longer than a short job's training
+        if settings.trials and job.stage != "score" and not typed:  # nobody watches a search's many losers
             config["tracking"]["video_frames"] = 0
         info = {
             "sweep": self.folder.path.name,
