@@ -63,7 +63,7 @@ def _capture(value: Any) -> Any:
     if isinstance(value, np.random.Generator):
         return value.bit_generator.state
     if isinstance(value, np.ndarray) and value.dtype.names:
-        return {name: value[name] for name in value.dtype.names}
+        return {name: _capture(value[name]) for name in value.dtype.names}
     if is_tensor(value):
         return value.detach()
     if value is None or isinstance(value, bool | int | float | str | bytes | np.ndarray | np.generic):
@@ -89,7 +89,10 @@ def _restore(current: Any, saved: Any, filled: dict[int, np.ndarray]) -> Any:
         current.bit_generator.state = saved
     elif isinstance(current, np.ndarray) and current.dtype.names:
         for name, values in saved.items():
-            current[name] = values
+            if isinstance(values, dict):  # a record within a record
+                _restore(current[name], values, filled)
+            else:
+                current[name] = values
     elif isinstance(current, np.ndarray) and isinstance(saved, np.ndarray) and _alike(current, saved):
         if id(current) in filled and current.tobytes() != saved.tobytes():
             return saved  # one placeholder stood in several places, as in [np.zeros(3)] * n

@@ -72,13 +72,10 @@ class Delivery:
     def finish(self) -> None:
         folder = self.folder
         self._send_metrics()
-        private = (folder.resume_state, folder.mlflow_link, folder.path / "run.json")
+        private = (folder.resume_state, folder.mlflow_link)
         files = [*folder.path.iterdir(), *folder.checkpoints.glob("*")]
         self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
         info = folder.info()
-        self.client.log_dict(
-            self.run_id, {key: info[key] for key in info if key != "tracking_uri"}, "run.json"
-        )
         if info.get("error"):
             self.client.set_tag(self.run_id, "error", info["error"][:2000])
         self.client.set_tag(
@@ -139,6 +136,10 @@ class Delivery:
     def _send_files(self, paths: list[Path]) -> None:
         for path in filter(Path.is_file, paths):
             if self.sent_files.get(path) != (changed := path.stat().st_mtime_ns):
-                place = "checkpoints" if path.parent == self.folder.checkpoints else None
-                self.client.log_artifact(self.run_id, str(path), place)
+                if path.suffix in (".yaml", ".json"):  # these may hold the tracking URI
+                    text = without_password(path.read_text(encoding="utf-8"))
+                    self.client.log_text(self.run_id, text, path.name)
+                else:
+                    place = "checkpoints" if path.parent == self.folder.checkpoints else None
+                    self.client.log_artifact(self.run_id, str(path), place)
                 self.sent_files[path] = changed

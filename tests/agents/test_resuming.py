@@ -6,6 +6,7 @@ from rlrun.config.check import check
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, build, configure
+from tests.games.test_every_game import GAMES
 
 NORMALISED = "agent.normalise_obs=true agent.normalise_reward=true"
 
@@ -44,6 +45,13 @@ def test_on_a_vector_environment_and_on_a_game(env, agent, tmp_path):
     section = LIBRARY.values([f"env={env}"])["env"] | {"num_envs": 4, "max_episode_steps": 12}
     values = configure(agent, NORMALISED).values | {"env": section}
     assert_resumes_exactly(check(changed(values, {"env.frame_stack": 2})), tmp_path)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_on_every_game(game, tmp_path):
+    section = LIBRARY.values([f"env={game}"])["env"] | {"num_envs": 4, "max_episode_steps": 30}
+    values = configure("dqn").values | {"env": section}
+    assert_resumes_exactly(check(changed(values, {"env.pixels.size": 16})), tmp_path)
 
 
 @pytest.mark.parametrize("key", ["agent.normalise_obs", "agent.normalise_reward"])
