@@ -31,6 +31,11 @@ def fast_kernel(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
+def inlined(function: F) -> F:
+    """A kernel that is pasted into its callers, which saves counting references to its arrays."""
+    return _compile(function, inline="always")
+
+
 def specialise(template: F, **parts: Any) -> F:
     """Compiles the plain function `template` with `parts` standing in for its global names.
 

@@ -60,8 +60,9 @@ def td_loss(
 
 
 @kernel
-def td_target(reward: Array, discount: Array, next_q: Array, next_action: Array) -> Array:
-    target = np.empty(len(reward), np.float32)
+def td_target(reward: Array, discount: Array, next_q: Array, judge: Array) -> Array:
+    """The next action is the best by `judge`, and has its value in `next_q`."""
+    target, next_action = np.empty(len(reward), np.float32), greedy(judge)
     for i in range(len(reward)):
         target[i] = reward[i] + discount[i] * next_q[i, next_action[i]]
     return target
@@ -157,15 +158,15 @@ class DQN(OffPolicyAgent):
         future = policy.head(self.target.predict(batch.next_obs))
         # Double DQN (van Hasselt et al., 2016): the online network picks the action, the target values it.
         judge = policy.head(online.predict(batch.next_obs)) if settings.double else future
-        next_action = greedy(policy.expected(judge))
 
         predicted = policy.head(online.forward(batch.obs))
         if policy.distribution is None:
-            target = td_target(batch.reward, batch.discount, future, next_action)
+            target = td_target(batch.reward, batch.discount, future, judge)
             gradient, errors, loss, q = td_loss(
                 predicted, batch.action, target, batch.weight, settings.loss == "huber"
             )
         else:
+            next_action = greedy(policy.expected(judge))
             target = policy.distribution.target(batch.reward, batch.discount, future, next_action)
             gradient, errors, loss, q = policy.distribution.loss(
                 predicted, batch.action, target, batch.weight

@@ -9,18 +9,11 @@ import math
 import numpy as np
 
 from rlrun.jit import Array, fast_kernel, kernel
-from rlrun.networks.matmul import LANES, matmul
+from rlrun.networks.matmul import LANES, aligned_zeros, matmul
 from rlrun.networks.spec import Layers, Shape, first_weights
 
 f32 = np.float32
 NO_FLOOR = -math.inf
-
-
-def aligned_zeros(count: int) -> Array:
-    """Starts on a cache line, so that no vector load straddles two."""
-    room = np.zeros(count + 16, f32)
-    skip = -room.ctypes.data % 64 // 4
-    return room[skip : skip + count]
 
 
 @kernel
@@ -187,7 +180,7 @@ class CompiledNet:
         if len(obs) > self._room_for:
             self._room_for = len(obs)
             self._values, self._spare = (aligned_zeros(len(obs) * self.widths[1:].sum()) for _ in range(2))
-        if obs.dtype == np.uint8:
+        if obs.dtype.char == "B":  # bytes
             obs = obs / f32(255)
         # The kernels check no bounds: this reshape is what refuses rows of another length.
         return np.ascontiguousarray(obs, f32).reshape(len(obs), self.sizes[0])

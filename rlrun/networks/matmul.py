@@ -8,6 +8,7 @@ result does not depend on how many rows there are.
 from typing import Any
 
 import llvmlite.binding
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +19,14 @@ from rlrun.jit import Array, depends_on_source, kernel
 LANES = 8  # every width is padded to a multiple of this
 # A tile is 4 rows of two registers, or 8 rows of one: it takes eight independent sums to keep a core busy.
 WIDE = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+
+
+def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
+    """Starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    skip = -room.ctypes.data % 64
+    return room[skip : skip + size].view(dtype).reshape(shape)
 
 
 def _make_tile(rows: int, width: int) -> Any:

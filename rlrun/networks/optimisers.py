@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlrun.jit import Array, fast_kernel
-from rlrun.networks.compiled import CompiledNet, aligned_zeros
+from rlrun.networks.compiled import CompiledNet
+from rlrun.networks.matmul import aligned_zeros
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.state import Stateful
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, inlined, kernel
+from rlrun.networks.matmul import aligned_zeros
 from rlrun.replay.prefetch import prefetch
 from rlrun.state import Stateful
 from rlrun.streams import integer, make_streams
@@ -32,7 +33,7 @@ class Sample(NamedTuple):
     slots: Array  # (environment, position) of each item
 
 
-@kernel
+@inlined
 def _store(ring: Array, env: int, position: int, rows: Array, skip: int) -> None:
     for j in range(ring.shape[2]):  # an unsigned index cannot wrap around, which lets the loop vectorise
         ring[env, position, j] = rows[env, np.uint64(skip + j)]
@@ -59,7 +60,7 @@ def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcom
             _advance(kinds, ages, heads, env, stack, 0)  # the last observation stays behind in its slot
 
 
-@kernel
+@inlined
 def _advance(kinds: Array, ages: Array, heads: Array, env: int, stack: int, age: int) -> None:
     """Moves a head on. That retires the slot there, and the oldest ones, whose stacks reach back into it."""
     heads[env] += 1
@@ -88,15 +89,15 @@ def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> No
     frames, actions, rewards, kinds, ages = rings
     both_obs, action, reward, discount, done = out  # both_obs[0] is the observations, and [1] the next ones
     length, stack = kinds.shape[1], both_obs.shape[2]
-    for i in range(len(slots)):  # waiting for memory is most of the cost, so it is all asked for at once
-        env, first = slots[i, 0], slots[i, 1]
-        prefetch(rewards, env, first)
-        prefetch(actions, env, first)
-        prefetch(frames, env, first)
-        prefetch(frames, env, min(first + n_step, length - 1))
     for i in range(len(slots)):
+        later = min(i + 8, len(slots) - 1)  # waiting for memory is most of the cost, so it is asked for early
+        for position in slots[later, 1], min(slots[later, 1] + n_step, length - 1):
+            prefetch(kinds, slots[later, 0], position)
+            prefetch(frames, slots[later, 0], position)
         env, first = slots[i, 0], slots[i, 1]
         position, factor, ended = first, 1.0, False
+        for j in range(reward.shape[1]):
+            reward[i, j] = 0
         for _ in range(n_step):
             for j in range(reward.shape[1]):
                 reward[i, j] += factor * rewards[env, position, j]
@@ -129,7 +130,7 @@ class Field(NamedTuple):
 class Replay(Stateful):
     """With `stack` above 1, an observation's first axis is its frames, oldest first."""
 
-    scratch = (*RINGS, "rings", "fields")
+    scratch = (*RINGS, "rings", "fields", "_room")
 
     def __init__(
         self,
@@ -143,12 +144,18 @@ class Replay(Stateful):
     ) -> None:
         self.fields, self.stack = (obs, action, Field(reward_shape)), stack
         slots = (envs, max(math.ceil(capacity / envs), 2) + stack)
-        self.frames = np.zeros((*slots, math.prod(obs.shape) // stack), obs.dtype)
-        self.actions = np.zeros((*slots, math.prod(action.shape)), action.dtype)
-        self.rewards = np.zeros((*slots, math.prod(reward_shape)), np.float32)
-        self.kinds = np.zeros(slots, np.uint8)
-        self.ages = np.zeros(slots, np.uint8)  # earlier frames of the same episode that a stack may use
+        # Sampling mostly waits for memory, so a slot is laid out to touch few cache lines.
+        self.frames = aligned_zeros((*slots, math.prod(obs.shape) // stack), obs.dtype)
+        rest = [
+            ("actions", np.int32 if action.dtype == np.int64 else action.dtype, (math.prod(action.shape),)),
+            ("rewards", np.float32, (math.prod(reward_shape),)),
+            ("kinds", np.uint8),
+            ("ages", np.uint8),  # earlier frames of the same episode that a stack may use
+        ]
+        records = np.zeros(slots, np.dtype(rest, align=True))
+        self.actions, self.rewards, self.kinds, self.ages = (records[name] for name in RINGS[1:])
         self.rings: Any = tuple(getattr(self, name) for name in RINGS)
+        self._room: Any = ()
         self.heads = np.zeros(envs, np.int64)  # slots ever written
         self.streams = make_streams([seed])
 
@@ -173,15 +180,23 @@ class Replay(Stateful):
         return self.gather(slots, n_step, gamma, _ones(count))
 
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
-        n = len(slots)
+        """The next sample is written over this one."""
+        if not self._room or len(self._room[0].done) != len(slots):
+            self._room = self._make_room(len(slots))
+        sample, out = self._room
+        _gather(self.rings, slots, n_step, gamma, out)
+        return Sample(*sample[:6], weight, slots)
+
+    def _make_room(self, n: int) -> tuple[Sample, tuple[Array, ...]]:
+        """A sample's arrays, and the same memory as rows for the kernel."""
         obs_field, action_field, reward_field = self.fields
         both_obs = np.empty((2, n, *obs_field.shape), obs_field.dtype)
         action = np.empty((n, *action_field.shape), action_field.dtype)
-        reward = np.zeros((n, *reward_field.shape), np.float32)
+        reward = np.empty((n, *reward_field.shape), np.float32)
         discount, done = np.empty(n, np.float32), np.empty(n, np.bool_)
         rows = both_obs.reshape(2, n, self.stack, -1), action.reshape(n, -1), reward.reshape(n, -1)
-        _gather(self.rings, slots, n_step, gamma, (*rows, discount, done))
-        return Sample(both_obs[0], action, reward, both_obs[1], discount, done, weight, slots)
+        sample = Sample(both_obs[0], action, reward, both_obs[1], discount, done, None, None)
+        return sample, (*rows, discount, done)
 
     def state_dict(self) -> dict[str, Any]:
         used = self.heads.max() + 1  # memory that was never written is neither saved nor touched
