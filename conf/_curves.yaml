@@ -1,5 +1,5 @@
 # The curves that `schedule=NAME` gives a shape to.
-epsilon:                  # DQN's chance of a random action
+epsilon:                  # the chance of a random action
   shape: linear           # constant, linear, exponential, multiplicative, cosine or staircase
   start: 1.0              # the first value, and a constant curve's only one
   end: 0.02               # the value that it settles at
@@ -16,6 +16,13 @@ lr:                       # a factor on agent.lr
 clip:                     # how far PPO lets an action's probability move
   shape: constant         # as for epsilon
   start: 0.2              # as for epsilon
+  end: 0.0                # as for epsilon
+  length: 1.0             # as for epsilon
+  unit: steps             # as for epsilon
+  factor: null            # as for epsilon
+bonus:                    # a factor on explore.weight
+  shape: constant         # as for epsilon
+  start: 1.0              # as for epsilon
   end: 0.0                # as for epsilon
   length: 1.0             # as for epsilon
   unit: steps             # as for epsilon

@@ -5,6 +5,7 @@ defaults:
   - env: flappybird
   - agent: dqn
   - network: mlp          # pictures get cnn instead
+  - explore: epsilon      # how DQN and the tabular agents explore; a preset may name another
   - preset@_global_: null # preset/<agent>_<env>.yaml is taken by itself, where there is one
   - schedule: null
   - sweep: grid           # how `-m` chooses its jobs
@@ -17,7 +18,9 @@ name: null                # the run's name in MLflow; null is <agent>-<env>-seed
 
 train:
   steps: 500000           # the budget, in steps summed over all parallel environments
+  episodes: null          # stop after this many training episodes, if the steps last
   stop_at_return: null    # stop once an evaluation's mean return reaches this
+  stop_when_solved: false # stop once env.solved is met
   init_from: null         # a RUN whose policy training starts from
 
 eval:
@@ -37,6 +40,7 @@ tracking:
   experiment: rlrun       # the MLflow experiment
   every: null             # steps between points on the curves; null gives 200 points
   video_frames: 450       # longest video of the best policy; 0 for none
+  trajectories: false     # save training's transitions, up to 1 GB, as trajectories.npz
 
 hydra:
   job:

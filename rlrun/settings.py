@@ -30,6 +30,8 @@ PositiveCount = Annotated[Int, Field(ge=1, le=10**15)]
 Positive = Annotated[Real, Field(gt=0)]
 NonNegative = Annotated[Real, Field(ge=0)]
 Fraction = Annotated[Real, Field(ge=0, le=1)]
+Share = Annotated[Real, Field(gt=0, le=1)]
+Discount = Annotated[Real, Field(ge=0, le=0.9999)]  # for exact values, which need not be finite at 1
 
 _adapter: Any = functools.cache(TypeAdapter)
 

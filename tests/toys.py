@@ -28,6 +28,12 @@ class Match(gymnasium.Env):
             "bits": MultiBinary(3),
             "dict": Dict(cue=Discrete(3), time=Box(0, 1, (1,))),
         }[obs]
+        self.P = {
+            cue: {
+                a: [(1 / 3, after, float(a == (cue + 1) % 3), False) for after in range(3)] for a in range(3)
+            }
+            for cue in range(3)
+        }
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -60,10 +66,11 @@ class Wage(gymnasium.Env):
     Only the one that ends shows the time, since only there does a state's value depend on it.
     """
 
-    observation_space = Box(0, 1, (9,))
-
-    def __init__(self, actions="discrete", ends=False):
-        self.action_space, self.ends = ACTIONS[actions], ends
+    def __init__(self, actions="discrete", obs="vector", ends=False):
+        self.action_space, self.obs, self.ends = ACTIONS[actions], obs, ends
+        self.observation_space = Discrete(9) if obs == "index" else Box(0, 1, (9,))
+        after = {time: (1.0, min(time + 1, 8) * ends, 1.0, ends and time >= 7) for time in range(9)}
+        self.P = {time: {action: [after[time]] for action in range(3)} for time in after}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -75,7 +82,8 @@ class Wage(gymnasium.Env):
         return self.show(), 1.0, self.ends and self.time == 8, False, {}
 
     def show(self):
-        return np.eye(9, dtype=np.float32)[self.time if self.ends else 0]
+        shown = self.time if self.ends else 0
+        return shown if self.obs == "index" else np.eye(9, dtype=np.float32)[shown]
 
 
 gymnasium.register("Match-v0", Match, disable_env_checker=True)

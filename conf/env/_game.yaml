@@ -1,4 +1,5 @@
 # What every compiled game shares. A game's own file starts with `defaults: [_game, _self_]`.
+defaults: [_solved, _self_]
 _target_: rlrun.envs.game.GameSpec
 game: ???                 # the game's class, as module.Class
 backend: native           # native (ours) or ple (the original package, which you install)

@@ -1,4 +1,5 @@
 # Any Gymnasium environment: env=gym env.id=ID.
+defaults: [_solved, _self_]
 _target_: rlrun.envs.gym.GymSpec
 id: ???                   # a registered id, or module:Name-v0 to import a module first
 num_envs: 8               # environments played side by side

@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.envs.base import Step
+from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine, Net
 from rlrun.networks.spec import NetworkSpec, Shape
@@ -28,6 +29,9 @@ class Setup:
     seed: int
     num_envs: int
     frame_stack: int
+    explore: tuple[Any, Any]  # the exploration rule's class, and its settings
+    model: Model | None  # the environment's rules, if they are known as tables
+    every_obs: Array | None  # in a small world, each state's observation
 
     @property
     def discrete(self) -> bool:
@@ -71,6 +75,8 @@ class Agent(Stateful):
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
     learns: ClassVar[bool] = True  # False for a fixed policy
+    needs: ClassVar[str | None] = None  # "states" for finitely many of them; "model" for their rules as well
+    explores: ClassVar[bool] = False  # whether it takes a rule from the `explore` group
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         self.setup, self.settings, self.clock = setup, setup.settings, clock

@@ -8,9 +8,12 @@ from pydantic import Field
 
 from rlrun.agents.base import Setup
 from rlrun.agents.distributional import Distribution
+from rlrun.agents.explore.rule import act_on, rule_for
 from rlrun.agents.learner import NetworkPolicy
 from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.pretrain import fit_to_zero, pretraining_inputs
 from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, PositiveCount, Real
@@ -20,8 +23,9 @@ from rlrun.streams import Noise
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings(OffPolicySettings):
     loss: Literal["mse", "huber"]
-    target_update: Literal["soft", "hard"]
+    target_update: Literal["soft", "hard", "none"]
     target_every: PositiveCount
+    pretrain: bool
     double: bool
     dueling: bool
     noisy: bool
@@ -33,6 +37,8 @@ class DQNSettings(OffPolicySettings):
     def __post_init__(self) -> None:
         if self.v_min >= self.v_max:
             raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
+        if self.pretrain and self.distributional:
+            raise ValueError("pretrain=true is for plain values, and does not go with distributional=true")
 
     def needs_torch(self) -> str | None:
         return "agent.noisy=true" if self.noisy else None
@@ -77,15 +83,6 @@ def greedy(q: Array) -> Array:
     return best
 
 
-@kernel
-def epsilon_greedy(q: Array, draws: Array, epsilon: float) -> Array:
-    actions = greedy(q)
-    for i in range(len(q)):
-        if draws[i, 0] < epsilon:
-            actions[i] = int(draws[i, 1] * q.shape[1])
-    return actions
-
-
 class QPolicy(NetworkPolicy):
     """The network gives a value for each action, or with a distributional head a row of logits for each."""
 
@@ -121,41 +118,40 @@ class QPolicy(NetworkPolicy):
         return self.expected(self.head(self.net.predict(self.scaled(obs))))
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        if deterministic:
-            return greedy(self.q_values(obs))
-        curve = self.setup.schedule.epsilon
-        return epsilon_greedy(
-            self.q_values(obs), noise.uniform(2), curve.start if curve.shape == "constant" else curve.end
-        )
+        return act_on(self.q_values(obs), self.setup, noise, deterministic)
 
 
 class DQN(OffPolicyAgent):
     Settings = DQNSettings
     Policy = QPolicy
+    explores = True
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.target = QPolicy(setup).net
+        if self.settings.pretrain:
+            fit_to_zero(self.policy.net, pretraining_inputs(setup), setup)
+        self.target = None if self.settings.target_update == "none" else QPolicy(setup).net
         self.target_copies = 0
         self.optimiser = setup.engine.optimiser([self.policy.net], self.settings)
-
-    @property
-    def epsilon(self) -> float:
-        return 0.0 if self.settings.noisy else self.setup.schedule.epsilon.at(self.clock)
+        self.rule = rule_for(self)
+        self.rule.uses_epsilon &= not self.settings.noisy
 
     def act(self, obs: Array) -> Array:
         if self.settings.noisy:
             self.policy.net.resample_noise()
-        return epsilon_greedy(self.policy.q_values(obs), self.noise.uniform(2), self.epsilon)
+        return self.rule.act(obs)
+
+    def remember(self, obs: Array, actions: Array, step: Step) -> None:
+        super().remember(obs, actions, self.rule.observe(obs, actions, step))
 
     def update(self, batch: Sample) -> Array:
         settings, policy, online = self.settings, self.policy, self.policy.net
-        self._move_target()
+        target_net = self._moved_target()
         if settings.noisy:
             online.resample_noise()
-            self.target.resample_noise()
+            target_net.resample_noise()
 
-        future = policy.head(self.target.predict(batch.next_obs))
+        future = policy.head(target_net.predict(batch.next_obs))
         # Double DQN (van Hasselt et al., 2016): the online network picks the action, the target values it.
         judge = policy.head(online.predict(batch.next_obs)) if settings.double else future
 
@@ -176,7 +172,9 @@ class DQN(OffPolicyAgent):
         self.record(loss=loss, q=q)
         return errors
 
-    def _move_target(self) -> None:
+    def _moved_target(self) -> Any:
+        if self.target is None:
+            return self.policy.net
         settings = self.settings
         copies = self.clock.steps // settings.target_every
         if self.clock.updates == 0 or (settings.target_update == "hard" and copies > self.target_copies):
@@ -184,6 +182,11 @@ class DQN(OffPolicyAgent):
             self.target_copies = copies
         elif settings.target_update == "soft":
             self.target.follow(self.policy.net, settings.tau)
+        return self.target
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.rule.abandon_episodes()
 
     def metrics(self) -> dict[str, float]:
-        return super().metrics() | {"epsilon": self.epsilon}
+        return super().metrics() | self.rule.metrics()

@@ -12,7 +12,7 @@ from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Replay, Sample
-from rlrun.settings import Count, Fraction, Int, PositiveCount, Real
+from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class OffPolicySettings(LearnerSettings):
     n_step: Annotated[Int, Field(ge=1, le=1000)]
     warmup_steps: Count
     gradient_steps: PositiveCount
-    tau: Annotated[Real, Field(gt=0, le=1)]
+    tau: Share
     replay: ReplaySettings
 
 
@@ -52,9 +52,12 @@ class OffPolicyAgent(Learner):
         """One gradient step. Returns each item's error, which is its new priority."""
         raise NotImplementedError
 
+    def remember(self, obs: Array, actions: Array, step: Step) -> None:
+        self.replay.add(obs, actions, step)
+
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         settings, clock, replay = self.settings, self.clock, self.replay
-        replay.add(obs, actions, self.take_in(obs, step))
+        self.remember(obs, actions, self.take_in(obs, step))
         while self.rounds < clock.steps // settings.update_every:
             self.rounds += 1
             for _ in range(settings.gradient_steps):

@@ -67,6 +67,7 @@ class Schedules:
     epsilon: Curve
     lr: Curve  # a factor on agent.lr
     clip: Curve
+    bonus: Curve  # a factor on explore.weight
 
     def __post_init__(self) -> None:
         for name in "start", "end":

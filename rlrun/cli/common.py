@@ -73,3 +73,12 @@ def score_line(score: dict[str, Any]) -> str:
     episodes = f"{score['episodes']} episode{'s' * (score['episodes'] > 1)}"
     capped = f", {score['capped']} hit the step limit" if score["capped"] else ""
     return f"{score['return_mean']:,.2f} ± {score['return_std']:,.2f} over {episodes}{capped}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.4f}" if 0 < abs(value) < 1 else f"{value:,.2f}"
+
+
+def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """Rows for `table`: in a small world, the greedy policy as arrows."""
+    return [("" if i else "Map", " ".join(row)) for i, row in enumerate(score.get("policy_map", ()))]

@@ -10,13 +10,15 @@ from rlrun.errors import UserError, suggest
 if TYPE_CHECKING:
     from rlrun.config.library import Library
 
-TOPICS = {f"{group}s": group for group in ("agent", "env", "network", "schedule", "sweep", "preset")}
+TOPICS = {
+    f"{group}s": group for group in ("agent", "env", "network", "schedule", "explore", "sweep", "preset")
+}
 
 
 def parser() -> Parser:
     parser = Parser(
         "list",
-        "Shows the agents, environments, networks, schedules and presets, or the runs.",
+        "Shows the agents, environments, networks, schedules, exploration rules and presets, or the runs.",
         "  rlrun list\n  rlrun list envs\n  rlrun list runs output_dir=elsewhere",
     )
     parser.add_argument(
@@ -45,19 +47,24 @@ def run(args: Namespace) -> Outcome:
 
 
 def _choices(group: str, library: "Library") -> list[dict[str, Any]]:
-    from rlrun.config.compose import agent_actions, env_actions
+    from rlrun.agents.base import action_kind
+    from rlrun.config.compose import able_agents, agent_classes, env_task
 
     choices: list[dict[str, Any]] = [
         {"name": name, "description": library.description(group, name)} for name in library.options(group)
     ]
-    if group in ("agent", "env"):
-        agents = {name: agent_actions(name, library) for name in library.options("agent")}
+    agents = agent_classes(library) if group in ("agent", "env") else {}
     for choice in choices:
+        name = choice["name"]
         if group == "agent":
-            choice["actions"] = agents[choice["name"]]
+            choice["actions"] = agents[name].actions if name in agents else ()
         elif group == "env":
-            choice["actions"] = kind = env_actions(choice["name"], library)
-            choice["agents"] = [name for name, kinds in agents.items() if kind in kinds] if kind else None
+            task = env_task(name, library)
+            choice["actions"] = task and action_kind(task.action_space)
+            choice["agents"] = task and able_agents(agents, task)
+        elif group == "preset":
+            owners = [agent for agent in library.options("agent") if name.startswith(f"{agent}_")]
+            choice["agent"] = max(owners, key=len, default=None)
     return choices
 
 
@@ -70,9 +77,9 @@ def _describe(topic: str, choices: list[dict[str, Any]]) -> str:
     if topic == "presets":
         by_agent: dict[str, list[str]] = {}
         for choice in choices:
-            agent, _, env = choice["name"].partition("_")
-            by_agent.setdefault(agent, []).append(env)
-        rows: list[tuple[str, ...]] = [(f"{agent}_", " ".join(envs)) for agent, envs in by_agent.items()]
+            prefix = f"{choice['agent']}_" if choice["agent"] else ""
+            by_agent.setdefault(prefix, []).append(choice["name"].removeprefix(prefix))
+        rows: list[tuple[str, ...]] = [(prefix, " ".join(envs)) for prefix, envs in by_agent.items()]
         return "Presets: tuned values, taken by themselves for their agent and env\n" + table(rows, "  ")
     heading = f"{TOPICS[topic]}="
     if topic in ("agents", "envs"):

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, score_line, table
+from rlrun.cli.common import Outcome, number, policy_map, score_line, table
 from rlrun.sweeps.display import counted, figure
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, ui_link, without_password
@@ -19,6 +19,8 @@ def summary(result: dict[str, Any]) -> str:
     facts = [
         ("Return", score_line(result["eval"])),
         ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
+        *_verdicts(result),
+        *policy_map(result["eval"]),
         ("Trained", speed),
         ("Folder", shown(folder.path)),
     ]
@@ -33,9 +35,29 @@ def summary(result: dict[str, Any]) -> str:
         _ui_command(folder),
         *([command_for("play", folder)] if folder.video.exists() else []),
         f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
-        f"{command_for('resume', folder)} train.steps={2 * max(result['steps'], 1000)}",
+        f"{command_for('resume', folder)} {_longer(result, folder.config()['train'])}",
     ]
     return "\n".join([table(facts), "", "Next:", *(f"  {command}" for command in commands)])
+
+
+def _longer(result: dict[str, Any], train: dict[str, Any]) -> str:
+    """Overrides that train the run further."""
+    words = [f"train.steps={2 * max(result['steps'], 1000)}"]
+    if train["episodes"]:
+        words.append(f"train.episodes={2 * train['episodes']}")
+    return " ".join(words + ["train.stop_when_solved=false"] * train["stop_when_solved"])
+
+
+def _verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
+    facts, figures = [], result["eval"]["metrics"]
+    if "exact_value" in figures:
+        exact, best = number(figures["exact_value"]), number(figures["best_value"])
+        facts.append(("Value", f"{exact} from the start, exactly; the best possible is {best}"))
+    if solved := result.get("solved"):
+        facts.append(("Solved", f"at step {solved['step']:,}, in episode {solved['episode']:,}"))
+    elif "solved" in result:
+        facts.append(("Solved", f"no, in {result['episodes']:,} episodes"))
+    return facts
 
 
 def sweep_outcome(result: dict[str, Any]) -> Outcome:

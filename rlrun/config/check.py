@@ -7,29 +7,23 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 
-from rlrun.agents.base import Agent, Setup, action_kind
+from rlrun.agents.base import Agent, Setup
+from rlrun.agents.explore.rule import Rule
 from rlrun.agents.learner import LearnerSettings
+from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
 from rlrun.config.schema import RunSettings
 from rlrun.envs.base import EnvSpec
+from rlrun.envs.numbered import Numbered
 from rlrun.envs.spaces import is_picture
+from rlrun.envs.world import WorldSpec
 from rlrun.errors import UserError, suggest
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, NetworkSpec, OwnModule
 from rlrun.settings import import_class, parse, plain
 
-Spaces = tuple[Box, Box | Discrete]  # observations, actions
 LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
-ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
-
-
-class Mismatch(UserError):
-    """The agent cannot take this environment's actions."""
-
-    def __init__(self, message: str, kind: str) -> None:
-        super().__init__(message)
-        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -44,7 +38,11 @@ class Config:
 def check(values: dict[str, Any]) -> Config:
     run = parse(RunSettings, values)
     env = env_spec(run.env)
-    agent, setup = agent_setup(run, spaces_of(env))
+    task = task_for(env)
+    if reason := obstacle(_target(run.agent, "agent", Agent), task):
+        raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
+    _check_solved(run, env, task)
+    agent, setup = agent_setup(run, task)
     setup = replace(setup, num_envs=env.num_envs, frame_stack=env.frame_stack or 1)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}
     has_convolutions = is_picture(setup.obs_space) and setup.engine.name == "torch"
@@ -55,6 +53,7 @@ def check(values: dict[str, Any]) -> Config:
         threads=run.threads or (cores() if has_convolutions else 1),
         env=_labels(run.env) | plain(env),
         agent=_labels(run.agent) | plain(setup.settings) | used_engine,
+        explore=_labels(run.explore) | plain(setup.explore[1]),
         network=_labels(run.network) | _network_values(run.network, setup.network),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
@@ -73,24 +72,48 @@ def env_spec(section: dict[str, Any]) -> EnvSpec:
     return parse(_target(section, "env", EnvSpec), _settings(section), "env.").filled_in()
 
 
-def spaces_of(env: EnvSpec) -> Spaces:
+def task_for(env: EnvSpec) -> Task:
     with contextlib.closing(env.build(1, "train")) as envs:
-        return envs.obs_space, envs.action_space
+        return task_of(envs)
 
 
-def agent_setup(run: RunSettings, spaces: Spaces) -> tuple[type[Agent], Setup]:
+def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup]:
     """Needs no environment, so that a stored policy loads anywhere."""
     agent = _target(run.agent, "agent", Agent)
     settings: Any = parse(agent.Settings, _settings(run.agent), "agent.")
-    obs_space, action_space = spaces
-    if (kind := action_kind(action_space)) not in agent.actions:
-        pair = f"agent={run.agent['name']} cannot play {env_label(run.env)}"
-        raise Mismatch(f"{pair}, whose actions are {ACTION_KINDS[kind]}.", kind)
-    network = _network_spec(run.network, obs_space)
+    network = _network_spec(run.network, task.obs_space)
     if isinstance(settings, LearnerSettings):
-        _check_fit(settings, network, obs_space)
-    engine = _choose_engine(settings, network, run.device)
-    return agent, Setup(settings, obs_space, action_space, network, engine, run.schedule, run.seed, 1, 1)
+        _check_fit(settings, network, task.obs_space)
+    explore = _rule(run, agent, task)
+    engine = _choose_engine(settings, network, run.device, explore[1])
+    spaces, known = (task.obs_space, task.action_space), (task.model, task.every_obs)
+    return agent, Setup(settings, *spaces, network, engine, run.schedule, run.seed, 1, 1, explore, *known)
+
+
+def _rule(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Rule], Any]:
+    rule, chosen = _target(run.explore, "explore", Rule), f"explore={run.explore['name']}"
+    settings = parse(rule.Settings, _settings(run.explore), "explore.")
+    if rule is not Rule and not agent.explores:
+        raise UserError(
+            f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."
+        )
+    if rule.needs_states(settings) and not isinstance(task.obs_space, Numbered):
+        raise UserError(
+            f"{chosen} keeps a table, and cannot take {env_label(run.env)}, {NO_STATES}. "
+            "Use explore=evalue with explore.counter=network, or explore=softmax."
+        )
+    return rule, settings
+
+
+def _check_solved(run: RunSettings, env: EnvSpec, task: Task) -> None:
+    by_policy = env.solved.by == "policy"
+    if by_policy and not isinstance(env, WorldSpec):
+        raise UserError("env.solved.by=policy needs a small world. Use mean or each, with env.solved.goal.")
+    judged = task.every_obs is not None if by_policy else env.solved.goal is not None
+    if not judged and (run.train.stop_when_solved or env.solved.by == "each"):
+        raise UserError(
+            "Nothing says when this task is solved. Add env.solved.by=mean env.solved.goal=RETURN."
+        )
 
 
 def _labels(section: dict[str, Any]) -> dict[str, Any]:
@@ -156,19 +179,21 @@ def _check_fit(settings: LearnerSettings, network: NetworkSpec, obs_space: Box) 
         raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
 
 
-def _choose_engine(settings: Any, network: NetworkSpec, device: str) -> Engine:
+def _choose_engine(settings: Any, network: NetworkSpec, device: str, explore: Any) -> Engine:
     if not isinstance(settings, LearnerSettings):
+        if getattr(explore, "counter", None) == "network":
+            return Engine("torch", _torch_device(device)) if network.needs_torch() else Engine("compiled")
         return Engine("none", "cpu" if device == "auto" else _torch_device(device))
-    obstacle = (
+    lacking = (
         settings.needs_torch()
         or network.needs_torch()
         or (device not in ("auto", "cpu") and f"device={device}")
     )
-    if settings.engine == "compiled" and obstacle:
+    if settings.engine == "compiled" and lacking:
         raise UserError(
-            f"agent.engine=compiled cannot run {obstacle}. Use agent.engine=auto or agent.engine=torch."
+            f"agent.engine=compiled cannot run {lacking}. Use agent.engine=auto or agent.engine=torch."
         )
-    if settings.engine != "torch" and not obstacle:
+    if settings.engine != "torch" and not lacking:
         return Engine("compiled")
     return Engine("torch", _torch_device(device))
 

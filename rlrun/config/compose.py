@@ -1,15 +1,17 @@
 """Composes a run's config from groups, a preset and what the user typed, each winning over the one before."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
-from rlrun.agents.base import Agent, action_kind
-from rlrun.config.check import Config, Mismatch, check, env_spec, spaces_of
+from rlrun.agents.base import Agent
+from rlrun.config.check import Config, check, env_spec, task_for
+from rlrun.config.fit import Mismatch, Task, obstacle
 from rlrun.config.library import BUILT_IN, GROUPS, Library
-from rlrun.config.overrides import parse_overrides, refuse_sweep
+from rlrun.config.overrides import changed, parse_overrides, refuse_sweep
 from rlrun.envs.spaces import is_picture
 from rlrun.errors import UserError
 from rlrun.settings import import_class
@@ -21,7 +23,7 @@ def compose(words: Sequence[str], library: Library | None = None) -> Config:
     values = library.values(overrides)
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
-    suited = "cnn" if is_picture(spaces_of(env_spec(values["env"]))[0]) else "mlp"
+    suited = "cnn" if is_picture(task_for(env_spec(values["env"])).obs_space) else "mlp"
     more = (
         ["network=cnn"]
         if suited == "cnn" and "network" not in typed and values["network"]["name"] == "mlp"
@@ -32,13 +34,35 @@ def compose(words: Sequence[str], library: Library | None = None) -> Config:
     if more:
         # A preset tunes the network that suits the observation. It says nothing about another one.
         other_network = {"network": values["network"]} if typed.get("network", suited) != suited else {}
-        values = library.values([*more, *overrides]) | other_network
+        values = _with_preset(more, overrides, values, typed, library) | other_network
+    if any(line.startswith("++schedule.epsilon") for line in overrides):  # what is typed takes effect
+        values = _with_epsilon(values, overrides)
 
     try:
         return check({key: value for key, value in values.items() if key != "sweep"})
     except Mismatch as error:
-        able = [name for name in library.options("agent") if error.kind in agent_actions(name, library)]
+        able = able_agents(agent_classes(library), error.task)
         raise UserError(f"{error} Agents that can: {', '.join(able)}.") from None
+
+
+def _with_preset(
+    more: list[str], overrides: list[str], plain: dict[str, Any], typed: dict[str, Any], library: Library
+) -> dict[str, Any]:
+    """A preset can name an exploration rule and tune it. It says nothing about another rule that is typed."""
+    values = library.values([*more, *overrides])
+    if (rule := values["explore"]["name"]) == plain["explore"]["name"]:
+        return values
+    if "explore" in typed:
+        return values | {"explore": plain["explore"]}
+    library.require("explore", rule)
+    return library.values([f"explore={rule}", *more, *overrides])
+
+
+def _with_epsilon(values: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
+    decided = any(line.startswith("++explore.with_epsilon=") for line in overrides)
+    if decided or "with_epsilon" not in values["explore"]:
+        return values
+    return changed(values, {"explore.with_epsilon": True})
 
 
 def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[str, Any]]:
@@ -73,7 +97,7 @@ def find_preset(values: dict[str, Any], library: Library) -> str | None:
 
 
 def preset_names(values: dict[str, Any]) -> list[str]:
-    """<agent>_<env>, followed by the observation if that is neither features nor the game's raw numbers."""
+    """<agent>_<env>, followed by the observation unless that is the usual one or the game's raw numbers."""
     env, agent = values["env"], values["agent"]["name"]
     names = [env["name"]]
     if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
@@ -81,8 +105,11 @@ def preset_names(values: dict[str, Any]) -> list[str]:
         by_id = "gym_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
         named = _named_gym_envs(env["id"])
         names = [env["name"], by_id] if env["name"] in named else [by_id, *named]
-    suffix = "" if env.get("obs", "features") in ("features", "state") else f"_{env['obs']}"
-    return [f"{agent}_{name}{suffix}" for name in names]
+    obs = env.get("obs", "features")
+    suffixes = [] if obs in ("features", "state", "onehot") else [f"_{obs}"]
+    if not suffixes or "discount" in env:  # a small world's encodings can share a preset
+        suffixes.append("")
+    return [f"{agent}_{name}{suffix}" for name in names for suffix in suffixes]
 
 
 def _named_gym_envs(gym_id: str) -> list[str]:
@@ -92,18 +119,23 @@ def _named_gym_envs(gym_id: str) -> list[str]:
     ]
 
 
-def agent_actions(name: str, library: Library) -> tuple[str, ...]:
-    """The kinds of action that an agent can take; none if its file is faulty."""
-    try:
-        target = library.values([f"agent={name}"])["agent"].get("_target_")
-        return import_class(target, "agent._target_", Agent).actions
-    except UserError:
-        return ()
+def agent_classes(library: Library) -> dict[str, type[Agent]]:
+    """Every agent whose file is sound."""
+    classes = {}
+    for name in library.options("agent"):
+        with contextlib.suppress(UserError):
+            target = library.values([f"agent={name}"])["agent"].get("_target_")
+            classes[name] = import_class(target, "agent._target_", Agent)
+    return classes
 
 
-def env_actions(name: str, library: Library) -> str | None:
-    """The kind of action that an environment takes; None if it needs more settings, or an extra."""
+def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
+    return [name for name, agent in agents.items() if not obstacle(agent, task)]
+
+
+def env_task(name: str, library: Library) -> Task | None:
+    """None if the environment needs more settings, or an extra."""
     try:
-        return action_kind(spaces_of(env_spec(library.values([f"env={name}"])["env"]))[1])
+        return task_for(env_spec(library.values([f"env={name}"])["env"]))
     except UserError:
         return None

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = (
     _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 )  # wheel, or checkout
-GROUPS = ("env", "agent", "network", "schedule", "preset", "sweep")
+GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
 
 
 class Library:
@@ -79,7 +79,7 @@ class Library:
             job = copy.deepcopy(job)
             self.loader._apply_overrides_to_config(OverridesParser.create().parse_overrides(settings), job)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
-        for group in "env", "agent", "network":
+        for group in "env", "agent", "network", "explore":
             if not isinstance(values.get(group), dict):
                 raise UserError(f"The config has no {group}. Choose one with {group}=NAME.")
             values[group] = {"name": choices.get(group)} | values[group]

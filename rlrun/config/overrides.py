@@ -1,6 +1,8 @@
 """Command-line overrides, in Hydra's grammar."""
 
 import copy
+import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,9 +31,15 @@ def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Ove
 
 def _quoted(word: str) -> str:
     key, _, value = word.partition("=")
-    if key.lstrip("+") in TEXT_KEYS and value not in ("", "null") and value[0] not in "'\"":
+    is_map = key.lstrip("+") == "env.options.map" and _is_path(value)
+    if (key.lstrip("+") in TEXT_KEYS or is_map) and value not in ("", "null") and value[0] not in "'\"":
         return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     return word
+
+
+def _is_path(value: str) -> bool:
+    """As opposed to a map's list of rows, or a sweep's several maps."""
+    return not re.search(r"^\[|,", value) or os.path.isfile(os.path.expanduser(value))  # noqa: PTH111, PTH113
 
 
 def refuse_sweep(override: Override) -> None:

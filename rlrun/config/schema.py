@@ -24,7 +24,9 @@ def _a_device(name: str) -> str:
 @dataclass(frozen=True)
 class Train:
     steps: Count
+    episodes: PositiveCount | None
     stop_at_return: Real | None
+    stop_when_solved: bool
     init_from: Text | None
 
 
@@ -50,6 +52,7 @@ class Tracking:
     experiment: Annotated[Text, Field(max_length=250)]
     every: PositiveCount | None
     video_frames: Count
+    trajectories: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class RunSettings:
     env: dict[str, Any]
     agent: dict[str, Any]
     network: dict[str, Any]
+    explore: dict[str, Any]
     schedule: Schedules
     train: Train
     eval: Eval

@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.games.exact import Model
 from rlrun.jit import Array, kernel
-from rlrun.settings import Int, PositiveCount
+from rlrun.settings import Int, NonNegative, PositiveCount, Real
 from rlrun.state import Stateful
 
 Purpose = Literal["train", "eval", "video"]
@@ -57,12 +58,27 @@ class Envs(Stateful):
         """An environment's own account of the episode that has just ended, such as its score."""
         return {}
 
+    def model(self) -> Model | None:
+        """The rules as tables, if they are known. The states are those of a Numbered `obs_space`."""
+        return None
+
     def render(self, index: int) -> Array | None:
         """(height, width, 3) bytes, or None if this environment cannot be drawn."""
         return None
 
     def close(self) -> None:
         pass
+
+
+@dataclass(frozen=True)
+class Solved:
+    """When a task counts as solved, judged over the latest training episodes."""
+
+    # The mean return reaches `goal`; or each does; or after each, the policy is within `gap` of the best.
+    by: Literal["mean", "each", "policy"] = "mean"
+    episodes: Annotated[Int, Field(ge=1, le=10**5)] = 100
+    goal: Real | None = None
+    gap: NonNegative = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +89,7 @@ class EnvSpec:
     max_episode_steps: PositiveCount | None = None
     frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
     frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
+    solved: Solved = Solved()
 
     def filled_in(self) -> Self:
         """These settings, with the environment's own values for those left null."""

@@ -1,4 +1,4 @@
-"""The Gymnasium ids of the nine PLE games. Importing rlrun registers them, so nothing heavy is imported."""
+"""The Gymnasium ids of our environments. Importing rlrun registers them, so nothing heavy is imported."""
 
 from typing import NamedTuple
 
@@ -25,6 +25,13 @@ GAMES = {
     "MonsterKong": Entry(2000, "pixels", 84),
 }
 
+WORLDS = {
+    "GridWorld": "rlrun.games.gridworld.GridWorld",
+    "Chain": "rlrun.games.corridors.Chain",
+    "FlippingChain": "rlrun.games.corridors.FlippingChain",
+    "Bridge": "rlrun.games.corridors.Bridge",
+}
+
 
 def class_path(name: str) -> str:
     return f"rlrun.games.{name.lower()}.{name}"
@@ -39,3 +46,8 @@ def register_games() -> None:
             max_episode_steps=entry.max_frames,
             kwargs={"name": name},
         )
+    for name, path in WORLDS.items():
+        gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.world:SingleWorld", kwargs={"game": path})
+    gymnasium.register(
+        "rlrun/MountainCarSparse-v0", "rlrun.games.mountaincar:SparseMountainCar", max_episode_steps=1000
+    )

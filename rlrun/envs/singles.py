@@ -5,10 +5,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, StateLost, Step, apply_time_limit
 from rlrun.envs.spaces import Actions, Observations
 from rlrun.errors import RunError
+from rlrun.games.exact import Model, tabulate
 from rlrun.jit import Array
 
 LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resuming
@@ -111,6 +113,15 @@ class Singles(Envs):
             for key, value in info.items()
             if isinstance(value, int | float | np.number)
         }
+
+    def model(self) -> Model | None:
+        """Gymnasium's toy text environments, such as FrozenLake, list their outcomes in `P`."""
+        single, outside = self.singles[0], (self.observations.outside, self.actions.outside)
+        table = getattr(single.env.unwrapped, "P", None)
+        counts = [space.n for space in outside if isinstance(space, Discrete) and space.start == 0]
+        if not isinstance(table, dict) or len(counts) < 2 or single.frame_skip > 1:
+            return None
+        return tabulate([[table[state][action] for action in range(counts[1])] for state in range(counts[0])])
 
     def render(self, index: int) -> Array | None:
         env = self.singles[index].env

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
+from rlrun.envs.numbered import Numbered, numbered
 from rlrun.errors import UserError
 from rlrun.jit import Array
 
@@ -31,7 +32,8 @@ class Observations:
         self.flatten = box is not outside
         with np.errstate(over="ignore"):
             bounds = box.low.astype(np.float32), box.high.astype(np.float32)
-        self.space = box if is_picture(box) else Box(*bounds)
+        kept = is_picture(box) or isinstance(box, Numbered)
+        self.space = box if kept else numbered(outside, Box(*bounds))
 
     def batch(self, observations: Sequence[Any]) -> Array:
         if self.flatten:

@@ -15,7 +15,8 @@ from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import RunFolder
 from rlrun.training.run import with_places
 
-TUNED = ("train.steps", "eval.every", "eval.selection_episodes", "env.", "agent.", "network.", "schedule.")
+TUNED = ("train.steps", "train.episodes", "eval.every", "eval.selection_episodes")
+SECTIONS = ("env.", "agent.", "network.", "schedule.", "explore.")
 IDENTITY = ("env.id", "env.game", "env.obs")  # these choose a preset, so a preset cannot set them
 
 
@@ -74,10 +75,16 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
     identity = [f"{key}='{values[key]}'" for key in IDENTITY if key in values]
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
     defaults = flattened(compose([*pair, *identity, "~preset"], library).values)
-    tuned = {key: value for key, value in values.items() if key.startswith(TUNED) and key != "network.name"}
+    tuned = {
+        key: value
+        for key, value in values.items()
+        if key.startswith(TUNED + SECTIONS) and key != "network.name"
+    }
     differences = {
         key: value for key, value in tuned.items() if key not in defaults or defaults[key] != value
     }
+    if any(key.startswith("explore.") for key in differences):  # a preset names the rule that it tunes
+        differences["explore.name"] = values["explore.name"]
     path = folder.path / "conf" / "preset" / f"{preset_names(config)[0]}.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
     text = yaml.safe_dump(changed({}, differences), sort_keys=False, allow_unicode=True)

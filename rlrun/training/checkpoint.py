@@ -7,12 +7,14 @@ from typing import Any
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Policy, Setup
-from rlrun.config.check import Config, Spaces
+from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
+from rlrun.envs.numbered import Numbered
 from rlrun.errors import UserError
 from rlrun.training import archive
 
-NAMES_CODE = ("agent._target_", "network._target_", "env._target_", "env.game", "env.id")
+Spaces = tuple[Box, Box | Discrete]  # observations, actions
+NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game", "env.id")
 
 
 @dataclass(frozen=True)
@@ -73,15 +75,16 @@ def refuse_outside_code(config: dict[str, Any], typed: Any = ()) -> None:
 
 
 def _encode_space(space: Box | Discrete) -> dict[str, Any]:
-    return {"n": int(space.n)} if isinstance(space, Discrete) else {"low": space.low, "high": space.high}
+    if isinstance(space, Discrete):
+        return {"n": int(space.n)}
+    numbering = ("count", "weights", "offset") if isinstance(space, Numbered) else ()
+    return {name: getattr(space, name) for name in ("low", "high", *numbering)}
 
 
 def _decode_space(space: dict[str, Any]) -> Box | Discrete:
-    return (
-        Discrete(space["n"])
-        if "n" in space
-        else Box(space["low"], space["high"], dtype=space["low"].dtype.type)
-    )
+    if "n" in space:
+        return Discrete(space["n"])
+    return Numbered(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
 
 
 def _describe(setup: Setup) -> str:

@@ -15,8 +15,10 @@ from rlrun.config.check import Config
 from rlrun.envs.base import Envs, Purpose
 from rlrun.jit import Array
 from rlrun.streams import Noise, derive_seeds
+from rlrun.training.exact import yardstick_for
 from rlrun.training.process import GlobalRandom, StopRequest
 from rlrun.training.tally import Episode, Tally, mean_figures
+from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
 SELECTION, FINAL = "selection", "final"
@@ -34,7 +36,11 @@ def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[in
 
 
 def evaluate(
-    policy: Policy, config: Config, episode_set: str = FINAL, stop: StopRequest | None = None
+    policy: Policy,
+    config: Config,
+    episode_set: str = FINAL,
+    stop: StopRequest | None = None,
+    recorder: Recorder | None = None,
 ) -> dict[str, Any]:
     settings = config.run.eval
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
@@ -51,7 +57,14 @@ def evaluate(
                 Noise(action_seeds[first : first + width]),
             )
             active = np.arange(first, first + width) < count
-            episodes += _play(policy, envs, obs, noise, active, settings.deterministic, stop or StopRequest())
+            if recorder:
+                recorder.begin(active)
+            episodes += _play(
+                policy, envs, obs, noise, active, settings.deterministic, stop or StopRequest(), recorder
+            )
+        yardstick = yardstick_for(envs)
+        exact = yardstick.figures(policy) if yardstick else {}
+        arrows = {"policy_map": yardstick.world.with_arrows(yardstick.actions(policy))} if yardstick else {}
     returns = np.array([episode.earned for episode in episodes])
     return {
         "episodes": count,
@@ -61,7 +74,8 @@ def evaluate(
         "length_mean": float(np.mean([episode.length for episode in episodes])),
         "capped": sum(episode.truncated for episode in episodes),
         "win_rate": float((returns > 0).mean()),
-        "metrics": mean_figures([episode.figures for episode in episodes]),
+        "metrics": mean_figures([episode.figures for episode in episodes]) | exact,
+        **arrows,
     }
 
 
@@ -73,6 +87,7 @@ def _play(
     active: Array,
     deterministic: bool,
     stop: StopRequest,
+    recorder: Recorder | None,
 ) -> list[Episode]:
     """One episode in each active environment, in their order."""
     tally, episodes = Tally(envs.count), []
@@ -82,6 +97,8 @@ def _play(
         stop.check()
         actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
         step = envs.step(actions, active)
+        if recorder:
+            recorder.add(obs, actions, step)
         obs = step.obs
         if ended := tally.add(step, envs)[1]:
             episodes += ended

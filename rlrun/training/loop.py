@@ -9,16 +9,21 @@ import numpy as np
 
 from rlrun.agents.schedules import Clock
 from rlrun.config.check import Config
-from rlrun.envs.base import StateLost
+from rlrun.envs.base import StateLost, Step
 from rlrun.errors import RunError
 from rlrun.state import Stateful
 from rlrun.streams import derive_seeds
+from rlrun.training.exact import yardstick_for
 from rlrun.training.process import GlobalRandom, StopRequest
-from rlrun.training.tally import Tally
+from rlrun.training.solved import Referee
+from rlrun.training.tally import Episode, Tally
+from rlrun.training.trajectories import Recorder
 
 
 class Loop(Stateful):
     """An agent at play in a batch of environments."""
+
+    scratch = ("yardstick",)
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -31,12 +36,24 @@ class Loop(Stateful):
             tuple[int, float, int, bool, dict[str, float]]
         ] = []  # episodes, by the step they ended at
         self.recent_returns: deque[float] = deque(maxlen=100)
+        self.yardstick = yardstick_for(self.envs)
+        self.referee = Referee(config.env.solved, self.yardstick)
+        self.recorder = Recorder(config.setup) if config.run.tracking.trajectories else None
+
+    @property
+    def ended_early(self) -> bool:
+        train = self.config.run.train
+        if train.stop_when_solved and self.referee.solved_at:
+            return True
+        return train.episodes is not None and self.clock.episodes >= train.episodes
 
     def begin_episodes(self) -> None:
         self.tally = Tally(self.envs.count)
         self.obs = self.envs.reset(
             derive_seeds(self.config.run.seed, f"episodes from {self.clock.steps}", self.envs.count)
         )
+        if self.recorder:
+            self.recorder.begin(np.ones(self.envs.count, np.bool_))
 
     def run(self, until: int, seconds: float, stop: StopRequest) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
@@ -53,10 +70,22 @@ class Loop(Stateful):
             clock.steps += steps
             clock.episodes += len(episodes)
             agent.observe(self.obs, actions, step)
-            self.obs = envs.restart(step) if episodes else step.obs
-            for episode in episodes:
-                self.unlogged.append((clock.steps, *episode[1:]))
-                self.recent_returns.append(episode.earned)
+            if self.recorder:
+                self.recorder.add(self.obs, actions, step)
+            self.obs = step.obs
+            if episodes:
+                self._end_episodes(episodes, step)
+                if self.ended_early:
+                    return
+
+    def _end_episodes(self, episodes: list[Episode], step: Step) -> None:
+        self.obs = self.envs.restart(step)
+        for episode in episodes:
+            self.unlogged.append((self.clock.steps, *episode[1:]))
+            self.recent_returns.append(episode.earned)
+        self.referee.watch(episodes, self.agent.policy, self.clock)
+        if self.recorder:
+            self.recorder.begin(step.ended)
 
     def policy_state(self) -> dict[str, Any]:
         return copy.deepcopy(self.agent.policy.state_dict())

@@ -16,7 +16,9 @@ from rlrun.training.trainer import Trainer
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
 CHANGEABLE = (
     "train.steps",
+    "train.episodes",
     "train.stop_at_return",
+    "train.stop_when_solved",
     "agent.lr",
     "schedule.",
     "eval.episodes",
@@ -75,7 +77,7 @@ def resume(
 def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
-        if key not in stored and key not in ("env", "agent", "network", "schedule"):
+        if key not in stored and key not in ("env", "agent", "network", "schedule", "explore"):
             hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
             raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):

@@ -10,11 +10,11 @@ from rlrun.errors import Pruned, RunError, UserError
 from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown
-from rlrun.training import archive, checkpoint
-from rlrun.training.evaluation import FINAL, record
+from rlrun.training import checkpoint
+from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
 from rlrun.training.process import GlobalRandom, Oversight, prepare_torch
-from rlrun.training.trainer import Trainer, curve_points
+from rlrun.training.trainer import Trainer
 
 
 def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
@@ -46,9 +46,10 @@ def built_loop(config: Config, warm_start: bool) -> Iterator[Loop]:
 def describe(config: Config) -> str:
     run, engine = config.run, config.setup.engine
     how = "" if engine.name == "none" else f", {engine.name} engine on {engine.device}"
-    return (
-        f"{run.name}: {run.train.steps:,} steps, {f'preset {run.preset}' if run.preset else 'no preset'}{how}"
-    )
+    preset = f"preset {run.preset}" if run.preset else "no preset"
+    rule = "" if run.explore["name"] == "epsilon" else f", explore={run.explore['name']}"
+    episodes = f" or {run.train.episodes:,} episodes" if run.train.episodes else ""
+    return f"{run.name}: {run.train.steps:,} steps{episodes}, {preset}{rule}{how}"
 
 
 def command_for(verb: str, folder: RunFolder) -> str:
@@ -68,7 +69,7 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] = lambda: None) -> d
         stack.enter_context(courier().delivering(folder, progress.warn))
         try:
             trainer.train()
-            result = _conclude(trainer)
+            result = conclude(trainer)
         except Pruned:
             folder.update_info(status="pruned", steps=trainer.clock.steps)
             folder.resume_state.unlink(missing_ok=True)
@@ -93,37 +94,3 @@ def with_places(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     """Adds what is not stored with a result, since a folder can be moved."""
     checkpoints = {"best": str(folder.best), "last": str(folder.last)}
     return {"run_id": folder.run_id, "run_dir": str(folder.path), **result, "checkpoints": checkpoints}
-
-
-def _conclude(trainer: Trainer) -> dict[str, Any]:
-    config, folder, progress = trainer.config, trainer.folder, trainer.progress
-    ledger, clock, last_state = trainer.ledger, trainer.clock, trainer.loop.policy_state()
-    assert ledger.best_policy is not None
-    score = trainer.score(ledger.best_policy, FINAL)
-    last_score = score if ledger.best_steps == clock.steps else trainer.score(last_state, FINAL)
-    folder.log(
-        clock.steps, curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
-    )
-    with progress.doing("drawing"):
-        try:
-            from rlrun.tracking.plot import draw_learning_curve
-
-            draw_learning_curve(folder, str(config.run.name))
-            if frames := config.run.tracking.video_frames:
-                record(trainer.policy_from(ledger.best_policy), config, folder.video, frames)
-        except Exception as error:  # pictures are not worth losing a run for
-            progress.warn(f"The run's picture or video could not be made: {error}")
-    return {
-        "name": config.run.name,
-        "preset": config.run.preset,
-        "steps": clock.steps,
-        "updates": clock.updates,
-        "train_seconds": ledger.seconds,
-        "eval_seconds": ledger.eval_seconds,
-        "steps_per_second": clock.steps / ledger.seconds if ledger.seconds else 0.0,
-        "engine": config.setup.engine.name,
-        "weights_sha256": archive.sha256(last_state),
-        "best_step": ledger.best_steps,
-        "eval": score,
-        "eval_last": last_score,
-    }

@@ -9,6 +9,7 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config, agent_setup, check
 from rlrun.config.compose import for_hydra
+from rlrun.config.fit import Task
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.config.schema import RunSettings
@@ -48,7 +49,7 @@ def open_run(
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"
-    values = changed(values, changes)
+    values = changed(values, changes | {"train.stop_when_solved": False})
     if not allow_import:
         checkpoint.refuse_outside_code(values, typed=changes)
     config = check(values)
@@ -69,9 +70,11 @@ class LoadedPolicy:
         stored = checkpoint.load(find_checkpoint(run, outputs, which))
         self.config = _portable(stored.config)
         if not allow_import:
-            checkpoint.refuse_outside_code({group: self.config[group] for group in ("agent", "network")})
+            checkpoint.refuse_outside_code(
+                {group: self.config[group] for group in ("agent", "network", "explore")}
+            )
         self.observation_space, self.action_space = stored.spaces
-        agent, setup = agent_setup(parse(RunSettings, self.config), stored.spaces)
+        agent, setup = agent_setup(parse(RunSettings, self.config), Task(*stored.spaces))
         self._policy = agent.Policy(setup)
         stored.load_into(self._policy)
         self._seed, self._noise = seed, Noise([])

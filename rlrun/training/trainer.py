@@ -50,7 +50,8 @@ class Trainer:
     @property
     def finished(self) -> bool:
         goal = self.config.run.train.stop_at_return
-        return self.clock.steps >= self.clock.budget or (goal is not None and self.ledger.best_return >= goal)
+        reached = goal is not None and self.ledger.best_return >= goal
+        return self.clock.steps >= self.clock.budget or reached or self.loop.ended_early
 
     def resume(self) -> None:
         """Goes back to the last state saved, or to the start if the run died before there was one."""
@@ -131,6 +132,8 @@ class Trainer:
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise RunError(f"training diverged: its {name} is {value}. Try a lower agent.lr")
+        if self.loop.yardstick:
+            metrics |= self.loop.yardstick.training_figures(self.loop.agent)
         if episodes:
             _, returns, lengths, _, figures = zip(*episodes, strict=True)
             metrics = (
@@ -143,6 +146,8 @@ class Trainer:
         seconds = max(ledger.seconds - ledger.seconds_at_log, 1e-9)
         metrics["steps_per_second"] = (clock.steps - ledger.done_at["log"]) / seconds
         self.folder.log(clock.steps, {f"train/{name}": value for name, value in metrics.items()})
+        if (solved := self.loop.referee.solved_at) and solved["step"] > ledger.done_at["log"]:
+            self.folder.log(solved["step"], {f"solved/{name}": value for name, value in solved.items()})
         ledger.done_at["log"], ledger.seconds_at_log = clock.steps, ledger.seconds
 
     def _evaluate(self) -> None:

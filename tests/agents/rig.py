@@ -19,7 +19,7 @@ from rlrun.training.loop import Loop
 from rlrun.training.process import StopRequest, prepare_torch
 
 LIBRARY = Library()
-AGENTS = LIBRARY.options("agent")
+AGENTS, RULES = LIBRARY.options("agent"), LIBRARY.options("explore")
 
 # Each applies to the agents that have its key. They keep runs tiny, and apart from any tuning of conf/.
 SMALL = """
@@ -29,13 +29,15 @@ SMALL = """
     agent.optimiser=adam agent.normalise_obs=false agent.normalise_reward=false
     schedule.lr.shape=linear schedule.lr.start=1 schedule.lr.end=0 schedule.lr.length=1
     schedule.epsilon.shape=linear schedule.epsilon.start=1 schedule.epsilon.length=0.5
+    explore.network.hidden=[8] explore.network.capacity=64 explore.network.batch_size=4
 """
 
 
 @functools.cache
-def composed(agent, network="mlp"):
+def composed(agent, network="mlp", explore="epsilon"):
     """Composing takes longer than most tests do, so it is done once and the values are then changed."""
-    values = LIBRARY.values([f"agent={agent}", f"network={network}", "env=gym", "env.id=tests.toys:Match-v0"])
+    choices = [f"agent={agent}", f"network={network}", f"explore={explore}", "env=gym"]
+    values = LIBRARY.values([*choices, "env.id=tests.toys:Match-v0"])
     return {key: value for key, value in values.items() if key in RunSettings.__annotations__}
 
 
@@ -46,14 +48,16 @@ def agent_class(agent):
     return import_class(composed(agent)["agent"]["_target_"], "agent", Agent)
 
 
-def configure(agent, overrides="", *, wishes="", network="mlp"):
+def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon"):
     """`wishes` are overrides that are dropped where the agent lacks the key."""
-    values = composed(agent, network)
+    values = composed(agent, network, explore)
     known = flattened(values)
     changes = {key: value for key, value in (parsed(SMALL) | parsed(wishes)).items() if key in known}
     if network == "linear":
         del changes["network.hidden"]
     changes["env.options.actions"] = agent_class(agent).actions[0]
+    if agent_class(agent).needs or explore != "epsilon":
+        changes["env.options.obs"] = "index"
     return check(changed(values, changes | parsed(overrides)))
 
 

@@ -1,4 +1,6 @@
-"""What must hold for every agent in conf/agent, on each kind of action and each engine that it takes."""
+"""What must hold for every agent in conf/agent, on each kind of action and each engine that it takes,
+and for every exploration rule.
+"""
 
 import math
 
@@ -8,12 +10,15 @@ import pytest
 from rlrun.agents.actor_critic import PolicyGradientAgent
 from rlrun.agents.continuous import ContinuousAgent
 from rlrun.agents.dqn import DQN
-from rlrun.config.check import Mismatch, check
+from rlrun.agents.tabular import TablePolicy
+from rlrun.config.check import check
+from rlrun.config.fit import Mismatch
 from rlrun.streams import Noise
 from rlrun.training import archive, checkpoint
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import (
     AGENTS,
+    RULES,
     agent_class,
     assert_resumes_exactly,
     configure,
@@ -25,27 +30,40 @@ from tests.agents.rig import (
 from tests.toys import ACTIONS
 
 CASES = [
-    (agent, actions, engine)
+    (agent, actions, engine, "epsilon")
     for agent in AGENTS
     for actions in agent_class(agent).actions
     for engine in engines(agent)
 ]
+EXPLORING = {"dqn": "compiled", "q_learning": "none", "sarsa": "none"}
+NETWORK = "evalue explore.counter=network explore.network.lr=0.01"
+CASES += [
+    (agent, "discrete", "compiled" if rule == NETWORK else engine, rule)
+    for agent, engine in EXPLORING.items()
+    for rule in [*RULES, "evalue explore.use=reward", "lll explore.lll_on=epsilon", NETWORK]
+    if rule != "epsilon"
+]
+CASES.append(("dqn", "discrete", "torch", NETWORK))
 # Unbounded actions take the path of bounded ones, less the clipping, so the long tests play them once.
-LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:] != ("unbounded", "torch")]
+LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:3] != ("unbounded", "torch")]
 every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
 
 def configured(case, overrides="", wishes=""):
-    agent, actions, engine = case
+    agent, actions, engine, rule = case
+    rule, _, options = rule.partition(" ")
     config = configure(
-        agent, f"env.options.actions={actions} {overrides}", wishes=f"agent.engine={engine} {wishes}"
+        agent,
+        f"env.options.actions={actions} {options} {overrides}",
+        wishes=f"agent.engine={engine} {wishes}",
+        explore=rule,
     )
     assert config.setup.engine.name == engine
     return config
 
 
 def state_values(agent, obs):
-    if isinstance(agent, DQN):
+    if isinstance(agent, DQN) or isinstance(agent.policy, TablePolicy):
         return agent.policy.q_values(obs).max(axis=1)
     if isinstance(agent, PolicyGradientAgent):
         return agent.policy.values(obs)
@@ -60,7 +78,8 @@ def test_it_learns_the_best_policy(case):
     config = configured(
         case,
         "env.num_envs=8 agent.gamma=0.2 agent.lr=0.01 network.hidden=[32,32] "
-        + ("train.steps=2400 agent.update_every=8" if replays else "train.steps=4000 agent.update_every=40"),
+        f"train.steps={2400 if replays else 4000}",
+        f"agent.update_every={8 if replays else 40} "
         "agent.batch_size=40 agent.replay.capacity=2000 agent.warmup_steps=200 agent.n_step=1 "
         "agent.noise_sigma=0.5 agent.temperature=0.02 agent.v_min=-1 agent.v_max=2 agent.log_std=-1 "
         "agent.entropy_weight=0",
@@ -76,7 +95,9 @@ def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, end
     config = configured(
         case,
         f"env.id=tests.toys:Wage-v0 env.options.ends={ends} train.steps=1600 "
-        "env.num_envs=2 agent.update_every=12 agent.lr=0.05",
+        f"env.num_envs=2 agent.lr={1 if agent_class(case[0]).needs else 0.05}",
+        # A reward bonus is part of the values that are learned, so here it fades out.
+        "schedule.bonus.shape=linear schedule.bonus.length=0.25 agent.update_every=12 "
         "agent.batch_size=32 agent.replay.capacity=500 agent.n_step=3 agent.tau=0.5 agent.epochs=1 "
         "agent.target_update=soft agent.v_min=0 agent.v_max=14 agent.atoms=15 agent.max_grad_norm=null "
         "agent.temperature=1e-6 agent.learn_temperature=false",
@@ -149,6 +170,8 @@ def test_evaluating_and_saving_disturb_nothing(case):
     ],
 )
 def test_odd_sizes_train(agent, wishes):
+    if agent_class(agent).needs:  # a table has no row for a stack of frames
+        wishes = wishes.removesuffix(" env.frame_stack=3")
     loop = play(start(configure(agent, wishes=wishes)), 40)
     assert all(math.isfinite(value) for value in loop.agent.metrics().values())
     assert (loop.clock.updates > 0) == loop.agent.learns
@@ -157,6 +180,12 @@ def test_odd_sizes_train(agent, wishes):
 @pytest.mark.parametrize("agent", AGENTS)
 @pytest.mark.parametrize(("obs", "size"), [("index", 3), ("bits", 3), ("dict", 4)])
 def test_observations_of_other_spaces_train(agent, obs, size):
+    if (needs := agent_class(agent).needs) and obs not in {"states": ("index", "bits"), "model": ("index",)}[
+        needs
+    ]:
+        with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match-v0"):
+            configure(agent, f"env.options.obs={obs}")
+        return
     loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
     assert loop.obs.shape == (4, size)
     assert (loop.clock.updates > 0) == loop.agent.learns

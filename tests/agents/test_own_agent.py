@@ -18,7 +18,7 @@ from tests.agents.rig import configure, play, start, weights
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_agent"
-LAKE = "agent=q_learning env=gym env.id=FrozenLake-v1 env.options.is_slippery=false eval.episodes=2"
+LAKE = "agent=linear_q env=gym env.id=FrozenLake-v1 env.options.is_slippery=false eval.episodes=2"
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_its_settings_are_checked(example):
 
 def test_the_docs_show_the_example_as_it_is():
     page = (ROOT / "docs" / "own-agent.md").read_text()
-    for path in EXAMPLE / "q_learning.py", EXAMPLE / "conf" / "agent" / "q_learning.yaml":
+    for path in EXAMPLE / "linear_q.py", EXAMPLE / "conf" / "agent" / "linear_q.yaml":
         assert path.read_text() in page
 
 

@@ -44,6 +44,22 @@ def test_what_is_typed_wins_over_a_preset(tmp_path):
     assert values("network=mlp", tmp_path)["network"]["hidden"] == [7]  # the network that the preset tunes
 
 
+def test_a_preset_can_name_an_exploration_rule_and_says_nothing_of_another(tmp_path):
+    write(tmp_path / "preset" / "dqn_chain.yaml", "explore: {name: evalue, gamma: 0.5, weight: 3}")
+    for typed in "", "explore=evalue":
+        tuned = values(f"env=chain {typed} explore.weight=4", tmp_path)["explore"]
+        assert (tuned["name"], tuned["use"], tuned["gamma"], tuned["weight"]) == ("evalue", "action", 0.5, 4)
+    other = values("env=chain explore=ucb2", tmp_path)["explore"]
+    assert (other["name"], other["weight"]) == ("ucb2", 1)
+
+
+def test_an_epsilon_that_is_typed_takes_effect_beside_any_rule():
+    ucb = "env=chain explore=ucb2"
+    assert not values(ucb)["explore"]["with_epsilon"]
+    assert values(f"{ucb} schedule.epsilon.end=0.1")["explore"]["with_epsilon"]
+    assert not values(f"{ucb} schedule.epsilon.end=0.1 explore.with_epsilon=false")["explore"]["with_epsilon"]
+
+
 def test_presets_go_by_observation_and_by_id(tmp_path):
     for name in "dqn_flappybird_pixels", "dqn_cartpole", "dqn_gym_FrozenLake-v1":
         write(tmp_path / "preset" / f"{name}.yaml", "agent: {lr: 0.5}")
@@ -108,7 +124,10 @@ def test_a_users_own_group(tmp_path):
 
 @pytest.mark.parametrize("preset", Library().options("preset"))
 def test_every_preset_is_taken_by_its_pair(preset):
-    agent, env, *obs = preset.split("_")
+    pattern = "_".join(
+        f"({'|'.join(sorted(Library().options(group), key=len)[::-1])})" for group in ("agent", "env")
+    )
+    agent, env, *obs = filter(None, re.fullmatch(pattern + "(?:_(.+))?", preset).groups())
     if env == "lunarlander":
         pytest.importorskip("Box2D")
     words = [f"agent={agent}", f"env={env}", "device=cpu", *(f"env.obs={name}" for name in obs)]
@@ -123,6 +142,7 @@ def test_every_key_has_a_line_of_help():
     assert {match[1] for match in settings} - helped <= {
         "defaults",
         "_target_",
+        "solved",
         "ticket",
         "output_subdir",
         "chdir",

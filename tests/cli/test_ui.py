@@ -47,9 +47,12 @@ def test_the_link_opens_on_the_run_its_curves_and_its_video(tmp_path):
 
 def test_a_run_logs_to_a_server(tmp_path):
     with mlflow_server(tmp_path) as uri:
-        result = run_json("train", *TINY, f"tracking.uri={uri}", cwd=tmp_path)
+        result = run_json("train", *TINY, f"tracking.uri={uri.replace('//', '//me:secret@')}", cwd=tmp_path)
         run = client(uri).get_run(result["run_id"])
         assert run.info.status == "FINISHED"
         assert run.data.metrics["final/return_mean"] == result["eval"]["return_mean"]
     assert list(tmp_path.glob("server-artifacts/**/best.safetensors"))
+    artifacts = {path.name: path.read_bytes() for path in tmp_path.glob("server-artifacts/**/*.*")}
+    assert {"config.yaml", "run.json"} <= artifacts.keys()
+    assert [name for name, content in artifacts.items() if b"secret" in content] == []
     assert not (tmp_path / "outputs" / "mlflow.db").exists()

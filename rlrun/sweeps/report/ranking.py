@@ -12,7 +12,7 @@ from rlrun.sweeps.report.records import Records, Run
 REPEATS = ("seed", "name", "eval.seed", "output_dir")  # runs that differ only in these are one setting
 HOUSEKEEPING = ("tracking", "checkpoint", "device", "threads")  # and in these, unless a sweep varies them
 # Each of these brings many other values with it, which a label need not spell out.
-CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "preset")
+CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "explore.name", "preset")
 
 
 @dataclass(eq=False)

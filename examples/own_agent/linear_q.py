@@ -26,7 +26,7 @@ class Greedy(Policy):
         return self.values(obs).argmax(axis=1)
 
 
-class QLearning(Agent):
+class LinearQ(Agent):
     Settings = Settings
     Policy = Greedy
     actions = ("discrete",)

@@ -1,0 +1,3 @@
+# LLL on plain visit counts.
+defaults: [lll, _self_]
+gamma: 0.0

@@ -1,0 +1,1 @@
+"""Exploration rules, for agents that learn the values of actions: the `explore` group."""

@@ -1,0 +1,140 @@
+"""Two ways to hold E-values, and the generalised counts that they give."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import expit, log_expit
+
+from rlrun.agents.base import Agent
+from rlrun.envs.base import Step
+from rlrun.jit import Array, kernel
+from rlrun.networks.spec import Layers, OptimiserSettings, Shape, Width
+from rlrun.replay import uniform
+from rlrun.settings import Count, Discount, Int, PositiveCount, Real
+from rlrun.state import Stateful
+
+Rate = Annotated[Real, Field(gt=0, lt=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(OptimiserSettings):
+    hidden: Annotated[tuple[Width, ...], Field(max_length=64)]
+    lr: Rate
+    batch_size: Annotated[Int, Field(ge=1, le=2**20)]
+    capacity: PositiveCount
+    update_every: Count
+    target_every: PositiveCount
+
+
+@dataclass(frozen=True, kw_only=True)
+class CounterSettings:
+    counter: Literal["auto", "table", "network"]
+    gamma: Discount
+    lr: Rate
+    network: NetworkSettings
+
+
+@kernel
+def _sarsa_on_logs(
+    log_e: Array, taken: Any, following: Any, ends: Array, valid: Array, lr: float, gamma: float
+) -> None:
+    """E += lr x (gamma x E' - E). E itself would round to 0 after a few thousand visits."""
+    (states, actions), (next_states, next_actions) = taken, following
+    for i in range(len(states)):
+        if valid[i]:
+            kept = np.log1p(-lr) + log_e[states[i], actions[i]]
+            ahead = -np.inf if ends[i] else np.log(lr * gamma) + log_e[next_states[i], next_actions[i]]
+            log_e[states[i], actions[i]] = np.logaddexp(kept, ahead)
+
+
+class TableCounter(Stateful):
+    """E starts at 1, and n = ln E / ln(1 - lr). With a gamma of 0, n is the number of visits."""
+
+    def __init__(self, agent: Agent, settings: CounterSettings) -> None:
+        self.settings = settings
+        self.space: Any = agent.setup.obs_space
+        self.log_e = np.zeros((self.space.count, agent.setup.action_size))
+
+    def values(self, obs: Array) -> Array:
+        return np.exp(self.log_e[self.space.states(obs)])
+
+    def counts(self, obs: Array) -> Array:
+        return self.log_e.take(self.space.states(obs), axis=0) / math.log1p(-self.settings.lr)
+
+    def learn(self, obs: Array, actions: Array, step: Step, next_actions: Array) -> None:
+        taken, following = (self.space.states(obs), actions), (self.space.states(step.obs), next_actions)
+        lr, gamma = self.settings.lr, self.settings.gamma
+        _sarsa_on_logs(self.log_e, taken, following, step.terminated, step.valid, lr, gamma)
+
+    def abandon_episodes(self) -> None:
+        pass
+
+
+class NetworkCounter(Stateful):
+    """E is a sigmoid over a last layer that starts at 0. So E starts at 0.5, and n = ln 2E / ln(1 - lr)."""
+
+    scratch = ("agent",)
+
+    def __init__(self, agent: Agent, settings: CounterSettings) -> None:
+        setup = agent.setup
+        self.agent, self.gamma, self.settings = agent, settings.gamma, settings.network
+        like = setup.network if isinstance(setup.network, Layers) else Layers()
+        layers, shape = (
+            replace(like, hidden=self.settings.hidden),
+            Shape(setup.obs_space.shape, setup.action_size),
+        )
+        self.net, self.target = (setup.engine.net(layers, shape, setup.seed_for("e")) for _ in range(2))
+        weights = self.net.state_dict()
+        zeros = {name: np.zeros_like(weights[name]) for name in ("out.weight", "out.bias")}
+        for net in self.net, self.target:
+            net.load_state_dict(weights | zeros)
+        self.optimiser = setup.engine.optimiser([self.net], self.settings)
+        self.replay = uniform.Replay(
+            self.settings.capacity,
+            setup.num_envs,
+            uniform.Field(setup.obs_space.shape, setup.obs_space.dtype),
+            uniform.Field((2,), np.int64),  # the action, and the one taken next
+            setup.seed_for("e replay"),
+            setup.frame_stack,
+        )
+        self.rounds = self.copies = 0
+
+    def values(self, obs: Array) -> Array:
+        return expit(self._logits(obs))
+
+    def counts(self, obs: Array) -> Array:
+        return (log_expit(self._logits(obs)) + math.log(2)) / math.log1p(-self.settings.lr)
+
+    def learn(self, obs: Array, actions: Array, step: Step, next_actions: Array) -> None:
+        settings, steps, fresh = self.settings, self.agent.clock.steps, step.valid
+        both = np.stack([actions, next_actions], axis=1)
+        self.replay.add(obs, both, step)
+        if steps // settings.target_every > self.copies:
+            self.target.follow(self.net, 1.0)
+            self.copies = steps // settings.target_every
+        self._update(obs[fresh], both[fresh], step.obs[fresh], self.gamma * ~step.terminated[fresh])
+        while settings.update_every and self.rounds < steps // settings.update_every:
+            self.rounds += 1
+            batch = self.replay.sample(settings.batch_size, 1, self.gamma)
+            self._update(batch.obs, batch.action, batch.next_obs, batch.discount)
+
+    def abandon_episodes(self) -> None:
+        self.replay.cut()
+
+    def _logits(self, obs: Array) -> Array:
+        return self.net.predict(self.agent.policy.scaled(obs)).astype(np.float64)
+
+    def _update(self, obs: Array, both_actions: Array, next_obs: Array, discount: Array) -> None:
+        """One step down the mean of (E(s, a) - discount x E(s', a'))^2."""
+        rows, scaled, (actions, next_actions) = np.arange(len(obs)), self.agent.policy.scaled, both_actions.T
+        target = discount * expit(self.target.predict(scaled(next_obs))[rows, next_actions])
+        logits = self.net.forward(scaled(obs))
+        e = expit(logits[rows, actions])
+        gradient = np.zeros_like(logits)
+        gradient[rows, actions] = 2 * (e - target) * e * (1 - e) / len(rows)
+        self.net.backward(gradient)
+        self.optimiser.step(self.settings.lr)
+        self.agent.record(e_loss=(e - target) @ (e - target) / len(rows))

@@ -1,0 +1,78 @@
+"""E-values (Choshen, Fox and Loewenstein, 2018): visit counts that also know what is unexplored ahead.
+
+E is an action-value function that starts high and is learned by SARSA with every reward 0. How far it has
+fallen gives a generalised count, n. The counters that hold E are in counters.py.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from rlrun.agents.base import Agent
+from rlrun.agents.explore.counters import CounterSettings, NetworkCounter, TableCounter
+from rlrun.agents.explore.rule import WeightedRule, WeightedSettings, epsilon_greedy
+from rlrun.agents.next_actions import NextActions
+from rlrun.envs.base import Step
+from rlrun.envs.numbered import Numbered
+from rlrun.jit import Array
+
+LEAST_COUNT = 1e-8
+
+
+@dataclass(frozen=True, kw_only=True)
+class EValueSettings(WeightedSettings, CounterSettings):
+    use: Literal["reward", "action", "lll"]
+    bonus: Literal["sqrt", "inverse", "ucb"]
+    lll_on: Literal["softmax", "epsilon"]
+
+
+class EValues(WeightedRule):
+    Settings = EValueSettings
+
+    def __init__(self, agent: Agent, settings: Any) -> None:
+        super().__init__(agent, settings)
+        in_table = isinstance(self.setup.obs_space, Numbered) and settings.counter != "network"
+        self.counter = (TableCounter if in_table else NetworkCounter)(agent, settings)
+        self.next_actions = NextActions()
+
+    @classmethod
+    def needs_states(cls, settings: Any) -> bool:
+        return settings.counter == "table"
+
+    def scores(self, q: Array, obs: Array) -> Array:
+        if self.settings.use == "reward":
+            return q
+        counts = np.maximum(self.counter.counts(obs), LEAST_COUNT)
+        if self.settings.use == "action":
+            return q + self.weight * self._bonus(counts)
+        # LLL takes the action that lags most behind the share f of visits that a random rule would give it.
+        if self.settings.lll_on == "softmax":
+            return q - self.weight * np.log(counts)  # (ln f - ln n) x temperature, less a constant
+        epsilon = self.setup.schedule.epsilon.at(self.clock)
+        shares = np.full(q.shape, epsilon / q.shape[1])
+        shares[np.arange(len(q)), epsilon_greedy(q, self.noise.uniform(2), 0.0)] += 1 - epsilon
+        return shares / counts  # in the same order as ln f - ln n
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> Step:
+        learned = step
+        if self.settings.use == "reward":
+            # A first visit raises n to about 1 - gamma. Without that floor it would pay a hundred million.
+            counts = self.counter.counts(obs)[np.arange(len(obs)), actions]
+            learned = self.rewarded(step, self._bonus(np.maximum(counts, 1 - self.settings.gamma)))
+        for transition in self.next_actions.complete(obs, actions, step, self.act):
+            self.counter.learn(*transition)
+        return learned
+
+    def _bonus(self, counts: Array) -> Array:
+        if self.settings.bonus == "ucb":
+            return np.sqrt(2 * math.log(max(self.clock.steps, 1)) / counts)
+        return 1 / (counts if self.settings.bonus == "inverse" else np.sqrt(counts))
+
+    def tables(self, obs: Array) -> dict[str, Array]:
+        return {"e": self.counter.values(obs), "e_counts": self.counter.counts(obs)}
+
+    def abandon_episodes(self) -> None:
+        self.next_actions = NextActions()
+        self.counter.abandon_episodes()

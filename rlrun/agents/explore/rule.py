@@ -1,0 +1,120 @@
+"""What an exploration rule is, and the two simplest: epsilon-greedy and softmax."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rlrun.agents.base import Agent, NoSettings, Setup
+from rlrun.envs.base import Step
+from rlrun.jit import Array, kernel
+from rlrun.settings import NonNegative
+from rlrun.state import Stateful
+from rlrun.streams import Noise
+
+
+@kernel
+def epsilon_greedy(scores: Array, draws: Array, epsilon: float) -> Array:
+    """The action with the best score, ties breaking at random; or, with chance `epsilon`, any action."""
+    actions = np.zeros(len(scores), np.int64)
+    for i in range(len(scores)):
+        if draws[i, 0] < epsilon:
+            actions[i] = int(draws[i, 1] * scores.shape[1])
+            continue
+        best, ties = -np.inf, 0
+        for action in range(scores.shape[1]):
+            ties = 1 if scores[i, action] > best else ties + (scores[i, action] == best)
+            best = max(best, scores[i, action])
+        skip = int(draws[i, 1] * ties)
+        for action in range(scores.shape[1]):
+            if scores[i, action] == best:
+                actions[i] = action if skip == 0 else actions[i]
+                skip -= 1
+    return actions
+
+
+def act_on(q: Array, setup: Setup, noise: Noise, deterministic: bool) -> Array:
+    """How a policy of values plays outside training, where no rule applies."""
+    if deterministic:
+        return q.argmax(axis=1)
+    curve = setup.schedule.epsilon
+    return epsilon_greedy(q, noise.uniform(2), curve.start if curve.shape == "constant" else curve.end)
+
+
+class Rule(Stateful):
+    """Epsilon-greedy. Other rules change the scores that it is greedy on, or the rewards that are learned."""
+
+    Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the rule's YAML file
+    scratch = ("agent", "clock", "noise")  # these are the agent's, and so saved already
+
+    def __init__(self, agent: Agent, settings: Any) -> None:
+        self.agent, self.settings = agent, settings
+        self.setup, self.clock, self.noise = agent.setup, agent.clock, agent.noise
+        self.uses_epsilon = getattr(settings, "with_epsilon", True)
+
+    @classmethod
+    def needs_states(cls, settings: Any) -> bool:
+        """Whether it keeps a table, and so cannot take continuous observations."""
+        return False
+
+    def scores(self, q: Array, obs: Array) -> Array:
+        return q
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> Step:
+        """Takes in a step. Returns it as the agent should learn from it."""
+        return step
+
+    def tables(self, obs: Array) -> dict[str, Array]:
+        """What it holds for each of these observations and each action, to be drawn."""
+        return {}
+
+    def abandon_episodes(self) -> None:
+        pass
+
+    @property
+    def epsilon(self) -> float:
+        return self.setup.schedule.epsilon.at(self.clock) if self.uses_epsilon else 0.0
+
+    def act(self, obs: Array) -> Array:
+        scores = self.scores(self.agent.policy.q_values(obs), obs)
+        return epsilon_greedy(scores, self.noise.uniform(2), self.epsilon)
+
+    def metrics(self) -> dict[str, float]:
+        return {"epsilon": self.epsilon}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedSettings:
+    weight: NonNegative
+    with_epsilon: bool
+
+
+class WeightedRule(Rule):
+    """A rule whose strength follows `schedule.bonus`."""
+
+    Settings: ClassVar[type] = WeightedSettings
+
+    @property
+    def weight(self) -> float:
+        return self.settings.weight * self.setup.schedule.bonus.at(self.clock)
+
+    def rewarded(self, step: Step, bonus: Array) -> Step:
+        bonus = self.weight * bonus
+        self.agent.record(bonus=bonus.sum() / len(bonus))
+        return step._replace(reward=step.reward + bonus)
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | {"explore_weight": self.weight}
+
+
+class Softmax(WeightedRule):
+    """Draws an action with chance in proportion to exp(Q / temperature). The weight is the temperature."""
+
+    def scores(self, q: Array, obs: Array) -> Array:
+        # The best of scores with Gumbel noise is such a draw, and a temperature of 0 is simply greedy.
+        return q - self.weight * np.log(-np.log(self.noise.uniform(q.shape[1])))
+
+
+def rule_for(agent: Agent) -> Rule:
+    rule, settings = agent.setup.explore
+    return rule(agent, settings)

@@ -1,0 +1,32 @@
+"""Pairs each step with the action taken after it, as SARSA needs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.state import Stateful
+
+Transition = tuple[Array, Array, Step, Array]  # observations, actions, what came of them, the next actions
+
+
+class NextActions(Stateful):
+    def __init__(self) -> None:
+        self.waiting: Any = None  # the last step, in the episodes that went on
+
+    def complete(
+        self, obs: Array, actions: Array, step: Step, act: Callable[[Array], Array]
+    ) -> list[Transition]:
+        """The transitions that this step completes, oldest first. Only their `valid` rows count."""
+        complete = []
+        if self.waiting is not None:
+            last_obs, last_actions, last_step = self.waiting
+            complete.append((last_obs, last_actions, Step(*last_step), actions))
+        going_on = step.valid
+        if step.ended.any():
+            # After a time limit no action is taken, so `act` says which would have been.
+            next_actions = act(step.obs) if step.truncated.any() else actions
+            complete.append((obs, actions, step._replace(valid=step.ended), next_actions))
+            going_on = step.valid & ~step.ended
+        self.waiting = (obs, actions, (*step[:-1], going_on)) if going_on.any() else None
+        return complete

@@ -1,0 +1,48 @@
+"""Which agents and exploration rules can take which environments."""
+
+from typing import Any, NamedTuple
+
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.base import Agent, action_kind
+from rlrun.envs.base import Envs
+from rlrun.envs.numbered import Numbered
+from rlrun.envs.world import WorldEnvs
+from rlrun.errors import UserError
+from rlrun.games.exact import Model
+
+ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
+NO_STATES = "whose observations are not a finite set of states"
+
+
+class Task(NamedTuple):
+    """What an agent is told of an environment. A checkpoint keeps only the spaces."""
+
+    obs_space: Box
+    action_space: Box | Discrete
+    model: Model | None = None
+    every_obs: Any = None
+
+
+def task_of(envs: Envs) -> Task:
+    every_obs = envs.observations if isinstance(envs, WorldEnvs) else None
+    return Task(envs.obs_space, envs.action_space, envs.model(), every_obs)
+
+
+class Mismatch(UserError):
+    """The agent cannot play this environment."""
+
+    def __init__(self, message: str, task: Task) -> None:
+        super().__init__(message)
+        self.task = task
+
+
+def obstacle(agent: type[Agent], task: Task) -> str | None:
+    """What about the environment keeps the agent from playing it."""
+    if (kind := action_kind(task.action_space)) not in agent.actions:
+        return f"whose actions are {ACTION_KINDS[kind]}"
+    if agent.needs and not isinstance(task.obs_space, Numbered):
+        return NO_STATES
+    if agent.needs == "model" and task.model is None:
+        return "whose rules are not known as a table"
+    return None

@@ -1,0 +1,68 @@
+"""Records transitions, and saves them as a NumPy .npz file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Setup
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.state import Stateful
+from rlrun.tracking.folder import replacing
+
+MOST_BYTES = 10**9
+
+
+class Recorder(Stateful):
+    """Episodes are numbered in the order that they begin."""
+
+    scratch = ("rows",)
+
+    def __init__(self, setup: Setup) -> None:
+        obs, action = ((space.dtype, space.shape) for space in (setup.obs_space, setup.action_space))
+        fields = [("episode", np.int64), ("obs", *obs), ("action", *action), ("reward", np.float64)]
+        fields += [("next_obs", *obs), ("terminated", np.bool_), ("truncated", np.bool_)]
+        # Memory is taken only as it is written to.
+        self.rows: Array = np.empty(MOST_BYTES // np.dtype(fields).itemsize, fields)
+        self.count, self.missed, self.begun = 0, 0, 0
+        self.episodes = np.zeros(0, np.int64)  # the one that each environment is in
+
+    def begin(self, starting: Array) -> None:
+        self.episodes = np.resize(self.episodes, len(starting))
+        self.episodes[starting] = self.begun + np.arange(starting.sum())
+        self.begun += int(starting.sum())
+
+    def add(self, obs: Array, actions: Array, step: Step) -> None:
+        chosen = step.valid.nonzero()[0]
+        rows = self.rows[self.count : self.count + len(chosen)]
+        columns = self.episodes, obs, actions, step.reward, step.obs, step.terminated, step.truncated
+        for name, column in zip(rows.dtype.names, columns, strict=True):
+            rows[name] = column[chosen[: len(rows)]]
+        self.count += len(rows)
+        self.missed += len(chosen) - len(rows)
+
+    def save(self, path: Path, warn: Callable[[str], None]) -> None:
+        """Each episode's steps stand together, in order."""
+        rows = self.rows[: self.count]
+        order = np.argsort(rows["episode"], kind="stable")
+        columns = {name: rows[name][order] for name in rows.dtype.names}
+        following = np.roll(columns["action"], -1, axis=0)
+        following[np.diff(columns["episode"], append=-1) != 0] = np.nan if following.dtype.kind == "f" else -1
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, next_action=following, **columns)
+        if self.missed:
+            warn(
+                f"{path.name} has only the first {self.count:,} of {self.count + self.missed:,} transitions. "
+                f"The limit is {MOST_BYTES / 1e9:g} GB."
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        rows = self.rows[: self.count]
+        return super().state_dict() | {"rows": {name: rows[name] for name in rows.dtype.names}}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict({name: value for name, value in state.items() if name != "rows"})
+        for name, column in state["rows"].items():
+            self.rows[name][: self.count] = column
