@@ -1,7 +1,7 @@
 """Agents that keep a table of values, with a row for each state: Q-learning, SARSA and value iteration."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from rlrun.agents.explore.rule import act_on, rule_for
 from rlrun.agents.next_actions import NextActions
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
+from rlrun.envs.numbered import Numbered
 from rlrun.games.exact import optimal_q
 from rlrun.jit import Array, kernel
 from rlrun.settings import Discount, Fraction, Real, Share
@@ -19,7 +20,7 @@ from rlrun.streams import Noise
 class TablePolicy(Policy):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.space: Any = setup.obs_space
+        self.space = cast(Numbered, setup.obs_space)
         self.q = np.zeros((self.space.count, setup.action_size))
 
     def scaled(self, obs: Array) -> Array:

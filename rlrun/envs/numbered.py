@@ -27,7 +27,7 @@ class Numbered(Box):
     """A box of vectors. An observation's state is `obs @ weights + offset`, rounded."""
 
     def __init__(self, low: Array, high: Array, count: int, weights: Array, offset: float = 0.0) -> None:
-        super().__init__(low, high)
+        super().__init__(low, high, dtype=np.float32)
         self.count, self.weights, self.offset = count, np.array(weights, np.float64), float(offset)
 
     def states(self, obs: Array) -> Array:

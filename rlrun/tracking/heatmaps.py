@@ -63,7 +63,8 @@ def _heat_map(axes: Any, world: World, values: Array, title: str, scale: Normali
 
 def _draw_counter(folder: RunFolder, world: World, tables: dict[str, Array]) -> None:
     figure = Figure(figsize=(10, 6), dpi=100, layout="constrained")
-    left, right = figure.subfigures(1, 2)
+    halves: Any = figure.subfigures(1, 2)
+    left, right = halves
     maps, (pairs, over_time) = left.subplots(3), right.subplots(2)
     titles = {"visits": "True count N", "e": "E-value", "e_counts": "Generalised count n"}
     for axes, (name, title) in zip(maps, titles.items(), strict=True):

@@ -58,7 +58,7 @@ def test_solving_by_returns_needs_a_full_window(by, episode):
         ("agent=sarsa env=cartpole", "not a finite set of states. Agents that can: a2c, dqn"),
         ("agent=value_iteration env=gym env.id=Blackjack-v1", "Agents that can: a2c, dqn, ppo, q_learning"),
         ("explore=ucb1", "Use explore=evalue"),
-        ("agent=ppo env=chain explore=count", "agent=ppo takes no such rule"),
+        ("agent=ppo env=chain explore=count", "and not for agent=ppo"),
         ("env=chain explore=ucb", "Did you mean ucb"),
         ("env=chain explore=ucb2 explore.wieght=2", "Did you mean explore.weight"),
         ("env=chain env.obs=pixels", "thermometer"),

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit
 
 from rlrun.agents.base import Agent
 from rlrun.envs.base import Step
+from rlrun.envs.numbered import Numbered
 from rlrun.jit import Array, kernel
 from rlrun.networks.spec import Layers, OptimiserSettings, Shape, Width
 from rlrun.replay import uniform
@@ -55,7 +56,7 @@ class TableCounter(Stateful):
 
     def __init__(self, agent: Agent, settings: CounterSettings) -> None:
         self.settings = settings
-        self.space: Any = agent.setup.obs_space
+        self.space = cast(Numbered, agent.setup.obs_space)
         self.log_e = np.zeros((self.space.count, agent.setup.action_size))
 
     def values(self, obs: Array) -> Array:

@@ -1,13 +1,14 @@
 """Exploration by exact visit counts: N(s, a), and N(s), its sum over actions."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.explore.rule import WeightedRule, WeightedSettings
 from rlrun.envs.base import Step
+from rlrun.envs.numbered import Numbered
 from rlrun.jit import Array, kernel
 
 
@@ -20,7 +21,7 @@ def _count(visits: Array, states: Array, actions: Array, valid: Array) -> None:
 class Counting(WeightedRule):
     def __init__(self, agent: Agent, settings: Any) -> None:
         super().__init__(agent, settings)
-        self.space: Any = self.setup.obs_space
+        self.space = cast(Numbered, self.setup.obs_space)
         self.visits = np.zeros((self.space.count, self.setup.action_size), np.int64)
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats  # type: ignore[import-untyped]
+from scipy import stats
 
 ENOUGH_SEEDS = 5  # with fewer, a bootstrap interval is much narrower than it claims
 RESAMPLES = 2000

@@ -1,0 +1,2 @@
+# SARSA takes the settings of Q-learning here.
+defaults: [q_learning_flipping_chain, _self_]
