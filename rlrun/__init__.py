@@ -12,6 +12,7 @@ from rlrun.errors import RunError, UserError
 
 if TYPE_CHECKING:
     from rlrun.agents.base import Agent, Policy
+    from rlrun.envs.tennis_zoo import ParallelTennis as ParallelTennis
     from rlrun.games.game import Game, View, state_type
     from rlrun.games.screen import fill_disc, fill_rect
     from rlrun.jit import kernel
@@ -40,6 +41,7 @@ _register_games()
 # The names for writing agents and games need Numba, so they are imported when first used.
 _HOMES = {
     "agents.base": ("Agent", "Policy"),
+    "envs.tennis_zoo": ("ParallelTennis",),  # not in __all__, since it needs an extra
     "games.game": ("Game", "View", "state_type"),
     "games.screen": ("fill_disc", "fill_rect"),
     "jit": ("kernel",),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from rlrun.training.stored import LoadedPolicy
+    from rlrun.training.loaded import LoadedPolicy
 
 Run = str | os.PathLike[str]
 
@@ -47,8 +47,8 @@ def load_policy(
     seed: int = 0,
 ) -> "LoadedPolicy":
     """A run's policy, as a function from observations to actions. `seed` is for sampled actions."""
-    from rlrun.training.stored import LoadedPolicy
+    from rlrun.training import stored
 
-    return LoadedPolicy(
+    return stored.load_policy(
         os.fspath(run), Path(output_dir).expanduser().resolve(), allow_import, checkpoint, seed
     )

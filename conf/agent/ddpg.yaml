@@ -1,11 +1,8 @@
 # A deterministic actor that climbs a critic, for continuous actions.
-defaults: [_off_policy, _self_]
+defaults: [_noise, _self_]
 _target_: rlrun.agents.ddpg.DDPG
 update_every: 2
 twin_critics: false       # learn two critics, and take the lower for targets
-noise: gaussian           # exploration: gaussian, or ou (Ornstein-Uhlenbeck), which drifts
-noise_sigma: 0.1          # its size at each step, where actions span -1 to 1
-noise_theta: 0.15         # share of ou noise that fades at each step
 actor_delay: 1            # critic updates to each update of the actor and the targets
 target_noise: 0.0         # noise on the action in a target
 target_noise_clip: 0.5    # its largest size

@@ -1,14 +1,9 @@
 # Deep Q-learning, with double targets and n-step returns.
-defaults: [_off_policy, _self_]
+defaults: [_q, _self_]
 _target_: rlrun.agents.dqn.DQN
 n_step: 3
 update_every: 16
-tau: 0.01
-loss: mse                 # mse or huber
-target_update: soft       # soft: by tau at every update; hard: a copy every target_every steps; none: no target network
-target_every: 2000        # steps between hard copies
 pretrain: false           # first fit Q to zero, so that the starting weights favour no action
-double: true              # the online network picks the next action, and the target network values it
 dueling: false            # the last layer gives a state value and each action's advantage
 noisy: false              # explore by learned noise on the dense layers, in place of epsilon
 distributional: false     # learn a distribution of returns, by cross-entropy

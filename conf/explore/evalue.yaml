@@ -4,7 +4,7 @@ use: action               # action: a bonus on each action's value; reward: on t
 bonus: sqrt               # of the generalised count n. sqrt: 1/sqrt(n); inverse: 1/n; ucb: sqrt(2 ln(steps)/n)
 lll_on: softmax           # the random rule that lll follows: softmax, or epsilon
 weight: 1.0               # the bonus's size, or lll's temperature; schedule.bonus scales it
-with_epsilon: false       # also take random actions, by schedule.epsilon; typing a key of that turns this on
+with_epsilon: null        # also take random actions; null does with use=reward, or if a key of schedule.epsilon is typed
 gamma: 0.9                # how far ahead E looks; 0 gives plain counts
 counter: auto             # table, network, or auto: a table wherever the states are finitely many
 lr: 0.2                   # the table's learning rate

@@ -1,4 +1,4 @@
-# SARSA on a grid world. It learns the policy that it plays, so epsilon ends at 0, and high first values explore.
+# SARSA on a grid world. It learns the policy that it plays, so epsilon is small, and high first values explore.
 defaults: [q_learning_gridworld, _self_]
 agent: {first_q: 1.0}
 schedule:

@@ -1,7 +1,8 @@
 """What REINFORCE, A2C and PPO share: a stochastic actor, a critic, and the step down their joint loss."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,9 @@ class ActorCriticSettings(LearnerSettings):
     normalise_advantage: bool
     log_std: Real
     shared_network: bool | None
+
+    def for_players(self, count: int) -> Self:
+        return replace(self, update_every=self.update_every * count)
 
 
 class ActorCritic(NetworkPolicy):

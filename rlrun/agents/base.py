@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.envs.base import Step
+from rlrun.envs.joint import Joint, players_axis
 from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine, Net
@@ -32,6 +34,20 @@ class Setup:
     explore: tuple[Any, Any]  # the exploration rule's class, and its settings
     model: Model | None  # the environment's rules, if they are known as tables
     every_obs: Array | None  # in a small world, each state's observation
+    mask: int = (
+        0  # this many flags end an observation, or a player's row of one, and say which actions are allowed
+    )
+    each: Any = None  # with independent learners, the agent class that each player is
+
+    @property
+    def joint(self) -> Joint:
+        assert isinstance(self.obs_space, Joint)
+        return self.obs_space
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        """Of one environment's action."""
+        return (*players_axis(self.obs_space), *self.action_space.shape)
 
     @property
     def discrete(self) -> bool:
@@ -45,11 +61,14 @@ class Setup:
     def seed_for(self, purpose: str) -> int:
         return derive_seeds(self.seed, purpose)[0]
 
-    def net(self, name: str, outputs: int, **shape: Any) -> Net:
-        """The configured network, from observations to `outputs` numbers. Its first weights go by `name`."""
-        return self.engine.net(
-            self.network, Shape(self.obs_space.shape, outputs, **shape), self.seed_for(name)
-        )
+    def net(self, name: str, outputs: int, inputs: int | None = None, **shape: Any) -> Net:
+        """The configured network, from an observation or `inputs` numbers. Its first weights go by `name`."""
+        takes = (inputs,) if inputs else self.obs_space.shape
+        return self.engine.net(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
+
+    def allowed(self, scores: Array, obs: Array) -> Array:
+        """(rows, actions) `scores`, with minus infinity for each action that its row of `obs` masks."""
+        return np.where(obs[:, -self.mask :] > 0, scores, -np.inf) if self.mask else scores
 
 
 class Policy(Stateful):
@@ -75,7 +94,10 @@ class Agent(Stateful):
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
     learns: ClassVar[bool] = True  # False for a fixed policy
-    needs: ClassVar[str | None] = None  # "states" for finitely many of them; "model" for their rules as well
+    # "states" for finitely many of them; "model" for their rules as well; "players" for several of those.
+    needs: ClassVar[str | None] = None
+    game: ClassVar[str | None] = None  # the one task that it is written for
+    masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     explores: ClassVar[bool] = False  # whether it takes a rule from the `explore` group
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
@@ -106,6 +128,15 @@ class Agent(Stateful):
         """The figures to log now."""
         totals, self._totals = self._totals, {}
         return {name: total / count for name, (total, count) in totals.items()}
+
+
+class Fixed(Agent):
+    """Plays its policy, and learns nothing."""
+
+    learns, masks = False, True
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        pass
 
 
 def action_kind(space: Box | Discrete) -> str:

@@ -1,18 +1,15 @@
 """What DDPG, TD3 and SAC share: critics of an observation and an action, with target copies.
 
-These agents run on PyTorch. Their actions lie in [-1, 1], and are stretched to the environment's bounds.
+These agents run on PyTorch.
 """
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rlrun.agents.base import Setup
-from rlrun.agents.learner import NetworkPolicy
-from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.bounded import BoundedAgent
+from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
-from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 
@@ -28,17 +25,7 @@ class ContinuousSettings(OffPolicySettings):
         return "this agent"
 
 
-class BoundedPolicy(NetworkPolicy):
-    actor: Any
-
-    def stretched(self, actions: Array) -> Array:
-        space = self.setup.action_space
-        return (space.low + (actions + 1) / 2 * (space.high - space.low)).clip(space.low, space.high)
-
-
-class ContinuousAgent(OffPolicyAgent):
-    actions = ("bounded",)
-
+class ContinuousAgent(BoundedAgent):
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         names = ["critic", "twin critic"] if self.settings.twin_critics else ["critic"]
@@ -48,20 +35,6 @@ class ContinuousAgent(OffPolicyAgent):
         ]
         self.critic_optimiser: Any = setup.engine.optimiser(self.critics, self.settings)
         self.actor_optimiser: Any = setup.engine.optimiser([self.policy.actor], self.settings)
-
-    def explore(self, obs: Array) -> Array:
-        """Actions in [-1, 1]."""
-        raise NotImplementedError
-
-    def act(self, obs: Array) -> Array:
-        if self.clock.steps < self.settings.warmup_steps:
-            self._chosen = (2 * self.noise.uniform(self.setup.action_size) - 1).astype(np.float32)
-        else:
-            self._chosen = self.explore(obs)
-        return self.policy.stretched(self._chosen)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        super().observe(obs, self._chosen, step)
 
     def on_device(self, batch: Sample) -> Sample:
         return Sample(*map(self.policy.actor.tensor, batch))

@@ -2,25 +2,23 @@
 al., 2018)."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.continuous import BoundedPolicy, ContinuousAgent, ContinuousSettings, lowest_value
+from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.continuous import ContinuousAgent, ContinuousSettings, lowest_value
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
-from rlrun.settings import Fraction, NonNegative, PositiveCount
+from rlrun.settings import NonNegative, PositiveCount
 from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)
-class DDPGSettings(ContinuousSettings):
-    noise: Literal["gaussian", "ou"]
-    noise_sigma: NonNegative
-    noise_theta: Fraction
+class DDPGSettings(ContinuousSettings, NoiseSettings):
     actor_delay: PositiveCount
     target_noise: NonNegative
     target_noise_clip: NonNegative
@@ -29,16 +27,13 @@ class DDPGSettings(ContinuousSettings):
 class DeterministicPolicy(BoundedPolicy):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.actor = setup.net("actor", setup.action_size)
+        self.actor: Any = setup.net("actor", setup.action_size)
 
     def best(self, obs: Array) -> Array:
         return np.tanh(self.actor.predict(self.scaled(obs)))
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        jitter = (
-            0 if deterministic else self.setup.settings.noise_sigma * noise.normal(self.setup.action_size)
-        )
-        return self.stretched(self.best(obs) + jitter)
+        return self.jittered(self.best(obs), noise, deterministic)
 
 
 class DDPG(ContinuousAgent):
@@ -48,21 +43,18 @@ class DDPG(ContinuousAgent):
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         self.target_actor = DeterministicPolicy(setup).actor
-        self.drift = np.zeros((setup.num_envs, setup.action_size), np.float32)
+        self.drift = ActionNoise(setup)
 
     def explore(self, obs: Array) -> Array:
-        # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
-        kept = 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
-        self.drift = kept * self.drift + self.settings.noise_sigma * self.noise.normal(self.setup.action_size)
-        return (self.policy.best(obs) + self.drift).clip(-1, 1)
+        return self.drift.added_to(self.policy.best(obs), self.noise)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        self.drift[step.ended | ~step.valid] = 0
+        self.drift.restart(step.ended | ~step.valid)
         super().observe(obs, actions, step)
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()
-        self.drift[:] = 0
+        self.drift.restart(slice(None))
 
     def update(self, batch: Sample) -> Array:
         import torch  # here, so that checking a config does not pay for it

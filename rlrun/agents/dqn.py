@@ -1,7 +1,7 @@
 """DQN (Mnih et al., 2015). Each of Rainbow's six parts (Hessel et al., 2018) is a setting."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -10,23 +10,20 @@ from rlrun.agents.base import Setup
 from rlrun.agents.distributional import Distribution
 from rlrun.agents.explore.rule import act_on, rule_for
 from rlrun.agents.learner import NetworkPolicy
-from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.off_policy import OffPolicyAgent
 from rlrun.agents.pretrain import fit_to_zero, pretraining_inputs
 from rlrun.agents.schedules import Clock
+from rlrun.agents.target import QSettings, Target
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
 from rlrun.replay.uniform import Sample
-from rlrun.settings import Int, PositiveCount, Real
+from rlrun.settings import Int, Real
 from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNSettings(OffPolicySettings):
-    loss: Literal["mse", "huber"]
-    target_update: Literal["soft", "hard", "none"]
-    target_every: PositiveCount
+class DQNSettings(QSettings):
     pretrain: bool
-    double: bool
     dueling: bool
     noisy: bool
     distributional: bool
@@ -115,7 +112,7 @@ class QPolicy(NetworkPolicy):
         return head if self.distribution is None else self.distribution.mean(head)
 
     def q_values(self, obs: Array) -> Array:
-        return self.expected(self.head(self.net.predict(self.scaled(obs))))
+        return self.setup.allowed(self.expected(self.head(self.net.predict(self.scaled(obs)))), obs)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         return act_on(self.q_values(obs), self.setup, noise, deterministic)
@@ -124,14 +121,14 @@ class QPolicy(NetworkPolicy):
 class DQN(OffPolicyAgent):
     Settings = DQNSettings
     Policy = QPolicy
-    explores = True
+    explores = masks = True
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         if self.settings.pretrain:
             fit_to_zero(self.policy.net, pretraining_inputs(setup), setup)
-        self.target = None if self.settings.target_update == "none" else QPolicy(setup).net
-        self.target_copies = 0
+        self.target = Target([QPolicy(setup).net], self.settings)
+        self.latest_q: Array = None  # of the last batch
         self.optimiser = setup.engine.optimiser([self.policy.net], self.settings)
         self.rule = rule_for(self)
         self.rule.uses_epsilon &= not self.settings.noisy
@@ -146,7 +143,7 @@ class DQN(OffPolicyAgent):
 
     def update(self, batch: Sample) -> Array:
         settings, policy, online = self.settings, self.policy, self.policy.net
-        target_net = self._moved_target()
+        target_net: Any = self.target.moved([online], self.clock)[0]
         if settings.noisy:
             online.resample_noise()
             target_net.resample_noise()
@@ -154,6 +151,7 @@ class DQN(OffPolicyAgent):
         future = policy.head(target_net.predict(batch.next_obs))
         # Double DQN (van Hasselt et al., 2016): the online network picks the action, the target values it.
         judge = policy.head(online.predict(batch.next_obs)) if settings.double else future
+        judge = self.setup.allowed(policy.expected(judge), batch.next_obs)
 
         predicted = policy.head(online.forward(batch.obs))
         if policy.distribution is None:
@@ -162,31 +160,20 @@ class DQN(OffPolicyAgent):
                 predicted, batch.action, target, batch.weight, settings.loss == "huber"
             )
         else:
-            next_action = greedy(policy.expected(judge))
-            target = policy.distribution.target(batch.reward, batch.discount, future, next_action)
+            target = policy.distribution.target(batch.reward, batch.discount, future, greedy(judge))
             gradient, errors, loss, q = policy.distribution.loss(
                 predicted, batch.action, target, batch.weight
             )
         online.backward(policy.through_head(gradient))
         self.optimiser.step(self.lr)
         self.record(loss=loss, q=q)
+        self.latest_q = self.setup.allowed(policy.expected(predicted), batch.obs)
         return errors
-
-    def _moved_target(self) -> Any:
-        if self.target is None:
-            return self.policy.net
-        settings = self.settings
-        copies = self.clock.steps // settings.target_every
-        if self.clock.updates == 0 or (settings.target_update == "hard" and copies > self.target_copies):
-            self.target.follow(self.policy.net, 1.0)
-            self.target_copies = copies
-        elif settings.target_update == "soft":
-            self.target.follow(self.policy.net, settings.tau)
-        return self.target
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()
         self.rule.abandon_episodes()
 
     def metrics(self) -> dict[str, float]:
-        return super().metrics() | self.rule.metrics()
+        best = {} if self.latest_q is None else {"max_q": float(self.latest_q.max(axis=1).mean())}
+        return super().metrics() | self.rule.metrics() | best

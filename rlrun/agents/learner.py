@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from rlrun.agents.base import Agent, Policy, Setup
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
+from rlrun.envs.joint import players_axis
 from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.networks.normaliser import Normaliser
@@ -31,6 +32,10 @@ class LearnerSettings(OptimiserSettings):
         """What in these settings the compiled engine lacks."""
         return None
 
+    def for_players(self, count: int) -> Self:
+        """For an independent learner, to which a step of the environment is `count` steps."""
+        return self
+
 
 class NetworkPolicy(Policy):
     def __init__(self, setup: Setup) -> None:
@@ -41,7 +46,12 @@ class NetworkPolicy(Policy):
         self.reward_scale = Normaliser(1) if setup.settings.normalise_reward else None
 
     def scaled(self, obs: Array) -> Array:
-        return obs if self.obs_scale is None else self.obs_scale.standardise(obs)
+        if self.obs_scale is None:
+            return obs
+        scaled = self.obs_scale.standardise(obs)
+        if mask := self.setup.mask:
+            scaled[..., -mask:] = obs[..., -mask:]
+        return scaled
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in "obs", "reward":
@@ -51,9 +61,12 @@ class NetworkPolicy(Policy):
 
 
 class Learner(Agent):
+    learns_from_shares: ClassVar[bool] = False  # each player's own reward, and not the team's
+
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
-        self._running_returns = np.zeros(setup.num_envs)
+        self.reward_shape = players_axis(setup.obs_space) if self.learns_from_shares else ()
+        self._running_returns = np.zeros((setup.num_envs, *self.reward_shape))
 
     @property
     def lr(self) -> float:
@@ -64,10 +77,12 @@ class Learner(Agent):
         return Field(space.shape, np.float32 if scaled and self.settings.normalise_obs else space.dtype)
 
     def action_field(self) -> Field:
-        return Field((), np.int64) if self.setup.discrete else Field((self.setup.action_size,))
+        return Field(self.setup.action_shape, np.int64 if self.setup.discrete else np.float32)
 
     def take_in(self, obs: Array, step: Step) -> Step:
         """Updates the running scales. Returns the step with its rewards clipped."""
+        if self.learns_from_shares:
+            step = step._replace(reward=step.shares)
         if clip := self.settings.reward_clip:
             step = step._replace(reward=step.reward.clip(-clip, clip))
         if self.policy.obs_scale is not None:
@@ -75,7 +90,7 @@ class Learner(Agent):
         if self.policy.reward_scale is not None:
             # Rewards are scaled so that discounted returns have unit variance (Engstrom et al., 2020).
             self._running_returns = self.settings.gamma * self._running_returns + step.reward
-            self.policy.reward_scale.update(self._running_returns[step.valid])
+            self.policy.reward_scale.update(self._running_returns[step.valid].ravel())
             self._running_returns[step.ended] = 0
         return step
 

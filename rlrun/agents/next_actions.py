@@ -28,5 +28,5 @@ class NextActions(Stateful):
             next_actions = act(step.obs) if step.truncated.any() else actions
             complete.append((obs, actions, step._replace(valid=step.ended), next_actions))
             going_on = step.valid & ~step.ended
-        self.waiting = (obs, actions, (*step[:-1], going_on)) if going_on.any() else None
+        self.waiting = (obs, actions, tuple(step._replace(valid=going_on))) if going_on.any() else None
         return complete

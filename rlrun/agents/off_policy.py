@@ -1,7 +1,7 @@
 """What agents that learn from replay share: storing steps, and when to update."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -32,6 +32,9 @@ class OffPolicySettings(LearnerSettings):
     tau: Share
     replay: ReplaySettings
 
+    def for_players(self, count: int) -> Self:
+        return replace(self, replay=replace(self.replay, capacity=self.replay.capacity * count))
+
 
 class OffPolicyAgent(Learner):
     def __init__(self, setup: Setup, clock: Clock) -> None:
@@ -40,9 +43,9 @@ class OffPolicyAgent(Learner):
         layout = replay.capacity, setup.num_envs, self.obs_field(scaled=False), self.action_field()
         seed, stack = setup.seed_for("replay"), setup.frame_stack
         self.replay = (
-            PrioritisedReplay(*layout, seed, stack, alpha=replay.alpha)
+            PrioritisedReplay(*layout, seed, stack, self.reward_shape, alpha=replay.alpha)
             if replay.prioritised
-            else Replay(*layout, seed, stack)
+            else Replay(*layout, seed, stack, self.reward_shape)
         )
         self.rounds = (
             self.settings.warmup_steps // self.settings.update_every

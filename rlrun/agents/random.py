@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlrun.agents.base import Agent, Policy
-from rlrun.envs.base import Step
+from rlrun.agents.base import Fixed, Policy
+from rlrun.agents.explore.rule import epsilon_greedy
 from rlrun.jit import Array
 from rlrun.streams import Noise
 
@@ -11,6 +11,8 @@ from rlrun.streams import Noise
 class RandomPolicy(Policy):
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         space, size = self.setup.action_space, self.setup.action_size
+        if self.setup.mask:
+            return epsilon_greedy(self.setup.allowed(np.zeros((len(obs), size)), obs), noise.uniform(2), 1.0)
         if self.setup.discrete:
             return (noise.uniform()[:, 0] * size).astype(np.int64)
         if not space.is_bounded():
@@ -18,10 +20,6 @@ class RandomPolicy(Policy):
         return (space.low + noise.uniform(size) * (space.high - space.low)).astype(np.float32)
 
 
-class Random(Agent):
+class Random(Fixed):
     Policy = RandomPolicy
     actions = ("discrete", "bounded", "unbounded")
-    learns = False
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        pass

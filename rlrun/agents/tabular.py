@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.base import Agent, Fixed, Policy, Setup
 from rlrun.agents.explore.rule import act_on, rule_for
 from rlrun.agents.next_actions import NextActions
 from rlrun.agents.schedules import Clock
@@ -122,13 +122,12 @@ class PlanningSettings:
     gamma: Discount
 
 
-class ValueIteration(Agent):
+class ValueIteration(Fixed):
     """Works out the exact values from the environment's rules before its first step, and plays by them."""
 
     Settings = PlanningSettings
     Policy = TablePolicy
     needs = "model"
-    learns = False
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
@@ -137,6 +136,3 @@ class ValueIteration(Agent):
 
     def act(self, obs: Array) -> Array:
         return self.policy.act(obs, self.noise, deterministic=True)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        pass

@@ -113,7 +113,7 @@ class Person(Player):
 
     def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
         self.keyboard.take(events)
-        return np.array([self.keyboard.action()])
+        return self.spec.from_key(self.keyboard.action(), obs)
 
     def rest(self, events: Sequence[pygame.event.Event]) -> None:
         self.keyboard.take(events)

@@ -11,10 +11,12 @@ from gymnasium.spaces import Box
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.explore.rule import Rule
+from rlrun.agents.independent import Independent
 from rlrun.agents.learner import LearnerSettings
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
 from rlrun.config.schema import RunSettings
 from rlrun.envs.base import EnvSpec
+from rlrun.envs.joint import Joint
 from rlrun.envs.numbered import Numbered
 from rlrun.envs.spaces import is_picture
 from rlrun.envs.world import WorldSpec
@@ -33,6 +35,7 @@ class Config:
     env: EnvSpec
     agent: type[Agent]
     setup: Setup
+    opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
 
 
 def check(values: dict[str, Any]) -> Config:
@@ -43,7 +46,8 @@ def check(values: dict[str, Any]) -> Config:
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     _check_solved(run, env, task)
     agent, setup = agent_setup(run, task)
-    setup = replace(setup, num_envs=env.num_envs, frame_stack=env.frame_stack or 1)
+    frames = 1 if isinstance(task.obs_space, Joint) else env.frame_stack or 1  # a row holds all of its own
+    setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}
     has_convolutions = is_picture(setup.obs_space) and setup.engine.name == "torch"
     run = replace(
@@ -65,7 +69,7 @@ def cores() -> int:
 
 
 def env_label(env: dict[str, Any]) -> str:
-    return str(env["id"]).rpartition(":")[2] if env["name"] == "gym" else env["name"]
+    return str(env["id"]).rpartition(":")[2] if env["name"] in ("gym", "pettingzoo") else env["name"]
 
 
 def env_spec(section: dict[str, Any]) -> EnvSpec:
@@ -87,7 +91,11 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup]:
     explore = _rule(run, agent, task)
     engine = _choose_engine(settings, network, run.device, explore[1])
     spaces, known = (task.obs_space, task.action_space), (task.model, task.every_obs)
-    return agent, Setup(settings, *spaces, network, engine, run.schedule, run.seed, 1, 1, explore, *known)
+    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, 1, 1, explore, *known)
+    if not isinstance(task.obs_space, Joint):
+        return agent, setup
+    setup = replace(setup, mask=task.obs_space.mask)
+    return (agent, setup) if agent.needs == "players" else (Independent, replace(setup, each=agent))
 
 
 def _rule(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Rule], Any]:
@@ -137,7 +145,7 @@ def _network_spec(section: dict[str, Any], obs_space: Box) -> NetworkSpec:
     if "_target_" not in section:
         layers = parse(Layers, options, "network.")
         try:
-            layers.features(obs_space.shape)
+            layers.features(obs_space.shape[1:] if isinstance(obs_space, Joint) else obs_space.shape)
         except ValueError as error:
             raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
         return layers

@@ -101,8 +101,9 @@ def preset_names(values: dict[str, Any]) -> list[str]:
     env, agent = values["env"], values["agent"]["name"]
     names = [env["name"]]
     if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
-        # A Gymnasium id has presets of its own, and shares those of the environment that names it.
-        by_id = "gym_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
+        # An outside id has presets of its own, and shares those of the environment that names it.
+        family = "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
+        by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
         named = _named_gym_envs(env["id"])
         names = [env["name"], by_id] if env["name"] in named else [by_id, *named]
     obs = env.get("obs", "features")

@@ -6,6 +6,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent, action_kind
 from rlrun.envs.base import Envs
+from rlrun.envs.joint import Joint
 from rlrun.envs.numbered import Numbered
 from rlrun.envs.world import WorldEnvs
 from rlrun.errors import UserError
@@ -22,11 +23,12 @@ class Task(NamedTuple):
     action_space: Box | Discrete
     model: Model | None = None
     every_obs: Any = None
+    game: str | None = None
 
 
 def task_of(envs: Envs) -> Task:
     every_obs = envs.observations if isinstance(envs, WorldEnvs) else None
-    return Task(envs.obs_space, envs.action_space, envs.model(), every_obs)
+    return Task(envs.obs_space, envs.action_space, envs.model(), every_obs, envs.game)
 
 
 class Mismatch(UserError):
@@ -41,6 +43,12 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
     """What about the environment keeps the agent from playing it."""
     if (kind := action_kind(task.action_space)) not in agent.actions:
         return f"whose actions are {ACTION_KINDS[kind]}"
+    if agent.game and agent.game != task.game:
+        return f"which is not {agent.game}"
+    if isinstance(task.obs_space, Joint) and task.obs_space.mask and not agent.masks:
+        return "whose actions are masked"
+    if agent.needs == "players":
+        return None if isinstance(task.obs_space, Joint) else "which has one learner"
     if agent.needs and not isinstance(task.obs_space, Numbered):
         return NO_STATES
     if agent.needs == "model" and task.model is None:

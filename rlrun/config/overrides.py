@@ -14,6 +14,7 @@ from rlrun.errors import UserError
 
 # These values are text whatever they look like, so a path may hold spaces, commas or "=".
 TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from")
+PATH_KEYS = ("env.options.map", "env.options.first", "env.options.second")  # these can also be lists
 
 
 def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:
@@ -31,15 +32,15 @@ def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Ove
 
 def _quoted(word: str) -> str:
     key, _, value = word.partition("=")
-    is_map = key.lstrip("+") == "env.options.map" and _is_path(value)
-    if (key.lstrip("+") in TEXT_KEYS or is_map) and value not in ("", "null") and value[0] not in "'\"":
+    is_path = key.lstrip("+") in PATH_KEYS and _is_path(value)
+    if (key.lstrip("+") in TEXT_KEYS or is_path) and value not in ("", "null") and value[0] not in "'\"":
         return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     return word
 
 
 def _is_path(value: str) -> bool:
-    """As opposed to a map's list of rows, or a sweep's several maps."""
-    return not re.search(r"^\[|,", value) or os.path.isfile(os.path.expanduser(value))  # noqa: PTH111, PTH113
+    """As opposed to a list, or a sweep's several values."""
+    return not re.search(r"^\[|,", value) or os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
 
 
 def refuse_sweep(override: Override) -> None:
@@ -78,5 +79,7 @@ def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A config by dotted key."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            value = dict(enumerate(value))  # such as a network for each player
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

@@ -1,8 +1,8 @@
 """The batched interface that the training loop and evaluation drive."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -28,6 +28,7 @@ class Step(NamedTuple):
     truncated: Array  # a time limit cut it short, so learners bootstrap from `obs`
     ended: Array  # either of those
     valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
+    shares: Array = None  # with several players, each one's own reward; `reward` is then the team's
 
 
 class StateLost(Exception):
@@ -41,6 +42,7 @@ class Envs(Stateful):
     obs_space: Box
     action_space: Box | Discrete
     fps: float = 30  # steps in a second of video
+    game: str | None = None  # by this name, an agent can be written for this one task
 
     def reset(self, seeds: Sequence[int]) -> Array:
         """Forgets everything, and begins an episode in each environment."""
@@ -61,6 +63,10 @@ class Envs(Stateful):
     def model(self) -> Model | None:
         """The rules as tables, if they are known. The states are those of a Numbered `obs_space`."""
         return None
+
+    def seat(self, key: str, act: Callable[[Array], Array]) -> None:
+        """Takes the policy of the RUN that `EnvSpec.opponent_runs` has under `key`."""
+        raise NotImplementedError
 
     def render(self, index: int) -> Array | None:
         """(height, width, 3) bytes, or None if this environment cannot be drawn."""
@@ -91,6 +97,9 @@ class EnvSpec:
     frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
     solved: Solved = Solved()
 
+    breakdown: ClassVar[tuple[str, str, str] | None] = None  # a figure, to be shown by two others
+    still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
+
     def filled_in(self) -> Self:
         """These settings, with the environment's own values for those left null."""
         raise NotImplementedError
@@ -100,15 +109,22 @@ class EnvSpec:
         """How many episodes evaluation plays at once."""
         return 20
 
+    def opponent_runs(self) -> dict[str, str]:
+        """The RUNs whose frozen policies are part of this environment, by the key that names each."""
+        return {}
+
+    def from_key(self, key: int, obs: Array) -> Array:
+        """The actions that a person means by the key at this place in `action_names`."""
+        return np.array([key])
+
     def make(self, count: int, purpose: Purpose) -> Envs:
         """The environments, before frames are stacked."""
         raise NotImplementedError
 
     def build(self, count: int, purpose: Purpose) -> Envs:
-        from rlrun.envs.stack import Stacked
+        from rlrun.envs.stack import stacked
 
-        envs = self.make(count, purpose)
-        return Stacked(envs, self.frame_stack) if self.frame_stack and self.frame_stack > 1 else envs
+        return stacked(self.make(count, purpose), self.frame_stack or 1)
 
 
 @kernel

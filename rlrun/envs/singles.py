@@ -91,7 +91,7 @@ class Singles(Envs):
         return self._observe()
 
     def step(self, actions: Array, active: Array) -> Step:
-        outward = self.actions.outward(actions)
+        outward = self.outward(actions)
         choices = outward.tolist() if outward.ndim == 1 else outward
         reward = np.zeros(self.count)
         terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
@@ -100,6 +100,9 @@ class Singles(Envs):
         obs = self._observe(reward)
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
         return Step(obs, reward, terminated, truncated, ended, active)
+
+    def outward(self, actions: Array) -> Array:
+        return self.actions.outward(actions)
 
     def restart(self, step: Step) -> Array:
         for i in step.ended.nonzero()[0]:

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
+from rlrun.envs.joint import Joint
 from rlrun.envs.numbered import Numbered, numbered
 from rlrun.errors import UserError
 from rlrun.jit import Array
@@ -32,7 +33,7 @@ class Observations:
         self.flatten = box is not outside
         with np.errstate(over="ignore"):
             bounds = box.low.astype(np.float32), box.high.astype(np.float32)
-        kept = is_picture(box) or isinstance(box, Numbered)
+        kept = is_picture(box) or isinstance(box, Numbered | Joint)
         self.space = box if kept else numbered(outside, Box(*bounds))
 
     def batch(self, observations: Sequence[Any]) -> Array:

@@ -154,6 +154,12 @@ class CompiledNet:
             self.gradients,
         )
 
+    def slopes(self, inputs: Array) -> Array:
+        self.backward(np.ones_like(self.forward(inputs)))
+        fan_in, fan_out = self.widths[:2]
+        # `backward` has left the gradient at the first layer's outputs at the front of the spare room.
+        return _block(self._spare, 0, len(inputs), fan_out) @ _block(self.weights, 0, fan_in, fan_out).T
+
     def follow(self, other: "CompiledNet", share: float) -> None:
         _follow(self.weights, other.weights, share)
 

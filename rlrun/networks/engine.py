@@ -22,6 +22,9 @@ class Net(Protocol):
     def backward(self, gradient: Array) -> None:
         """Sets the weights' gradients from the loss's gradient at the last `forward`'s outputs."""
 
+    def slopes(self, inputs: Array) -> Array:
+        """(batch, inputs): the gradient of what `predict` gives, summed. It spoils a `forward` under way."""
+
     def follow(self, other: Any, share: float) -> None:
         """Moves every weight `share` of the way to `other`'s."""
 

@@ -50,6 +50,10 @@ class TorchNet:
     def backward(self, gradient: Array) -> None:
         self._outputs.backward(self.tensor(gradient))
 
+    def slopes(self, inputs: Array) -> Array:
+        tracked = self.tensor(inputs).requires_grad_()
+        return torch.autograd.grad(self(tracked).sum(), tracked)[0].cpu().numpy()
+
     def follow(self, other: "TorchNet", share: float) -> None:
         torch._foreach_lerp_(self._followed, other._followed, share)
 

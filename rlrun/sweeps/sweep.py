@@ -31,7 +31,7 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
     if space.launcher:
         Launch(space.launcher, folders).check()
     first = compose([*space.fixed, *next(space.corners())], library)
-    space = _with_warm_start_found(space, first).fitted_to(flattened(first.values))
+    space = _with_runs_found(space, first).fitted_to(flattened(first.values))
     seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
     plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
 
@@ -64,12 +64,14 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
         return _carry_out(folder, plan, library, configs)
 
 
-def _with_warm_start_found(space: Space, first: Config) -> Space:
-    """Looked up now, since `latest` is about to mean the sweep itself."""
-    if not (name := first.run.train.init_from) or any(axis.key == "train.init_from" for axis in space.axes):
-        return space
-    others = [word for word in space.fixed if not word.lstrip("+").startswith("train.init_from=")]
-    return replace(space, fixed=[*others, f"train.init_from={find_checkpoint(name, first.run.outputs)}"])
+def _with_runs_found(space: Space, first: Config) -> Space:
+    """Each RUN that the jobs name is looked up now, since `latest` is about to mean the sweep itself."""
+    named = first.env.opponent_runs() | {"train.init_from": first.run.train.init_from}
+    for key, name in named.items():
+        if name and not any(axis.key == key for axis in space.axes):
+            others = [word for word in space.fixed if not word.lstrip("+").startswith(f"{key}=")]
+            space = replace(space, fixed=[*others, f"{key}={find_checkpoint(name, first.run.outputs)}"])
+    return space
 
 
 def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Pictures of what was learned in a small world."""
+"""Heat maps: of what was learned in a small world, and of an evaluation's breakdown."""
 
 from typing import Any
 
@@ -79,6 +79,29 @@ def _draw_counter(folder: RunFolder, world: World, tables: dict[str, Array]) -> 
     over_time.set(title="Correlation of n with N", xlabel="steps", ylim=(None, 1.02))
     over_time.xaxis.set_major_formatter(EngFormatter(sep=""))
     _save(figure, folder, "counter.png")
+
+
+def draw_breakdown(
+    folder: RunFolder, groups: list[dict[str, float]], name: str, down: str, across: str
+) -> None:
+    rows, columns = (sorted({group[key] for group in groups}) for key in (down, across))
+    figure = Figure(figsize=(11, 4.6), dpi=100, layout="constrained")
+    for axes, key, title in zip(
+        figure.subplots(1, 2), (name, "episodes"), (f"Mean {name}", "Episodes"), strict=True
+    ):
+        grid = np.full((len(rows), len(columns)), np.nan)
+        for group in groups:
+            grid[rows.index(group[down]), columns.index(group[across])] = group[key]
+        image = axes.imshow(grid, cmap="Blues", origin="lower", aspect="auto", vmin=0)
+        figure.colorbar(image, ax=axes)
+        for (row, column), value in np.ndenumerate(grid) if max(grid.shape) <= 12 else ():
+            if np.isfinite(value):
+                colour = "white" if image.norm(value) > 0.55 else "black"
+                axes.text(column, row, f"{value:.0f}", ha="center", va="center", color=colour, size=8)
+        axes.set_xticks(range(len(columns)), [f"{value:g}" for value in columns], size=8)
+        axes.set_yticks(range(len(rows)), [f"{value:g}" for value in rows], size=8)
+        axes.set(title=title, xlabel=across, ylabel=down)
+    _save(figure, folder, f"{name}.png")
 
 
 def _save(figure: Figure, folder: RunFolder, name: str) -> None:

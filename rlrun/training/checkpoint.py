@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.base import Policy, Setup
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
+from rlrun.envs.joint import Joint
 from rlrun.envs.numbered import Numbered
 from rlrun.errors import UserError
 from rlrun.training import archive
@@ -25,6 +26,14 @@ class Checkpoint:
     steps: int
     policy: dict[str, Any]
     training: dict[str, Any] | None  # only in the state for resuming
+    opponents: dict[str, Any]  # the frozen policies that its environment needs, by their RUN
+
+    def portable_config(self) -> dict[str, Any]:
+        return changed(self.config, {"device": "cpu" if self.config["device"] == "cpu" else "auto"})
+
+    def as_opponent(self) -> dict[str, Any]:
+        spaces = [_encode_space(space) for space in self.spaces]
+        return {"config": self.config, "steps": self.steps, "spaces": spaces, "policy": self.policy}
 
     def load_into(self, policy: Policy) -> None:
         ours, theirs = _describe(policy.setup), _describe_spaces(self.spaces)
@@ -47,7 +56,8 @@ def save(
     header = {"steps": steps, "weights_sha256": archive.sha256(policy), "config": shareable}
     spaces = [_encode_space(space) for space in (config.setup.obs_space, config.setup.action_space)]
     path.parent.mkdir(exist_ok=True)
-    archive.write(path, header, {"policy": policy, "spaces": spaces, "training": training})
+    tree = {"policy": policy, "spaces": spaces, "training": training, "opponents": config.opponents}
+    archive.write(path, header, tree)
 
 
 def load(path: Path) -> Checkpoint:
@@ -55,7 +65,13 @@ def load(path: Path) -> Checkpoint:
     if archive.sha256(tree.get("policy")) != header.get("weights_sha256"):
         raise UserError(f"{path} is damaged: its weights do not match their checksum.")
     spaces: Any = tuple(map(_decode_space, tree["spaces"]))
-    return Checkpoint(path, header["config"], spaces, header["steps"], tree["policy"], tree["training"])
+    parts = tree["policy"], tree["training"], tree["opponents"]
+    return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
+
+
+def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
+    spaces: Any = tuple(map(_decode_space, kept["spaces"]))
+    return Checkpoint(Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {})
 
 
 def outside_code(config: dict[str, Any]) -> dict[str, str]:
@@ -77,6 +93,8 @@ def refuse_outside_code(config: dict[str, Any], typed: Any = ()) -> None:
 def _encode_space(space: Box | Discrete) -> dict[str, Any]:
     if isinstance(space, Discrete):
         return {"n": int(space.n)}
+    if isinstance(space, Joint):
+        return {name: getattr(space, name) for name in ("players", "width", "common", "mask")}
     numbering = ("count", "weights", "offset") if isinstance(space, Numbered) else ()
     return {name: getattr(space, name) for name in ("low", "high", *numbering)}
 
@@ -84,6 +102,8 @@ def _encode_space(space: Box | Discrete) -> dict[str, Any]:
 def _decode_space(space: dict[str, Any]) -> Box | Discrete:
     if "n" in space:
         return Discrete(space["n"])
+    if "players" in space:
+        return Joint(**space)
     return Numbered(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rlrun.training import archive
-from rlrun.training.evaluation import FINAL, record
+from rlrun.training.evaluation import FINAL, filming, record
 from rlrun.training.trainer import Trainer, curve_points
 
 
@@ -28,7 +28,7 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         (folder.path / "policy.txt").write_text("\n".join([*score["policy_map"], ""]), encoding="utf-8")
     with progress.doing("drawing"):
         try:
-            _draw(trainer, ledger.best_policy)
+            _draw(trainer, ledger.best_policy, score)
         except Exception as error:  # pictures are not worth losing a run for
             progress.warn(f"The run's picture or video could not be made: {error}")
     return {
@@ -49,8 +49,10 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
     }
 
 
-def _draw(trainer: Trainer, best: dict[str, Any]) -> None:
-    from rlrun.tracking.heatmaps import draw_world
+def _draw(trainer: Trainer, best: dict[str, Any], score: dict[str, Any]) -> None:
+    from PIL import Image
+
+    from rlrun.tracking.heatmaps import draw_breakdown, draw_world
     from rlrun.tracking.plot import draw_learning_curve
 
     config, folder, agent = trainer.config, trainer.folder, trainer.loop.agent
@@ -58,5 +60,10 @@ def _draw(trainer: Trainer, best: dict[str, Any]) -> None:
     if yardstick := trainer.loop.yardstick:
         actions, exact = yardstick.actions(agent.policy), yardstick.values(agent.policy)
         draw_world(folder, yardstick.world, yardstick.tables(agent), actions, exact)
+    if config.env.breakdown:
+        draw_breakdown(folder, score["breakdown"], *config.env.breakdown)
+    if config.env.still:
+        with filming(trainer.policy_from(best), config) as (film, _):
+            Image.fromarray(list(film)[-1]).save(folder.path / config.env.still)
     if frames := config.run.tracking.video_frames:
         record(trainer.policy_from(best), config, folder.video, frames)

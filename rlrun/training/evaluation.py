@@ -16,8 +16,9 @@ from rlrun.envs.base import Envs, Purpose
 from rlrun.jit import Array
 from rlrun.streams import Noise, derive_seeds
 from rlrun.training.exact import yardstick_for
+from rlrun.training.opponents import build_envs
 from rlrun.training.process import GlobalRandom, StopRequest
-from rlrun.training.tally import Episode, Tally, mean_figures
+from rlrun.training.tally import Episode, Tally, breakdown, mean_figures
 from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
@@ -26,7 +27,7 @@ SELECTION, FINAL = "selection", "final"
 
 def capped_envs(config: Config, count: int, purpose: Purpose) -> Envs:
     cap = config.env.max_episode_steps or config.run.eval.fallback_cap
-    return replace(config.env, max_episode_steps=cap).build(count, purpose)
+    return build_envs(config, replace(config.env, max_episode_steps=cap), count, purpose)
 
 
 def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[int], list[int]]:
@@ -76,6 +77,7 @@ def evaluate(
         "win_rate": float((returns > 0).mean()),
         "metrics": mean_figures([episode.figures for episode in episodes]) | exact,
         **arrows,
+        **({"breakdown": breakdown(episodes, *config.env.breakdown)} if config.env.breakdown else {}),
     }
 
 
@@ -91,7 +93,7 @@ def _play(
 ) -> list[Episode]:
     """One episode in each active environment, in their order."""
     tally, episodes = Tally(envs.count), []
-    actions = np.zeros((envs.count, *envs.action_space.shape), envs.action_space.dtype)  # type: ignore[misc]
+    actions = np.zeros((envs.count, *policy.setup.action_shape), envs.action_space.dtype)
     noise.rows = active.nonzero()[0]
     while len(noise.rows):
         stop.check()
@@ -111,13 +113,20 @@ def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
     """Films the final evaluation's first episode. Returns the frames written: 0 if it cannot be drawn."""
     from rlrun.tracking.video import write_video
 
+    with filming(policy, config) as (frames, fps):
+        return write_video(path, itertools.islice(frames, most_frames), fps)
+
+
+@contextlib.contextmanager
+def filming(policy: Policy, config: Config) -> Iterator[tuple[Iterator[Array], float]]:
+    """Yields the frames of the final evaluation's first episode, and how many make a second."""
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither
         os.environ.setdefault(driver, "dummy")
     with (
         GlobalRandom().borrowed(config.run.eval.seed, FINAL),
         contextlib.closing(capped_envs(config, 1, "video")) as envs,
     ):
-        return write_video(path, itertools.islice(_frames(policy, config, envs), most_frames), envs.fps)
+        yield _frames(policy, config, envs), envs.fps
 
 
 def _frames(policy: Policy, config: Config, envs: Envs) -> Iterator[Array]:

@@ -14,6 +14,7 @@ from rlrun.errors import RunError
 from rlrun.state import Stateful
 from rlrun.streams import derive_seeds
 from rlrun.training.exact import yardstick_for
+from rlrun.training.opponents import build_envs
 from rlrun.training.process import GlobalRandom, StopRequest
 from rlrun.training.solved import Referee
 from rlrun.training.tally import Episode, Tally
@@ -30,7 +31,7 @@ class Loop(Stateful):
         self.global_random = GlobalRandom()
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
-        self.envs = config.env.build(config.env.num_envs, "train")
+        self.envs = build_envs(config, config.env, config.env.num_envs, "train")
         self.agent = config.agent(config.setup, self.clock)
         self.unlogged: list[
             tuple[int, float, int, bool, dict[str, float]]

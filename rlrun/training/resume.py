@@ -8,7 +8,8 @@ from rlrun.errors import UserError, suggest
 from rlrun.tracking.courier import courier
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import chosen_uri, without_password
-from rlrun.training.checkpoint import refuse_outside_code
+from rlrun.training import checkpoint
+from rlrun.training.opponents import with_opponents
 from rlrun.training.process import Oversight
 from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.trainer import Trainer
@@ -48,8 +49,9 @@ def resume(
             return with_places(info["result"], folder)
 
         if not allow_import:
-            refuse_outside_code(stored)
-        config = check(changed(stored, changes))
+            checkpoint.refuse_outside_code(stored)
+        kept = checkpoint.load(folder.last).opponents if folder.last.exists() else None
+        config = with_opponents(check(changed(stored, changes)), kept)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:
             raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")

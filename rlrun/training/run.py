@@ -13,12 +13,14 @@ from rlrun.tracking.folder import RunFolder, new_path, shown
 from rlrun.training import checkpoint
 from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
+from rlrun.training.opponents import with_opponents
 from rlrun.training.process import GlobalRandom, Oversight, prepare_torch
 from rlrun.training.trainer import Trainer
 
 
 def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
     """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
+    config = with_opponents(config)
     with built_loop(config, warm_start=True) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):

@@ -52,3 +52,14 @@ def mean_figures(figures: list[dict[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for episode in figures for name in episode)
     means = {name: np.mean([episode[name] for episode in figures if name in episode]) for name in names}
     return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
+
+
+def breakdown(episodes: list[Episode], name: str, *by: str) -> list[dict[str, float]]:
+    """The mean of the figure `name`, and the number of episodes, for each value of the figures `by`."""
+    groups: dict[tuple[float, ...], list[float]] = {}
+    for episode in episodes:
+        groups.setdefault(tuple(episode.figures[key] for key in by), []).append(episode.figures[name])
+    return [
+        dict(zip(by, key, strict=True)) | {"episodes": len(values), name: sum(values) / len(values)}
+        for key, values in sorted(groups.items())
+    ]

@@ -141,6 +141,7 @@ class Trainer:
                 | metrics
                 | {"return": np.mean(returns), "length": np.mean(lengths)}
             )
+            metrics["recent_return"] = sum(self.loop.recent_returns) / len(self.loop.recent_returns)
             self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
             episodes.clear()
         seconds = max(ledger.seconds - ledger.seconds_at_log, 1e-9)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.envs.base import Step
+from rlrun.envs.joint import players_axis
 from rlrun.jit import Array
 from rlrun.state import Stateful
 from rlrun.tracking.folder import replacing
@@ -21,9 +22,14 @@ class Recorder(Stateful):
     scratch = ("rows",)
 
     def __init__(self, setup: Setup) -> None:
-        obs, action = ((space.dtype, space.shape) for space in (setup.obs_space, setup.action_space))
+        obs, action = (
+            (setup.obs_space.dtype, setup.obs_space.shape),
+            (setup.action_space.dtype, setup.action_shape),
+        )
         fields = [("episode", np.int64), ("obs", *obs), ("action", *action), ("reward", np.float64)]
         fields += [("next_obs", *obs), ("terminated", np.bool_), ("truncated", np.bool_)]
+        if players := players_axis(setup.obs_space):
+            fields.append(("shares", np.float64, players))
         # Memory is taken only as it is written to.
         self.rows: Array = np.empty(MOST_BYTES // np.dtype(fields).itemsize, fields)
         self.count, self.missed, self.begun = 0, 0, 0
@@ -38,7 +44,7 @@ class Recorder(Stateful):
         chosen = step.valid.nonzero()[0]
         rows = self.rows[self.count : self.count + len(chosen)]
         columns = self.episodes, obs, actions, step.reward, step.obs, step.terminated, step.truncated
-        for name, column in zip(rows.dtype.names, columns, strict=True):
+        for name, column in zip(rows.dtype.names, (*columns, step.shares), strict=False):
             rows[name] = column[chosen[: len(rows)]]
         self.count += len(rows)
         self.missed += len(chosen) - len(rows)

@@ -34,10 +34,10 @@ SMALL = """
 
 
 @functools.cache
-def composed(agent, network="mlp", explore="epsilon"):
+def composed(agent, network="mlp", explore="epsilon", env="gym"):
     """Composing takes longer than most tests do, so it is done once and the values are then changed."""
-    choices = [f"agent={agent}", f"network={network}", f"explore={explore}", "env=gym"]
-    values = LIBRARY.values([*choices, "env.id=tests.toys:Match-v0"])
+    choices = [f"agent={agent}", f"network={network}", f"explore={explore}", f"env={env}"]
+    values = LIBRARY.values(choices + ["env.id=tests.toys:Match-v0"] * (env in ("gym", "pettingzoo")))
     return {key: value for key, value in values.items() if key in RunSettings.__annotations__}
 
 
@@ -48,17 +48,28 @@ def agent_class(agent):
     return import_class(composed(agent)["agent"]["_target_"], "agent", Agent)
 
 
-def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon"):
-    """`wishes` are overrides that are dropped where the agent lacks the key."""
-    values = composed(agent, network, explore)
+def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon", pair=False):
+    """`wishes` are overrides that are dropped where the agent lacks the key.
+
+    With `pair`, or for an agent that needs several players, the task has two players.
+    """
+    kind = agent_class(agent)
+    pair = pair or kind.needs == "players"
+    values = composed(agent, network, explore, kind.game or ("pettingzoo" if pair else "gym"))
     known = flattened(values)
     changes = {key: value for key, value in (parsed(SMALL) | parsed(wishes)).items() if key in known}
     if network == "linear":
         del changes["network.hidden"]
-    changes["env.options.actions"] = agent_class(agent).actions[0]
-    if agent_class(agent).needs or explore != "epsilon":
+    changes["env.options.actions"] = kind.actions[0]
+    if kind.needs in ("states", "model") or explore != "epsilon":
         changes["env.options.obs"] = "index"
-    return check(changed(values, changes | parsed(overrides)))
+    changes |= parsed(overrides)
+    if kind.game:
+        changes = {key: value for key, value in changes.items() if key in known}
+    elif pair:
+        toy = changes.get("env.id", values["env"]["id"])
+        changes["env.id"] = toy.replace("toys", "teams").removesuffix("-v0")
+    return check(changed(values, changes))
 
 
 def engines(agent):
@@ -98,7 +109,7 @@ def assert_resumes_exactly(config, folder, stop_at=92, end=200):
     expected = archive.sha256(unbroken.state_dict())
 
     stopped = play(start(config), stop_at)
-    assert stopped.tally.lengths.any()
+    assert stopped.tally.lengths.any() or config.env.max_episode_steps == 1
     archive.write(folder / "state", {}, stopped.state_dict())
     resumed = start(config)
     assert resumed.resume(archive.read(folder / "state")[1])
@@ -107,16 +118,18 @@ def assert_resumes_exactly(config, folder, stop_at=92, end=200):
     assert weights(resumed) == weights(unbroken)
     assert resumed.unlogged == unbroken.unlogged
     assert archive.sha256(resumed.state_dict()) == expected
-    if config.agent.learns:
+    if (config.setup.each or config.agent).learns:
         assert 0 < stopped.clock.updates < resumed.clock.updates
         assert weights(stopped) != weights(resumed)
 
 
-def step(obs, reward, terminated=False, truncated=False, valid=True):
+def step(obs, reward, terminated=False, truncated=False, valid=True, shares=None):
     """A Step of as many environments as `obs` has rows. A single flag stands for them all."""
     obs = obs if isinstance(obs, np.ndarray) else np.float32(obs)
     terminated, truncated, valid = (np.full(len(obs), flag) for flag in (terminated, truncated, valid))
-    return Step(obs, np.array(reward, np.float64), terminated, truncated, terminated | truncated, valid)
+    return Step(
+        obs, np.array(reward, np.float64), terminated, truncated, terminated | truncated, valid, shares
+    )
 
 
 def set_table(net, table):

@@ -35,7 +35,7 @@ def test_targets_by_hand(engine, double, targets):
     agent = under_way(f"agent.engine={engine} agent.double={double}", network="linear")
     # The networks disagree on the best action, no value equals its index, and the last step is terminal.
     set_table(agent.policy.net, [[10, 20, 30], [7, 3, 5], [-6, -2, -4]])
-    set_table(agent.target, [[50, 60, 70], [4, 8, 9], [-5, 16, 24]])
+    set_table(agent.target.nets[0], [[50, 60, 70], [4, 8, 9], [-5, 16, 24]])
     errors = agent.update(sample(STATES, [1, 2, 0], [1, 10, -3], STATES[[1, 2, 0]], [0.5, 0.9, 0]))
     assert np.float32([20, 5, -6]) - errors == pytest.approx(targets)
 
@@ -65,12 +65,16 @@ def test_an_update_steps_down_the_textbook_loss(engine, loss, double, dueling):
     )
     rng, rows, support = np.random.default_rng(0), torch.arange(13), torch.arange(-5.0, 6)
     shake(agent.policy.net, rng)
-    shake(agent.target, rng)
+    shake(agent.target.nets[0], rng)
     obs, next_obs = rng.normal(size=(2, 13, 3)).astype(np.float32)
     discounts, weights = rng.choice([0, 0.9, 0.81], 13), rng.uniform(0.1, 1, 13)
     batch = sample(obs, rng.integers(3, size=13), 2 * rng.normal(size=13), next_obs, discounts, weights)
     reward, discount, weight = map(torch.tensor, (batch.reward, batch.discount, batch.weight))
-    online, target, target_before = Twin(agent.policy.net), Twin(agent.target), snapshot(agent.target)
+    online, target, target_before = (
+        Twin(agent.policy.net),
+        Twin(agent.target.nets[0]),
+        snapshot(agent.target.nets[0]),
+    )
 
     def head_of(net, obs):
         out = net(obs).reshape(13, 3 + dueling, -1)
@@ -97,7 +101,7 @@ def test_an_update_steps_down_the_textbook_loss(engine, loss, double, dueling):
 
     np.testing.assert_allclose(agent.update(batch), errors.detach(), atol=1e-5)
     online.assert_stepped_down((weight * losses).mean())
-    np.testing.assert_equal(snapshot(agent.target), target_before)
+    np.testing.assert_equal(snapshot(agent.target.nets[0]), target_before)
     metrics = agent.metrics()
     assert metrics["loss"] == pytest.approx((weight * losses).mean().item(), rel=1e-5)
     assert metrics["q"] == pytest.approx(q_of(predicted).mean().item(), abs=1e-5)
@@ -110,9 +114,9 @@ ONE_STEP = sample(STATES, [0, 1, 2], [1, 2, 3], STATES, [0.9] * 3)
 def test_a_soft_update_moves_every_weight_and_bias_by_tau(engine):
     agent = under_way(f"agent.engine={engine} agent.target_update=soft agent.tau=0.25")
     shake(agent.policy.net, np.random.default_rng(0))
-    online, target = snapshot(agent.policy.net), snapshot(agent.target)
+    online, target = snapshot(agent.policy.net), snapshot(agent.target.nets[0])
     agent.update(ONE_STEP)
-    for name, value in snapshot(agent.target).items():
+    for name, value in snapshot(agent.target.nets[0]).items():
         np.testing.assert_allclose(value, 0.75 * target[name] + 0.25 * online[name], atol=1e-6)
 
 
@@ -124,7 +128,9 @@ def test_a_hard_update_copies_everything_once_in_each_interval(overrides):
         agent.clock.steps, online = steps, snapshot(agent.policy.net)
         online.pop("norm0.num_batches_tracked", None)  # a count that no output depends on
         agent.update(ONE_STEP)
-        if all(np.array_equal(value, agent.target.state_dict()[name]) for name, value in online.items()):
+        if all(
+            np.array_equal(value, agent.target.nets[0].state_dict()[name]) for name, value in online.items()
+        ):
             copied_at.append(steps)
     assert copied_at == [100, 230, 301]
 
@@ -136,7 +142,7 @@ def test_the_target_starts_from_weights_that_were_loaded(engine, update):
     shake(agent.policy.net, np.random.default_rng(0))
     loaded = snapshot(agent.policy.net)
     agent.update(ONE_STEP)
-    np.testing.assert_equal(snapshot(agent.target), loaded)
+    np.testing.assert_equal(snapshot(agent.target.nets[0]), loaded)
 
 
 @pytest.mark.parametrize("envs", [1, 4, 20])
@@ -170,7 +176,7 @@ def test_every_combination_of_switches_trains(on, n_step):
 def test_epsilon_is_the_share_of_random_actions():
     agent = build("dqn", "schedule.epsilon.shape=constant schedule.epsilon.start=0.3", network="linear")
     set_table(agent.policy.net, [[0, 1, 0]] * 3)
-    agent.noise = Noise(range(10_000))
+    agent.rule.noise = Noise(range(10_000))
     actions = agent.act(STATES[[0] * 10_000])
     assert np.bincount(actions) / 10_000 == pytest.approx([0.1, 0.8, 0.1], abs=0.015)
 

@@ -10,9 +10,13 @@ import pytest
 from rlrun.agents.actor_critic import PolicyGradientAgent
 from rlrun.agents.continuous import ContinuousAgent
 from rlrun.agents.dqn import DQN
+from rlrun.agents.independent import Independent
+from rlrun.agents.maddpg import MADDPG
+from rlrun.agents.qmix import QMix
 from rlrun.agents.tabular import TablePolicy
 from rlrun.config.check import check
 from rlrun.config.fit import Mismatch
+from rlrun.envs.joint import Joint
 from rlrun.streams import Noise
 from rlrun.training import archive, checkpoint
 from rlrun.training.evaluation import evaluate
@@ -44,6 +48,13 @@ CASES += [
     if rule != "epsilon"
 ]
 CASES.append(("dqn", "discrete", "torch", NETWORK))
+PAIR = "pair"  # in place of a rule: independent learners, in a task for two
+CASES += [
+    ("dqn", "discrete", "compiled", PAIR),
+    ("ppo", "bounded", "compiled", PAIR),
+    ("ddpg", "bounded", "torch", PAIR),
+]
+ANY_TASK = [agent for agent in AGENTS if not agent_class(agent).game]
 # Unbounded actions take the path of bounded ones, less the clipping, so the long tests play them once.
 LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:3] != ("unbounded", "torch")]
 every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
@@ -56,13 +67,22 @@ def configured(case, overrides="", wishes=""):
         agent,
         f"env.options.actions={actions} {options} {overrides}",
         wishes=f"agent.engine={engine} {wishes}",
-        explore=rule,
+        explore="epsilon" if rule == PAIR else rule,
+        pair=rule == PAIR,
     )
     assert config.setup.engine.name == engine
     return config
 
 
 def state_values(agent, obs):
+    if isinstance(agent.setup.obs_space, Joint):
+        obs = np.stack([obs, obs], axis=1)
+    if isinstance(agent, Independent):
+        return state_values(agent.each, agent.setup.joint.named_rows(obs))
+    if isinstance(agent, QMix):
+        return agent.best_total(obs, [agent.policy.net, *agent.mixing])
+    if isinstance(agent, MADDPG):
+        return agent.critics[1].predict(agent.critic_input(1, obs, agent.explore(obs)))[:, 0]
     if isinstance(agent, DQN) or isinstance(agent.policy, TablePolicy):
         return agent.policy.q_values(obs).max(axis=1)
     if isinstance(agent, PolicyGradientAgent):
@@ -95,7 +115,7 @@ def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, end
     config = configured(
         case,
         f"env.id=tests.toys:Wage-v0 env.options.ends={ends} train.steps=1600 "
-        f"env.num_envs=2 agent.lr={1 if agent_class(case[0]).needs else 0.05}",
+        f"env.num_envs=2 agent.lr={1 if agent_class(case[0]).needs == 'states' else 0.05}",
         # A reward bonus is part of the values that are learned, so here it fades out.
         "schedule.bonus.shape=linear schedule.bonus.length=0.25 agent.update_every=12 "
         "agent.batch_size=32 agent.replay.capacity=500 agent.n_step=3 agent.tau=0.5 agent.epochs=1 "
@@ -112,7 +132,7 @@ def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, end
 def test_a_seed_repeats_and_another_differs(case):
     def outcome(seed):
         loop = play(start(configured(case, f"seed={seed}")), 120)
-        return weights(loop), loop.unlogged
+        return weights(loop), (loop.unlogged, loop.obs.tolist())
 
     first, again, other = outcome(0), outcome(0), outcome(1)
     assert first == again
@@ -139,11 +159,14 @@ def test_a_checkpoint_reloads_to_the_same_actions(case, tmp_path):
     if getattr(config.setup.settings, "noisy", False):  # a stored policy plays by its mean weights
         for noise in loop.agent.policy.net.module.buffers():
             noise.zero_()
-    obs = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    obs = np.random.default_rng(0).normal(size=(200, *config.setup.obs_space.shape)).astype(np.float32)
     for deterministic in True, False:
         actions = loaded.act(obs, Noise(range(200)), deterministic)
         np.testing.assert_array_equal(actions, loop.agent.policy.act(obs, Noise(range(200)), deterministic))
-        assert all(action in config.setup.action_space for action in actions)
+        assert all(
+            action in config.setup.action_space
+            for action in actions.reshape(-1, *config.setup.action_space.shape)
+        )
 
 
 @every_case
@@ -157,7 +180,7 @@ def test_evaluating_and_saving_disturb_nothing(case):
     assert weights(play(loop, 120)) == expected
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ANY_TASK)
 @pytest.mark.parametrize(
     "wishes",
     [
@@ -170,34 +193,33 @@ def test_evaluating_and_saving_disturb_nothing(case):
     ],
 )
 def test_odd_sizes_train(agent, wishes):
-    if agent_class(agent).needs:  # a table has no row for a stack of frames
+    if agent_class(agent).needs in ("states", "model"):  # a table has no row for a stack of frames
         wishes = wishes.removesuffix(" env.frame_stack=3")
     loop = play(start(configure(agent, wishes=wishes)), 40)
     assert all(math.isfinite(value) for value in loop.agent.metrics().values())
     assert (loop.clock.updates > 0) == loop.agent.learns
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ANY_TASK)
 @pytest.mark.parametrize(("obs", "size"), [("index", 3), ("bits", 3), ("dict", 4)])
 def test_observations_of_other_spaces_train(agent, obs, size):
-    if (needs := agent_class(agent).needs) and obs not in {"states": ("index", "bits"), "model": ("index",)}[
-        needs
-    ]:
-        with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match-v0"):
+    takes = {"states": ("index", "bits"), "model": ("index",)}.get(agent_class(agent).needs)
+    if takes and obs not in takes:
+        with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match"):
             configure(agent, f"env.options.obs={obs}")
         return
     loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
-    assert loop.obs.shape == (4, size)
+    assert loop.obs.shape == ((4, 2, size) if loop.agent.needs == "players" else (4, size))
     assert (loop.clock.updates > 0) == loop.agent.learns
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ANY_TASK)
 def test_actions_that_it_does_not_declare_are_refused(agent):
     for actions in ACTIONS:
         if actions in agent_class(agent).actions:
             configure(agent, f"env.options.actions={actions}")
         else:
-            with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match-v0"):
+            with pytest.raises(Mismatch, match=f"agent={agent} cannot play Match"):
                 configure(agent, f"env.options.actions={actions}")
 
 

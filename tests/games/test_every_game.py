@@ -20,7 +20,7 @@ CONFIGS = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(FOLDER
 GAMES = {
     name: import_class(config["game"], "game", Game)
     for name, config in CONFIGS.items()
-    if str(config.get("game")).startswith("rlrun.games.")
+    if "_game" in config.get("defaults", ())
 }
 
 pytestmark = pytest.mark.parametrize("name", GAMES)

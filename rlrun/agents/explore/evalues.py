@@ -26,6 +26,7 @@ class EValueSettings(WeightedSettings, CounterSettings):
     use: Literal["reward", "action", "lll"]
     bonus: Literal["sqrt", "inverse", "ucb"]
     lll_on: Literal["softmax", "epsilon"]
+    with_epsilon: bool | None  # type: ignore[assignment]
 
 
 class EValues(WeightedRule):
@@ -33,6 +34,10 @@ class EValues(WeightedRule):
 
     def __init__(self, agent: Agent, settings: Any) -> None:
         super().__init__(agent, settings)
+        if (
+            settings.with_epsilon is None
+        ):  # a bonus on the reward cannot lead to an action that was never tried
+            self.uses_epsilon = settings.use == "reward"
         in_table = isinstance(self.setup.obs_space, Numbered) and settings.counter != "network"
         self.counter = (TableCounter if in_table else NetworkCounter)(agent, settings)
         self.next_actions = NextActions()

@@ -15,19 +15,21 @@ from rlrun.streams import Noise
 
 @kernel
 def epsilon_greedy(scores: Array, draws: Array, epsilon: float) -> Array:
-    """The action with the best score, ties breaking at random; or, with chance `epsilon`, any action."""
+    """The action with the best score, ties breaking at random; or, with chance `epsilon`, any action.
+
+    One whose score is minus infinity is never taken. If all are such, the result is 0.
+    """
     actions = np.zeros(len(scores), np.int64)
     for i in range(len(scores)):
-        if draws[i, 0] < epsilon:
-            actions[i] = int(draws[i, 1] * scores.shape[1])
-            continue
-        best, ties = -np.inf, 0
-        for action in range(scores.shape[1]):
-            ties = 1 if scores[i, action] > best else ties + (scores[i, action] == best)
-            best = max(best, scores[i, action])
-        skip = int(draws[i, 1] * ties)
-        for action in range(scores.shape[1]):
-            if scores[i, action] == best:
+        least, candidates = -np.inf, 0  # the score that a candidate has at least
+        if draws[i, 0] >= epsilon:
+            for score in scores[i]:
+                least = max(least, score)
+        for score in scores[i]:
+            candidates += score >= least and score > -np.inf
+        skip = int(draws[i, 1] * candidates)
+        for action, score in enumerate(scores[i]):
+            if score >= least and score > -np.inf:
                 actions[i] = action if skip == 0 else actions[i]
                 skip -= 1
     return actions
@@ -76,7 +78,7 @@ class Rule(Stateful):
         return self.setup.schedule.epsilon.at(self.clock) if self.uses_epsilon else 0.0
 
     def act(self, obs: Array) -> Array:
-        scores = self.scores(self.agent.policy.q_values(obs), obs)
+        scores = self.setup.allowed(self.scores(self.agent.policy.q_values(obs), obs), obs)
         return epsilon_greedy(scores, self.noise.uniform(2), self.epsilon)
 
     def metrics(self) -> dict[str, float]:

@@ -1,0 +1,2 @@
+# For rideshare: the passengers take the cars in turn.
+_target_: rlrun.agents.baselines.RoundRobin

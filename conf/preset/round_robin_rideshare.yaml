@@ -1,0 +1,3 @@
+# A fixed policy needs no training, only its score.
+train: {steps: 0}
+eval: {episodes: 1000}

@@ -1,0 +1,2 @@
+# VDN takes the settings of QMIX here.
+defaults: [qmix_simple_spread, _self_]

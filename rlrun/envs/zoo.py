@@ -1,0 +1,82 @@
+"""Any parallel PettingZoo environment, by its id."""
+
+import contextlib
+import functools
+import importlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.together import Together, TogetherEnvs
+from rlrun.errors import UserError, suggest
+from rlrun.settings import Int, search_working_directory
+
+SUPPORTED = "rlrun takes PettingZoo's parallel environments, in which all players move at once"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PettingZooSpec(EnvSpec):
+    id: str
+    picture_size: Annotated[Int, Field(ge=4, le=256)] = 32
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def filled_in(self) -> Self:
+        return replace(self, frame_stack=self.frame_stack or 1)
+
+    def make(self, count: int, purpose: Purpose) -> Envs:
+        return TogetherEnvs([Together(self._one(purpose), self.picture_size) for _ in range(count)], self)
+
+    @functools.cached_property
+    def _maker(self) -> Callable[..., Any]:
+        try:
+            import pettingzoo
+        except ImportError:
+            raise UserError("This environment needs PettingZoo: pip install 'rlrun[pettingzoo]'.") from None
+        with contextlib.suppress(ImportError):
+            importlib.import_module("mpe2")  # which registers its environments
+        module, _, name = self.id.rpartition(":")
+        if module:
+            search_working_directory()
+            try:
+                found = getattr(importlib.import_module(module), name, None)
+            except ImportError as error:
+                raise UserError(f"env.id={self.id}: {module} cannot be imported ({error}).") from None
+            if callable(found):
+                return found
+        if registered := _registered(name, pettingzoo.parallel_registry):
+            return pettingzoo.parallel_registry[registered].make
+        if _registered(name, pettingzoo.aec_registry):
+            raise self._turn_based()
+        hint = suggest(name, pettingzoo.parallel_registry, "The mpe ones need `pip install mpe2`.")
+        raise UserError(f"env.id={self.id} is not a PettingZoo id. {hint}")
+
+    def _one(self, purpose: Purpose) -> Any:
+        make = self._maker
+        from pettingzoo import AECEnv, ParallelEnv
+
+        try:
+            env = make(**self.options)
+        except (ImportError, TypeError, AssertionError, ValueError) as error:
+            given = f" with env.options={self.options}" if self.options else ""
+            raise UserError(f"env.id={self.id} cannot be made{given}: {error}") from None
+        if isinstance(env, AECEnv):
+            raise self._turn_based()
+        if not isinstance(env, ParallelEnv):
+            raise UserError(f"env.id={self.id} gave a {type(env).__name__}. {SUPPORTED}.")
+        if purpose != "video" or "rgb_array" not in getattr(env, "metadata", {}).get("render_modes", ()):
+            return env
+        env.close()
+        return make(**self.options | {"render_mode": "rgb_array"})
+
+    def _turn_based(self) -> UserError:
+        return UserError(f"env.id={self.id} is turn-based. {SUPPORTED}, such as sisl/pursuit-v6.")
+
+
+def _registered(name: str, registry: dict[str, Any]) -> str | None:
+    """The id that `name` stands for: it may be written as a module, and may leave out its family."""
+    tail = re.sub(r"_v(\d+)$", r"-v\1", re.sub(r"^(pettingzoo\.|mpe2[./])", "", name).replace(".", "/"))
+    return next((known for known in registry if known == name or f"/{known}".endswith(f"/{tail}")), None)

@@ -1,0 +1,52 @@
+"""Frozen policies of earlier runs, as an environment's opponents.
+
+A run's checkpoints each carry a copy of them, so the earlier runs are needed only at its start.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from rlrun.config.check import Config, check
+from rlrun.config.overrides import changed
+from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.errors import UserError
+from rlrun.tracking.find import find_checkpoint
+from rlrun.training import checkpoint
+from rlrun.training.loaded import LoadedPolicy
+
+
+def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
+    """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
+    opponents, paths = {}, {}
+    for key, run in config.env.opponent_runs().items():
+        if kept and run in kept:
+            opponents[run] = kept[run]
+            continue
+        try:
+            stored = checkpoint.load(find_checkpoint(run, config.run.outputs))
+        except UserError as error:
+            raise UserError(
+                f"{key}={run} is not uniform, follower or a mix, so it is a RUN. {error}"
+            ) from None
+        paths[key] = str(stored.path)
+        opponents[paths[key]] = stored.as_opponent()
+    for opponent in opponents.values():
+        if not _code(opponent["config"]) <= _code(config.values):
+            names = " and ".join(sorted(_code(opponent["config"])))
+            raise UserError(f"An opponent would import {names}. It may import only what the run itself does.")
+    return replace(check(changed(config.values, paths)) if paths else config, opponents=opponents)
+
+
+def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose) -> Envs:
+    envs = spec.build(count, purpose)
+    for key, run in spec.opponent_runs().items():
+        policy = LoadedPolicy(checkpoint.from_opponent(run, config.opponents[run]), seed=0)
+        single = replace(spec, frame_stack=1).build(1, purpose)
+        if (policy.observation_space, policy.action_space) != (single.obs_space, single.action_space):
+            raise UserError(f"{key}={run} did not learn in this environment, with env.frame_stack=1.")
+        envs.seat(key, policy.act)
+    return envs
+
+
+def _code(config: dict[str, Any]) -> set[str]:
+    return set(checkpoint.outside_code(config).values())

@@ -1,0 +1,113 @@
+"""Tasks for several players whose answers are known, for `env=pettingzoo env.id=tests.teams:Name`."""
+
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+from pettingzoo import ParallelEnv
+
+from tests import toys  # noqa: F401
+
+
+class Team(ParallelEnv):
+    metadata: ClassVar = {}
+    possible_agents: ClassVar = ["a", "b"]
+
+    def observation_space(self, agent):
+        return self.sees[agent]
+
+    def action_space(self, agent):
+        return self.does[agent]
+
+    def all(self, value):
+        return dict.fromkeys(self.possible_agents, value)
+
+
+class Match(Team):
+    """Each player has a toy of its own."""
+
+    toy = "Match-v0"
+
+    def __init__(self, **options):
+        self.toys = {name: gymnasium.make(self.toy, **options) for name in self.possible_agents}
+        self.sees, self.does = (
+            self.all(self.toys["a"].observation_space),
+            self.all(self.toys["a"].action_space),
+        )
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.possible_agents)
+        return {
+            name: toy.reset(seed=seed + i)[0] for i, (name, toy) in enumerate(self.toys.items())
+        }, self.all({})
+
+    def step(self, actions):
+        results = [self.toys[name].step(actions[name]) for name in self.agents]
+        parts = [dict(zip(self.agents, part, strict=True)) for part in zip(*results, strict=True)]
+        self.agents = [] if any(results[0][2:4]) else self.agents
+        return parts
+
+
+class Wage(Match):
+    toy = "Wage-v0"
+
+
+class TwoSteps(Team):
+    """The matrix game of Rashid et al., 2018. The first player chooses a game: one that pays 7 whatever is
+    done, or one that pays 8 if both choose their second action, and 1 or 0 otherwise.
+    """
+
+    PAYS = ([[7, 7], [7, 7]], [[0, 1], [1, 8]])
+
+    def __init__(self, actions="discrete"):
+        self.sees, self.does = self.all(Discrete(3)), self.all(Discrete(2))
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.game = list(self.possible_agents), None
+        return self.all(0), self.all({})
+
+    def step(self, actions):
+        over = self.game is not None
+        reward = self.PAYS[self.game][actions["a"]][actions["b"]] if over else 0
+        self.game, self.agents = actions["a"], [] if over else self.agents
+        return self.all(1 + self.game), self.all(reward), self.all(over), self.all(False), self.all({})
+
+
+class Uneven(Team):
+    """A player earns the number of its action, which must be allowed.
+
+    `a` has four actions, of which the last is masked at every step but the first. `b` has two, sees a
+    picture, and leaves after one step. The episode is cut after three.
+    """
+
+    def __init__(self, actions="discrete"):
+        masked = Dict(observation=Box(0, 3, (1,)), action_mask=MultiBinary(4))
+        self.sees = {"a": masked, "b": Box(0, 255, (16, 8, 3), np.uint8)}
+        self.does = {"a": Discrete(4), "b": Discrete(2)}
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.time = list(self.possible_agents), 0
+        return self.show(), self.all({})
+
+    def show(self):
+        mask = np.int8([1, 1, 1, self.time == 0])
+        obs = {
+            "a": {"observation": np.float32([self.time]), "action_mask": mask},
+            "b": np.full((16, 8, 3), 51, np.uint8),
+        }
+        return {name: obs[name] for name in self.agents}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        assert self.show()["a"]["action_mask"][actions["a"]] and actions.get("b", 0) < 2
+        self.time += 1
+        obs, infos = self.show(), {name: {} for name in actions}
+        self.agents = ["a"] if self.time < 3 else []
+        return (
+            obs,
+            actions,
+            {name: name == "b" for name in actions},
+            dict.fromkeys(actions, self.time == 3),
+            infos,
+        )
