@@ -34,9 +34,7 @@ class EValues(WeightedRule):
 
     def __init__(self, agent: Agent, settings: Any) -> None:
         super().__init__(agent, settings)
-        if (
-            settings.with_epsilon is None
-        ):  # a bonus on the reward cannot lead to an action that was never tried
+        if settings.with_epsilon is None:  # a reward bonus cannot lead to an action that was never tried
             self.uses_epsilon = settings.use == "reward"
         in_table = isinstance(self.setup.obs_space, Numbered) and settings.counter != "network"
         self.counter = (TableCounter if in_table else NetworkCounter)(agent, settings)

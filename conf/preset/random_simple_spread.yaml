@@ -1,0 +1,2 @@
+# A fixed policy needs no training, only its score.
+train: {steps: 0}
