@@ -37,5 +37,5 @@ clean:
 	touch $@
 
 .venv/.installed-extras: .venv/.installed-dev
-	$(INSTALL) --editable '.[box2d,joblib,slurm]'
+	$(INSTALL) --editable '.[atari,box2d,doom,joblib,onnx,retro,slurm]'
 	touch $@

@@ -22,6 +22,7 @@ train:
   stop_at_return: null    # stop once an evaluation's mean return reaches this
   stop_when_solved: false # stop once env.solved is met
   init_from: null         # a RUN whose policy training starts from
+  levels: []              # sets of env overrides, trained on in order with even shares of the steps
 
 eval:
   episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
@@ -30,10 +31,13 @@ eval:
   seed: 0                 # with an episode's index, gives that episode's seed
   deterministic: true     # take the best action; false samples from the policy
   fallback_cap: 10000     # steps at which an episode is cut if the environment has no limit
+  held_out: []            # sets of env overrides that are never trained on, and that the final evaluation also plays
 
 checkpoint:
   every: null             # steps between checkpoints; null is a tenth of the budget, 0 only at the end
   keep: 3                 # how many of those to keep, besides the best and the last
+  best_by: eval           # what chooses the best: eval, or training: the mean return of the latest episodes
+  window: 100             # how many episodes those are
 
 tracking:
   uri: null               # MLflow's address; null is MLFLOW_TRACKING_URI, or else SQLite under output_dir

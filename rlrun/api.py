@@ -35,7 +35,8 @@ def evaluate(run: Run, overrides: Sequence[str] = (), *, allow_import: bool = Fa
     from rlrun.training import evaluation
     from rlrun.training.stored import open_run
 
-    return evaluation.evaluate(*open_run(os.fspath(run), _words(overrides), allow_import))
+    opened = open_run(os.fspath(run), _words(overrides), allow_import)
+    return evaluation.evaluate(*opened) | evaluation.held_out_scores(*opened)
 
 
 def load_policy(

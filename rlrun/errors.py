@@ -1,7 +1,8 @@
 """The failures that reach a user as a message rather than a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class UserError(ValueError):
@@ -32,3 +33,14 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     if otherwise:
         return otherwise
     return f"Choose from: {', '.join(sorted(by_lower.values()))}." if by_lower else "There are none."
+
+
+@contextlib.contextmanager
+def needing(packages: str, extra: str) -> Iterator[None]:
+    """Goes around the imports of one of rlrun's extras."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(
+            f"This needs {packages} ({error}). Install rlrun's extra: pip install '.[{extra}]'"
+        ) from None

@@ -54,7 +54,7 @@ def _is_fixed(value: Any) -> bool:
 
 
 def is_tensor(value: Any) -> bool:
-    return "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+    return hasattr(value, "detach") and "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
 
 
 def _capture(value: Any) -> Any:

@@ -3,7 +3,19 @@ from pathlib import Path
 
 import rlrun
 
-LAYERS = ["cli", "sweeps", "training", "tracking", "config", "agents", "replay", "networks", "envs", "games"]
+LAYERS = [
+    "cli",
+    "export",
+    "sweeps",
+    "training",
+    "tracking",
+    "config",
+    "agents",
+    "replay",
+    "networks",
+    "envs",
+    "games",
+]
 PACKAGE = Path(rlrun.__file__).parent
 
 

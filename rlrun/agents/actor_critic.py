@@ -55,9 +55,10 @@ class ActorCritic(NetworkPolicy):
         )
 
     def predict(self, scaled_obs: Array) -> tuple[Categorical | Gaussian, Array]:
-        outputs = self.actor.predict(scaled_obs)
-        values = outputs if self.critic is None else self.critic.predict(scaled_obs)
-        return self.distribution(outputs, self.log_std and self.log_std.predict(ZERO)), values[:, -1]
+        with self.setup.engine.together():
+            outputs, log_std = self.actor.predict(scaled_obs), self.log_std and self.log_std.predict(ZERO)
+            values = outputs if self.critic is None else self.critic.predict(scaled_obs)
+        return self.distribution(outputs, log_std), values[:, -1]
 
     def choices(self, obs: Array) -> Categorical | Gaussian:
         return self.distribution(
@@ -119,9 +120,13 @@ class PolicyGradientAgent(Learner):
         settings, policy = self.settings, self.policy
         if settings.normalise_advantage:
             batch = batch._replace(advantage=standardised(batch.advantage))
-        outputs = policy.actor.forward(batch.obs)
-        values = outputs if policy.critic is None else policy.critic.forward(batch.obs)
-        choices = policy.distribution(outputs, policy.log_std and policy.log_std.forward(ZERO))
+        with self.setup.engine.together():
+            outputs, log_std = (
+                policy.actor.forward(batch.obs),
+                policy.log_std and policy.log_std.forward(ZERO),
+            )
+            values = outputs if policy.critic is None else policy.critic.forward(batch.obs)
+        choices = policy.distribution(outputs, log_std)
 
         d_log_prob, policy_loss = self.policy_loss(choices.log_prob(batch.action), batch)
         d_values, squared_error = value_loss(values, batch.target, self.value_weight)

@@ -14,7 +14,7 @@ from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine, Net
 from rlrun.networks.spec import NetworkSpec, Shape
-from rlrun.state import Stateful
+from rlrun.state import Stateful, is_tensor
 from rlrun.streams import Noise, derive_seeds
 
 
@@ -94,11 +94,14 @@ class Agent(Stateful):
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
     learns: ClassVar[bool] = True  # False for a fixed policy
-    # "states" for finitely many of them; "model" for their rules as well; "players" for several of those.
+    # "states" for finitely many of them; "model" for their rules as well; "players"; or "one player".
     needs: ClassVar[str | None] = None
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     explores: ClassVar[bool] = False  # whether it takes a rule from the `explore` group
+
+    # An agent that plays in waves marks here the environments that are still to be stepped.
+    playing: Array = None
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         self.setup, self.settings, self.clock = setup, setup.settings, clock
@@ -114,20 +117,29 @@ class Agent(Stateful):
         """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
         raise NotImplementedError
 
-    def abandon_episodes(self) -> None:
-        """The running episodes will not go on, because a resumed environment could not be put back."""
+    def next_wave(self) -> None:
+        """Sets `playing` again once none is left in it. Every environment then begins a new episode."""
 
-    def record(self, **figures: float) -> None:
-        """Notes figures such as a loss. Each is logged as its mean since the last log."""
+    def abandon_episodes(self) -> None:
+        """The running episodes will not go on: a level has ended, or a resume could not bring them back."""
+
+    def replay_bytes(self) -> int:
+        return 0
+
+    def record(self, **figures: Any) -> None:
+        """Notes figures such as a loss. Each is logged as its mean since the last log.
+
+        A tensor is summed where it is, since reading it would wait for the device.
+        """
         for name, value in figures.items():
             total = self._totals.setdefault(name, [0.0, 0])
-            total[0] += float(value)
+            total[0] = total[0] + (value.detach() if is_tensor(value) else float(value))
             total[1] += 1
 
     def metrics(self) -> dict[str, float]:
         """The figures to log now."""
         totals, self._totals = self._totals, {}
-        return {name: total / count for name, (total, count) in totals.items()}
+        return {name: float(total) / count for name, (total, count) in totals.items()}
 
 
 class Fixed(Agent):

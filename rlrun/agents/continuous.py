@@ -40,13 +40,16 @@ class ContinuousAgent(BoundedAgent):
         return Sample(*map(self.policy.actor.tensor, batch))
 
     def fit_critics(self, batch: Sample, next_value: "Tensor") -> Array:
-        """One step of every critic toward reward + discount x next_value. Returns the first one's errors."""
+        """One step of every critic toward reward + discount x next_value. Returns the first one's errors,
+        if replay needs them: fetching them waits for the device.
+        """
         target = batch.reward + batch.discount * next_value.detach()
         values = [critic(batch.obs, batch.action, learning=True)[:, 0] for critic in self.critics]
         loss: Any = sum((batch.weight * (value - target) ** 2).mean() for value in values)
         self.critic_optimiser.minimise(loss, self.lr)
-        self.record(loss=loss.item(), q=values[0].mean().item())
-        return (values[0] - target).detach().cpu().numpy()
+        self.record(loss=loss, q=values[0].mean())
+        errors = (values[0] - target).detach()
+        return errors.cpu().numpy() if self.settings.replay.prioritised else errors
 
     def move_target_critics(self) -> None:
         for target, critic in zip(self.target_critics, self.critics, strict=True):

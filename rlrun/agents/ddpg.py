@@ -78,5 +78,5 @@ class DDPG(ContinuousAgent):
             self.actor_optimiser.minimise(actor_loss, self.lr)
             self.target_actor.follow(actor, settings.tau)
             self.move_target_critics()
-            self.record(actor_loss=actor_loss.item())
+            self.record(actor_loss=actor_loss)
         return errors

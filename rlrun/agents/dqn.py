@@ -148,12 +148,14 @@ class DQN(OffPolicyAgent):
             online.resample_noise()
             target_net.resample_noise()
 
-        future = policy.head(target_net.predict(batch.next_obs))
-        # Double DQN (van Hasselt et al., 2016): the online network picks the action, the target values it.
-        judge = policy.head(online.predict(batch.next_obs)) if settings.double else future
-        judge = self.setup.allowed(policy.expected(judge), batch.next_obs)
+        with self.setup.engine.together():
+            next_outputs = target_net.predict(batch.next_obs)
+            # Double DQN (van Hasselt et al., 2016): online picks the action, and the target values it.
+            judging = online.predict(batch.next_obs) if settings.double else next_outputs
+            outputs = online.forward(batch.obs)
+        future, predicted = policy.head(next_outputs), policy.head(outputs)
+        judge = self.setup.allowed(policy.expected(policy.head(judging)), batch.next_obs)
 
-        predicted = policy.head(online.forward(batch.obs))
         if policy.distribution is None:
             target = td_target(batch.reward, batch.discount, future, judge)
             gradient, errors, loss, q = td_loss(

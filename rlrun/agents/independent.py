@@ -80,5 +80,8 @@ class Independent(Agent):
     def abandon_episodes(self) -> None:
         self.each.abandon_episodes()
 
+    def replay_bytes(self) -> int:
+        return self.each.replay_bytes()
+
     def metrics(self) -> dict[str, float]:
         return self.each.metrics()

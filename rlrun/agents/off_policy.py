@@ -76,6 +76,9 @@ class OffPolicyAgent(Learner):
         super().abandon_episodes()
         self.replay.cut()
 
+    def replay_bytes(self) -> int:
+        return self.replay.size_in_bytes()
+
     def _sample(self) -> Sample:
         settings = self.settings
         batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)

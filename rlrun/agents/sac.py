@@ -92,5 +92,5 @@ class SAC(ContinuousAgent):
             wanted = -self.setup.action_size if settings.target_entropy is None else settings.target_entropy
             self.temperature_optimiser.minimise(self.log_temperature * (entropy - wanted), self.lr)
         self.move_target_critics()
-        self.record(actor_loss=actor_loss.item(), entropy=entropy.item(), temperature=temperature.item())
+        self.record(actor_loss=actor_loss, entropy=entropy, temperature=temperature)
         return errors

@@ -1,6 +1,9 @@
 """What the commands share."""
 
 import argparse
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from rlrun.errors import UserError, suggest
@@ -82,3 +85,30 @@ def number(value: float) -> str:
 def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
     """Rows for `table`: in a small world, the greedy policy as arrows."""
     return [("" if i else "Map", " ".join(row)) for i, row in enumerate(score.get("policy_map", ()))]
+
+
+def held_out_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """Rows for `table`."""
+    return [
+        (
+            "Held out",
+            f"{level['level']}: return {level['return_mean']:,.2f}, wins {level['win_rate']:.0%} "
+            f"(95% interval {level['win_rate_interval'][0]:.0%} to {level['win_rate_interval'][1]:.0%})",
+        )
+        for level in score.get("held_out", ())
+    ]
+
+
+def file_ending(path: Path | None, flag: str, *suffixes: str) -> Path | None:
+    if path and path.suffix.lower() not in suffixes:
+        raise UserError(f"{flag} {path} should end in {' or '.join(suffixes)}.")
+    return path and path.expanduser()
+
+
+@contextlib.contextmanager
+def writing(path: Path, flag: str) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise UserError(f"{flag} {path} cannot be written ({error.strerror}).") from None

@@ -1,11 +1,19 @@
 """`rlrun eval`: scores a checkpoint."""
 
-import contextlib
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
-from rlrun.cli.common import Outcome, Parser, number, policy_map, score_line, table
+from rlrun.cli.common import (
+    Outcome,
+    Parser,
+    file_ending,
+    held_out_lines,
+    number,
+    policy_map,
+    score_line,
+    table,
+    writing,
+)
 from rlrun.errors import UserError
 
 
@@ -15,6 +23,7 @@ def parser() -> Parser:
         "Scores a checkpoint. With no overrides, the episodes are those of the run's final score.",
         "  rlrun eval latest\n"
         "  rlrun eval latest eval.episodes=20 env.options.pipe_gap=90\n"
+        "  rlrun eval latest --all-checkpoints 'eval.held_out=[{options.pipe_gap:80}]'\n"
         "  rlrun eval 3f2a --video bird.gif --video-frames 300\n"
         "  rlrun eval latest eval.episodes=10 --trajectories steps.npz",
     )
@@ -26,24 +35,33 @@ def parser() -> Parser:
         "--video-frames", type=int, default=6000, metavar="N", help="the longest film; default: 6000"
     )
     parser.add_argument("--trajectories", type=Path, metavar="FILE", help="save the transitions, as .npz")
+    parser.add_argument(
+        "--all-checkpoints", action="store_true", help="score every kept checkpoint, in order"
+    )
     return parser
 
 
 def run(args: Namespace) -> Outcome:
-    video = _file(args.video, "--video", ".mp4", ".gif")
-    trajectories = _file(args.trajectories, "--trajectories", ".npz")
+    video = file_ending(args.video, "--video", ".mp4", ".gif")
+    trajectories = file_ending(args.trajectories, "--trajectories", ".npz")
     if args.video_frames < 1:
         raise UserError(f"--video-frames {args.video_frames} should be 1 or more.")
+    if args.all_checkpoints:
+        if video or trajectories:
+            raise UserError(
+                "--video and --trajectories are for one checkpoint, and not for --all-checkpoints."
+            )
+        return _score_all(args)
 
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.evaluation import evaluate, record
+    from rlrun.training.evaluation import evaluate, held_out_scores, record
     from rlrun.training.stored import open_run
     from rlrun.training.trajectories import Recorder
 
     policy, config = open_run(args.run, args.overrides, args.allow_import, args.checkpoint)
     progress, files = for_stderr(), []
     if video:
-        with _writing(video, "--video"), progress.doing("filming"):
+        with writing(video, "--video"), progress.doing("filming"):
             frames = record(policy, config, video, args.video_frames)
         if not frames:
             raise UserError(
@@ -53,28 +71,33 @@ def run(args: Namespace) -> Outcome:
         files.append(("Video", f"{video}, {frames:,} frames{cut}"))
     recorder = Recorder(config.setup) if trajectories else None
     with progress.doing("evaluating"):
-        score = evaluate(policy, config, recorder=recorder)
+        score = evaluate(policy, config, recorder=recorder) | held_out_scores(policy, config)
     if trajectories and recorder:
-        with _writing(trajectories, "--trajectories"), progress.doing("saving"):
+        with writing(trajectories, "--trajectories"), progress.doing("saving"):
             recorder.save(trajectories, progress.warn)
         files.append(("Trajectories", f"{trajectories}, {recorder.count:,} transitions"))
     facts = [("Return", score_line(score)), ("Length", f"{score['length_mean']:,.1f} steps")]
     facts += [
         (name.capitalize().replace("_", " "), number(value)) for name, value in score["metrics"].items()
     ]
-    return Outcome(score, table(facts + policy_map(score) + files))
+    return Outcome(score, table(facts + held_out_lines(score) + policy_map(score) + files))
 
 
-def _file(path: Path | None, flag: str, *suffixes: str) -> Path | None:
-    if path and path.suffix.lower() not in suffixes:
-        raise UserError(f"{flag} {path} should end in {' or '.join(suffixes)}.")
-    return path and path.expanduser()
+def _score_all(args: Namespace) -> Outcome:
+    from rlrun.api import evaluate
+    from rlrun.tracking.progress import for_stderr
+    from rlrun.training.stored import kept_checkpoints
 
-
-@contextlib.contextmanager
-def _writing(path: Path, flag: str) -> Iterator[None]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise UserError(f"{flag} {path} cannot be written ({error.strerror}).") from None
+    scores, rows = [], [("step", "return", "length", "wins", "held-out wins", "checkpoints")]
+    with for_stderr().doing("evaluating"):
+        for steps, paths in kept_checkpoints(args.run, args.overrides):
+            score = evaluate(paths[0], args.overrides, allow_import=args.allow_import)
+            scores.append({"steps": steps, "paths": list(map(str, paths)), **score})
+            figures = (
+                f"{score['return_mean']:,.2f}",
+                f"{score['length_mean']:,.1f}",
+                f"{score['win_rate']:.0%}",
+            )
+            held_out = " ".join(f"{level['win_rate']:.0%}" for level in score.get("held_out", ()))
+            rows.append((f"{steps:,}", *figures, held_out, " ".join(path.stem for path in paths)))
+    return Outcome({"checkpoints": scores}, table([row if held_out else row[:4] + row[5:] for row in rows]))

@@ -22,13 +22,14 @@ SPARE_KEYS = (pygame.K_SPACE, *range(pygame.K_1, pygame.K_9 + 1))  # for actions
 REPEAT = {
     "flappybird": math.inf,  # a flap right after a flap cancels it
     "snake": math.inf,  # a key sets the heading, which stays
+    "bulldozer": math.inf,  # a key is one move
     "raycastmaze": 5,  # a step is two thirds of a cell, or 25 degrees
 }
 
 
 class Keyboard:
     def __init__(self, action_names: Sequence[str], game: str) -> None:
-        self.names, self.noop = action_names, action_names.index("noop")
+        self.names, self.noop = action_names, [*action_names, "noop"].index("noop")
         self.repeat = REPEAT.get(game.rpartition(".")[2].lower(), 1)
         self.actions: dict[int, int] = {}  # by key
         named = [(action, name.lower()) for action, name in enumerate(action_names) if name != "noop"]

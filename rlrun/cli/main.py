@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from rlrun.errors import Interrupted, RunError, UserError, suggest
 
-COMMANDS = ("train", "eval", "resume", "play", "report", "ui", "list")
+COMMANDS = ("train", "eval", "resume", "play", "report", "export", "ui", "list")
 
 HELP = """\
 rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
@@ -21,6 +21,8 @@ Train
   rlrun train agent.lr=1e-3 train.steps=1e6        change any setting
   rlrun train env=gym env.id=Acrobot-v1            any Gymnasium environment
   rlrun train -m agent.lr=1e-3,3e-3 seed=0,1,2     a run for each combination
+  rlrun train env=chain explore=ucb1               choose how to explore
+  rlrun train agent=maddpg env=tennis              several players
   rlrun train --cfg job                            show every setting, and stop
 
 Then
@@ -29,6 +31,7 @@ Then
   rlrun play latest                                watch the policy in a window
   rlrun play env=snake                             play a game yourself
   rlrun report                                     compare runs and sweeps in one HTML page
+  rlrun export latest --onnx bird.onnx             a policy that works without rlrun
   rlrun ui                                         curves, settings and videos in MLflow
   rlrun list                                       the choices, and which go together
   rlrun list runs                                  what has been run here

@@ -99,7 +99,9 @@ class Person(Player):
         self.keyboard = Keyboard(names, settings.env.get("game", ""))
 
     def make_envs(self) -> Envs:
-        return self.spec.build(1, "video")
+        # In a game of moves, frames without a key would use up the limit.
+        unhurried = {} if "noop" in self.keyboard.names else {"max_episode_steps": None}
+        return dataclasses.replace(self.spec, **unhurried).build(1, "video")  # type: ignore[arg-type]
 
     def hint(self) -> str:
         return self.keyboard.hint()

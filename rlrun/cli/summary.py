@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, number, policy_map, score_line, table
+from rlrun.cli.common import Outcome, held_out_lines, number, policy_map, score_line, table
 from rlrun.sweeps.display import counted, figure
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, ui_link, without_password
@@ -20,6 +20,7 @@ def summary(result: dict[str, Any]) -> str:
         ("Return", score_line(result["eval"])),
         ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
         *_verdicts(result),
+        *held_out_lines(result["eval"]),
         *policy_map(result["eval"]),
         ("Trained", speed),
         ("Folder", shown(folder.path)),

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import inspect
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from rlrun.agents.explore.rule import Rule
 from rlrun.agents.independent import Independent
 from rlrun.agents.learner import LearnerSettings
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
+from rlrun.config.levels import Level, described, on_level, refuse_trained_on
 from rlrun.config.schema import RunSettings
 from rlrun.envs.base import EnvSpec
 from rlrun.envs.joint import Joint
@@ -32,16 +34,22 @@ LABELS = ("name", "_target_")  # keys of a section that say what it is, and are 
 class Config:
     values: dict[str, Any]  # as stored: complete, with what `auto` and null came to
     run: RunSettings
-    env: EnvSpec
+    env: EnvSpec  # what is evaluated on: the last level
     agent: type[Agent]
     setup: Setup
+    levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
+    held_out: list[EnvSpec]
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
 
 
 def check(values: dict[str, Any]) -> Config:
     run = parse(RunSettings, values)
-    env = env_spec(run.env)
+    base = env_spec(run.env)
+    levels = _levels(run, "train.levels", run.train.levels) or [base]
+    held_out = _levels(run, "eval.held_out", run.eval.held_out)
+    env = levels[-1]
     task = task_for(env)
+    _check_levels(run, levels, held_out, task)
     if reason := obstacle(_target(run.agent, "agent", Agent), task):
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     _check_solved(run, env, task)
@@ -55,13 +63,44 @@ def check(values: dict[str, Any]) -> Config:
         name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
         device=setup.engine.device,
         threads=run.threads or (cores() if has_convolutions else 1),
-        env=_labels(run.env) | plain(env),
+        env=_labels(run.env) | plain(base) | _left_to_levels(run),
         agent=_labels(run.agent) | plain(setup.settings) | used_engine,
         explore=_labels(run.explore) | plain(setup.explore[1]),
         network=_labels(run.network) | _network_values(run.network, setup.network),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
-    return Config(plain(run), run, env, agent, setup)
+    return Config(plain(run), run, env, agent, setup, levels, held_out)
+
+
+def _levels(run: RunSettings, key: str, levels: Sequence[Level]) -> list[EnvSpec]:
+    try:
+        return [env_spec(on_level(run.env, level)) for level in levels]
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
+
+
+def _left_to_levels(run: RunSettings) -> dict[str, Any]:
+    """A time limit that is null stays so, since each level may have its own."""
+    return (
+        {"max_episode_steps": run.env.get("max_episode_steps")}
+        if run.train.levels or run.eval.held_out
+        else {}
+    )
+
+
+def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpec], task: Task) -> None:
+    refuse_trained_on(run.eval.held_out, held_out, levels)
+    wanted = task.obs_space.shape, task.action_space
+    for level, spec in zip(run.train.levels[:-1] + run.eval.held_out, levels[:-1] + held_out, strict=True):
+        other = task_for(spec)
+        if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != levels[
+            -1
+        ].frame_stack:
+            raise UserError(
+                f"The level {described(level)} has observations of shape {other.obs_space.shape} "
+                f"and the actions {other.action_space}. "
+                f"One agent plays all levels, and the last has {wanted[0]} and {wanted[1]}."
+            )
 
 
 def cores() -> int:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import yaml
+from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
 from rlrun.config.check import Config, check, env_spec, task_for
@@ -15,6 +17,8 @@ from rlrun.config.overrides import changed, parse_overrides, refuse_sweep
 from rlrun.envs.spaces import is_picture
 from rlrun.errors import UserError
 from rlrun.settings import import_class
+
+EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
 
 
 def compose(words: Sequence[str], library: Library | None = None) -> Config:
@@ -102,10 +106,11 @@ def preset_names(values: dict[str, Any]) -> list[str]:
     names = [env["name"]]
     if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
         # An outside id has presets of its own, and shares those of the environment that names it.
-        family = "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
+        emulated = env["name"] in EMULATED
+        family = env["name"] if emulated else "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
         by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
-        named = _named_gym_envs(env["id"])
-        names = [env["name"], by_id] if env["name"] in named else [by_id, *named]
+        named = [family] if emulated else _named_gym_envs(env["id"])
+        names = [env["name"], by_id] if env["name"] in named and not emulated else [by_id, *named]
     obs = env.get("obs", "features")
     suffixes = [] if obs in ("features", "state", "onehot") else [f"_{obs}"]
     if not suffixes or "discount" in env:  # a small world's encodings can share a preset
@@ -136,6 +141,8 @@ def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
 
 def env_task(name: str, library: Library) -> Task | None:
     """None if the environment needs more settings, or an extra."""
+    if name in EMULATED:  # known without starting one
+        return Task(Box(0, 255, (4, 84, 84), np.uint8), Discrete(2))
     try:
         return task_for(env_spec(library.values([f"env={name}"])["env"]))
     except UserError:

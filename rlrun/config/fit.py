@@ -49,6 +49,8 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
         return "whose actions are masked"
     if agent.needs == "players":
         return None if isinstance(task.obs_space, Joint) else "which has one learner"
+    if agent.needs == "one player":
+        return "which has several players" if isinstance(task.obs_space, Joint) else None
     if agent.needs and not isinstance(task.obs_space, Numbered):
         return NO_STATES
     if agent.needs == "model" and task.model is None:

@@ -75,11 +75,15 @@ def changed(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A config by dotted key."""
+def flattened(values: dict[str, Any], prefix: str = "", lists: bool = False) -> dict[str, Any]:
+    """A config by dotted key. With `lists`, also into lists of sections, as with a network per player."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            value = dict(enumerate(value))  # such as a network for each player
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        if lists and isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            value = dict(enumerate(value))
+        flat |= (
+            flattened(value, f"{prefix}{key}.", lists)
+            if isinstance(value, dict)
+            else {f"{prefix}{key}": value}
+        )
     return flat

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -13,6 +13,7 @@ from rlrun.settings import Count, Int, PositiveCount, Real
 Seed = Annotated[Int, Field(ge=0, lt=2**63)]
 Episodes = Annotated[Int, Field(ge=1, le=10**7)]
 Text = Annotated[str, Field(min_length=1)]
+Levels = Annotated[tuple[dict[str, Any], ...], Field(max_length=1000)]
 
 
 def _a_device(name: str) -> str:
@@ -28,6 +29,7 @@ class Train:
     stop_at_return: Real | None
     stop_when_solved: bool
     init_from: Text | None
+    levels: Levels
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,15 @@ class Eval:
     seed: Seed
     deterministic: bool
     fallback_cap: PositiveCount
+    held_out: Levels
 
 
 @dataclass(frozen=True)
 class Checkpoints:
     every: Count | None
     keep: Count
+    best_by: Literal["eval", "training"]
+    window: Annotated[Int, Field(ge=1, le=10**5)]
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,7 @@ def register_games() -> None:
             max_episode_steps=entry.max_frames,
             kwargs={"name": name},
         )
+    gymnasium.register("rlrun/XOR-v0", "rlrun.games.xor:XOR")
     for name, path in WORLDS.items():
         gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.world:SingleWorld", kwargs={"game": path})
     gymnasium.register(

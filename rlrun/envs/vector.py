@@ -42,7 +42,10 @@ class Vector(Envs):
         elif self.mode == AutoresetMode.SAME_STEP and ended.any():
             obs = obs.copy()
             obs[ended] = self.observations.batch([info["final_obs"][i] for i in ended.nonzero()[0]])
-        return Step(obs, reward, terminated, ended & ~terminated, ended, valid)
+        # All of them step, and what the inactive ones do is ignored.
+        return Step(
+            obs, reward, terminated & active, ended & active & ~terminated, ended & active, valid & active
+        )
 
     def restart(self, step: Step) -> Array:
         if self.mode == AutoresetMode.DISABLED:

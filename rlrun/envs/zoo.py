@@ -12,7 +12,7 @@ from pydantic import Field
 
 from rlrun.envs.base import Envs, EnvSpec, Purpose
 from rlrun.envs.together import Together, TogetherEnvs
-from rlrun.errors import UserError, suggest
+from rlrun.errors import UserError, needing, suggest
 from rlrun.settings import Int, search_working_directory
 
 SUPPORTED = "rlrun takes PettingZoo's parallel environments, in which all players move at once"
@@ -32,10 +32,8 @@ class PettingZooSpec(EnvSpec):
 
     @functools.cached_property
     def _maker(self) -> Callable[..., Any]:
-        try:
+        with needing("PettingZoo", "pettingzoo"):
             import pettingzoo
-        except ImportError:
-            raise UserError("This environment needs PettingZoo: pip install 'rlrun[pettingzoo]'.") from None
         with contextlib.suppress(ImportError):
             importlib.import_module("mpe2")  # which registers its environments
         module, _, name = self.id.rpartition(":")

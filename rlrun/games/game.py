@@ -48,7 +48,9 @@ class Game:
     width: Side
     height: Side
 
-    actions: ClassVar[tuple[str, ...]]  # names in index order, ending with "noop"
+    actions: ClassVar[
+        tuple[str, ...]
+    ]  # names in index order, ending with "noop" unless `rules` gives another
     state: ClassVar[np.dtype[Any]]
     rewards: ClassVar[Mapping[str, float]] = {
         "positive": 1.0,

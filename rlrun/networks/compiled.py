@@ -127,7 +127,9 @@ class CompiledNet:
         self._room_for = 0
         rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
         for weight, bias in zip(views[::2], views[1::2], strict=True):
-            weight[:], bias[:] = first_weights(rng, len(bias), weight.shape[1], shape, bias is views[-1])
+            weight[:], bias[:] = first_weights(
+                spec, rng, len(bias), weight.shape[1], shape, bias is views[-1]
+            )
 
     def predict(self, obs: Array) -> Array:
         obs = self._prepare(obs)

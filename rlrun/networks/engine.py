@@ -4,12 +4,15 @@ An agent works out its loss's gradient at a network's outputs, in NumPy or a ker
 rest. So each algorithm is written once.
 """
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rlrun.jit import Array
 from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
+
+_AT_ONCE = contextlib.nullcontext()
 
 
 class Net(Protocol):
@@ -53,6 +56,14 @@ class Engine:
         from rlrun.networks.pytorch import TorchNet
 
         return TorchNet(spec, shape, seed, self.device)
+
+    def together(self) -> contextlib.AbstractContextManager[Any]:
+        """Outputs that are asked for within this can be read only after it. A GPU is then waited for once."""
+        if not self.device.startswith("cuda"):
+            return _AT_ONCE
+        from rlrun.networks.pytorch import TorchNet
+
+        return TorchNet.waiting_once(self.device)
 
     def optimiser(self, nets: Sequence[Any], settings: OptimiserSettings) -> Optimiser:
         if self.name == "compiled":

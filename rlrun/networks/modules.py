@@ -49,7 +49,7 @@ class LayerStack(nn.Module):
         def add(part: list[nn.Module], name: str, layer: nn.Module) -> None:
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 weight, bias = first_weights(
-                    rng, len(layer.weight), layer.weight[0].numel(), shape, name == "out"
+                    spec, rng, len(layer.weight), layer.weight[0].numel(), shape, name == "out"
                 )
                 layer.weight.data.copy_(torch.tensor(weight).reshape(layer.weight.shape))
                 layer.bias = nn.Parameter(torch.tensor(bias, dtype=torch.float32))

@@ -1,6 +1,7 @@
 """The PyTorch engine: any network, on any device."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,18 @@ from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
 
 
 class TorchNet:
+    _waits = True  # for each output to arrive from the device
+
+    @classmethod
+    @contextlib.contextmanager
+    def waiting_once(cls, device: str) -> Iterator[None]:
+        cls._waits = False
+        try:
+            yield
+        finally:
+            cls._waits = True
+            torch.cuda.synchronize(device)
+
     def __init__(self, spec: NetworkSpec, shape: Shape, seed: int, device: str) -> None:
         with torch.random.fork_rng(devices=[]):  # building a network leaves the global generator alone
             torch.default_generator.manual_seed(seed)
@@ -37,15 +50,19 @@ class TorchNet:
         return self.module(obs, extra)
 
     def tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        """Pictures go as bytes. CUDA has copied the array by the time this returns, but need not be idle."""
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
+
+    def _fetched(self, outputs: Tensor) -> Array:
+        return outputs.detach().to("cpu", non_blocking=not self._waits).numpy()
 
     def predict(self, obs: Array) -> Array:
         with torch.no_grad():
-            return self(self.tensor(obs)).cpu().numpy()
+            return self._fetched(self(self.tensor(obs)))
 
     def forward(self, obs: Array) -> Array:
         self._outputs = self(self.tensor(obs), learning=True)
-        return self._outputs.detach().cpu().numpy()
+        return self._fetched(self._outputs)
 
     def backward(self, gradient: Array) -> None:
         self._outputs.backward(self.tensor(gradient))

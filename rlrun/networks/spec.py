@@ -24,6 +24,7 @@ class Layers:
     convs: tuple[tuple[Width, Span, Span], ...] = ()  # channels, kernel, stride
     padding: Literal["same", "valid"] = "same"
     conv_batch_norm: bool = False
+    init: Literal["usual", "small"] = "usual"
 
     def needs_torch(self) -> str | None:
         """What in this network the compiled engine lacks."""
@@ -95,9 +96,14 @@ def picture_shape(obs_shape: tuple[int, ...]) -> tuple[int, int, int]:
 
 
 def first_weights(
-    rng: np.random.Generator, fan_out: int, fan_in: int, shape: Shape, last: bool
+    spec: Layers, rng: np.random.Generator, fan_out: int, fan_in: int, shape: Shape, last: bool
 ) -> tuple[Any, Any]:
     """A layer's starting (weight, bias). Both engines draw them here, and so start alike."""
+    if spec.init == "small":  # normal with a spread of 0.01, drawn again beyond twice that
+        weight = rng.standard_normal((fan_out, fan_in))
+        while (far := np.abs(weight) > 2).any():
+            weight[far] = rng.standard_normal(far.sum())
+        return 0.01 * weight, np.full(fan_out, 0.01)
     if shape.output_gain is None:
         bound = fan_in**-0.5  # as PyTorch's layers do
         return rng.uniform(-bound, bound, (fan_out, fan_in)), rng.uniform(-bound, bound, fan_out)

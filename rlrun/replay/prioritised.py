@@ -67,6 +67,9 @@ class PrioritisedReplay(Replay):
         super().add(obs, action, step)
         _renew(self.tree, self.kinds, before, self.heads, self.stack, self.highest)
 
+    def size_in_bytes(self) -> int:
+        return super().size_in_bytes() + self.tree.nbytes
+
     def cut(self) -> None:
         super().cut()
         _renew(self.tree, self.kinds, self.heads, self.heads, self.stack, self.highest)

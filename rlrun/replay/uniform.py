@@ -170,6 +170,10 @@ class Replay(Stateful):
         )
         _add(self.rings, self.heads, self.stack, obs.reshape(n, -1), action.reshape(n, -1), outcome)
 
+    def size_in_bytes(self) -> int:
+        """When full. Memory is taken only as it is written to."""
+        return self.frames.nbytes + self.kinds.size * self.kinds.strides[1]
+
     def cut(self) -> None:
         """Ends every episode where it stands, as a time limit would."""
         for env in range(len(self.heads)):

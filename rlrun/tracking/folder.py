@@ -162,6 +162,9 @@ class RunFolder:
     def numbered_checkpoint(self, steps: int) -> Path:
         return self.checkpoints / f"step-{steps:012}.safetensors"
 
+    def level_checkpoint(self, level: int) -> Path:
+        return self.checkpoints / f"level-{level}.safetensors"
+
     def keep_checkpoints(self, count: int) -> None:
         for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:
             path.unlink()

@@ -40,7 +40,11 @@ class Checkpoint:
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
         wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
-        for name in [*wanted, *(name for name in stored if name.endswith(".weight"))]:
+        if not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
+            raise UserError(
+                f"The policy in {self.path} is of agent={self.config['agent']['name']}, and does not fit."
+            )
+        for name in [*wanted, *(name for name in stored if name.endswith(".weight") or not wanted)]:
             if wanted.get(name) != stored.get(name):
                 raise UserError(
                     f"The policy in {self.path} does not fit this agent and network: its {name} is "
@@ -118,4 +122,8 @@ def _describe_spaces(spaces: Spaces) -> str:
 
 
 def _shapes(policy: dict[str, Any]) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(value.shape) for name, value in flattened(policy).items() if hasattr(value, "shape")}
+    return {
+        name: tuple(value.shape)
+        for name, value in flattened(policy, lists=True).items()
+        if hasattr(value, "shape")
+    }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rlrun.training import archive
-from rlrun.training.evaluation import FINAL, filming, record
+from rlrun.training.evaluation import FINAL, filming, held_out_scores, record
 from rlrun.training.trainer import Trainer, curve_points
 
 
@@ -14,6 +14,12 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
     score = trainer.score(ledger.best_policy, FINAL)
     last_score = score if ledger.best_steps == clock.steps else trainer.score(last_state, FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
+    with progress.doing("evaluating"):
+        score = score | held_out_scores(trainer.policy_from(ledger.best_policy), config, trainer.stop)
+    for number, level in enumerate(score.get("held_out", ()), 1):
+        low, high = level["win_rate_interval"]
+        points |= curve_points(f"held_out/{number}", level)
+        points |= {f"held_out/{number}/win_rate_low": low, f"held_out/{number}/win_rate_high": high}
     solved = loop.referee.solved_at
     if loop.referee.judges:
         # A run that never got there counts all that it used, so that sweeps can rank every run.

@@ -12,6 +12,7 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
+from rlrun.config.levels import described
 from rlrun.envs.base import Envs, Purpose
 from rlrun.jit import Array
 from rlrun.streams import Noise, derive_seeds
@@ -79,6 +80,19 @@ def evaluate(
         **arrows,
         **({"breakdown": breakdown(episodes, *config.env.breakdown)} if config.env.breakdown else {}),
     }
+
+
+def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = None) -> dict[str, Any]:
+    """More fields for a final evaluation, if it has held-out levels."""
+    scores = []
+    for level, spec in zip(config.run.eval.held_out, config.held_out, strict=True):
+        from scipy.stats import binomtest
+
+        score = evaluate(policy, replace(config, env=spec), FINAL, stop)
+        wins = binomtest(sum(earned > 0 for earned in score["returns"]), score["episodes"])
+        interval = list(map(float, wins.proportion_ci(0.95, "wilson")))
+        scores.append({"level": described(level), **score, "win_rate_interval": interval})
+    return {"held_out": scores} if scores else {}
 
 
 def _play(

@@ -31,22 +31,44 @@ class Loop(Stateful):
         self.global_random = GlobalRandom()
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
-        self.envs = build_envs(config, config.env, config.env.num_envs, "train")
         self.agent = config.agent(config.setup, self.clock)
         self.unlogged: list[
             tuple[int, float, int, bool, dict[str, float]]
         ] = []  # episodes, by the step they ended at
-        self.recent_returns: deque[float] = deque(maxlen=100)
-        self.yardstick = yardstick_for(self.envs)
-        self.referee = Referee(config.env.solved, self.yardstick)
+        self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
         self.recorder = Recorder(config.setup) if config.run.tracking.trajectories else None
+        self._build(0)
+
+    def _build(self, level: int) -> None:
+        spec = self.config.levels[level]
+        self.level, self.envs = level, build_envs(self.config, spec, spec.num_envs, "train")
+        self.yardstick = yardstick_for(self.envs)
+        self.referee = Referee(spec.solved, self.yardstick)
+
+    def next_level(self) -> None:
+        self.close()
+        self._build(self.level + 1)
+        self.recent_returns.clear()
+        self.agent.abandon_episodes()
+        self.begin_episodes()
+
+    def close(self) -> None:
+        self.envs.close()
+
+    @property
+    def on_last_level(self) -> bool:
+        return self.level == len(self.config.levels) - 1
+
+    @property
+    def level_solved(self) -> bool:
+        return self.config.run.train.stop_when_solved and bool(self.referee.solved_at)
 
     @property
     def ended_early(self) -> bool:
-        train = self.config.run.train
-        if train.stop_when_solved and self.referee.solved_at:
-            return True
-        return train.episodes is not None and self.clock.episodes >= train.episodes
+        episodes = self.config.run.train.episodes
+        return (self.level_solved and self.on_last_level) or (
+            episodes is not None and self.clock.episodes >= episodes
+        )
 
     def begin_episodes(self) -> None:
         self.tally = Tally(self.envs.count)
@@ -58,7 +80,7 @@ class Loop(Stateful):
 
     def run(self, until: int, seconds: float, stop: StopRequest) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
-        agent, envs, clock, tally = self.agent, self.envs, self.clock, self.tally
+        agent, envs, clock = self.agent, self.envs, self.clock
         everyone, deadline = np.ones(envs.count, np.bool_), time.perf_counter() + seconds
         while clock.steps < until and not stop.signal and time.perf_counter() < deadline:
             actions = np.asarray(agent.act(self.obs))
@@ -66,8 +88,8 @@ class Loop(Stateful):
                 raise RunError(
                     f"the agent gave actions of shape {actions.shape} for {envs.count} environments"
                 )
-            step = envs.step(actions, everyone)
-            steps, episodes = tally.add(step, envs)
+            step = envs.step(actions, everyone if agent.playing is None else agent.playing)
+            steps, episodes = self.tally.add(step, envs)
             clock.steps += steps
             clock.episodes += len(episodes)
             agent.observe(self.obs, actions, step)
@@ -76,17 +98,21 @@ class Loop(Stateful):
             self.obs = step.obs
             if episodes:
                 self._end_episodes(episodes, step)
-                if self.ended_early:
+                if self.ended_early or self.level_solved:
                     return
 
     def _end_episodes(self, episodes: list[Episode], step: Step) -> None:
-        self.obs = self.envs.restart(step)
+        if self.agent.playing is None:
+            self.obs = self.envs.restart(step)
+            if self.recorder:
+                self.recorder.begin(step.ended)
+        elif not self.agent.playing.any():
+            self.agent.next_wave()
+            self.begin_episodes()
         for episode in episodes:
             self.unlogged.append((self.clock.steps, *episode[1:]))
             self.recent_returns.append(episode.earned)
         self.referee.watch(episodes, self.agent.policy, self.clock)
-        if self.recorder:
-            self.recorder.begin(step.ended)
 
     def policy_state(self) -> dict[str, Any]:
         return copy.deepcopy(self.agent.policy.state_dict())
@@ -94,6 +120,10 @@ class Loop(Stateful):
     def resume(self, state: dict[str, Any]) -> bool:
         """Returns whether the environments came back as they were. If not, they begin new episodes."""
         state, exact = dict(state), True
+        if state["level"] != self.level:
+            self.close()
+            self._build(state["level"])
+            self.begin_episodes()
         try:
             self.envs.load_state_dict(
                 state.pop("envs")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from rlrun.config.check import Config, check
-from rlrun.config.overrides import changed
+from rlrun.config.overrides import changed, flattened
 from rlrun.envs.base import Envs, EnvSpec, Purpose
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
@@ -18,7 +18,8 @@ from rlrun.training.loaded import LoadedPolicy
 def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
     """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
     opponents, paths = {}, {}
-    for key, run in config.env.opponent_runs().items():
+    named = [pair for spec in [*config.levels, *config.held_out] for pair in spec.opponent_runs().items()]
+    for key, run in dict.fromkeys(named):
         if kept and run in kept:
             opponents[run] = kept[run]
             continue
@@ -28,13 +29,17 @@ def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config
             raise UserError(
                 f"{key}={run} is not uniform, follower or a mix, so it is a RUN. {error}"
             ) from None
-        paths[key] = str(stored.path)
-        opponents[paths[key]] = stored.as_opponent()
+        opponents[run] = stored.as_opponent()
+        if flattened(config.values)[key] == run:
+            paths[key] = str(stored.path)
+            opponents[paths[key]] = opponents[run]
     for opponent in opponents.values():
         if not _code(opponent["config"]) <= _code(config.values):
             names = " and ".join(sorted(_code(opponent["config"])))
             raise UserError(f"An opponent would import {names}. It may import only what the run itself does.")
-    return replace(check(changed(config.values, paths)) if paths else config, opponents=opponents)
+    if paths:
+        return with_opponents(check(changed(config.values, paths)), opponents)
+    return replace(config, opponents=opponents)
 
 
 def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose) -> Envs:

@@ -24,7 +24,9 @@ CHANGEABLE = (
     "schedule.",
     "eval.episodes",
     "eval.every",
-    "checkpoint.",
+    "eval.held_out",
+    "checkpoint.every",
+    "checkpoint.keep",
     "tracking.uri",
     "tracking.every",
     "tracking.video_frames",
@@ -66,7 +68,7 @@ def resume(
                     {"tracking_uri": chosen_uri(config.run.tracking.uri)} if "tracking.uri" in changes else {}
                 )
                 folder.update_info(status="running", error=None, result=None, **moved)
-                progress.note(f"{describe(config)}; resuming at step {loop.clock.steps:,}")
+                progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 for key in changes:
                     progress.note(without_password(f"  {key}: {before[key]} -> {after[key]}"))

@@ -1,14 +1,19 @@
 """A run from start to finish: its folder, its delivery to MLflow, training, and the final score."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.check import Config
+import psutil
+
+from rlrun.config.check import Config, check
+from rlrun.config.overrides import changed
 from rlrun.errors import Pruned, RunError, UserError
 from rlrun.tracking.courier import courier
-from rlrun.tracking.find import find_checkpoint
+from rlrun.tracking.find import find_checkpoint, find_folder
 from rlrun.tracking.folder import RunFolder, new_path, shown
 from rlrun.training import checkpoint
 from rlrun.training.conclusion import conclude
@@ -17,15 +22,31 @@ from rlrun.training.opponents import with_opponents
 from rlrun.training.process import GlobalRandom, Oversight, prepare_torch
 from rlrun.training.trainer import Trainer
 
+USE_LESS = "Lower agent.replay.capacity or env.num_envs."
+
 
 def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
     """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
     config = with_opponents(config)
+    if parent := config.run.train.init_from:
+        file = find_checkpoint(parent, config.run.outputs)  # now, since `latest` is about to mean this run
+        config = replace(
+            check(changed(config.values, {"train.init_from": str(file)})), opponents=config.opponents
+        )
+        info["tags"] = info.get("tags", {}) | _parent_tags(file)
     with built_loop(config, warm_start=True) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):
-            oversight.progress.note(describe(config))
+            oversight.progress.note(describe(loop))
             return carry_out(Trainer(loop, folder, oversight))
+
+
+def _parent_tags(file: Path) -> dict[str, str]:
+    stored = checkpoint.load(file)
+    tags = {"init_from.name": stored.config["name"], "init_from.steps": str(stored.steps)}
+    with contextlib.suppress(UserError):  # a checkpoint can be on its own
+        tags["init_from.run_id"] = find_folder(str(file), file.parent).run_id
+    return tags
 
 
 @contextlib.contextmanager
@@ -36,22 +57,30 @@ def built_loop(config: Config, warm_start: bool) -> Iterator[Loop]:
         try:
             loop = Loop(config)
         except MemoryError as error:
-            raise UserError(
-                f"This run does not fit in memory ({error}). Lower agent.replay.capacity or env.num_envs."
-            ) from None
-        with contextlib.closing(loop.envs):
+            raise UserError(f"This run does not fit in memory ({error}). {USE_LESS}") from None
+        with contextlib.closing(loop):
+            if (needed := loop.agent.replay_bytes()) > (memory := psutil.virtual_memory().total):
+                raise UserError(
+                    f"Replay does not fit in memory: it needs {_size(needed)}, of {_size(memory)}. {USE_LESS}"
+                )
             if warm_start and (parent := config.run.train.init_from):
                 checkpoint.load(find_checkpoint(parent, config.run.outputs)).load_into(loop.agent.policy)
             yield loop
 
 
-def describe(config: Config) -> str:
-    run, engine = config.run, config.setup.engine
+def _size(count: int) -> str:
+    return f"{count / 1e9:,.2f} GB" if count >= 1e9 else f"{math.ceil(count / 1e6)} MB"
+
+
+def describe(loop: Loop) -> str:
+    run, engine, replay = loop.config.run, loop.config.setup.engine, loop.agent.replay_bytes()
     how = "" if engine.name == "none" else f", {engine.name} engine on {engine.device}"
     preset = f"preset {run.preset}" if run.preset else "no preset"
     rule = "" if run.explore["name"] == "epsilon" else f", explore={run.explore['name']}"
     episodes = f" or {run.train.episodes:,} episodes" if run.train.episodes else ""
-    return f"{run.name}: {run.train.steps:,} steps{episodes}, {preset}{rule}{how}"
+    levels = f" over {len(run.train.levels)} levels" if run.train.levels else ""
+    memory = f", {_size(replay)} of replay" if replay else ""
+    return f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{rule}{how}{memory}"
 
 
 def command_for(verb: str, folder: RunFolder) -> str:

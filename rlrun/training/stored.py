@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Policy
-from rlrun.config.check import Config, check
+from rlrun.config.check import Config, check, env_spec
 from rlrun.config.compose import for_hydra
+from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.find import find_checkpoint, outputs_of
+from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
 from rlrun.training import checkpoint
 from rlrun.training.loaded import LoadedPolicy
 from rlrun.training.opponents import with_opponents
@@ -31,6 +32,9 @@ def open_run(
     outputs, changes = split_outputs(words)
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     values = stored.portable_config()
+    trained = [on_level(values["env"], level) for level in values["train"]["levels"] or [{}]]
+    if any(key.partition(".")[0] == "env" for key in changes):  # what is typed changes the last level
+        values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
         library = Library()
         typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
@@ -48,6 +52,8 @@ def open_run(
     if not allow_import:
         checkpoint.refuse_outside_code(values, typed=changes)
     config = with_opponents(check(values | {"output_dir": str(outputs)}), stored.opponents)
+    if config.held_out and config.run.env["name"] == trained[0]["name"]:
+        refuse_trained_on(config.run.eval.held_out, config.held_out, list(map(env_spec, trained)))
     prepare_torch(config)
     policy = config.agent.Policy(config.setup)
     stored.load_into(policy)
@@ -61,3 +67,13 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
             {group: stored.config[group] for group in ("agent", "network", "explore")}
         )
     return LoadedPolicy(stored, seed)
+
+
+def kept_checkpoints(run: str, words: Sequence[str]) -> list[tuple[int, list[Path]]]:
+    """A run's checkpoints by their steps, in order. Those of one step hold the same policy."""
+    outputs, by_steps = split_outputs(words)[0], dict[int, list[Path]]()
+    for path in sorted(
+        find_folder(str(find_checkpoint(run, outputs)), outputs).checkpoints.glob("[!.]*.safetensors")
+    ):
+        by_steps.setdefault(checkpoint.load(path).steps, []).append(path)
+    return sorted(by_steps.items())

@@ -20,13 +20,14 @@ from rlrun.training.process import Oversight, WorkClock
 from rlrun.training.tally import mean_figures
 
 SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
+STEPS_BETWEEN_JUDGEMENTS = 100  # of whether the training episodes have set a record
 
 
 class Ledger(Stateful):
     """What a trainer must remember across a resume."""
 
     def __init__(self) -> None:
-        self.done_at = {"log": 0, "evaluate": 0, "save": 0}  # the step at which each chore was last done
+        self.done_at = dict.fromkeys(["judge", "log", "evaluate", "save"], 0)  # when each chore was last done
         self.seconds = self.seconds_at_log = self.eval_seconds = 0.0
         self.best_return = -math.inf
         self.best_steps = -1
@@ -42,6 +43,7 @@ class Trainer:
         self.warned_of: set[str] = set()
         run = self.config.run
         self.chores: dict[str, tuple[int, Callable[[], None]]] = {
+            "judge": (STEPS_BETWEEN_JUDGEMENTS * (run.checkpoint.best_by == "training"), self._judge),
             "log": (run.interval(run.tracking.every, 200), self._log),
             "evaluate": (run.interval(run.eval.every, 10), self._evaluate),
             "save": (run.interval(run.checkpoint.every, 10), self._save_numbered),
@@ -77,6 +79,9 @@ class Trainer:
                     self._log()
                 if self.ledger.done_at["evaluate"] < self.clock.steps or self.ledger.best_policy is None:
                     self._evaluate()
+                if self.ledger.best_policy is None:  # too few episodes for checkpoint.best_by=training
+                    self._keep_as_best(-math.inf, self._sound_policy())
+                self._save_level()
         except Interrupted:
             self._save()
             raise
@@ -102,10 +107,21 @@ class Trainer:
         every = self.chores[name][0]
         return (self.ledger.done_at[name] // every + 1) * every if every else self.clock.budget + 2**62
 
+    def _level_end(self) -> int:
+        """The levels share the budget evenly."""
+        return self.clock.budget * (self.loop.level + 1) // len(self.config.levels)
+
     def _do_chores(self) -> None:
         for name, (_, chore) in self.chores.items():
             if self.clock.steps >= self._next_due(name):
                 chore()
+        while not self.loop.on_last_level and (
+            self.clock.steps >= self._level_end() or self.loop.level_solved
+        ):
+            if self.ledger.done_at["log"] < self.clock.steps:
+                self._log()
+            self._save_level()
+            self.loop.next_level()
         recent, seconds = self.loop.recent_returns, self.ledger.seconds
         mean = sum(recent) / len(recent) if recent else None
         self.progress.advance(
@@ -120,7 +136,7 @@ class Trainer:
 
     def _play(self) -> None:
         self.loop.run(
-            min(self.clock.budget, *map(self._next_due, self.chores)), SECONDS_BETWEEN_GLANCES, self.stop
+            min(self._level_end(), *map(self._next_due, self.chores)), SECONDS_BETWEEN_GLANCES, self.stop
         )
 
     def _log(self) -> None:
@@ -134,6 +150,8 @@ class Trainer:
                 raise RunError(f"training diverged: its {name} is {value}. Try a lower agent.lr")
         if self.loop.yardstick:
             metrics |= self.loop.yardstick.training_figures(self.loop.agent)
+        if self.config.run.train.levels:
+            metrics["level"] = self.loop.level + 1
         if episodes:
             _, returns, lengths, _, figures = zip(*episodes, strict=True)
             metrics = (
@@ -156,14 +174,36 @@ class Trainer:
         result = self.score(state, SELECTION)
         self.folder.log(steps, curve_points("eval", result))
         ledger.done_at["evaluate"] = steps
-        if result["return_mean"] >= ledger.best_return:  # of two that tie, the later has learned more
-            ledger.best_return, ledger.best_steps, ledger.best_policy = result["return_mean"], steps, state
-            self._save_best()
+        # Of two that tie, the later has learned more.
+        if self.config.run.checkpoint.best_by == "eval" and result["return_mean"] >= ledger.best_return:
+            self._keep_as_best(result["return_mean"], state)
         self.oversight.after_evaluation(steps)
+
+    def _judge(self) -> None:
+        recent = self.loop.recent_returns
+        self.ledger.done_at["judge"] = self.clock.steps
+        counts = (
+            len(recent) == recent.maxlen and self.loop.on_last_level
+        )  # a few lucky episodes are no record
+        if counts and (mean := sum(recent) / len(recent)) > self.ledger.best_return:
+            self._keep_as_best(mean, self._sound_policy())
+
+    def _keep_as_best(self, merit: float, state: dict[str, Any]) -> None:
+        self.ledger.best_return, self.ledger.best_steps, self.ledger.best_policy = (
+            merit,
+            self.clock.steps,
+            state,
+        )
+        self._save_best()
+
+    def _save_level(self) -> None:
+        if self.config.run.train.levels:
+            path = self.folder.level_checkpoint(self.loop.level + 1)
+            checkpoint.save(path, self.config, self.clock.steps, self._sound_policy())
 
     def _sound_policy(self) -> dict[str, Any]:
         state = self.loop.policy_state()
-        for name, value in flattened(state).items():
+        for name, value in flattened(state, lists=True).items():
             if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
                 raise RunError(f"training diverged: the policy's {name} holds NaN. Try a lower agent.lr")
         return state

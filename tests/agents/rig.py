@@ -29,6 +29,7 @@ SMALL = """
     agent.optimiser=adam agent.normalise_obs=false agent.normalise_reward=false
     schedule.lr.shape=linear schedule.lr.start=1 schedule.lr.end=0 schedule.lr.length=1
     schedule.epsilon.shape=linear schedule.epsilon.start=1 schedule.epsilon.length=0.5
+    agent.population=6 agent.episodes=1 agent.add_node=0.3
     explore.network.hidden=[8] explore.network.capacity=64 explore.network.batch_size=4
 """
 

@@ -57,6 +57,7 @@ CASES += [
 ANY_TASK = [agent for agent in AGENTS if not agent_class(agent).game]
 # Unbounded actions take the path of bounded ones, less the clipping, so the long tests play them once.
 LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:3] != ("unbounded", "torch")]
+WITH_VALUES = [case for case in LEARNERS if case[1] != "unbounded" and case[0] != "neat"]
 every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
 
@@ -104,13 +105,15 @@ def test_it_learns_the_best_policy(case):
         "agent.noise_sigma=0.5 agent.temperature=0.02 agent.v_min=-1 agent.v_max=2 agent.log_std=-1 "
         "agent.entropy_weight=0",
     )
+    if case[0] == "neat":  # it learns once for each generation, and from returns alone
+        config = configured(case, "env.num_envs=100 agent.population=50 agent.episodes=2 train.steps=30000")
     loop = start(config)
     assert evaluate(loop.agent.policy, config)["return_mean"] < 4
     assert evaluate(play(loop).agent.policy, config)["return_mean"] > 4.75
 
 
 @pytest.mark.parametrize("ends", [False, True], ids=["time limit", "true end"])
-@pytest.mark.parametrize("case", [case for case in LEARNERS if case[1] != "unbounded"], ids="-".join)
+@pytest.mark.parametrize("case", WITH_VALUES, ids="-".join)
 def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, ends):
     config = configured(
         case,

@@ -5,9 +5,11 @@ import re
 import pytest
 import yaml
 
-from rlrun.config.compose import compose
+from rlrun.agents.base import Agent
+from rlrun.config.compose import compose, find_preset
 from rlrun.config.library import BUILT_IN, Library
 from rlrun.errors import UserError
+from rlrun.settings import import_class, parse
 
 
 def values(line="", folder=None):
@@ -122,14 +124,25 @@ def test_a_users_own_group(tmp_path):
     assert (stored["env"]["name"], stored["seed"], stored["preset"]) == ("catcher", 7, "dqn_catcher")
 
 
+EXTRAS = ("lunarlander", "atari", "retro", "doom", "mario")
+
+
 @pytest.mark.parametrize("preset", Library().options("preset"))
 def test_every_preset_is_taken_by_its_pair(preset):
     pattern = "_".join(
         f"({'|'.join(sorted(Library().options(group), key=len)[::-1])})" for group in ("agent", "env")
     )
     agent, env, *obs = filter(None, re.fullmatch(pattern + "(?:_(.+))?", preset).groups())
-    if env == "lunarlander":
-        pytest.importorskip("Box2D")
+    if env in EXTRAS or obs == ["original"]:  # found by name, without starting the environment
+        library = Library()
+        named = [f"preset@_global_={preset}", f"agent={agent}", f"env={env}"]
+        assert obs or find_preset(library.values(named[1:]), library) == preset
+        chosen = library.values(named)
+        assert parse(
+            import_class(chosen["agent"].pop("_target_"), "agent", Agent).Settings,
+            {key: value for key, value in chosen["agent"].items() if key != "name"},
+        )
+        return
     words = [f"agent={agent}", f"env={env}", "device=cpu", *(f"env.obs={name}" for name in obs)]
     assert compose(words).run.preset == preset
 

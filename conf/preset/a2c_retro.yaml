@@ -1,0 +1,2 @@
+# The settings for Atari.
+defaults: [a2c_atari, _self_]

@@ -1,0 +1,2 @@
+# The settings for Atari.
+defaults: [dqn_atari, _self_]

@@ -1,0 +1,2 @@
+# The settings for Atari.
+defaults: [ppo_atari, _self_]

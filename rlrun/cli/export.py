@@ -1,0 +1,83 @@
+"""`rlrun export`: a policy that works without rlrun."""
+
+import contextlib
+import re
+import shlex
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from rlrun.cli.common import Outcome, Parser, file_ending, only_keys, table, writing
+from rlrun.errors import UserError
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "export",
+        "Exports a policy, with its normalisation inside, and checks it against the policy's own actions.",
+        "  rlrun export latest --onnx bird.onnx\n  rlrun export latest --register bird",
+    )
+    parser.add_run()
+    parser.add_overrides("output_dir says where to look for RUN; tracking.uri names another registry")
+    parser.add_argument("--onnx", type=Path, metavar="FILE", help="write an ONNX file")
+    parser.add_argument("--register", metavar="NAME", help="add a version of this model to MLflow's registry")
+    parser.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+    return parser
+
+
+def run(args: Namespace) -> Outcome:
+    file, settings = (
+        file_ending(args.onnx, "--onnx", ".onnx"),
+        only_keys(args.overrides, ["output_dir", "tracking.uri"]),
+    )
+    if not file and args.register is None:
+        raise UserError("Say where the policy is to go: --onnx FILE, --register NAME, or both.")
+    if args.register is not None and not re.fullmatch(r"\w[\w .-]{0,200}", args.register):
+        raise UserError(f"--register {args.register} should be letters, digits, spaces and any of _ . -")
+
+    from rlrun.export.model import export
+    from rlrun.tracking.folder import replacing
+    from rlrun.tracking.progress import for_stderr
+    from rlrun.training.stored import open_run
+
+    words = [word for word in args.overrides if not word.lstrip("+").startswith("tracking.uri")]
+    policy, config = open_run(args.run, [*words, "device=cpu"], args.allow_import, args.checkpoint)
+    with for_stderr().doing("exporting"):
+        exported = export(policy, config)
+    fields = exported.description | {"checked": len(exported.obs), "agreement": exported.agreement}
+    facts = [
+        (title, f"{name}: {fields[name]['dtype']} ({', '.join(map(str, fields[name]['shape']))})")
+        for title, name in (("Input", "obs"), ("Output", "action"))
+    ]
+    facts.append(
+        ("Checked", f"{exported.agreement:.1%} of the policy's actions on {len(exported.obs):,} observations")
+    )
+    if file:
+        with writing(file, "--onnx"), replacing(file) as partial:
+            partial.write_bytes(exported.model.SerializeToString())
+        fields["onnx"] = str(file)
+        facts.append(("File", str(file)))
+    if args.register:
+        fields["registered"], command = _register(exported, args, config, settings.get("tracking.uri"))
+        facts += [("Model", fields["registered"]["uri"]), ("Serve", command)]
+    return Outcome(fields, table(facts))
+
+
+def _register(
+    exported: Any, args: Namespace, config: Any, typed_uri: str | None
+) -> tuple[dict[str, Any], str]:
+    """In the store that the run went to. Returns the model's version, and the command that serves it."""
+    from rlrun.export.registry import register
+    from rlrun.tracking.find import find_checkpoint, find_folder
+    from rlrun.tracking.store import chosen_uri, store_uri, without_password
+
+    outputs, uri, run_id = config.run.outputs, chosen_uri(typed_uri), None
+    with contextlib.suppress(UserError):  # a checkpoint can be on its own
+        folder = find_folder(str(find_checkpoint(args.run, outputs)), outputs)
+        outputs, run_id = folder.outputs, folder.link().get("run_id")
+        uri = uri if typed_uri else folder.info()["tracking_uri"]
+    with writing(outputs / "mlflow.db", "output_dir"):
+        uri = store_uri(uri, outputs)
+        model = register(exported, args.register, uri, config.run.tracking.experiment, outputs, run_id)
+    serve = ["mlflow", "models", "serve", "-m", model["uri"], "--env-manager", "local"]
+    return model, f"MLFLOW_TRACKING_URI={shlex.quote(without_password(uri))} {shlex.join(serve)}"

@@ -1,0 +1,1 @@
+"""Policies that work without rlrun: ONNX files, and models in MLflow's registry."""

@@ -1,0 +1,52 @@
+"""Puts an exported policy in MLflow's model registry."""
+
+import logging
+import os
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from rlrun.errors import RunError
+from rlrun.export.model import Exported
+from rlrun.tracking.store import mlflow_environment, without_password
+
+
+def register(
+    exported: Exported, name: str, uri: str, experiment: str, outputs: Path, run_id: str | None
+) -> dict[str, Any]:
+    """`run_id` is that of the run that the policy came from, if there is one."""
+    os.environ.update(mlflow_environment())
+    import mlflow
+
+    from rlrun.tracking.delivery import open_experiment
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    try:
+        client, experiment_id = open_experiment(uri, experiment, outputs)
+        found = (
+            client.search_runs([experiment_id], f"run_id = '{run_id}'") if run_id and run_id.isalnum() else []
+        )
+        source = found[0].info.run_id if found else None
+        logged = client.create_logged_model(experiment_id, "policy", source)
+        with tempfile.TemporaryDirectory() as folder:
+            mlflow.onnx.save_model(
+                exported.model,
+                path := str(Path(folder) / "model"),
+                signature=mlflow.models.infer_signature({"obs": exported.obs}, {"action": exported.actions}),
+                pip_requirements=[f"{package}=={version(package)}" for package in ("onnx", "onnxruntime")],
+                onnx_execution_providers=["CPUExecutionProvider"],
+                metadata=exported.description,
+                save_as_external_data=False,
+            )
+            client.log_model_artifacts(logged.model_id, path)
+        client.finalize_logged_model(logged.model_id, "READY")
+        try:
+            client.create_registered_model(name)
+        except mlflow.MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        made = client.create_model_version(name, logged.model_uri, source, model_id=logged.model_id)
+    except mlflow.MlflowException as error:
+        raise RunError(without_password(f"The policy could not be registered in {uri}: {error}")) from None
+    return {"name": name, "version": int(made.version), "uri": f"models:/{name}/{made.version}"}

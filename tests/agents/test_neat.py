@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from rlrun.agents.neat import activate, packed
+from rlrun.config.compose import compose
+from tests.agents.rig import assert_resumes_exactly, configure, play, start
+
+GROWING = "agent.population=20 agent.add_node=0.5 agent.add_link=0.8 env.num_envs=20"
+
+
+def test_the_compiled_networks_compute_what_the_library_does():
+    breeder = play(start(configure("neat", GROWING)), 1500).agent.breeder
+    breeder.config.genome_config.activation_defs.add("sigmoid", lambda x: 1 / (1 + np.exp(-4.9 * x)))
+    genomes, obs = breeder.population.population.values(), np.random.default_rng(0).normal(size=(20, 3)) / 3
+    networks = [breeder.neat.nn.FeedForwardNetwork.create(genome, breeder.config) for genome in genomes]
+    assert max(len(network.node_evals) for network in networks) > 5
+    expected = [network.activate(row) for network, row in zip(networks, obs, strict=True)]
+    np.testing.assert_allclose(
+        activate(packed(breeder.wirings()), np.arange(20), obs, 3), expected, rtol=1e-9
+    )
+
+
+def test_grown_networks_in_several_species_resume_exactly(tmp_path):
+    config = configure("neat", GROWING + " agent.threshold=1 agent.stagnation=2")
+    assert play(start(config), 1000).agent.breeder.figures()["species"] > 1
+    assert_resumes_exactly(config, tmp_path, stop_at=1040, end=2000)
+
+
+@pytest.mark.parametrize("envs", [7, 12, 40])
+def test_each_genome_is_judged_on_whole_episodes_of_its_own(envs):
+    words = f"agent=neat env=cartpole agent.population=6 agent.episodes=2 env.num_envs={envs}"
+    loop = start(compose(words.split()))
+    while not loop.clock.updates:
+        play(loop, loop.clock.steps + 1)
+    returns = [episode[1] for episode in loop.unlogged]
+    assert len(returns) == 12 and sum(returns) == loop.clock.steps
+    assert loop.agent.metrics()["mean_fitness"] == pytest.approx(np.mean(returns))
+
+
+def test_it_solves_xor(cli):
+    result = cli("train", "agent=neat", "env=xor", "--json")
+    assert result["eval"]["metrics"] == {"right": 4}
+    assert cli("eval", "latest", "--json") == result["eval"]
