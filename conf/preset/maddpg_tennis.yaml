@@ -1,7 +1,7 @@
 # MADDPG on Tennis.
-train: {steps: 80000}
+train: {steps: 200000}
 env: {num_envs: 4}
-eval: {every: 10000}
+eval: {every: 10000, selection_episodes: 50}
 agent:
   critic_sees: own
   n_step: 3

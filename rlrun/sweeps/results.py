@@ -10,6 +10,7 @@ import yaml
 from rlrun.config.compose import compose, preset_names
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
+from rlrun.errors import UserError
 from rlrun.sweeps.plan import STAGES, Plan
 from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import RunFolder
@@ -74,7 +75,10 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
     values = flattened(config)
     identity = [f"{key}='{values[key]}'" for key in IDENTITY if key in values]
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
-    defaults = flattened(compose([*pair, *identity, "~preset"], library).values)
+    try:
+        defaults = flattened(compose([*pair, *identity, "~preset"], library).values)
+    except UserError:  # the pair goes together only with some of the winner's settings
+        defaults = flattened(library.values(pair + [f"++{word}" for word in identity]))
     tuned = {
         key: value
         for key, value in values.items()

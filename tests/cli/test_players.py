@@ -102,3 +102,9 @@ def test_real_pettingzoo_environments_train_and_resume_exactly(agent, name, opti
 def test_refusals(cli, words, complaint):
     assert complaint in cli("train", *words.split(), status=2)
     assert not Path("outputs").exists()
+
+
+@pytest.mark.slow
+def test_a_sweep_names_a_winner_whose_pair_fits_only_with_its_preset(cli):
+    result = cli("train", "-m", "agent=maddpg", "env=simple_spread", "train.steps=100", *QUIET, "--json")
+    assert "continuous_actions: true" in (Path(result["sweep_dir"]) / result["best"]["preset"]).read_text()

@@ -17,7 +17,7 @@ from tests.agents.rig import assert_resumes_exactly, start
 
 pytestmark = pytest.mark.slow
 SMALL = (
-    "env.num_envs=2 env.max_episode_steps=30 env.size=24 network=cnn eval.episodes=2 eval.every=0 threads=1"
+    "env.num_envs=2 env.max_episode_steps=30 env.size=36 eval.episodes=2 eval.every=0 threads=1"
 )
 EVERYONE = np.ones(2, np.bool_)
 
