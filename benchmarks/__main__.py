@@ -8,6 +8,7 @@ PARTS = {
     "compiled": training.compiled_engine,
     "command": training.whole_command,
     "torch": training.torch_engine,
+    "atari": training.atari,
     "games": games.frame_rates,
     "sweep": sweeps.busy_cores,
     "overhead": sweeps.overhead,

@@ -1,4 +1,4 @@
-"""The same settings for rlrun and for Stable-Baselines3. Every network is a 64-64 ReLU MLP under Adam."""
+"""The same settings for rlrun and for Stable-Baselines3. Off Atari, networks are 64-64 ReLU MLPs."""
 
 from typing import Any, NamedTuple
 
@@ -31,4 +31,20 @@ MATCHED = {
     "ddpg": _CONTINUOUS,
     "td3": _CONTINUOUS,
     "sac": _CONTINUOUS,
+}
+
+# Ours are changes to the presets, and both sides use every core.
+ATARI = {
+    "dqn": Matched(
+        8,
+        "agent.warmup_steps=100 agent.n_step=1 agent.double=false agent.replay.capacity=10000",
+        {
+            "train_freq": 1,
+            "gradient_steps": 2,
+            "batch_size": 32,
+            "learning_starts": 100,
+            "buffer_size": 10_000,
+        },
+    ),
+    "ppo": Matched(8, "", {"n_steps": 128, "batch_size": 256, "n_epochs": 4, "ent_coef": 0.01}),
 }

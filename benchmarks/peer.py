@@ -9,10 +9,11 @@ import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-from benchmarks.matched import MATCHED
+from benchmarks.matched import ATARI, MATCHED
 
 GYM_IDS = {"cartpole": "CartPole-v1", "pendulum": "Pendulum-v1"}
 
@@ -44,7 +45,16 @@ class OriginalFlappyBird(gymnasium.Env[Any, Any]):
         return np.array(list(self.game.getGameState().values()), np.float32) / 256
 
 
-def steps_per_second(agent: str, env: str, steps: int) -> float:
+def on_pong(agent: str) -> Any:
+    import ale_py  # noqa: F401
+
+    envs = make_atari_env("PongNoFrameskip-v4", ATARI[agent].envs, seed=0)
+    return getattr(sb3, agent.upper())(
+        "CnnPolicy", VecFrameStack(envs, 4), device="cpu", seed=0, **ATARI[agent].theirs
+    )
+
+
+def with_mlp(agent: str, env: str) -> Any:
     torch.set_num_threads(1)  # its fastest with networks this small
     matched = MATCHED[agent]
     make = OriginalFlappyBird if env == "flappybird" else lambda: gymnasium.make(GYM_IDS[env])
@@ -52,7 +62,7 @@ def steps_per_second(agent: str, env: str, steps: int) -> float:
         {"action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.1))} if agent in ("ddpg", "td3") else {}
     )
     network = {"net_arch": [64, 64], "activation_fn": torch.nn.ReLU}
-    model = getattr(sb3, agent.upper())(
+    return getattr(sb3, agent.upper())(
         "MlpPolicy",
         DummyVecEnv([make] * matched.envs),
         policy_kwargs=network,
@@ -61,6 +71,10 @@ def steps_per_second(agent: str, env: str, steps: int) -> float:
         **matched.theirs,
         **noise,
     )
+
+
+def steps_per_second(agent: str, env: str, steps: int) -> float:
+    model = on_pong(agent) if env == "atari" else with_mlp(agent, env)
     started = time.perf_counter()
     model.learn(steps)
     return model.num_timesteps / (time.perf_counter() - started)

@@ -12,16 +12,17 @@ from collections.abc import Iterator
 
 import psutil
 
-from benchmarks.matched import MATCHED
+from benchmarks.matched import ATARI, MATCHED
 
 RLRUN = [sys.executable, "-m", "rlrun", "train", "--json"]
 HAVE_PLE = importlib.util.find_spec("ple") is not None
+ATARI_STEPS = 3072
 ROW = "{:<6} {:<11} {:<9} {:>9} {:>9} {:>7}"
 
 
 @functools.cache
 def theirs(agent: str, env: str) -> float:
-    steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000}[env]
+    steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000, "atari": ATARI_STEPS}[env]
     command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps)]
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
@@ -32,6 +33,11 @@ def ours(agent: str, env: str, engine: str) -> float:
     words = f"agent={agent} env={env} ~preset agent.engine={engine} device=cpu"
     words += f" env.num_envs={matched.envs} {matched.ours}"
     words += f" train.steps={steps} eval.episodes=1 env.max_episode_steps={200 if env == 'pendulum' else 500}"
+    if env == "atari":
+        words = (
+            f"agent={agent} env=atari env.sticky=0 device=cpu {ATARI[agent].ours} train.steps={ATARI_STEPS}"
+        )
+        words += " eval.episodes=1 eval.every=0 checkpoint.every=0 tracking.video_frames=0"
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
             [*RLRUN, *words.split(), f"output_dir={folder}"], capture_output=True, check=True
@@ -61,6 +67,11 @@ def torch_engine() -> Iterator[str]:
     return compare(
         [(agent, "cartpole" if agent in ("dqn", "ppo", "a2c") else "pendulum", "torch") for agent in MATCHED]
     )
+
+
+def atari() -> Iterator[str]:
+    """Steps a second on Pong."""
+    return compare([(agent, "atari", "torch") for agent in ATARI])
 
 
 def whole_command() -> Iterator[str]:

@@ -2,7 +2,7 @@
 defaults: [_game, _self_]
 game: rlrun.games.bulldozer.Bulldozer
 fps: 6
-pixels: {size: 40}
+pixels: {size: 40}        # as the original network takes them
 options:
   width: 128              # screen width in pixels, which is fixed
   height: 128             # screen height in pixels, which is fixed

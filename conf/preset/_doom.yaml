@@ -1,6 +1,6 @@
-# What the presets for Doom's basic scenario share: one small frame, and scaled rewards.
-train: {steps: 30000}
-env: {size: 32, frame_stack: 1}
-eval: {every: 10000, selection_episodes: 10}
-network: {convs: [[16, 4, 2], [16, 4, 2]], hidden: [128]}
+# What the presets for Doom's basic scenario share: one small frame, in colour since the monster is as dark as the wall.
+train: {steps: 60000}
+env: {size: 40, grey: false, frame_stack: 1}
+eval: {every: 20000, selection_episodes: 10}
+network: {convs: [[16, 4, 2], [16, 4, 2]], hidden: [128], norm: layer}
 agent: {normalise_reward: true, gamma: 0.95}

@@ -44,7 +44,10 @@ def run(args: Namespace) -> Outcome:
     policy, config = open_run(args.run, [*words, "device=cpu"], args.allow_import, args.checkpoint)
     with for_stderr().doing("exporting"):
         exported = export(policy, config)
-    fields = exported.description | {"checked": len(exported.obs), "agreement": exported.agreement}
+    fields: dict[str, Any] = exported.description | {
+        "checked": len(exported.obs),
+        "agreement": exported.agreement,
+    }
     facts = [
         (title, f"{name}: {fields[name]['dtype']} ({', '.join(map(str, fields[name]['shape']))})")
         for title, name in (("Input", "obs"), ("Output", "action"))

@@ -30,6 +30,7 @@ class ConsoleSpec(EnvSpec):
     state: str | None = None
     buttons: Annotated[tuple[tuple[str, ...], ...], Field(min_length=1)] | None = None
     size: Annotated[Int, Field(ge=8, le=512)] = 84
+    grey: bool = True
     noop_max: Annotated[Int, Field(ge=0, le=1000)] = 0
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -63,7 +64,7 @@ class Remote(gymnasium.Env[Any, Any]):
     render_mode = "rgb_array"
 
     def __init__(self, spec: ConsoleSpec) -> None:
-        self.observation_space = Box(0, 255, (spec.size, spec.size), np.uint8)
+        self.observation_space = Box(0, 255, (spec.size, spec.size, 3)[: 3 - spec.grey], np.uint8)
         self.metadata = {"render_fps": (35 if spec.console == "doom" else 60) / spec.frame_skip}
         self.folder, (self.pipe, theirs) = tempfile.TemporaryDirectory(), multiprocessing.Pipe()
         with theirs:
@@ -76,7 +77,7 @@ class Remote(gymnasium.Env[Any, Any]):
                 start_new_session=True,  # Ctrl-C is for the run, which still needs its emulators to save
             )
         game = spec.id, spec.state, spec.buttons, spec.options
-        self.ask("open", spec.console, spec.size, spec.frame_skip, spec.noop_max, *game)
+        self.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
 
     def ask(self, method: str, *arguments: Any) -> None:
         self.asked = True
@@ -121,7 +122,7 @@ class RemoteEnvs(Singles):
         self.remotes = remotes
 
     def step(self, actions: Array, active: Array) -> Step:
-        for i in np.flatnonzero(active):  # all are asked before any is waited for
+        for i in active.nonzero()[0].tolist():  # all are asked before any is waited for
             self.remotes[i].ask("step", int(actions[i]))
         return super().step(actions, active)
 

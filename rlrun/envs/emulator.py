@@ -5,7 +5,6 @@ Retro allows one emulator to a process, and Doom leaves files in the folder that
 """
 
 import contextlib
-import importlib
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
@@ -50,14 +49,15 @@ def _retro(id: str, state: str | None, buttons: list[list[str]] | None, options:
 
 def _doom(id: str, state: str | None, buttons: list[list[str]] | None, options: dict[str, Any]) -> Game:
     with needing("vizdoom", "doom"):
-        importlib.import_module("vizdoom.gymnasium_wrapper")
+        import vizdoom.gymnasium_wrapper
     known = [name for name in gymnasium.registry if name.startswith("Vizdoom") and "MultiBinary" not in name]
     if id not in known:
         raise UserError(f"env.id={id} is not one of ViZDoom's scenarios. {suggest(id, known)}")
     try:
+        options = {"screen_resolution": vizdoom.ScreenResolution.RES_160X120} | options
         env = gymnasium.make(id, disable_env_checker=True, **options)
         env.reset(seed=0)
-    except sys.modules["vizdoom"].FileDoesNotExistException as error:
+    except vizdoom.FileDoesNotExistException as error:
         raise UserError(f"env.id={id} needs a WAD file that ViZDoom does not ship: {error}") from None
     if not isinstance(env.action_space, Discrete):
         raise UserError(f"env.id={id} has the actions {env.action_space}, and rlrun takes discrete ones.")
@@ -85,17 +85,19 @@ def _check_buttons(buttons: list[list[str]], known: list[str | None]) -> None:
 
 
 class Emulator:
-    """Its observations are grey squares."""
+    """Its observations are the screen, resized to a square."""
 
-    def open(self, console: str, size: int, frame_skip: int, noop_max: int, *game: Any) -> int:
+    def open(self, console: str, size: int, grey: bool, frame_skip: int, noop_max: int, *game: Any) -> int:
         """Returns the number of actions."""
+        if console == "doom":  # it skips frames itself, without drawing them
+            game, frame_skip = (*game[:-1], {"frame_skip": frame_skip} | game[-1]), 1
         try:
             self.env, self.actions, self.noop = {"retro": _retro, "doom": _doom, "mario": _mario}[console](
                 *game
             )
         except TypeError as error:
             raise UserError(f"env.options={game[-1]}: {error}") from None
-        self.size, self.frame_skip, self.noop_max = size, frame_skip, noop_max
+        self.size, self.grey, self.frame_skip, self.noop_max = size, grey, frame_skip, noop_max
         return len(self.actions)
 
     def reset(self, seed: int) -> tuple[Any, dict[str, Any]]:
@@ -125,8 +127,8 @@ class Emulator:
             self.screen = screen
 
     def _observation(self) -> Any:
-        grey = Image.fromarray(self.screen).convert("L")
-        return np.array(grey.resize((self.size, self.size), Image.Resampling.BOX))
+        picture = Image.fromarray(self.screen).convert("L" if self.grey else "RGB")
+        return np.array(picture.resize((self.size, self.size), Image.Resampling.BOX))
 
 
 def serve(parent: Connection) -> None:

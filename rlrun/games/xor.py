@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
-CASES = np.float32([[0, 0], [0, 1], [1, 0], [1, 1]])
+CASES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
 
 
 class XOR(gymnasium.Env[Any, Any]):

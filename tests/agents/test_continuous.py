@@ -74,7 +74,7 @@ def test_an_update_steps_down_the_textbook_losses(name, unit_noise):
     actor, critics = Twin(agent.policy.actor), [Twin(critic) for critic in agent.critics]
     old_targets = [snapshot(target) for target in agent.target_critics]
 
-    errors = torch.tensor(agent.update(BATCH))
+    errors = agent.update(BATCH)
     wanted = critics[0](BATCH.obs, BATCH.action)[:, 0].detach() - errors
     for critic in critics:
         squares = (critic(BATCH.obs, BATCH.action)[:, 0] - wanted) ** 2

@@ -61,6 +61,15 @@ WITH_VALUES = [case for case in LEARNERS if case[1] != "unbounded" and case[0] !
 every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
 
+def long_cases(cases):
+    """The quick tests play each agent once, and leave its other engine, actions and rules to the slow."""
+    firsts = {case[0]: case for case in reversed(cases)}.values()
+    return [
+        pytest.param(case, id="-".join(case), marks=() if case in firsts else pytest.mark.slow)
+        for case in cases
+    ]
+
+
 def configured(case, overrides="", wishes=""):
     agent, actions, engine, rule = case
     rule, _, options = rule.partition(" ")
@@ -93,14 +102,13 @@ def state_values(agent, obs):
     return critic(critic.tensor(obs), critic.tensor(agent.explore(obs))).detach().numpy()[:, 0]
 
 
-@pytest.mark.parametrize("case", LEARNERS, ids="-".join)
+@pytest.mark.parametrize("case", long_cases(LEARNERS))
 def test_it_learns_the_best_policy(case):
     replays = hasattr(configured(case).setup.settings, "replay")
     config = configured(
         case,
-        "env.num_envs=8 agent.gamma=0.2 agent.lr=0.01 network.hidden=[32,32] "
-        f"train.steps={2400 if replays else 4000}",
-        f"agent.update_every={8 if replays else 40} "
+        f"env.num_envs=8 network.hidden=[32,32] train.steps={2400 if replays else 4000}",
+        f"agent.gamma=0.2 agent.update_every={8 if replays else 40} "
         "agent.batch_size=40 agent.replay.capacity=2000 agent.warmup_steps=200 agent.n_step=1 "
         "agent.noise_sigma=0.5 agent.temperature=0.02 agent.v_min=-1 agent.v_max=2 agent.log_std=-1 "
         "agent.entropy_weight=0",
@@ -113,7 +121,7 @@ def test_it_learns_the_best_policy(case):
 
 
 @pytest.mark.parametrize("ends", [False, True], ids=["time limit", "true end"])
-@pytest.mark.parametrize("case", WITH_VALUES, ids="-".join)
+@pytest.mark.parametrize("case", long_cases(WITH_VALUES))
 def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, ends):
     config = configured(
         case,

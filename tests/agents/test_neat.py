@@ -37,6 +37,7 @@ def test_each_genome_is_judged_on_whole_episodes_of_its_own(envs):
     assert loop.agent.metrics()["mean_fitness"] == pytest.approx(np.mean(returns))
 
 
+@pytest.mark.slow
 def test_it_solves_xor(cli):
     result = cli("train", "agent=neat", "env=xor", "--json")
     assert result["eval"]["metrics"] == {"right": 4}

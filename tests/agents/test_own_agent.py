@@ -27,6 +27,7 @@ def example(monkeypatch):
     return lambda overrides: compose(f"{LAKE} {overrides}".split(), Library([EXAMPLE / "conf"]))
 
 
+@pytest.mark.slow
 def test_the_example_is_trained_evaluated_and_resumed_from_a_users_folder(example, tmp_path):
     folder = shutil.copytree(EXAMPLE, tmp_path / "mine")
 

@@ -47,6 +47,7 @@ def test_on_a_vector_environment_and_on_a_game(env, agent, tmp_path):
     assert_resumes_exactly(check(changed(values, {"env.frame_stack": 2})), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", GAMES)
 def test_on_every_game(game, tmp_path):
     section = LIBRARY.values([f"env={game}"])["env"] | {"num_envs": 4, "max_episode_steps": 30}

@@ -7,7 +7,7 @@ import pytest
 from rlrun.agents.schedules import Clock, Curve
 from rlrun.config.compose import compose
 from rlrun.errors import UserError
-from tests.agents.rig import AGENTS, LIBRARY, agent_class, configure, play, start, weights
+from tests.agents.rig import AGENTS, LIBRARY, composed, configure, play, start, weights
 
 # From 0.8 to 0.2 with a length of 100, at times 0, 25, 100 and 5000.
 SHAPES = {
@@ -90,9 +90,9 @@ def test_a_choice_shapes_epsilon_and_the_rate_but_not_the_clip(shape):
 
 
 @pytest.mark.parametrize("engine", ["auto", "torch"])
-@pytest.mark.parametrize("agent", [agent for agent in AGENTS if agent_class(agent).learns])
+@pytest.mark.parametrize("agent", [agent for agent in AGENTS if "lr" in composed(agent)["agent"]])
 def test_the_scheduled_rate_is_the_one_applied(agent, engine):
-    loop = start(configure(agent, f"agent.engine={engine} schedule.lr.length=100"))
+    loop = start(configure(agent, "schedule.lr.length=100", wishes=f"agent.engine={engine}"))
     first = weights(loop)
     assert play(loop, 40).agent.metrics()["lr"] == pytest.approx(0.006)
     at_zero = weights(play(loop, 100))

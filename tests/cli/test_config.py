@@ -169,7 +169,7 @@ def test_hydras_flags(cli, monkeypatch):
     assert "preset/dqn_flappybird" in cli("train", "--info", "defaults")
     for line, completion in (
         ("rlrun tr", "train"),
-        ("rlrun train env=fl", "env=flappybird"),
+        ("rlrun train env=flappyb", "env=flappybird"),
         ("rlrun train agent.ga", "agent.gamma="),
     ):
         monkeypatch.setenv("COMP_LINE", line)

@@ -11,6 +11,7 @@ from rlrun.training import archive, checkpoint
 from rlrun.training.loop import Loop
 from tests.commands import client
 
+pytestmark = pytest.mark.slow
 QUIET = ["eval.episodes=4", "tracking.video_frames=0", "--json"]
 CHAINS = ["train", "agent=q_learning", "env=chain", "~preset", *QUIET]
 LEVELS = "train.levels=[{max_episode_steps:5},{env.max_episode_steps:10},{max_episode_steps:20}]"

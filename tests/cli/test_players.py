@@ -10,6 +10,7 @@ import rlrun
 from rlrun.tracking.folder import RunFolder
 from tests.commands import client
 
+pytestmark = pytest.mark.slow
 QUIET = ["eval.episodes=3", "eval.selection_episodes=2", "tracking.video_frames=0"]
 
 
@@ -104,7 +105,6 @@ def test_refusals(cli, words, complaint):
     assert not Path("outputs").exists()
 
 
-@pytest.mark.slow
 def test_a_sweep_names_a_winner_whose_pair_fits_only_with_its_preset(cli):
     result = cli("train", "-m", "agent=maddpg", "env=simple_spread", "train.steps=100", *QUIET, "--json")
     assert "continuous_actions: true" in (Path(result["sweep_dir"]) / result["best"]["preset"]).read_text()

@@ -11,6 +11,7 @@ import pytest
 
 from tests.commands import TINY, all_gone, client, finish, mlflow_runs, run_json, spawn, wait_until
 
+pytestmark = pytest.mark.slow
 WORDS = ["train", *TINY, "train.steps=160000", "checkpoint.every=20000"]
 
 

@@ -12,6 +12,7 @@ from rlrun.training.solved import Referee
 from rlrun.training.tally import Episode
 from tests.commands import TINY, client
 
+pytestmark = pytest.mark.slow
 QUICK = ["tracking.video_frames=0", "eval.episodes=3"]
 
 
@@ -56,7 +57,10 @@ def test_solving_by_returns_needs_a_full_window(by, episode):
     ("words", "said"),
     [
         ("agent=sarsa env=cartpole", "not a finite set of states. Agents that can: a2c, dqn"),
-        ("agent=value_iteration env=gym env.id=Blackjack-v1", "Agents that can: a2c, dqn, ppo, q_learning"),
+        (
+            "agent=value_iteration env=gym env.id=Blackjack-v1",
+            "Agents that can: a2c, dqn, neat, ppo, q_learning",
+        ),
         ("explore=ucb1", "Use explore=evalue"),
         ("agent=ppo env=chain explore=count", "and not for agent=ppo"),
         ("env=chain explore=ucb", "Did you mean ucb"),

@@ -16,9 +16,7 @@ from rlrun.errors import RunError
 from tests.agents.rig import assert_resumes_exactly, start
 
 pytestmark = pytest.mark.slow
-SMALL = (
-    "env.num_envs=2 env.max_episode_steps=30 env.size=36 eval.episodes=2 eval.every=0 threads=1"
-)
+SMALL = "env.num_envs=2 env.max_episode_steps=30 env.size=36 eval.episodes=2 eval.every=0 threads=1"
 EVERYONE = np.ones(2, np.bool_)
 
 

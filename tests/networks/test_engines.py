@@ -77,7 +77,7 @@ def test_short_runs_agree(agent):
     def trained(engine):
         config = configure(agent, f"agent.engine={engine} agent.optimiser_eps=1e-3 network.activation=tanh")
         policy = play(start(config), 160).agent.policy
-        return snapshot(policy.net if hasattr(policy, "net") else policy.actor)
+        return snapshot(getattr(policy, "net", None) or getattr(policy, "actor", None) or policy.actors[1])
 
     assert_close(trained("compiled"), trained("torch"), 1e-4)
 

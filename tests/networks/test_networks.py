@@ -28,6 +28,7 @@ VARIANTS = {
     "cnn with batch norm": ("cnn", f"{CNN} network.conv_batch_norm=true"),
     "cnn in colour": ("cnn", f"{CNN} env.options.picture=[12,10,3] agent.optimiser=rmsprop"),
     "nature_cnn": ("nature_cnn", f"{PIXELS} env.options.picture=[36,36]"),
+    "bulldozer": ("bulldozer", PIXELS),
     "own module": ("mlp", f"{OWN}Plain network.width=5"),
     "own module on pixels": ("mlp", f"{PIXELS} {OWN}Lazy"),
 }

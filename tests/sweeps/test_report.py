@@ -184,6 +184,7 @@ def test_bad_input_is_refused(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_real_sweep_ends_with_its_report(tmp_path):
     words = ["train", "-m", "env=catcher", "agent=random", "env.frame_skip=1,2", "sweep.jobs=1", *TINY]
     sweep = run_json(*words, cwd=tmp_path)

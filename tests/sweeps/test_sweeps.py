@@ -9,6 +9,7 @@ import pytest
 from tests.commands import TINY, client, finish, mlflow_runs, run_json, spawn
 from tests.sweeps.faulty import FAULTY, assert_no_metric_lost, family, job_folders
 
+pytestmark = pytest.mark.slow
 CATCHER = ["env=catcher", *TINY, "tracking.every=400", "eval.every=800"]
 
 
@@ -72,7 +73,6 @@ def test_resuming_a_finished_sweep_runs_nothing_and_prints_its_result(grid, cli)
     assert "Only sweep.jobs can" in cli("resume", grid["sweep_dir"], "train.steps=9000", status=2)
 
 
-@pytest.mark.slow
 def test_a_search_prunes_and_minimises(tmp_path):
     space = ["+env.options.pay=interval(1,9)", "agent.n_step=interval(1,5)"]
     search = ["sweep=tpe", "sweep.trials=8", "sweep.prune_warmup=2", "sweep.leaders=2", "sweep.jobs=1"]
@@ -87,7 +87,6 @@ def test_a_search_prunes_and_minimises(tmp_path):
     assert outcomes == [run["status"] for run in sweep["runs"]]
 
 
-@pytest.mark.slow
 def test_an_objective_that_no_job_logs_ends_the_sweep_early(tmp_path):
     words = [*FAULTY, "seed=0,1,2", "sweep.jobs=1", "sweep.objective=train/los"]
     assert "Did you mean train/loss?" in finish(spawn("train", "-m", *words, cwd=tmp_path), 1)[1]
@@ -101,13 +100,11 @@ def assert_all_arrived(outputs, runs, count):
     assert_no_metric_lost(store, runs)
 
 
-@pytest.mark.slow
 def test_16_jobs_started_together_in_an_empty_folder(tmp_path):
     run_json("train", "-m", *CATCHER, "agent=random", "seed=range(16)", "sweep.jobs=16", cwd=tmp_path)
     assert_all_arrived(tmp_path / "outputs", family(tmp_path / "outputs")[1], 16)
 
 
-@pytest.mark.slow
 def test_4_commands_started_together_in_an_empty_folder(tmp_path):
     for process in [spawn("train", *CATCHER, f"seed={seed}", cwd=tmp_path) for seed in range(4)]:
         assert "Warning" not in finish(process)[1]
