@@ -4,17 +4,17 @@ Their actions lie in [-1, 1], and are stretched to the environment's bounds.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.learner import NetworkPolicy
 from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
+from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.settings import Fraction, NonNegative
-from rlrun.state import Stateful
 from rlrun.streams import Noise
 
 
@@ -58,20 +58,27 @@ class NoiseSettings(OffPolicySettings):
     noise_theta: Fraction
 
 
-class ActionNoise(Stateful):
-    """Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none."""
+class NoisyAgent(BoundedAgent):
+    """Explores by adding noise to its policy's `best` actions."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.settings: NoiseSettings = setup.settings
-        self.value = np.zeros((setup.num_envs, *setup.action_shape), np.float32)
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.drift = np.zeros((setup.num_envs, *setup.action_shape), np.float32)
 
-    def added_to(self, actions: Array, noise: Noise) -> Array:
+    def explore(self, obs: Array) -> Array:
+        # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
         kept = 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
-        self.value = kept * self.value + self.settings.noise_sigma * _normal_like(actions, noise)
-        return (actions + self.value).clip(-1, 1)
+        best = self.policy.best(obs)
+        self.drift = kept * self.drift + self.settings.noise_sigma * _normal_like(best, self.noise)
+        return (best + self.drift).clip(-1, 1)
 
-    def restart(self, envs: Any) -> None:
-        self.value[envs] = 0
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.drift[step.ended | ~step.valid] = 0
+        super().observe(obs, actions, step)
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.drift[:] = 0
 
 
 def _normal_like(actions: Array, noise: Noise) -> Array:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.bounded import BoundedPolicy, NoiseSettings, NoisyAgent
 from rlrun.agents.continuous import ContinuousAgent, ContinuousSettings, lowest_value
 from rlrun.agents.schedules import Clock
-from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 from rlrun.settings import NonNegative, PositiveCount
@@ -36,25 +35,13 @@ class DeterministicPolicy(BoundedPolicy):
         return self.jittered(self.best(obs), noise, deterministic)
 
 
-class DDPG(ContinuousAgent):
+class DDPG(NoisyAgent, ContinuousAgent):
     Settings = DDPGSettings
     Policy = DeterministicPolicy
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         self.target_actor = DeterministicPolicy(setup).actor
-        self.drift = ActionNoise(setup)
-
-    def explore(self, obs: Array) -> Array:
-        return self.drift.added_to(self.policy.best(obs), self.noise)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        self.drift.restart(step.ended | ~step.valid)
-        super().observe(obs, actions, step)
-
-    def abandon_episodes(self) -> None:
-        super().abandon_episodes()
-        self.drift.restart(slice(None))
 
     def update(self, batch: Sample) -> Array:
         import torch  # here, so that checking a config does not pay for it

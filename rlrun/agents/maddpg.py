@@ -6,10 +6,9 @@ from typing import Literal
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import ActionNoise, BoundedAgent, BoundedPolicy, NoiseSettings
+from rlrun.agents.bounded import BoundedPolicy, NoiseSettings, NoisyAgent
 from rlrun.agents.dqn import td_loss
 from rlrun.agents.schedules import Clock
-from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.engine import Net
 from rlrun.replay.uniform import Sample
@@ -44,7 +43,7 @@ class Actors(BoundedPolicy):
         return self.jittered(self.best(obs), noise, deterministic)
 
 
-class MADDPG(BoundedAgent):
+class MADDPG(NoisyAgent):
     Settings = MADDPGSettings
     Policy = Actors
     needs = "players"
@@ -61,18 +60,6 @@ class MADDPG(BoundedAgent):
         self.target_actors = Actors(setup).actors
         self.actor_optimisers = [setup.engine.optimiser([net], settings) for net in self.policy.actors]
         self.critic_optimisers = [setup.engine.optimiser([net], settings) for net in self.critics]
-        self.drift = ActionNoise(setup)
-
-    def explore(self, obs: Array) -> Array:
-        return self.drift.added_to(self.policy.best(obs), self.noise)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        self.drift.restart(step.ended | ~step.valid)
-        super().observe(obs, actions, step)
-
-    def abandon_episodes(self) -> None:
-        super().abandon_episodes()
-        self.drift.restart(slice(None))
 
     def update(self, batch: Sample) -> Array:
         actors, tau = self.policy.actors, self.settings.tau

@@ -40,7 +40,7 @@ class Single:
         else:
             self.seed, self.generator_at_start = seed, None  # type: ignore[assignment]
         self.actions: list[Any] = []
-        self.earned = 0.0
+        self.earned, self.over = 0.0, False
         self.obs, self.info = self.env.reset(seed=seed)
         return self.obs
 
@@ -53,12 +53,12 @@ class Single:
             total += float(reward)
             if terminated or truncated:
                 break
-        self.earned += total
+        self.earned, self.over = self.earned + total, bool(terminated or truncated)
         return total, terminated, truncated
 
     def recipe(self) -> dict[str, Any]:
         start = {"seed": self.seed, "generator": self.generator_at_start}
-        return start | {"actions": np.array(self.actions), "earned": self.earned}
+        return start | {"actions": np.array(self.actions), "earned": self.earned, "over": self.over}
 
     def follow(self, recipe: dict[str, Any]) -> None:
         self.reset(recipe["seed"])
@@ -66,9 +66,10 @@ class Single:
             self.env.np_random.bit_generator.state = recipe["generator"]
             self.reset()
         for action in recipe["actions"].tolist() if recipe["actions"].ndim == 1 else recipe["actions"]:
-            if any(self.step(action)[1:]):
+            if self.over:
                 raise StateLost
-        if self.earned != recipe["earned"]:
+            self.step(action)
+        if (self.earned, self.over) != (recipe["earned"], recipe["over"]):
             raise StateLost
 
 

@@ -147,12 +147,12 @@ def test_ou_noise_starts_afresh_with_each_episode():
     agent = silent_ddpg("ou", 3)
     ending = step(STATES, [0] * 3, terminated=[True, False, False], truncated=[False, True, False])
     agent.observe(STATES, agent.act(STATES), ending)
-    assert agent.drift.value.any(axis=1).tolist() == [False, False, True]
+    assert agent.drift.any(axis=1).tolist() == [False, False, True]
     resetting = step(STATES, [0] * 3, valid=[False, True, True])
     agent.observe(STATES, agent.act(STATES), resetting)
-    assert agent.drift.value.any(axis=1).tolist() == [False, True, True]
+    assert agent.drift.any(axis=1).tolist() == [False, True, True]
     agent.abandon_episodes()
-    assert not agent.drift.value.any()
+    assert not agent.drift.any()
 
 
 @pytest.mark.parametrize("name", ["ddpg", "sac"])

@@ -114,7 +114,8 @@ def test_it_learns_the_best_policy(case):
         "agent.entropy_weight=0",
     )
     if case[0] == "neat":  # it learns once for each generation, and from returns alone
-        config = configured(case, "env.num_envs=100 agent.population=50 agent.episodes=2 train.steps=30000")
+        gentle = "agent.nudge_size=0.1 agent.redraw=0.02 agent.add_node=0 agent.episodes=2"
+        config = configured(case, f"env.num_envs=100 agent.population=50 train.steps=30000 {gentle}")
     loop = start(config)
     assert evaluate(loop.agent.policy, config)["return_mean"] < 4
     assert evaluate(play(loop).agent.policy, config)["return_mean"] > 4.75

@@ -26,6 +26,16 @@ def test_grown_networks_in_several_species_resume_exactly(tmp_path):
     assert_resumes_exactly(config, tmp_path, stop_at=1040, end=2000)
 
 
+def test_it_resumes_exactly_while_some_episodes_of_a_wave_have_ended(tmp_path):
+    config = compose(
+        ["agent=neat", "env=cartpole", "env.vectorised=false", "agent.population=8", "env.num_envs=24"]
+    )
+    loop = start(config)
+    while not (loop.clock.updates and 0 < loop.agent.playing.sum() < 20):
+        play(loop, loop.clock.steps + 1)
+    assert_resumes_exactly(config, tmp_path, stop_at=loop.clock.steps, end=loop.clock.steps + 6000)
+
+
 @pytest.mark.parametrize("envs", [7, 12, 40])
 def test_each_genome_is_judged_on_whole_episodes_of_its_own(envs):
     words = f"agent=neat env=cartpole agent.population=6 agent.episodes=2 env.num_envs={envs}"
