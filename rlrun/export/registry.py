@@ -22,6 +22,7 @@ def register(
     from rlrun.tracking.delivery import open_experiment
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    mlflow.set_tracking_uri(uri)  # where the registry looks the model up
     try:
         client, experiment_id = open_experiment(uri, experiment, outputs)
         found = (
@@ -49,4 +50,6 @@ def register(
         made = client.create_model_version(name, logged.model_uri, source, model_id=logged.model_id)
     except mlflow.MlflowException as error:
         raise RunError(without_password(f"The policy could not be registered in {uri}: {error}")) from None
+    finally:
+        mlflow.set_tracking_uri(None)
     return {"name": name, "version": int(made.version), "uri": f"models:/{name}/{made.version}"}
