@@ -51,5 +51,5 @@ def register(
     except mlflow.MlflowException as error:
         raise RunError(without_password(f"The policy could not be registered in {uri}: {error}")) from None
     finally:
-        mlflow.set_tracking_uri(None)
+        mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
     return {"name": name, "version": int(made.version), "uri": f"models:/{name}/{made.version}"}
