@@ -43,7 +43,9 @@ class PettingZooSpec(EnvSpec):
                 found = getattr(importlib.import_module(module), name, None)
             except ImportError as error:
                 raise UserError(f"env.id={self.id}: {module} cannot be imported ({error}).") from None
-            if callable(found):
+            # A stored config may name rlrun's modules unasked, so of those only an environment is called.
+            is_env = isinstance(found, type) and issubclass(found, pettingzoo.ParallelEnv)
+            if callable(found) and (is_env or module.partition(".")[0] != "rlrun"):
                 return found
         if registered := _registered(name, pettingzoo.parallel_registry):
             return pettingzoo.parallel_registry[registered].make
