@@ -26,6 +26,11 @@ def kernel(function: F) -> F:
     return _compile(function)
 
 
+def lean_kernel(function: F) -> F:
+    """A kernel that makes no arrays. Numba then counts no references to them, and a call costs half as much."""
+    return _compile(function, counted=False)
+
+
 def fast_kernel(function: F) -> F:
     """Compiles `function`, letting sums be reordered so that they vectorise. NaN still propagates."""
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
@@ -37,14 +42,14 @@ def inlined(function: F) -> F:
 
 
 def specialise(template: F, **parts: Any) -> F:
-    """Compiles the plain function `template` with `parts` standing in for its global names.
+    """Compiles the plain function `template` as a lean kernel, with `parts` in place of its global names.
 
     Passing kernels as arguments would read the same, but Numba cannot cache the result.
     """
     function = types.FunctionType(template.__code__, {**template.__globals__, **parts})
     owners = [f"{part.__module__}.{part.__qualname__}" for part in parts.values()]
     function.__qualname__ = f"{template.__name__}_{_digest(' '.join(owners).encode())}"
-    return cast(F, _compile(function))
+    return lean_kernel(cast(F, function))
 
 
 def depends_on_source(function: Any) -> Any:
@@ -53,11 +58,11 @@ def depends_on_source(function: Any) -> Any:
     return function
 
 
-def _compile(function: Any, **options: Any) -> Any:
+def _compile(function: Any, counted: bool = True, **options: Any) -> Any:
     reached = [vars(value).get("sources", ()) for value in function.__globals__.values() if _is_code(value)]
     sources = frozenset([function.__code__.co_filename]).union(*reached)
     function.__qualname__ += "_" + _digest("".join(sorted(map(_file_digest, sources))).encode())
-    compiled = numba.njit(cache=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(cache=True, error_model="numpy", _nrt=counted, **options)(function)
     compiled.sources = sources
     if cache := getattr(compiled, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
         cache.save_overload = functools.partial(_save_in_turn, cache)

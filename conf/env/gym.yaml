@@ -7,4 +7,5 @@ max_episode_steps: null   # steps after which an episode is cut; null takes the 
 frame_skip: 1             # times a step repeats its action
 frame_stack: null         # latest observations shown together; null is 1
 vectorised: true          # train on the environment's own vector version, if it has one
+compiled: true            # for CartPole-v1, train on rlrun's compiled version of that; scores are still Gymnasium's
 options: {}               # the environment's constructor arguments

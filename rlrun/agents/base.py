@@ -132,8 +132,10 @@ class Agent(Stateful):
         A tensor is summed where it is, since reading it would wait for the device.
         """
         for name, value in figures.items():
-            total = self._totals.setdefault(name, [0.0, 0])
-            total[0] = total[0] + (value.detach() if is_tensor(value) else float(value))
+            total = self._totals.get(name) or self._totals.setdefault(name, [0.0, 0])
+            if type(value) is not float:
+                value = value.detach() if is_tensor(value) else float(value)
+            total[0] = total[0] + value
             total[1] += 1
 
     def metrics(self) -> dict[str, float]:

@@ -15,7 +15,7 @@ from rlrun.agents.pretrain import fit_to_zero, pretraining_inputs
 from rlrun.agents.schedules import Clock
 from rlrun.agents.target import QSettings, Target
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, lean_kernel
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, Real
 from rlrun.streams import Noise
@@ -41,14 +41,19 @@ class DQNSettings(QSettings):
         return "agent.noisy=true" if self.noisy else None
 
 
-@kernel
 def td_loss(
     q: Array, action: Array, target: Array, weight: Array, huber: bool
 ) -> tuple[Array, Array, float, float]:
     """Returns the loss's gradient at `q`, each item's error, the mean loss, and the actions' mean Q."""
-    n = len(q)
-    gradient, errors = np.zeros(q.shape, np.float32), np.empty(n, np.float32)
-    total_loss = total_q = 0.0
+    gradient, errors = np.zeros(q.shape, np.float32), np.empty(len(q), np.float32)
+    return gradient, errors, *_td_loss(q, action, target, weight, huber, gradient, errors)
+
+
+@lean_kernel
+def _td_loss(
+    q: Array, action: Array, target: Array, weight: Array, huber: bool, gradient: Array, errors: Array
+) -> tuple[float, float]:
+    n, total_loss, total_q = len(q), 0.0, 0.0
     for i in range(n):
         errors[i] = error = q[i, action[i]] - target[i]
         if huber:
@@ -59,25 +64,17 @@ def td_loss(
         gradient[i, action[i]] = weight[i] * slope / n
         total_loss += weight[i] * loss
         total_q += q[i, action[i]]
-    return gradient, errors, total_loss / n, total_q / n
+    return total_loss / n, total_q / n
 
 
-@kernel
-def td_target(reward: Array, discount: Array, next_q: Array, judge: Array) -> Array:
+@lean_kernel
+def _td_target(reward: Array, discount: Array, next_q: Array, judge: Array, target: Array) -> None:
     """The next action is the best by `judge`, and has its value in `next_q`."""
-    target, next_action = np.empty(len(reward), np.float32), greedy(judge)
     for i in range(len(reward)):
-        target[i] = reward[i] + discount[i] * next_q[i, next_action[i]]
-    return target
-
-
-@kernel
-def greedy(q: Array) -> Array:
-    best = np.zeros(len(q), np.int64)
-    for i in range(len(q)):
-        for action in range(1, q.shape[1]):
-            best[i] = action if q[i, action] > q[i, best[i]] else best[i]
-    return best
+        best = 0
+        for action in range(1, judge.shape[1]):
+            best = action if judge[i, action] > judge[i, best] else best
+        target[i] = reward[i] + discount[i] * next_q[i, best]
 
 
 class QPolicy(NetworkPolicy):
@@ -128,7 +125,7 @@ class DQN(OffPolicyAgent):
         if self.settings.pretrain:
             fit_to_zero(self.policy.net, pretraining_inputs(setup), setup)
         self.target = Target([QPolicy(setup).net], self.settings)
-        self.latest_q: Array = None  # of the last batch
+        self.latest: Any = None  # the last batch's head and masks, from which `max_q` is logged
         self.optimiser = setup.engine.optimiser([self.policy.net], self.settings)
         self.rule = rule_for(self)
         self.rule.uses_epsilon &= not self.settings.noisy
@@ -157,19 +154,21 @@ class DQN(OffPolicyAgent):
         judge = self.setup.allowed(policy.expected(policy.head(judging)), batch.next_obs)
 
         if policy.distribution is None:
-            target = td_target(batch.reward, batch.discount, future, judge)
+            _td_target(
+                batch.reward, batch.discount, future, judge, target := np.empty(len(judge), np.float32)
+            )
             gradient, errors, loss, q = td_loss(
                 predicted, batch.action, target, batch.weight, settings.loss == "huber"
             )
         else:
-            target = policy.distribution.target(batch.reward, batch.discount, future, greedy(judge))
+            target = policy.distribution.target(batch.reward, batch.discount, future, judge.argmax(axis=1))
             gradient, errors, loss, q = policy.distribution.loss(
                 predicted, batch.action, target, batch.weight
             )
         online.backward(policy.through_head(gradient))
         self.optimiser.step(self.lr)
         self.record(loss=loss, q=q)
-        self.latest_q = self.setup.allowed(policy.expected(predicted), batch.obs)
+        self.latest = predicted, batch.obs[:, -self.setup.mask :].copy() if self.setup.mask else None
         return errors
 
     def abandon_episodes(self) -> None:
@@ -177,5 +176,8 @@ class DQN(OffPolicyAgent):
         self.rule.abandon_episodes()
 
     def metrics(self) -> dict[str, float]:
-        best = {} if self.latest_q is None else {"max_q": float(self.latest_q.max(axis=1).mean())}
-        return super().metrics() | self.rule.metrics() | best
+        metrics = super().metrics() | self.rule.metrics()
+        if self.latest is not None:
+            head, masks = self.latest
+            metrics["max_q"] = float(self.setup.allowed(self.policy.expected(head), masks).max(axis=1).mean())
+        return metrics

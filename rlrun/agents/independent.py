@@ -22,10 +22,7 @@ class PlayersNoise(Noise):
     """A row for each player, all those of one environment drawing from its stream."""
 
     def __init__(self, noise: Noise, players: int) -> None:
-        self.noise, self.players = noise, players
-
-    def uniform(self, count: int = 1) -> Array:
-        return self.noise.uniform(self.players * count).reshape(-1, count)
+        self.streams, self.rows = noise.streams, noise.rows.repeat(players)
 
 
 def _for_each(setup: Setup) -> Setup:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.dqn import greedy, td_loss
+from rlrun.agents.dqn import td_loss
 from rlrun.agents.explore.rule import act_on, epsilon_greedy
 from rlrun.agents.independent import PlayersNoise
 from rlrun.agents.learner import NetworkPolicy
@@ -65,8 +65,8 @@ class QMix(OffPolicyAgent):
         return self.setup.schedule.epsilon.at(self.clock)
 
     def act(self, obs: Array) -> Array:
-        draws = PlayersNoise(self.noise, obs.shape[1]).uniform(2)
-        return epsilon_greedy(self.policy.q_values(obs), draws, self.epsilon).reshape(obs.shape[:2])
+        noise = PlayersNoise(self.noise, obs.shape[1])
+        return epsilon_greedy(self.policy.q_values(obs), noise, self.epsilon).reshape(obs.shape[:2])
 
     def update(self, batch: Sample) -> Array:
         joint, online = self.setup.joint, self.policy.net
@@ -101,7 +101,7 @@ class QMix(OffPolicyAgent):
         rows, state = self.setup.joint.named_rows(obs), self.setup.joint.state(obs)
         q = nets[0].predict(rows)
         judge = self.policy.net.predict(rows) if self.settings.double else q
-        best = q[np.arange(len(q)), greedy(self.setup.allowed(judge, rows))]
+        best = q[np.arange(len(q)), self.setup.allowed(judge, rows).argmax(axis=1)]
         return self.mixer.mix(self._by_player(best, obs), [net.predict(state) for net in nets[1:]])[0]
 
     def _by_player(self, values: Array, obs: Array) -> Array:

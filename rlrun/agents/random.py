@@ -12,7 +12,7 @@ class RandomPolicy(Policy):
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         space, size = self.setup.action_space, self.setup.action_size
         if self.setup.mask:
-            return epsilon_greedy(self.setup.allowed(np.zeros((len(obs), size)), obs), noise.uniform(2), 1.0)
+            return epsilon_greedy(self.setup.allowed(np.zeros((len(obs), size)), obs), noise, 1.0)
         if self.setup.discrete:
             return (noise.uniform()[:, 0] * size).astype(np.int64)
         if not space.is_bounded():

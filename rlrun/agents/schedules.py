@@ -36,14 +36,13 @@ class Curve:
 
     def at(self, clock: Clock) -> float:
         start, end, time = self.start, self.end, getattr(clock, self.unit)
-        length = (
-            self.length * max(clock.budget, 1) if self.unit == "steps" and self.length <= 1 else self.length
-        )
+        is_share = self.length <= 1 and self.unit == "steps"
+        length = self.length * (clock.budget or 1) if is_share else self.length
         match self.shape:
             case "constant":
                 return start
             case "linear":
-                return end + (start - end) * max(1 - time / length, 0)
+                return end + (start - end) * (1 - time / length) if time < length else end
             case "cosine":
                 return end + (start - end) * (1 + math.cos(math.pi * min(time / length, 1))) / 2
             case "exponential":

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
 from rlrun.games.exact import Model
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, lean_kernel
 from rlrun.settings import Int, NonNegative, PositiveCount, Real
 from rlrun.state import Stateful
 
@@ -127,10 +127,16 @@ class EnvSpec:
         return stacked(self.make(count, purpose), self.frame_stack or 1)
 
 
-@kernel
 def apply_time_limit(lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int) -> Array:
     """Counts a step in each active episode and marks in `truncated` those at the limit. Returns `ended`."""
-    ended = np.zeros(len(lengths), np.bool_)
+    _count_steps(lengths, active, terminated, truncated, limit, ended := np.zeros(len(lengths), np.bool_))
+    return ended
+
+
+@lean_kernel
+def _count_steps(
+    lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int, ended: Array
+) -> None:
     for i in range(len(lengths)):
         if active[i]:
             lengths[i] += 1
@@ -138,4 +144,3 @@ def apply_time_limit(lengths: Array, active: Array, terminated: Array, truncated
             truncated[i] = ended[i] and not terminated[i]  # a true end on the last step is a true end
             if ended[i]:
                 lengths[i] = 0
-    return ended

@@ -9,6 +9,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
 from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.cartpole import CartPoles
 from rlrun.envs.singles import Singles
 from rlrun.envs.vector import Vector
 from rlrun.errors import UserError, suggest
@@ -19,6 +20,7 @@ from rlrun.settings import search_working_directory
 class GymSpec(EnvSpec):
     id: str
     vectorised: bool = True
+    compiled: bool = True
     options: dict[str, Any] = field(default_factory=dict)
 
     @functools.cached_property
@@ -42,17 +44,15 @@ class GymSpec(EnvSpec):
         )
 
     def make(self, count: int, purpose: Purpose) -> Envs:
+        # Evaluation seeds each episode apart, and frame skip stops at an end: both need single ones.
+        batched = purpose == "train" and self.vectorised and self.frame_skip == 1
+        if batched and self.compiled and self.id == "CartPole-v1" and not self.options:
+            return CartPoles(count, self.max_episode_steps or 500)
+        limit: dict[str, Any] = (
+            {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
+        )
         try:
-            # Evaluation seeds each episode apart, and frame skip stops at an end: both need single ones.
-            if (
-                purpose == "train"
-                and self.vectorised
-                and self.registration.vector_entry_point
-                and self.frame_skip == 1
-            ):
-                limit: dict[str, Any] = (
-                    {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
-                )
+            if batched and self.registration.vector_entry_point:
                 return Vector(gymnasium.make_vec(self.registration, count, **limit, **self.options))
             return Singles([self._single(purpose) for _ in range(count)], self)
         except (gymnasium.error.Error, ImportError, TypeError) as error:

@@ -16,9 +16,8 @@ start, frame, observe, draw = Game.start, Game.frame, Game.observe, Game.draw
 fill: Any = None
 
 
-def _start_all(states: Array, rules: Array, streams: Array, chosen: Array, first: bool) -> None:
+def _start_all(states: Array, rules: Array, streams: Array, chosen: Array, blank: Array, first: bool) -> None:
     r = rules[0]
-    blank = np.zeros(1, states.dtype)
     for i in range(len(states)):
         if chosen[i]:
             if not r.legacy:
@@ -28,10 +27,17 @@ def _start_all(states: Array, rules: Array, streams: Array, chosen: Array, first
 
 
 def _press_all(
-    states: Array, rules: Array, streams: Array, chosen: Array, actions: Array, presses: int, frames: int
-) -> tuple[Array, Array]:
+    states: Array,
+    rules: Array,
+    streams: Array,
+    chosen: Array,
+    actions: Array,
+    presses: int,
+    frames: int,
+    rewards: Array,
+    over: Array,
+) -> None:
     r = rules[0]
-    rewards, over = np.zeros(len(states)), np.zeros(len(states), np.bool_)
     for i in range(len(states)):
         if not chosen[i]:
             continue
@@ -45,7 +51,6 @@ def _press_all(
                 frame(s, r, streams[i], action if n == 0 else r.noop)
             rewards[i] += s.score - before
         over[i] = s.over
-    return rewards, over
 
 
 def _observe_all(states: Array, rules: Array, chosen: Array, out: Array) -> None:
@@ -79,7 +84,7 @@ class Batch:
     def __init__(self, game: Game, runner: Runner, count: int) -> None:
         self.game = game
         self.rules = rules_record(game, runner)
-        self.states = np.zeros(count, game.state)
+        self.states, self._blank = np.zeros(count, game.state), np.zeros(1, game.state)
         self.streams = make_streams(range(count))
         self._start = _compiled(_start_all, start=game.start)
         self._press = _compiled(_press_all, frame=game.frame)
@@ -88,15 +93,17 @@ class Batch:
     def seed(self, seeds: Sequence[int]) -> None:
         """Forgets everything, and begins each game's first episode."""
         self.streams[:] = make_streams(seeds)
-        self.states[:] = np.zeros(1, self.game.state)
-        self._start(self.states, self.rules, self.streams, np.ones(len(seeds), np.bool_), True)
+        self.states[:] = self._blank
+        self._start(self.states, self.rules, self.streams, np.ones(len(seeds), np.bool_), self._blank, True)
 
     def restart(self, chosen: Array) -> None:
-        self._start(self.states, self.rules, self.streams, chosen, False)
+        self._start(self.states, self.rules, self.streams, chosen, self._blank, False)
 
     def press(self, chosen: Array, actions: Array, presses: int = 1, frames: int = 1) -> tuple[Array, Array]:
         """Presses each action `presses` times, with `frames` frames after each. Returns (rewards, over)."""
-        return self._press(self.states, self.rules, self.streams, chosen, actions, presses, frames)
+        rewards, over = np.zeros(len(chosen)), np.zeros(len(chosen), np.bool_)
+        self._press(self.states, self.rules, self.streams, chosen, actions, presses, frames, rewards, over)
+        return rewards, over
 
     def observer(self, name: str, screen: Screen) -> Observer:
         """The function that writes the observation called `name`."""

@@ -8,20 +8,27 @@ import math
 
 import numpy as np
 
-from rlrun.jit import Array, fast_kernel, kernel
+from rlrun.jit import Array, inlined, lean_kernel
 from rlrun.networks.matmul import LANES, aligned_zeros, matmul
 from rlrun.networks.spec import Layers, Shape, first_weights
 
-f32 = np.float32
+f32, FLOAT = np.float32, np.dtype(np.float32)
 NO_FLOOR = -math.inf
 
 
-@kernel
+@inlined
 def _block(flat: Array, start: int, rows: int, columns: int) -> Array:
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
-@kernel
+@inlined
+def _copy_columns(source: Array, target: Array, count: int) -> None:
+    for j in range(count):  # there are few, so the long loop is the inner one
+        for i in range(len(source)):
+            target[i, j] = source[i, j]
+
+
+@lean_kernel
 def _tanh(x: float) -> float:
     """Within 3e-7 of tanh, in arithmetic that vectorises."""
     # p / q is Lambert's continued fraction for tanh(x / 2); the last line doubles the angle.
@@ -32,13 +39,13 @@ def _tanh(x: float) -> float:
     return f32(2) * p * q / (p * p + q * q)  # type: ignore[return-value]
 
 
-@kernel
+@lean_kernel
 def _apply_tanh(values: Array) -> None:
     for i in range(len(values)):
         values[i] = _tanh(values[i])
 
 
-@kernel
+@lean_kernel
 def _through_activation(gradient: Array, values: Array, tanh: bool) -> None:
     if tanh:
         for i in range(len(gradient)):
@@ -48,7 +55,7 @@ def _through_activation(gradient: Array, values: Array, tanh: bool) -> None:
             gradient[i] *= f32(values[i] > 0)
 
 
-@kernel
+@lean_kernel
 def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array, out: Array) -> None:
     """Leaves each layer's outputs in `values`, one (batch, width) block after another."""
     batch, layers = len(x), len(widths) - 1
@@ -61,12 +68,10 @@ def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array,
         if hidden and tanh:
             _apply_tanh(y.reshape(-1))
         x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
-    for i in range(batch):
-        for j in range(out.shape[1]):
-            out[i, j] = x[i, j]
+    _copy_columns(x, out, out.shape[1])
 
 
-@kernel
+@lean_kernel
 def _backward(
     weights: Array,
     widths: Array,
@@ -76,41 +81,49 @@ def _backward(
     d_out: Array,
     d_values: Array,
     d_weights: Array,
+    zeros: Array,
 ) -> None:
     """`d_x` is the loss's gradient with respect to x, and is laid out as x is."""
-    batch = len(obs)
-    zeros, ones = np.zeros(widths[1:].max(), f32), np.ones((1, batch), f32)
-    weights_at, values_at = len(weights), batch * widths[1:-1].sum()
+    batch, weights_at, values_at = len(obs), len(weights), 0
+    for layer in range(1, len(widths) - 1):
+        values_at += batch * widths[layer]
     d_y = _block(d_values, values_at, batch, widths[-1])
-    for i in range(batch):
-        for j in range(d_out.shape[1]):
-            d_y[i, j] = d_out[i, j]
-        for j in range(d_out.shape[1], widths[-1]):
-            d_y[i, j] = 0
+    d_values[values_at : values_at + d_y.size] = 0
+    _copy_columns(d_out, d_y, d_out.shape[1])
     for layer in range(len(widths) - 2, -1, -1):
         fan_in, fan_out = widths[layer], widths[layer + 1]
         weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
         x = _block(values, values_at, batch, fan_in) if layer else obs
+        d_x = _block(d_values, values_at, batch, fan_in) if layer else d_y
         d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
-        matmul(zeros, x.T, d_y, d_w[:fan_in], NO_FLOOR)
-        matmul(zeros, ones, d_y, d_w[fan_in:], NO_FLOOR)
         if layer:
-            d_x = _block(d_values, values_at, batch, fan_in)
-            matmul(zeros, d_y, _transposed(_block(weights, weights_at, fan_in, fan_out)), d_x, NO_FLOOR)
+            turned = _block(
+                d_weights, weights_at, fan_out, fan_in
+            )  # d_w's room is free until it is worked out
+            _transpose(_block(weights, weights_at, fan_in, fan_out), turned)
+            matmul(zeros, d_y, turned, d_x, NO_FLOOR)
             _through_activation(d_x.reshape(-1), x.reshape(-1), tanh)
-            d_y = d_x
+        matmul(zeros, x.T, d_y, d_w[:fan_in], NO_FLOOR)
+        _sum_rows(d_y, d_w[fan_in])
+        d_y = d_x
 
 
-@kernel
-def _transposed(matrix: Array) -> Array:
-    result = np.empty(matrix.shape[::-1], f32)
+@lean_kernel
+def _transpose(matrix: Array, result: Array) -> None:
     for i in range(result.shape[0]):
         for j in range(result.shape[1]):
             result[i, j] = matrix[j, i]
-    return result
 
 
-@fast_kernel
+@lean_kernel
+def _sum_rows(matrix: Array, result: Array) -> None:
+    result[:] = 0
+    for i in range(len(matrix)):
+        for j in range(len(result)):
+            result[j] += matrix[i, j]
+
+
+@lean_kernel
 def _follow(mine: Array, theirs: Array, share: float) -> None:
     keep, take = f32(1 - share), f32(share)
     for i in range(len(mine)):
@@ -121,10 +134,11 @@ class CompiledNet:
     def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
         self.sizes = [math.prod(shape.obs), *spec.hidden, shape.outputs]
         self.widths = np.array([self.sizes[0], *(-(-size // LANES) * LANES for size in self.sizes[1:])])
+        self._row_strides = (self.sizes[0] * FLOAT.itemsize, FLOAT.itemsize)
         self.tanh = spec.activation == "tanh"
         count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
         self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
-        self._room_for = 0
+        self._zeros, self._room_for = aligned_zeros(self.widths[1:].max()), 0
         rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
         for weight, bias in zip(views[::2], views[1::2], strict=True):
             weight[:], bias[:] = first_weights(
@@ -133,14 +147,14 @@ class CompiledNet:
 
     def predict(self, obs: Array) -> Array:
         obs = self._prepare(obs)
-        out = np.empty((len(obs), self.sizes[-1]), f32)
+        out = np.empty((len(obs), self.sizes[-1]), FLOAT)
         _forward(self.weights, self.widths, self.tanh, obs, self._spare, out)
         return out
 
     def forward(self, obs: Array) -> Array:
         self._obs = obs = self._prepare(obs)
         self._remembered = self._values
-        out = np.empty((len(obs), self.sizes[-1]), f32)
+        out = np.empty((len(obs), self.sizes[-1]), FLOAT)
         _forward(self.weights, self.widths, self.tanh, obs, self._remembered, out)
         return out
 
@@ -154,6 +168,7 @@ class CompiledNet:
             gradient,
             self._spare,
             self.gradients,
+            self._zeros,
         )
 
     def slopes(self, inputs: Array) -> Array:
@@ -188,6 +203,8 @@ class CompiledNet:
         if len(obs) > self._room_for:
             self._room_for = len(obs)
             self._values, self._spare = (aligned_zeros(len(obs) * self.widths[1:].sum()) for _ in range(2))
+        if obs.dtype is FLOAT and obs.strides == self._row_strides and obs.shape[1] == self.sizes[0]:
+            return obs
         if obs.dtype.char == "B":  # bytes
             obs = obs / f32(255)
         # The kernels check no bounds: this reshape is what refuses rows of another length.

@@ -14,11 +14,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rlrun.jit import Array, depends_on_source, kernel
+from rlrun.jit import Array, depends_on_source, lean_kernel
 
 LANES = 8  # every width is padded to a multiple of this
-# A tile is 4 rows of two registers, or 8 rows of one: it takes eight independent sums to keep a core busy.
-WIDE = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+# It takes at least eight independent sums to keep a core busy. A narrow tile is 8 rows of one register, and a
+# wide one is 4 rows that fill half of the core's registers.
+WIDE = 64 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
 
 
 def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
@@ -76,7 +77,7 @@ _wide_tile, _narrow_tile = _make_tile(4, WIDE), _make_tile(8, LANES)
 _wide_row, _narrow_row = _make_tile(1, WIDE), _make_tile(1, LANES)
 
 
-@kernel
+@lean_kernel
 def matmul(start: Array, a: Array, b: Array, c: Array, floor: float) -> None:
     """c = max(start + a @ b, floor). `start` is added to every row, and a floor of 0 is a ReLU.
 

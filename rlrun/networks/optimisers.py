@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlrun.jit import Array, fast_kernel
+from rlrun.jit import Array, fast_kernel, lean_kernel
 from rlrun.networks.compiled import CompiledNet
 from rlrun.networks.matmul import aligned_zeros
 from rlrun.networks.spec import OptimiserSettings
@@ -14,13 +14,13 @@ from rlrun.state import Stateful
 f32 = np.float32
 
 
-@fast_kernel
+@lean_kernel
 def _flushed(average: Array) -> Array:
     """A dead unit's averages decay into subnormal numbers, on which a CPU is many times slower."""
     return f32(0) if abs(average) < f32(1e-30) else average
 
 
-@fast_kernel
+@lean_kernel
 def _adam(
     weights: Array, gradients: Array, mean: Array, square: Array, lr: float, eps: float, step: int
 ) -> None:

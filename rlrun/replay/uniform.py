@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlrun.envs.base import Step
-from rlrun.jit import Array, inlined, kernel
+from rlrun.jit import Array, inlined, lean_kernel
 from rlrun.networks.matmul import aligned_zeros
 from rlrun.replay.prefetch import prefetch
 from rlrun.state import Stateful
@@ -39,7 +39,7 @@ def _store(ring: Array, env: int, position: int, rows: Array, skip: int) -> None
         ring[env, position, j] = rows[env, np.uint64(skip + j)]
 
 
-@kernel
+@lean_kernel
 def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcome: Any) -> None:
     frames, actions, rewards, kinds, ages = rings
     next_obs, reward, terminated, truncated, valid = outcome
@@ -47,7 +47,8 @@ def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcom
     for env in range(len(heads)):
         if not valid[env]:
             continue
-        here, after = heads[env] % length, (heads[env] + 1) % length
+        here = heads[env] % length
+        after = here + 1 if here + 1 < length else 0
         _store(frames, env, here, obs, newest)
         _store(actions, env, here, action, 0)
         _store(rewards, env, here, reward, 0)
@@ -64,14 +65,17 @@ def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcom
 def _advance(kinds: Array, ages: Array, heads: Array, env: int, stack: int, age: int) -> None:
     """Moves a head on. That retires the slot there, and the oldest ones, whose stacks reach back into it."""
     heads[env] += 1
-    ages[env, heads[env] % kinds.shape[1]] = age
-    for ahead in range(stack):
-        kinds[env, (heads[env] + ahead) % kinds.shape[1]] = NO_STEP
+    position = heads[env] % kinds.shape[1]
+    ages[env, position] = age
+    for ahead in range(position, position + stack):
+        kinds[env, ahead if ahead < kinds.shape[1] else ahead - kinds.shape[1]] = NO_STEP
 
 
-@kernel
+@lean_kernel
 def _draw(kinds: Array, heads: Array, streams: Array, slots: Array) -> None:
-    used, found = min(heads.max(), kinds.shape[1]), 0
+    used = found = 0
+    for env in range(len(heads)):
+        used = max(used, min(heads[env], kinds.shape[1]))
     while found < len(slots):
         for i in range(found, len(slots)):
             slots[i, 0], slots[i, 1] = (
@@ -84,11 +88,22 @@ def _draw(kinds: Array, heads: Array, streams: Array, slots: Array) -> None:
             found += kinds[slots[i, 0], slots[i, 1]] != NO_STEP
 
 
-@kernel
+@inlined
+def _unstack(frames: Array, ages: Array, env: int, newest: int, out: Array, row: int) -> None:
+    stack = out.shape[1]
+    for depth in range(stack):
+        # A stack that reaches back before its episode repeats the first frame.
+        back = min(stack - 1 - depth, ages[env, newest]) if depth < stack - 1 else 0
+        frame, copy = frames[env, newest - back], out[row, depth]  # below 0 wraps around
+        for j in range(len(frame)):
+            copy[j] = frame[j]
+
+
+@lean_kernel
 def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
     frames, actions, rewards, kinds, ages = rings
-    both_obs, action, reward, discount, done = out  # both_obs[0] is the observations, and [1] the next ones
-    length, stack = kinds.shape[1], both_obs.shape[2]
+    obs, action, reward, next_obs, discount, done = out
+    length = kinds.shape[1]
     for i in range(len(slots)):
         later = min(i + 8, len(slots) - 1)  # waiting for memory is most of the cost, so it is asked for early
         for position in slots[later, 1], min(slots[later, 1] + n_step, length - 1):
@@ -96,25 +111,21 @@ def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> No
             prefetch(frames, slots[later, 0], position)
         env, first = slots[i, 0], slots[i, 1]
         position, factor, ended = first, 1.0, False
-        for j in range(reward.shape[1]):
-            reward[i, j] = 0
-        for _ in range(n_step):
-            for j in range(reward.shape[1]):
-                reward[i, j] += factor * rewards[env, position, j]
-            ended = kinds[env, position] == TERMINAL_STEP
-            factor *= gamma
-            position = position + 1 if position + 1 < length else 0
-            if ended or kinds[env, position] == NO_STEP:
-                break
+        for player in range(reward.shape[1]):
+            position, factor, total = first, 1.0, np.float32(0)
+            for _ in range(n_step):
+                total = np.float32(total + factor * rewards[env, position, player])
+                ended = kinds[env, position] == TERMINAL_STEP
+                factor *= gamma
+                position = position + 1 if position + 1 < length else 0
+                if ended or kinds[env, position] == NO_STEP:
+                    break
+            reward[i, player] = total
         discount[i], done[i] = 0.0 if ended else factor, ended
         for j in range(action.shape[1]):
             action[i, j] = actions[env, first, j]
-        for which, newest in enumerate((first, position)):
-            for depth in range(stack):
-                # A stack that reaches back before its episode repeats the first frame.
-                back = min(stack - 1 - depth, ages[env, newest]) if stack > 1 else 0
-                for j in range(frames.shape[2]):
-                    both_obs[which, i, depth, j] = frames[env, newest - back, j]  # below 0 wraps around
+        _unstack(frames, ages, env, first, obs, i)
+        _unstack(frames, ages, env, position, next_obs, i)
 
 
 @functools.cache
@@ -185,22 +196,22 @@ class Replay(Stateful):
 
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
         """The next sample is written over this one."""
-        if not self._room or len(self._room[0].done) != len(slots):
+        if not self._room or len(self._room[0][0]) != len(slots):
             self._room = self._make_room(len(slots))
         sample, out = self._room
         _gather(self.rings, slots, n_step, gamma, out)
-        return Sample._make((*sample[:6], weight, slots))
+        return Sample(*sample, weight, slots)
 
-    def _make_room(self, n: int) -> tuple[Sample, tuple[Array, ...]]:
+    def _make_room(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """A sample's arrays, and the same memory as rows for the kernel."""
         obs_field, action_field, reward_field = self.fields
-        both_obs = np.empty((2, n, *obs_field.shape), obs_field.dtype)
+        obs, next_obs = (aligned_zeros((n, *obs_field.shape), obs_field.dtype) for _ in range(2))
         action = np.empty((n, *action_field.shape), action_field.dtype)
         reward = np.empty((n, *reward_field.shape), np.float32)
         discount, done = np.empty(n, np.float32), np.empty(n, np.bool_)
-        rows = both_obs.reshape(2, n, self.stack, -1), action.reshape(n, -1), reward.reshape(n, -1)
-        sample = Sample(both_obs[0], action, reward, both_obs[1], discount, done, None, None)
-        return sample, (*rows, discount, done)
+        frames, next_frames = obs.reshape(n, self.stack, -1), next_obs.reshape(n, self.stack, -1)
+        rows = frames, action.reshape(n, -1), reward.reshape(n, -1), next_frames, discount, done
+        return (obs, action, reward, next_obs, discount, done), rows
 
     def state_dict(self) -> dict[str, Any]:
         used = self.heads.max() + 1  # memory that was never written is neither saved nor touched

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlrun.envs.base import Envs, Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
 
 
@@ -17,7 +17,7 @@ class Episode(NamedTuple):
     figures: dict[str, float]
 
 
-@kernel
+@lean_kernel
 def _add(returns: Array, lengths: Array, reward: Array, valid: Array, ended: Array) -> tuple[int, bool]:
     steps, any_ended = 0, False
     for i in range(len(returns)):

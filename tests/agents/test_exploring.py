@@ -85,7 +85,7 @@ def test_value_iteration_plans_from_a_gymnasium_table():
 
 
 def test_ties_break_at_random_and_epsilon_picks_evenly():
-    scores, draws = np.tile([2.0, 1.0, 2.0], (6000, 1)), Noise(range(6000)).uniform(2)
+    scores, draws = np.tile([2.0, 1.0, 2.0], (6000, 1)), Noise(range(6000))
     assert shares(epsilon_greedy(scores, draws, 0.0)) == pytest.approx([0.5, 0, 0.5], abs=0.02)
     assert shares(epsilon_greedy(scores, draws, 0.3)) == pytest.approx([0.45, 0.1, 0.45], abs=0.02)
 

@@ -91,11 +91,12 @@ def replay(name, game_class, load, dump, tolerance=1e-9):
             tape = make_tape(line["draws"])
             if line["type"] == "step":
                 action, repeats = np.array([line["action"]]), (runner["frame_skip"], runner["num_steps"])
-                rewards, _ = press(games.states, games.rules, tape, chosen, action, *repeats)
+                rewards, over = np.zeros(1), np.zeros(1, bool)
+                press(games.states, games.rules, tape, chosen, action, *repeats, rewards, over)
                 assert_same(rewards[0], line["reward"], 1e-9, f"{where}, reward")
                 steps += 1
             else:
-                start(games.states, games.rules, tape, chosen, line["type"] == "new")
+                start(games.states, games.rules, tape, chosen, np.zeros(1, game.state), line["type"] == "new")
             assert tape[0, 0] == len(line["draws"]), f"{where}: draws were left unused"
             assert_same(dump(s) | {"score": s["score"]}, line["state"], tolerance, where)
             assert s["over"] == line["game_over"], where

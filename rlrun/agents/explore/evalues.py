@@ -55,7 +55,7 @@ class EValues(WeightedRule):
             return q - self.weight * np.log(counts)  # (ln f - ln n) x temperature, less a constant
         epsilon = self.setup.schedule.epsilon.at(self.clock)
         shares = np.full(q.shape, epsilon / q.shape[1])
-        shares[np.arange(len(q)), epsilon_greedy(q, self.noise.uniform(2), 0.0)] += 1 - epsilon
+        shares[np.arange(len(q)), epsilon_greedy(q, self.noise, 0.0)] += 1 - epsilon
         return shares / counts  # in the same order as ln f - ln n
 
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:

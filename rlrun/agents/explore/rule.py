@@ -7,32 +7,37 @@ import numpy as np
 
 from rlrun.agents.base import Agent, NoSettings, Setup
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, lean_kernel
 from rlrun.settings import NonNegative
 from rlrun.state import Stateful
-from rlrun.streams import Noise
+from rlrun.streams import Noise, uniform
 
 
-@kernel
-def epsilon_greedy(scores: Array, draws: Array, epsilon: float) -> Array:
+def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
     """The action with the best score, ties breaking at random; or, with chance `epsilon`, any action.
 
     One whose score is minus infinity is never taken. If all are such, the result is 0.
     """
-    actions = np.zeros(len(scores), np.int64)
+    assert len(noise.rows) == len(scores)  # the kernel checks no bounds
+    _choose(scores, noise.streams, noise.rows, epsilon, actions := np.zeros(len(scores), np.int64))
+    return actions
+
+
+@lean_kernel
+def _choose(scores: Array, streams: Array, rows: Array, epsilon: float, actions: Array) -> None:
     for i in range(len(scores)):
+        rng = streams[rows[i]]
         least, candidates = -np.inf, 0  # the score that a candidate has at least
-        if draws[i, 0] >= epsilon:
-            for score in scores[i]:
-                least = max(least, score)
-        for score in scores[i]:
-            candidates += score >= least and score > -np.inf
-        skip = int(draws[i, 1] * candidates)
-        for action, score in enumerate(scores[i]):
-            if score >= least and score > -np.inf:
+        if uniform(rng, 0.0, 1.0) >= epsilon:
+            for action in range(scores.shape[1]):
+                least = max(least, scores[i, action])
+        for action in range(scores.shape[1]):
+            candidates += scores[i, action] >= least and scores[i, action] > -np.inf
+        skip = int(uniform(rng, 0.0, 1.0) * candidates)
+        for action in range(scores.shape[1]):
+            if scores[i, action] >= least and scores[i, action] > -np.inf:
                 actions[i] = action if skip == 0 else actions[i]
                 skip -= 1
-    return actions
 
 
 def act_on(q: Array, setup: Setup, noise: Noise, deterministic: bool) -> Array:
@@ -40,7 +45,7 @@ def act_on(q: Array, setup: Setup, noise: Noise, deterministic: bool) -> Array:
     if deterministic:
         return q.argmax(axis=1)
     curve = setup.schedule.epsilon
-    return epsilon_greedy(q, noise.uniform(2), curve.start if curve.shape == "constant" else curve.end)
+    return epsilon_greedy(q, noise, curve.start if curve.shape == "constant" else curve.end)
 
 
 class Rule(Stateful):
@@ -79,7 +84,7 @@ class Rule(Stateful):
 
     def act(self, obs: Array) -> Array:
         scores = self.setup.allowed(self.scores(self.agent.policy.q_values(obs), obs), obs)
-        return epsilon_greedy(scores, self.noise.uniform(2), self.epsilon)
+        return epsilon_greedy(scores, self.noise, self.epsilon)
 
     def metrics(self) -> dict[str, float]:
         return {"epsilon": self.epsilon}
