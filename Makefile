@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train ui test test-slow lint bench clean
+.PHONY: train ui test test-slow lint bench results docs clean
 
 train: .venv/.installed  ## the main job; pass more as ARGS="env=snake seed=1"
 	$(BIN)/rlrun train agent=dqn env=flappybird $(ARGS)
@@ -23,6 +23,12 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+results: .venv/.installed-extras  ## hours for all; one row as ARGS=dqn_snake
+	$(BIN)/python -m benchmarks.results $(ARGS)
+
+docs: .venv/.installed
+	$(BIN)/python -m docs.reference
 
 clean:
 	rm -rf .venv dist

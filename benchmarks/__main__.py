@@ -2,10 +2,14 @@
 
 import sys
 
-from benchmarks import games, sweeps, training
+from benchmarks import games, starting, sweeps, training, update
 
 PARTS = {
+    "dqn": training.dqn,
+    "update": update.arithmetic,
     "compiled": training.compiled_engine,
+    "start": starting.start,
+    "scale": starting.scale,
     "command": training.whole_command,
     "torch": training.torch_engine,
     "atari": training.atari,

@@ -1,9 +1,9 @@
 """Training speed beside Stable-Baselines3. rlrun is timed through its command, with tracking on."""
 
 import contextlib
-import functools
 import importlib.util
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,19 +20,19 @@ ATARI_STEPS = 3072
 ROW = "{:<6} {:<11} {:<9} {:>9} {:>9} {:>7}"
 
 
-@functools.cache
 def theirs(agent: str, env: str) -> float:
     steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000, "atari": ATARI_STEPS}[env]
     command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps)]
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
 
-def ours(agent: str, env: str, engine: str) -> float:
+def ours(agent: str, env: str, engine: str, *more: str) -> float:
     steps = 2_000_000 if engine == "compiled" else 2000 if env == "pendulum" else 200_000
     matched = MATCHED[agent]
     words = f"agent={agent} env={env} ~preset agent.engine={engine} device=cpu"
     words += f" env.num_envs={matched.envs} {matched.ours}"
     words += f" train.steps={steps} eval.episodes=1 env.max_episode_steps={200 if env == 'pendulum' else 500}"
+    words += " tracking.video_frames=0"
     if env == "atari":
         words = (
             f"agent={agent} env=atari env.sticky=0 device=cpu {ATARI[agent].ours} train.steps={ATARI_STEPS}"
@@ -40,7 +40,7 @@ def ours(agent: str, env: str, engine: str) -> float:
         words += " eval.episodes=1 eval.every=0 checkpoint.every=0 tracking.video_frames=0"
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
-            [*RLRUN, *words.split(), f"output_dir={folder}"], capture_output=True, check=True
+            [*RLRUN, *words.split(), *more, f"output_dir={folder}"], capture_output=True, check=True
         )
     return json.loads(done.stdout)["steps_per_second"]
 
@@ -55,10 +55,28 @@ def compare(cases: list[tuple[str, str, str]]) -> Iterator[str]:
         yield ROW.format(agent, env, engine, f"{speed:,.0f}", f"{peer:,.0f}", f"{speed / peer:.1f}x")
 
 
+def dqn() -> Iterator[str]:
+    """Steps a second at the matched setting: the medians of three runs, taken in turns with the peer's."""
+    variants = {"flappybird": [[]] * HAVE_PLE, "cartpole": [[], ["env.compiled=false"]]}
+    for env, settings in variants.items():
+        if not settings:
+            yield f"{env} skipped: the original `ple` is not importable"
+            continue
+        rounds = [
+            [theirs("dqn", env), *(ours("dqn", env, "compiled", *more) for more in settings)]
+            for _ in range(3)
+        ]
+        peer, *speeds = (statistics.median(column) for column in zip(*rounds, strict=True))
+        for column, (more, speed) in enumerate(zip(settings, speeds, strict=True), 1):
+            each = ", ".join(f"{row[column] / row[0]:.1f}" for row in rounds)
+            name = " ".join([env, *more])
+            yield f"{name}: {speed:,.0f} against {peer:,.0f}, {speed / peer:.1f}x (each: {each})"
+
+
 def compiled_engine() -> Iterator[str]:
-    """Steps a second on the compiled engine. Stable-Baselines3 plays the original FlappyBird."""
+    """Steps a second of the other agents on the compiled engine."""
     return compare(
-        [(agent, env, "compiled") for agent in ("dqn", "ppo", "a2c") for env in ("flappybird", "cartpole")]
+        [(agent, env, "compiled") for agent in ("ppo", "a2c") for env in ("flappybird", "cartpole")]
     )
 
 

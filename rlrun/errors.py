@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 
 
@@ -11,6 +12,13 @@ class UserError(ValueError):
 
 class RunError(RuntimeError):
     """A run that had started cannot go on. Exit status 1."""
+
+
+class Diverged(RunError):
+    """Learning has given a number that is not finite."""
+
+    def __init__(self, symptom: str) -> None:
+        super().__init__(f"training diverged: {symptom}. Try a lower agent.lr")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -23,6 +31,14 @@ class Interrupted(KeyboardInterrupt):
 
 class Pruned(Exception):
     """A sweep has given up on this run."""
+
+
+def disk_trouble(error: BaseException) -> str | None:
+    """What is wrong, if this is a full disk or a folder that may not be written to."""
+    codes = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
+    if not (isinstance(error, OSError) and error.errno in codes):
+        return None
+    return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:

@@ -27,7 +27,7 @@ def kernel(function: F) -> F:
 
 
 def lean_kernel(function: F) -> F:
-    """A kernel that makes no arrays. Numba then counts no references to them, and a call costs half as much."""
+    """A kernel that makes no arrays. Numba then need not count references, which makes calls cheaper."""
     return _compile(function, counted=False)
 
 

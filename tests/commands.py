@@ -1,6 +1,7 @@
 """Runs the real `rlrun` command, and reads the real MLflow."""
 
 import contextlib
+import csv
 import json
 import os
 import socket
@@ -44,11 +45,18 @@ def run_json(*words, cwd, status=0, **options):
     return json.loads(finish(spawn(*words, "--json", cwd=cwd, **options), status)[0])
 
 
-def wait_until(condition, seconds=300):
+def record(result):
+    """All that a run wrote down, but for timings."""
+    folder = Path(result["run_dir"])
+    rows = csv.reader((folder / "metrics.csv").read_text().splitlines())
+    return [row[:3] for row in rows if "second" not in row[1]], (folder / "episodes.csv").read_text()
+
+
+def wait_until(condition, seconds=300, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -80,9 +88,9 @@ def free_port():
 
 
 @contextlib.contextmanager
-def mlflow_server(folder):
+def mlflow_server(folder, port=None):
     """Yields the URI of a real tracking server on loopback."""
-    port = free_port()
+    port = port or free_port()
     uri = f"http://127.0.0.1:{port}"
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
     command += ["--workers", "1", "--backend-store-uri", f"sqlite:///{folder}/server.db"]

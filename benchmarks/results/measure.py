@@ -12,6 +12,7 @@ from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.training.evaluation import evaluate
 
+LIBRARY = Library()
 SEEDS = (100, 101, 102)  # no preset was tuned on these
 TOO_LONG = ("atari", "retro", "mario", "bulldozer_original")  # well over ten minutes a run
 BRIEFLY = "train.steps=2048 eval.every=0 eval.episodes=1 env.max_episode_steps=100 checkpoint.every=0"
@@ -21,7 +22,7 @@ def words_for(preset: str) -> list[str]:
     """What a user types to get this preset. Its name is AGENT_ENV, or AGENT_ENV_OBS."""
     words, rest = [], f"{preset}_"
     for group in "agent", "env":
-        name = max((name for name in Library().options(group) if rest.startswith(f"{name}_")), key=len)
+        name = max((name for name in LIBRARY.options(group) if rest.startswith(f"{name}_")), key=len)
         words.append(f"{group}={name}")
         rest = rest.removeprefix(f"{name}_")
     if rest == "original_":

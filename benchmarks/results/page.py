@@ -1,12 +1,104 @@
+"""Writes the figures into docs/results.md, between its marks. The text around them is written by hand."""
+
 import json
+import re
+import statistics
 from pathlib import Path
+from typing import Any
+
+from scipy import stats
+
+from benchmarks.results.measure import words_for
 
 FIGURES = Path(__file__).with_name("figures.json")
+PAGE = Path(__file__).parents[2] / "docs" / "results.md"
+# A preset stands in the first table that names its environment, or else in `games`.
+TABLES = {
+    "classic": ("cartpole", "acrobot", "mountaincar", "lunarlander", "pendulum"),
+    "worlds": ("gridworld", "chain", "flipping_chain", "bridge", "mountaincar_sparse", "xor"),
+    "players": ("tennis", "rideshare", "rps", "simple_spread"),
+}
+PUBLISHED = {  # by preset, or else by environment; the page names the sources
+    "flappybird": "23.7",
+    "pong": "-15.96",
+    "pixelcopter": "124.5",
+    "dqn_cartpole": "500 @ 50k",
+    "a2c_cartpole": "500 @ 500k",
+    "ppo_cartpole": "500 @ 100k",
+    "dqn_acrobot": "-76.6 @ 100k",
+    "a2c_acrobot": "-83.4 @ 500k",
+    "ppo_acrobot": "-73.5 @ 1M",
+    "dqn_mountaincar": "-100.8 @ 120k",
+    "ppo_mountaincar": "-110.4 @ 1M",
+    "dqn_lunarlander": "154 @ 100k",
+    "ppo_lunarlander": "242 @ 1M",
+    "ppo_pendulum": "-172 @ 100k",
+    "ddpg_pendulum": "-152 @ 20k",
+    "td3_pendulum": "-152 @ 20k",
+    "sac_pendulum": "-157 @ 20k",
+    "qmix_rideshare": "-32.19",
+    "greedy_rideshare": "-35.27",
+}
+SCORED = "| Preset | Score | 95% interval | Each seed | Steps | CPU s | Random | Published |\n"
+SCORED += "|---|--:|--:|---|--:|--:|--:|--:|"
+BRIEF = "| Preset | Its budget | Steps a second |\n|---|--:|--:|"
 
 
-def figures():
-    return json.loads(FIGURES.read_text()) if FIGURES.exists() else {}
+def figures() -> dict[str, Any]:
+    return json.loads(FIGURES.read_text(encoding="utf-8"))
 
 
-def write(rows):
-    FIGURES.write_text(json.dumps(rows))
+def write(rows: dict[str, Any]) -> None:
+    lines = (f"{json.dumps(preset)}: {json.dumps(rows[preset])}" for preset in sorted(rows))
+    FIGURES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    PAGE.write_text(render(rows), encoding="utf-8")
+
+
+def render(rows: dict[str, Any]) -> str:
+    tables: dict[str, list[str]] = {}
+    envs = {preset: words_for(preset)[1].removeprefix("env=") for preset in rows}
+    for preset in sorted(rows, key=lambda preset: (envs[preset], preset)):
+        row, env = rows[preset], envs[preset]
+        if "scores" in row:
+            table = next((name for name, members in TABLES.items() if env in members), "games")
+            tables.setdefault(table, [SCORED]).append(_scored(preset, env, row))
+        else:
+            line = f"| `{preset}` | {_count(row['budget'])} | {row['steps_per_second']:,.0f} |"
+            tables.setdefault("brief", [BRIEF]).append(line)
+
+    def between_marks(found: re.Match[str]) -> str:
+        return "\n".join([f"<!-- {found[1]} -->", "", *tables.get(found[1], ()), "", "<!-- end -->"])
+
+    return re.sub(
+        r"<!-- (\w+) -->.*?<!-- end -->", between_marks, PAGE.read_text(encoding="utf-8"), flags=re.S
+    )
+
+
+def interval(scores: list[float]) -> tuple[float, float]:
+    reach = stats.t.ppf(0.975, len(scores) - 1) * statistics.stdev(scores) / len(scores) ** 0.5
+    return statistics.mean(scores) - reach, statistics.mean(scores) + reach
+
+
+def _scored(preset: str, env: str, row: dict[str, Any]) -> str:
+    scores, solved = row["scores"], row.get("solved")
+    cells = [
+        f"`{preset}`",
+        f"**{_number(statistics.mean(scores))}**",
+        " to ".join(map(_number, interval(scores))),
+        "; ".join(map(_number, scores))
+        + (f" ({sum(solved)} solved)" if solved and any(row["steps"]) else ""),
+        _count(statistics.median(row["steps"])),
+        f"{statistics.median(row['seconds']):.0f}",
+        _number(row["random"]),
+        PUBLISHED.get(preset, PUBLISHED.get(env, "")),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def _count(steps: float) -> str:
+    size, unit = (1e6, "M") if steps >= 1e6 else (1e3, "k") if steps >= 1e3 else (1, "")
+    return f"{steps / size:.3g}{unit}"

@@ -12,6 +12,8 @@ network:
   hidden: [64, 64]        # its dense layers; the rest is as in the agent's network
   lr: 0.0001              # its learning rate
   optimiser: adam         # adam, rmsprop or sgd
+  optimiser_eps: 1.0e-8   # keeps Adam's and RMSprop's divisor above zero
+  max_grad_norm: null     # gradients longer than this are shortened to it
   momentum: 0.0           # for rmsprop and sgd
   target_every: 10        # steps between copies to its target network
   update_every: 8         # steps between batches from replay, besides the update on each fresh step; 0 for none

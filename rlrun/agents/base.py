@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.envs.base import Step
 from rlrun.envs.joint import Joint, players_axis
+from rlrun.errors import Diverged
 from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine, Net
@@ -34,9 +35,8 @@ class Setup:
     explore: tuple[Any, Any]  # the exploration rule's class, and its settings
     model: Model | None  # the environment's rules, if they are known as tables
     every_obs: Array | None  # in a small world, each state's observation
-    mask: int = (
-        0  # this many flags end an observation, or a player's row of one, and say which actions are allowed
-    )
+    # This many flags end an observation, or a player's row of one, and say which actions are allowed.
+    mask: int = 0
     each: Any = None  # with independent learners, the agent class that each player is
 
     @property
@@ -129,12 +129,14 @@ class Agent(Stateful):
     def record(self, **figures: Any) -> None:
         """Notes figures such as a loss. Each is logged as its mean since the last log.
 
-        A tensor is summed where it is, since reading it would wait for the device.
+        One that is not finite stops the run. A tensor on a GPU is summed there, since reading it would wait.
         """
         for name, value in figures.items():
-            total = self._totals.get(name) or self._totals.setdefault(name, [0.0, 0])
             if type(value) is not float:
-                value = value.detach() if is_tensor(value) else float(value)
+                value = _number(value)
+            if type(value) is float and not math.isfinite(value):
+                raise Diverged(f"its {name} is {value}")
+            total = self._totals.get(name) or self._totals.setdefault(name, [0.0, 0])
             total[0] = total[0] + value
             total[1] += 1
 
@@ -151,6 +153,12 @@ class Fixed(Agent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         pass
+
+
+def _number(value: Any) -> Any:
+    if not is_tensor(value):
+        return float(value)
+    return value.item() if value.is_cpu else value.detach()
 
 
 def action_kind(space: Box | Discrete) -> str:

@@ -47,9 +47,8 @@ class OffPolicyAgent(Learner):
             if replay.prioritised
             else Replay(*layout, seed, stack, self.reward_shape)
         )
-        self.rounds = (
-            self.settings.warmup_steps // self.settings.update_every
-        )  # those in the warm-up are skipped
+        # The rounds of the warm-up are skipped.
+        self.rounds = self.settings.warmup_steps // self.settings.update_every
 
     def update(self, batch: Sample) -> Array:
         """One gradient step. Returns each item's error, which is its new priority."""

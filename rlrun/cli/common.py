@@ -66,6 +66,11 @@ def only_keys(words: list[str], keys: list[str]) -> dict[str, Any]:
     return settings
 
 
+def runs_and_overrides(words: list[str]) -> tuple[list[str], list[str]]:
+    runs = [word for word in words if "=" not in word or Path(word).exists()]  # a run's path may hold "=" too
+    return runs, [word for word in words if word not in runs]
+
+
 def table(rows: list[tuple[Any, ...]], indent: str = "") -> str:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

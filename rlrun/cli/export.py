@@ -74,11 +74,12 @@ def _register(
     from rlrun.tracking.find import find_checkpoint, find_folder
     from rlrun.tracking.store import chosen_uri, store_uri, without_password
 
-    outputs, uri, run_id = config.run.outputs, chosen_uri(typed_uri), None
+    outputs, run_id = config.run.outputs, None
+    uri = chosen_uri(typed_uri, outputs)
     with contextlib.suppress(UserError):  # a checkpoint can be on its own
         folder = find_folder(str(find_checkpoint(args.run, outputs)), outputs)
         outputs, run_id = folder.outputs, folder.link().get("run_id")
-        uri = uri if typed_uri else folder.info()["tracking_uri"]
+        uri = chosen_uri(typed_uri, outputs) if typed_uri else folder.info()["tracking_uri"]
     with writing(outputs / "mlflow.db", "output_dir"):
         uri = store_uri(uri, outputs)
         model = register(exported, args.register, uri, config.run.tracking.experiment, outputs, run_id)

@@ -2,8 +2,6 @@
 
 import contextlib
 import logging
-import os
-import re
 from argparse import Namespace
 from typing import Any
 
@@ -11,19 +9,12 @@ import yaml
 from omegaconf import OmegaConf
 
 from rlrun.cli.common import Outcome
-from rlrun.cli.main import COMMANDS
+from rlrun.config.compose import compose, for_hydra
 from rlrun.config.library import Library
 from rlrun.errors import UserError, suggest
 
 
 def answer(args: Namespace, library: Library) -> Outcome | None:
-    with contextlib.redirect_stdout(args.stdout):
-        if args.shell_completion:
-            _complete(args.overrides, library)
-            return None
-
-    from rlrun.config.compose import compose, for_hydra
-
     job = compose(args.overrides, library).values
     overrides = for_hydra(args.overrides, library)[0] + (
         [f"preset@_global_={job['preset']}"] if job["preset"] else []
@@ -44,16 +35,3 @@ def answer(args: Namespace, library: Library) -> Outcome | None:
             raise UserError(f"--package {args.package} is not a section. {hint}")
         shown = shown[key]
     return Outcome(shown, yaml.safe_dump(shown, sort_keys=False, allow_unicode=True).rstrip())
-
-
-def _complete(words: list[str], library: Library) -> None:
-    if len(words) != 1 or not re.fullmatch(r"(install|uninstall|query)=(bash|zsh|fish)", words[0]):
-        raise UserError("--shell-completion takes install=SHELL or uninstall=SHELL, for bash, zsh or fish.")
-    if words[0].startswith("query"):
-        # Hydra knows nothing of commands, so it gets the line without one.
-        program, *rest = os.environ.get("COMP_LINE", "rlrun ").split(" ", 2)
-        if len(rest) < 2:
-            print(" ".join(name for name in COMMANDS if name.startswith("".join(rest))))
-            return
-        os.environ["COMP_LINE"] = f"{program} {rest[1]}"
-    library.hydra.shell_completion(library.config_name, words)

@@ -29,8 +29,6 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    from rlrun.config.library import Library
-
     settings = only_keys([word for word in args.words if "=" in word], ["output_dir"])
     topics = [word for word in args.words if "=" not in word] or [*TOPICS]
     if topics == ["runs"]:
@@ -41,6 +39,9 @@ def run(args: Namespace) -> Outcome:
     for topic in topics:
         if topic not in TOPICS:
             raise UserError(f"Cannot list '{topic}'. {suggest(topic, ['runs', *TOPICS])}")
+
+    from rlrun.config.library import Library
+
     library = Library(args.config_dir)
     fields = {topic: _choices(TOPICS[topic], library) for topic in topics}
     return Outcome(fields, "\n\n".join(_describe(topic, choices) for topic, choices in fields.items()))

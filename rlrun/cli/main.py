@@ -8,9 +8,9 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from rlrun.errors import Interrupted, RunError, UserError, suggest
+from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, suggest
 
-COMMANDS = ("train", "eval", "resume", "play", "report", "export", "ui", "list")
+COMMANDS = ("train", "eval", "resume", "play", "report", "export", "ui", "sync", "list")
 
 HELP = """\
 rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
@@ -33,6 +33,7 @@ Then
   rlrun report                                     compare runs and sweeps in one HTML page
   rlrun export latest --onnx bird.onnx             a policy that works without rlrun
   rlrun ui                                         curves, settings and videos in MLflow
+  rlrun sync                                       deliver what MLflow missed while it was down
   rlrun list                                       the choices, and which go together
   rlrun list runs                                  what has been run here
 
@@ -52,8 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `rlrun list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except Exception:  # a fault in a user's own code, or in ours, is found by its traceback
-        traceback.print_exc()
+    except Exception as error:
+        if trouble := disk_trouble(error):
+            print(f"rlrun: {trouble}.", file=sys.stderr)
+        else:  # a fault in a user's own code, or in ours, is found by its traceback
+            traceback.print_exc()
         return 1
 
 

@@ -2,9 +2,8 @@
 
 import math
 from argparse import Namespace
-from pathlib import Path
 
-from rlrun.cli.common import Outcome, Parser, table
+from rlrun.cli.common import Outcome, Parser, runs_and_overrides, table
 from rlrun.errors import UserError
 
 
@@ -40,10 +39,9 @@ def run(args: Namespace) -> Outcome:
     for flag in "episodes", "seconds", "speed", "scale":
         if (value := getattr(args, flag)) is not None and not 0 < value < math.inf:
             raise UserError(f"--{flag} {value} should be a number above 0.")
-    runs = [word for word in args.words if "=" not in word or Path(word).exists()]
+    runs, overrides = runs_and_overrides(args.words)
     if len(runs) > 1:
         raise UserError(f"play takes one RUN, not {' and '.join(runs)}. Write settings as KEY=VALUE.")
-    overrides = [word for word in args.words if word not in runs]
 
     from rlrun.cli.players import Person, Player, Trained, Viewing, play
     from rlrun.config.library import Library

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, Parser, only_keys, table
+from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
 from rlrun.errors import UserError
 
 MOST_ROWS = 10
@@ -39,11 +39,9 @@ def run(args: Namespace) -> Outcome:
     out = args.out.expanduser().absolute()
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"--out {args.out} should be a file that ends in .html.")
-    overrides = [word for word in args.words if _is_override(word)]
+    names, overrides = runs_and_overrides(args.words)
     outputs = outputs_of(only_keys(overrides, ["output_dir"]))
-    folders = [find_folder(word, outputs) for word in args.words if word not in overrides] or all_runs(
-        outputs
-    )
+    folders = [find_folder(name, outputs) for name in names] or all_runs(outputs)
     if not folders:
         raise UserError(
             f"There are no runs in {outputs}. Start one with `rlrun train`, or add output_dir=PATH."
@@ -59,10 +57,6 @@ def run(args: Namespace) -> Outcome:
     except OSError as error:
         raise UserError(f"--out {args.out} cannot be written ({error.strerror}).") from None
     return Outcome(report, _summary(report))
-
-
-def _is_override(word: str) -> bool:
-    return "=" in word and not Path(word).exists()  # a run's path may hold "=" too
 
 
 def _summary(report: dict[str, Any]) -> str:

@@ -23,12 +23,15 @@ def summary(result: dict[str, Any]) -> str:
         *held_out_lines(result["eval"]),
         *policy_map(result["eval"]),
         ("Trained", speed),
+        ("Seconds", ", ".join(f"{part} {spent:,.1f}" for part, spent in result["seconds"].items())),
         ("Folder", shown(folder.path)),
     ]
     if folder.video.exists():
         facts.append(("Video", shown(folder.video)))
     uri, link = folder.info()["tracking_uri"], folder.link()
-    if link and uri and is_server(uri):
+    if folder.undelivered.exists():
+        facts.append(("MLflow", f"lacks some of this run; deliver it with: rlrun sync {shown(folder.path)}"))
+    elif link and uri and is_server(uri):
         facts.append(("MLflow", ui_link(without_password(uri), link["experiment_id"], link["run_id"])))
     elif link:
         facts.append(("MLflow", f"run {link['run_id']}"))

@@ -1,5 +1,6 @@
 """`rlrun train`: one run, or a sweep."""
 
+import contextlib
 from argparse import Namespace
 
 from rlrun.cli.common import Outcome, Parser
@@ -38,7 +39,13 @@ def run(args: Namespace) -> Outcome | None:
     from rlrun.config.library import Library
 
     library = Library(args.config_dir, args.config_name)
-    if args.cfg or args.info or args.shell_completion:
+    if args.shell_completion:
+        from rlrun.cli import completion
+
+        with contextlib.redirect_stdout(args.stdout):
+            completion.answer(args.overrides, library)
+        return None
+    if args.cfg or args.info:
         from rlrun.cli.hydra_flags import answer
 
         return answer(args, library)

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from rlrun.errors import Interrupted, RunError, UserError
 from rlrun.tracking.find import all_runs, outputs_of
 from rlrun.tracking.store import (
     chosen_uri,
+    follow_move,
     is_server,
     mlflow_environment,
     store_uri,
@@ -39,38 +41,34 @@ def parser() -> Parser:
 
 def run(args: Namespace) -> Outcome | None:
     settings = only_keys(args.overrides, ["output_dir", "tracking.uri"])
-    outputs, chosen = outputs_of(settings), chosen_uri(settings.get("tracking.uri"))
-    links = (run.link() for run in reversed(all_runs(outputs)) if run.info()["tracking_uri"] == chosen)
+    outputs = outputs_of(settings)
+    chosen, runs = chosen_uri(settings.get("tracking.uri"), outputs), all_runs(outputs)
+    links = (run.link() for run in reversed(runs) if run.info()["tracking_uri"] == chosen)
     experiment = next((link["experiment_id"] for link in links if link), None)
     uri = store_uri(chosen, outputs)
     if is_server(uri):
         url = ui_link(without_password(uri), experiment) if experiment else without_password(uri)
         return Outcome({"url": url}, f"This store is a server, with a UI of its own: {url}")
     if not chosen and not (outputs / "mlflow.db").exists():
+        if runs:
+            raise UserError(
+                f"{outputs} has runs but no mlflow.db. Name their store with tracking.uri=URI, "
+                "or make one here with `rlrun sync --all tracking.uri=null`."
+            )
         raise UserError(f"{outputs} holds no runs yet. Start one with `rlrun train`, or add output_dir=PATH.")
 
+    if not chosen:
+        try:
+            follow_move(outputs)
+        except sqlite3.Error as error:
+            print(
+                f"Warning: if this folder was moved, its artifacts will not show ({error}).", file=sys.stderr
+            )
     port = _free_port(args.port)
     address = f"http://{HOST}:{port}"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "ui",
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    command += [
-        "--backend-store-uri",
-        uri,
-        "--no-serve-artifacts",
-        "--default-artifact-root",
-        (outputs / "artifacts").as_uri(),
-    ]
+    command = [sys.executable, "-P", "-m", "mlflow", "ui", f"--host={HOST}", f"--port={port}", "--workers=1"]
+    command += ["--backend-store-uri", uri, "--no-serve-artifacts"]
+    command += ["--default-artifact-root", (outputs / "artifacts").as_uri()]
     signal.signal(signal.SIGTERM, _leave)
     print("Starting MLflow...", file=sys.stderr)
     with (

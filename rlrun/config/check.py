@@ -16,6 +16,7 @@ from rlrun.agents.independent import Independent
 from rlrun.agents.learner import LearnerSettings
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
+from rlrun.config.limits import check_sizes
 from rlrun.config.schema import RunSettings
 from rlrun.envs.base import EnvSpec
 from rlrun.envs.joint import Joint
@@ -54,6 +55,7 @@ def check(values: dict[str, Any]) -> Config:
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     _check_solved(run, env, task)
     agent, setup = agent_setup(run, task)
+    check_sizes(setup.settings, setup.network, task.obs_space, env.num_envs)
     frames = 1 if isinstance(task.obs_space, Joint) else env.frame_stack or 1  # a row holds all of its own
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}
@@ -90,12 +92,10 @@ def _left_to_levels(run: RunSettings) -> dict[str, Any]:
 
 def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpec], task: Task) -> None:
     refuse_trained_on(run.eval.held_out, held_out, levels)
-    wanted = task.obs_space.shape, task.action_space
+    wanted, stack = (task.obs_space.shape, task.action_space), levels[-1].frame_stack
     for level, spec in zip(run.train.levels[:-1] + run.eval.held_out, levels[:-1] + held_out, strict=True):
         other = task_for(spec)
-        if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != levels[
-            -1
-        ].frame_stack:
+        if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != stack:
             raise UserError(
                 f"The level {described(level)} has observations of shape {other.obs_space.shape} "
                 f"and the actions {other.action_space}. "
@@ -112,7 +112,12 @@ def env_label(env: dict[str, Any]) -> str:
 
 
 def env_spec(section: dict[str, Any]) -> EnvSpec:
-    return parse(_target(section, "env", EnvSpec), _settings(section), "env.").filled_in()
+    spec = parse(_target(section, "env", EnvSpec), _settings(section), "env.")
+    if spec.num_envs > spec.most_envs:
+        raise UserError(
+            f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
+        )
+    return spec.filled_in()
 
 
 def task_for(env: EnvSpec) -> Task:
@@ -174,7 +179,8 @@ def _settings(section: dict[str, Any]) -> dict[str, Any]:
 def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
     if "_target_" not in section:
         raise UserError(
-            f"{group}={section.get('name')} names no class. Its YAML file needs `_target_: module.Class`."
+            f"{group}={section.get('name')} names no class. Its YAML file needs `_target_: module.Class`, "
+            "or `defaults: [NAME, _self_]` to build on another, even on the one that it replaces."
         )
     return import_class(section["_target_"], f"{group}._target_", base)
 

@@ -12,8 +12,9 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.base import Agent
 from rlrun.config.check import Config, check, env_spec, task_for
 from rlrun.config.fit import Mismatch, Task, obstacle
-from rlrun.config.library import BUILT_IN, GROUPS, Library
+from rlrun.config.library import GROUPS, Library
 from rlrun.config.overrides import changed, parse_overrides, refuse_sweep
+from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.spaces import is_picture
 from rlrun.errors import UserError
 from rlrun.settings import import_class
@@ -23,6 +24,11 @@ EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serve
 
 def compose(words: Sequence[str], library: Library | None = None) -> Config:
     library = library or Library()
+    with library.naming_files(words):
+        return _compose(words, library)
+
+
+def _compose(words: Sequence[str], library: Library) -> Config:
     overrides, typed = for_hydra(words, library)
     values = library.values(overrides)
 

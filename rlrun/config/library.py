@@ -3,11 +3,11 @@
 import contextlib
 import copy
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
@@ -17,14 +17,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue, OmegaConfBaseException
 
+from rlrun.config.user_files import BUILT_IN, place_of
 from rlrun.errors import UserError, suggest
 
-_PACKAGE = Path(__file__).parents[1]
-BUILT_IN = (
-    _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-)  # wheel, or checkout
 GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
 
 
@@ -38,7 +35,7 @@ class Library:
         for folder in self.folders:
             if not folder.is_dir():
                 raise UserError(f"--config-dir {folder} is not a folder.")
-            search_path.prepend("user", f"file://{folder}", anchor=SearchPathQuery(provider="main"))
+            search_path.prepend("user", f"user://{folder}", anchor=SearchPathQuery(provider="main"))
         self.config_name, self.loader = config_name, ConfigLoaderImpl(search_path)
         self.hydra = Hydra("rlrun", self.loader)
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
@@ -60,7 +57,7 @@ class Library:
     def description(self, group: str, name: str) -> str:
         """The comment on a file's first line."""
         for folder in [*self.folders, BUILT_IN]:
-            if (path := folder / group / f"{name}.yaml").is_file():
+            for path in filter(Path.is_file, [folder / group / f"{name}{end}" for end in (".yaml", ".yml")]):
                 first = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
                 return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
         return ""
@@ -81,10 +78,30 @@ class Library:
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
         for group in "env", "agent", "network", "explore":
             if not isinstance(values.get(group), dict):
-                raise UserError(f"The config has no {group}. Choose one with {group}=NAME.")
+                raise UserError(
+                    f"{group}: the config has no such section. Choose one with {group}=NAME, "
+                    f"or in a file with `defaults: [{{override /{group}: NAME}}]`."
+                )
             values[group] = {"name": choices.get(group)} | values[group]
         self.guard(values)
         return values | {"preset": choices.get("preset@_global_")}
+
+    def unresolved(self, choices: Sequence[str]) -> Any:
+        return OmegaConf.to_container(self._from_files(tuple(choices))[0])
+
+    @contextlib.contextmanager
+    def naming_files(self, typed: Sequence[str]) -> Iterator[None]:
+        """Says where in the user's files the values stand that are refused. `typed` are the overrides."""
+        try:
+            yield
+        except UserError as error:
+            keys = tuple(re.sub(r"^[+~]*([^=]*).*", r"\1", word) for word in typed)
+            lines = []
+            for line in str(error).splitlines():
+                was_typed = re.split("[=:]", line)[0] in set(keys) - set(GROUPS)
+                place = not was_typed and place_of(line, self.folders)
+                lines.append(f"{place}: {line}" if place else line)
+            raise UserError("\n".join(lines)) from None
 
     def _compose_files(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
         composed = self.load(overrides)
@@ -97,13 +114,17 @@ class Library:
             yield
         except MissingMandatoryValue as error:
             raise UserError(f"{error.full_key} has no value. Add {error.full_key}=VALUE.") from None
-        except UnicodeDecodeError as error:  # it has the bytes that were being read, but not the file's name
-            files = [path for folder in self.folders for path in folder.rglob("*.yaml")]
-            culprit = next((path for path in files if error.object in path.read_bytes()), "A config file")
-            raise UserError(f"{culprit} is not UTF-8 text. Save it as UTF-8.") from None
-        except yaml.YAMLError as error:
-            raise UserError(f"A config file is not valid YAML: {error}") from None
+        except UserError:
+            raise
+        except RecursionError:
+            raise UserError(
+                "Some config files inherit from each other in a circle, through `defaults`."
+            ) from None
+        except InterpolationResolutionError as error:
+            raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from None
         except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
             message = str(error).partition("\nConfig search path")[0].partition("\n    full_key")[0].strip()
             cause = str(error.__cause__ or "").partition("\n")[0]
+            if isinstance(error.__cause__, UserError):
+                raise error.__cause__ from None
             raise UserError(f"{message}. {cause}".strip() if cause not in message else message) from None

@@ -33,6 +33,10 @@ class AtariSpec(EnvSpec):
     def eval_width(self) -> int:
         return 10
 
+    @property
+    def most_envs(self) -> int:
+        return 1024
+
     def make(self, count: int, purpose: Purpose) -> Envs:
         return AtariEnvs(self, count, purpose)
 

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.errors import UserError
 from rlrun.games.exact import Model
 from rlrun.jit import Array, lean_kernel
 from rlrun.settings import Int, NonNegative, PositiveCount, Real
@@ -15,14 +16,13 @@ from rlrun.state import Stateful
 
 Purpose = Literal["train", "eval", "video"]
 NO_LIMIT = 2**62
+MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
 
 
 class Step(NamedTuple):
     """What came of one action in each environment. The arrays are not written to again."""
 
-    obs: (
-        Array  # where the action led: at an episode's end its true last observation, not the next one's first
-    )
+    obs: Array  # where the action led: at an episode's end its true last observation, not the next's first
     reward: Array
     terminated: Array  # the task ended, so nothing follows
     truncated: Array  # a time limit cut it short, so learners bootstrap from `obs`
@@ -91,7 +91,7 @@ class Solved:
 class EnvSpec:
     """The `env` section of a config. Each kind of environment subclasses it."""
 
-    num_envs: Annotated[Int, Field(ge=1, le=65536)] = 1
+    num_envs: Annotated[Int, Field(ge=1, le=MOST_ENVS)] = 1
     max_episode_steps: PositiveCount | None = None
     frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
     frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
@@ -100,9 +100,19 @@ class EnvSpec:
     breakdown: ClassVar[tuple[str, str, str] | None] = None  # a figure, to be shown by two others
     still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
 
+    def refuse_frames(self, reason: str, keys: Sequence[str] = ("frame_skip",)) -> None:
+        """For an environment in which frames cannot be skipped, or stacked."""
+        for key in keys:
+            if (value := getattr(self, key) or 1) != 1:
+                raise UserError(f"env.{key}={value}: {reason}. Use 1.")
+
     def filled_in(self) -> Self:
         """These settings, with the environment's own values for those left null."""
         raise NotImplementedError
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_ENVS
 
     @property
     def eval_width(self) -> int:

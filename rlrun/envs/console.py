@@ -2,6 +2,8 @@
 
 import contextlib
 import multiprocessing
+import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -20,8 +22,6 @@ from rlrun.errors import RunError, UserError
 from rlrun.jit import Array
 from rlrun.settings import Int
 
-MOST_EMULATORS = 256
-
 
 @dataclass(frozen=True, kw_only=True)
 class ConsoleSpec(EnvSpec):
@@ -35,8 +35,6 @@ class ConsoleSpec(EnvSpec):
     options: dict[str, Any] = field(default_factory=dict)
 
     def filled_in(self) -> Self:
-        if self.num_envs > MOST_EMULATORS:
-            raise UserError(f"env.num_envs={self.num_envs}: each is a process. Use at most {MOST_EMULATORS}.")
         if self.state and self.console != "retro":
             raise UserError(f"env.state={self.state} is for env=retro. Here env.id chooses the level.")
         if self.buttons and self.console == "doom":
@@ -47,11 +45,14 @@ class ConsoleSpec(EnvSpec):
     def eval_width(self) -> int:
         return 2
 
+    @property
+    def most_envs(self) -> int:
+        return 256  # each is a process
+
     def make(self, count: int, purpose: Purpose) -> Envs:
         with contextlib.ExitStack() as on_failure:
-            remotes = [
-                on_failure.enter_context(Remote(self)) for _ in range(count)
-            ]  # they start side by side
+            # They start side by side.
+            remotes = [on_failure.enter_context(Remote(self)) for _ in range(count)]
             for remote in remotes:
                 remote.action_space = Discrete(remote.answer())
             on_failure.pop_all()
@@ -112,7 +113,9 @@ class Remote(gymnasium.Env[Any, Any]):
         self.pipe.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(10)
-        self.process.kill()
+        with contextlib.suppress(ProcessLookupError):  # Doom has a process of its own, which may outlive it
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
         self.folder.cleanup()
 
 

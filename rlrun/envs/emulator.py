@@ -5,6 +5,7 @@ Retro allows one emulator to a process, and Doom leaves files in the folder that
 """
 
 import contextlib
+import os
 import sys
 from multiprocessing.connection import Connection
 from typing import Any
@@ -148,4 +149,6 @@ def serve(parent: Connection) -> None:
 
 
 if __name__ == "__main__":
+    # Were Doom's own process to inherit the pipe, the parent would not notice this one dying.
+    os.set_inheritable(int(sys.argv[1]), False)
     serve(Connection(int(sys.argv[1])))

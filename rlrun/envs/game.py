@@ -9,7 +9,16 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
+from rlrun.envs.base import (
+    MOST_ENVS,
+    MOST_OUTSIDE_ENVS,
+    NO_LIMIT,
+    Envs,
+    EnvSpec,
+    Purpose,
+    Step,
+    apply_time_limit,
+)
 from rlrun.errors import UserError, suggest
 from rlrun.games.batch import Batch
 from rlrun.games.game import Game, Runner
@@ -88,6 +97,10 @@ class GameSpec(EnvSpec):
     @property
     def eval_width(self) -> int:
         return 128 if self.backend == "native" and self.obs != "pixels" else 20
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_ENVS if self.backend == "native" else MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         if self.backend == "ple":

@@ -8,7 +8,7 @@ from typing import Any, Self
 import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
-from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose
 from rlrun.envs.cartpole import CartPoles
 from rlrun.envs.singles import Singles
 from rlrun.envs.vector import Vector
@@ -42,6 +42,10 @@ class GymSpec(EnvSpec):
         return replace(
             self, max_episode_steps=self.max_episode_steps or own_limit, frame_stack=self.frame_stack or 1
         )
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         # Evaluation seeds each episode apart, and frame skip stops at an end: both need single ones.

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
-from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose
 from rlrun.envs.game import GameSpec, number_space, padded_actions
 from rlrun.envs.ids import GAMES, class_path
 from rlrun.envs.original import Original, Recipe, import_ple
@@ -164,6 +164,10 @@ class PleSpec(EnvSpec):
     def filled_in(self) -> Self:
         obs = self.obs if self.obs != "auto" else "pixels" if self.sample.state() is None else "state"
         return replace(self, obs=obs, frame_stack=self.frame_stack or (4 if obs == "pixels" else 1))
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         space: Box

@@ -9,7 +9,6 @@ from gymnasium.spaces import Discrete
 
 from rlrun.envs.base import Envs, EnvSpec, Purpose, Step
 from rlrun.envs.joint import Joint
-from rlrun.errors import UserError
 from rlrun.games import rideshare
 from rlrun.games.rideshare import City, deal, serve
 from rlrun.jit import Array, kernel
@@ -28,9 +27,7 @@ class RideshareSpec(EnvSpec):
     still = "dispatch.png"
 
     def filled_in(self) -> Self:
-        for key in "frame_skip", "frame_stack":
-            if (value := getattr(self, key) or 1) != 1:
-                raise UserError(f"env.{key}={value}: an episode of rideshare is one decision. Use 1.")
+        self.refuse_frames("an episode of rideshare is one decision", ("frame_skip", "frame_stack"))
         return replace(self, max_episode_steps=1, frame_stack=1)
 
     @property

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
-from rlrun.errors import UserError
 from rlrun.games import rps
 from rlrun.jit import Array
 from rlrun.settings import Fraction
@@ -48,8 +47,7 @@ class RPSSpec(EnvSpec):
     options: Opponents = field(default_factory=Opponents)
 
     def filled_in(self) -> Self:
-        if self.frame_skip != 1:
-            raise UserError(f"env.frame_skip={self.frame_skip}: a step of rps is one round. Use 1.")
+        self.refuse_frames("a step of rps is one round")
         return replace(
             self, max_episode_steps=self.max_episode_steps or 1000, frame_stack=self.frame_stack or 1
         )

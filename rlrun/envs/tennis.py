@@ -9,7 +9,6 @@ from gymnasium.spaces import Box
 
 from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
 from rlrun.envs.joint import Joint, returns_by_player
-from rlrun.errors import UserError
 from rlrun.games import tennis
 from rlrun.jit import Array
 from rlrun.streams import make_streams
@@ -22,8 +21,7 @@ class TennisSpec(EnvSpec):
     action_names = tuple(KEYS)
 
     def filled_in(self) -> Self:
-        if self.frame_skip != 1:
-            raise UserError(f"env.frame_skip={self.frame_skip}: a step of tennis is five ticks. Use 1.")
+        self.refuse_frames("a step of tennis is five ticks")
         return replace(
             self, max_episode_steps=self.max_episode_steps or 1000, frame_stack=self.frame_stack or 3
         )

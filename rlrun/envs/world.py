@@ -33,8 +33,7 @@ class WorldSpec(EnvSpec):
         if self.obs not in world.encodings:
             hint = suggest(self.obs, world.encodings)
             raise UserError(f"env.obs={self.obs} is not a choice for this world. {hint}")
-        if self.frame_skip != 1:
-            raise UserError(f"env.frame_skip={self.frame_skip}: in this world a step is one move. Use 1.")
+        self.refuse_frames("in this world a step is one move")
         return world
 
     def filled_in(self) -> Self:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose
 from rlrun.envs.together import Together, TogetherEnvs
 from rlrun.errors import UserError, needing, suggest
 from rlrun.settings import Int, search_working_directory
@@ -26,6 +26,10 @@ class PettingZooSpec(EnvSpec):
 
     def filled_in(self) -> Self:
         return replace(self, frame_stack=self.frame_stack or 1)
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         return TogetherEnvs([Together(self._one(purpose), self.picture_size) for _ in range(count)], self)

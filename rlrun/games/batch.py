@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.errors import RunError
 from rlrun.games.game import Game, Runner, rules_record
 from rlrun.games.screen import Screen, photograph, unpack
-from rlrun.jit import Array, specialise
+from rlrun.jit import Array, inlined, specialise
 from rlrun.streams import make_streams
 
 # Each loop below is compiled with a game's own kernels in place of these.
@@ -51,12 +52,22 @@ def _press_all(
                 frame(s, r, streams[i], action if n == 0 else r.noop)
             rewards[i] += s.score - before
         over[i] = s.over
+        if not np.isfinite(rewards[i]):
+            raise RunError("the environment gave a reward that is not a finite number")
+
+
+@inlined
+def _check(obs: Array) -> None:
+    for number in obs:
+        if not np.isfinite(number):
+            raise RunError("the environment gave an observation that is not a finite number")
 
 
 def _observe_all(states: Array, rules: Array, chosen: Array, out: Array) -> None:
     for i in range(len(states)):
         if chosen[i]:
             observe(states[i], rules[0], out[i])
+            _check(out[i])
 
 
 def _view_all(states: Array, rules: Array, chosen: Array, raw: Array, out: Array) -> None:
@@ -64,6 +75,7 @@ def _view_all(states: Array, rules: Array, chosen: Array, raw: Array, out: Array
         if chosen[i]:
             observe(states[i], rules[0], raw)
             fill(raw, rules[0], out[i])
+            _check(out[i])
 
 
 def _photograph_all(states: Array, rules: Array, chosen: Array, art: Any, canvas: Array, out: Array) -> None:

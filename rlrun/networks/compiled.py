@@ -97,9 +97,7 @@ def _backward(
         d_x = _block(d_values, values_at, batch, fan_in) if layer else d_y
         d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
         if layer:
-            turned = _block(
-                d_weights, weights_at, fan_out, fan_in
-            )  # d_w's room is free until it is worked out
+            turned = _block(d_weights, weights_at, fan_out, fan_in)  # borrows the room of d_w
             _transpose(_block(weights, weights_at, fan_in, fan_out), turned)
             matmul(zeros, d_y, turned, d_x, NO_FLOOR)
             _through_activation(d_x.reshape(-1), x.reshape(-1), tanh)

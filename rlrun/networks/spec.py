@@ -1,5 +1,6 @@
 """What a network and its optimiser are to be. Nothing here imports PyTorch."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
@@ -49,6 +50,14 @@ class Layers:
             if min(sides) < 1:
                 raise ValueError(f"network.convs shrinks an observation of shape {obs_shape} to nothing")
         return self.convs[-1][0] * math.prod(sides)
+
+    def weights(self, obs_shape: tuple[int, ...]) -> int:
+        """Without the biases and the output layer."""
+        channels = [picture_shape(obs_shape)[0], *(conv[0] for conv in self.convs)] if self.convs else []
+        convs = sum(
+            before * after * side**2 for before, (after, side, _) in zip(channels, self.convs, strict=False)
+        )
+        return convs + sum(a * b for a, b in itertools.pairwise([self.features(obs_shape), *self.hidden]))
 
 
 @dataclass(frozen=True)

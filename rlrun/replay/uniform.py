@@ -200,7 +200,7 @@ class Replay(Stateful):
             self._room = self._make_room(len(slots))
         sample, out = self._room
         _gather(self.rings, slots, n_step, gamma, out)
-        return Sample(*sample, weight, slots)
+        return Sample._make((*sample, weight, slots))
 
     def _make_room(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """A sample's arrays, and the same memory as rows for the kernel."""

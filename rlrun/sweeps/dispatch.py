@@ -164,12 +164,8 @@ class Dispatcher:
             and run.info()["status"] in ("running", "killed")
         ):
             run.update_info(status="failed", error=error)
-            self.notices.submit(self._deliver, run)
+            self.notices.submit(lambda: self.courier().deliver(run, self.display.warn))
         self.display.ended(job)
-
-    def _deliver(self, run: RunFolder) -> None:
-        with self.courier().delivering(run, self.display.warn):
-            pass
 
     def _save(self) -> None:
         write_json(self.folder.plan, plain(self.plan))

@@ -17,7 +17,7 @@ from rlrun.sweeps.tickets import Ticket
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 from rlrun.training.process import Oversight, StopRequest
-from rlrun.training.resume import resume
+from rlrun.training.resume import at_home, resume
 from rlrun.training.run import start
 
 
@@ -74,7 +74,7 @@ def _train(ticket: Ticket, progress: Progress, stop: StopRequest) -> None:
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
     if not (folder.path / "run.json").exists():
-        start(check(orders["config"]), oversight, folder.path, **orders["info"])
+        start(check(at_home(orders["config"], folder)), oversight, folder.path, **orders["info"])
     elif folder.info()["status"] == "pruned":
         raise Pruned
     else:

@@ -10,6 +10,7 @@ from rlrun.config.schema import Seed
 from rlrun.settings import Count, Fraction, Int
 
 MOST_JOBS = 10_000
+MOST_WORKERS = 256  # processes on this machine
 EVAL_FIGURES = ("return_mean", "return_std", "length_mean", "win_rate")
 Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
 

@@ -13,7 +13,7 @@ from rlrun.config.library import Library
 from rlrun.config.overrides import parse_overrides, refuse_sweep
 from rlrun.errors import UserError
 from rlrun.settings import parse
-from rlrun.sweeps.settings import MOST_JOBS, SweepSettings
+from rlrun.sweeps.settings import MOST_JOBS, MOST_WORKERS, SweepSettings
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def read_space(words: Sequence[str], library: Library) -> Space:
             axes[key] = _axis(override)
         else:
             fixed.append(word)
-    settings = parse(SweepSettings, library.values(own)["sweep"], "sweep.")
+    with library.naming_files(words):
+        settings = parse(SweepSettings, library.values(own)["sweep"], "sweep.")
     seeds = _seeds(axes.pop("seed", None), settings)
     if settings.method != "grid" and not axes:
         axes = _default_axes(settings, overrides, library)
@@ -91,6 +92,8 @@ def read_space(words: Sequence[str], library: Library) -> Space:
         raise UserError(
             f"This sweep has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Try a search: sweep=tpe."
         )
+    if not launcher and (settings.jobs or 0) > MOST_WORKERS:
+        raise UserError(f"sweep.jobs={settings.jobs}: without a launcher, the limit is {MOST_WORKERS}.")
     return Space(settings, fixed, list(axes.values()), seeds, launcher)
 
 

@@ -21,8 +21,8 @@ from rlrun.sweeps.space import Space, read_space
 from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
-from rlrun.training.checkpoint import outside_code, refuse_outside_code
 from rlrun.training.process import StopRequest
+from rlrun.training.trust import outside_code, refuse_outside_code
 
 
 def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
@@ -88,6 +88,8 @@ def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool)
         library = Library(plan.config_dirs, plan.config_name)
         if not allow_import:
             library.guard = refuse_outside_code
+            for word in filter(lambda word: "_target_" in word, plan.space.launcher):
+                raise UserError(f"This sweep would import {word}. If you trust it, add --allow-import.")
             for path in [*folder.path.glob("jobs/????.json")]:
                 refuse_outside_code(json.loads(path.read_text(encoding="utf-8"))["config"])
             for corner in plan.space.corners():
@@ -98,6 +100,9 @@ def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool)
         for job in plan.jobs:
             if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
                 job.status, job.error = "waiting", None
+        first = compose([*plan.space.fixed, *next(plan.space.corners())], library)
+        if first.run.outputs != folder.outputs:  # the folder has moved, or the user has
+            plan.space = replace(plan.space, fixed=[*plan.space.fixed, f"output_dir={folder.outputs}"])
         folder.update_info(status="running", error=None, result=None)
         return _carry_out(folder, plan, library, {})
 

@@ -13,10 +13,14 @@ import functools
 import json
 import os
 import queue
+import re
 import signal
+import ssl
 import subprocess
 import sys
 import threading
+import urllib.error
+import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -25,6 +29,7 @@ from rlrun.tracking.store import mlflow_environment, without_password
 
 SECONDS_BETWEEN_DELIVERIES = 2
 PATIENCE = 300  # seconds that a finished run waits for its last delivery
+NOTHING_LOST = "The run's folder keeps everything, and `rlrun sync` delivers what MLflow lacks."
 
 
 class Courier:
@@ -44,6 +49,8 @@ class Courier:
 
     @contextlib.contextmanager
     def delivering(self, folder: RunFolder, warn: Callable[[str], None]) -> Iterator[None]:
+        with contextlib.suppress(OSError):
+            folder.undelivered.touch()
         listener = threading.Thread(target=self._listen, args=[warn], daemon=True)
         listener.start()
         self._tell(str(folder.path))
@@ -58,12 +65,17 @@ class Courier:
                     _running.cache_clear()
                     atexit.unregister(self._dismiss)
 
+    def deliver(self, folder: RunFolder, warn: Callable[[str], None]) -> None:
+        """Whatever MLflow lacks of a run that has ended."""
+        with self.delivering(folder, warn):
+            pass
+
     def _listen(self, warn: Callable[[str], None]) -> None:
         for line in self.process.stdout or ():
             if (warning := json.loads(line)) is None:
                 return
             warn(warning)
-        warn("Logging to MLflow has stopped. The run's folder is complete, and `rlrun resume` delivers it.")
+        warn(f"Logging to MLflow has stopped. {NOTHING_LOST}")
 
     def _tell(self, message: str | None) -> None:
         with contextlib.suppress(OSError):
@@ -83,21 +95,38 @@ def courier() -> Courier:
     return _running()
 
 
+def _knock(uri: str | None, seconds: float) -> None:
+    """Raises if a server does not answer. MLflow would take its imports and its retries to say so."""
+    if not (uri and uri.startswith(("http://", "https://"))):
+        return
+    try:
+        urllib.request.urlopen(
+            re.sub(r"//[^/]*@", "//", uri).rstrip("/") + "/health", timeout=seconds
+        ).close()
+    except urllib.error.HTTPError:
+        pass  # an answer of any kind will do
+    except OSError as error:
+        # MLflow has settings of its own for certificates.
+        if not isinstance(reason := getattr(error, "reason", error), ssl.SSLError):
+            raise ConnectionError(f"{uri} does not answer: {reason}") from None
+
+
 def _deliver(folder: RunFolder, orders: queue.Queue[str | None], warn: Callable[[str], None]) -> None:
     """Delivers until the next order comes. A failure is reported once, and tried again."""
     delivery, warned, last_round = None, False, False
     while True:
         try:
-            from rlrun.tracking.delivery import Delivery
+            if delivery is None:
+                _knock(folder.info()["tracking_uri"], 10 if last_round else 3)
+                from rlrun.tracking.delivery import Delivery
 
-            delivery = delivery or Delivery(folder)
+                delivery = Delivery(folder)
             delivery.finish() if last_round else delivery.sync()
         except Exception as error:  # whatever goes wrong with tracking, the run goes on
             delivery, reason = None, without_password(" ".join(str(error).split()))[:200]
-            if last_round:
-                warn("MLflow lacks some of this run. Its folder is complete, and `rlrun resume` delivers it.")
-            elif not warned:
-                warn(f"Cannot log to MLflow ({reason}). Training goes on, and logging is tried again.")
+            if not warned:
+                again = "" if last_round else "Training goes on, and logging is tried again. "
+                warn(f"Cannot log to MLflow ({reason}). {again}{NOTHING_LOST}")
             warned = True
         if last_round:
             return

@@ -11,10 +11,11 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from rlrun.config.overrides import flattened
 from rlrun.tracking.folder import RunFolder, write_json
-from rlrun.tracking.store import is_server, store_uri, without_password
+from rlrun.tracking.store import BESIDE_THE_STORE, follow_move, is_server, store_uri, without_password
 
 
 def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
@@ -22,22 +23,23 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
     if uri.startswith("sqlite:///"):
         lock = Path(uri.removeprefix("sqlite:///") + ".lock")
     else:
-        lock = (
-            Path(tempfile.gettempdir())
-            / f"rlrun-{hashlib.sha256(f'{Path.home()}{uri}'.encode()).hexdigest()[:16]}.lock"
-        )
+        digest = hashlib.sha256(f"{Path.home()}{uri}".encode()).hexdigest()[:16]
+        lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
     with FileLock(lock):
-        client = MlflowClient(uri)
+        client, is_own = MlflowClient(uri), uri == store_uri(None, outputs)
+        if is_own:
+            follow_move(outputs)
         for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
             experiment = client.get_experiment_by_name(candidate)
-            if (
-                experiment is None or experiment.lifecycle_stage == "active"
-            ):  # a deleted one still holds its name
+            # A deleted experiment still holds its name.
+            if experiment is None or experiment.lifecycle_stage == "active":
                 break
         if experiment is not None:
             return client, experiment.experiment_id
         artifacts = None if is_server(uri) else (outputs / "artifacts").as_uri()
-        return client, client.create_experiment(candidate, artifacts)
+        return client, client.create_experiment(
+            candidate, artifacts, {BESIDE_THE_STORE: "true"} if is_own else None
+        )
 
 
 def safe_key(key: str) -> str:
@@ -56,6 +58,8 @@ class Delivery:
             tags["mlflow.parentRunId"] = self._run_for(sweep, experiment_id, {}).info.run_id
         run = self._run_for(folder, experiment_id, tags)
         self.run_id = run.info.run_id
+        # The client would remember where a run's files went before its folder was moved.
+        self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
         self._describe(info, config, run.data.params)
@@ -83,6 +87,7 @@ class Delivery:
         )
         status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
         self.client.set_terminated(self.run_id, status)
+        folder.undelivered.unlink(missing_ok=True)
 
     def _run_for(self, folder: RunFolder, experiment_id: str, tags: dict[str, str]) -> Any:
         with FileLock(folder.path / ".link.lock"):  # a sweep's run is made by the first delivery to need it
@@ -136,10 +141,15 @@ class Delivery:
     def _send_files(self, paths: list[Path]) -> None:
         for path in filter(Path.is_file, paths):
             if self.sent_files.get(path) != (changed := path.stat().st_mtime_ns):
-                if path.suffix in (".yaml", ".json"):  # these may hold the tracking URI
-                    text = without_password(path.read_text(encoding="utf-8"))
-                    self.client.log_text(self.run_id, text, path.name)
-                else:
-                    place = "checkpoints" if path.parent == self.folder.checkpoints else None
-                    self.client.log_artifact(self.run_id, str(path), place)
+                self._send_file(path)
                 self.sent_files[path] = changed
+
+    def _send_file(self, path: Path) -> None:
+        if path.suffix not in (".yaml", ".json"):
+            place = "checkpoints" if path.parent == self.folder.checkpoints else None
+            self.artifacts.log_artifact(str(path), place)
+            return
+        with tempfile.TemporaryDirectory() as folder:  # these may hold the tracking URI
+            copy = Path(folder, path.name)
+            copy.write_text(without_password(path.read_text(encoding="utf-8")), encoding="utf-8")
+            self.artifacts.log_artifact(str(copy))

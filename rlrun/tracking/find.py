@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.folder import FORMAT, RunFolder
 
 
 def outputs_of(changes: dict[str, Any]) -> Path:
@@ -22,11 +22,20 @@ def all_runs(outputs: Path) -> list[RunFolder]:
     return [RunFolder(path) for _, path in sorted(dated)]
 
 
+def with_jobs(folder: RunFolder) -> list[RunFolder]:
+    """A run, or a sweep followed by its jobs."""
+    jobs = sorted(folder.outputs.glob(f"runs/{folder.path.name}-*/run.json")) if folder.is_sweep else []
+    return [folder, *(RunFolder(path.parent) for path in jobs)]
+
+
 def find_run(name: str, outputs: Path) -> Path:
     """A run's folder, or the checkpoint file that `name` is."""
     path = Path(name).expanduser().resolve()
-    if name != "latest" and (path.is_file() or (path / "run.json").is_file()):
-        return path
+    # A stored config names its parent by a full path, which is out of date once the outputs have moved.
+    moved = outputs.joinpath(*path.parts[-4:]) if path.parts[-4:-3] == ("runs",) else path
+    for place in (path, moved) if name != "latest" else ():
+        if place.is_file() or (place / "run.json").is_file():
+            return place
     runs = all_runs(outputs)
     if not runs:
         raise UserError(
@@ -54,7 +63,7 @@ def find_folder(name: str, outputs: Path) -> RunFolder:
     path = find_run(name, outputs)
     for folder in [path, *path.parents[:2]]:
         if (folder / "run.json").is_file():
-            return RunFolder(folder)
+            return _opened(folder)
     raise UserError(f"{path} is not inside a run's folder. To train on from it, use train.init_from.")
 
 
@@ -62,7 +71,7 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     path = find_run(name, outputs)
     if path.is_file():
         return path
-    folder = RunFolder(path)
+    folder = _opened(path)
     if folder.is_sweep:
         if not (best := (folder.info().get("result") or {}).get("best")):
             raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
@@ -71,3 +80,11 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
         if checkpoint.exists():
             return checkpoint
     raise UserError(f"The run {path} has no checkpoint yet.")
+
+
+def _opened(path: Path) -> RunFolder:
+    if not isinstance(found := RunFolder(path).info().get("format"), int):
+        raise UserError(f"{path} is not an rlrun run: its run.json has no format.")
+    if found > FORMAT:
+        raise UserError(f"{path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
+    return RunFolder(path)

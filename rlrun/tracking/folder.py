@@ -7,6 +7,8 @@ import os
 import re
 import secrets
 import shlex
+import shutil
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -63,6 +65,7 @@ class RunFolder:
         self.video, self.curve = path / "video.mp4", path / "curve.png"
         self.plan = path / "plan.json"
         self.mlflow_link = path / "mlflow.json"
+        self.undelivered = path / ".undelivered"  # exists until MLflow has it all
         self.training_lock, self.delivery_lock = (
             FileLock(path / ".training.lock"),
             FileLock(path / ".delivery.lock"),
@@ -71,28 +74,42 @@ class RunFolder:
     @contextlib.contextmanager
     def creating(self, config: dict[str, Any], **info: Any) -> Iterator[None]:
         """Makes the folder, and holds it for training."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(f"output_dir={self.outputs} cannot be written to ({error.strerror}).") from None
-        with self.training_lock:
-            self.write_config(config)
-            for name, columns in TABLES.items():
-                (self.path / name).write_text(",".join(columns) + "\n", encoding="utf-8", newline="")
-            facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
-            facts |= {"tracking_uri": chosen_uri(config["tracking"]["uri"]), "sweep": None, "tags": {}}
-            # Written last: a folder without it is no run.
-            write_json(self.path / "run.json", facts | {"versions": versions(), "git": git_state()} | info)
+        with contextlib.ExitStack() as held:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                held.enter_context(self.training_lock)
+                self._fill(config, info)
+            except OSError as error:
+                shutil.rmtree(self.path, ignore_errors=True)
+                raise UserError(
+                    f"output_dir={self.outputs} cannot be written to ({error.strerror})."
+                ) from None
             yield
+
+    def _fill(self, config: dict[str, Any], info: dict[str, Any]) -> None:
+        self.write_config(config)
+        for name, columns in TABLES.items():
+            (self.path / name).write_text(",".join(columns) + "\n", encoding="utf-8", newline="")
+        facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
+        facts |= {
+            "tracking_uri": chosen_uri(config["tracking"]["uri"], self.outputs),
+            "sweep": None,
+            "tags": {},
+        }
+        # Written last: a folder without it is no run.
+        write_json(self.path / "run.json", facts | {"versions": versions(), "git": git_state()} | info)
 
     def claim(self) -> contextlib.AbstractContextManager[Any]:
         """Holds an existing folder for training."""
-        if (found := self.info()["format"]) > FORMAT:
-            raise UserError(f"{self.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
         try:
+            tempfile.TemporaryFile(dir=self.path).close()
             return self.training_lock.acquire(timeout=0.5)
         except Timeout:
             raise UserError(f"{shown(self.path)} is still being trained by another process.") from None
+        except OSError as error:
+            raise UserError(
+                f"{shown(self.path)} cannot be written to ({error.strerror}). Mend that, or resume a copy."
+            ) from None
 
     @property
     def outputs(self) -> Path:
@@ -158,6 +175,13 @@ class RunFolder:
             for name, columns in TABLES.items():
                 size = sizes[name] if sizes else len(",".join(columns)) + 1
                 os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
+            self._clear_partial_files()
+
+    def _clear_partial_files(self) -> None:
+        """Removes what a save that was killed has left. safetensors has temporary files of its own."""
+        for pattern in ".partial-*", ".tmp*", "checkpoints/.partial-*", "checkpoints/.tmp*":
+            for path in self.path.glob(pattern):
+                path.unlink(missing_ok=True)
 
     def numbered_checkpoint(self, steps: int) -> Path:
         return self.checkpoints / f"step-{steps:012}.safetensors"
@@ -173,4 +197,4 @@ class RunFolder:
         try:
             return dict(load((self.path / name).read_text(encoding="utf-8-sig")))
         except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
-            raise UserError(f"{self.path / name} cannot be read: {error}") from None
+            raise UserError(f"{self.path / name} cannot be read: {' '.join(str(error).split())}") from None

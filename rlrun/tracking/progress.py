@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column
 
 SECONDS_BETWEEN_LINES = 10
+ONLY_ONCE = "Compiling. Only the first run of an agent or a game has to."
 
 
 class Progress:
@@ -27,6 +28,9 @@ class Progress:
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         pass
 
+    def compiling(self, kernel: str) -> None:
+        pass
+
     @contextlib.contextmanager
     def doing(self, activity: str) -> Iterator[None]:
         yield
@@ -41,7 +45,13 @@ def _figures(steps: int, budget: int, recent_return: float | None, speed: float)
 class Lines(Progress):
     def __init__(self) -> None:
         super().__init__()
-        self.last_line = time.monotonic() - SECONDS_BETWEEN_LINES + 2
+        self.last_line, self.kernels = time.monotonic() - SECONDS_BETWEEN_LINES + 2, 0
+
+    def compiling(self, kernel: str) -> None:
+        self.kernels += 1
+        if self.kernels == 1 or time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES / 2:
+            self.last_line = time.monotonic()
+            self.note(ONLY_ONCE if self.kernels == 1 else f"compiling kernel {self.kernels}: {kernel}")
 
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         if time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES:
@@ -65,6 +75,13 @@ class Bar(Progress):
         )
         self.task = self.bar.add_task("", total=None, figures="")
         self.activities: list[str] = []
+        self.kernels = 0
+
+    def compiling(self, kernel: str) -> None:
+        self.kernels += 1
+        if self.kernels == 1:
+            self.note(ONLY_ONCE)
+        self.bar.update(self.task, figures=f"kernel {self.kernels}: {kernel}")
 
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         # The total is never quite reached, since a finished bar would stop its spinner while work goes on.

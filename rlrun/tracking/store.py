@@ -1,8 +1,11 @@
 """Where MLflow's store is, and how MLflow is told to behave."""
 
+import contextlib
 import os
 import re
+import sqlite3
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 # Each holds unless the user has set it.
 MLFLOW_DEFAULTS = {
@@ -14,23 +17,51 @@ MLFLOW_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # a dozen processes that the UI does not need
 }
+BESIDE_THE_STORE = (
+    "rlrun.artifacts_beside_store"  # an experiment's tag: its files move with the outputs folder
+)
+HOLD_ARTIFACT_PATHS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
 
 
 def mlflow_environment() -> dict[str, str]:
     return MLFLOW_DEFAULTS | dict(os.environ)
 
 
-def chosen_uri(configured: str | None) -> str | None:
-    """The store that the user asked for, if any, in a form that holds from any folder."""
+def chosen_uri(configured: str | None, outputs: Path) -> str | None:
+    """The store that the user asked for, in a form that holds from any folder. None is that of `outputs`."""
     uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or None
     if uri and uri.startswith("sqlite:///"):
-        return f"sqlite:///{Path(uri.removeprefix('sqlite:///')).expanduser().resolve()}"
+        path = Path(uri.removeprefix("sqlite:///")).expanduser().resolve()
+        return None if path == outputs / "mlflow.db" else f"sqlite:///{path}"
     is_path = uri and ":" not in uri and uri != "databricks"
     return Path(str(uri)).expanduser().resolve().as_uri() if is_path else uri
 
 
 def store_uri(chosen: str | None, outputs: Path) -> str:
     return chosen or f"sqlite:///{outputs / 'mlflow.db'}"
+
+
+def follow_move(outputs: Path) -> None:
+    """MLflow stores where artifacts are as absolute paths. This mends them once `outputs` has been moved."""
+    home = (outputs / "artifacts").as_uri()
+    stale = "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
+    stale += "WHERE key = ? AND artifact_location != ?"
+    with contextlib.closing(sqlite3.connect(outputs / "mlflow.db", timeout=30)) as store, store:
+        for (old,) in set(store.execute(stale, (BESIDE_THE_STORE, home))):
+            moves = [(table, column, old, home) for table, column in HOLD_ARTIFACT_PATHS.items()]
+            moves.append(
+                ("tags", "value", f"{Path(unquote(urlsplit(old).path)).parent}/runs/", f"{outputs}/runs/")
+            )
+            for table, column, before, after in moves:
+                store.execute(
+                    f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE instr({column}, ?) = 1",
+                    (after, len(before) + 1, before),
+                )
 
 
 def is_server(uri: str) -> bool:

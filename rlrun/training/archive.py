@@ -4,8 +4,10 @@ Arrays are the file's tensors, named by their path in the tree. The rest is JSON
 anything that JSON has no word for is an object of one key that names its kind.
 """
 
+import errno
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,33 +45,43 @@ def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
     return value
 
 
-def _decode(value: Any, file: Any) -> Any:
+def _decode(value: Any, arrays: dict[str, Any]) -> Any:
     match value:
         case list():
-            return [_decode(item, file) for item in value]
+            return [_decode(item, arrays) for item in value]
         case {"dict": pairs}:
-            return {_decode(key, file): _decode(item, file) for key, item in pairs}
+            return {_decode(key, arrays): _decode(item, arrays) for key, item in pairs}
         case {"tuple": items}:
-            return tuple(_decode(items, file))
+            return tuple(_decode(items, arrays))
         case {"bytes": digits}:
             return bytes.fromhex(digits)
         case {"array": name}:
-            return file.get_tensor(name)
+            return arrays[name]
         case {"scalar": name}:
-            return file.get_tensor(name)[()]
+            return arrays[name][()]
         case {"tensor": name}:
             import torch
 
-            return torch.tensor(file.get_tensor(name))
+            return torch.tensor(arrays[name])
     return value
 
 
 def sha256(tree: Any) -> str:
     arrays: dict[str, Any] = {}
-    digest = hashlib.sha256(json.dumps(_encode(tree, "", arrays)).encode())
-    for array in arrays.values():
-        digest.update(array.tobytes())
+    return _digest(json.dumps(_encode(tree, "", arrays)), arrays.values())
+
+
+def _digest(text: str, arrays: Iterable[Any]) -> str:
+    digest = hashlib.sha256(text.encode())
+    for array in arrays:
+        digest.update(array.reshape(-1).view(np.uint8))
     return digest.hexdigest()
+
+
+def _checksum(metadata: dict[str, str], arrays: dict[str, Any]) -> str:
+    names = sorted(arrays)
+    layout = "".join(f"{name} {arrays[name].dtype} {list(arrays[name].shape)}\n" for name in names)
+    return _digest(metadata["rlrun"] + metadata["tree"] + layout, (arrays[name] for name in names))
 
 
 def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
@@ -79,13 +91,14 @@ def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
         "rlrun": json.dumps({"format": FORMAT, **header}),
         "tree": json.dumps(_encode(tree, "", arrays)),
     }
+    metadata["sha256"] = _checksum(metadata, arrays)
     with replacing(path) as partial:
         partial.touch()
         mode = partial.stat().st_mode
         try:
             save_file(arrays, partial, metadata)
         except SafetensorError as error:
-            raise OSError(f"{path} cannot be written: {error}") from None
+            raise OSError(errno.EIO, str(error).rpartition(": ")[2], str(path)) from None
         partial.chmod(mode)  # safetensors would leave it readable by its owner alone
 
 
@@ -95,12 +108,15 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata()
             header = json.loads(metadata["rlrun"])
-            newer = header["format"] > FORMAT
-            tree = {} if newer else _decode(json.loads(metadata["tree"]), file)
+            if header["format"] > FORMAT:
+                raise UserError(
+                    f"{path} has format {header['format']}, from a newer rlrun. Upgrade rlrun to open it."
+                )
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(metadata, arrays) != metadata["sha256"]:
+            raise UserError(f"{path} is damaged or altered: it does not match its checksum.")
+        return header, _decode(json.loads(metadata["tree"]), arrays)
+    except UserError:
+        raise
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):
         raise UserError(f"{path} is not an rlrun checkpoint, or is damaged.") from None
-    if newer:
-        raise UserError(
-            f"{path} has format {header['format']}, from a newer rlrun. Upgrade rlrun to open it."
-        )
-    return header, tree

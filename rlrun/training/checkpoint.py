@@ -9,13 +9,14 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.base import Policy, Setup
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
+from rlrun.config.schema import RunSettings
 from rlrun.envs.joint import Joint
 from rlrun.envs.numbered import Numbered
 from rlrun.errors import UserError
+from rlrun.settings import parse
 from rlrun.training import archive
 
 Spaces = tuple[Box, Box | Discrete]  # observations, actions
-NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game", "env.id")
 
 
 @dataclass(frozen=True)
@@ -66,32 +67,18 @@ def save(
 
 def load(path: Path) -> Checkpoint:
     header, tree = archive.read(path)
-    if archive.sha256(tree.get("policy")) != header.get("weights_sha256"):
-        raise UserError(f"{path} is damaged: its weights do not match their checksum.")
-    spaces: Any = tuple(map(_decode_space, tree["spaces"]))
-    parts = tree["policy"], tree["training"], tree["opponents"]
-    return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
+    try:
+        parse(RunSettings, header["config"])
+        spaces: Any = tuple(map(_decode_space, tree["spaces"]))
+        parts = tree["policy"], tree["training"], tree["opponents"]
+        return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
 def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
     spaces: Any = tuple(map(_decode_space, kept["spaces"]))
     return Checkpoint(Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {})
-
-
-def outside_code(config: dict[str, Any]) -> dict[str, str]:
-    """The keys of a config that would import a module other than rlrun's."""
-    named = {key: str(value) for key, value in flattened(config).items() if key in NAMES_CODE}
-    imports = {key: value for key, value in named.items() if key != "env.id" or ":" in value}
-    return {key: value for key, value in imports.items() if not value.startswith(("rlrun.", "rlrun:"))}
-
-
-def refuse_outside_code(config: dict[str, Any], typed: Any = ()) -> None:
-    """Anyone can write a stored config, so it may import only what the user allows, or has just typed."""
-    if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
-        raise UserError(
-            f"This run's config would import {' and '.join(named)}. "
-            "If you trust that code, add --allow-import (in Python, allow_import=True)."
-        )
 
 
 def _encode_space(space: Box | Discrete) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from rlrun.training.trainer import Trainer, curve_points
 def conclude(trainer: Trainer) -> dict[str, Any]:
     config, folder, progress, loop = trainer.config, trainer.folder, trainer.progress, trainer.loop
     ledger, clock, last_state = trainer.ledger, trainer.clock, loop.policy_state()
+    watch = trainer.watch
     assert ledger.best_policy is not None
     score = trainer.score(ledger.best_policy, FINAL)
     last_score = score if ledger.best_steps == clock.steps else trainer.score(last_state, FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
-    with progress.doing("evaluating"):
+    with progress.doing("evaluating"), watch.timing("evaluating"):
         score = score | held_out_scores(trainer.policy_from(ledger.best_policy), config, trainer.stop)
     for number, level in enumerate(score.get("held_out", ()), 1):
         low, high = level["win_rate_interval"]
@@ -26,7 +27,8 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         needed = solved or {"step": clock.steps, "episode": clock.episodes}
         points |= {f"final/{name}s_to_solve": value for name, value in needed.items()}
         points["final/solved"] = bool(solved)
-    folder.log(clock.steps, points)
+    seconds = dict(watch.seconds)
+    folder.log(clock.steps, points | {f"seconds/{part}": spent for part, spent in seconds.items()})
     if loop.recorder:
         with progress.doing("saving"):
             loop.recorder.save(folder.path / "trajectories.npz", progress.warn)
@@ -43,9 +45,10 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         "steps": clock.steps,
         "episodes": clock.episodes,
         "updates": clock.updates,
-        "train_seconds": ledger.seconds,
-        "eval_seconds": ledger.eval_seconds,
-        "steps_per_second": clock.steps / ledger.seconds if ledger.seconds else 0.0,
+        "train_seconds": watch.training,
+        "eval_seconds": seconds["evaluating"],
+        "seconds": seconds,
+        "steps_per_second": clock.steps / watch.training if watch.training else 0.0,
         "engine": config.setup.engine.name,
         "weights_sha256": archive.sha256(last_state),
         "best_step": ledger.best_steps,

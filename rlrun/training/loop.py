@@ -1,7 +1,6 @@
 """The loop that trains every agent on every environment."""
 
 import copy
-import time
 from collections import deque
 from typing import Any
 
@@ -17,6 +16,7 @@ from rlrun.training.exact import yardstick_for
 from rlrun.training.opponents import build_envs
 from rlrun.training.process import GlobalRandom, StopRequest
 from rlrun.training.solved import Referee
+from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.tally import Episode, Tally
 from rlrun.training.trajectories import Recorder
 
@@ -32,9 +32,8 @@ class Loop(Stateful):
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
         self.agent = config.agent(config.setup, self.clock)
-        self.unlogged: list[
-            tuple[int, float, int, bool, dict[str, float]]
-        ] = []  # episodes, by the step they ended at
+        # Episodes, each with the step that it ended at.
+        self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
         self.recorder = Recorder(config.setup) if config.run.tracking.trajectories else None
         self._build(0)
@@ -78,12 +77,14 @@ class Loop(Stateful):
         if self.recorder:
             self.recorder.begin(np.ones(self.envs.count, np.bool_))
 
-    def run(self, until: int, seconds: float, stop: StopRequest) -> None:
+    def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
-        agent, envs, clock = self.agent, self.envs, self.clock
-        everyone, deadline = np.ones(envs.count, np.bool_), time.perf_counter() + seconds
-        while clock.steps < until and not stop.signal and time.perf_counter() < deadline:
+        agent, envs, clock, now = self.agent, self.envs, self.clock, watch.now
+        everyone, acting, learning, over = np.ones(envs.count, np.bool_), 0.0, 0.0, False
+        began = time = now()
+        while clock.steps < until and not (over or stop.signal) and time < began + seconds:
             actions = np.asarray(agent.act(self.obs))
+            acting += now() - time
             if actions.shape[:1] != everyone.shape:
                 raise RunError(
                     f"the agent gave actions of shape {actions.shape} for {envs.count} environments"
@@ -92,14 +93,18 @@ class Loop(Stateful):
             steps, episodes = self.tally.add(step, envs)
             clock.steps += steps
             clock.episodes += len(episodes)
+            learning -= now()
             agent.observe(self.obs, actions, step)
+            learning += (time := now())
             if self.recorder:
                 self.recorder.add(self.obs, actions, step)
             self.obs = step.obs
             if episodes:
                 self._end_episodes(episodes, step)
-                if self.ended_early or self.level_solved:
-                    return
+                over, time = self.ended_early or self.level_solved, now()
+        watch.seconds["acting"] += acting
+        watch.seconds["learning"] += learning
+        watch.seconds["environment"] += now() - began - acting - learning
 
     def _end_episodes(self, episodes: list[Episode], step: Step) -> None:
         if self.agent.playing is None:
@@ -123,11 +128,10 @@ class Loop(Stateful):
         if state["level"] != self.level:
             self.close()
             self._build(state["level"])
-            self.begin_episodes()
+        self.begin_episodes()
         try:
-            self.envs.load_state_dict(
-                state.pop("envs")
-            )  # first, since it may draw from the global generators
+            # These go first, since they may draw from the global generators.
+            self.envs.load_state_dict(state.pop("envs"))
         except StateLost:
             exact = False
         self.load_state_dict(state)

@@ -11,7 +11,7 @@ from rlrun.config.overrides import changed, flattened
 from rlrun.envs.base import Envs, EnvSpec, Purpose
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
-from rlrun.training import checkpoint
+from rlrun.training import checkpoint, trust
 from rlrun.training.loaded import LoadedPolicy
 
 
@@ -54,4 +54,4 @@ def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose) -> E
 
 
 def _code(config: dict[str, Any]) -> set[str]:
-    return set(checkpoint.outside_code(config).values())
+    return set(trust.outside_code(config).values())

@@ -1,4 +1,4 @@
-"""What a run shares with the rest of its process: signals, global random generators, threads, the clock."""
+"""What a run shares with the rest of its process: signals, global random generators and threads."""
 
 import contextlib
 import random
@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from rlrun.config.check import Config
 from rlrun.errors import Interrupted
@@ -101,30 +100,3 @@ def prepare_torch(config: Config) -> None:
         import torch
 
         torch.set_num_threads(config.run.threads or 1)
-
-
-class WorkClock(event.Listener):
-    """Seconds that stand still while Numba compiles a kernel or loads one from disk."""
-
-    def __init__(self, progress: Progress) -> None:
-        self.progress = progress
-        self.depth, self.paused_at, self.paused_for = 0, 0.0, 0.0
-        self.shown = contextlib.ExitStack()
-
-    def now(self) -> float:
-        return time.perf_counter() - self.paused_for
-
-    def running(self) -> contextlib.AbstractContextManager[Any]:
-        return event.install_listener("numba:compiler_lock", self)
-
-    def on_start(self, _: event.Event) -> None:
-        self.depth += 1
-        if self.depth == 1:
-            self.paused_at = time.perf_counter()
-            self.shown.enter_context(self.progress.doing("compiling"))
-
-    def on_end(self, _: event.Event) -> None:
-        self.depth -= 1
-        if self.depth == 0:
-            self.shown.close()
-            self.paused_for += time.perf_counter() - self.paused_at

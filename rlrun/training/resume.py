@@ -1,17 +1,20 @@
 """Continues a run from its folder."""
 
+from pathlib import Path
 from typing import Any
 
 from rlrun.config.check import check
+from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.courier import courier
-from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import chosen_uri, without_password
-from rlrun.training import checkpoint
+from rlrun.training import checkpoint, trust
+from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.opponents import with_opponents
 from rlrun.training.process import Oversight
-from rlrun.training.run import built_loop, carry_out, describe, with_places
+from rlrun.training.run import built_loop, carry_out, describe, parent_of, with_places
 from rlrun.training.trainer import Trainer
 
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
@@ -46,27 +49,27 @@ def resume(
         _refuse_fixed(changes, before)
         if info["status"] == "finished" and not changes:
             progress.note("This run has finished. To train it further, add a larger train.steps.")
-            with courier().delivering(folder, progress.warn):
-                pass  # whatever MLflow lacks
+            courier().deliver(folder, progress.warn)
             return with_places(info["result"], folder)
 
         if not allow_import:
-            checkpoint.refuse_outside_code(stored)
-        kept = checkpoint.load(folder.last).opponents if folder.last.exists() else None
-        config = with_opponents(check(changed(stored, changes)), kept)
+            trust.refuse_outside_code(stored, typed=changes)
+        saved = _saved_state(folder, before)
+        opponents, state = (saved.opponents, saved.training or {}) if saved else (None, {})
+        config = with_opponents(check(changed(at_home(stored, folder), changes)), opponents)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:
             raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")
 
-        with built_loop(config, warm_start=not folder.resume_state.exists()) as loop:
+        with built_loop(config, None if saved else parent_of(config)) as loop:
             trainer = Trainer(loop, folder, oversight)
 
             def prepare() -> None:
-                trainer.resume()
+                trainer.resume(state)
+                state.clear()  # it holds a copy of the replay
                 folder.write_config(config.values)
-                moved = (
-                    {"tracking_uri": chosen_uri(config.run.tracking.uri)} if "tracking.uri" in changes else {}
-                )
+                uri = chosen_uri(config.run.tracking.uri, folder.outputs)
+                moved = {"tracking_uri": uri} if "tracking.uri" in changes else {}
                 folder.update_info(status="running", error=None, result=None, **moved)
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
@@ -78,10 +81,38 @@ def resume(
             return carry_out(trainer, prepare)
 
 
+def at_home(values: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """A stored config, with `output_dir` where the run is now."""
+    has_moved = Path(values.get("output_dir", "")).expanduser().resolve() != folder.outputs
+    return values | {"output_dir": str(folder.outputs)} if has_moved else values
+
+
+def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None:
+    """None if the run died before its first save. `config` is the folder's, by dotted key."""
+    if not folder.resume_state.exists():
+        if folder.last.exists():  # starting over would write over it
+            raise UserError(
+                f"{folder.resume_state} is gone, so this run cannot go on. "
+                f"A new one can start from its policy, with train.init_from={shown(folder.last)}"
+            )
+        return None
+    saved = checkpoint.load(folder.resume_state)
+    if saved.training is None:
+        raise UserError(f"{saved.path} holds only a policy, and no state for resuming.")
+    theirs = flattened(saved.config)
+    for key, value in theirs.items():
+        if config.get(key) != value and not key.startswith((*CHANGEABLE, "output_dir", "name")):
+            raise UserError(
+                f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
+                "It is another run's, or that file was edited."
+            )
+    return saved
+
+
 def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
-        if key not in stored and key not in ("env", "agent", "network", "schedule", "explore"):
+        if key not in stored and key not in GROUPS:
             hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
             raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):

@@ -9,13 +9,14 @@ from typing import Any
 
 import psutil
 
-from rlrun.config.check import Config, check
+from rlrun.config.check import Config
 from rlrun.config.overrides import changed
-from rlrun.errors import Pruned, RunError, UserError
+from rlrun.errors import Pruned, RunError, UserError, disk_trouble
 from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint, find_folder
 from rlrun.tracking.folder import RunFolder, new_path, shown
-from rlrun.training import checkpoint
+from rlrun.training import checkpoint, trust
+from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
 from rlrun.training.opponents import with_opponents
@@ -27,44 +28,49 @@ USE_LESS = "Lower agent.replay.capacity or env.num_envs."
 
 def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
     """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
-    config = with_opponents(config)
-    if parent := config.run.train.init_from:
-        file = find_checkpoint(parent, config.run.outputs)  # now, since `latest` is about to mean this run
-        config = replace(
-            check(changed(config.values, {"train.init_from": str(file)})), opponents=config.opponents
-        )
-        info["tags"] = info.get("tags", {}) | _parent_tags(file)
-    with built_loop(config, warm_start=True) as loop:
+    # These are looked up now, since `latest` is about to mean this run.
+    config, parent = with_opponents(config), parent_of(config)
+    if parent:
+        config = replace(config, values=changed(config.values, {"train.init_from": str(parent.path)}))
+        info["tags"] = info.get("tags", {}) | _parent_tags(parent)
+    with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):
             oversight.progress.note(describe(loop))
             return carry_out(Trainer(loop, folder, oversight))
 
 
-def _parent_tags(file: Path) -> dict[str, str]:
-    stored = checkpoint.load(file)
-    tags = {"init_from.name": stored.config["name"], "init_from.steps": str(stored.steps)}
+def parent_of(config: Config) -> Checkpoint | None:
+    name = config.run.train.init_from
+    return checkpoint.load(find_checkpoint(name, config.run.outputs)) if name else None
+
+
+def _parent_tags(parent: Checkpoint) -> dict[str, str]:
+    tags = {"init_from.name": parent.config["name"], "init_from.steps": str(parent.steps)}
     with contextlib.suppress(UserError):  # a checkpoint can be on its own
-        tags["init_from.run_id"] = find_folder(str(file), file.parent).run_id
+        tags["init_from.run_id"] = find_folder(str(parent.path), parent.path.parent).run_id
     return tags
 
 
 @contextlib.contextmanager
-def built_loop(config: Config, warm_start: bool) -> Iterator[Loop]:
+def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
     """Built before any folder is, so that what cannot be built leaves nothing behind."""
     prepare_torch(config)
+    memory = psutil.virtual_memory().total
     with GlobalRandom().borrowed(config.run.seed, "training"):
         try:
             loop = Loop(config)
         except MemoryError as error:
-            raise UserError(f"This run does not fit in memory ({error}). {USE_LESS}") from None
+            raise UserError(
+                f"This run does not fit in the {_size(memory)} of memory ({error}). {USE_LESS}"
+            ) from None
         with contextlib.closing(loop):
-            if (needed := loop.agent.replay_bytes()) > (memory := psutil.virtual_memory().total):
+            if (needed := loop.agent.replay_bytes()) > memory:
                 raise UserError(
                     f"Replay does not fit in memory: it needs {_size(needed)}, of {_size(memory)}. {USE_LESS}"
                 )
-            if warm_start and (parent := config.run.train.init_from):
-                checkpoint.load(find_checkpoint(parent, config.run.outputs)).load_into(loop.agent.policy)
+            if parent:
+                parent.load_into(loop.agent.policy)
             yield loop
 
 
@@ -84,23 +90,25 @@ def describe(loop: Loop) -> str:
 
 
 def command_for(verb: str, folder: RunFolder) -> str:
-    allow = " --allow-import" if checkpoint.outside_code(folder.config()) else ""
+    allow = " --allow-import" if trust.outside_code(folder.config()) else ""
     return f"rlrun {verb} {shown(folder.path)}{allow}"
 
 
-def carry_out(trainer: Trainer, prepare: Callable[[], None] = lambda: None) -> dict[str, Any]:
+def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> dict[str, Any]:
     """Trains and scores, and leaves the run's status in its folder and in MLflow whatever happens."""
     folder, progress = trainer.folder, trainer.progress
     with contextlib.ExitStack() as stack:
         stack.enter_context(trainer.stop.listening())
+        stack.enter_context(trainer.watch.listening())
         stack.enter_context(progress.doing("logging"))
-        with progress.doing("starting"):
-            trainer.loop.begin_episodes()
-            prepare()
+        if prepare:
+            with progress.doing("starting"):
+                prepare()
         stack.enter_context(courier().delivering(folder, progress.warn))
         try:
             trainer.train()
             result = conclude(trainer)
+            folder.update_info(status="finished", result=result)
         except Pruned:
             folder.update_info(status="pruned", steps=trainer.clock.steps)
             folder.resume_state.unlink(missing_ok=True)
@@ -114,10 +122,14 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] = lambda: None) -> d
         except Exception as error:
             with contextlib.suppress(OSError):
                 folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
-            if isinstance(error, OSError | UserError):
+            if trouble := disk_trouble(error):
+                raise RunError(
+                    f"The run cannot write its files ({trouble}). Those saved before are intact. "
+                    f"Once it can, go on with:\n  {command_for('resume', folder)}"
+                ) from error
+            if isinstance(error, UserError):
                 raise RunError(f"The run in {shown(folder.path)} failed: {error}") from error
             raise
-        folder.update_info(status="finished", result=result)
     return with_places(result, folder)
 
 

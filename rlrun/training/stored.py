@@ -12,7 +12,7 @@ from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
-from rlrun.training import checkpoint
+from rlrun.training import checkpoint, trust
 from rlrun.training.loaded import LoadedPolicy
 from rlrun.training.opponents import with_opponents
 from rlrun.training.process import prepare_torch
@@ -50,7 +50,7 @@ def open_run(
         values["agent"]["engine"] = "auto"
     values = changed(values, changes | {"train.stop_when_solved": False})
     if not allow_import:
-        checkpoint.refuse_outside_code(values, typed=changes)
+        trust.refuse_outside_code(values, typed=changes)
     config = with_opponents(check(values | {"output_dir": str(outputs)}), stored.opponents)
     if config.held_out and config.run.env["name"] == trained[0]["name"]:
         refuse_trained_on(config.run.eval.held_out, config.held_out, list(map(env_spec, trained)))
@@ -63,9 +63,7 @@ def open_run(
 def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: int) -> LoadedPolicy:
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     if not allow_import:
-        checkpoint.refuse_outside_code(
-            {group: stored.config[group] for group in ("agent", "network", "explore")}
-        )
+        trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
     return LoadedPolicy(stored, seed)
 
 

@@ -1,8 +1,8 @@
 """Runs the loop to its budget, and at intervals logs, evaluates and saves."""
 
 import math
-import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
-from rlrun.errors import Interrupted, RunError
+from rlrun.errors import Diverged, Interrupted, RunError
 from rlrun.state import Stateful, left_out
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
 from rlrun.training.evaluation import SELECTION, evaluate
 from rlrun.training.loop import Loop
-from rlrun.training.process import Oversight, WorkClock
+from rlrun.training.process import Oversight
+from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.tally import mean_figures
 
 SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
@@ -28,7 +29,7 @@ class Ledger(Stateful):
 
     def __init__(self) -> None:
         self.done_at = dict.fromkeys(["judge", "log", "evaluate", "save"], 0)  # when each chore was last done
-        self.seconds = self.seconds_at_log = self.eval_seconds = 0.0
+        self.seconds_at_log = 0.0
         self.best_return = -math.inf
         self.best_steps = -1
         self.best_policy: dict[str, Any] | None = None
@@ -39,8 +40,9 @@ class Trainer:
         self.loop, self.folder, self.oversight = loop, folder, oversight
         self.progress, self.stop = oversight.progress, oversight.stop
         self.config: Config = loop.config
-        self.clock, self.ledger, self.work_clock = loop.clock, Ledger(), WorkClock(self.progress)
+        self.clock, self.ledger, self.watch = loop.clock, Ledger(), Stopwatch(self.progress)
         self.warned_of: set[str] = set()
+        self.resumed = False
         run = self.config.run
         self.chores: dict[str, tuple[int, Callable[[], None]]] = {
             "judge": (STEPS_BETWEEN_JUDGEMENTS * (run.checkpoint.best_by == "training"), self._judge),
@@ -55,24 +57,27 @@ class Trainer:
         reached = goal is not None and self.ledger.best_return >= goal
         return self.clock.steps >= self.clock.budget or reached or self.loop.ended_early
 
-    def resume(self) -> None:
+    def resume(self, state: dict[str, Any]) -> None:
         """Goes back to the last state saved, or to the start if the run died before there was one."""
-        if not self.folder.resume_state.exists():
+        if not state:
             self.folder.rewind(None)
             return
-        state: Any = checkpoint.load(self.folder.resume_state).training
+        self.resumed = True
         if not self.loop.resume(state["loop"]):
             self.progress.note("This environment's state cannot be saved, so its running episodes restart.")
         self.ledger.load_state_dict(state["ledger"])
+        self.watch.seconds.update(state["seconds"])
         self.folder.rewind(state["tables"])
         self._save_best()
 
     def train(self) -> None:
         try:
-            with self.progress.doing("training"), self.work_clock.running():
+            with self.progress.doing("training"):
+                if not self.resumed:
+                    self.loop.begin_episodes()
                 self._do_chores()  # an interrupted run may have left one
                 while not self.finished:
-                    self._work(self._play)
+                    self._play()
                     self.stop.check()
                     self._do_chores()
                 if self.ledger.done_at["log"] < self.clock.steps:
@@ -87,6 +92,9 @@ class Trainer:
             raise
         except RunError as error:
             raise RunError(f"At step {self.clock.steps:,} {error}.") from None
+        except Exception as error:
+            error.add_note(f"This happened at step {self.clock.steps:,}.")
+            raise
         self._save()
 
     def policy_from(self, state: dict[str, Any]) -> Policy:
@@ -97,11 +105,8 @@ class Trainer:
         return policy
 
     def score(self, state: dict[str, Any], episode_set: str) -> dict[str, Any]:
-        started = time.perf_counter()
-        with self.progress.doing("evaluating"):
-            result = evaluate(self.policy_from(state), self.config, episode_set, self.stop)
-        self.ledger.eval_seconds += time.perf_counter() - started
-        return result
+        with self.progress.doing("evaluating"), self.watch.timing("evaluating"):
+            return evaluate(self.policy_from(state), self.config, episode_set, self.stop)
 
     def _next_due(self, name: str) -> int:
         every = self.chores[name][0]
@@ -122,32 +127,26 @@ class Trainer:
                 self._log()
             self._save_level()
             self.loop.next_level()
-        recent, seconds = self.loop.recent_returns, self.ledger.seconds
+        recent, seconds = self.loop.recent_returns, self.watch.training
         mean = sum(recent) / len(recent) if recent else None
         self.progress.advance(
             self.clock.steps, self.clock.budget, mean, self.clock.steps / seconds if seconds else 0
         )
 
-    def _work(self, task: Callable[[], None]) -> None:
-        """Runs a task whose time counts as training's."""
-        started = self.work_clock.now()
-        task()
-        self.ledger.seconds += self.work_clock.now() - started
-
     def _play(self) -> None:
-        self.loop.run(
-            min(self._level_end(), *map(self._next_due, self.chores)), SECONDS_BETWEEN_GLANCES, self.stop
-        )
+        until = min(self._level_end(), *map(self._next_due, self.chores))
+        self.loop.run(until, SECONDS_BETWEEN_GLANCES, self.stop, self.watch)
 
     def _log(self) -> None:
-        self._work(self._write_log)
+        with self.watch.timing("logging"):
+            self._write_log()
 
     def _write_log(self) -> None:
         clock, ledger, episodes = self.clock, self.ledger, self.loop.unlogged
         metrics = self.loop.agent.metrics()
         for name, value in metrics.items():
             if not math.isfinite(value):
-                raise RunError(f"training diverged: its {name} is {value}. Try a lower agent.lr")
+                raise Diverged(f"its {name} is {value}")
         if self.loop.yardstick:
             metrics |= self.loop.yardstick.training_figures(self.loop.agent)
         if self.config.run.train.levels:
@@ -162,12 +161,12 @@ class Trainer:
             metrics["recent_return"] = sum(self.loop.recent_returns) / len(self.loop.recent_returns)
             self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
             episodes.clear()
-        seconds = max(ledger.seconds - ledger.seconds_at_log, 1e-9)
+        seconds = max(self.watch.training - ledger.seconds_at_log, 1e-9)
         metrics["steps_per_second"] = (clock.steps - ledger.done_at["log"]) / seconds
         self.folder.log(clock.steps, {f"train/{name}": value for name, value in metrics.items()})
         if (solved := self.loop.referee.solved_at) and solved["step"] > ledger.done_at["log"]:
             self.folder.log(solved["step"], {f"solved/{name}": value for name, value in solved.items()})
-        ledger.done_at["log"], ledger.seconds_at_log = clock.steps, ledger.seconds
+        ledger.done_at["log"], ledger.seconds_at_log = clock.steps, self.watch.training
 
     def _evaluate(self) -> None:
         ledger, steps, state = self.ledger, self.clock.steps, self._sound_policy()
@@ -182,41 +181,41 @@ class Trainer:
     def _judge(self) -> None:
         recent = self.loop.recent_returns
         self.ledger.done_at["judge"] = self.clock.steps
-        counts = (
-            len(recent) == recent.maxlen and self.loop.on_last_level
-        )  # a few lucky episodes are no record
+        # A few lucky episodes are no record.
+        counts = len(recent) == recent.maxlen and self.loop.on_last_level
         if counts and (mean := sum(recent) / len(recent)) > self.ledger.best_return:
             self._keep_as_best(mean, self._sound_policy())
 
     def _keep_as_best(self, merit: float, state: dict[str, Any]) -> None:
-        self.ledger.best_return, self.ledger.best_steps, self.ledger.best_policy = (
-            merit,
-            self.clock.steps,
-            state,
-        )
+        ledger = self.ledger
+        ledger.best_return, ledger.best_steps, ledger.best_policy = merit, self.clock.steps, state
         self._save_best()
 
     def _save_level(self) -> None:
         if self.config.run.train.levels:
             path = self.folder.level_checkpoint(self.loop.level + 1)
-            checkpoint.save(path, self.config, self.clock.steps, self._sound_policy())
+            self._write(path, self.clock.steps, self._sound_policy())
 
     def _sound_policy(self) -> dict[str, Any]:
         state = self.loop.policy_state()
         for name, value in flattened(state, lists=True).items():
             if isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
-                raise RunError(f"training diverged: the policy's {name} holds NaN. Try a lower agent.lr")
+                raise Diverged(f"the policy's {name} holds NaN")
         return state
+
+    def _write(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> None:
+        with self.watch.timing("saving"):
+            checkpoint.save(path, self.config, steps, policy, training)
 
     def _save_best(self) -> None:
         if self.ledger.best_policy is not None:
-            checkpoint.save(self.folder.best, self.config, self.ledger.best_steps, self.ledger.best_policy)
+            self._write(self.folder.best, self.ledger.best_steps, self.ledger.best_policy)
 
     def _save_numbered(self) -> None:
         steps, keep = self.clock.steps, self.config.run.checkpoint.keep
         self.ledger.done_at["save"] = steps
         if keep:
-            checkpoint.save(self.folder.numbered_checkpoint(steps), self.config, steps, self._sound_policy())
+            self._write(self.folder.numbered_checkpoint(steps), steps, self._sound_policy())
         self.folder.keep_checkpoints(keep)
         if not self.finished:  # the end of training saves anyway
             self._save()
@@ -226,10 +225,11 @@ class Trainer:
         training = {
             "loop": self.loop.state_dict(),
             "ledger": self.ledger.state_dict(),
+            "seconds": self.watch.seconds,
             "tables": folder.table_sizes(),
         }
-        checkpoint.save(folder.resume_state, self.config, steps, policy, training)
-        checkpoint.save(folder.last, self.config, steps, policy)
+        self._write(folder.resume_state, steps, policy, training)
+        self._write(folder.last, steps, policy)
         folder.update_info(steps=steps)
         for name in {*left_out(self.loop.agent), *left_out(self.loop.agent.policy)} - self.warned_of:
             self.warned_of.add(name)

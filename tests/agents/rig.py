@@ -14,9 +14,11 @@ from rlrun.config.schema import RunSettings
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
 from rlrun.settings import import_class
+from rlrun.tracking.progress import Progress
 from rlrun.training import archive
 from rlrun.training.loop import Loop
 from rlrun.training.process import StopRequest, prepare_torch
+from rlrun.training.stopwatch import Stopwatch
 
 LIBRARY = Library()
 AGENTS, RULES = LIBRARY.options("agent"), LIBRARY.options("explore")
@@ -91,7 +93,7 @@ def start(config):
 
 
 def play(loop, until=None):
-    loop.run(until or loop.clock.budget, math.inf, StopRequest())
+    loop.run(until or loop.clock.budget, math.inf, StopRequest(), Stopwatch(Progress()))
     return loop
 
 

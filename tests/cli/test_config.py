@@ -1,13 +1,18 @@
 """Which value wins, and users' own YAML files."""
 
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
 from rlrun.agents.base import Agent
 from rlrun.config.compose import compose, find_preset
-from rlrun.config.library import BUILT_IN, Library
+from rlrun.config.library import Library
+from rlrun.config.user_files import BUILT_IN
 from rlrun.errors import UserError
 from rlrun.settings import import_class, parse
 
@@ -93,32 +98,65 @@ MINE = "# Mine.\ndefaults: [dqn, _self_]\nlr: 1e-4\n"
 
 
 @pytest.mark.parametrize(
-    "saved", [MINE.encode(), MINE.encode("utf-8-sig"), MINE.replace("\n", "  \r\n\r\n").encode()]
+    ("name", "saved"),
+    [
+        ("mine.yaml", MINE),
+        ("mine.yml", MINE),
+        ("mine.yaml", MINE.encode("utf-8-sig")),
+        ("mine.yaml", MINE.replace("\n", "  \r\n\r\n")),
+        ("mine.yaml", "---\ndefaults:\n- dqn\nlr: '0.0001'\nreplay.capacity: 100_000"),
+    ],
 )
-def test_a_users_file_as_editors_save_it(tmp_path, saved):
-    write(tmp_path / "agent" / "mine.yaml", saved)
-    assert values("agent=mine", tmp_path)["agent"]["lr"] == 1e-4
+def test_a_users_file_as_editors_save_it(tmp_path, name, saved):
+    write(tmp_path / "agent" / name, saved)
+    typed = values("agent.lr=1e-4 ~preset")
+    assert values("agent=mine", tmp_path)["agent"] == typed["agent"] | {"name": "mine"}
+
+
+BASE = "defaults: [dqn, _self_]\n"
 
 
 @pytest.mark.parametrize(
-    ("saved", "named"),
+    ("saved", "line", "cause"),
     [
-        ("defaults: [dqn, _self_]\nreplay:\n\tcapacity: 5\n", r"(?s)mine\.yaml.*line 3"),
-        ("defaults: [dqn, _self_]\nlr: 1\nlr: 2\n", "duplicate key lr"),
-        ("defaults: [dqn, _self_]\nlrr: 1\n", "Did you mean agent.lr"),
-        ("defaults: [dqm, _self_]\n", "dqm"),
-        ("lr: 1\n", "_target_"),
-        (MINE.encode("utf-16"), r"mine\.yaml.*UTF-8"),
+        (BASE + "replay:\n\tcapacity: 5\n", 3, "cannot start any token"),
+        (BASE + "lr: 1\nlr: 2\n", 3, "duplicate key lr"),
+        (BASE + "lr:0.1\ngamma: 0.9\n", 2, "expected ':'"),
+        (BASE + "\nlrr: 1\n", 3, "Did you mean agent.lr"),
+        (BASE + "lr: 0,1\n", 2, "valid number"),
+        (BASE + "replay:\n  capacity: 1,000\n", 3, "valid integer"),
+        (BASE + "replay:\n\u00a0\u00a0capacity: 5\n", 3, "not a setting"),
+        (BASE + "lr: ${rate}\n", 2, "'rate' not found"),
+        (BASE + "lr: ${rate\n", 2, "rate"),
+        ("# Mine.\ndefaults: [dqm, _self_]\n", 2, "dqm"),
+        ("lr: 1\n", 1, "_target_"),
+        ("lr = 1\n", 1, "key: value"),
+        (MINE.encode("utf-16"), 1, "UTF-8"),
+        ((BASE + "# é\n").encode("cp1252"), 2, "UTF-8"),
     ],
 )
-def test_a_faulty_file_is_named(tmp_path, saved, named):
+def test_a_faulty_file_is_named_with_its_line(cli, tmp_path, saved, line, cause):
     write(tmp_path / "agent" / "mine.yaml", saved)
-    with pytest.raises(UserError, match=named):
-        values("agent=mine", tmp_path)
+    said = cli("train", "agent=mine", "--config-dir", tmp_path, status=2)
+    assert re.search(rf"mine\.yaml, line {line}\b.*{re.escape(cause)}", said)
+
+
+def test_a_typed_value_is_not_blamed_on_a_file(tmp_path):
+    write(tmp_path / "agent" / "mine.yaml", MINE)
+    with pytest.raises(UserError, match=r"^agent\.lr=-1"):
+        values("agent=mine agent.lr=-1", tmp_path)
+
+
+def test_a_file_named_like_a_built_in_one_wins_and_can_build_on_it(tmp_path):
+    write(tmp_path / "network" / "mlp.yaml", "hidden: [5]")
+    write(tmp_path / "agent" / "dqn.yaml", BASE + "loss: huber")
+    stored = values("", tmp_path)
+    assert stored["network"] == {"name": "mlp", "hidden": [5]}
+    assert stored["agent"] == values("agent.loss=huber")["agent"]
 
 
 def test_a_users_own_group(tmp_path):
-    experiment = "# @package _global_\ndefaults:\n  - override /env: catcher\nseed: 7\n"
+    experiment = "# @package _global_\ndefaults:\n  - override /env: catcher\nseed: 7\n".encode("utf-8-sig")
     write(tmp_path / "experiment" / "mine.yaml", experiment)
     stored = values("+experiment=mine", tmp_path)
     assert (stored["env"]["name"], stored["seed"], stored["preset"]) == ("catcher", 7, "dqn_catcher")
@@ -162,18 +200,43 @@ def test_every_key_has_a_line_of_help():
     }
 
 
-def test_hydras_flags(cli, monkeypatch):
+def test_hydras_flags(cli):
     assert yaml.safe_load(cli("train", "agent.lr=0.25", "--cfg", "job", "seed=3"))["agent"]["lr"] == 0.25
     assert yaml.safe_load(cli("train", "--cfg", "job", "-p", "agent.replay"))["capacity"] == 400_000
     assert yaml.safe_load(cli("train", "--cfg", "hydra"))["hydra"]["job"]["name"] == "rlrun"
     assert "preset/dqn_flappybird" in cli("train", "--info", "defaults")
-    for line, completion in (
+
+
+@pytest.mark.parametrize(
+    ("line", "offers"),
+    [
         ("rlrun tr", "train"),
         ("rlrun train env=flappyb", "env=flappybird"),
+        ("rlrun train env=_", ""),
+        ("rlrun train -m agent=dqn,pp", "agent=dqn,ppo"),
         ("rlrun train agent.ga", "agent.gamma="),
-    ):
-        monkeypatch.setenv("COMP_LINE", line)
-        assert cli("-sc", "query=bash").split() == [completion]
+        ("rlrun train agent=ppo agent.ga", "agent.gae_lambda= agent.gamma="),
+        ("rlrun train --config-dir mine agent=mi", "agent=mine"),
+        ("rlrun train sched", "schedule. schedule="),
+        ("rlrun train agent=nobody agent.", ""),
+        ("rlrun eval la", "latest"),
+        ("rlrun eval latest --vi", "--video --video-frames"),
+        ("rlrun eval latest --checkpoint ", "best last"),
+        ("rlrun list r", "runs"),
+    ],
+)
+def test_completion(cli, monkeypatch, tmp_path, line, offers):
+    write(tmp_path / "mine" / "agent" / "mine.yaml", MINE)
+    monkeypatch.setenv("COMP_LINE", line)
+    assert cli("-sc", "query=bash").strip() == offers
+
+
+def test_completion_through_bash():
+    script = 'eval "$(rlrun -sc install=bash)"; COMP_LINE="rlrun train env=sn" COMP_POINT=18 COMP_CWORD=2 '
+    script += '$(complete -p rlrun | grep -o "hydra[a-z_]*"); echo "${COMPREPLY[@]}"'
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=os.environ | path)
+    assert done.stdout == "env=snake\n", done.stderr
 
 
 def test_list_says_which_go_together(cli):

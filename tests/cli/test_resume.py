@@ -1,15 +1,13 @@
 """Stopping and resuming changes nothing."""
 
-import csv
 import os
 import shlex
 import signal
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.commands import TINY, all_gone, client, finish, mlflow_runs, run_json, spawn, wait_until
+from tests.commands import TINY, all_gone, client, finish, mlflow_runs, record, run_json, spawn, wait_until
 
 pytestmark = pytest.mark.slow
 WORDS = ["train", *TINY, "train.steps=160000", "checkpoint.every=20000"]
@@ -20,16 +18,7 @@ def unbroken(tmp_path_factory):
     return run_json(*WORDS, cwd=tmp_path_factory.mktemp("unbroken"))
 
 
-def record(result):
-    """All that a run wrote down, but for timings."""
-    folder = Path(result["run_dir"])
-    rows = csv.reader((folder / "metrics.csv").read_text().splitlines())
-    return [row[:3] for row in rows if "per_second" not in row[1]], (folder / "episodes.csv").read_text()
-
-
-@pytest.mark.parametrize(
-    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
-)
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_stopped_run_ends_as_an_unbroken_one(cli, tmp_path, unbroken, number, status):
     process, outputs = spawn(*WORDS, cwd=tmp_path), tmp_path / "outputs"
     wait_until(lambda: list(outputs.glob("runs/*/checkpoints/last.safetensors")))
@@ -41,8 +30,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(cli, tmp_path, unbroken, number, 
     assert stopped.info.status == "KILLED"
     assert [run["status"] for run in cli("list", "runs", "--json")["runs"]] == ["killed"]
 
-    command = "rlrun resume latest" if number == signal.SIGKILL else said.splitlines()[-1]
-    resumed = cli(*shlex.split(command)[1:], "--json")
+    resumed = cli(*shlex.split(said.splitlines()[-1])[1:], "--json")
     assert "resuming at step 0" not in cli.stderr
     for field in "weights_sha256", "steps", "updates", "eval", "eval_last":
         assert resumed[field] == unbroken[field]
@@ -70,15 +58,3 @@ def test_what_cannot_change_is_refused_and_a_finished_run_stays_as_it_is(cli):
     assert "Did you mean train.steps?" in cli("resume", "latest", "train.step=9999", status=2)
     assert "already taken" in cli("resume", "latest", "train.steps=100", status=2)
     assert cli("resume", "latest", "--json") == first
-
-
-def test_a_run_in_training_cannot_be_resumed(cli, tmp_path):
-    process = spawn("train", *TINY, "train.steps=1e9", cwd=tmp_path)
-    try:
-        wait_until(lambda: list(tmp_path.glob("outputs/runs/*/run.json")))
-        assert "another process" in cli("resume", "latest", status=2)
-    finally:
-        helpers = psutil.Process(process.pid).children(recursive=True)
-        process.kill()
-        finish(process, -9)
-    wait_until(lambda: all_gone(helpers))

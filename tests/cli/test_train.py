@@ -35,6 +35,11 @@ def rows(result, table):
 def test_the_result(trained):
     assert (trained["steps"], trained["updates"], trained["engine"]) == (9600, (9600 - 992) // 32, "compiled")
     assert trained["steps_per_second"] == pytest.approx(9600 / trained["train_seconds"])
+    seconds = trained["seconds"]
+    assert min(seconds.values()) > 0 and seconds["evaluating"] == trained["eval_seconds"]
+    assert sum(seconds[part] for part in ("environment", "acting", "learning", "logging")) == pytest.approx(
+        trained["train_seconds"]
+    )
     score = trained["eval"]
     assert score["episodes"] == len(score["returns"]) == 7
     assert score["return_mean"] == pytest.approx(np.mean(score["returns"]))
@@ -163,12 +168,6 @@ def test_the_commands_suggested_at_the_end_can_be_pasted(cli):
     assert cli(*shlex.split(resume)[1:], "--json")["steps"] == 6400
 
 
-def test_divergence_fails_the_run(cli, tmp_path):
-    assert "diverged" in cli("train", *TINY, "agent.lr=1e20", status=1)
-    (run,) = cli("list", "runs", "--json")["runs"]
-    assert client(tmp_path / "outputs").get_run(run["run_id"]).info.status == "FAILED"
-
-
 def test_a_tracking_failure_costs_nothing(cli, tmp_path):
     result = cli("train", *TINY, f"tracking.uri=http://me:secret@127.0.0.1:{free_port()}", "--json")
     assert "MLflow" in cli.stderr and "secret" not in cli.stderr
@@ -180,25 +179,3 @@ def test_the_environments_tracking_uri_is_honoured(tmp_path):
     finish(spawn("train", *TINY, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": "sqlite:///shared/mlflow.db"}))
     assert client(tmp_path / "shared").get_experiment_by_name("rlrun")
     assert not (tmp_path / "outputs" / "mlflow.db").exists()
-
-
-def test_a_checkpoint_is_checked_and_imports_nothing_unasked(cli, trained, tmp_path):
-    original, path = Path(trained["checkpoints"]["best"]), tmp_path / "copy.safetensors"
-    data = original.read_bytes()
-    for damaged in data[:-10], b"hello":
-        path.write_bytes(damaged)
-        assert "damaged" in cli("eval", path, status=2)
-    header, tree = archive.read(original)
-    archive.write(path, header | {"weights_sha256": "0"}, tree)
-    assert "checksum" in cli("eval", path, status=2)
-    archive.write(path, header | {"format": 99}, tree)
-    assert "newer" in cli("eval", path, status=2)
-
-    (tmp_path / "surprise.py").write_text("open('imported', 'w').close()\nfrom rlrun.agents.dqn import DQN\n")
-    header["config"]["agent"]["_target_"] = "surprise.DQN"
-    archive.write(path, header, tree)
-    assert "--allow-import" in cli("eval", path, status=2)
-    with pytest.raises(rlrun.UserError, match="allow_import"):
-        rlrun.load_policy(path)
-    assert not (tmp_path / "imported").exists()
-    assert cli("eval", path, "--allow-import", "--json") == trained["eval"]

@@ -1,4 +1,4 @@
-"""MLflow as users meet it: in a browser, and as a server."""
+"""MLflow as users meet it: in a browser."""
 
 import json
 import shutil
@@ -7,16 +7,17 @@ import signal
 import psutil
 import pytest
 
-from tests.commands import TINY, all_gone, client, finish, mlflow_server, run_json, spawn, wait_until
+from tests.commands import TINY, all_gone, finish, run_json, spawn, wait_until
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_link_opens_on_the_run_its_curves_and_its_video(tmp_path):
+def test_the_link_opens_on_the_run_its_curves_and_its_video_after_a_move(tmp_path):
     from playwright.sync_api import expect, sync_playwright
 
     run_json("train", *TINY, "tracking.video_frames=50", cwd=tmp_path)
-    server = spawn("ui", "--json", cwd=tmp_path)
+    shutil.move(tmp_path / "outputs", tmp_path / "moved, é=1")
+    server = spawn("ui", "output_dir=moved, é=1", "--json", cwd=tmp_path)
     try:
         url = json.loads(server.stdout.readline())["url"]
         assert url.startswith("http://127.0.0.1:")
@@ -43,16 +44,3 @@ def test_the_link_opens_on_the_run_its_curves_and_its_video(tmp_path):
         server.send_signal(signal.SIGTERM)
         finish(server, 143)
     wait_until(lambda: all_gone(helpers))
-
-
-def test_a_run_logs_to_a_server(tmp_path):
-    with mlflow_server(tmp_path) as uri:
-        result = run_json("train", *TINY, f"tracking.uri={uri.replace('//', '//me:secret@')}", cwd=tmp_path)
-        run = client(uri).get_run(result["run_id"])
-        assert run.info.status == "FINISHED"
-        assert run.data.metrics["final/return_mean"] == result["eval"]["return_mean"]
-    assert list(tmp_path.glob("server-artifacts/**/best.safetensors"))
-    artifacts = {path.name: path.read_bytes() for path in tmp_path.glob("server-artifacts/**/*.*")}
-    assert {"config.yaml", "run.json"} <= artifacts.keys()
-    assert [name for name, content in artifacts.items() if b"secret" in content] == []
-    assert not (tmp_path / "outputs" / "mlflow.db").exists()

@@ -20,7 +20,8 @@ def test_it_takes_the_steps_that_gymnasium_does(skill, end):
         step = ours.step(np.array([action]), np.ones(1, bool))
         expected, reward, terminated, truncated, _ = theirs.step(action)
         assert ours.states[0] == pytest.approx(theirs.unwrapped.state, abs=1e-13)
-        assert (obs := step.obs)[0] == pytest.approx(expected, abs=1e-7)
+        obs = step.obs
+        assert obs[0] == pytest.approx(expected, abs=1e-7)
         assert (step.reward[0], step.terminated[0], step.ended[0]) == (
             reward,
             terminated,

@@ -1,0 +1,33 @@
+"""Refuses sizes that are each allowed, and together would exhaust a machine."""
+
+import math
+from typing import Any
+
+from gymnasium.spaces import Box
+
+from rlrun.envs.joint import Joint
+from rlrun.errors import UserError
+from rlrun.networks.spec import Layers, NetworkSpec
+
+MOST_WEIGHTS = 10**8
+MOST_IN_A_PASS = 10**9  # inputs and dense layers' outputs, over all rows of one batch
+
+
+def check_sizes(settings: Any, network: NetworkSpec, obs_space: Box, num_envs: int) -> None:
+    per_row = math.prod(obs_space.shape)
+    if isinstance(network, Layers):
+        per_row += sum(network.hidden)
+        shape = obs_space.shape[1:] if isinstance(obs_space, Joint) else obs_space.shape
+        if (weights := network.weights(shape)) > MOST_WEIGHTS:
+            raise UserError(
+                f"network.hidden={list(network.hidden)}: this network has {weights:,} weights, "
+                f"and the limit is {MOST_WEIGHTS:,}."
+            )
+    rows = {"env.num_envs": num_envs, "agent.batch_size": getattr(settings, "batch_size", 1)}
+    if not hasattr(settings, "replay"):  # a rollout goes through the network whole
+        rows["agent.update_every"] = getattr(settings, "update_every", 1)
+    for key, count in rows.items():
+        if isinstance(count, int) and count * per_row > MOST_IN_A_PASS:
+            raise UserError(
+                f"{key}={count}: for this observation and network the limit is {MOST_IN_A_PASS // per_row:,}."
+            )

@@ -1,0 +1,106 @@
+"""A user's folder of YAML files, as Hydra sees it, and where in them a faulty value stands."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlrun.config.overrides import changed
+from rlrun.errors import UserError
+
+_PACKAGE = Path(__file__).parents[1]
+# In a wheel conf/ is inside the package, and in a checkout beside it.
+BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+REPLACED = "__built_in"  # ends the name under which a user's file inherits from the one that it replaces
+
+# Each file that has been read, by its folder and its name in Hydra, with the line of each dotted key.
+_lines: dict[tuple[Path, str], tuple[Path, dict[str, int]]] = {}
+
+
+class UserFiles(FileConfigSource):
+    """Also takes .yml, a byte-order mark, dotted keys, and `# @package` anywhere."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def is_config(self, config_path: str) -> bool:
+        return self._file(config_path) is not None
+
+    def list(self, config_path: str, results_filter: Any) -> list[str]:
+        names = super().list(config_path, results_filter)
+        return sorted({name.removesuffix(".yml") for name in names})
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        name, path = config_path.removesuffix(".yaml"), self._file(config_path)
+        assert path
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            lines = dict(_keys(yaml.compose(text)))
+            _lines.pop((Path(self.path), name), None)  # so that the order is that of the latest reading
+            _lines[Path(self.path), name] = path, lines
+            values = OmegaConf.to_container(OmegaConf.create(text)) if lines else yaml.safe_load(text) or {}
+        except UnicodeDecodeError as error:
+            line = error.object[: error.start].count(b"\n") + 1
+            raise UserError(f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from None
+        except yaml.MarkedYAMLError as error:
+            # An error that is found in a key or a quote is reported where the scanner gave up, further down.
+            mark = error.context_mark if "scanning a" in str(error.context) else error.problem_mark
+            line, problem = mark.line + 1 if mark else 1, str(error.problem).removeprefix("but ")
+            raise UserError(f"{path}, line {line}, is not YAML: {problem}.") from None
+        except yaml.YAMLError as error:
+            raise UserError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
+        except OmegaConfBaseException as error:
+            reason = str(error).splitlines()[0]
+            raise UserError(f"{path}, line {lines.get(str(error.full_key), 1)}: {reason}.") from None
+        if not isinstance(values, dict):
+            raise UserError(f"{path}, line 1: a config file holds lines of `key: value`, with a space.")
+        if isinstance(defaults := values.get("defaults"), list) and not name.endswith(REPLACED):
+            values["defaults"] = [f"{each}{REPLACED}" if each == path.stem else each for each in defaults]
+        package = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
+        header = {"package": package[1] if package else None}
+        return ConfigResult(self.provider, self.full_path(), OmegaConf.create(_nested(values)), header)
+
+    def _file(self, config_path: str) -> Path | None:
+        name = config_path.removesuffix(".yaml").removesuffix(".yml")
+        folder = BUILT_IN if name.endswith(REPLACED) else Path(self.path)
+        paths = (folder / f"{name.removesuffix(REPLACED)}{ending}" for ending in (".yaml", ".yml"))
+        return next((path for path in paths if path.is_file()), None)
+
+
+SourcesRegistry.instance().register(UserFiles)
+
+
+def _keys(node: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+        yield f"{prefix}{key.value}", key.start_mark.line + 1
+        yield from _keys(value, f"{prefix}{key.value}.")
+
+
+def _nested(values: dict[Any, Any]) -> dict[Any, Any]:
+    """`a.b: 1` means in a file what a.b=1 does on the command line."""
+    values = {key: _nested(value) if isinstance(value, dict) else value for key, value in values.items()}
+    dotted = {key: value for key, value in values.items() if isinstance(key, str) and "." in key}
+    return changed({key: value for key, value in values.items() if key not in dotted}, dotted)
+
+
+def place_of(complaint: str, folders: list[Path]) -> str | None:
+    """The file and line that a complaint is about, if it begins with a key or a file of the user's."""
+    subject = re.match(r"[^=:]*?(?=[=:]| has |$)", complaint)
+    for (folder, name), (path, lines) in reversed(_lines.items()):
+        if folder not in folders or path.is_relative_to(BUILT_IN) or not subject:
+            continue
+        group = name.rpartition("/")[0]
+        if f"'{name}'" in complaint or complaint.startswith(f"{name.replace('/', '=')} "):
+            return f"{path}, line {lines.get('defaults', 1)}"
+        for key in subject[0], subject[0].removeprefix(f"{group}."):
+            if key in lines:
+                return f"{path}, line {lines[key]}"
+    return None

@@ -1,0 +1,47 @@
+"""What a stored config may set in motion. Anyone can write one, so by itself it may run only rlrun's code."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from rlrun.config.overrides import flattened
+from rlrun.errors import UserError
+
+NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game")
+
+
+def outside_code(config: dict[str, Any]) -> dict[str, str]:
+    """The keys of a config that could import or run something other than rlrun, with their values."""
+    values = flattened(config)
+    named = {key: str(values[key]) for key in NAMES_CODE if key in values}
+    if ":" in str(values.get("env.id")):
+        named["env.id"] = str(values["env.id"])
+    found = {key: value for key, value in named.items() if not value.startswith(("rlrun.", "rlrun:"))}
+    if "env.id" in values:
+        options = {key: value for key, value in values.items() if key.startswith("env.options.")}
+        for key in "train.levels", "eval.held_out":
+            levels = [flattened(level) for level in values.get(key, ())]
+            options[key] = [value for level in levels for name, value in level.items() if "options" in name]
+        is_emulator = "env.console" in values
+        found |= {key: str(value) for key, value in options.items() if _may_name_code(value, is_emulator)}
+    return found
+
+
+def _may_name_code(option: Any, is_emulator: bool) -> bool:
+    """Options go to another library's constructor, which may take a module or a file from them.
+
+    A plain word can name neither, except to an emulator, which looks for programs and scripts by name.
+    """
+    if isinstance(option, dict | list | tuple):
+        parts = option.values() if isinstance(option, dict) else option
+        return any(_may_name_code(part, is_emulator) for part in parts)
+    return isinstance(option, str) and (is_emulator or not re.fullmatch(r"[\w #-]*", option))
+
+
+def refuse_outside_code(config: dict[str, Any], typed: Collection[str] = ()) -> None:
+    """`typed` are the keys that the user has just set, and so allowed."""
+    if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
+        raise UserError(
+            f"This run's config could run outside code through {' and '.join(named)}. "
+            "If you trust it, add --allow-import (in Python, allow_import=True)."
+        )

@@ -1,0 +1,86 @@
+"""Numbers that are not finite, and environments that break."""
+
+import re
+
+import psutil
+import pytest
+
+from rlrun.training import checkpoint
+from tests.commands import TINY, all_gone, finish, mlflow_runs, spawn, wait_until
+from tests.sweeps.faulty import FAULTY
+
+SOUR = ["train", *FAULTY, "env.id=tests.faults.sour:Sour-v0", "checkpoint.every=100"]
+
+
+def kept_steps(tmp_path):
+    (last,) = tmp_path.glob("outputs/runs/*/checkpoints/last.safetensors")
+    return checkpoint.load(last).steps
+
+
+def assert_failed(cli, tmp_path):
+    assert [run["status"] for run in cli("list", "runs", "--json")["runs"]] == ["failed"]
+    assert [run.info.status for run in mlflow_runs(tmp_path / "outputs")] == ["FAILED"]
+
+
+@pytest.mark.parametrize("source", ["observation", "reward"])
+def test_an_environments_nan(cli, tmp_path, source):
+    said = cli(*SOUR, f"env.options.fault={source}", status=1)
+    assert re.search(f"At step 299 the environment gave an? {source} that is not a finite number", said)
+    assert kept_steps(tmp_path) == 200
+    assert cli("eval", "latest", "--checkpoint", "last", "--allow-import", "--json")["return_mean"] == 5
+    assert_failed(cli, tmp_path)
+
+
+def test_a_compiled_games_nan(cli, tmp_path):
+    said = cli(
+        "train", *TINY, "env=catcher", "env.game=tests.faults.sour.UnlitCatcher", "env.obs=state", status=1
+    )
+    assert "At step 0 the environment gave an observation that is not a finite number" in said
+    assert_failed(cli, tmp_path)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+def test_a_loss_that_diverges_is_caught_at_its_update(cli, tmp_path, engine):
+    rarely_logged = ["tracking.every=3200", f"agent.engine={engine}"]
+    said = cli(
+        "train", *TINY, "agent.lr=1e20", "eval.every=0", *rarely_logged, "checkpoint.every=960", status=1
+    )
+    assert re.search(r"At step 1,056 training diverged: its loss is (inf|nan)", said)  # the second update
+    assert kept_steps(tmp_path) == 960
+    assert_failed(cli, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("id", "fault"), [("Sour", "raise"), ("SourWorkers", "raise"), ("SourWorkers", "kill")]
+)
+def test_a_broken_environment_leaves_no_process(cli, tmp_path, id, fault):
+    words = [
+        f"env.id=tests.faults.sour:{id}-v0",
+        f"env.options.fault={fault}",
+        "env.num_envs=2",
+        "train.steps=2000",
+    ]
+    command, seen = spawn(*SOUR, *words, cwd=tmp_path), set()
+    process = psutil.Process(command.pid)
+    wait_until(lambda: seen.update(process.children(recursive=True)) or all_gone([process]), pause=0.01)
+    _, said = finish(command, 1)
+    assert "This happened at step" in said and ("the floor gave way" in said or fault == "kill")
+    assert len(seen) >= (1 if id == "Sour" else 3) and all_gone(seen)
+    assert kept_steps(tmp_path) >= 400
+    assert_failed(cli, tmp_path)
+
+
+@pytest.mark.slow
+def test_a_dead_emulator_leaves_no_process(cli, tmp_path):
+    pytest.importorskip("vizdoom")
+    command = spawn("train", "agent=random", "env=doom", "env.num_envs=2", "train.steps=1e6", cwd=tmp_path)
+    try:
+        wait_until(lambda: list(tmp_path.glob("outputs/runs/*/run.json")))
+        helpers = psutil.Process(command.pid).children(recursive=True)
+        next(each for each in helpers if "rlrun.envs.emulator" in each.cmdline()).kill()
+    finally:
+        _, said = finish(command, 1)
+    assert "an emulator's process died" in said and "Traceback" not in said
+    wait_until(lambda: all_gone(helpers), seconds=10)
+    assert_failed(cli, tmp_path)

@@ -1,0 +1,128 @@
+"""The manual is true: its commands run, its links lead somewhere, and its generated pages are current."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from benchmarks.results import page as results
+from docs import reference
+from rlrun.config.compose import compose
+from rlrun.config.library import Library
+from rlrun.config.schema import RunSettings
+from rlrun.sweeps.space import read_space
+from tests.commands import ROOT
+
+PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+BRIEF = (
+    "train.steps=128 env.num_envs=4 eval.episodes=2 eval.every=0 env.max_episode_steps=20 checkpoint.every=0"
+)
+BRIEF += " tracking.video_frames=0"
+# What a page takes for granted: a folder to run in, or an earlier run.
+EXAMPLES = {"own-agent": "own_agent", "own-game": "own_game"}
+NEED_A_RUN = ("commands", "export", "reports", "runs")
+NOT_RUN = {
+    "hydra/launcher=submitit_slurm": "needs a cluster",
+    "hydra/launcher=ray": "needs an environment of its own",
+    "env.backend=ple": "needs the original PLE",
+    "env=ple": "needs the original PLE",
+    "env.id=my_module:MyEnv": "stands for the reader's own",
+    "3f2a": "stands for the reader's own",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    every = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("rlrun ")]
+    return [words for words in every if not NOT_RUN.keys() & set(words)]
+
+
+def brief_sweep(words):
+    """Every value is checked. Then only the first setting is run, or two trials of a search."""
+    space = read_space(words, Library())
+    for corner in space.corners():
+        compose([*space.fixed, *corner])
+    if space.settings.trials:
+        return [*words, "sweep.trials=2", "sweep.seeds=1", "sweep.leaders=0", "sweep.jobs=1"]
+    own = [word for word in words if word.startswith("sweep.") and not word.startswith("sweep.seeds")]
+    return [*space.fixed, *next(space.corners()), *own, *space.launcher, "sweep.jobs=1"]
+
+
+def at_a_small_budget(words):
+    sweep = max(Path().glob("outputs/sweeps/*"), default=Path()).name
+    words = [word.replace("SWEEP", sweep) for word in words]
+    match words:
+        case ["train", "-m", *rest]:
+            return ["train", "-m", *brief_sweep(rest), *BRIEF.split()]
+        case ["train", *_] if "--cfg" not in words:
+            return [*words, *BRIEF.split()]
+        case ["resume", *_]:
+            return [re.sub(r"^train.steps=.*", "train.steps=256", word) for word in words]
+        case ["play", *_]:
+            return [*words, "--seconds", "0.2"]
+    return words
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_a_pages_commands_run_in_order(cli, tmp_path, monkeypatch, page):
+    for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":
+        monkeypatch.setenv(driver, "dummy")
+    if page in EXAMPLES:
+        shutil.copytree(ROOT / "examples" / EXAMPLES[page], tmp_path, dirs_exist_ok=True)
+    for block in blocks(page, "(?:yaml|python|text)"):
+        if named := re.match(r"# ([\w/-]+\.(?:yaml|py))", block):
+            (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / named[1]).write_text(block)
+    (tmp_path / "my-map.txt").write_text("s..f\n")
+    if page in NEED_A_RUN:
+        cli("train", *BRIEF.split())
+    for words in commands(page):
+        assert cli(*at_a_small_budget(words)), words
+
+
+@pytest.mark.slow
+def test_the_python_example(cli):
+    (example,) = blocks("commands", "python")
+    exec(example, names := {})
+    assert names["score"]["return_mean"] > 200 and names["action"] in (0, 1)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', PAGES[page].read_text("utf-8")
+    ):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_reference_is_current_and_explains_every_key_of_the_schemas():
+    text = reference.PAGE.read_text(encoding="utf-8")
+    assert text == reference.page(), "run `make docs`"
+    explained = set(re.findall(r"^\| `(\S+)` \|.*\| \S[^|]* \|$", text, re.M))
+    keys = set(reference.allowed(RunSettings, "")) - {"preset", *reference.GROUPS}
+    for group in reference.GROUPS:
+        keys.update(*(reference.keys_of(group, name) for name in reference.LIBRARY.options(group)))
+    assert keys - explained == set()
+
+
+def test_the_results_page_is_current_and_has_every_preset():
+    figures = results.figures()
+    assert set(figures) == set(Library().options("preset"))
+    assert results.PAGE.read_text(encoding="utf-8") == results.render(figures)
+
+
+def test_a_results_interval_is_students():
+    assert results.interval([1.0, 2.0, 3.0]) == pytest.approx(
+        (2 - 4.3027 / 3**0.5, 2 + 4.3027 / 3**0.5), abs=1e-3
+    )
