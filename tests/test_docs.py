@@ -22,7 +22,7 @@ BRIEF = (
 BRIEF += " tracking.video_frames=0"
 # What a page takes for granted: a folder to run in, or an earlier run.
 EXAMPLES = {"own-agent": "own_agent", "own-game": "own_game"}
-NEED_A_RUN = ("commands", "export", "reports", "runs")
+NEED_A_RUN = ("commands", "export", "faults", "reports")
 NOT_RUN = {
     "hydra/launcher=submitit_slurm": "needs a cluster",
     "hydra/launcher=ray": "needs an environment of its own",

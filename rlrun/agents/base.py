@@ -93,7 +93,6 @@ class Agent(Stateful):
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the agent's YAML file
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
-    learns: ClassVar[bool] = True  # False for a fixed policy
     # "states" for finitely many of them; "model" for their rules as well; "players"; or "one player".
     needs: ClassVar[str | None] = None
     game: ClassVar[str | None] = None  # the one task that it is written for
@@ -149,7 +148,7 @@ class Agent(Stateful):
 class Fixed(Agent):
     """Plays its policy, and learns nothing."""
 
-    learns, masks = False, True
+    masks = True
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         pass

@@ -15,7 +15,7 @@ def parser() -> Parser:
         "  rlrun train env=cartpole schedule=cosine 'network.hidden=[128,128]'\n"
         "  rlrun train '~preset' train.steps=1e5        without the tuned values\n"
         "  rlrun train -m agent.n_step=1,5 seed=0,1,2\n"
-        '  eval "$(rlrun train -sc install=bash)"       complete keys and choices with Tab',
+        '  eval "$(rlrun -sc install=bash)"             complete keys and choices with Tab',
     )
     parser.add_overrides("a group's choice, or any setting")
     parser.add_argument("--multirun", "-m", action="store_true", help="sweep over the values given")
