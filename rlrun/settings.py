@@ -87,6 +87,17 @@ def search_working_directory() -> None:
         sys.path.append(str(Path.cwd()))
 
 
+def import_for_id(env_id: str) -> Any:
+    """The module of an id written as "module:name", or None."""
+    if not (module := env_id.rpartition(":")[0]):
+        return None
+    search_working_directory()
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(f"env.id={env_id}: {module} cannot be imported ({error}).") from None
+
+
 def import_class(path: str, key: str, base: type[T]) -> type[T]:
     """The subclass of `base` that the config key `key` names as "module.Class"."""
     module, _, name = str(path).rpartition(".")

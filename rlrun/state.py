@@ -49,7 +49,10 @@ def left_out(owner: Stateful) -> list[str]:
 
 
 def _is_fixed(value: Any) -> bool:
-    known = type(value).__module__.startswith(("rlrun.", "gymnasium.spaces", "torch"))
+    kind = type(value)
+    known = (
+        kind.__module__.startswith(("rlrun.", "gymnasium.spaces", "torch")) and kind.__name__ != "Generator"
+    )
     return known or callable(value) or dataclasses.is_dataclass(value)
 
 

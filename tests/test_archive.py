@@ -1,4 +1,5 @@
 import numpy as np
+import torch
 
 from rlrun.state import Stateful, left_out
 from rlrun.training import archive
@@ -24,5 +25,7 @@ def test_what_cannot_be_saved_is_named():
         scratch = ("cache",)
 
     owner = Owner()
-    vars(owner).update(count=1, rule=max, cache=Memory(), memory=Memory(), queue=[Memory()])
-    assert left_out(owner) == ["memory", "queue"]
+    vars(owner).update(
+        count=1, rule=max, cache=Memory(), memory=Memory(), queue=[Memory()], dice=torch.Generator()
+    )
+    assert left_out(owner) == ["memory", "queue", "dice"]

@@ -169,7 +169,7 @@ class RolloutAgent(PolicyGradientAgent):
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         length = math.ceil(self.settings.update_every / setup.num_envs)
-        self.rollout = Rollout(length, setup.num_envs, self.obs_field(scaled=True), self.action_field())
+        self.rollout = Rollout(length, setup.num_envs, self.obs_column(scaled=True), self.action_column())
 
     def learn(self, experience: Experience) -> None:
         raise NotImplementedError

@@ -23,8 +23,12 @@ class BoundedPolicy(NetworkPolicy):
         space = self.setup.action_space
         return (space.low + (actions + 1) / 2 * (space.high - space.low)).clip(space.low, space.high)
 
-    def jittered(self, best: Array, noise: Noise, deterministic: bool) -> Array:
-        """How a deterministic actor plays outside training."""
+    def best(self, obs: Array) -> Array:
+        """A deterministic actor's actions, from -1 to 1."""
+        raise NotImplementedError
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        best = self.best(obs)
         if deterministic:
             return self.stretched(best)
         return self.stretched(best + self.setup.settings.noise_sigma * _normal_like(best, noise))

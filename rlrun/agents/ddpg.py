@@ -8,12 +8,11 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import BoundedPolicy, NoiseSettings, NoisyAgent
-from rlrun.agents.continuous import ContinuousAgent, ContinuousSettings, lowest_value
+from rlrun.agents.critics import ContinuousAgent, ContinuousSettings, lowest_value
 from rlrun.agents.schedules import Clock
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 from rlrun.settings import NonNegative, PositiveCount
-from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +29,6 @@ class DeterministicPolicy(BoundedPolicy):
 
     def best(self, obs: Array) -> Array:
         return np.tanh(self.actor.predict(self.scaled(obs)))
-
-    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return self.jittered(self.best(obs), noise, deterministic)
 
 
 class DDPG(NoisyAgent, ContinuousAgent):

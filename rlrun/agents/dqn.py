@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from rlrun.agents.base import Setup
-from rlrun.agents.distributional import Distribution
+from rlrun.agents.c51 import Distribution
 from rlrun.agents.explore.rule import act_on, rule_for
 from rlrun.agents.learner import NetworkPolicy
 from rlrun.agents.off_policy import OffPolicyAgent
 from rlrun.agents.pretrain import fit_to_zero, pretraining_inputs
 from rlrun.agents.schedules import Clock
-from rlrun.agents.target import QSettings, Target
+from rlrun.agents.td import QSettings, Target, td_loss
 from rlrun.envs.base import Step
 from rlrun.jit import Array, lean_kernel
 from rlrun.replay.uniform import Sample
@@ -39,32 +39,6 @@ class DQNSettings(QSettings):
 
     def needs_torch(self) -> str | None:
         return "agent.noisy=true" if self.noisy else None
-
-
-def td_loss(
-    q: Array, action: Array, target: Array, weight: Array, huber: bool
-) -> tuple[Array, Array, float, float]:
-    """Returns the loss's gradient at `q`, each item's error, the mean loss, and the actions' mean Q."""
-    gradient, errors = np.zeros(q.shape, np.float32), np.empty(len(q), np.float32)
-    return gradient, errors, *_td_loss(q, action, target, weight, huber, gradient, errors)
-
-
-@lean_kernel
-def _td_loss(
-    q: Array, action: Array, target: Array, weight: Array, huber: bool, gradient: Array, errors: Array
-) -> tuple[float, float]:
-    n, total_loss, total_q = len(q), 0.0, 0.0
-    for i in range(n):
-        errors[i] = error = q[i, action[i]] - target[i]
-        if huber:
-            slope = min(max(error, -1.0), 1.0)
-            loss = slope * (error - slope / 2)
-        else:
-            slope, loss = 2 * error, error * error
-        gradient[i, action[i]] = weight[i] * slope / n
-        total_loss += weight[i] * loss
-        total_q += q[i, action[i]]
-    return total_loss / n, total_q / n
 
 
 @lean_kernel

@@ -12,8 +12,7 @@ import numpy as np
 from rlrun.agents.base import Agent, Policy, Setup
 from rlrun.agents.learner import LearnerSettings
 from rlrun.agents.schedules import Clock
-from rlrun.envs.base import Step
-from rlrun.envs.game import number_space
+from rlrun.envs.base import Step, number_space
 from rlrun.jit import Array
 from rlrun.streams import Noise
 

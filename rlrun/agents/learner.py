@@ -14,7 +14,7 @@ from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.spec import OptimiserSettings
-from rlrun.replay.uniform import Field
+from rlrun.replay.uniform import Column
 from rlrun.settings import Fraction, Positive, PositiveCount
 
 
@@ -72,12 +72,12 @@ class Learner(Agent):
     def lr(self) -> float:
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
 
-    def obs_field(self, scaled: bool) -> Field:
+    def obs_column(self, scaled: bool) -> Column:
         space = self.setup.obs_space
-        return Field(space.shape, np.float32 if scaled and self.settings.normalise_obs else space.dtype)
+        return Column(space.shape, np.float32 if scaled and self.settings.normalise_obs else space.dtype)
 
-    def action_field(self) -> Field:
-        return Field(self.setup.action_shape, np.int64 if self.setup.discrete else np.float32)
+    def action_column(self) -> Column:
+        return Column(self.setup.action_shape, np.int64 if self.setup.discrete else np.float32)
 
     def take_in(self, obs: Array, step: Step) -> Step:
         """Updates the running scales. Returns the step with its rewards clipped."""

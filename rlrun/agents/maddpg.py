@@ -7,13 +7,12 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import BoundedPolicy, NoiseSettings, NoisyAgent
-from rlrun.agents.dqn import td_loss
 from rlrun.agents.schedules import Clock
+from rlrun.agents.td import td_loss
 from rlrun.jit import Array
 from rlrun.networks.engine import Net
 from rlrun.replay.uniform import Sample
 from rlrun.settings import NonNegative, Positive
-from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +37,6 @@ class Actors(BoundedPolicy):
 
     def best(self, obs: Array) -> Array:
         return joint_actions(self.actors, self.scaled(obs))
-
-    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return self.jittered(self.best(obs), noise, deterministic)
 
 
 class MADDPG(NoisyAgent):

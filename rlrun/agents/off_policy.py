@@ -40,7 +40,7 @@ class OffPolicyAgent(Learner):
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
         replay = self.settings.replay
-        layout = replay.capacity, setup.num_envs, self.obs_field(scaled=False), self.action_field()
+        layout = replay.capacity, setup.num_envs, self.obs_column(scaled=False), self.action_column()
         seed, stack = setup.seed_for("replay"), setup.frame_stack
         self.replay = (
             PrioritisedReplay(*layout, seed, stack, self.reward_shape, alpha=replay.alpha)

@@ -10,14 +10,13 @@ from typing import Literal
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.dqn import td_loss
 from rlrun.agents.explore.rule import act_on, epsilon_greedy
 from rlrun.agents.independent import PlayersNoise
 from rlrun.agents.learner import NetworkPolicy
 from rlrun.agents.mixers import MIXERS
 from rlrun.agents.off_policy import OffPolicyAgent
 from rlrun.agents.schedules import Clock
-from rlrun.agents.target import QSettings, Target
+from rlrun.agents.td import QSettings, Target, td_loss
 from rlrun.jit import Array
 from rlrun.networks.engine import Net
 from rlrun.networks.spec import Width

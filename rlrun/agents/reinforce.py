@@ -23,7 +23,7 @@ class Reinforce(PolicyGradientAgent):
 
     def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.episodes = Episodes(setup.num_envs, self.obs_field(scaled=False), self.action_field())
+        self.episodes = Episodes(setup.num_envs, self.obs_column(scaled=False), self.action_column())
 
     @property
     def value_weight(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import BoundedPolicy
-from rlrun.agents.continuous import ContinuousAgent, ContinuousSettings, lowest_value
+from rlrun.agents.critics import ContinuousAgent, ContinuousSettings, lowest_value
 from rlrun.agents.distributions import LOG_ROOT_TAU
 from rlrun.agents.schedules import Clock
 from rlrun.jit import Array

@@ -34,6 +34,9 @@ class Parser(argparse.ArgumentParser):
             "--allow-import", action="store_true", help="import your own classes that the run names"
         )
 
+    def add_checkpoint(self) -> None:
+        self.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+
     def add_overrides(self, help: str) -> None:
         self.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=help)
 

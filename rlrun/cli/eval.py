@@ -29,7 +29,7 @@ def parser() -> Parser:
     )
     parser.add_run()
     parser.add_overrides("env.*, eval.*, device; output_dir says where to look for RUN")
-    parser.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+    parser.add_checkpoint()
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument(
         "--video-frames", type=int, default=6000, metavar="N", help="the longest film; default: 6000"

@@ -21,7 +21,7 @@ def parser() -> Parser:
     parser.add_overrides("output_dir says where to look for RUN; tracking.uri names another registry")
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="write an ONNX file")
     parser.add_argument("--register", metavar="NAME", help="add a version of this model to MLflow's registry")
-    parser.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+    parser.add_checkpoint()
     return parser
 
 

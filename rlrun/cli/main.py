@@ -54,7 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception as error:
-        if trouble := disk_trouble(error):
+        # An error with a note has come from inside the loop, where it is an environment's or an agent's.
+        if (trouble := disk_trouble(error)) and not hasattr(error, "__notes__"):
             print(f"rlrun: {trouble}.", file=sys.stderr)
         else:  # a fault in a user's own code, or in ours, is found by its traceback
             traceback.print_exc()

@@ -29,7 +29,7 @@ def parser() -> Parser:
     parser.add_argument(
         "--scale", type=int, metavar="N", help="window pixels to a game pixel; default: to fit"
     )
-    parser.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+    parser.add_checkpoint()
     parser.add_argument("--allow-import", action="store_true", help="import your own classes that RUN names")
     parser.add_config_dir()
     return parser
@@ -43,7 +43,7 @@ def run(args: Namespace) -> Outcome:
     if len(runs) > 1:
         raise UserError(f"play takes one RUN, not {' and '.join(runs)}. Write settings as KEY=VALUE.")
 
-    from rlrun.cli.players import Person, Player, Trained, Viewing, play
+    from rlrun.cli.viewing import Person, Player, Trained, Viewing, play
     from rlrun.config.library import Library
     from rlrun.training.stored import open_run
 

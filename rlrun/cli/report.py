@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
+from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table, writing
 from rlrun.errors import UserError
 
 MOST_ROWS = 10
@@ -50,31 +50,27 @@ def run(args: Namespace) -> Outcome:
     from rlrun.sweeps.report import write_report
     from rlrun.tracking.progress import for_stderr
 
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with for_stderr().doing("drawing"):
-            report = write_report(folders, out)
-    except OSError as error:
-        raise UserError(f"--out {args.out} cannot be written ({error.strerror}).") from None
+    with writing(out, "--out"), for_stderr().doing("drawing"):
+        report = write_report(folders, out)
     return Outcome(report, _summary(report))
 
 
 def _summary(report: dict[str, Any]) -> str:
-    from rlrun.sweeps.report.findings import count, number
+    from rlrun.sweeps.display import counted, figure
     from rlrun.tracking.folder import shown
 
     rows: list[tuple[Any, ...]] = [
         ("rank", f"IQM of {report['objective']}", "95% interval", "seeds", "setting")
     ]
     for row in report["ranking"][:MOST_ROWS]:
-        interval = "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
-        rows.append((row["rank"], number(row["iqm"]), interval, row["seeds"], row["setting"]))
+        interval = "" if row["low"] is None else f"{figure(row['low'])} to {figure(row['high'])}"
+        rows.append((row["rank"], figure(row["iqm"]), interval, row["seeds"], row["setting"]))
     lines = [f"{finding['title']}. {finding['text']}" for finding in [report["verdict"], *report["cautions"]]]
     for winner in report["winners"]:
-        score = f"{number(winner['score'])}{', held out' * winner['held_out']}"
+        score = f"{figure(winner['score'])}{', held out' * winner['held_out']}"
         setting = " ".join(winner["setting"]) or "its one setting"
         lines.append(f"{winner['sweep']} chose {setting} ({score}). {winner['disagreement']}".strip())
     if report["not_ranked"]:
-        lines.append(f"Not ranked: {count(len(report['not_ranked']), 'run')}, which the report lists.")
+        lines.append(f"Not ranked: {counted(len(report['not_ranked']), 'run')}, which the report lists.")
     files = [("Report", shown(Path(report["report"]))), ("Table", shown(Path(report["csv"])))]
     return "\n\n".join([table(rows)] * bool(report["ranking"]) + ["\n".join(lines), table(files)])

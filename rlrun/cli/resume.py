@@ -13,6 +13,7 @@ def parser() -> Parser:
     )
     parser.add_run()
     parser.add_overrides("a larger train.steps, for one; output_dir says where to look for RUN")
+    parser.add_config_dir()  # for a sweep whose own has moved; a run needs none
     return parser
 
 
@@ -29,6 +30,6 @@ def run(args: Namespace) -> Outcome:
     if folder.is_sweep:
         from rlrun.sweeps.sweep import resume_sweep
 
-        return sweep_outcome(resume_sweep(folder, changes, args.allow_import))
+        return sweep_outcome(resume_sweep(folder, changes, args.config_dir, args.allow_import))
     result = resume(folder, changes, Oversight(for_stderr()), args.allow_import)
     return Outcome(result, summary(result))

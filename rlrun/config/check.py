@@ -41,6 +41,7 @@ class Config:
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
+    notes: tuple[str, ...] = ()  # for the user, when a run starts
 
 
 def check(values: dict[str, Any]) -> Config:
@@ -55,7 +56,7 @@ def check(values: dict[str, Any]) -> Config:
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     _check_solved(run, env, task)
     agent, setup = agent_setup(run, task)
-    check_sizes(setup.settings, setup.network, task.obs_space, env.num_envs)
+    check_sizes(setup.settings, setup.network, task.obs_space, env)
     frames = 1 if isinstance(task.obs_space, Joint) else env.frame_stack or 1  # a row holds all of its own
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}

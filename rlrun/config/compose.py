@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.base import Agent
 from rlrun.config.check import Config, check, env_spec, task_for
 from rlrun.config.fit import Mismatch, Task, obstacle
-from rlrun.config.library import GROUPS, Library
-from rlrun.config.overrides import changed, parse_overrides, refuse_sweep
+from rlrun.config.library import BY_NAME, GROUPS, Library
+from rlrun.config.overrides import changed, flattened, parse_overrides, refuse_sweep
 from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.spaces import is_picture
 from rlrun.errors import UserError
@@ -39,7 +40,9 @@ def _compose(words: Sequence[str], library: Library) -> Config:
         if suited == "cnn" and "network" not in typed and values["network"]["name"] == "mlp"
         else []
     )
-    if preset := typed["preset"] if "preset" in typed else values["preset"] or find_preset(values, library):
+    preset, untuned = typed.get("preset", values["preset"]), flattened(values)
+    if preset := find_preset(values, library) if preset == BY_NAME else preset:
+        library.require("preset", preset)
         more.append(f"preset@_global_={preset}")
     if more:
         # A preset tunes the network that suits the observation. It says nothing about another one.
@@ -49,10 +52,16 @@ def _compose(words: Sequence[str], library: Library) -> Config:
         values = _with_epsilon(values, overrides)
 
     try:
-        return check({key: value for key, value in values.items() if key != "sweep"})
+        config = check({key: value for key, value in values.items() if key != "sweep"} | {"preset": preset})
     except Mismatch as error:
         able = able_agents(agent_classes(library), error.task)
         raise UserError(f"{error} Agents that can: {', '.join(able)}.") from None
+    notes = [
+        f"{place}: the preset sets {key}={value}, in place of {untuned[key]}. To drop it, add '~preset'."
+        for key, value in flattened(values).items()
+        if preset and untuned.get(key, value) != value and (place := library.place_outside_presets(key))
+    ]
+    return replace(config, notes=tuple(notes))
 
 
 def _with_preset(

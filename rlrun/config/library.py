@@ -22,6 +22,7 @@ from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue
 from rlrun.config.user_files import BUILT_IN, place_of
 from rlrun.errors import UserError, suggest
 
+BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
 GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
 
 
@@ -84,7 +85,7 @@ class Library:
                 )
             values[group] = {"name": choices.get(group)} | values[group]
         self.guard(values)
-        return values | {"preset": choices.get("preset@_global_")}
+        return values | {"preset": choices.get("preset@_global_") or values.get("preset", BY_NAME)}
 
     def unresolved(self, choices: Sequence[str]) -> Any:
         return OmegaConf.to_container(self._from_files(tuple(choices))[0])
@@ -102,6 +103,11 @@ class Library:
                 place = not was_typed and place_of(line, self.folders)
                 lines.append(f"{place}: {line}" if place else line)
             raise UserError("\n".join(lines)) from None
+
+    def place_outside_presets(self, key: str) -> str | None:
+        """Where a file of the user's sets this key, unless a preset of theirs does too."""
+        place = place_of(f"{key}=", self.folders)
+        return None if not place or key == "preset" or Path(place).parent.name == "preset" else place
 
     def _compose_files(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
         composed = self.load(overrides)

@@ -5,16 +5,24 @@ from typing import Any
 
 from gymnasium.spaces import Box
 
+from rlrun.envs.base import EnvSpec
 from rlrun.envs.joint import Joint
 from rlrun.errors import UserError
 from rlrun.networks.spec import Layers, NetworkSpec
 
 MOST_WEIGHTS = 10**8
+MOST_REPLAY_BYTES = 10**12  # a run also holds it to the memory of the machine that it starts on
 MOST_IN_A_PASS = 10**9  # inputs and dense layers' outputs, over all rows of one batch
 
 
-def check_sizes(settings: Any, network: NetworkSpec, obs_space: Box, num_envs: int) -> None:
+def check_sizes(settings: Any, network: NetworkSpec, obs_space: Box, env: EnvSpec) -> None:
     per_row = math.prod(obs_space.shape)
+    capacity = getattr(getattr(settings, "replay", None), "capacity", 0)
+    most = MOST_REPLAY_BYTES * (env.frame_stack or 1) // (per_row * obs_space.dtype.itemsize)
+    if isinstance(capacity, int) and capacity > most:
+        raise UserError(
+            f"agent.replay.capacity={capacity}: the limit is {most:,}, which takes 1 TB of memory."
+        )
     if isinstance(network, Layers):
         per_row += sum(network.hidden)
         shape = obs_space.shape[1:] if isinstance(obs_space, Joint) else obs_space.shape
@@ -23,7 +31,7 @@ def check_sizes(settings: Any, network: NetworkSpec, obs_space: Box, num_envs: i
                 f"network.hidden={list(network.hidden)}: this network has {weights:,} weights, "
                 f"and the limit is {MOST_WEIGHTS:,}."
             )
-    rows = {"env.num_envs": num_envs, "agent.batch_size": getattr(settings, "batch_size", 1)}
+    rows = {"env.num_envs": env.num_envs, "agent.batch_size": getattr(settings, "batch_size", 1)}
     if not hasattr(settings, "replay"):  # a rollout goes through the network whole
         rows["agent.update_every"] = getattr(settings, "update_every", 1)
     for key, count in rows.items():

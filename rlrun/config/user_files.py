@@ -43,7 +43,7 @@ class UserFiles(FileConfigSource):
         assert path
         try:
             text = path.read_text(encoding="utf-8-sig")
-            lines = dict(_keys(yaml.compose(text)))
+            lines = _lines_of(yaml.compose(text), path)
             _lines.pop((Path(self.path), name), None)  # so that the order is that of the latest reading
             _lines[Path(self.path), name] = path, lines
             values = OmegaConf.to_container(OmegaConf.create(text)) if lines else yaml.safe_load(text) or {}
@@ -78,10 +78,26 @@ class UserFiles(FileConfigSource):
 SourcesRegistry.instance().register(UserFiles)
 
 
-def _keys(node: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+def _lines_of(root: Any, path: Path) -> dict[str, int]:
+    """Each dotted key's line. What YAML would read in a way that nobody means is refused."""
+    lines: dict[str, int] = {}
+    for key, line, node in _entries(root):
+        if key in lines and not isinstance(node, yaml.MappingNode):
+            raise UserError(f"{path}, line {line}: duplicate key {key}, which line {lines[key]} has set.")
+        if node.tag.endswith((":int", ":float")) and re.fullmatch(r"[-+]?0\d+|.*:.*", node.value):
+            raise UserError(
+                f"{path}, line {line}: YAML reads {node.value} in base 8 or 60. Write it plainly."
+            )
+        if key == "defaults" and any(getattr(item, "value", None) == "" for item in node.value):
+            raise UserError(f"{path}, line {line}: defaults has an empty item.")
+        lines[key] = line
+    return lines
+
+
+def _entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-        yield f"{prefix}{key.value}", key.start_mark.line + 1
-        yield from _keys(value, f"{prefix}{key.value}.")
+        yield f"{prefix}{key.value}", key.start_mark.line + 1, value
+        yield from _entries(value, f"{prefix}{key.value}.")
 
 
 def _nested(values: dict[Any, Any]) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from pydantic import Field
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, StateLost, Step, apply_time_limit
+from rlrun.envs.base import Envs, EnvSpec, Purpose, StateLost, Step, apply_time_limit
 from rlrun.errors import UserError, needing, suggest
 from rlrun.jit import Array
 from rlrun.settings import Fraction, Int
@@ -85,7 +85,7 @@ class AtariEnvs(Envs):
         # All of them step, and what the inactive ones do is ignored.
         results = [game.step(actions.astype(np.int64)) for game in self.games]
         reward, terminated = results[0][1].astype(np.float64), results[0][2] & active
-        truncated, limit = np.zeros(self.count, np.bool_), self.spec.max_episode_steps or NO_LIMIT
+        truncated, limit = np.zeros(self.count, np.bool_), self.spec.limit
         ended = apply_time_limit(self.lengths, active, terminated, truncated, limit)
         return Step(self._shown(results), reward, terminated, truncated, ended, active)
 

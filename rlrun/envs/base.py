@@ -100,6 +100,10 @@ class EnvSpec:
     breakdown: ClassVar[tuple[str, str, str] | None] = None  # a figure, to be shown by two others
     still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
 
+    @property
+    def limit(self) -> int:
+        return self.max_episode_steps or NO_LIMIT
+
     def refuse_frames(self, reason: str, keys: Sequence[str] = ("frame_skip",)) -> None:
         """For an environment in which frames cannot be skipped, or stacked."""
         for key in keys:
@@ -154,3 +158,8 @@ def _count_steps(
             truncated[i] = ended[i] and not terminated[i]  # a true end on the last step is a true end
             if ended[i]:
                 lengths[i] = 0
+
+
+def number_space(size: int) -> Box:
+    largest = float(np.finfo(np.float32).max)
+    return Box(-largest, largest, (size,), np.float32)

@@ -1,7 +1,7 @@
 """Our compiled games as environments."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -12,12 +12,12 @@ from pydantic import Field
 from rlrun.envs.base import (
     MOST_ENVS,
     MOST_OUTSIDE_ENVS,
-    NO_LIMIT,
     Envs,
     EnvSpec,
     Purpose,
     Step,
     apply_time_limit,
+    number_space,
 )
 from rlrun.errors import UserError, suggest
 from rlrun.games.batch import Batch
@@ -36,9 +36,9 @@ def padded_actions(names: tuple[str, ...], ale_actions: bool) -> tuple[str, ...]
     return names + ("noop",) * (ALE_ACTIONS - len(names)) if ale_actions else names
 
 
-def number_space(size: int) -> Box:
-    largest = float(np.finfo(np.float32).max)
-    return Box(-largest, largest, (size,), np.float32)
+def refuse_unknown_rewards(given: Iterable[str], known: Iterable[str]) -> None:
+    for key in (f"env.rewards.{name}" for name in given if name not in known):
+        raise UserError(f"{key} is not a reward. {suggest(key, [f'env.rewards.{name}' for name in known])}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +62,7 @@ class GameSpec(EnvSpec):
     def instance(self) -> Game:
         """The game with its options, checked against the other settings."""
         game = parse(import_class(self.game, "env.game", Game), self.options, "env.options.")
-        for name in self.rewards.keys() - game.rewards.keys():
-            known = [f"env.rewards.{known}" for known in game.rewards]
-            raise UserError(f"env.rewards.{name} is not a reward. {suggest(f'env.rewards.{name}', known)}")
+        refuse_unknown_rewards(self.rewards, game.rewards)
         views = [*game.views(), *(["state"] if game.raw_size() else []), "pixels"]
         if self.obs not in views:
             raise UserError(f"env.obs={self.obs} is not a choice for this game. {suggest(self.obs, views)}")
@@ -134,9 +132,7 @@ class GameEnvs(Envs):
         reward, terminated = self.batch.press(active, actions, spec.frame_skip, spec.num_steps)
         self._observe(active, obs := self._blank())
         truncated = np.zeros(self.count, np.bool_)
-        ended = apply_time_limit(
-            self.lengths, active, terminated, truncated, spec.max_episode_steps or NO_LIMIT
-        )
+        ended = apply_time_limit(self.lengths, active, terminated, truncated, spec.limit)
         return Step(obs, reward, terminated, truncated, ended, active)
 
     def restart(self, step: Step) -> Array:

@@ -1,7 +1,6 @@
 """Any Gymnasium environment, by its id."""
 
 import functools
-import importlib
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from rlrun.envs.cartpole import CartPoles
 from rlrun.envs.singles import Singles
 from rlrun.envs.vector import Vector
 from rlrun.errors import UserError, suggest
-from rlrun.settings import search_working_directory
+from rlrun.settings import import_for_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +24,8 @@ class GymSpec(EnvSpec):
 
     @functools.cached_property
     def registration(self) -> Registration:
-        module, _, name = self.id.rpartition(":")
-        if module:
-            search_working_directory()
-            try:
-                importlib.import_module(module)
-            except ImportError as error:
-                raise UserError(f"env.id={self.id}: {module} cannot be imported ({error}).") from None
+        import_for_id(self.id)
+        name = self.id.rpartition(":")[2]
         if name not in gymnasium.registry:
             raise UserError(f"env.id={self.id} is not a Gymnasium id. {suggest(name, gymnasium.registry)}")
         return gymnasium.registry[name]

@@ -12,7 +12,8 @@ import numpy as np
 import pygame
 
 from rlrun.envs import repairs
-from rlrun.errors import UserError, suggest
+from rlrun.envs.game import refuse_unknown_rewards
+from rlrun.errors import UserError
 from rlrun.jit import Array
 
 _ONE_AT_A_TIME = threading.RLock()
@@ -158,8 +159,6 @@ class Original:
 
 
 def _check(game: Any, recipe: Recipe) -> None:
-    for name in recipe.rewards.keys() - game.rewards.keys():
-        known = [f"env.rewards.{known}" for known in game.rewards]
-        raise UserError(f"env.rewards.{name} is not a reward. {suggest(f'env.rewards.{name}', known)}")
+    refuse_unknown_rewards(recipe.rewards, game.rewards)
     if game.allowed_fps not in (None, recipe.fps):
         raise UserError(f"env.fps={recipe.fps}: this game runs only at env.fps={game.allowed_fps}.")

@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
-from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose
-from rlrun.envs.game import GameSpec, number_space, padded_actions
+from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose, number_space
+from rlrun.envs.game import GameSpec, padded_actions
 from rlrun.envs.ids import GAMES, class_path
 from rlrun.envs.original import Original, Recipe, import_ple
 from rlrun.envs.singles import Singles

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
+from rlrun.envs.base import Envs, EnvSpec, Purpose, Step, apply_time_limit
 from rlrun.games import rps
 from rlrun.jit import Array
 from rlrun.settings import Fraction
@@ -95,8 +95,7 @@ class RPSEnvs(Envs):
         self.tallies[:, :3] += won
         self.tallies[np.arange(self.count), 3 + moves[:, 0]] += active
         terminated, truncated = np.zeros((2, self.count), np.bool_)
-        limit = self.spec.max_episode_steps or NO_LIMIT
-        ended = apply_time_limit(self.lengths, active, terminated, truncated, limit)
+        ended = apply_time_limit(self.lengths, active, terminated, truncated, self.spec.limit)
         return Step(rps.observe(self.tables, 0), won[:, 0].copy(), terminated, truncated, ended, active)
 
     def restart(self, step: Step) -> Array:

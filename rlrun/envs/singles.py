@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, StateLost, Step, apply_time_limit
+from rlrun.envs.base import Envs, EnvSpec, StateLost, Step, apply_time_limit
 from rlrun.envs.spaces import Actions, Observations
 from rlrun.errors import RunError
 from rlrun.games.exact import Model, tabulate
@@ -82,7 +82,7 @@ class Singles(Envs):
         )
         self.obs_space, self.action_space = self.observations.space, self.actions.space
         self.fps = (envs[0].metadata.get("render_fps") or 30) / spec.frame_skip
-        self.limit = spec.max_episode_steps or NO_LIMIT
+        self.limit = spec.limit
         self.lengths = np.zeros(self.count, np.int64)
 
     def reset(self, seeds: Sequence[int]) -> Array:

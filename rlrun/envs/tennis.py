@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from gymnasium.spaces import Box
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
+from rlrun.envs.base import Envs, EnvSpec, Purpose, Step, apply_time_limit
 from rlrun.envs.joint import Joint, returns_by_player
 from rlrun.games import tennis
 from rlrun.jit import Array
@@ -58,7 +58,7 @@ class TennisEnvs(Envs):
     def step(self, actions: Array, active: Array) -> Step:
         actions = np.asarray(actions, np.float32).reshape(self.count, 2, 2)  # the kernel checks no bounds
         reward, shares, terminated = tennis.play(self.courts, actions, active)
-        truncated, limit = np.zeros(self.count, np.bool_), self.spec.max_episode_steps or NO_LIMIT
+        truncated, limit = np.zeros(self.count, np.bool_), self.spec.limit
         ended = apply_time_limit(self.lengths, active, terminated, truncated, limit)
         return Step(tennis.observe(self.courts), reward, terminated, truncated, ended, active, shares)
 

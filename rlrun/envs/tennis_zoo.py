@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
-from rlrun.envs.game import number_space
+from rlrun.envs.base import number_space
 from rlrun.envs.tennis import TennisEnvs, TennisSpec
 from rlrun.games.tennis import PLAYERS
 from rlrun.jit import Array

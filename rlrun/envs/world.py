@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from rlrun.envs.base import NO_LIMIT, Envs, EnvSpec, Purpose, Step, apply_time_limit
+from rlrun.envs.base import Envs, EnvSpec, Purpose, Step, apply_time_limit
 from rlrun.envs.numbered import Numbered
 from rlrun.errors import UserError, suggest
 from rlrun.games.exact import Model
@@ -97,8 +97,7 @@ class WorldEnvs(Envs):
     def step(self, actions: Array, active: Array) -> Step:
         reward, terminated = _move(self._tables, self.states, self.streams, self.visits, actions, active)
         truncated = np.zeros(self.count, np.bool_)
-        limit = self.spec.max_episode_steps or NO_LIMIT
-        ended = apply_time_limit(self.lengths, active, terminated, truncated, limit)
+        ended = apply_time_limit(self.lengths, active, terminated, truncated, self.spec.limit)
         return Step(self.observations.take(self.states, axis=0), reward, terminated, truncated, ended, active)
 
     def restart(self, step: Step) -> Array:

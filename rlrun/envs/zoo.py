@@ -13,7 +13,7 @@ from pydantic import Field
 from rlrun.envs.base import MOST_OUTSIDE_ENVS, Envs, EnvSpec, Purpose
 from rlrun.envs.together import Together, TogetherEnvs
 from rlrun.errors import UserError, needing, suggest
-from rlrun.settings import Int, search_working_directory
+from rlrun.settings import Int, import_for_id
 
 SUPPORTED = "rlrun takes PettingZoo's parallel environments, in which all players move at once"
 
@@ -42,11 +42,7 @@ class PettingZooSpec(EnvSpec):
             importlib.import_module("mpe2")  # which registers its environments
         module, _, name = self.id.rpartition(":")
         if module:
-            search_working_directory()
-            try:
-                found = getattr(importlib.import_module(module), name, None)
-            except ImportError as error:
-                raise UserError(f"env.id={self.id}: {module} cannot be imported ({error}).") from None
+            found = getattr(import_for_id(self.id), name, None)
             # A stored config may name rlrun's modules unasked, so of those only an environment is called.
             is_env = isinstance(found, type) and issubclass(found, pettingzoo.ParallelEnv)
             if callable(found) and (is_env or module.partition(".")[0] != "rlrun"):

@@ -157,6 +157,10 @@ class CompiledNet:
         return out
 
     def backward(self, gradient: Array) -> None:
+        if gradient.shape != (len(self._obs), self.sizes[-1]):  # the kernels check no bounds
+            raise ValueError(
+                f"A gradient of shape {gradient.shape} is not that of the last `forward`'s outputs."
+            )
         _backward(
             self.weights,
             self.widths,

@@ -44,7 +44,7 @@ class Optimiser(Protocol):
 
 @dataclass(frozen=True)
 class Engine:
-    name: str  # "compiled" or "torch"
+    name: str  # "compiled", "torch", or "none" for an agent that asks for neither; its networks are torch's
     device: str = "cpu"
 
     def net(self, spec: NetworkSpec, shape: Shape, seed: int) -> Net:

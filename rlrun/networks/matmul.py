@@ -5,6 +5,7 @@ is written as LLVM instructions. Each entry is summed in index order whatever th
 result does not depend on how many rows there are.
 """
 
+import math
 from typing import Any
 
 import llvmlite.binding
@@ -24,7 +25,7 @@ WIDE = 64 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
 
 def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
     """Starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
     room = np.zeros(size + 64, np.uint8)
     skip = -room.ctypes.data % 64
     return room[skip : skip + size].view(dtype).reshape(shape)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlrun.jit import Array, kernel
-from rlrun.replay.uniform import Field
+from rlrun.replay.uniform import Column
 from rlrun.state import Stateful
 
 
@@ -16,9 +16,11 @@ def discounted_returns(rewards: Array, gamma: float, last_value: float) -> Array
 
 
 class Episodes(Stateful):
-    def __init__(self, envs: int, obs: Field, action: Field) -> None:
+    def __init__(self, envs: int, obs: Column, action: Column) -> None:
         # Each environment's running episode: observations, actions and rewards. These grow as needed.
-        self.running = [np.zeros((envs, 64, *field.shape), field.dtype) for field in (obs, action, Field())]
+        self.running = [
+            np.zeros((envs, 64, *column.shape), column.dtype) for column in (obs, action, Column())
+        ]
         self.lengths = np.zeros(envs, np.int64)
         self.finished: list[tuple[Array, Array, Array]] = []
         self.finished_steps = 0

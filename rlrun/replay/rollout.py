@@ -6,7 +6,7 @@ import numpy as np
 
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
-from rlrun.replay.uniform import Field
+from rlrun.replay.uniform import Column
 from rlrun.state import Stateful
 
 
@@ -45,7 +45,7 @@ def advantages(
 
 
 class Rollout(Stateful):
-    def __init__(self, length: int, envs: int, obs: Field, action: Field) -> None:
+    def __init__(self, length: int, envs: int, obs: Column, action: Column) -> None:
         self.obs = np.zeros((length, envs, *obs.shape), obs.dtype)
         self.actions = np.zeros((length, envs, *action.shape), action.dtype)
         self.log_probs, self.values, self.rewards, self.last_values = np.zeros((4, length, envs), np.float32)

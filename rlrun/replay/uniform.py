@@ -28,7 +28,6 @@ class Sample(NamedTuple):
     reward: Array  # the discounted sum of up to n rewards
     next_obs: Array  # where those steps led
     discount: Array  # gamma to the number of those steps, or 0 if they ended the task
-    done: Array  # whether they ended the task
     weight: Array  # each item's importance weight
     slots: Array  # (environment, position) of each item
 
@@ -102,7 +101,7 @@ def _unstack(frames: Array, ages: Array, env: int, newest: int, out: Array, row:
 @lean_kernel
 def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
     frames, actions, rewards, kinds, ages = rings
-    obs, action, reward, next_obs, discount, done = out
+    obs, action, reward, next_obs, discount = out
     length = kinds.shape[1]
     for i in range(len(slots)):
         later = min(i + 8, len(slots) - 1)  # waiting for memory is most of the cost, so it is asked for early
@@ -121,7 +120,7 @@ def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> No
                 if ended or kinds[env, position] == NO_STEP:
                     break
             reward[i, player] = total
-        discount[i], done[i] = 0.0 if ended else factor, ended
+        discount[i] = 0.0 if ended else factor
         for j in range(action.shape[1]):
             action[i, j] = actions[env, first, j]
         _unstack(frames, ages, env, first, obs, i)
@@ -133,7 +132,7 @@ def _ones(count: int) -> Array:
     return np.ones(count, np.float32)
 
 
-class Field(NamedTuple):
+class Column(NamedTuple):
     shape: tuple[int, ...] = ()
     dtype: Any = np.float32
 
@@ -141,19 +140,19 @@ class Field(NamedTuple):
 class Replay(Stateful):
     """With `stack` above 1, an observation's first axis is its frames, oldest first."""
 
-    scratch = (*RINGS, "rings", "fields", "_room")
+    scratch = (*RINGS, "rings", "columns", "_room")
 
     def __init__(
         self,
         capacity: int,
         envs: int,
-        obs: Field,
-        action: Field,
+        obs: Column,
+        action: Column,
         seed: int,
         stack: int = 1,
         reward_shape: tuple[int, ...] = (),
     ) -> None:
-        self.fields, self.stack = (obs, action, Field(reward_shape)), stack
+        self.columns, self.stack = (obs, action, Column(reward_shape)), stack
         slots = (envs, max(math.ceil(capacity / envs), 2) + stack)
         # Sampling mostly waits for memory, so a slot is laid out to touch few cache lines.
         self.frames = aligned_zeros((*slots, math.prod(obs.shape) // stack), obs.dtype)
@@ -204,14 +203,14 @@ class Replay(Stateful):
 
     def _make_room(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """A sample's arrays, and the same memory as rows for the kernel."""
-        obs_field, action_field, reward_field = self.fields
-        obs, next_obs = (aligned_zeros((n, *obs_field.shape), obs_field.dtype) for _ in range(2))
-        action = np.empty((n, *action_field.shape), action_field.dtype)
-        reward = np.empty((n, *reward_field.shape), np.float32)
-        discount, done = np.empty(n, np.float32), np.empty(n, np.bool_)
+        obs_column, action_column, reward_column = self.columns
+        obs, next_obs = (aligned_zeros((n, *obs_column.shape), obs_column.dtype) for _ in range(2))
+        action = np.empty((n, *action_column.shape), action_column.dtype)
+        reward = np.empty((n, *reward_column.shape), np.float32)
+        discount = np.empty(n, np.float32)
         frames, next_frames = obs.reshape(n, self.stack, -1), next_obs.reshape(n, self.stack, -1)
-        rows = frames, action.reshape(n, -1), reward.reshape(n, -1), next_frames, discount, done
-        return (obs, action, reward, next_obs, discount, done), rows
+        rows = frames, action.reshape(n, -1), reward.reshape(n, -1), next_frames, discount
+        return (obs, action, reward, next_obs, discount), rows
 
     def state_dict(self) -> dict[str, Any]:
         used = self.heads.max() + 1  # memory that was never written is neither saved nor touched

@@ -158,11 +158,7 @@ class Dispatcher:
         job.status, job.error, self.unsaved = status, error, True
         self.plan.ended(job)
         run = Ticket(self.folder.path, job.number).run
-        if (
-            status == "failed"
-            and (run.path / "run.json").exists()
-            and run.info()["status"] in ("running", "killed")
-        ):
+        if status == "failed" and run.exists and run.info()["status"] in ("running", "killed"):
             run.update_info(status="failed", error=error)
             self.notices.submit(lambda: self.courier().deliver(run, self.display.warn))
         self.display.ended(job)

@@ -1,6 +1,7 @@
 """A sweep's progress on stderr: one live table on a terminal, and a line for each job elsewhere."""
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -19,11 +20,11 @@ STYLES = {"running": "cyan", "finished": "green", "failed": "red", "pruned": "ye
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def figure(value: float | None) -> str:
-    if value is None:
+    if value is None or not math.isfinite(value):
         return ""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 

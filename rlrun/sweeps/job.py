@@ -73,7 +73,7 @@ def _train(ticket: Ticket, progress: Progress, stop: StopRequest) -> None:
     oversight = Oversight(progress, stop, prune)
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
-    if not (folder.path / "run.json").exists():
+    if not folder.exists:
         start(check(at_home(orders["config"], folder)), oversight, folder.path, **orders["info"])
     elif folder.info()["status"] == "pruned":
         raise Pruned

@@ -5,12 +5,15 @@ trial is run. In "confirm" the leaders run on fresh seeds, and the best of them 
 winner runs on fresh seeds and fresh episodes again, which gives a score that no choice has flattered.
 """
 
+import json
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlrun.settings import parse
 from rlrun.sweeps import pruning
 from rlrun.sweeps.space import Space
+from rlrun.tracking.folder import RunFolder
 
 STAGES = ("search", "confirm", "score")
 
@@ -139,3 +142,7 @@ class Plan:
         for trial in chosen:
             for seed in range(first, first + len(self.seeds)):
                 self._add_job(trial, seed)
+
+
+def load_plan(folder: RunFolder) -> Plan:
+    return parse(Plan, folder.read(folder.plan.name, json.loads), "plan.json: ")

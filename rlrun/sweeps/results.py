@@ -109,7 +109,7 @@ def with_runs(result: dict[str, Any], folder: RunFolder, plan: Plan) -> dict[str
         }
         if job.status == "finished":
             facts = with_places(run.info().get("result") or {}, run) | facts
-        elif (run.path / "run.json").exists():
+        elif run.exists:
             facts = {
                 "run_id": run.run_id,
                 "run_dir": str(run.path),

@@ -92,9 +92,13 @@ def read_space(words: Sequence[str], library: Library) -> Space:
         raise UserError(
             f"This sweep has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Try a search: sweep=tpe."
         )
+    refuse_many_workers(settings, launcher)
+    return Space(settings, fixed, list(axes.values()), seeds, launcher)
+
+
+def refuse_many_workers(settings: SweepSettings, launcher: list[str]) -> None:
     if not launcher and (settings.jobs or 0) > MOST_WORKERS:
         raise UserError(f"sweep.jobs={settings.jobs}: without a launcher, the limit is {MOST_WORKERS}.")
-    return Space(settings, fixed, list(axes.values()), seeds, launcher)
 
 
 def _axis(override: Override) -> Axis:

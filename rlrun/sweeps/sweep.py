@@ -1,6 +1,6 @@
 """A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
 
-import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,9 +15,10 @@ from rlrun.sweeps import results
 from rlrun.sweeps.dispatch import Dispatcher
 from rlrun.sweeps.display import Display, counted
 from rlrun.sweeps.launchers import Launch
-from rlrun.sweeps.plan import Plan
+from rlrun.sweeps.plan import Plan, load_plan
 from rlrun.sweeps.settings import SweepSettings
-from rlrun.sweeps.space import Space, read_space
+from rlrun.sweeps.space import Space, read_space, refuse_many_workers
+from rlrun.sweeps.tickets import Ticket
 from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
@@ -59,7 +60,7 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
         "tracking": first.values["tracking"],
     }
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
-    with folder.creating(config, imports=any(map(outside_code, checked))):
+    with folder.creating(config, imports=bool(_doubtful(plan)) or any(map(outside_code, checked))):
         write_json(folder.plan, plain(plan))
         return _carry_out(folder, plan, library, configs)
 
@@ -74,9 +75,13 @@ def _with_runs_found(space: Space, first: Config) -> Space:
     return space
 
 
-def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool) -> dict[str, Any]:
+def resume_sweep(
+    folder: RunFolder, changes: dict[str, Any], config_dirs: Sequence[str], allow_import: bool
+) -> dict[str, Any]:
+    """`config_dirs`, if any, are where the user's YAML files are now."""
     with folder.claim():
         plan = load_plan(folder)
+        plan.config_dirs = [str(path) for path in Library(config_dirs).folders] or plan.config_dirs
         for key in changes.keys() - {"sweep.jobs"}:
             raise UserError(
                 f"{key}={changes[key]} cannot change when a sweep is resumed. Only sweep.jobs can."
@@ -85,15 +90,10 @@ def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool)
             SweepSettings, changed({"sweep": plain(plan.space.settings)}, changes)["sweep"], "sweep."
         )
         plan.space = replace(plan.space, settings=settings)
+        refuse_many_workers(settings, plan.space.launcher)
         library = Library(plan.config_dirs, plan.config_name)
         if not allow_import:
-            library.guard = refuse_outside_code
-            for word in filter(lambda word: "_target_" in word, plan.space.launcher):
-                raise UserError(f"This sweep would import {word}. If you trust it, add --allow-import.")
-            for path in [*folder.path.glob("jobs/????.json")]:
-                refuse_outside_code(json.loads(path.read_text(encoding="utf-8"))["config"])
-            for corner in plan.space.corners():
-                compose([*plan.space.fixed, *corner], library)
+            _refuse_outside_code(folder, plan, library)
         if plan.space.launcher:
             Launch(plan.space.launcher, plan.config_dirs).check()
         # A job that failed gets another chance, unless later choices rest on its failure.
@@ -107,8 +107,28 @@ def resume_sweep(folder: RunFolder, changes: dict[str, Any], allow_import: bool)
         return _carry_out(folder, plan, library, {})
 
 
-def load_plan(folder: RunFolder) -> Plan:
-    return parse(Plan, json.loads(folder.plan.read_text(encoding="utf-8")), "plan.json: ")
+def _doubtful(plan: Plan) -> list[str]:
+    """What in a plan could make Hydra or a launcher run outside code."""
+    harmless = r"hydra/launcher=\w+|[\w.+]+=([\d.]+|true|false)|[\w.]+\.(partition|qos|account)=[\w-]+"
+    words = [word for word in plan.space.launcher if not re.fullmatch(harmless, word)]
+    words += [f"--config-dir {path}" for path in plan.config_dirs if plan.space.launcher]
+    return words + [word for word in plan.space.fixed if "searchpath" in word]
+
+
+def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> None:
+    if words := _doubtful(plan):
+        raise UserError(
+            f"This sweep could run outside code through {words[0]}. If you trust it, add --allow-import."
+        )
+    library.guard = refuse_outside_code
+    for job in plan.jobs:
+        ticket = Ticket(folder.path, job.number)
+        if ticket.orders.exists():
+            refuse_outside_code(ticket.read_orders()["config"])
+        if ticket.run.exists:
+            refuse_outside_code(ticket.run.config())
+    for corner in plan.space.corners():
+        compose([*plan.space.fixed, *corner], library)
 
 
 def _carry_out(

@@ -67,6 +67,7 @@ class Courier:
 
     def deliver(self, folder: RunFolder, warn: Callable[[str], None]) -> None:
         """Whatever MLflow lacks of a run that has ended."""
+        folder.undelivered.touch()  # a folder that cannot say so cannot be locked either
         with self.delivering(folder, warn):
             pass
 

@@ -64,7 +64,9 @@ class Delivery:
             self.client.update_run(self.run_id, status="RUNNING")
         self._describe(info, config, run.data.params)
         histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
-        self.sent_points = {(point.key, point.step) for history in histories for point in history}
+        self.sent_points = {
+            (point.key, point.step): point.value for history in histories for point in history
+        }
         self.sent_files: dict[Path, int] = {}
         self.read_to = 0
 
@@ -132,7 +134,9 @@ class Delivery:
         text = text[: text.rfind(b"\n") + 1]  # the last line may still be being written
         points = {}
         for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
-            if (point := (safe_key(key), int(step))) not in self.sent_points:
+            sent = self.sent_points.get(point := (safe_key(key), int(step)))
+            # A resume can score the same step again, on other episodes.
+            if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - float(value)) > 0):
                 points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
         if points:
             self.client.log_batch(self.run_id, metrics=list(points.values()))

@@ -116,6 +116,10 @@ class RunFolder:
         return self.path.parents[1] if self.path.parent.name in ("runs", "sweeps") else self.path.parent
 
     @property
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
     def is_sweep(self) -> bool:
         """A sweep's folder is a run's, with no checkpoints and with a plan of its jobs."""
         return self.plan.exists()
@@ -126,10 +130,13 @@ class RunFolder:
         return self.link().get("run_id", self.path.name)
 
     def link(self) -> dict[str, str]:
-        return json.loads(self.mlflow_link.read_text(encoding="utf-8")) if self.mlflow_link.exists() else {}
+        try:
+            return self.read(self.mlflow_link.name, json.loads)
+        except UserError:
+            return {}
 
     def info(self) -> dict[str, Any]:
-        return self._read("run.json", json.loads)
+        return self.read("run.json", json.loads)
 
     def update_info(self, **fields: Any) -> None:
         write_json(self.path / "run.json", self.info() | fields)
@@ -144,7 +151,7 @@ class RunFolder:
         return status
 
     def config(self) -> dict[str, Any]:
-        return self._read("config.yaml", yaml.safe_load)
+        return self.read("config.yaml", yaml.safe_load)
 
     def write_config(self, config: dict[str, Any]) -> None:
         with replacing(self.path / "config.yaml") as partial:
@@ -173,6 +180,8 @@ class RunFolder:
         """Drops the rows written after `table_sizes` gave these, or else all rows."""
         with self.delivery_lock:
             for name, columns in TABLES.items():
+                if not (self.path / name).exists():
+                    self.append(name, [columns])
                 size = sizes[name] if sizes else len(",".join(columns)) + 1
                 os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
             self._clear_partial_files()
@@ -193,7 +202,7 @@ class RunFolder:
         for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:
             path.unlink()
 
-    def _read(self, name: str, load: Any) -> dict[str, Any]:
+    def read(self, name: str, load: Any) -> dict[str, Any]:
         try:
             return dict(load((self.path / name).read_text(encoding="utf-8-sig")))
         except (OSError, ValueError, TypeError, yaml.YAMLError) as error:

@@ -45,6 +45,9 @@ def resume(
     with folder.claim():
         info, stored = folder.info(), folder.config()
         before = flattened(stored)
+        before["tracking.uri"] = info["tracking_uri"]  # which may have come from the environment, or `sync`
+        if "tracking.uri" in changes:
+            changes = changes | {"tracking.uri": chosen_uri(changes["tracking.uri"], folder.outputs)}
         changes = {key: value for key, value in changes.items() if key not in before or before[key] != value}
         _refuse_fixed(changes, before)
         if info["status"] == "finished" and not changes:
@@ -61,6 +64,7 @@ def resume(
         if "train.steps" in changes and budget < done:
             raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")
 
+        uri = changes.get("tracking.uri", info["tracking_uri"])
         with built_loop(config, None if saved else parent_of(config)) as loop:
             trainer = Trainer(loop, folder, oversight)
 
@@ -68,9 +72,7 @@ def resume(
                 trainer.resume(state)
                 state.clear()  # it holds a copy of the replay
                 folder.write_config(config.values)
-                uri = chosen_uri(config.run.tracking.uri, folder.outputs)
-                moved = {"tracking_uri": uri} if "tracking.uri" in changes else {}
-                folder.update_info(status="running", error=None, result=None, **moved)
+                folder.update_info(status="running", error=None, result=None, tracking_uri=uri)
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 for key in changes:
@@ -101,7 +103,10 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
         raise UserError(f"{saved.path} holds only a policy, and no state for resuming.")
     theirs = flattened(saved.config)
     for key, value in theirs.items():
-        if config.get(key) != value and not key.startswith((*CHANGEABLE, "output_dir", "name")):
+        is_free = (
+            key.startswith((*CHANGEABLE, "output_dir", "name")) or value is None
+        )  # null may be filled in
+        if config.get(key) != value and not is_free:
             raise UserError(
                 f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
                 "It is another run's, or that file was edited."

@@ -36,7 +36,8 @@ def start(config: Config, oversight: Oversight, path: Path | None = None, **info
     with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):
-            oversight.progress.note(describe(loop))
+            for note in describe(loop), *config.notes:
+                oversight.progress.note(note)
             return carry_out(Trainer(loop, folder, oversight))
 
 
@@ -122,7 +123,8 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> di
         except Exception as error:
             with contextlib.suppress(OSError):
                 folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
-            if trouble := disk_trouble(error):
+            is_ours = Path(str(getattr(error, "filename", None) or folder.path)).is_relative_to(folder.path)
+            if (trouble := disk_trouble(error)) and is_ours:
                 raise RunError(
                     f"The run cannot write its files ({trouble}). Those saved before are intact. "
                     f"Once it can, go on with:\n  {command_for('resume', folder)}"

@@ -20,7 +20,6 @@ BATCH = Sample(
     reward=np.float32([1, 2, 3]),
     next_obs=STATES[[1, 2, 0]],
     discount=DISCOUNTS,
-    done=DISCOUNTS == 0,
     weight=np.float32([1, 0.5, 0.25]),
     slots=np.zeros((3, 2), np.int64),
 )

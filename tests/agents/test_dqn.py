@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from rlrun.agents.distributional import project
+from rlrun.agents.c51 import project
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise
 from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, set_table, shake, snapshot, start, step
@@ -26,7 +26,7 @@ def under_way(overrides, **more):
 def sample(obs, action, reward, next_obs, discount, weight=None):
     reward, discount = np.float32(reward), np.float32(discount)
     weight = np.ones_like(reward) if weight is None else np.float32(weight)
-    return Sample(obs, np.array(action), reward, next_obs, discount, discount == 0, weight, None)
+    return Sample(obs, np.array(action), reward, next_obs, discount, weight, None)
 
 
 @both_engines

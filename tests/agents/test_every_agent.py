@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rlrun.agents.actor_critic import PolicyGradientAgent
-from rlrun.agents.continuous import ContinuousAgent
+from rlrun.agents.critics import ContinuousAgent
 from rlrun.agents.dqn import DQN
 from rlrun.agents.independent import Independent
 from rlrun.agents.maddpg import MADDPG

@@ -18,7 +18,7 @@ def made_up(agent, rng, actions, rewards):
     obs, next_obs = rng.normal(size=(2, 6, *agent.setup.obs_space.shape)).astype(np.float32)
     discount, weight = np.float32([0.9, 0, 0.81, 0.9, 0, 0.9]), rng.uniform(0.5, 1, 6).astype(np.float32)
     agent.clock.updates = 1  # past the first, at which the targets are copied
-    return Sample(obs, actions, np.float32(rewards), next_obs, discount, None, weight, None)
+    return Sample(obs, actions, np.float32(rewards), next_obs, discount, weight, None)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

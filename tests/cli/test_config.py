@@ -129,6 +129,9 @@ BASE = "defaults: [dqn, _self_]\n"
         (BASE + "lr: ${rate}\n", 2, "'rate' not found"),
         (BASE + "lr: ${rate\n", 2, "rate"),
         ("# Mine.\ndefaults: [dqm, _self_]\n", 2, "dqm"),
+        (BASE + "batch_size: 0100\n", 2, "base 8"),
+        (BASE + "replay: {capacity: 5}\nreplay.capacity: 6\n", 3, "duplicate key replay.capacity"),
+        ("defaults:\n- dqn\n-\n", 1, "empty item"),
         ("lr: 1\n", 1, "_target_"),
         ("lr = 1\n", 1, "key: value"),
         (MINE.encode("utf-16"), 1, "UTF-8"),
@@ -153,6 +156,19 @@ def test_a_file_named_like_a_built_in_one_wins_and_can_build_on_it(tmp_path):
     stored = values("", tmp_path)
     assert stored["network"] == {"name": "mlp", "hidden": [5]}
     assert stored["agent"] == values("agent.loss=huber")["agent"]
+
+
+def test_a_run_says_where_its_preset_overrules_a_users_file(cli, tmp_path):
+    write(tmp_path / "agent" / "dqn.yaml", BASE + "loss: huber\nlr: 0.5")
+    (note,) = compose([], Library([tmp_path])).notes
+    assert "dqn.yaml, line 3: the preset sets agent.lr=0.002, in place of 0.5" in note
+    assert compose(["agent.lr=0.1"], Library([tmp_path])).notes == ()
+
+
+@pytest.mark.parametrize("preset", [None, "dqn_snake"])
+def test_a_primary_config_can_name_its_preset(tmp_path, preset):
+    write(tmp_path / "mine.yaml", yaml.safe_dump({"defaults": ["config", "_self_"], "preset": preset}))
+    assert compose([], Library([tmp_path], "mine")).values == values(f"preset={preset or 'null'}")
 
 
 def test_a_users_own_group(tmp_path):

@@ -12,6 +12,7 @@ import rlrun
 from rlrun.config.overrides import changed
 from rlrun.training import archive
 from tests.commands import TINY
+from tests.formats.test_formats import unpack
 
 
 @pytest.fixture(scope="module")
@@ -127,3 +128,27 @@ def test_code_that_the_user_allows_is_imported(cli, trained, folder):
     assert not Path("imported").exists()
     assert cli("eval", best, "--allow-import", "--json") == trained["eval"]
     assert Path("imported").exists()
+
+
+def test_a_stored_sweep_runs_no_outside_code(cli, tmp_path):
+    outputs = unpack("1", tmp_path)
+    (sweep,) = outputs.glob("sweeps/*")
+    plan = json.loads((sweep / "plan.json").read_text())
+    for word in "hydra.launcher.setup=[reboot]", "+hydra.launcher.x._target_=trap.Thing":
+        launched = changed(plan, {"space.launcher": ["hydra/launcher=submitit_local", word]})
+        (sweep / "plan.json").write_text(json.dumps(launched))
+        assert f"through {word}" in cli("resume", sweep, status=2)
+    (sweep / "plan.json").write_text(json.dumps(plan))
+    job = outputs / "runs" / f"{sweep.name}-0000" / "config.yaml"
+    job.write_text(job.read_text().replace("rlrun.agents.dqn.DQN", "trap.Thing"))
+    assert "trap.Thing" in cli("resume", sweep, status=2)
+    (sweep / "plan.json").write_text("{")
+    assert "plan.json cannot be read" in one_line(cli("resume", sweep, status=2))
+
+
+def test_a_folder_that_lacks_what_can_be_made_again(cli, folder):
+    (folder / "mlflow.json").write_text("")
+    (folder / "episodes.csv").unlink()
+    assert [run["run_id"] for run in cli("list", "runs", "--json")["runs"]] == ["copy"]
+    assert cli("resume", "latest", "train.steps=6400", "--json")["steps"] == 6400
+    assert (folder / "episodes.csv").read_text().startswith("step,return")

@@ -79,3 +79,10 @@ def test_a_run_that_no_store_has_is_delivered_to_another(cli, tmp_path):
     assert "rlrun sync --all tracking.uri=null" in cli("ui", status=2)
     (run,) = cli("sync", "--all", "tracking.uri=null", "--json")["runs"]
     assert len(steps_in_mlflow(tmp_path / "outputs", run["run_id"])) == 100
+
+
+def test_mlflow_gets_the_score_of_a_resume_on_other_episodes(cli, tmp_path):
+    first = cli("train", *TINY, "agent=random", "env=puckworld", "--json")
+    again = cli("resume", "latest", "eval.episodes=5", "--json")["eval"]["return_mean"]
+    assert again != first["eval"]["return_mean"]
+    assert client(tmp_path / "outputs").get_run(first["run_id"]).data.metrics["final/return_mean"] == again

@@ -5,7 +5,7 @@ import pytest
 
 from rlrun.replay.episodes import Episodes, discounted_returns
 from rlrun.replay.rollout import advantages
-from rlrun.replay.uniform import Field
+from rlrun.replay.uniform import Column
 
 
 @pytest.mark.parametrize("lam", [0, 0.7, 1])
@@ -33,7 +33,7 @@ def test_a_million_returns_come_at_once():
 
 
 def test_episodes_of_any_length_stay_apart_and_skip_invalid_rows():
-    episodes = Episodes(2, Field((1,)), Field((), np.int64))
+    episodes = Episodes(2, Column((1,)), Column((), np.int64))
     for t in range(300):
         episodes.add(np.float32([[t], [-t]]), np.array([0, 1]), np.ones(2), np.array([True, t != 2]))
         if t in (1, 4):

@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlrun.replay.prioritised import PrioritisedReplay
-from rlrun.replay.uniform import Field, Replay
+from rlrun.replay.uniform import Column, Replay
 from rlrun.training import archive
 from tests.agents.rig import step
 
 Move = collections.namedtuple("Move", "obs reward next_obs ending")
-NUMBER = Field((), np.int64)
+NUMBER = Column((), np.int64)
 
 
 class Model:
@@ -57,12 +57,12 @@ class Model:
             done = moves[-1].ending == "terminal"
             assert batch.obs[i].tolist() == moves[0].obs
             assert batch.reward[i] == sum(gamma**k * move.reward for k, move in enumerate(moves))
-            assert (batch.done[i], batch.discount[i]) == (done, 0 if done else gamma ** len(moves))
+            assert batch.discount[i] == (0 if done else gamma ** len(moves))
             assert done or batch.next_obs[i].tolist() == moves[-1].next_obs
 
 
 def modelled(capacity, envs=1, stack=1, alpha=None, seed=0):
-    layout = capacity, envs, Field((stack,)), NUMBER, seed, stack
+    layout = capacity, envs, Column((stack,)), NUMBER, seed, stack
     return Model(Replay(*layout) if alpha is None else PrioritisedReplay(*layout, alpha=alpha), envs, stack)
 
 
@@ -99,7 +99,7 @@ def test_samples_match_the_model(alpha, capacity, envs, stack, n_step, seed):
 
 
 def test_n_step_returns_by_hand():
-    replay = Replay(10, 1, Field((1,)), NUMBER, 0)
+    replay = Replay(10, 1, Column((1,)), NUMBER, 0)
     flags = [{}, {}, {}, {"truncated": True}, {}, {"terminated": True}, {}]
     for number, flag in enumerate(flags):
         obs = number + 100 * (number > 3)
@@ -124,7 +124,7 @@ def test_exactly_the_newest_steps_are_drawn_and_evenly(alpha, stack):
 @pytest.mark.parametrize("kind", [Replay, lambda *args, **more: PrioritisedReplay(*args, **more, alpha=1)])
 def test_observations_actions_and_rewards_have_any_shape(kind):
     rng = np.random.default_rng(0)
-    replay = kind(20, 2, Field((84, 84, 4), np.uint8), Field((8, 10)), 0, reward_shape=(5,))
+    replay = kind(20, 2, Column((84, 84, 4), np.uint8), Column((8, 10)), 0, reward_shape=(5,))
     obs, following = rng.integers(256, size=(2, 2, 84, 84, 4), dtype=np.uint8)
     action, reward = rng.random((2, 8, 10), np.float32), rng.random((2, 5), np.float32)
     replay.add(obs, action, step(following, reward, terminated=[False, True]))
@@ -132,11 +132,11 @@ def test_observations_actions_and_rewards_have_any_shape(kind):
     envs = batch.slots[:, 0]
     for drawn, stored in zip(batch[:4], (obs, action, reward, following), strict=True):
         np.testing.assert_array_equal(drawn, stored[envs], strict=True)
-    np.testing.assert_array_equal(batch.done, envs == 1, strict=True)
+    np.testing.assert_array_equal(batch.discount == 0, envs == 1, strict=True)
 
 
 def test_each_frame_of_a_stack_is_stored_once_as_bytes():
-    replay = Replay(1000, 4, Field((4, 40, 40), np.uint8), NUMBER, 0, stack=4)
+    replay = Replay(1000, 4, Column((4, 40, 40), np.uint8), NUMBER, 0, stack=4)
     held = sum(value.nbytes for value in vars(replay).values() if isinstance(value, np.ndarray))
     assert 1000 * 40 * 40 < held < 1.05 * 1000 * 40 * 40
 

@@ -96,8 +96,8 @@ class NetworkCounter(Stateful):
         self.replay = uniform.Replay(
             self.settings.capacity,
             setup.num_envs,
-            uniform.Field(setup.obs_space.shape, setup.obs_space.dtype),
-            uniform.Field((2,), np.int64),  # the action, and the one taken next
+            uniform.Column(setup.obs_space.shape, setup.obs_space.dtype),
+            uniform.Column((2,), np.int64),  # the action, and the one taken next
             setup.seed_for("e replay"),
             setup.frame_stack,
         )

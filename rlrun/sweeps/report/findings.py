@@ -1,9 +1,9 @@
 """What a ranking shows, how sure that is, and what to beware of, in words."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from rlrun.sweeps.display import counted
 from rlrun.sweeps.report import stats
 from rlrun.sweeps.report.ranking import Ranking, Setting, as_typed, differing
 from rlrun.sweeps.report.records import Sweep
@@ -24,16 +24,6 @@ class Winner(NamedTuple):
     best: dict[str, Any]
     setting: Setting | None
     disagreement: str  # empty if the ranking has it first
-
-
-def number(value: float) -> str:
-    if not math.isfinite(value):
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def task_differences(settings: Sequence[Setting]) -> list[str]:
@@ -61,7 +51,7 @@ def verdict(ranking: Ranking) -> Finding:
     close = [other for other in others if standings[other] != "behind"]
     rival = (close or others)[0]
     chance = leader.chance_of_beating(rival)
-    pairs = count(len(leader.runs) * len(rival.runs), "pair")
+    pairs = counted(len(leader.runs) * len(rival.runs), "pair")
     text = f"#1 beats #{rival.rank} in {chance:.0%} of {pairs} of their runs"
     if not close:
         return Finding("clear", "A clear lead", f"{text}, and its lead over every setting is beyond chance.")

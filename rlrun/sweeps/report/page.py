@@ -8,6 +8,7 @@ from typing import Any
 
 import jinja2
 
+from rlrun.sweeps.display import counted, figure
 from rlrun.sweeps.report import findings, plots, stats
 from rlrun.sweeps.report.ranking import Ranking, Setting, as_typed, differing
 from rlrun.sweeps.report.records import TRAINING_CURVE
@@ -25,8 +26,8 @@ def render(ranking: Ranking, facts: dict[str, Any], table: str, table_name: str)
         lstrip_blocks=True,
     )
     templates.filters |= {
-        "number": findings.number,
-        "counted": findings.count,
+        "number": figure,
+        "counted": counted,
         "typed": as_typed,
         "colour": plots.colour,
         "percent": lambda share: f"{share:.0%}",

@@ -7,8 +7,7 @@ from typing import Any
 
 from rlrun.config.overrides import flattened
 from rlrun.errors import UserError
-from rlrun.sweeps.plan import Job, Plan
-from rlrun.sweeps.sweep import load_plan
+from rlrun.sweeps.plan import Job, Plan, load_plan
 from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import FORMAT, RunFolder
 from rlrun.tracking.store import without_password
@@ -101,7 +100,7 @@ def _read_sweep(folder: RunFolder) -> Sweep:
 
 def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) -> Run:
     folder = job_folder(sweep.folder, job.number)
-    if not (folder.path / "run.json").exists():
+    if not folder.exists:
         name = " ".join(job.overrides)
         if job.open:
             return Run(folder.path.name, name, "unfinished", "It has not started.")
