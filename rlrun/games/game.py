@@ -48,9 +48,8 @@ class Game:
     width: Side
     height: Side
 
-    actions: ClassVar[
-        tuple[str, ...]
-    ]  # names in index order, ending with "noop" unless `rules` gives another
+    # Names in index order, ending with "noop" unless `rules` gives another.
+    actions: ClassVar[tuple[str, ...]]
     state: ClassVar[np.dtype[Any]]
     rewards: ClassVar[Mapping[str, float]] = {
         "positive": 1.0,

@@ -103,10 +103,8 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
         raise UserError(f"{saved.path} holds only a policy, and no state for resuming.")
     theirs = flattened(saved.config)
     for key, value in theirs.items():
-        is_free = (
-            key.startswith((*CHANGEABLE, "output_dir", "name")) or value is None
-        )  # null may be filled in
-        if config.get(key) != value and not is_free:
+        may_differ = value is None or key.startswith((*CHANGEABLE, "output_dir", "name"))
+        if config.get(key) != value and not may_differ:
             raise UserError(
                 f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
                 "It is another run's, or that file was edited."

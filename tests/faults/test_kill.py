@@ -51,10 +51,8 @@ def test_ten_kills_at_random_moments(cli, tmp_path, seed):
         random.Random(seed),
         tmp_path / "outputs",
     )
-    moments = [
-        *sorted(rng.sample(range(STEPS * 2 // 3), KILLS - 1)),
-        STEPS,
-    ]  # the last is in the final scoring
+    # The last is in the final scoring.
+    moments = [*sorted(rng.sample(range(STEPS * 2 // 3), KILLS - 1)), STEPS]
     for number, moment in enumerate(moments):
         command = spawn(*(["resume", "latest"] if number else WORDS), cwd=tmp_path)
         wait_until(lambda command=command: "preset dqn_flappybird" in command.stderr.readline())

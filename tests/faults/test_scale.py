@@ -14,12 +14,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_memory_is_flat_at_ten_times_the_steps(cli, tmp_path):
-    words = [
-        "train",
-        *TINY,
-        "agent.replay.capacity=20000",
-        "env.max_episode_steps=10",
-    ]  # many episodes to log
+    # Many episodes to log.
+    words = ["train", *TINY, "agent.replay.capacity=20000", "env.max_episode_steps=10"]
     cli(*words)  # compiling has a peak of its own
 
     def peak(steps):
