@@ -102,6 +102,10 @@ def build(agent, overrides="", **more):
     return start(configure(agent, overrides, **more)).agent
 
 
+def learns(agent_class):
+    return not issubclass(agent_class, Fixed)
+
+
 def weights(loop):
     return archive.sha256(loop.policy_state())
 
@@ -121,7 +125,7 @@ def assert_resumes_exactly(config, folder, stop_at=92, end=200):
     assert weights(resumed) == weights(unbroken)
     assert resumed.unlogged == unbroken.unlogged
     assert archive.sha256(resumed.state_dict()) == expected
-    if (config.setup.each or config.agent).learns:
+    if learns(config.setup.each or config.agent):
         assert 0 < stopped.clock.updates < resumed.clock.updates
         assert weights(stopped) != weights(resumed)
 
