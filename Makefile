@@ -14,7 +14,7 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 test-slow: .venv/.installed-extras  ## needs Chromium, Xvfb and xdotool
-	$(BIN)/pytest -n auto --maxprocesses 4 -m slow $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -106,6 +106,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
+@pytest.mark.slow
 def test_the_reference_is_current_and_explains_every_key_of_the_schemas():
     text = reference.PAGE.read_text(encoding="utf-8")
     assert text == reference.page(), "run `make docs`"

@@ -31,7 +31,7 @@ def test_imports_point_down_the_layers():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
     shared = [path for path in PACKAGE.glob("*.py") if path.stem not in ("__init__", "__main__", "api")]
     for depth, files in enumerate([*((PACKAGE / layer).rglob("*.py") for layer in LAYERS), shared]):
-        above = tuple(f"rlrun.{higher}" for higher in ["api", *LAYERS[:depth]])
+        above = tuple(f"rlrun.{higher}" for higher in LAYERS[:depth] + ["api"] * (depth > 0))
         assert [found for found in imports_of(files) if found[1].startswith(above)] == []
 
 

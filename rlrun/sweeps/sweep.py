@@ -100,9 +100,6 @@ def resume_sweep(
         for job in plan.jobs:
             if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
                 job.status, job.error = "waiting", None
-        first = compose([*plan.space.fixed, *next(plan.space.corners())], library)
-        if first.run.outputs != folder.outputs:  # the folder has moved, or the user has
-            plan.space = replace(plan.space, fixed=[*plan.space.fixed, f"output_dir={folder.outputs}"])
         folder.update_info(status="running", error=None, result=None)
         return _carry_out(folder, plan, library, {})
 

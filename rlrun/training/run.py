@@ -63,7 +63,7 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
             loop = Loop(config)
         except MemoryError as error:
             raise UserError(
-                f"This run does not fit in the {_size(memory)} of memory ({error}). {USE_LESS}"
+                f"This run does not fit in memory, which is {_size(memory)} ({error}). {USE_LESS}"
             ) from None
         with contextlib.closing(loop):
             if (needed := loop.agent.replay_bytes()) > memory:

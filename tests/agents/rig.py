@@ -6,7 +6,7 @@ import math
 import numpy as np
 import torch
 
-from rlrun.agents.base import Agent
+from rlrun.agents.base import Agent, Fixed
 from rlrun.config.check import check
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened

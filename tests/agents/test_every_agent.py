@@ -27,6 +27,7 @@ from tests.agents.rig import (
     assert_resumes_exactly,
     configure,
     engines,
+    learns,
     play,
     start,
     weights,
@@ -56,7 +57,7 @@ CASES += [
 ]
 ANY_TASK = [agent for agent in AGENTS if not agent_class(agent).game]
 # Unbounded actions take the path of bounded ones, less the clipping, so the long tests play them once.
-LEARNERS = [case for case in CASES if agent_class(case[0]).learns and case[1:3] != ("unbounded", "torch")]
+LEARNERS = [case for case in CASES if learns(agent_class(case[0])) and case[1:3] != ("unbounded", "torch")]
 WITH_VALUES = [case for case in LEARNERS if case[1] != "unbounded" and case[0] != "neat"]
 every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
@@ -149,7 +150,7 @@ def test_a_seed_repeats_and_another_differs(case):
     first, again, other = outcome(0), outcome(0), outcome(1)
     assert first == again
     assert first[1] != other[1]
-    assert first[0] != other[0] or not agent_class(case[0]).learns
+    assert first[0] != other[0] or not learns(agent_class(case[0]))
 
 
 @every_case
@@ -209,7 +210,7 @@ def test_odd_sizes_train(agent, wishes):
         wishes = wishes.removesuffix(" env.frame_stack=3")
     loop = play(start(configure(agent, wishes=wishes)), 40)
     assert all(math.isfinite(value) for value in loop.agent.metrics().values())
-    assert (loop.clock.updates > 0) == loop.agent.learns
+    assert (loop.clock.updates > 0) == learns(type(loop.agent))
 
 
 @pytest.mark.parametrize("agent", ANY_TASK)
@@ -222,7 +223,7 @@ def test_observations_of_other_spaces_train(agent, obs, size):
         return
     loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
     assert loop.obs.shape == ((4, 2, size) if loop.agent.needs == "players" else (4, size))
-    assert (loop.clock.updates > 0) == loop.agent.learns
+    assert (loop.clock.updates > 0) == learns(type(loop.agent))
 
 
 @pytest.mark.parametrize("agent", ANY_TASK)

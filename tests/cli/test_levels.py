@@ -116,7 +116,8 @@ def test_the_training_mean_chooses_the_best_once_its_window_is_full_and_can_stop
             "env.options.length=5 has observations of shape (5,)",
         ),
         ("train.levels=[90,80]", "train.levels"),
-        ("agent.replay.capacity=1e11", "does not fit in memory"),
+        ("agent.replay.capacity=3e10", "does not fit in memory"),
+        ("agent.replay.capacity=1e11", "the limit is 31,250,000,000"),
         ("device=cuda:99", "PyTorch finds no such device"),
     ],
 )

@@ -9,6 +9,7 @@ from rlrun.training import checkpoint
 from tests.commands import TINY, all_gone, finish, mlflow_runs, spawn, wait_until
 from tests.sweeps.faulty import FAULTY
 
+pytestmark = pytest.mark.slow
 SOUR = ["train", *FAULTY, "env.id=tests.faults.sour:Sour-v0", "checkpoint.every=100"]
 
 
@@ -50,7 +51,6 @@ def test_a_loss_that_diverges_is_caught_at_its_update(cli, tmp_path, engine):
     assert_failed(cli, tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "fault"), [("Sour", "raise"), ("SourWorkers", "raise"), ("SourWorkers", "kill")]
 )
@@ -71,7 +71,6 @@ def test_a_broken_environment_leaves_no_process(cli, tmp_path, id, fault):
     assert_failed(cli, tmp_path)
 
 
-@pytest.mark.slow
 def test_a_dead_emulator_leaves_no_process(cli, tmp_path):
     pytest.importorskip("vizdoom")
     command = spawn("train", "agent=random", "env=doom", "env.num_envs=2", "train.steps=1e6", cwd=tmp_path)

@@ -9,12 +9,13 @@ from rlrun.tracking.folder import RunFolder
 from tests.commands import TINY, client, finish, free_port, mlflow_server, spawn, wait_until
 from tests.sweeps.faulty import FAULTY
 
+pytestmark = pytest.mark.slow
+
 
 def steps_in_mlflow(uri, run_id):
     return sorted(point.step for point in client(uri).get_metric_history(run_id, "train/epsilon"))
 
 
-@pytest.mark.slow
 def test_a_server_that_stops_mid_run(cli, tmp_path):
     port, homes = free_port(), [tmp_path / "sees it return", tmp_path / "ends first"]
     words = [
@@ -59,7 +60,6 @@ def test_a_server_that_stops_mid_run(cli, tmp_path):
     assert not [*tmp_path.glob("*/outputs/mlflow.db")]
 
 
-@pytest.mark.slow
 def test_a_server_that_never_answers_is_reported_while_training_goes_on(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://127.0.0.1:{silent.getsockname()[1]}"

@@ -41,7 +41,8 @@ def test_a_checkpoint_on_its_own(format):
 
 
 def names(state):
-    return set(flattened(state, lists=True))
+    """PyTorch's generator is saved whenever anything in the process has imported it."""
+    return set(flattened(state, lists=True)) - {"global_random.torch"}
 
 
 @pytest.mark.slow
