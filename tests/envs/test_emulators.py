@@ -2,6 +2,8 @@
 
 import contextlib
 import importlib.util
+import os
+import signal
 from pathlib import Path
 
 import av
@@ -53,8 +55,9 @@ def test_emulators_in_processes_resume_exactly(env, tmp_path):
     try:
         assert_resumes_exactly(config, tmp_path, end=120)
     finally:
-        for process in emulators():
-            process.terminate()
+        for process in emulators():  # with Doom's own process, which is in the emulator's group
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_an_atari_episode_is_a_whole_game_with_its_raw_score():
