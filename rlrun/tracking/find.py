@@ -34,7 +34,7 @@ def find_run(name: str, outputs: Path) -> Path:
     # A stored config names its parent by a full path, which is out of date once the outputs have moved.
     moved = outputs.joinpath(*path.parts[-4:]) if path.parts[-4:-3] == ("runs",) else path
     for place in (path, moved) if name != "latest" else ():
-        if place.is_file() or (place / "run.json").is_file():
+        if place.is_file() or RunFolder(place).exists:
             return place
     runs = all_runs(outputs)
     if not runs:
@@ -61,8 +61,8 @@ def find_run(name: str, outputs: Path) -> Path:
 def find_folder(name: str, outputs: Path) -> RunFolder:
     """The run that `name` is, or that it is a checkpoint of."""
     path = find_run(name, outputs)
-    for folder in [path, *path.parents[:2]]:
-        if (folder / "run.json").is_file():
+    for folder in map(RunFolder, [path, *path.parents[:2]]):
+        if folder.exists:
             return _opened(folder)
     raise UserError(f"{path} is not inside a run's folder. To train on from it, use train.init_from.")
 
@@ -71,7 +71,7 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     path = find_run(name, outputs)
     if path.is_file():
         return path
-    folder = _opened(path)
+    folder = _opened(RunFolder(path))
     if folder.is_sweep:
         if not (best := (folder.info().get("result") or {}).get("best")):
             raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
@@ -82,9 +82,9 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     raise UserError(f"The run {path} has no checkpoint yet.")
 
 
-def _opened(path: Path) -> RunFolder:
-    if not isinstance(found := RunFolder(path).info().get("format"), int):
-        raise UserError(f"{path} is not an rlrun run: its run.json has no format.")
+def _opened(folder: RunFolder) -> RunFolder:
+    if not isinstance(found := folder.info().get("format"), int):
+        raise UserError(f"{folder.path} is not an rlrun run: its run.json has no format.")
     if found > FORMAT:
-        raise UserError(f"{path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
-    return RunFolder(path)
+        raise UserError(f"{folder.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
+    return folder

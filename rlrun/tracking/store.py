@@ -17,9 +17,8 @@ MLFLOW_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # a dozen processes that the UI does not need
 }
-BESIDE_THE_STORE = (
-    "rlrun.artifacts_beside_store"  # an experiment's tag: its files move with the outputs folder
-)
+# The tag of an experiment whose files move with the outputs folder.
+BESIDE_THE_STORE = "rlrun.artifacts_beside_store"
 HOLD_ARTIFACT_PATHS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
