@@ -51,6 +51,12 @@ class Library:
     def is_group(self, key: str) -> bool:
         return self.loader.repository.group_exists(key)
 
+    def extends_search_path(self) -> bool:
+        """Whether the main file sets `hydra.searchpath`, by which Hydra imports the packages named there."""
+        main = self.loader.repository.load_config(self.config_name)
+        values: Any = OmegaConf.to_container(main.config) if main else {}
+        return not isinstance(section := values.get("hydra", {}), dict) or "searchpath" in section
+
     def require(self, group: str, name: Any) -> None:
         if str(name) not in (options := self.options(group)):
             raise UserError(f"{group}={name} is not a choice. {suggest(str(name), options)}")

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.envs.base import Envs, Step, apply_time_limit
+from rlrun.errors import RunError
 from rlrun.jit import Array, lean_kernel
 from rlrun.streams import make_streams, uniform
 
@@ -31,6 +32,8 @@ def _push(states: Array, actions: Array, active: Array, fallen: Array) -> None:
     for i in range(len(states)):
         if not active[i]:
             continue
+        if actions[i] != 0 and actions[i] != 1:
+            raise RunError("the agent gave an action other than CartPole's 0 and 1")
         x, speed, angle, spin = states[i, 0], states[i, 1], states[i, 2], states[i, 3]
         sin, cos, moment = math.sin(angle), math.cos(angle), POLE_MASS * HALF_LENGTH
         drive = ((PUSH if actions[i] else -PUSH) + moment * spin**2 * sin) / WHOLE_MASS

@@ -60,7 +60,7 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
         "tracking": first.values["tracking"],
     }
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
-    with folder.creating(config, imports=bool(_doubtful(plan)) or any(map(outside_code, checked))):
+    with folder.creating(config, imports=bool(_doubtful(plan, library)) or any(map(outside_code, checked))):
         write_json(folder.plan, plain(plan))
         return _carry_out(folder, plan, library, configs)
 
@@ -104,16 +104,20 @@ def resume_sweep(
         return _carry_out(folder, plan, library, {})
 
 
-def _doubtful(plan: Plan) -> list[str]:
+def _doubtful(plan: Plan, library: Library) -> list[str]:
     """What in a plan could make Hydra or a launcher run outside code."""
     harmless = r"hydra/launcher=\w+|[\w.+]+=([\d.]+|true|false)|[\w.]+\.(partition|qos|account)=[\w-]+"
     words = [word for word in plan.space.launcher if not re.fullmatch(harmless, word)]
     words += [f"--config-dir {path}" for path in plan.config_dirs if plan.space.launcher]
-    return words + [word for word in plan.space.fixed if "searchpath" in word]
+    words += [f"hydra.searchpath in {plan.config_name}.yaml"] * library.extends_search_path()
+    overrides = [*plan.space.fixed, *(axis.key for axis in plan.space.axes)]
+    overrides += [word for job in plan.jobs for word in job.overrides]
+    overrides += [word for trial in range(len(plan.trials)) for word in plan.setting(trial)]
+    return words + [word for word in overrides if "searchpath" in word]
 
 
 def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> None:
-    if words := _doubtful(plan):
+    if words := _doubtful(plan, library):
         raise UserError(
             f"This sweep could run outside code through {words[0]}. If you trust it, add --allow-import."
         )

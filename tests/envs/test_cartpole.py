@@ -6,6 +6,7 @@ import pytest
 
 from rlrun.envs.cartpole import CartPoles
 from rlrun.envs.gym import GymSpec
+from rlrun.errors import RunError
 
 
 @pytest.mark.parametrize(("skill", "end"), [(0.0, "fell"), (1.0, "lasted")])
@@ -32,6 +33,12 @@ def test_it_takes_the_steps_that_gymnasium_does(skill, end):
             obs = ours.restart(step)
             theirs.reset()
     assert ends == {end}
+
+
+@pytest.mark.parametrize("action", [-1, 2])
+def test_it_refuses_the_actions_that_gymnasium_does(action):
+    with pytest.raises(RunError, match="0 and 1"):
+        CartPoles(2, 500).step(np.array([0, action]), np.ones(2, bool))
 
 
 def test_episodes_start_evenly_within_gymnasiums_bounds():

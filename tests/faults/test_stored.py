@@ -146,6 +146,23 @@ def test_a_stored_sweep_runs_no_outside_code(cli, tmp_path):
     assert "plan.json cannot be read" in one_line(cli("resume", sweep, status=2))
 
 
+@pytest.mark.parametrize("place", ["file", "job"])
+def test_a_stored_sweep_imports_no_package_through_the_search_path(cli, tmp_path, place):
+    (sweep,) = unpack("1", tmp_path).glob("sweeps/*")
+    Path("trap.py").write_text("open('ran', 'w').close()")
+    Path("theirs").mkdir()
+    Path("theirs/config.yaml").write_text("defaults: [config, _self_]\nhydra: {searchpath: ['pkg://trap']}\n")
+    plan = json.loads((sweep / "plan.json").read_text())
+    if place == "file":
+        plan["config_dirs"] = ["theirs"]
+    else:
+        plan["jobs"][0]["overrides"].append("hydra.searchpath=[pkg://trap]")
+    (sweep / "plan.json").write_text(json.dumps(plan))
+    said = cli("resume", sweep, status=2)
+    assert "hydra.searchpath" in said and "--allow-import" in said
+    assert not Path("ran").exists()
+
+
 def test_a_folder_that_lacks_what_can_be_made_again(cli, folder):
     (folder / "mlflow.json").write_text("")
     (folder / "episodes.csv").unlink()
