@@ -1,9 +1,10 @@
 # DQN on LunarLander-v3.
 train: {steps: 99000}
-eval: {every: 33000, selection_episodes: 10}
+eval: {every: 11000, selection_episodes: 10}
 agent:
-  n_step: 8
-  update_every: 4
+  gamma: 0.995
+  n_step: 5
+  update_every: 2
   dueling: true
   normalise_obs: true
   normalise_reward: true
