@@ -62,7 +62,7 @@ class Target(Stateful):
             return online
         copy = clock.updates == 0 or (settings.target_update == "hard" and due > self.copies)
         if copy or settings.target_update == "soft":
-            for mine, theirs in zip(self.nets, online, strict=True):
-                mine.follow(theirs, 1.0 if copy else settings.tau)
+            for i, net in enumerate(self.nets):
+                net.follow(online[i], 1.0 if copy else settings.tau)
             self.copies = due
         return self.nets

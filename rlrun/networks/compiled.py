@@ -13,7 +13,6 @@ from rlrun.networks.matmul import LANES, aligned_zeros, matmul
 from rlrun.networks.spec import Layers, Shape, first_weights
 
 f32, FLOAT = np.float32, np.dtype(np.float32)
-NO_FLOOR = -math.inf
 
 
 @inlined
@@ -46,13 +45,9 @@ def _apply_tanh(values: Array) -> None:
 
 
 @lean_kernel
-def _through_activation(gradient: Array, values: Array, tanh: bool) -> None:
-    if tanh:
-        for i in range(len(gradient)):
-            gradient[i] *= f32(1) - values[i] * values[i]
-    else:
-        for i in range(len(gradient)):
-            gradient[i] *= f32(values[i] > 0)
+def _back_through_tanh(gradient: Array, values: Array) -> None:
+    for i in range(len(gradient)):
+        gradient[i] *= f32(1) - values[i] * values[i]
 
 
 @lean_kernel
@@ -64,7 +59,7 @@ def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array,
         fan_in, fan_out = widths[layer], widths[layer + 1]
         w, y = _block(weights, weights_at, fan_in + 1, fan_out), _block(values, values_at, batch, fan_out)
         hidden = layer < layers - 1
-        matmul(w[fan_in], x, w, y, 0.0 if hidden and not tanh else NO_FLOOR)
+        matmul(w[fan_in], x, w[:fan_in], y, hidden and not tanh)
         if hidden and tanh:
             _apply_tanh(y.reshape(-1))
         x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
@@ -81,6 +76,7 @@ def _backward(
     d_out: Array,
     d_values: Array,
     d_weights: Array,
+    room: Array,
     zeros: Array,
 ) -> None:
     """`d_x` is the loss's gradient with respect to x, and is laid out as x is."""
@@ -89,28 +85,29 @@ def _backward(
         values_at += batch * widths[layer]
     d_y = _block(d_values, values_at, batch, widths[-1])
     d_values[values_at : values_at + d_y.size] = 0
-    _copy_columns(d_out, d_y, d_out.shape[1])
+    used = d_out.shape[1]  # the columns of d_y that are not padding
+    _copy_columns(d_out, d_y, used)
     for layer in range(len(widths) - 2, -1, -1):
         fan_in, fan_out = widths[layer], widths[layer + 1]
         weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
         x = _block(values, values_at, batch, fan_in) if layer else obs
         d_x = _block(d_values, values_at, batch, fan_in) if layer else d_y
         d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
-        if layer:
-            turned = _block(d_weights, weights_at, fan_out, fan_in)  # borrows the room of d_w
-            _transpose(_block(weights, weights_at, fan_in, fan_out), turned)
-            matmul(zeros, d_y, turned, d_x, NO_FLOOR)
-            _through_activation(d_x.reshape(-1), x.reshape(-1), tanh)
-        matmul(zeros, x.T, d_y, d_w[:fan_in], NO_FLOOR)
+        turned = _block(room, 0, used, fan_in)
+        if layer and used < LANES:  # a few outputs would leave most lanes idle, unless they are the rows
+            matmul(zeros, d_y.T, x, turned, False)
+            _copy_columns(turned.T, d_w[:fan_in], used)
+        else:
+            matmul(zeros, x.T, d_y, d_w[:fan_in], False)
         _sum_rows(d_y, d_w[fan_in])
-        d_y = d_x
-
-
-@lean_kernel
-def _transpose(matrix: Array, result: Array) -> None:
-    for i in range(result.shape[0]):
-        for j in range(result.shape[1]):
-            result[i, j] = matrix[j, i]
+        if layer:
+            _copy_columns(_block(weights, weights_at, fan_in, fan_out), turned.T, used)
+            if tanh:
+                matmul(zeros, d_y, turned, d_x, False)
+                _back_through_tanh(d_x.reshape(-1), x.reshape(-1))
+            else:
+                matmul(zeros, d_y, turned, d_x, x)
+        d_y, used = d_x, fan_in
 
 
 @lean_kernel
@@ -137,6 +134,7 @@ class CompiledNet:
         count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
         self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
         self._zeros, self._room_for = aligned_zeros(self.widths[1:].max()), 0
+        self._turned = aligned_zeros((self.widths[:-1] * self.widths[1:]).max())  # one layer, transposed
         rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
         for weight, bias in zip(views[::2], views[1::2], strict=True):
             weight[:], bias[:] = first_weights(
@@ -170,6 +168,7 @@ class CompiledNet:
             gradient,
             self._spare,
             self.gradients,
+            self._turned,
             self._zeros,
         )
 

@@ -32,13 +32,14 @@ def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
 
 
 def _make_tile(rows: int, width: int) -> Any:
-    """`tile(start, a, b, c, floor, row, column)` computes `rows` x `width` entries of `matmul`."""
+    """`tile(start, a, b, c, relu, row, column)` computes `rows` x `width` entries of `matmul`."""
     vector = ir.VectorType(ir.FloatType(), width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kinds, (floor, row, column) = signature.args, args[4:]
-        arrays = [context.make_array(kinds[i])(context, builder, args[i]) for i in range(4)]
-        start, a, b, c = range(4)
+        kinds, (row, column) = signature.args, args[5:]
+        start, a, b, c, relu = range(5)
+        gated = isinstance(kinds[relu], types.Array)
+        arrays = [context.make_array(kinds[i])(context, builder, args[i]) for i in range(4 + gated)]
 
         def address(which: int, *index: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, kinds[which], arrays[which], index)
@@ -56,20 +57,24 @@ def _make_tile(rows: int, width: int) -> Any:
         tile_rows = [builder.add(row, row.type(i)) for i in range(rows)]
         initial = builder.load(vector_at(start, column), align=4)
         sums = [cgutils.alloca_once_value(builder, initial) for _ in tile_rows]
-        with cgutils.for_range(builder, builder.extract_value(arrays[a].shape, 1)) as loop:
+        with cgutils.for_range(builder, builder.extract_value(arrays[b].shape, 0)) as loop:
             b_row = builder.load(vector_at(b, loop.index, column), align=4)
             for i, total in zip(tile_rows, sums, strict=True):
                 factor = broadcast(builder.load(address(a, i, loop.index)))
                 builder.store(builder.call(multiply_add, [factor, b_row, builder.load(total)]), total)
         for i, total in zip(tile_rows, sums, strict=True):
-            result, floors = builder.load(total), broadcast(floor)
-            result = builder.select(builder.fcmp_ordered("<", result, floors), floors, result)  # NaN stays
-            builder.store(result, vector_at(c, i, column), align=4)
+            result, zeros = builder.load(total), vector(None)
+            if gated:
+                off = builder.fcmp_ordered("<=", builder.load(vector_at(relu, i, column), align=4), zeros)
+            else:
+                floor = builder.select(args[relu], ir.FloatType()(0), ir.FloatType()(-math.inf))
+                off = builder.fcmp_ordered("<", result, broadcast(floor))  # NaN stays
+            builder.store(builder.select(off, zeros, result), vector_at(c, i, column), align=4)
 
     def tile(
-        typing_context: Any, start: Any, a: Any, b: Any, c: Any, floor: Any, row: Any, column: Any
+        typing_context: Any, start: Any, a: Any, b: Any, c: Any, relu: Any, row: Any, column: Any
     ) -> Any:
-        return types.void(start, a, b, c, types.float32, types.intp, types.intp), generate
+        return types.void(start, a, b, c, relu, types.intp, types.intp), generate
 
     return depends_on_source(intrinsic(tile))
 
@@ -79,20 +84,21 @@ _wide_row, _narrow_row = _make_tile(1, WIDE), _make_tile(1, LANES)
 
 
 @lean_kernel
-def matmul(start: Array, a: Array, b: Array, c: Array, floor: float) -> None:
-    """c = max(start + a @ b, floor). `start` is added to every row, and a floor of 0 is a ReLU.
+def matmul(start: Array, a: Array, b: Array, c: Array, relu: Array | bool) -> None:
+    """c = start + a @ b, with `start` added to every row. Only `a` may be transposed, or larger than needed.
 
-    `a` may be transposed; b and c are contiguous.
+    `relu=True` passes c through a ReLU. Given a ReLU's outputs instead, c is a gradient and passes back
+    through that ReLU.
     """
     rows, columns = c.shape
     wide_columns = columns - columns % WIDE
     for column in range(0, wide_columns, WIDE):
         for row in range(0, rows - 3, 4):
-            _wide_tile(start, a, b, c, floor, row, column)
+            _wide_tile(start, a, b, c, relu, row, column)
         for row in range(rows - rows % 4, rows):
-            _wide_row(start, a, b, c, floor, row, column)
+            _wide_row(start, a, b, c, relu, row, column)
     for column in range(wide_columns, columns, LANES):
         for row in range(0, rows - 7, 8):
-            _narrow_tile(start, a, b, c, floor, row, column)
+            _narrow_tile(start, a, b, c, relu, row, column)
         for row in range(rows - rows % 8, rows):
-            _narrow_row(start, a, b, c, floor, row, column)
+            _narrow_row(start, a, b, c, relu, row, column)

@@ -71,7 +71,8 @@ class CompiledOptimiser(Stateful):
             if (shrink := settings.max_grad_norm / (norm + 1e-6)) < 1:
                 for net in self.nets:
                     net.gradients *= shrink
-        for net, mean, square in zip(self.nets, self.means, self.squares, strict=True):
+        for i, net in enumerate(self.nets):
+            mean, square = self.means[i], self.squares[i]
             if settings.optimiser == "adam":
                 _adam(net.weights, net.gradients, mean, square, lr, settings.optimiser_eps, self.steps)
                 continue
