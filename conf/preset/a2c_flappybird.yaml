@@ -1,5 +1,5 @@
 # Eight steps from each of 64 birds in an update.
-train: {steps: 3000000}
+train: {steps: 6000000}
 env: {num_envs: 64}
 agent:
   lr: 0.003

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rlrun.config.check import Config, env_label
@@ -82,6 +83,11 @@ def resume_sweep(
     with folder.claim():
         plan = load_plan(folder)
         plan.config_dirs = [str(path) for path in Library(config_dirs).folders] or plan.config_dirs
+        for path in plan.config_dirs:
+            if not Path(path).is_dir():
+                raise UserError(
+                    f"This sweep's YAML files were in {path}. Pass their new place as --config-dir."
+                )
         for key in changes.keys() - {"sweep.jobs"}:
             raise UserError(
                 f"{key}={changes[key]} cannot change when a sweep is resumed. Only sweep.jobs can."

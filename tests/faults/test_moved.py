@@ -51,7 +51,10 @@ def test_a_run_that_died_before_saving_still_finds_its_parent(cli, tmp_path):
 
 
 def test_a_sweeps_printed_commands_can_be_pasted_and_it_resumes_elsewhere(cli, tmp_path):
-    said = cli("train", "-m", *TINY, "agent.lr=1e-3,2e-3", "sweep.jobs=1", f"output_dir={ODD}")
+    Path(ODD, "conf/agent").mkdir(parents=True)
+    Path(ODD, "conf/agent/mine.yaml").write_text("defaults: [dqn, _self_]\ngamma: 0.9\n")
+    words = *TINY, "agent=mine", "agent.lr=1e-3,2e-3", "sweep.jobs=1", f"output_dir={ODD}"
+    said = cli("train", "-m", *words, "--config-dir", f"{ODD}/conf")
     winner = cli("eval", "latest", f"output_dir={ODD}", "--json")
     printed = dict(re.findall(r"^(\w+) +(.*)$", said, re.MULTILINE))
     assert cli(*pasted(printed["Repeat"]), "--json")["eval"] == winner
@@ -63,7 +66,8 @@ def test_a_sweeps_printed_commands_can_be_pasted_and_it_resumes_elsewhere(cli, t
     shutil.rmtree(new / "runs" / f"{sweep.name}-0001")  # as if it had stopped before that job
     head, _, tail = (sweep / "plan.json").read_text().rpartition('"finished"')
     (sweep / "plan.json").write_text(f'{head}"waiting"{tail}')
-    resumed = cli("resume", sweep, "--json")
+    assert "Pass their new place as --config-dir" in cli("resume", sweep, status=2)
+    resumed = cli("resume", sweep, "--config-dir", new / "conf", "--json")
     assert [Path(run["run_dir"]).parents[1] for run in resumed["runs"]] == [new.resolve()] * 2
     assert [run["status"] for run in resumed["runs"]] == ["finished"] * 2
     assert not Path(ODD).exists()
