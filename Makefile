@@ -11,7 +11,7 @@ ui: .venv/.installed
 	$(BIN)/rlrun ui $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-slow: .venv/.installed-extras  ## needs Chromium, Xvfb and xdotool
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m slow $(ARGS)

@@ -10,6 +10,7 @@ warning, and null when all is delivered.
 import atexit
 import contextlib
 import functools
+import gc
 import json
 import os
 import queue
@@ -136,6 +137,7 @@ def _deliver(folder: RunFolder, orders: queue.Queue[str | None], warn: Callable[
 
 
 def _serve() -> None:
+    gc.set_threshold(50_000)  # at the default, a sixth of importing MLflow goes on looking for garbage
     for name in {"SIGTERM", "SIGUSR2"} & set(dir(signal)):  # Slurm signals every process of a job
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")

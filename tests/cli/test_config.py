@@ -181,6 +181,7 @@ def test_a_users_own_group(tmp_path):
 EXTRAS = ("lunarlander", "atari", "retro", "doom", "mario")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", Library().options("preset"))
 def test_every_preset_is_taken_by_its_pair(preset):
     pattern = "_".join(

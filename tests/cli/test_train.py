@@ -175,6 +175,7 @@ def test_a_tracking_failure_costs_nothing(cli, tmp_path):
     assert cli("eval", result["run_id"], "--json") == result["eval"]
 
 
+@pytest.mark.slow
 def test_the_environments_tracking_uri_is_honoured(tmp_path):
     finish(spawn("train", *TINY, cwd=tmp_path, env={"MLFLOW_TRACKING_URI": "sqlite:///shared/mlflow.db"}))
     assert client(tmp_path / "shared").get_experiment_by_name("rlrun")
