@@ -44,8 +44,9 @@ def start() -> Iterator[str]:
 def scale() -> Iterator[str]:
     """Ten times the default run's steps, and a store of 1,000 runs."""
     with tempfile.TemporaryDirectory() as folder:
-        script = "import resource, sys, rlrun; result = rlrun.train(sys.argv[1:]); "
-        script += "print(result['train_seconds'], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)"
+        script = "import sys, rlrun; print(rlrun.train(sys.argv[1:])['train_seconds']); "
+        # Not getrusage, whose peak starts at that of the parent process.
+        script += "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024)"
         for steps in 2_000_000, 20_000_000:
             command = [sys.executable, "-c", script, f"train.steps={steps}", f"output_dir={folder}"]
             seconds, peak = map(

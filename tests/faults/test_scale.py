@@ -19,8 +19,9 @@ def test_memory_is_flat_at_ten_times_the_steps(cli, tmp_path):
     cli(*words)  # compiling has a peak of its own
 
     def peak(steps):
-        script = "import resource, sys; from rlrun.cli.main import main; assert main(sys.argv[1:]) == 0; "
-        script += "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        script = "import sys; from rlrun.cli.main import main; assert main(sys.argv[1:]) == 0; "
+        # Not getrusage, whose peak starts at that of the parent: this large process.
+        script += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
         command = [sys.executable, "-c", script, *words, f"train.steps={steps}"]
         return int(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
 
