@@ -1,11 +1,13 @@
-"""`python -m tests.formats.make` stores what this version writes, for every later one to open.
+"""`python -m tests.formats.make NAME [RUN...]` stores what this version writes, for later ones to open.
 
-Run it once, when the format's number goes up. The fixtures of a released format are never made again.
+Run it when the format's number goes up. It writes over nothing: a released format's fixtures are never made
+again. More of them are made by running this in a copy of that release, under another NAME.
 """
 
 import contextlib
 import json
 import shutil
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -14,13 +16,20 @@ import numpy as np
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.training.archive import FORMAT
+from rlrun.config.check import check
+from rlrun.training import archive, checkpoint
+from tests.agents.rig import play, start
 
 SMALL = "train.steps=96 env.num_envs=2 eval.episodes=2 eval.every=0 tracking.every=48 tracking.video_frames=0"
 SMALL += " checkpoint.every=0 checkpoint.keep=0 device=cpu threads=1"
 NET = "network.hidden=[4] agent.update_every=16"
 REPLAY = f"{NET} agent.warmup_steps=16 agent.batch_size=8 agent.replay.capacity=100"
 GAMES = "pixelcopter pong puckworld snake waterworld bulldozer flappy_classic raycastmaze monsterkong"
+OWN_ENV, OWN_AGENT = (
+    "env=gym env.id=tests.formats.own:Stored",
+    "agent=random agent._target_=tests.formats.own.",
+)
+UNEVEN = "env=pettingzoo env.id=tests.teams:Uneven env.picture_size=4"
 RUNS = {
     "dqn": f"agent=dqn env=flappybird {REPLAY}",
     "rainbow": f"agent=rainbow env=cartpole agent.atoms=5 agent.normalise_obs=true {REPLAY}",
@@ -40,31 +49,61 @@ RUNS = {
     "value_iteration": "agent=value_iteration env=bridge",
     "neat": "agent=neat env=xor agent.population=6",
     **{game: f"agent=random env={game}" for game in GAMES.split()},
+    "own_agent": f"{OWN_AGENT}Averaging {OWN_ENV}Keyed-v0",
+    "own_masked": f"{OWN_AGENT}Averaging {UNEVEN}",
+    "multidiscrete": f"agent=ppo {OWN_ENV}Knobs-v0 agent.batch_size=8 {NET}",
+    "multidiscrete_dqn": f"agent=dqn {OWN_ENV}Knobs-v0 {REPLAY}",
+    "dict": f"agent=dqn {OWN_ENV}Keyed-v0 env.frame_stack=2 agent.normalise_obs=true {REPLAY}",
+    "board": f"agent=ppo {OWN_ENV}Board-v0 network=mlp agent.batch_size=8 {NET}",
+    "masked": f"agent=dqn {OWN_ENV}Masked-v0 {REPLAY}",
+    "masked_players": f"agent=qmix {UNEVEN} agent.mixer_width=2 {REPLAY}",
+    "torch_ppo": f"agent=ppo env=pendulum agent.engine=torch agent.batch_size=8 {NET} tracking.trajectories=true",
+    "torch_qmix": f"agent=qmix env=rideshare agent.engine=torch agent.mixer_width=2 {REPLAY}",
+    "torch_maddpg": f"agent=maddpg env=tennis agent.engine=torch agent.replay.prioritised=true {REPLAY}",
+    "ddpg": f"agent=ddpg env=pendulum agent.noise=ou {REPLAY}",
+    "no_target": f"agent=dqn env=chain ~preset explore=evalue agent.target_update=none {REPLAY}",
 }
 
 
-def make(place: Path) -> None:
+def continued(path: Path) -> dict:
+    """A stored run's policy after twice its steps, with the rate that it had halfway."""
+    saved = checkpoint.load(path / "resume.safetensors")
+    loop = start(check(saved.config))
+    assert loop.resume(saved.training["loop"])
+    loop.clock.budget = 4 * saved.steps
+    return play(loop, 2 * saved.steps).policy_state()
+
+
+def make(place: Path, names: list[str]) -> None:
     expected = {}
-    for name, words in RUNS.items():
-        result = rlrun.train([*SMALL.split(), "env.max_episode_steps=20", *words.split(), f"name={name}"])
+    for name in names or RUNS:
+        result = rlrun.train(
+            [*SMALL.split(), "env.max_episode_steps=20", *RUNS[name].split(), f"name={name}"]
+        )
         expected[name] = {key: result[key] for key in ("run_id", "weights_sha256", "steps")}
         expected[name] |= {"folder": Path(result["run_dir"]).name, "returns": result["eval"]["returns"]}
+    whole = {"runs": expected} | ({} if names else sweep_and_checkpoint(place, expected["dqn"]["folder"]))
+    for path in [*Path("outputs").rglob("*.png"), *Path("outputs").rglob("*.html")]:  # large, and never read
+        path.unlink()
+    with tarfile.open(place / "outputs.tar.xz", "w:xz") as stored:
+        stored.add("outputs")
+    (place / "expected.json").write_text(json.dumps(whole) + "\n")
+    policies = {name: continued(Path("outputs", "runs", run["folder"])) for name, run in expected.items()}
+    archive.write(place / "continued.safetensors", {}, policies)
+
+
+def sweep_and_checkpoint(place: Path, folder: str) -> dict:
     assert (
         main(["train", "-m", *SMALL.split(), *RUNS["dqn"].split(), "agent.lr=0.01,0.02", "sweep.jobs=1"]) == 0
     )
-    for path in [*Path("outputs").rglob("*.png"), *Path("outputs").rglob("*.html")]:  # large, and never read
-        path.unlink()
-    with tarfile.open(place / "outputs.tar.xz", "w:xz") as archive:
-        archive.add("outputs")
-
-    best = Path("outputs", "runs", expected["dqn"]["folder"], "checkpoints", "best.safetensors")
+    best = Path("outputs", "runs", folder, "checkpoints", "best.safetensors")
     shutil.copy(best, place / "checkpoint.safetensors")
     obs = np.random.default_rng(0).normal(0, 5, (30, 8)).round(2)
-    alone = {"obs": obs.tolist(), "actions": rlrun.load_policy(best)(obs).tolist()}
-    (place / "expected.json").write_text(json.dumps({"runs": expected, "checkpoint": alone}) + "\n")
+    return {"checkpoint": {"obs": obs.tolist(), "actions": rlrun.load_policy(best)(obs).tolist()}}
 
 
 if __name__ == "__main__":
-    (place := Path(__file__).resolve().with_name(str(FORMAT))).mkdir()
+    (place := Path(__file__).resolve().with_name(sys.argv[1])).mkdir()
+    sys.path.insert(0, str(Path.cwd()))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        make(place)
+        make(place, sys.argv[2:])

@@ -17,6 +17,7 @@ from tests.commands import client
 
 PLACES = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/expected.json")}
 EXPECTED = {format: json.loads((place / "expected.json").read_text()) for format, place in PLACES.items()}
+WHOLE = [format for format in PLACES if "checkpoint" in EXPECTED[format]]  # the others hold runs alone
 
 
 def unpack(format, into):
@@ -27,10 +28,10 @@ def unpack(format, into):
 
 def test_every_format_so_far_has_its_fixtures():
     assert archive.FORMAT == folder.FORMAT
-    assert sorted(map(int, PLACES)) == list(range(1, archive.FORMAT + 1))
+    assert sorted({int(name.partition("-")[0]) for name in PLACES}) == list(range(1, archive.FORMAT + 1))
 
 
-@pytest.mark.parametrize("format", PLACES)
+@pytest.mark.parametrize("format", WHOLE)
 def test_a_checkpoint_on_its_own(format):
     path, expected = PLACES[format] / "checkpoint.safetensors", EXPECTED[format]
     assert set(expected["checkpoint"]["actions"]) == {0, 1}
@@ -68,7 +69,7 @@ def test_a_run_scores_as_it_did_and_all_its_state_is_taken_up(format, name, tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("format", PLACES)
+@pytest.mark.parametrize("format", WHOLE)
 def test_the_folder_its_sweep_and_its_store(cli, format, tmp_path):
     outputs, runs = unpack(format, tmp_path), EXPECTED[format]["runs"]
     listed = cli("list", "runs", "--json")["runs"]
