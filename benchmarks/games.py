@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from rlrun.envs.game import GameSpec
+from rlrun.envs.builtin.game import GameSpec
+from rlrun.envs.builtin.registered import game_spec
 from rlrun.envs.ids import GAMES
-from rlrun.envs.registered import game_spec
 
 BATCH = 1024
 SECONDS = 0.6  # for each figure
@@ -38,8 +38,8 @@ def ours(spec: GameSpec) -> float:
 
 def theirs(spec: GameSpec) -> float:
     """PLE's own runner, called directly. Its screen is made grey, but never resized as ours can be."""
-    from rlrun.envs.original import Original
-    from rlrun.envs.ple import original_recipe
+    from rlrun.envs.ple.original import Original
+    from rlrun.envs.ple.spec import original_recipe
 
     original = Original(original_recipe(spec), 0)
     runner = original.runner

@@ -27,7 +27,7 @@ def arithmetic() -> Iterator[str]:
     loop.begin_episodes()
     loop.run(50_000, np.inf, StopRequest(), Stopwatch(Progress()))
     agent = loop.agent
-    batch, layers = agent._sample(), [a * b for a, b in itertools.pairwise(agent.policy.net.sizes)]
+    batch, layers = agent.replay.sample(), [a * b for a, b in itertools.pairwise(agent.policy.net.sizes)]
     # Three forward passes, the weights' gradients, and the gradients of all but the first layer's inputs.
     operations = 2 * len(batch.obs) * (4 * sum(layers) + sum(layers[1:]))
     torch.set_num_threads(1)

@@ -1,4 +1,4 @@
-# What a Hydra launcher is given for each job of a sweep: where to find its ticket, which holds its config.
+# What a Hydra launcher is given for each job of a sweep: where to find its spec, which holds its config.
 defaults:
   - _self_
   - override hydra/job_logging: none

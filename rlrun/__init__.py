@@ -12,13 +12,21 @@ from rlrun.errors import RunError, UserError
 
 if TYPE_CHECKING:
     from rlrun.agents.base import Agent, Policy
-    from rlrun.envs.tennis_zoo import ParallelTennis as ParallelTennis
+    from rlrun.agents.dqn import DQN
+    from rlrun.agents.ppo import PPO
+    from rlrun.agents.sac import SAC
+    from rlrun.agents.td3 import TD3
+    from rlrun.envs.builtin.tennis_parallel import ParallelTennis as ParallelTennis
     from rlrun.games.game import Game, View, state_type
     from rlrun.games.screen import fill_disc, fill_rect
     from rlrun.jit import kernel
     from rlrun.streams import integer, uniform
 
 __all__ = [
+    "DQN",
+    "PPO",
+    "SAC",
+    "TD3",
     "Agent",
     "Game",
     "Policy",
@@ -41,7 +49,11 @@ _register_games()
 # The names for writing agents and games need Numba, so they are imported when first used.
 _HOMES = {
     "agents.base": ("Agent", "Policy"),
-    "envs.tennis_zoo": ("ParallelTennis",),  # not in __all__, since it needs an extra
+    "agents.dqn": ("DQN",),
+    "agents.ppo": ("PPO",),
+    "agents.sac": ("SAC",),
+    "agents.td3": ("TD3",),
+    "envs.builtin.tennis_parallel": ("ParallelTennis",),  # not in __all__, since it needs an extra
     "games.game": ("Game", "View", "state_type"),
     "games.screen": ("fill_disc", "fill_rect"),
     "jit": ("kernel",),

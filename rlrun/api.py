@@ -22,11 +22,12 @@ def train(overrides: Sequence[str] = (), *, config_dir: Run | None = None) -> di
     from rlrun.config.compose import compose
     from rlrun.config.library import Library
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Oversight
+    from rlrun.training.process import Supervisor
     from rlrun.training.run import start
 
     return start(
-        compose(_words(overrides), Library([Path(config_dir)] if config_dir else [])), Oversight(for_stderr())
+        compose(_words(overrides), Library([Path(config_dir)] if config_dir else [])),
+        Supervisor(for_stderr()),
     )
 
 

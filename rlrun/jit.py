@@ -7,18 +7,21 @@ reach: editing any of them compiles it afresh.
 
 import functools
 import hashlib
+import math
 import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-from filelock import FileLock
+import numpy as np
+from numpy.typing import NDArray
+
+from rlrun.numba_internals import cached_njit, is_compiled
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Record = Any  # One element of a structured array. Inside a kernel its fields are attributes.
-Array = Any  # A NumPy array, where the dtype and shape are said in words.
+Array = NDArray[Any]
 
 
 def kernel(function: F) -> F:
@@ -62,21 +65,13 @@ def _compile(function: Any, counted: bool = True, **options: Any) -> Any:
     reached = [vars(value).get("sources", ()) for value in function.__globals__.values() if _is_code(value)]
     sources = frozenset([function.__code__.co_filename]).union(*reached)
     function.__qualname__ += "_" + _digest("".join(sorted(map(_file_digest, sources))).encode())
-    compiled = numba.njit(cache=True, error_model="numpy", _nrt=counted, **options)(function)
+    compiled = cached_njit(function, counted, **options)
     compiled.sources = sources
-    if cache := getattr(compiled, "_cache", None):  # there is none under NUMBA_DISABLE_JIT
-        cache.save_overload = functools.partial(_save_in_turn, cache)
     return compiled
 
 
-def _save_in_turn(cache: Any, *compiled: Any) -> None:
-    """Two processes that cache one kernel for different types at once can each file it as the other's."""
-    with FileLock(Path(cache.cache_path) / ".lock"):
-        type(cache).save_overload(cache, *compiled)
-
-
 def _is_code(value: Any) -> bool:
-    return isinstance(value, types.FunctionType) or type(value).__module__.startswith("numba.core")
+    return isinstance(value, types.FunctionType) or is_compiled(value)
 
 
 @functools.cache
@@ -86,3 +81,11 @@ def _file_digest(path: str) -> str:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:8]
+
+
+def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
+    """Starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, np.uint8)
+    skip = -room.ctypes.data % 64
+    return room[skip : skip + size].view(dtype).reshape(shape)

@@ -77,6 +77,8 @@ def _uniforms(streams: Array, rows: Array, count: int) -> Array:
 class Noise(Stateful):
     """Random numbers for a batch, each row from its own stream: a row's draws do not depend on the others."""
 
+    stored = {"streams": "streams", "rows": "rows"}
+
     def __init__(self, seeds: Sequence[int]) -> None:
         self.streams = make_streams(seeds)
         self.rows = np.arange(len(seeds))  # the streams that are in the batch now

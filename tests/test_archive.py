@@ -11,7 +11,7 @@ def test_a_tree_comes_back_with_its_types(tmp_path):
         tmp_path / "file", {"note": "é"}, {"table": table, "plain": [None, -np.inf, 2**100, ("a",)]}
     )
     header, tree = archive.read(tmp_path / "file")
-    assert header == {"format": 1, "note": "é"}
+    assert header == {"format": archive.FORMAT, "note": "é"}
     assert tree["plain"] == [None, -np.inf, 2**100, ("a",)]
     assert repr(tree["table"]) == repr(table)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]

@@ -118,7 +118,7 @@ def test_the_reference_is_current_and_explains_every_key_of_the_schemas():
 
 
 def test_the_results_page_is_current_and_has_every_preset():
-    figures = results.figures()
+    figures = results.metrics()
     assert set(figures) == set(Library().options("preset"))
     assert results.PAGE.read_text(encoding="utf-8") == results.render(figures)
 

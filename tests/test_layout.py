@@ -1,15 +1,24 @@
 import ast
+import graphlib
+import re
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
+
+import pytest
 
 import rlrun
 
 LAYERS = [
     "cli",
     "export",
+    "reports",
     "sweeps",
     "training",
     "tracking",
     "config",
+    "compiled",
     "agents",
     "replay",
     "networks",
@@ -39,3 +48,73 @@ def test_only_the_top_layers_and_config_know_hydra():
     for layer in set(LAYERS) - {"cli", "sweeps", "config"}:
         found = imports_of((PACKAGE / layer).rglob("*.py"))
         assert [each for each in found if each[1].startswith(("hydra", "omegaconf"))] == []
+
+
+def modules():
+    """Each module, with those of rlrun that it imports, at its top or anywhere else."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    return {
+        name: {
+            found if found in paths else found.rpartition(".")[0]
+            for _, found in imports_of([path])
+            if found.startswith("rlrun.")
+        }
+        for name, path in paths.items()
+    }
+
+
+def test_no_imports_go_in_a_circle():
+    graphlib.TopologicalSorter(graph := modules()).prepare()
+    folders = {}
+    for name, imported in graph.items():
+        own = ".".join(name.split(".")[:3])
+        folders.setdefault(own, set()).update({".".join(each.split(".")[:3]) for each in imported} - {own})
+    graphlib.TopologicalSorter(folders).prepare()
+    assert "rlrun.envs.gym" in folders["rlrun.envs.zoo"]
+
+
+def test_the_core_imports_no_particular_agent_game_or_world():
+    particular = r"rlrun\.(agents\.(neat|genomes)|envs\.(builtin\.|gym\.cartpole)|games\.(?!exact))"
+    core = r"rlrun\.(training|tracking|config|compiled|replay|networks|export|agents\.(base|deep)|envs\.(base|spec))"
+    graph = {name: imported for name, imported in modules().items() if re.match(core, name)}
+    assert len(graph) > 50
+    assert [(name, each) for name in graph for each in graph[name] if re.match(particular, each)] == []
+
+
+@pytest.mark.parametrize(
+    ("library", "private", "home"),
+    [
+        ("hydra-core", r"hydra\._|loader\._", "config/hydra_internals.py"),
+        ("numba", r"numba\.core|_nrt=|save_overload", "numba_internals.py"),
+        ("submitit", r"AutoExecutor|map_array|result_pickle", "sweeps/submitit_internals.py"),
+    ],
+)
+def test_a_librarys_private_parts_are_used_in_one_module_and_its_version_is_bounded(library, private, home):
+    users = [path for path in PACKAGE.rglob("*.py") if re.search(private, path.read_text(encoding="utf-8"))]
+    assert users == [PACKAGE / home]
+    project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    required = [*project["dependencies"], *project["optional-dependencies"]["slurm"]]
+    assert any(re.match(rf"{library}>=.*,<", each) for each in required)
+
+
+@pytest.mark.parametrize("words", ["agent=dqn env=flappybird", "agent=ppo env=cartpole"])
+def test_a_compiled_run_does_not_import_pytorch(words):
+    code = f"""
+import sys
+from rlrun.config.compose import compose
+from rlrun.tracking.progress import Progress
+from rlrun.training import loop, process, stopwatch
+run = loop.Loop(compose("{words}".split()))
+run.begin_episodes()
+run.run(3000, 1e9, process.StopRequest(), stopwatch.Stopwatch(Progress()))
+run.state_dict(), run.agent.metrics()
+print(run.clock.updates > 0, "torch" in sys.modules, "scipy.special" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
+        "True",
+        "False",
+        "False",
+    ]

@@ -1,6 +1,6 @@
 # A deterministic actor that climbs a critic, for continuous actions.
 defaults: [_noise, _self_]
-_target_: rlrun.agents.ddpg.DDPG
+_target_: rlrun.agents.td3.TD3
 update_every: 2
 twin_critics: false       # learn two critics, and take the lower for targets
 actor_delay: 1            # critic updates to each update of the actor and the targets

@@ -1,6 +1,6 @@
 # What games share whose emulators each run in a process.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.console.ConsoleSpec
+_target_: rlrun.envs.emulators.console.ConsoleSpec
 num_envs: 4               # emulators, side by side
 max_episode_steps: null   # steps after which an episode is cut; null leaves that to the game
 frame_skip: 4             # frames in a step

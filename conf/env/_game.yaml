@@ -1,6 +1,6 @@
 # What every compiled game shares. A game's own file starts with `defaults: [_game, _self_]`.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.game.GameSpec
+_target_: rlrun.envs.builtin.game.GameSpec
 game: ???                 # the game's class, as module.Class
 backend: native           # native (ours) or ple (the original package, which you install)
 obs: features             # features (scaled, relative to the player), state (raw numbers) or pixels

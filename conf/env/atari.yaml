@@ -1,6 +1,6 @@
 # An Atari game. It needs the extra `atari`.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.atari.AtariSpec
+_target_: rlrun.envs.emulators.atari.AtariSpec
 id: pong                  # the game, as space_invaders or ALE/SpaceInvaders-v5
 num_envs: 8               # games played side by side
 max_episode_steps: null   # steps after which an episode is cut; null is half an hour of play

@@ -1,6 +1,6 @@
 # Any parallel PettingZoo environment: env=pettingzoo env.id=ID.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.zoo.PettingZooSpec
+_target_: rlrun.envs.zoo.spec.PettingZooSpec
 id: ???                   # a registered id, as sisl/pursuit-v6; or module:name, for a class or function of yours
 num_envs: 4               # environments played side by side
 max_episode_steps: null   # steps after which an episode is cut; null leaves that to the environment

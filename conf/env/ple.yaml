@@ -1,6 +1,6 @@
 # Your own game for the original PLE package: env=ple env.game=module.Class.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.ple.PleSpec
+_target_: rlrun.envs.ple.spec.PleSpec
 game: ???                 # a subclass of PLE's PyGameWrapper, as module.Class, or the name of one of PLE's games
 obs: auto                 # state (the numbers of its state dict, ordered by key) or pixels; auto is state if it has one
 num_envs: 8               # games played side by side

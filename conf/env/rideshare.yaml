@@ -1,6 +1,6 @@
 # Give every passenger a car, so that the last one arrives soon.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.rideshare.RideshareSpec
+_target_: rlrun.envs.builtin.rideshare.RideshareSpec
 num_envs: 64              # instances played side by side
 obs: features             # state: where everything is; features: that, and each passenger's own ride and distances
 options:

@@ -1,6 +1,6 @@
 # Rock-paper-scissors against two opponents.
 defaults: [_solved, _self_]
-_target_: rlrun.envs.rps.RPSSpec
+_target_: rlrun.envs.builtin.rps.RPSSpec
 num_envs: 8               # tables played side by side
 max_episode_steps: 1000   # rounds after which the history is forgotten
 frame_stack: null         # latest observations shown together; null is 1

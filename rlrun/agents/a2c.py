@@ -1,11 +1,54 @@
-"""A2C, the synchronous form of A3C (Mnih et al., 2016): one policy-gradient step on each short rollout."""
+"""A2C, the synchronous form of A3C (Mnih et al., 2016): one policy-gradient step on each short rollout.
 
-from rlrun.agents.actor_critic import RolloutAgent, RolloutSettings
+Its advantages and returns are GAE's, as in ppo.py.
+"""
+
+from __future__ import annotations
+
+from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
+from rlrun.agents.base import Setup
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.on_policy import Rollouts, RolloutSettings
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.lazy import Tensor
 from rlrun.replay.rollout import Experience
 
 
-class A2C(RolloutAgent):
-    Settings = RolloutSettings
+class A2C(DeepAgent):
+    Settings, Policy = RolloutSettings, ActorCritic
+    settings: RolloutSettings
+    policy: ActorCritic
+    actions = ("discrete", "bounded", "unbounded")
+    stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
-    def learn(self, experience: Experience) -> None:
-        self.update(experience)
+    def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.rollouts = Rollouts(self, self.policy, self.settings)
+        self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
+
+    def act(self, obs: Array) -> Array:
+        return self.rollouts.act(obs)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        if (rollout := self.rollouts.add(self.normalisers.update(obs, step))) is not None:
+            self.update(rollout)
+            self.clock.updates += 1
+
+    def update(self, batch: Experience) -> None:
+        loss = self.loss(self.policy.steps(batch))
+        self.minimise(loss, self.optimiser)
+        self.record(loss=loss)
+
+    def loss(self, batch: Steps) -> Tensor:
+        s = self.settings
+        distribution, values = self.policy.evaluate(batch.obs, batch.mask)
+        advantage = standardised(batch.advantage) if s.normalise_advantage else batch.advantage
+
+        policy_loss = -(advantage * distribution.log_prob(batch.action)).mean()
+        value_loss = (values - batch.returns).square().mean()
+        entropy = distribution.entropy().mean()
+
+        self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
+        return policy_loss + s.value_weight * value_loss - s.entropy_weight * entropy

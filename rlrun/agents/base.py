@@ -1,53 +1,69 @@
 """What an agent and its policy are. A policy acts; an agent explores and learns."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.envs.base import Step
-from rlrun.envs.joint import Joint, players_axis
+from rlrun.envs.layout import Layout, choices_of
+from rlrun.envs.multiagent import MultiAgentSpace, players_axis
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.errors import Diverged
 from rlrun.games.exact import Model
 from rlrun.jit import Array
-from rlrun.networks.engine import Engine, Net
+from rlrun.networks.engine import Engine
 from rlrun.networks.spec import NetworkSpec, Shape
 from rlrun.state import Stateful, is_tensor
 from rlrun.streams import Noise, derive_seeds
 
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
+
+S = TypeVar("S", covariant=True)
+
+# What every built-in agent stores, besides its own entries.
+AGENT_STATE = {"clock": "clock", "policy": "policy", "noise": "noise", "metrics": "_totals"}
+
 
 @dataclass(frozen=True)
-class Setup:
+class Setup(Generic[S]):
     """Everything that an agent or a policy is built from."""
 
-    settings: Any  # the `agent` section, as the agent's `Settings`
-    obs_space: Box
-    action_space: Any  # Discrete, or a Box of one axis
+    settings: S  # the `agent` section, as the agent's `Settings`
+    obs_space: Box  # an observation as one array
+    action_space: Box | Discrete  # a Box has one axis
+    layout: Layout  # how a batch of observations comes
     network: NetworkSpec
     engine: Engine
     schedule: Schedules
     seed: int
-    num_envs: int
-    frame_stack: int
-    explore: tuple[Any, Any]  # the exploration rule's class, and its settings
+    explore: tuple[type, object]  # the exploration strategy's class, and its settings
     model: Model | None  # the environment's rules, if they are known as tables
-    every_obs: Array | None  # in a small world, each state's observation
-    # This many flags end an observation, or a player's row of one, and say which actions are allowed.
-    mask: int = 0
-    each: Any = None  # with independent learners, the agent class that each player is
+    every_obs: Array | None  # each state's observation, if the environment can list them
+    num_envs: int = 1
+    frame_stack: int = 1
+    each: type[Agent] | None = None  # with independent learners, the agent that each player is
 
     @property
-    def joint(self) -> Joint:
-        assert isinstance(self.obs_space, Joint)
+    def team(self) -> MultiAgentSpace:
+        assert isinstance(self.obs_space, MultiAgentSpace)
+        return self.obs_space
+
+    @property
+    def one_hot(self) -> OneHotSpace:
+        assert isinstance(self.obs_space, OneHotSpace)
         return self.obs_space
 
     @property
     def action_shape(self) -> tuple[int, ...]:
         """Of one environment's action."""
-        return (*players_axis(self.obs_space), *self.action_space.shape)
+        return (*players_axis(self.obs_space), *(self.action_space.shape or ()))
 
     @property
     def discrete(self) -> bool:
@@ -56,30 +72,71 @@ class Setup:
     @property
     def action_size(self) -> int:
         """How many actions there are, or how many numbers make one."""
-        return int(self.action_space.n) if self.discrete else math.prod(self.action_space.shape)
+        space = self.action_space
+        return int(space.n) if isinstance(space, Discrete) else math.prod(space.shape)
+
+    @property
+    def choices(self) -> tuple[int, ...]:
+        """How many options each of an action's choices has."""
+        return choices_of(self.action_space)
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """Of the row that makes an action, where that is not a lone choice."""
+        assert isinstance(self.action_space, Box)
+        return self.action_space.low, self.action_space.high
 
     def seed_for(self, purpose: str) -> int:
         return derive_seeds(self.seed, purpose)[0]
 
-    def net(self, name: str, outputs: int, inputs: int | None = None, **shape: Any) -> Net:
+    def net(self, name: str, outputs: int, inputs: int | None = None, **shape: Any) -> Network:
         """The configured network, from an observation or `inputs` numbers. Its first weights go by `name`."""
-        takes = (inputs,) if inputs else self.obs_space.shape
-        return self.engine.net(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
+        takes = Layout.vector(inputs) if inputs else self.layout
+        return self.engine.network(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
+
+    def states(self, obs: Array) -> Array:
+        """Each observation's row in a table."""
+        return self.one_hot.states(self.layout.flat(obs))
 
     def allowed(self, scores: Array, obs: Array) -> Array:
         """(rows, actions) `scores`, with minus infinity for each action that its row of `obs` masks."""
-        return np.where(obs[:, -self.mask :] > 0, scores, -np.inf) if self.mask else scores
+        masks = self.layout.masks(obs)
+        return scores if masks is None else np.where(masks, scores, -np.inf)
 
 
 class Policy(Stateful):
-    """Its attributes are what a checkpoint stores for evaluation."""
+    """Its state is what a checkpoint stores for evaluation.
 
-    def __init__(self, setup: Setup) -> None:
+    To be exported it needs `best_actions(obs, mask)` as well, from tensors to a tensor.
+    """
+
+    def __init__(self, setup: Setup[Any]) -> None:
         self.setup = setup
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         """An action for each row of `obs`. Any chance must come from `noise`."""
         raise NotImplementedError
+
+
+class Component(Stateful):
+    """A part that an agent has, such as its replay. The agent passes these calls on to each of them."""
+
+    def abandon_episodes(self) -> None:
+        pass
+
+    def replay_bytes(self) -> int:
+        return 0
+
+    def metrics(self) -> dict[str, float]:
+        return {}
+
+
+class RunningEpisodes(Protocol):
+    def restart(self, step: Step) -> None:
+        """Begins a new episode in each environment where `step` ended one."""
+
+    def begin_episodes(self) -> None:
+        """Begins a new episode in every environment."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +145,7 @@ class NoSettings:
 
 
 class Agent(Stateful):
-    """Its attributes are what is stored for resuming."""
+    """Its state is what is stored for resuming."""
 
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the agent's YAML file
     Policy: ClassVar[type[Policy]]
@@ -97,16 +154,17 @@ class Agent(Stateful):
     needs: ClassVar[str | None] = None
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
-    explores: ClassVar[bool] = False  # whether it takes a rule from the `explore` group
+    explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
+    reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
 
-    # An agent that plays in waves marks here the environments that are still to be stepped.
-    playing: Array = None
+    scratch: ClassVar[tuple[str, ...]] = ("active_envs",)
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         self.setup, self.settings, self.clock = setup, setup.settings, clock
-        self.policy: Any = self.Policy(setup)
+        self.policy = self.Policy(setup)
         self.noise = Noise(derive_seeds(setup.seed, "exploration", setup.num_envs))
-        self._totals: dict[str, list[float]] = {}
+        self.active_envs = np.ones(setup.num_envs, np.bool_)  # those that are stepped
+        self._totals: dict[str, list[Any]] = {}
 
     def act(self, obs: Array) -> Array:
         """An action for each environment, exploring."""
@@ -116,21 +174,24 @@ class Agent(Stateful):
         """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
         raise NotImplementedError
 
-    def next_wave(self) -> None:
-        """Sets `playing` again once none is left in it. Every environment then begins a new episode."""
+    def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
+        """Follows a step that ended episodes. An environment that is not restarted must be left inactive."""
+        running.restart(step)
 
     def abandon_episodes(self) -> None:
         """The running episodes will not go on: a level has ended, or a resume could not bring them back."""
+        for component in _components(self):
+            component.abandon_episodes()
 
     def replay_bytes(self) -> int:
-        return 0
+        return sum(component.replay_bytes() for component in _components(self))
 
-    def record(self, **figures: Any) -> None:
-        """Notes figures such as a loss. Each is logged as its mean since the last log.
+    def record(self, **metrics: Any) -> None:
+        """Notes metrics such as a loss. Each is logged as its mean since the last log.
 
         One that is not finite stops the run. A tensor on a GPU is summed there, since reading it would wait.
         """
-        for name, value in figures.items():
+        for name, value in metrics.items():
             if type(value) is not float:
                 value = _number(value)
             if type(value) is float and not math.isfinite(value):
@@ -140,18 +201,26 @@ class Agent(Stateful):
             total[1] += 1
 
     def metrics(self) -> dict[str, float]:
-        """The figures to log now."""
+        """Those to log now."""
         totals, self._totals = self._totals, {}
-        return {name: float(total) / count for name, (total, count) in totals.items()}
+        metrics = {name: float(total) / count for name, (total, count) in totals.items()}
+        for component in _components(self):
+            metrics |= component.metrics()
+        return metrics
 
 
 class Fixed(Agent):
     """Plays its policy, and learns nothing."""
 
-    masks = True
+    masks = reads_layout = True
+    stored, varying = AGENT_STATE, ("metrics",)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         pass
+
+
+def _components(agent: Agent) -> list[Component]:
+    return [value for value in vars(agent).values() if isinstance(value, Component)]
 
 
 def _number(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlrun.agents.base import Fixed, Policy
-from rlrun.envs.rideshare import starts
+from rlrun.envs.builtin.rideshare import starts
 from rlrun.games.tennis import scripted_actions
 from rlrun.jit import Array
 from rlrun.streams import Noise

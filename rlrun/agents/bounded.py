@@ -1,58 +1,25 @@
-"""What agents share that learn continuous actions from replay.
+"""Acting and exploring, for the agents that learn continuous actions from replay.
 
 Their actions lie in [-1, 1], and are stretched to the environment's bounds.
 """
 
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
-from rlrun.agents.base import Setup
-from rlrun.agents.learner import NetworkPolicy
-from rlrun.agents.off_policy import OffPolicyAgent, OffPolicySettings
-from rlrun.agents.schedules import Clock
+from rlrun.agents.base import Component
+from rlrun.agents.deep import DeepAgent, DeepPolicy
+from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.envs.base import Step
 from rlrun.jit import Array
+from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.settings import Fraction, NonNegative
+from rlrun.state import to_numpy
 from rlrun.streams import Noise
-
-
-class BoundedPolicy(NetworkPolicy):
-    def stretched(self, actions: Array) -> Array:
-        space = self.setup.action_space
-        return (space.low + (actions + 1) / 2 * (space.high - space.low)).clip(space.low, space.high)
-
-    def best(self, obs: Array) -> Array:
-        """A deterministic actor's actions, from -1 to 1."""
-        raise NotImplementedError
-
-    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        best = self.best(obs)
-        if deterministic:
-            return self.stretched(best)
-        return self.stretched(best + self.setup.settings.noise_sigma * _normal_like(best, noise))
-
-
-class BoundedAgent(OffPolicyAgent):
-    actions = ("bounded",)
-
-    def explore(self, obs: Array) -> Array:
-        """Actions in [-1, 1]."""
-        raise NotImplementedError
-
-    def act(self, obs: Array) -> Array:
-        if self.clock.steps < self.settings.warmup_steps:
-            shape = self.setup.action_shape
-            self._chosen = (
-                (2 * self.noise.uniform(int(np.prod(shape))) - 1).astype(np.float32).reshape(-1, *shape)
-            )
-        else:
-            self._chosen = self.explore(obs)
-        return self.policy.stretched(self._chosen)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        super().observe(obs, self._chosen, step)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +29,68 @@ class NoiseSettings(OffPolicySettings):
     noise_theta: Fraction
 
 
-class NoisyAgent(BoundedAgent):
-    """Explores by adding noise to its policy's `best` actions."""
+class BoundedPolicy(DeepPolicy):
+    def actions(self, obs: Obs) -> Tensor:
+        """The best actions, from -1 to 1."""
+        raise NotImplementedError
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
-        super().__init__(setup, clock)
-        self.drift = np.zeros((setup.num_envs, *setup.action_shape), np.float32)
+    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+        low, high = map(self.tensor, self.setup.bounds)
+        return (low + (self.actions(obs) + 1) / 2 * (high - low)).clamp(low, high)
+
+    def best(self, obs: Array) -> Array:
+        """For acting: `actions`, on the environment's observations."""
+        with torch.no_grad():
+            return to_numpy(self.actions(self.inputs(obs)))
+
+    def draw(self, obs: Array, noise: Noise) -> Array:
+        """Actions with chance in them: here the best, with Gaussian noise."""
+        best = self.best(obs)
+        return best + cast(NoiseSettings, self.settings).noise_sigma * _normal_like(best, noise)
+
+    def stretched(self, actions: Array) -> Array:
+        low, high = self.setup.bounds
+        return (low + (actions + 1) / 2 * (high - low)).clip(low, high)
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        return self.stretched(self.best(obs) if deterministic else self.draw(obs, noise))
+
+
+class BoundedExploration(Component):
+    """Uniformly random actions during the warm-up, and after it the policy's own draws."""
+
+    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: OffPolicySettings) -> None:
+        self.clock, self.noise, self.policy, self.settings = agent.clock, agent.noise, policy, settings
+        self.chosen: Array = np.zeros((agent.setup.num_envs, *agent.setup.action_shape), np.float32)
+
+    def explore(self, obs: Array) -> Array:
+        return self.policy.draw(obs, self.noise)
+
+    def act(self, obs: Array) -> Array:
+        if self.clock.steps < self.settings.warmup_steps:
+            uniform = 2 * self.noise.uniform(math.prod(self.chosen.shape[1:])) - 1
+            self.chosen = uniform.astype(np.float32).reshape(self.chosen.shape)
+        else:
+            self.chosen = self.explore(obs)
+        return self.policy.stretched(self.chosen)
+
+    def observe(self, actions: Array, step: Step) -> Array:
+        """Returns the actions played, from -1 to 1. A subclass may have played others than `chosen`."""
+        if np.array_equal(actions, self.policy.stretched(self.chosen)):
+            return self.chosen
+        low, high = self.policy.setup.bounds
+        return (2 * (actions - low) / np.where(high > low, high - low, 1) - 1).astype(np.float32)
+
+
+class ActionNoise(BoundedExploration):
+    """After the warm-up, the policy's best actions with noise added."""
+
+    settings: NoiseSettings
+    stored = {"drift": "drift"}
+
+    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: NoiseSettings) -> None:
+        super().__init__(agent, policy, settings)
+        self.drift = np.zeros_like(self.chosen)
 
     def explore(self, obs: Array) -> Array:
         # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
@@ -76,12 +99,11 @@ class NoisyAgent(BoundedAgent):
         self.drift = kept * self.drift + self.settings.noise_sigma * _normal_like(best, self.noise)
         return (best + self.drift).clip(-1, 1)
 
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+    def observe(self, actions: Array, step: Step) -> Array:
         self.drift[step.ended | ~step.valid] = 0
-        super().observe(obs, actions, step)
+        return super().observe(actions, step)
 
     def abandon_episodes(self) -> None:
-        super().abandon_episodes()
         self.drift[:] = 0
 
 

@@ -1,28 +1,40 @@
-"""DQN (Mnih et al., 2015). Each of Rainbow's six parts (Hessel et al., 2018) is a setting."""
+"""DQN (Mnih et al., 2015). Each of Rainbow's six parts (Hessel et al., 2018) is a setting.
 
+Q(s, a) is moved toward r + discount x Q'(s', a'), on batches from replay. There r sums up to `n_step`
+discounted rewards, and s' is where those steps led. The discount is gamma to the number of the steps, or 0 if
+they ended the task; a time limit does not. Q' is the target network.
+"""
+
+from __future__ import annotations
+
+import copy
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from rlrun.agents.base import Setup
-from rlrun.agents.c51 import Distribution
-from rlrun.agents.explore.rule import act_on, rule_for
-from rlrun.agents.learner import NetworkPolicy
-from rlrun.agents.off_policy import OffPolicyAgent
-from rlrun.agents.pretrain import fit_to_zero, pretraining_inputs
+from rlrun.agents.deep import DeepAgent, DeepPolicy
+from rlrun.agents.explore.strategy import act_on, strategy_for
+from rlrun.agents.off_policy import ExperienceReplay, Transitions
+from rlrun.agents.pretrain import ZeroFit
 from rlrun.agents.schedules import Clock
-from rlrun.agents.td import QSettings, Target, td_loss
+from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.envs.base import Step
-from rlrun.jit import Array, lean_kernel
+from rlrun.jit import Array
+from rlrun.networks.distributions import masked
+from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, Real
+from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings(QSettings):
+    """conf/agent/dqn.yaml explains these, and those that they add to: lr, gamma, n_step, double, tau..."""
+
     pretrain: bool
     dueling: bool
     noisy: bool
@@ -37,121 +49,141 @@ class DQNSettings(QSettings):
         if self.pretrain and self.distributional:
             raise ValueError("pretrain=true is for plain values, and does not go with distributional=true")
 
-    def needs_torch(self) -> str | None:
-        return "agent.noisy=true" if self.noisy else None
 
+class QPolicy(DeepPolicy):
+    settings: DQNSettings
+    stored = {"net": "net"}
 
-@lean_kernel
-def _td_target(reward: Array, discount: Array, next_q: Array, judge: Array, target: Array) -> None:
-    """The next action is the best by `judge`, and has its value in `next_q`."""
-    for i in range(len(reward)):
-        best = 0
-        for action in range(1, judge.shape[1]):
-            best = action if judge[i, action] > judge[i, best] else best
-        target[i] = reward[i] + discount[i] * next_q[i, best]
-
-
-class QPolicy(NetworkPolicy):
-    """The network gives a value for each action, or with a distributional head a row of logits for each."""
-
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
-        settings = setup.settings
-        self.distribution = (
-            Distribution(settings.v_min, settings.v_max, settings.atoms) if settings.distributional else None
+        s = self.settings
+        outputs = (setup.action_size + s.dueling) * (s.atoms if s.distributional else 1)
+        self.net = setup.net("q", outputs, noisy=s.noisy)
+
+    def head(self, obs: Obs) -> Tensor:
+        """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
+        out = self.net(obs)
+        if self.settings.distributional:
+            out = out.unflatten(1, (-1, self.settings.atoms))
+        if self.settings.dueling:  # Wang et al., 2016: the state's value, then each action's advantage
+            value, advantages = out[:, :1], out[:, 1:]
+            out = value + advantages - advantages.mean(1, keepdim=True)
+        return out
+
+    def support(self) -> Tensor:
+        """The return that each atom stands for."""
+        return torch.linspace(
+            self.settings.v_min, self.settings.v_max, self.settings.atoms, device=self.device
         )
-        outputs = (setup.action_size + settings.dueling) * (settings.atoms if settings.distributional else 1)
-        self.net: Any = setup.net("q", outputs, noisy=settings.noisy)
 
-    def head(self, outputs: Array) -> Array:
-        """(batch, actions) values, or (batch, actions, atoms) logits, from the network's outputs."""
-        if self.distribution is not None:
-            outputs = outputs.reshape(len(outputs), -1, self.distribution.atoms)
-        if self.setup.settings.dueling:  # Wang et al., 2016: the state's value, then each action's advantage
-            value, advantages = outputs[:, :1], outputs[:, 1:]
-            return value + advantages - advantages.sum(axis=1, keepdims=True) / advantages.shape[1]
-        return outputs
+    def expected(self, head: Tensor) -> Tensor:
+        return (head.softmax(-1) * self.support()).sum(-1) if self.settings.distributional else head
 
-    def through_head(self, gradient: Array) -> Array:
-        """The gradient at the network's outputs, from the gradient at the head's."""
-        if self.setup.settings.dueling:
-            total = gradient.sum(axis=1, keepdims=True)
-            gradient = np.concatenate([total, gradient - total / gradient.shape[1]], axis=1)
-        return gradient if self.distribution is None else gradient.reshape(len(gradient), -1)
+    def q_values(self, obs: Obs) -> Tensor:
+        """(batch, actions)."""
+        return self.expected(self.head(obs))
 
-    def expected(self, head: Array) -> Array:
-        return head if self.distribution is None else self.distribution.mean(head)
+    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+        return masked(self.q_values(obs), mask).argmax(1)
 
-    def q_values(self, obs: Array) -> Array:
-        return self.setup.allowed(self.expected(self.head(self.net.predict(self.scaled(obs)))), obs)
+    def action_values(self, obs: Array) -> Array:
+        """For acting: Q of the environment's observations, with minus infinity for masked actions."""
+        with torch.no_grad():
+            return self.setup.allowed(to_numpy(self.q_values(self.inputs(obs))), obs)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return act_on(self.q_values(obs), self.setup, noise, deterministic)
+        return act_on(self.action_values(obs), self.setup, noise, deterministic)
 
 
-class DQN(OffPolicyAgent):
-    Settings = DQNSettings
-    Policy = QPolicy
+class DQN(DeepAgent):
+    Settings, Policy = DQNSettings, QPolicy
+    settings: DQNSettings
+    policy: QPolicy
     explores = masks = True
+    stored = {
+        "replay": "replay",
+        "target": "target_networks",
+        "optimiser": "optimiser",
+        "explore": "exploration",
+        "latest_q": "latest_q",
+    }
+    varying, scratch = ("latest_q",), ("target_policy",)
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
+        online = self.policy.net
         if self.settings.pretrain:
-            fit_to_zero(self.policy.net, pretraining_inputs(setup), setup)
-        self.target = Target([QPolicy(setup).net], self.settings)
-        self.latest: Any = None  # the last batch's head and masks, from which `max_q` is logged
-        self.optimiser = setup.engine.optimiser([self.policy.net], self.settings)
-        self.rule = rule_for(self)
-        self.rule.uses_epsilon &= not self.settings.noisy
+            setup.engine.form_of(ZeroFit)(setup).fit(online)
+        self.replay = ExperienceReplay(self, self.settings)
+        self.target_networks = TargetNetworks([online], [self.Policy(setup).net], self.settings)
+        self.target_policy = copy.copy(self.policy)  # Q': the same policy, around the target network
+        self.target_policy.net = self.target_networks.nets[0]
+        self.optimiser = setup.engine.optimiser([online], self.settings)
+        self.exploration = strategy_for(self)  # epsilon-greedy, unless `explore` names another
+        self.exploration.uses_epsilon &= not self.settings.noisy
+        self.latest_q: Tensor | Array | None = None  # of the latest batch, for the metric `max_q`
 
     def act(self, obs: Array) -> Array:
+        if self.settings.noisy:  # Fortunato et al., 2018: noise on the weights does the exploring
+            self.policy.net.resample_noise()
+        return self.exploration.act(obs)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        step = self.normalisers.update(obs, step)
+        self.replay.add(obs, actions, self.exploration.observe(obs, actions, step))  # with any reward bonus
+        for (
+            sample
+        ) in self.replay.samples_due():  # after `warmup_steps`, `gradient_steps` every `update_every`
+            self.update(sample)
+
+    def update(self, sample: Sample) -> None:
+        # soft: Q' += tau x (Q - Q'). hard: Q' = Q every `target_every` environment steps. none: Q' is Q.
+        self.target_networks.update(self.clock)
         if self.settings.noisy:
             self.policy.net.resample_noise()
-        return self.rule.act(obs)
+            self.target_policy.net.resample_noise()
+        loss = self.loss(self.replay.tensors(sample))
+        self.minimise(loss, self.optimiser)
+        self.record(loss=loss)
 
-    def remember(self, obs: Array, actions: Array, step: Step) -> None:
-        super().remember(obs, actions, self.rule.observe(obs, actions, step))
+    def loss(self, batch: Transitions) -> Tensor:
+        s, policy, rows = self.settings, self.policy, torch.arange(len(batch.action))
+        with torch.no_grad():
+            next_head = self.target_policy.head(batch.next_obs)
+            # Double DQN (van Hasselt et al., 2016): the online network picks a', and the target values it.
+            next_q = policy.q_values(batch.next_obs) if s.double else policy.expected(next_head)
+            next_value = next_head[rows, masked(next_q, batch.next_mask).argmax(1)]
+        head = policy.head(batch.obs)
+        value = head[rows, batch.action]
 
-    def update(self, batch: Sample) -> Array:
-        settings, policy, online = self.settings, self.policy, self.policy.net
-        target_net: Any = self.target.moved([online], self.clock)[0]
-        if settings.noisy:
-            online.resample_noise()
-            target_net.resample_noise()
-
-        with self.setup.engine.together():
-            next_outputs = target_net.predict(batch.next_obs)
-            # Double DQN (van Hasselt et al., 2016): online picks the action, and the target values it.
-            judging = online.predict(batch.next_obs) if settings.double else next_outputs
-            outputs = online.forward(batch.obs)
-        future, predicted = policy.head(next_outputs), policy.head(outputs)
-        judge = self.setup.allowed(policy.expected(policy.head(judging)), batch.next_obs)
-
-        if policy.distribution is None:
-            _td_target(
-                batch.reward, batch.discount, future, judge, target := np.empty(len(judge), np.float32)
-            )
-            gradient, errors, loss, q = td_loss(
-                predicted, batch.action, target, batch.weight, settings.loss == "huber"
-            )
+        if s.distributional:  # C51 (Bellemare et al., 2017): cross-entropy with the target's distribution
+            returns = batch.reward[:, None] + batch.discount[:, None] * policy.support()
+            target = project(returns, next_value.softmax(1), s.v_min, s.v_max)
+            errors = losses = -(target * value.log_softmax(1)).sum(1)
         else:
-            target = policy.distribution.target(batch.reward, batch.discount, future, judge.argmax(axis=1))
-            gradient, errors, loss, q = policy.distribution.loss(
-                predicted, batch.action, target, batch.weight
+            target = batch.reward + batch.discount * next_value
+            errors = value - target
+            losses = (
+                torch.nn.functional.huber_loss(value, target, reduction="none")
+                if s.loss == "huber"
+                else errors**2
             )
-        online.backward(policy.through_head(gradient))
-        self.optimiser.step(self.lr)
-        self.record(loss=loss, q=q)
-        self.latest = predicted, batch.obs[:, -self.setup.mask :].copy() if self.setup.mask else None
-        return errors
 
-    def abandon_episodes(self) -> None:
-        super().abandon_episodes()
-        self.rule.abandon_episodes()
+        self.replay.prioritise(errors)  # Schaul et al., 2016; `batch.weight` corrects for it
+        q = policy.expected(head.detach())
+        self.latest_q = masked(q, batch.mask)
+        self.record(q=q[rows, batch.action].mean())
+        return (batch.weight * losses).mean()
 
     def metrics(self) -> dict[str, float]:
-        metrics = super().metrics() | self.rule.metrics()
-        if self.latest is not None:
-            head, masks = self.latest
-            metrics["max_q"] = float(self.setup.allowed(self.policy.expected(head), masks).max(axis=1).mean())
-        return metrics
+        best = {} if self.latest_q is None else {"max_q": float(np.max(to_numpy(self.latest_q), 1).mean())}
+        return super().metrics() | best
+
+
+def project(returns: Tensor, probs: Tensor, v_min: float, v_max: float) -> Tensor:
+    """Shares the probability of each of the (batch, atoms) `returns` between the two atoms around it."""
+    last = returns.shape[1] - 1
+    position = ((returns - v_min) / (v_max - v_min) * last).clamp(0, last)
+    below = position.long().clamp(max=last - 1)
+    projected = torch.zeros_like(probs).scatter_add(1, below, probs * (below + 1 - position))
+    return projected.scatter_add(1, below + 1, probs * (position - below))

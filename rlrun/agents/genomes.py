@@ -12,6 +12,7 @@ from pydantic import Field
 
 from rlrun.errors import UserError, needing
 from rlrun.settings import Fraction, Int, NonNegative, Positive, PositiveCount, Share
+from rlrun.state import require_names
 
 # A network's nodes in working order, each as (place, bias, [(the source's place, weight), ...]). The places
 # are the inputs', then the outputs', then the hidden nodes'.
@@ -124,22 +125,22 @@ class Breeder:
     def breed(self, fitness: list[float]) -> None:
         """Makes the next generation, from the fitness of each of `wirings`."""
 
-        def judge(genomes: list[tuple[int, Any]], config: Any) -> None:
+        def assign_fitness(genomes: list[tuple[int, Any]], config: Any) -> None:
             for (_, genome), value in zip(genomes, fitness, strict=True):
                 genome.fitness = value
 
         # Each species keeps its elite, so many species leave room for fewer of them.
         room = self.settings.population // len(self.population.species.species)
         self.config.reproduction_config.elitism = min(self.settings.elitism, room)
-        self.population.run(judge, 1)
+        self.population.run(assign_fitness, 1)
         self.population.reproduction.ancestors.clear()
         (fewest, most), count = self.settings.species, len(self.population.species.species)
-        moved = self.figures()["threshold"] + THRESHOLD_STEP * ((count > most) - (count < fewest))
+        moved = self.metrics()["threshold"] + THRESHOLD_STEP * ((count > most) - (count < fewest))
         lowest, highest = THRESHOLD_RANGE
         within = min(max(moved, min(lowest, self.settings.threshold)), max(highest, self.settings.threshold))
         self.config.species_set_config.compatibility_threshold = within
 
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         threshold = self.config.species_set_config.compatibility_threshold
         return {"species": len(self.population.species.species), "threshold": threshold}
 
@@ -179,10 +180,11 @@ class Breeder:
             for each in population.species.species.values()
         ]
         innovations = population.reproduction.innovation_tracker.global_counter
-        progress = population.generation, innovations, self.figures()["threshold"]
+        progress = population.generation, innovations, self.metrics()["threshold"]
         return {"genomes": genomes, "species": species, "counters": counters, "progress": progress}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        require_names(("genomes", "species", "counters", "progress"), state)
         population, genes, state = self.population, self.neat.genes, copy.deepcopy(state)
         genomes = population.population = {}
         for key, nodes, links in state["genomes"]:

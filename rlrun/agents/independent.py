@@ -4,16 +4,21 @@ The agent takes each player for one more environment, and learns from that playe
 networks, which are told whose row they see.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rlrun.agents.base import Agent, Policy, Setup
-from rlrun.agents.learner import LearnerSettings
+from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
+from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step, number_space
+from rlrun.envs.layout import Layout
 from rlrun.jit import Array
+from rlrun.networks.lazy import Tensor, torch
 from rlrun.streams import Noise
 
 
@@ -24,12 +29,20 @@ class PlayersNoise(Noise):
         self.streams, self.rows = noise.streams, noise.rows.repeat(players)
 
 
-def _for_each(setup: Setup) -> Setup:
-    players, settings = len(setup.joint.players), setup.settings
+def with_ids(obs: Tensor) -> Tensor:
+    """(batch x players, players + width): each row after a one-hot of whose it is."""
+    ids = torch.eye(obs.shape[1], device=obs.device).expand(obs.shape[0], -1, -1)
+    return torch.cat([ids, obs], 2).flatten(0, 1)
+
+
+def _for_each(setup: Setup[Any]) -> Setup[Any]:
+    players, settings = len(setup.team.players), setup.settings
+    space = number_space(players + setup.team.width)
     return replace(
         setup,
-        settings=settings.for_players(players) if isinstance(settings, LearnerSettings) else settings,
-        obs_space=number_space(players + setup.joint.width),
+        settings=settings.for_players(players) if isinstance(settings, DeepSettings) else settings,
+        obs_space=space,
+        layout=Layout.of(space, setup.team.mask),
         num_envs=setup.num_envs * players,
     )
 
@@ -39,36 +52,52 @@ def _by_player(actions: Array, obs: Array) -> Array:
 
 
 class IndependentPolicy(Policy):
-    def __init__(self, setup: Setup) -> None:
+    stored = {"each": "each"}
+
+    def __init__(self, setup: Setup[Any]) -> None:
         super().__init__(setup)
-        self.each = setup.each.Policy(_for_each(setup))
+        assert setup.each is not None
+        self.each = setup.engine.form_of(setup.each).Policy(_for_each(setup))
+
+    @property
+    def best_actions(self) -> Callable[[Tensor, Tensor | None], Tensor]:
+        """It has this only if the players' policy does."""
+        each = self.each.best_actions  # type: ignore[attr-defined]
+        return lambda obs, mask: each(with_ids(obs), None if mask is None else mask.flatten(0, 1)).unflatten(
+            0, (-1, obs.shape[1])
+        )
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        rows, noise = self.setup.joint.named_rows(obs), PlayersNoise(noise, obs.shape[1])
+        rows, noise = self.setup.team.rows_with_ids(obs), PlayersNoise(noise, obs.shape[1])
         return _by_player(self.each.act(rows, noise, deterministic), obs)
 
 
 class Independent(Agent):
     Policy = IndependentPolicy
+    policy: IndependentPolicy
+    stored, varying = AGENT_STATE | {"each": "each"}, ("metrics",)
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.each: Any = setup.each(_for_each(setup), clock)
+        assert setup.each is not None
+        self.each = setup.engine.form_of(setup.each)(_for_each(setup), clock)
         self.policy.each = self.each.policy
 
     def act(self, obs: Array) -> Array:
-        return _by_player(self.each.act(self.setup.joint.named_rows(obs)), obs)
+        return _by_player(self.each.act(self.setup.team.rows_with_ids(obs)), obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        joint = self.setup.joint
-        rows, next_rows = joint.named_rows(obs), joint.named_rows(step.obs)
+        team = self.setup.team
+        rows, next_rows = team.rows_with_ids(obs), team.rows_with_ids(step.obs)
         terminated, truncated, valid = (
-            flags.repeat(len(joint.players)) for flags in (step.terminated, step.truncated, step.valid)
+            flags.repeat(len(team.players)) for flags in (step.terminated, step.truncated, step.valid)
         )
-        if joint.mask:  # a player with no action to take is out of play
-            valid &= rows[:, -joint.mask :].any(axis=1)
-            terminated = valid & (terminated | ~next_rows[:, -joint.mask :].any(axis=1))
+        masks, next_masks = map(self.setup.layout.masks, (rows, next_rows))
+        if masks is not None and next_masks is not None:  # a player with no action to take is out of play
+            valid &= masks.any(axis=1)
+            terminated = valid & (terminated | ~next_masks.any(axis=1))
             truncated &= valid & ~terminated
+        assert step.shares is not None
         own = Step(next_rows, step.shares.ravel(), terminated, truncated, terminated | truncated, valid)
         if valid.any():
             self.each.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)

@@ -1,18 +1,27 @@
-"""MADDPG (Lowe et al., 2017): each player has an actor, and a critic that also sees what the others do."""
+"""MADDPG (Lowe et al., 2017): each player has an actor, and a critic that also sees what the others do.
 
+Observations, actions and rewards have the players as their second axis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Literal, cast
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import BoundedPolicy, NoiseSettings, NoisyAgent
+from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
-from rlrun.agents.td import td_loss
+from rlrun.envs.base import Step
 from rlrun.jit import Array
-from rlrun.networks.engine import Net
+from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.replay.uniform import Sample
 from rlrun.settings import NonNegative, Positive
+
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,81 +32,118 @@ class MADDPGSettings(NoiseSettings):
     action_penalty: NonNegative
 
 
-def joint_actions(actors: list[Net], obs: Array) -> Array:
-    return np.tanh(np.stack([actor.predict(obs[:, i]) for i, actor in enumerate(actors)], axis=1))
+def joint_actions(actors: Sequence[Network], obs: Obs) -> Tensor:
+    return torch.stack([actor(cast(Tensor, obs)[:, i]) for i, actor in enumerate(actors)], 1).tanh()
 
 
 class Actors(BoundedPolicy):
-    def __init__(self, setup: Setup) -> None:
+    stored = {"actors": "actors"}
+
+    def __init__(self, setup: Setup[MADDPGSettings]) -> None:
         super().__init__(setup)
-        joint = setup.joint
+        team = setup.team
         self.actors = [
-            setup.net(f"actor {name}", setup.action_size, inputs=joint.width) for name in joint.players
+            setup.net(f"actor {name}", setup.action_size, inputs=team.width) for name in team.players
         ]
 
-    def best(self, obs: Array) -> Array:
-        return joint_actions(self.actors, self.scaled(obs))
+    def actions(self, obs: Obs) -> Tensor:
+        return joint_actions(self.actors, obs)
 
 
-class MADDPG(NoisyAgent):
-    Settings = MADDPGSettings
-    Policy = Actors
-    needs = "players"
-    learns_from_shares = True
+class MADDPG(DeepAgent):
+    Settings, Policy = MADDPGSettings, Actors
+    settings: MADDPGSettings
+    policy: Actors
+    actions, needs = ("bounded",), "players"
+    stored = {
+        "replay": "replay",
+        "explore": "exploration",
+        "critics": "critics",
+        "target_critics": "target_critics",
+        "target_actors": "target_actors",
+        "actor_optimisers": "actor_optimisers",
+        "critic_optimisers": "critic_optimisers",
+    }
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
-        super().__init__(setup, clock)
-        joint, settings = setup.joint, self.settings
-        seen = joint.width if settings.critic_sees == "own" else joint.state_size
-        inputs = seen + len(joint.players) * setup.action_size
+    def __init__(self, setup: Setup[MADDPGSettings], clock: Clock) -> None:
+        team, s = setup.team, setup.settings
+        super().__init__(setup, clock, reward_shape=(len(team.players),))
+        self.replay, self.exploration = ExperienceReplay(self, s), ActionNoise(self, self.policy, s)
+        inputs = (team.width if s.critic_sees == "own" else team.state_size) + len(
+            team.players
+        ) * setup.action_size
         self.critics, self.target_critics = (
-            [setup.net(f"critic {name}", 1, inputs=inputs) for name in joint.players] for _ in range(2)
+            [setup.net(f"critic {name}", 1, inputs=inputs) for name in team.players] for _ in range(2)
         )
         self.target_actors = Actors(setup).actors
-        self.actor_optimisers = [setup.engine.optimiser([net], settings) for net in self.policy.actors]
-        self.critic_optimisers = [setup.engine.optimiser([net], settings) for net in self.critics]
+        self.actor_optimisers = [setup.engine.optimiser([net], s) for net in self.policy.actors]
+        self.critic_optimisers = [setup.engine.optimiser([net], s) for net in self.critics]
 
-    def update(self, batch: Sample) -> Array:
-        actors, tau = self.policy.actors, self.settings.tau
-        if self.clock.updates == 0:  # the actors may have come from another run
-            _follow(self.target_actors, actors, 1.0)
-        next_actions, errors = joint_actions(self.target_actors, batch.next_obs), []
-        for player in range(len(actors)):
-            errors.append(self._fit_critic(player, batch, next_actions))
-            self._improve_actor(player, batch)
-        _follow([*self.target_actors, *self.target_critics], [*actors, *self.critics], tau)
-        return np.abs(errors).mean(axis=0)
+    def act(self, obs: Array) -> Array:
+        return self.exploration.act(obs)
 
-    def critic_input(self, player: int, obs: Array, actions: Array) -> Array:
-        seen = obs[:, player] if self.settings.critic_sees == "own" else self.setup.joint.state(obs)
-        return np.concatenate([seen, actions.reshape(len(obs), -1)], axis=1)
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        assert step.shares is not None  # each player learns from its own reward
+        step = self.normalisers.update(obs, step._replace(reward=step.shares))
+        self.replay.add(obs, self.exploration.observe(actions, step), step)
+        actors = self.policy.actors
+        for sample in self.replay.samples_due():
+            if self.clock.updates == 0:  # the actors may have come from another run
+                _soft_update(self.target_actors, actors, 1.0)
+            self.update(sample)
+            _soft_update(
+                [*self.target_actors, *self.target_critics], [*actors, *self.critics], self.settings.tau
+            )
 
-    def _fit_critic(self, player: int, batch: Sample, next_actions: Array) -> Array:
-        critic, huber = self.critics[player], self.settings.loss == "huber"
-        future = self.target_critics[player].predict(self.critic_input(player, batch.next_obs, next_actions))
-        target = batch.reward[:, player] + batch.discount * future[:, 0]
-        values = critic.forward(self.critic_input(player, batch.obs, batch.action))
-        gradient, errors, loss, q = td_loss(
-            values, np.zeros(len(values), np.int64), target, batch.weight, huber
+    def update(self, sample: Sample) -> None:
+        batch, errors = self.replay.tensors(sample), []
+        with torch.no_grad():
+            next_actions = joint_actions(self.target_actors, batch.next_obs)
+        for player, name in enumerate(self.setup.team.players):
+            q, target = self.value_and_target(player, batch, next_actions)
+            losses = (
+                torch.nn.functional.huber_loss
+                if self.settings.loss == "huber"
+                else torch.nn.functional.mse_loss
+            )
+            loss = (batch.weight * losses(q, target, reduction="none")).mean()
+            self.minimise(loss, self.critic_optimisers[player])
+            self.actor_optimisers[player].minimise(self.actor_loss(player, batch), self.actor_lr)
+            self.record(loss=loss, **{f"loss/{name}": loss, f"q/{name}": q.mean()})
+            errors.append(q - target)
+        self.replay.prioritise(torch.stack(errors).abs().mean(0))
+
+    @property
+    def actor_lr(self) -> float:
+        return self.lr * self.settings.actor_lr_factor
+
+    def critic_input(self, player: int, obs: Obs, actions: Tensor) -> Tensor:
+        obs = cast(Tensor, obs)
+        seen = obs[:, player] if self.settings.critic_sees == "own" else self.setup.team.state(obs)
+        return torch.cat([seen, actions.flatten(1)], 1)
+
+    def value_and_target(
+        self, player: int, batch: Transitions, next_actions: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        with torch.no_grad():
+            next_q = self.target_critics[player](self.critic_input(player, batch.next_obs, next_actions))[
+                :, 0
+            ]
+        q = self.critics[player](self.critic_input(player, batch.obs, batch.action))[:, 0]
+        return q, batch.reward[:, player] + batch.discount * next_q
+
+    def actor_loss(self, player: int, batch: Transitions) -> Tensor:
+        """The other players act as they did in replay."""
+        unsquashed, actions = (
+            self.policy.actors[player](cast(Tensor, batch.obs)[:, player]),
+            batch.action.clone(),
         )
-        critic.backward(gradient)
-        self.critic_optimisers[player].step(self.lr)
-        name = self.setup.joint.players[player]
-        self.record(loss=loss, **{f"loss/{name}": loss, f"q/{name}": q})
-        return errors
-
-    def _improve_actor(self, player: int, batch: Sample) -> None:
-        """One step down the mean of: action_penalty x |raw|^2 - Q. The others act as they did in replay."""
-        actor, actions, settings = self.policy.actors[player], batch.action.copy(), self.settings
-        raw = actor.forward(batch.obs[:, player])
-        actions[:, player] = own = np.tanh(raw)
-        slopes = self.critics[player].slopes(self.critic_input(player, batch.obs, actions))
-        d_own = -slopes[:, -actions[0].size :].reshape(actions.shape)[:, player]
-        # The penalty keeps `raw` from the tails of tanh, where the critic's slope no longer reaches it.
-        actor.backward((d_own * (1 - own**2) + 2 * settings.action_penalty * raw) / len(raw))
-        self.actor_optimisers[player].step(self.lr * settings.actor_lr_factor)
+        actions[:, player] = unsquashed.tanh()
+        q = self.critics[player](self.critic_input(player, batch.obs, actions), train=False)[:, 0]
+        # The penalty keeps the actor from the tails of tanh, where the critic's gradient vanishes.
+        return (self.settings.action_penalty * unsquashed.square().sum(1) - q).mean()
 
 
-def _follow(targets: list[Net], nets: list[Net], share: float) -> None:
+def _soft_update(targets: Sequence[Network], nets: Sequence[Network], tau: float) -> None:
     for target, net in zip(targets, nets, strict=True):
-        target.follow(net, share)
+        target.soft_update(net, tau)

@@ -1,19 +1,22 @@
 """NEAT (Stanley and Miikkulainen, 2002): evolves networks' wiring and weights. The breeding is in genomes.py.
 
-Every genome plays `episodes` episodes, one in each environment. They go in waves of `env.num_envs`, so with
+Every genome plays `episodes` episodes, one in each environment. They go in batches of `env.num_envs`, so with
 enough environments a generation is one batch.
 """
+
+from __future__ import annotations
 
 import itertools
 from typing import Any
 
 import numpy as np
 
-from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.base import AGENT_STATE, Agent, Policy, RunningEpisodes, Setup
 from rlrun.agents.genomes import Breeder, NEATSettings, Wiring
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
+from rlrun.networks.lazy import Tensor, torch
 from rlrun.streams import Noise
 
 STEEPNESS = 4.9
@@ -34,7 +37,7 @@ def packed(wirings: list[Wiring]) -> tuple[Array, ...]:
 
 
 @kernel
-def activate(networks: Any, chosen: Array, obs: Array, outputs: int) -> Array:
+def activate(networks: tuple[Array, ...], chosen: Array, obs: Array, outputs: int) -> Array:
     """Row i of `obs` goes through the network `chosen[i]`, if that is 0 or more."""
     first_node, first_link, places, biases, sources, weights = networks
     inputs, result = obs.shape[1], np.zeros((len(obs), outputs))
@@ -55,30 +58,51 @@ def activate(networks: Any, chosen: Array, obs: Array, outputs: int) -> Array:
 class Champion(Policy):
     """The fittest network of the latest generation."""
 
-    scratch = ("_packed",)
+    stored, varying = {"wiring": "wiring"}, ("wiring",)
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup[NEATSettings]) -> None:
         super().__init__(setup)
         self.outputs = 1 if setup.discrete and setup.action_size == 2 else setup.action_size
-        self.load_state_dict({"wiring": []})
+        self.wiring: Wiring
+        self.adopt([])
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.wiring: Wiring = state["wiring"]
+        super().load_state_dict(state)
+        self.adopt(self.wiring)
+
+    def adopt(self, wiring: Wiring) -> None:
+        self.wiring = wiring
         self._packed = packed([self.wiring])
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         return self.actions(self._packed, np.zeros(len(obs), np.int64), obs)
 
-    def actions(self, networks: Any, chosen: Array, obs: Array) -> Array:
-        rows, space = obs.reshape(len(obs), -1), self.setup.action_space
+    def actions(self, networks: tuple[Array, ...], chosen: Array, obs: Array) -> Array:
+        rows = obs.reshape(len(obs), -1)
         outputs = activate(networks, chosen, rows / 255 if obs.dtype == np.uint8 else rows, self.outputs)
         if not self.setup.discrete:
-            return (
-                (space.low + outputs * (space.high - space.low))
-                .astype(np.float32)
-                .clip(space.low, space.high)
+            low, high = self.setup.bounds
+            return (low + outputs * (high - low)).astype(np.float32).clip(low, high)
+        each_has_one = self.outputs == self.setup.action_size
+        return outputs.argmax(axis=1) if each_has_one else (outputs[:, 0] <= 0.5).astype(np.int64)
+
+    def best_actions(self, obs: Tensor, mask: Tensor | None) -> Tensor:
+        """The same in PyTorch's operations, for export."""
+        rows = obs.flatten(1).double() / (255 if obs.dtype == torch.uint8 else 1)
+        zero, inputs = torch.zeros_like(rows[:, 0]), rows.shape[1]
+        values: dict[int, Tensor] = {}
+        for place, bias, links in self.wiring:
+            terms = (
+                weight * (rows[:, source] if source < inputs else values[source]) for source, weight in links
             )
-        return outputs.argmax(axis=1) if self.outputs == space.n else (outputs[:, 0] <= 0.5).astype(np.int64)
+            values[place] = 1 / (1 + (-STEEPNESS * sum(terms, zero + bias)).exp())
+        outputs = torch.stack([values.get(inputs + i, zero) for i in range(self.outputs)], dim=1)
+        if not self.setup.discrete:
+            low, high = map(torch.tensor, self.setup.bounds)
+            return (low + outputs.float() * (high - low)).clamp(low, high)
+        return (
+            outputs.argmax(dim=1) if self.outputs == self.setup.action_size else (outputs[:, 0] <= 0.5).long()
+        )
 
 
 class NEAT(Agent):
@@ -86,27 +110,44 @@ class NEAT(Agent):
     Policy = Champion
     actions = ("discrete", "bounded")
     needs = "one player"
+    settings: NEATSettings
+    policy: Champion
+    stored = AGENT_STATE | {
+        "breeder": "breeder",
+        "networks": "networks",
+        "returns": "returns",
+        "jobs": "jobs",
+        "playing": "active_envs",
+    }
+    varying = ("metrics", "networks")
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[NEATSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.breeder = Breeder(self.settings, int(np.prod(setup.obs_space.shape)), self.policy.outputs)
         self._begin_generation()
 
     def act(self, obs: Array) -> Array:
-        chosen = np.where(self.playing, self.jobs // self.settings.episodes, -1)
+        chosen = np.where(self.active_envs, self.jobs // self.settings.episodes, -1)
         return self.policy.actions(self.networks, chosen, obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.returns[self.jobs[step.valid]] += step.reward[step.valid]
-        self.playing = self.playing & ~step.ended
+        self.active_envs = self.active_envs & ~step.ended
 
-    def next_wave(self) -> None:
-        if self.jobs[-1] + 1 < len(self.returns):
-            self._begin_wave(self.jobs[-1] + 1)
+    def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
+        """A batch's episodes all end before the next one's begin."""
+        if self.active_envs.any():
             return
+        if self.jobs[-1] + 1 < len(self.returns):
+            self._begin_batch(self.jobs[-1] + 1)
+        else:
+            self._breed()
+        running.begin_episodes()
+
+    def _breed(self) -> None:
         fitness = self.returns.reshape(-1, self.settings.episodes).mean(axis=1)
         champion = self.breeder.wirings()[fitness.argmax()]
-        self.policy.load_state_dict({"wiring": champion})
+        self.policy.adopt(champion)
         self.breeder.breed(fitness.tolist())
         self.clock.updates += 1
         self.record(
@@ -115,19 +156,19 @@ class NEAT(Agent):
             mean_fitness=fitness.mean(),
             nodes=len(champion),
             links=sum(len(incoming) for _, _, incoming in champion),
-            **self.breeder.figures(),
+            **self.breeder.metrics(),
         )
         self._begin_generation()
 
     def abandon_episodes(self) -> None:
-        self._begin_wave(self.jobs[0])
+        self._begin_batch(self.jobs[0])
 
     def _begin_generation(self) -> None:
         self.networks = packed(self.breeder.wirings())
         self.returns = np.zeros(self.settings.population * self.settings.episodes)
-        self._begin_wave(0)
+        self._begin_batch(0)
 
-    def _begin_wave(self, first: int) -> None:
+    def _begin_batch(self, first: int) -> None:
         self.jobs = first + np.arange(self.setup.num_envs)  # each is one episode of one genome
-        self.playing = self.jobs < len(self.returns)
+        self.active_envs = self.jobs < len(self.returns)
         self.returns[first:] = 0

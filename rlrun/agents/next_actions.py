@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+from rlrun.agents.base import Component
 from rlrun.envs.base import Step
 from rlrun.jit import Array
-from rlrun.state import Stateful
 
 Transition = tuple[Array, Array, Step, Array]  # observations, actions, what came of them, the next actions
 
 
-class NextActions(Stateful):
+class NextActions(Component):
+    stored, varying = {"waiting": "waiting"}, ("waiting",)
+
     def __init__(self) -> None:
-        self.waiting: Any = None  # the last step, in the episodes that went on
+        self.waiting: tuple[Array, Array, tuple[Any, ...]] | None = (
+            None  # the last step, in the episodes that went on
+        )
 
     def complete(
         self, obs: Array, actions: Array, step: Step, act: Callable[[Array], Array]
@@ -30,3 +34,6 @@ class NextActions(Stateful):
             going_on = step.valid & ~step.ended
         self.waiting = (obs, actions, tuple(step._replace(valid=going_on))) if going_on.any() else None
         return complete
+
+    def abandon_episodes(self) -> None:
+        self.waiting = None

@@ -1,18 +1,24 @@
-"""What agents that learn from replay share: storing steps, and when to update."""
+"""Experience replay, for the agents that learn from it: what is stored, when to update, and on what."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field
 
-from rlrun.agents.base import Setup
-from rlrun.agents.learner import Learner, LearnerSettings
-from rlrun.agents.schedules import Clock
+from rlrun.agents.base import Component, Setup
+from rlrun.agents.deep import DeepAgent, DeepSettings
 from rlrun.envs.base import Step
+from rlrun.errors import RunError
 from rlrun.jit import Array
+from rlrun.networks.lazy import Obs, Tensor
 from rlrun.replay.prioritised import PrioritisedReplay
-from rlrun.replay.uniform import Replay, Sample
+from rlrun.replay.uniform import Column, Replay, Sample
 from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
+from rlrun.state import to_numpy
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class ReplaySettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OffPolicySettings(LearnerSettings):
+class OffPolicySettings(DeepSettings):
     batch_size: Annotated[Int, Field(ge=1, le=2**20)]
     n_step: Annotated[Int, Field(ge=1, le=1000)]
     warmup_steps: Count
@@ -36,53 +42,94 @@ class OffPolicySettings(LearnerSettings):
         return replace(self, replay=replace(self.replay, capacity=self.replay.capacity * count))
 
 
-class OffPolicyAgent(Learner):
-    def __init__(self, setup: Setup, clock: Clock) -> None:
-        super().__init__(setup, clock)
-        replay = self.settings.replay
-        layout = replay.capacity, setup.num_envs, self.obs_column(scaled=False), self.action_column()
-        seed, stack = setup.seed_for("replay"), setup.frame_stack
-        self.replay = (
-            PrioritisedReplay(*layout, seed, stack, self.reward_shape, alpha=replay.alpha)
-            if replay.prioritised
-            else Replay(*layout, seed, stack, self.reward_shape)
+class Transitions(NamedTuple):
+    """A batch from replay, normalised and on the run's device."""
+
+    obs: Obs
+    action: Tensor
+    reward: Tensor  # the discounted sum of up to n_step rewards
+    next_obs: Obs  # where those steps led
+    discount: Tensor  # gamma to the number of those steps, or 0 if they ended the task
+    weight: Tensor  # each item's importance weight: 1, unless replay is prioritised
+    mask: Tensor | None  # the actions that were allowed, if some can be forbidden
+    next_mask: Tensor | None
+
+
+def action_column(setup: Setup[object]) -> Column:
+    return Column(setup.action_shape, np.int64 if setup.discrete else np.float32)
+
+
+class ExperienceReplay(Component):
+    stored = {"buffer": "buffer", "rounds": "rounds"}
+
+    def __init__(self, agent: DeepAgent, settings: OffPolicySettings) -> None:
+        setup, replay = agent.setup, settings.replay
+        self.settings, self.clock, self.policy, self.normalisers = (
+            settings,
+            agent.clock,
+            agent.policy,
+            agent.normalisers,
         )
-        # The rounds of the warm-up are skipped.
-        self.rounds = self.settings.warmup_steps // self.settings.update_every
+        columns = Column(setup.layout.shape, setup.layout.dtype), action_column(setup)
+        shape = replay.capacity, setup.num_envs, *columns, setup.seed_for("replay"), setup.frame_stack
+        rewards = self.normalisers.returns.shape[1:]
+        self.buffer = (
+            PrioritisedReplay(*shape, rewards, alpha=replay.alpha)
+            if replay.prioritised
+            else Replay(*shape, rewards)
+        )
+        self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
+        self.errors: Array | None = None  # of the latest sample
 
-    def update(self, batch: Sample) -> Array:
-        """One gradient step. Returns each item's error, which is its new priority."""
-        raise NotImplementedError
+    def add(self, obs: Array, actions: Array, step: Step) -> None:
+        self.buffer.add(obs, actions, step)
 
-    def remember(self, obs: Array, actions: Array, step: Step) -> None:
-        self.replay.add(obs, actions, step)
-
-    def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        settings, clock, replay = self.settings, self.clock, self.replay
-        self.remember(obs, actions, self.take_in(obs, step))
+    def samples_due(self) -> Iterator[Sample]:
+        """After the warm-up, `gradient_steps` samples for each `update_every` steps. Each is an update."""
+        settings, clock = self.settings, self.clock
         while self.rounds < clock.steps // settings.update_every:
             self.rounds += 1
             for _ in range(settings.gradient_steps):
-                if isinstance(replay, PrioritisedReplay):
-                    replay.beta = 1 - (1 - settings.replay.beta) * max(1 - clock.steps / clock.budget, 0)
-                    batch = self._sample()
-                    replay.prioritise(batch.slots, self.update(batch))
-                else:
-                    self.update(self._sample())
+                yield (sample := self.sample())
+                if isinstance(self.buffer, PrioritisedReplay):
+                    self.buffer.prioritise(sample.slots, self._errors_of(sample))
                 clock.updates += 1
 
+    def sample(self) -> Sample:
+        settings, clock, buffer = self.settings, self.clock, self.buffer
+        if isinstance(buffer, PrioritisedReplay):
+            buffer.beta = 1 - (1 - settings.replay.beta) * max(1 - clock.steps / clock.budget, 0)
+        sample = buffer.sample(settings.batch_size, settings.n_step, settings.gamma)
+        if not (settings.normalise_obs or settings.normalise_reward):
+            return sample
+        # The buffer holds raw values, so that old steps are scaled as new ones are.
+        obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
+        return sample._replace(obs=obs, next_obs=next_obs, reward=self.normalisers.scaled(sample.reward))
+
+    def tensors(self, sample: Sample) -> Transitions:
+        policy = self.policy
+        (obs, mask), (next_obs, next_mask) = policy.tensors(sample.obs), policy.tensors(sample.next_obs)
+        action, reward, discount, weight = map(
+            policy.tensor, (sample.action, sample.reward, sample.discount, sample.weight)
+        )
+        return Transitions(obs, action, reward, next_obs, discount, weight, mask, next_mask)
+
+    def prioritise(self, errors: Tensor | Array) -> None:
+        """Takes each item's error in the batch at hand, whose size is its new priority."""
+        if self.settings.replay.prioritised:  # otherwise a GPU would be waited for in vain
+            self.errors = to_numpy(errors)
+
+    def _errors_of(self, sample: Sample) -> Array:
+        errors, self.errors = self.errors, None
+        if errors is None or errors.shape != sample.weight.shape:  # the kernels check no bounds
+            raise RunError(
+                "the loss gave prioritised replay no error for each item of its batch. "
+                "Call self.replay.prioritise(errors) in it, or set agent.replay.prioritised=false"
+            )
+        return errors
+
     def abandon_episodes(self) -> None:
-        super().abandon_episodes()
-        self.replay.cut()
+        self.buffer.cut()
 
     def replay_bytes(self) -> int:
-        return self.replay.size_in_bytes()
-
-    def _sample(self) -> Sample:
-        settings = self.settings
-        batch = self.replay.sample(settings.batch_size, settings.n_step, settings.gamma)
-        if not (settings.normalise_obs or settings.normalise_reward):
-            return batch
-        # Replay holds raw values, so that old steps are scaled as new ones are.
-        obs, next_obs = self.policy.scaled(batch.obs), self.policy.scaled(batch.next_obs)
-        return batch._replace(obs=obs, next_obs=next_obs, reward=self.scaled_reward(batch.reward))
+        return self.buffer.size_in_bytes()

@@ -1,73 +1,96 @@
-"""PPO (Schulman et al., 2017): passes over each rollout, clipped to stay near the policy that made it."""
+"""PPO (Schulman et al., 2017): passes over each rollout, clipped to stay near the policy that played it.
 
+Advantages are GAE's (Schulman et al., 2016), worked out once for each rollout, from the values V that the
+critic gave while it was played:
+
+    delta = r + gamma x V(s') - V(s)        A = delta + gamma x gae_lambda x (the next step's A)
+
+V(s') is 0 where the task ended, but not at a time limit. The sum stops at either, and at the rollout's end.
+The critic learns the returns A + V(s).
+"""
+
+from __future__ import annotations
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.agents.actor_critic import RolloutAgent, RolloutSettings
+from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
 from rlrun.agents.base import Setup
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.on_policy import Rollouts, RolloutSettings
 from rlrun.agents.schedules import Clock
-from rlrun.jit import Array, kernel
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.lazy import Tensor, torch
 from rlrun.replay.rollout import Experience
 from rlrun.settings import PositiveCount
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(RolloutSettings):
+    """conf/agent/ppo.yaml explains these, and those that they add to: lr, gamma, gae_lambda..."""
+
     batch_size: PositiveCount
     epochs: PositiveCount
 
 
-@kernel
-def clipped_loss(
-    log_prob: Array, old_log_prob: Array, advantage: Array, clip: float
-) -> tuple[Array, float, float, float]:
-    """mean(-min(ratio x advantage, clipped ratio x advantage)).
+class PPO(DeepAgent):
+    Settings, Policy = PPOSettings, ActorCritic
+    settings: PPOSettings
+    policy: ActorCritic
+    actions = ("discrete", "bounded", "unbounded")
+    stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
-    Returns its gradient at `log_prob`, the loss, an estimate of the KL divergence, and the share clipped.
-    """
-    n = len(log_prob)
-    gradient = np.zeros(n, np.float32)
-    loss = kl = clipped = 0.0
-    for i in range(n):
-        log_ratio = log_prob[i] - old_log_prob[i]
-        ratio = np.exp(log_ratio)
-        gain, limited_gain = ratio * advantage[i], min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
-        outside = abs(ratio - 1) > clip
-        if outside and limited_gain < gain:
-            loss -= limited_gain
-        else:
-            loss -= gain
-            gradient[i] = -gain / n
-        kl += ratio - 1 - log_ratio
-        clipped += outside
-    return gradient, loss / n, kl / n, clipped / n
-
-
-class PPO(RolloutAgent):
-    Settings = PPOSettings
-
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[PPOSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.shuffler = np.random.default_rng(setup.seed_for("minibatches"))
+        self.rollouts = Rollouts(self, self.policy, self.settings)
+        self.optimiser = setup.engine.optimiser(
+            self.policy.nets(), self.settings
+        )  # actor and critic together
+        self.minibatch_rng = np.random.default_rng(setup.seed_for("minibatches"))
 
     @property
     def clip(self) -> float:
         return self.setup.schedule.clip.at(self.clock)
 
-    def learn(self, experience: Experience) -> None:
-        count = len(experience.obs)
-        for _ in range(self.settings.epochs):
-            # Batches are made even, so that a few leftover steps do not get an update to themselves.
-            for chosen in np.array_split(
-                self.shuffler.permutation(count), -(-count // self.settings.batch_size)
-            ):
-                self.update(experience.rows(chosen))
+    def act(self, obs: Array) -> Array:
+        return self.rollouts.act(obs)  # draws actions, and notes their log-probabilities and the values
 
-    def policy_loss(self, log_prob: Array, batch: Experience) -> tuple[Array, float]:
-        gradient, loss, kl, clipped = clipped_loss(log_prob, batch.log_prob, batch.advantage, self.clip)
-        self.record(kl=kl, clip_fraction=clipped)
-        return gradient, loss
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        if (rollout := self.rollouts.add(self.normalisers.update(obs, step))) is None:
+            return  # until it holds `update_every` steps
+        count = len(rollout.obs)
+        for _ in range(self.settings.epochs):
+            # Minibatches are made even, so that a few leftover steps do not get an update to themselves.
+            order = self.minibatch_rng.permutation(count)
+            for rows in np.array_split(order, math.ceil(count / self.settings.batch_size)):
+                self.update(rollout.rows(rows))
+                self.clock.updates += 1
+
+    def update(self, batch: Experience) -> None:
+        loss = self.loss(self.policy.steps(batch))
+        self.minimise(loss, self.optimiser)
+        self.record(loss=loss)
+
+    def loss(self, batch: Steps) -> Tensor:
+        s, clip = self.settings, self.clip
+        distribution, values = self.policy.evaluate(batch.obs, batch.mask)
+        advantage = standardised(batch.advantage) if s.normalise_advantage else batch.advantage
+
+        log_ratio = distribution.log_prob(batch.action) - batch.log_prob
+        ratio = log_ratio.exp()
+        policy_loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+        value_loss = (values - batch.returns).square().mean()
+        entropy = distribution.entropy().mean()
+
+        with torch.no_grad():
+            self.record(
+                kl=(ratio - 1 - log_ratio).mean(), clip_fraction=((ratio - 1).abs() > clip).float().mean()
+            )
+        self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
+        return policy_loss + s.value_weight * value_loss - s.entropy_weight * entropy
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"clip": self.clip}

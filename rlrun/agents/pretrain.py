@@ -1,35 +1,46 @@
 """Fits a network's outputs to zero before training, so that its random first weights favour no action."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.errors import UserError
 from rlrun.jit import Array
-from rlrun.networks.engine import Net
+from rlrun.networks.lazy import torch
 from rlrun.networks.spec import OptimiserSettings
+
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
 
 LR, GOOD_ENOUGH, MOST_STEPS = 1e-4, 1e-6, 100_000
 SAMPLES = 256
 
 
-def pretraining_inputs(setup: Setup) -> Array:
-    """Every state of a small world; elsewhere, points spread evenly over the observation's bounds."""
+class ZeroFit:
+    def __init__(self, setup: Setup[object]) -> None:
+        self.setup, self.obs = setup, _inputs(setup)
+
+    def fit(self, net: Network) -> None:
+        layout, optimiser = self.setup.layout, self.setup.engine.optimiser([net], OptimiserSettings())
+        obs = torch.from_numpy(self.obs).to(self.setup.engine.device)
+        for _ in range(MOST_STEPS):
+            if (loss := net(layout.split(obs) if layout.named else obs).square().mean()) < GOOD_ENOUGH:
+                return
+            optimiser.minimise(loss, LR)
+
+
+def _inputs(setup: Setup[object]) -> Array:
+    """Every state, if they can be listed; elsewhere, points spread evenly over the observation's bounds."""
     if setup.every_obs is not None:
         return setup.every_obs
     space = setup.obs_space
-    if space.dtype == np.uint8 or max(np.abs(space.low).max(), np.abs(space.high).max()) > 1e6:
+    has_pixels = any(part.pixels for part in setup.layout.parts.values())
+    if has_pixels or max(np.abs(space.low).max(), np.abs(space.high).max()) > 1e6:
         raise UserError(
-            "agent.pretrain=true needs a small world, or observations that are bounded and not pictures."
+            "agent.pretrain=true needs a small world, or observations that are bounded and not images."
         )
     rng = np.random.default_rng(setup.seed_for("pretraining"))
     return rng.uniform(space.low, space.high, (SAMPLES, *space.shape)).astype(np.float32)
-
-
-def fit_to_zero(net: Net, obs: Array, setup: Setup) -> None:
-    optimiser = setup.engine.optimiser([net], OptimiserSettings())
-    for _ in range(MOST_STEPS):
-        outputs = net.forward(obs)
-        if np.square(outputs).mean() < GOOD_ENOUGH:
-            return
-        net.backward(2 * outputs / outputs.size)
-        optimiser.step(LR)

@@ -1,27 +1,35 @@
-"""QMIX and VDN: Q-learning on the team's reward, through a mixer of the players' own values.
+"""QMIX (Rashid et al., 2018) and VDN (Sunehag et al., 2018): Q-learning on the team's reward.
 
-The players share one network, which is told whose row it sees. Only learning needs the mixer.
+A mixer turns each player's value of its own action into the team's. The total never falls as one of those
+rises, so the team's best joint action is each player's own best, and only learning needs the mixer. The
+players share one network, which is told whose row it sees.
 """
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Literal, cast
 
 from rlrun.agents.base import Setup
-from rlrun.agents.explore.rule import act_on, epsilon_greedy
-from rlrun.agents.independent import PlayersNoise
-from rlrun.agents.learner import NetworkPolicy
-from rlrun.agents.mixers import MIXERS
-from rlrun.agents.off_policy import OffPolicyAgent
+from rlrun.agents.deep import DeepAgent, DeepPolicy
+from rlrun.agents.explore.strategy import act_on, epsilon_greedy
+from rlrun.agents.independent import PlayersNoise, with_ids
+from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
-from rlrun.agents.td import QSettings, Target, td_loss
+from rlrun.agents.targets import QSettings, TargetNetworks
+from rlrun.envs.base import Step
+from rlrun.envs.layout import Layout
 from rlrun.jit import Array
-from rlrun.networks.engine import Net
-from rlrun.networks.spec import Width
+from rlrun.networks.distributions import masked
+from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.spec import Layers, Shape, Width
 from rlrun.replay.uniform import Sample
+from rlrun.state import to_numpy
 from rlrun.streams import Noise
+
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,34 +38,70 @@ class QMixSettings(QSettings):
     mixer_width: Width
 
 
-class TeamPolicy(NetworkPolicy):
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
-        self.net = setup.net("q", setup.action_size, inputs=len(setup.joint.players) + setup.joint.width)
+def players_q(net: Network, obs: Obs) -> Tensor:
+    """(batch, players, actions)."""
+    obs = cast(Tensor, obs)
+    return net(with_ids(obs)).unflatten(0, (-1, obs.shape[1]))
 
-    def q_values(self, obs: Array) -> Array:
-        """(batch x players, actions)."""
-        rows = self.setup.joint.named_rows(self.scaled(obs))
-        return self.setup.allowed(self.net.predict(rows), rows)
+
+def mixer_networks(setup: Setup[QMixSettings]) -> list[Network]:
+    """From the state: W1, b1 and w2, which are linear in it, and v, through one hidden layer."""
+    if setup.settings.mixer == "sum":
+        return []
+    width, players, state = (
+        setup.settings.mixer_width,
+        len(setup.team.players),
+        Layout.vector(setup.team.state_size),
+    )
+    return [
+        setup.engine.network(Layers(), Shape(state, (players + 2) * width), setup.seed_for("mixer")),
+        setup.engine.network(Layers((width,)), Shape(state, 1), setup.seed_for("mixer's value")),
+    ]
+
+
+def mix(q: Tensor, state: Tensor, mixer: Sequence[Network]) -> Tensor:
+    """From (batch, players) values, VDN's sum, or QMIX's ELU(q @ |W1| + b1) @ |w2| + v."""
+    if not mixer:
+        return q.sum(1)
+    weights, v = mixer[0](state).unflatten(1, (q.shape[1] + 2, -1)), mixer[1](state)[:, 0]
+    w1, b1, w2 = weights[:, :-2].abs(), weights[:, -2], weights[:, -1].abs()
+    return (torch.nn.functional.elu((q[:, None] @ w1)[:, 0] + b1) * w2).sum(1) + v
+
+
+class TeamPolicy(DeepPolicy):
+    stored = {"net": "net"}
+
+    def __init__(self, setup: Setup[QMixSettings]) -> None:
+        super().__init__(setup)
+        self.net = setup.net("q", setup.action_size, inputs=len(setup.team.players) + setup.team.width)
+
+    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+        return masked(players_q(self.net, obs), mask).argmax(2)
+
+    def action_values(self, obs: Array) -> Array:
+        """For acting: (batch x players, actions), with minus infinity for masked actions."""
+        with torch.no_grad():
+            q = to_numpy(players_q(self.net, self.inputs(obs)))
+        return self.setup.allowed(q, obs).reshape(-1, self.setup.action_size)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         noise = PlayersNoise(noise, obs.shape[1])
-        return act_on(self.q_values(obs), self.setup, noise, deterministic).reshape(obs.shape[:2])
+        return act_on(self.action_values(obs), self.setup, noise, deterministic).reshape(obs.shape[:2])
 
 
-class QMix(OffPolicyAgent):
-    Settings = QMixSettings
-    Policy = TeamPolicy
-    needs = "players"
-    masks = True
-    scratch = ("mixer",)
+class QMix(DeepAgent):
+    Settings, Policy = QMixSettings, TeamPolicy
+    settings: QMixSettings
+    policy: TeamPolicy
+    needs, masks = "players", True
+    stored = {"replay": "replay", "mixing": "mixer", "target": "target_networks", "optimiser": "optimiser"}
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[QMixSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.mixer = MIXERS[self.settings.mixer]
-        self.mixing = self.mixer.nets(setup)
-        self.target = Target([TeamPolicy(setup).net, *self.mixer.nets(setup)], self.settings)
-        self.optimiser = setup.engine.optimiser([self.policy.net, *self.mixing], self.settings)
+        self.replay, self.mixer = ExperienceReplay(self, self.settings), mixer_networks(setup)
+        online, twins = [self.policy.net, *self.mixer], [TeamPolicy(setup).net, *mixer_networks(setup)]
+        self.target_networks = TargetNetworks(online, twins, self.settings)
+        self.optimiser = setup.engine.optimiser(online, self.settings)
 
     @property
     def epsilon(self) -> float:
@@ -65,48 +109,46 @@ class QMix(OffPolicyAgent):
 
     def act(self, obs: Array) -> Array:
         noise = PlayersNoise(self.noise, obs.shape[1])
-        return epsilon_greedy(self.policy.q_values(obs), noise, self.epsilon).reshape(obs.shape[:2])
+        return epsilon_greedy(self.policy.action_values(obs), noise, self.epsilon).reshape(obs.shape[:2])
 
-    def update(self, batch: Sample) -> Array:
-        joint, online = self.setup.joint, self.policy.net
-        target_nets, target = self.target.moved([online, *self.mixing], self.clock), batch.reward
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.replay.add(obs, actions, self.normalisers.update(obs, step))
+        for sample in self.replay.samples_due():
+            self.target_networks.update(self.clock)
+            self.update(sample)
+
+    def update(self, sample: Sample) -> None:
+        self.minimise(loss := self.loss(self.replay.tensors(sample)), self.optimiser)
+        self.record(loss=loss)
+
+    def loss(self, batch: Transitions) -> Tensor:
+        (target_net, *target_mixer), target = self.target_networks.nets, batch.reward
         if batch.discount.any():  # in a task of one decision there is never a next state
-            target = target + batch.discount * self.best_total(batch.next_obs, target_nets)
-
-        q, taken = online.forward(joint.named_rows(batch.obs)), batch.action.ravel()
-        state = joint.state(batch.obs)
-        total, backward = self.mixer.mix(
-            self._by_player(q[np.arange(len(q)), taken], batch.obs),
-            [net.forward(state) for net in self.mixing],
+            with torch.no_grad():
+                next_q = players_q(target_net, batch.next_obs)
+                chooser = players_q(self.policy.net, batch.next_obs) if self.settings.double else next_q
+                best = masked(chooser, batch.next_mask).argmax(2)
+                target = target + batch.discount * self.total(
+                    next_q, best, batch.next_obs, batch.next_mask, target_mixer
+                )
+        total = self.total(
+            players_q(self.policy.net, batch.obs), batch.action, batch.obs, batch.mask, self.mixer
         )
-        d_total, errors, loss, mean = td_loss(
-            total[:, None],
-            np.zeros(len(total), np.int64),
-            target,
-            batch.weight,
-            self.settings.loss == "huber",
+        losses = (
+            torch.nn.functional.huber_loss if self.settings.loss == "huber" else torch.nn.functional.mse_loss
         )
-        d_taken, d_outputs = backward(d_total[:, 0])
-        d_q = np.zeros_like(q)
-        d_q[np.arange(len(q)), taken] = self._by_player(d_taken, batch.obs).ravel()
-        for net, gradient in zip([online, *self.mixing], [d_q, *d_outputs], strict=True):
-            net.backward(gradient)
-        self.optimiser.step(self.lr)
-        self.record(loss=loss, q=mean)
-        return errors
+        self.replay.prioritise(total - target)
+        self.record(q=total.mean())
+        return (batch.weight * losses(total, target, reduction="none")).mean()
 
-    def best_total(self, obs: Array, nets: Sequence[Net]) -> Array:
-        """The team's value when each player takes its best action. `nets`: the players', then the mixer's."""
-        rows, state = self.setup.joint.named_rows(obs), self.setup.joint.state(obs)
-        q = nets[0].predict(rows)
-        judge = self.policy.net.predict(rows) if self.settings.double else q
-        best = q[np.arange(len(q)), self.setup.allowed(judge, rows).argmax(axis=1)]
-        return self.mixer.mix(self._by_player(best, obs), [net.predict(state) for net in nets[1:]])[0]
-
-    def _by_player(self, values: Array, obs: Array) -> Array:
-        """(batch, players), with 0 for those out of play."""
-        values, mask = values.reshape(obs.shape[:2]), self.setup.mask
-        return values * obs[:, :, -mask:].any(axis=2) if mask else values
+    def total(
+        self, q: Tensor, actions: Tensor, obs: Obs, mask: Tensor | None, mixer: Sequence[Network]
+    ) -> Tensor:
+        """The team's value of `actions`. A player with no action to take is out of play, and counts for 0."""
+        taken = q.gather(2, actions[..., None])[..., 0]
+        return mix(
+            taken if mask is None else taken * mask.any(2), self.setup.team.state(cast(Tensor, obs)), mixer
+        )
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"epsilon": self.epsilon}

@@ -1,16 +1,22 @@
 """REINFORCE (Williams, 1992): a policy-gradient step on whole episodes, weighted by their returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.agents.actor_critic import ActorCriticSettings, PolicyGradientAgent
+from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, standardised
 from rlrun.agents.base import Setup
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array
+from rlrun.networks.lazy import Tensor
 from rlrun.replay.episodes import Episodes
-from rlrun.replay.rollout import Experience
+from rlrun.replay.rollout import Experience, explained_variance
+from rlrun.replay.uniform import Column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,37 +24,59 @@ class ReinforceSettings(ActorCriticSettings):
     baseline: bool
 
 
-class Reinforce(PolicyGradientAgent):
-    Settings = ReinforceSettings
+class Reinforce(DeepAgent):
+    Settings, Policy = ReinforceSettings, ActorCritic
+    settings: ReinforceSettings
+    policy: ActorCritic
+    actions = ("discrete", "bounded", "unbounded")
+    stored, scratch = {"episodes": "episodes", "optimiser": "optimiser"}, ("drawn",)
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[ReinforceSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.episodes = Episodes(setup.num_envs, self.obs_column(scaled=False), self.action_column())
+        self.episodes = Episodes(
+            setup.num_envs, Column(setup.layout.shape, setup.layout.dtype), action_column(setup)
+        )
+        self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
 
     @property
     def value_weight(self) -> float:
         return self.settings.value_weight if self.settings.baseline else 0.0
 
     def act(self, obs: Array) -> Array:
-        self._unclipped = self.policy.choices(obs).sample(self.noise)
-        return self.policy.within_bounds(self._unclipped)
+        self.drawn = self.policy.draw(self.policy.normalised(obs), self.noise)
+        return self.policy.within_bounds(self.drawn)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        settings, step = self.settings, self.take_in(obs, step)
-        self.episodes.add(obs, self._unclipped, self.scaled_reward(step.reward), step.valid)
-        for env in step.ended.nonzero()[0]:
-            bootstrap = settings.baseline and step.truncated[env]
-            last_value = float(self.policy.values(step.obs[env : env + 1])[0]) if bootstrap else 0.0
-            self.episodes.finish(env, settings.gamma, last_value)
-        if self.episodes.finished_steps >= settings.update_every:
-            self.learn(*self.episodes.drain())
+        s, policy, step = self.settings, self.policy, self.normalisers.update(obs, step)
+        self.episodes.add(obs, self.drawn, self.normalisers.scaled(step.reward), step.valid)
+        for env in step.ended.nonzero()[0].tolist():
+            bootstrap = s.baseline and step.truncated[env]
+            last_value = (
+                policy.state_values(policy.normalised(step.obs[env : env + 1])).item() if bootstrap else 0.0
+            )
+            self.episodes.finish(env, s.gamma, last_value)
+        if self.episodes.finished_steps < s.update_every:
+            return
+        obs, actions, returns = self.episodes.drain()
+        obs, advantage = policy.normalised(obs), returns
+        if s.baseline:
+            advantage = returns - policy.state_values(obs)
+            self.record(explained_variance=explained_variance(advantage, returns))
+        self.update(Experience(obs, actions, np.zeros_like(returns), advantage, returns))
+        self.clock.updates += 1
 
-    def learn(self, obs: Array, actions: Array, returns: Array) -> None:
-        advantage = returns - self.policy.values(obs) if self.settings.baseline else returns
-        batch = Experience(self.policy.scaled(obs), actions, np.zeros_like(returns), advantage, returns)
-        if self.settings.baseline:
-            self.record_fit(batch)
-        self.update(batch)
+    def update(self, batch: Experience) -> None:
+        loss = self.loss(self.policy.steps(batch))
+        self.minimise(loss, self.optimiser)
+        self.record(loss=loss)
+
+    def loss(self, batch: Steps) -> Tensor:
+        distribution, values = self.policy.evaluate(batch.obs, batch.mask)
+        advantage = standardised(batch.advantage) if self.settings.normalise_advantage else batch.advantage
+        policy_loss = -(advantage * distribution.log_prob(batch.action)).mean()
+        baseline_loss, entropy = (values - batch.returns).square().mean(), distribution.entropy().mean()
+        self.record(policy_loss=policy_loss, value_loss=baseline_loss, entropy=entropy)
+        return policy_loss + self.value_weight * baseline_loss - self.settings.entropy_weight * entropy
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

@@ -1,96 +1,135 @@
-"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018)."""
+"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1]."""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import BoundedPolicy
-from rlrun.agents.critics import ContinuousAgent, ContinuousSettings, lowest_value
-from rlrun.agents.distributions import LOG_ROOT_TAU
+from rlrun.agents.bounded import BoundedExploration, BoundedPolicy
+from rlrun.agents.critics import Critics
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
 from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
 from rlrun.jit import Array
-from rlrun.replay.uniform import Sample
+from rlrun.networks.distributions import LOG_ROOT_TAU
+from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.settings import Positive, Real
+from rlrun.state import to_numpy
 from rlrun.streams import Noise
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 LOG_STD_RANGE = (-20, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SACSettings(ContinuousSettings):
+class SACSettings(OffPolicySettings):
+    twin_critics: bool
     temperature: Positive
     learn_temperature: bool
     target_entropy: Real | None
 
 
-def squashed_sample(outputs: "Tensor") -> tuple["Tensor", "Tensor"]:
-    """An action tanh(mean + std x noise), which gradients pass through, and its log-probability."""
-    import torch  # torch is imported where it is used, so that checking a config does not pay for it
+class SquashedGaussian(BoundedPolicy):
+    stored = {"actor": "actor"}
 
-    mean, log_std = outputs.chunk(2, dim=1)
-    log_std, noise = log_std.clamp(*LOG_STD_RANGE), torch.randn_like(mean)
-    unsquashed = mean + log_std.exp() * noise
-    log_slope = 2 * (math.log(2) - unsquashed - torch.nn.functional.softplus(-2 * unsquashed))  # of tanh
-    return unsquashed.tanh(), (-0.5 * noise**2 - log_std - LOG_ROOT_TAU - log_slope).sum(dim=1)
-
-
-class SquashedPolicy(BoundedPolicy):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup[SACSettings]) -> None:
         super().__init__(setup)
-        self.actor = setup.net("actor", 2 * setup.action_size)  # means, then log standard deviations
+        self.actor = setup.net("actor", 2 * setup.action_size)
 
-    def choose(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        outputs, size = self.actor.predict(self.scaled(obs)), self.setup.action_size
-        mean, std = outputs[:, :size], np.exp(outputs[:, size:].clip(*LOG_STD_RANGE))
-        return np.tanh(mean if deterministic else mean + std * noise.normal(size))
+    def gaussian(self, obs: Obs) -> tuple[Tensor, Tensor]:
+        """The mean and the log standard deviation, before tanh."""
+        mean, log_std = self.actor(obs).chunk(2, dim=1)
+        return mean, log_std.clamp(*LOG_STD_RANGE)
 
-    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return self.stretched(self.choose(obs, noise, deterministic))
+    def actions(self, obs: Obs) -> Tensor:
+        return self.gaussian(obs)[0].tanh()
+
+    def sample(self, obs: Obs) -> tuple[Tensor, Tensor]:
+        """An action tanh(mean + std x noise), which gradients pass through, and its log-probability."""
+        mean, log_std = self.gaussian(obs)
+        noise = torch.randn_like(mean)
+        unsquashed = mean + log_std.exp() * noise
+        log_jacobian = 2 * (
+            math.log(2) - unsquashed - torch.nn.functional.softplus(-2 * unsquashed)
+        )  # of tanh
+        return unsquashed.tanh(), (-0.5 * noise**2 - log_std - LOG_ROOT_TAU - log_jacobian).sum(dim=1)
+
+    def draw(self, obs: Array, noise: Noise) -> Array:
+        with torch.no_grad():
+            mean, log_std = map(to_numpy, self.gaussian(self.inputs(obs)))
+        return np.tanh(mean + np.exp(log_std) * noise.normal(self.setup.action_size))
 
 
-class SAC(ContinuousAgent):
-    Settings = SACSettings
-    Policy = SquashedPolicy
+class SAC(DeepAgent):
+    Settings, Policy = SACSettings, SquashedGaussian
+    settings: SACSettings
+    policy: SquashedGaussian
+    actions = ("bounded",)
+    stored = {
+        "replay": "replay",
+        "critics": "critics",
+        "log_temperature": "log_temperature",
+        "critic_optimiser": "critic_optimiser",
+        "actor_optimiser": "actor_optimiser",
+        "temperature_optimiser": "temperature_optimiser",
+    }
+    scratch = ("exploration", "_entropy")
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
-        import torch
-
-        from rlrun.networks.pytorch import TorchOptimiser
+    def __init__(self, setup: Setup[SACSettings], clock: Clock) -> None:
+        from rlrun.networks.optimiser import Optimiser
 
         super().__init__(setup, clock)
-        start = math.log(self.settings.temperature)
-        self.log_temperature = torch.tensor(start, device=setup.engine.device, requires_grad=True)
-        self.temperature_optimiser = TorchOptimiser([self.log_temperature], self.settings)
+        s = self.settings
+        self.replay = ExperienceReplay(self, s)
+        self.exploration = BoundedExploration(self, self.policy, s)
+        self.critics = Critics(setup, s.twin_critics)
+        self.log_temperature = torch.tensor(math.log(s.temperature), device=self.device, requires_grad=True)
+        self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)
+        self.actor_optimiser = setup.engine.optimiser([self.policy.actor], s)
+        self.temperature_optimiser = Optimiser([self.log_temperature], s)
+        self._entropy: Tensor | None = None  # of the actions that `actor_loss` has just drawn
 
-    def explore(self, obs: Array) -> Array:
-        return self.policy.choose(obs, self.noise, deterministic=False)
+    @property
+    def temperature(self) -> Tensor:
+        return self.log_temperature.detach().exp()
 
-    def update(self, batch: Sample) -> Array:
-        import torch
+    def act(self, obs: Array) -> Array:
+        return self.exploration.act(obs)
 
-        settings, actor, batch = self.settings, self.policy.actor, self.on_device(batch)
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.replay.add(obs, self.exploration.observe(actions, step), self.normalisers.update(obs, step))
+        for sample in self.replay.samples_due():
+            self.update(self.replay.tensors(sample))
+
+    def update(self, batch: Transitions) -> None:
+        s, self._entropy = self.settings, None
+        self.minimise(critic_loss := self.critic_loss(batch), self.critic_optimiser)
+        self.minimise(actor_loss := self.actor_loss(batch), self.actor_optimiser)
+        if self._entropy is None:  # a subclass has an actor's loss that is all its own
+            with torch.no_grad():
+                self._entropy = -self.policy.sample(batch.obs)[1].mean()
+        self.record(
+            loss=critic_loss, actor_loss=actor_loss, entropy=self._entropy, temperature=self.temperature
+        )
+        if s.learn_temperature:  # it rises while the policy has less entropy than wanted
+            wanted = -self.setup.action_size if s.target_entropy is None else s.target_entropy
+            self.temperature_optimiser.minimise(self.log_temperature * (self._entropy - wanted), self.lr)
+        self.critics.update_targets(s.tau)
+
+    def critic_loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():
-            temperature = self.log_temperature.exp()
-            next_action, next_log_prob = squashed_sample(actor(batch.next_obs))
-            next_value = (
-                lowest_value(self.target_critics, batch.next_obs, next_action) - temperature * next_log_prob
-            )
-        errors = self.fit_critics(batch, next_value)
+            next_action, next_log_prob = self.policy.sample(batch.next_obs)
+            next_q = self.critics.min_q(batch.next_obs, next_action, target=True)
+            target = batch.reward + batch.discount * (next_q - self.temperature * next_log_prob)
+        q = self.critics.q_values(batch.obs, batch.action)
+        self.replay.prioritise(q[0] - target)
+        self.record(q=q[0].mean())
+        return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
 
-        action, log_prob = squashed_sample(actor(batch.obs, learning=True))
-        actor_loss = (temperature * log_prob - lowest_value(self.critics, batch.obs, action)).mean()
-        self.actor_optimiser.minimise(actor_loss, self.lr)
-
-        entropy = -log_prob.detach().mean()
-        if settings.learn_temperature:  # it rises while the policy has less entropy than wanted
-            wanted = -self.setup.action_size if settings.target_entropy is None else settings.target_entropy
-            self.temperature_optimiser.minimise(self.log_temperature * (entropy - wanted), self.lr)
-        self.move_target_critics()
-        self.record(actor_loss=actor_loss, entropy=entropy, temperature=temperature)
-        return errors
+    def actor_loss(self, batch: Transitions) -> Tensor:
+        action, log_prob = self.policy.sample(batch.obs)
+        self._entropy = -log_prob.detach().mean()
+        return (self.temperature * log_prob - self.critics.min_q(batch.obs, action)).mean()

@@ -11,7 +11,7 @@ from rlrun.state import Stateful
 class Clock(Stateful):
     """How far a run has come. The loop counts steps and episodes; the agent counts its updates."""
 
-    scratch = ("budget",)
+    stored = {"steps": "steps", "episodes": "episodes", "updates": "updates"}
 
     def __init__(self, budget: int) -> None:
         self.budget = budget

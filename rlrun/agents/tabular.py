@@ -1,16 +1,15 @@
 """Agents that keep a table of values, with a row for each state: Q-learning, SARSA and value iteration."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from rlrun.agents.base import Agent, Fixed, Policy, Setup
-from rlrun.agents.explore.rule import act_on, rule_for
+from rlrun.agents.base import AGENT_STATE, Agent, Fixed, Policy, Setup
+from rlrun.agents.explore.strategy import act_on, strategy_for
 from rlrun.agents.next_actions import NextActions
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
-from rlrun.envs.numbered import Numbered
 from rlrun.games.exact import optimal_q
 from rlrun.jit import Array, kernel
 from rlrun.settings import Discount, Fraction, Real, Share
@@ -18,19 +17,17 @@ from rlrun.streams import Noise
 
 
 class TablePolicy(Policy):
-    def __init__(self, setup: Setup) -> None:
+    stored = {"q": "q"}
+
+    def __init__(self, setup: Setup[object]) -> None:
         super().__init__(setup)
-        self.space = cast(Numbered, setup.obs_space)
-        self.q = np.zeros((self.space.count, setup.action_size))
+        self.q = np.zeros((setup.one_hot.count, setup.action_size))
 
-    def scaled(self, obs: Array) -> Array:
-        return obs
-
-    def q_values(self, obs: Array) -> Array:
-        return self.q.take(self.space.states(obs), axis=0)
+    def action_values(self, obs: Array) -> Array:
+        return self.setup.allowed(self.q.take(self.setup.states(obs), axis=0), obs)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return act_on(self.q_values(obs), self.setup, noise, deterministic)
+        return act_on(self.action_values(obs), self.setup, noise, deterministic)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class TabularSettings:
 
 @kernel
 def td_update(
-    q: Array, states: Array, actions: Array, outcome: Any, next_actions: Array, lr: float, gamma: float
+    q: Array, states: Array, actions: Array, outcome: Any, next_actions: Array | None, lr: float, gamma: float
 ) -> tuple[int, float]:
     """Moves each Q(s, a) toward r + gamma x Q(s', a'). With no `next_actions`, a' is the best one.
 
@@ -53,8 +50,8 @@ def td_update(
     for i in range(len(states)):
         if valid[i]:
             ahead = q[next_states[i]]
-            future = ahead.max() if next_actions is None else ahead[next_actions[i]]
-            error = reward[i] + (0.0 if terminated[i] else gamma * future) - q[states[i], actions[i]]
+            next_q = ahead.max() if next_actions is None else ahead[next_actions[i]]
+            error = reward[i] + (0.0 if terminated[i] else gamma * next_q) - q[states[i], actions[i]]
             q[states[i], actions[i]] += lr * error
             updates, loss = updates + 1, loss + error * error
     return updates, loss
@@ -65,26 +62,29 @@ class QLearning(Agent):
 
     Settings = TabularSettings
     Policy = TablePolicy
+    settings: TabularSettings
+    policy: TablePolicy
     needs = "states"
-    explores = True
+    explores = reads_layout = True
+    stored, varying = AGENT_STATE | {"explore": "exploration"}, ("metrics",)
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.policy.q[:] = self.settings.first_q
-        self.rule = rule_for(self)
+        self.exploration = strategy_for(self)
 
     @property
     def lr(self) -> float:
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
 
     def act(self, obs: Array) -> Array:
-        return self.rule.act(obs)
+        return self.exploration.act(obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        self.update(obs, actions, self.rule.observe(obs, actions, step), None)
+        self.update(obs, actions, self.exploration.observe(obs, actions, step), None)
 
     def update(self, obs: Array, actions: Array, step: Step, next_actions: Array | None) -> None:
-        states = self.policy.space.states
+        states = self.setup.states
         outcome = step.reward, states(step.obs), step.terminated, step.valid
         updates, loss = td_update(
             self.policy.q, states(obs), actions, outcome, next_actions, self.lr, self.settings.gamma
@@ -93,28 +93,23 @@ class QLearning(Agent):
             self.clock.updates += updates
             self.record(loss=loss / updates)
 
-    def abandon_episodes(self) -> None:
-        self.rule.abandon_episodes()
-
     def metrics(self) -> dict[str, float]:
-        return super().metrics() | self.rule.metrics() | {"lr": self.lr}
+        return super().metrics() | {"lr": self.lr}
 
 
 class Sarsa(QLearning):
     """Rummery and Niranjan, 1994: learns the values of the policy that it plays, exploration included."""
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    stored = {"next_actions": "next_actions"}
+
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.next_actions = NextActions()
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        step = self.rule.observe(obs, actions, step)
+        step = self.exploration.observe(obs, actions, step)
         for transition in self.next_actions.complete(obs, actions, step, self.act):
             self.update(*transition)
-
-    def abandon_episodes(self) -> None:
-        super().abandon_episodes()
-        self.next_actions = NextActions()
 
 
 @dataclass(frozen=True)
@@ -127,9 +122,11 @@ class ValueIteration(Fixed):
 
     Settings = PlanningSettings
     Policy = TablePolicy
+    settings: PlanningSettings
+    policy: TablePolicy
     needs = "model"
 
-    def __init__(self, setup: Setup, clock: Clock) -> None:
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
         assert setup.model is not None
         self.policy.q[:] = optimal_q(setup.model, self.settings.gamma)

@@ -93,11 +93,11 @@ def _score_all(args: Namespace) -> Outcome:
         for steps, paths in kept_checkpoints(args.run, args.overrides):
             score = evaluate(paths[0], args.overrides, allow_import=args.allow_import)
             scores.append({"steps": steps, "paths": list(map(str, paths)), **score})
-            figures = (
+            metrics = (
                 f"{score['return_mean']:,.2f}",
                 f"{score['length_mean']:,.1f}",
                 f"{score['win_rate']:.0%}",
             )
             held_out = " ".join(f"{level['win_rate']:.0%}" for level in score.get("held_out", ()))
-            rows.append((f"{steps:,}", *figures, held_out, " ".join(path.stem for path in paths)))
+            rows.append((f"{steps:,}", *metrics, held_out, " ".join(path.stem for path in paths)))
     return Outcome({"checkpoints": scores}, table([row if held_out else row[:4] + row[5:] for row in rows]))

@@ -63,7 +63,9 @@ def run(args: Namespace) -> Outcome:
     if not result["episodes"]:
         return Outcome(result, "No episode was finished.")
     rows = [
-        (number, f"{earned:,.2f}", f"{length:,}")
-        for number, (earned, length) in enumerate(zip(result["returns"], result["lengths"], strict=True), 1)
+        (number, f"{episode_return:,.2f}", f"{length:,}")
+        for number, (episode_return, length) in enumerate(
+            zip(result["returns"], result["lengths"], strict=True), 1
+        )
     ]
     return Outcome(result, table([("episode", "score", "steps"), *rows]))

@@ -47,7 +47,7 @@ def run(args: Namespace) -> Outcome:
             f"There are no runs in {outputs}. Start one with `rlrun train`, or add output_dir=PATH."
         )
 
-    from rlrun.sweeps.report import write_report
+    from rlrun.reports import write_report
     from rlrun.tracking.progress import for_stderr
 
     with writing(out, "--out"), for_stderr().doing("drawing"):
@@ -56,18 +56,18 @@ def run(args: Namespace) -> Outcome:
 
 
 def _summary(report: dict[str, Any]) -> str:
-    from rlrun.sweeps.display import counted, figure
+    from rlrun.sweeps.display import counted, formatted
     from rlrun.tracking.folder import shown
 
     rows: list[tuple[Any, ...]] = [
         ("rank", f"IQM of {report['objective']}", "95% interval", "seeds", "setting")
     ]
     for row in report["ranking"][:MOST_ROWS]:
-        interval = "" if row["low"] is None else f"{figure(row['low'])} to {figure(row['high'])}"
-        rows.append((row["rank"], figure(row["iqm"]), interval, row["seeds"], row["setting"]))
+        interval = "" if row["low"] is None else f"{formatted(row['low'])} to {formatted(row['high'])}"
+        rows.append((row["rank"], formatted(row["iqm"]), interval, row["seeds"], row["setting"]))
     lines = [f"{finding['title']}. {finding['text']}" for finding in [report["verdict"], *report["cautions"]]]
     for winner in report["winners"]:
-        score = f"{figure(winner['score'])}{', held out' * winner['held_out']}"
+        score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
         setting = " ".join(winner["setting"]) or "its one setting"
         lines.append(f"{winner['sweep']} chose {setting} ({score}). {winner['disagreement']}".strip())
     if report["not_ranked"]:

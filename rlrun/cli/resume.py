@@ -18,10 +18,10 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    from rlrun.cli.summary import summary, sweep_outcome
+    from rlrun.cli.summary import summary, sweep_outcome, sweep_report
     from rlrun.tracking.find import find_folder
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Oversight
+    from rlrun.training.process import Supervisor
     from rlrun.training.resume import resume
     from rlrun.training.stored import split_outputs
 
@@ -30,6 +30,6 @@ def run(args: Namespace) -> Outcome:
     if folder.is_sweep:
         from rlrun.sweeps.sweep import resume_sweep
 
-        return sweep_outcome(resume_sweep(folder, changes, args.config_dir, args.allow_import))
-    result = resume(folder, changes, Oversight(for_stderr()), args.allow_import)
+        return sweep_outcome(resume_sweep(folder, changes, args.config_dir, args.allow_import, sweep_report))
+    result = resume(folder, changes, Supervisor(for_stderr()), args.allow_import)
     return Outcome(result, summary(result))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, held_out_lines, number, policy_map, score_line, table
-from rlrun.sweeps.display import counted, figure
+from rlrun.sweeps.display import counted, formatted
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, ui_link, without_password
 from rlrun.training.run import command_for
@@ -29,7 +29,7 @@ def summary(result: dict[str, Any]) -> str:
     if folder.video.exists():
         facts.append(("Video", shown(folder.video)))
     uri, link = folder.info()["tracking_uri"], folder.link()
-    if folder.undelivered.exists():
+    if folder.unsynced.exists():
         facts.append(("MLflow", f"lacks some of this run; deliver it with: rlrun sync {shown(folder.path)}"))
     elif link and uri and is_server(uri):
         facts.append(("MLflow", ui_link(without_password(uri), link["experiment_id"], link["run_id"])))
@@ -53,15 +53,21 @@ def _longer(result: dict[str, Any], train: dict[str, Any]) -> str:
 
 
 def _verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
-    facts, figures = [], result["eval"]["metrics"]
-    if "exact_value" in figures:
-        exact, best = number(figures["exact_value"]), number(figures["best_value"])
+    facts, metrics = [], result["eval"]["metrics"]
+    if "exact_value" in metrics:
+        exact, best = number(metrics["exact_value"]), number(metrics["best_value"])
         facts.append(("Value", f"{exact} from the start, exactly; the best possible is {best}"))
     if solved := result.get("solved"):
         facts.append(("Solved", f"at step {solved['step']:,}, in episode {solved['episode']:,}"))
     elif "solved" in result:
         facts.append(("Solved", f"no, in {result['episodes']:,} episodes"))
     return facts
+
+
+def sweep_report(folder: RunFolder) -> None:
+    from rlrun.reports import write_report
+
+    write_report([folder], folder.path / "report.html")
 
 
 def sweep_outcome(result: dict[str, Any]) -> Outcome:
@@ -87,15 +93,15 @@ def _ranking_table(result: dict[str, Any], longest: int = 10) -> str:
     rows: list[tuple[Any, ...]] = [("rank", result["objective"], "on fresh seeds" * confirmed, "setting")]
     for rank, row in enumerate(ranking[:longest], 1):
         no_value = "no value" if row["status"] == "finished" else row["status"]
-        search = no_value if row["search"] is None else figure(row["search"])
+        search = no_value if row["search"] is None else formatted(row["search"])
         setting = " ".join(row["setting"]) or "as given"
-        rows.append(("-" if row["search"] is None else rank, search, figure(row["confirm"]), setting))
+        rows.append(("-" if row["search"] is None else rank, search, formatted(row["confirm"]), setting))
     more = f"\n... and {len(ranking) - longest} more in ranking.csv" * (len(ranking) > longest)
     return table(rows) + more
 
 
 def _winner_line(best: dict[str, Any], had_rivals: bool) -> str:
-    line = f"{figure(best['score'])}, on {counted(len(best['scores']), 'seed')}"
+    line = f"{formatted(best['score'])}, on {counted(len(best['scores']), 'seed')}"
     if best["held_out"]:
         return f"{line} and episodes that took no part in choosing it"
     return f"{line} that also chose it, so it may flatter; sweep.leaders=3 checks" if had_rivals else line

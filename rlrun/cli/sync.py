@@ -25,26 +25,26 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    from rlrun.tracking.courier import courier
     from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
     from rlrun.tracking.progress import for_stderr
     from rlrun.tracking.store import chosen_uri
+    from rlrun.tracking.uploader import uploader
 
     names, overrides = runs_and_overrides(args.words)
     settings, progress = only_keys(overrides, ["output_dir", "tracking.uri"]), for_stderr()
     outputs = outputs_of(settings)
     folders = [job for name in names for job in with_jobs(find_folder(name, outputs))]
     if not names:
-        folders = [folder for folder in all_runs(outputs) if args.all or folder.undelivered.exists()]
+        folders = [folder for folder in all_runs(outputs) if args.all or folder.unsynced.exists()]
     folders = [folder for folder in folders if folder.status() != "running"]  # those deliver themselves
     if "tracking.uri" in settings:
         for folder in folders:
             folder.update_info(tracking_uri=chosen_uri(settings["tracking.uri"], folder.outputs))
     with progress.doing("logging"):
         for folder in folders:
-            courier().deliver(folder, progress.warn)
+            uploader().sync(folder, progress.warn)
     runs = [
-        {"run_id": folder.run_id, "run_dir": str(folder.path), "delivered": not folder.undelivered.exists()}
+        {"run_id": folder.run_id, "run_dir": str(folder.path), "delivered": not folder.unsynced.exists()}
         for folder in folders
     ]
     rows = [(run["run_id"], "delivered" if run["delivered"] else "not delivered") for run in runs]

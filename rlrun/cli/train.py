@@ -50,10 +50,10 @@ def run(args: Namespace) -> Outcome | None:
 
         return answer(args, library)
     if args.multirun:
-        from rlrun.cli.summary import sweep_outcome
+        from rlrun.cli.summary import sweep_outcome, sweep_report
         from rlrun.sweeps.sweep import start_sweep
 
-        return sweep_outcome(start_sweep(args.overrides, library))
+        return sweep_outcome(start_sweep(args.overrides, library, sweep_report))
 
     from rlrun.config.compose import compose
 
@@ -61,8 +61,8 @@ def run(args: Namespace) -> Outcome | None:
 
     from rlrun.cli.summary import summary
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Oversight
+    from rlrun.training.process import Supervisor
     from rlrun.training.run import start
 
-    result = start(config, Oversight(for_stderr()))
+    result = start(config, Supervisor(for_stderr()))
     return Outcome(result, summary(result))

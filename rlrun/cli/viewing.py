@@ -18,16 +18,16 @@ from rlrun.config.library import Library
 from rlrun.config.overrides import parse_overrides
 from rlrun.config.schema import RunSettings
 from rlrun.envs.base import Envs
+from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.settings import parse
 from rlrun.streams import Noise, derive_seeds
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 from rlrun.training.process import GlobalRandom
-from rlrun.training.tally import Episode, Tally
 
 RUN_KEYS = {field.name for field in dataclasses.fields(RunSettings)}
-READY_SECONDS, ENDED_SECONDS = 2.0, 1.0  # how long an episode's first and last pictures stay, at --speed 1
+READY_SECONDS, ENDED_SECONDS = 2.0, 1.0  # how long an episode's first and last images stay, at --speed 1
 
 
 class Viewing(NamedTuple):
@@ -136,7 +136,7 @@ def play(player: Player, viewing: Viewing) -> dict[str, Any]:
                 episodes.append(episode)
     finally:
         pygame.display.quit()
-    returns = [episode.earned for episode in episodes]
+    returns = [episode.episode_return for episode in episodes]
     return {
         "episodes": len(episodes),
         "returns": returns,
@@ -162,14 +162,16 @@ def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]
             if player.is_ready(window.wait(0.05 / viewing.speed)):
                 break
 
-        tally, ended = Tally(1), list[Episode]()
+        statistics, ended = EpisodeStatistics(1), list[Episode]()
         while not ended:
             actions = player.act(obs, window.wait(1 / (envs.fps * viewing.speed)))
             step = envs.step(actions, np.ones(1, np.bool_))
-            obs, ended = step.obs, tally.add(step, envs)[1]
-            score = ended[0].earned if ended else tally.returns[0]
+            obs, ended = step.obs, statistics.add(step, envs)[1]
+            score = ended[0].episode_return if ended else statistics.returns[0]
             ending = "   Time is up" if step.truncated[0] else "   Game over" if ended else ""
-            window.show(envs.render(0), f"{heading}   Score {score:,.6g}{ending}")
-        best = max(best, ended[0].earned)
+            frame = envs.render(0)
+            assert frame is not None
+            window.show(frame, f"{heading}   Score {score:,.6g}{ending}")
+        best = max(best, ended[0].episode_return)
         yield ended[0]
         player.rest(window.wait(ENDED_SECONDS / viewing.speed))

@@ -7,7 +7,7 @@ import time
 
 import pygame
 
-from rlrun.envs.original import start_video
+from rlrun.envs.ple.original import start_video
 from rlrun.errors import UserError
 from rlrun.jit import Array
 
@@ -49,10 +49,10 @@ class Window:
         self.font = pygame.font.Font(None, 22)
         self.hint = self.font.render(f"{hint}   P: pause   Esc: quit".strip(), True, DIM)
         window_width = max(width * scale, NARROWEST, self.hint.get_width() + 2 * MARGIN)
-        self.picture = pygame.Rect((window_width - width * scale) // 2, 0, width * scale, height * scale)
+        self.image = pygame.Rect((window_width - width * scale) // 2, 0, width * scale, height * scale)
         pygame.display.set_caption(title)
         try:
-            self.surface = pygame.display.set_mode((window_width, self.picture.height + BAR_HEIGHT))
+            self.surface = pygame.display.set_mode((window_width, self.image.height + BAR_HEIGHT))
         except pygame.error as error:
             raise UserError(f"A window at --scale {scale} cannot be opened ({error}).") from None
         self.frame, self.status = frame, ""
@@ -88,8 +88,8 @@ class Window:
 
     def _paint(self, status: str) -> None:
         self.surface.fill(BACKGROUND)
-        picture = pygame.surfarray.make_surface(self.frame.swapaxes(0, 1))
-        self.surface.blit(pygame.transform.scale(picture, self.picture.size), self.picture)
-        self.surface.blit(self.font.render(status, True, BRIGHT), (MARGIN, self.picture.bottom + MARGIN))
-        self.surface.blit(self.hint, (MARGIN, self.picture.bottom + MARGIN + 22))
+        image = pygame.surfarray.make_surface(self.frame.swapaxes(0, 1))
+        self.surface.blit(pygame.transform.scale(image, self.image.size), self.image)
+        self.surface.blit(self.font.render(status, True, BRIGHT), (MARGIN, self.image.bottom + MARGIN))
+        self.surface.blit(self.hint, (MARGIN, self.image.bottom + MARGIN + 22))
         pygame.display.flip()

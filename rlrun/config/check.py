@@ -8,21 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gymnasium.spaces import Box
-
-from rlrun.agents.base import Agent, Setup
-from rlrun.agents.explore.rule import Rule
+from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.deep import DeepSettings
+from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
-from rlrun.agents.learner import LearnerSettings
+from rlrun.agents.schedules import Clock
+from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
 from rlrun.config.limits import check_sizes
 from rlrun.config.schema import RunSettings
-from rlrun.envs.base import EnvSpec
-from rlrun.envs.joint import Joint
-from rlrun.envs.numbered import Numbered
-from rlrun.envs.spaces import is_picture
-from rlrun.envs.world import WorldSpec
+from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError, suggest
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, NetworkSpec, OwnModule
@@ -36,31 +35,44 @@ class Config:
     values: dict[str, Any]  # as stored: complete, with what `auto` and null came to
     run: RunSettings
     env: EnvSpec  # what is evaluated on: the last level
-    agent: type[Agent]
-    setup: Setup
+    agent: type[Agent]  # as it is defined, whatever the engine
+    setup: Setup[Any]
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
 
+    def new_agent(self, clock: Clock) -> Agent:
+        return self.setup.engine.form_of(self.agent)(self.setup, clock)
+
+    def new_policy(self) -> Policy:
+        return self.setup.engine.form_of(self.agent).Policy(self.setup)
+
+    def policy_as_defined(self) -> Policy:
+        """In PyTorch and on the CPU, whatever the run's engine and device."""
+        return self.agent.Policy(replace(self.setup, engine=Engine()))
+
 
 def check(values: dict[str, Any]) -> Config:
     run = parse(RunSettings, values)
-    base = env_spec(run.env)
-    levels = _levels(run, "train.levels", run.train.levels) or [base]
-    held_out = _levels(run, "eval.held_out", run.eval.held_out)
+    definition = _target(run.agent, "agent", Agent)
+    base = env_spec(run.env, definition)
+    levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
+    held_out = _levels(run, "eval.held_out", run.eval.held_out, definition)
     env = levels[-1]
     task = task_for(env)
     _check_levels(run, levels, held_out, task)
-    if reason := obstacle(_target(run.agent, "agent", Agent), task):
+    if reason := obstacle(definition, task):
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     _check_solved(run, env, task)
     agent, setup = agent_setup(run, task)
-    check_sizes(setup.settings, setup.network, task.obs_space, env)
-    frames = 1 if isinstance(task.obs_space, Joint) else env.frame_stack or 1  # a row holds all of its own
+    check_sizes(setup.settings, setup.network, task.layout, env)
+    frames = (
+        1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
+    )  # a row holds all of its own
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
-    used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, LearnerSettings) else {}
-    has_convolutions = is_picture(setup.obs_space) and setup.engine.name == "torch"
+    used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
+    has_convolutions = setup.layout.has_images and setup.engine.name == "torch"
     run = replace(
         run,
         name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
@@ -75,9 +87,9 @@ def check(values: dict[str, Any]) -> Config:
     return Config(plain(run), run, env, agent, setup, levels, held_out)
 
 
-def _levels(run: RunSettings, key: str, levels: Sequence[Level]) -> list[EnvSpec]:
+def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:
     try:
-        return [env_spec(on_level(run.env, level)) for level in levels]
+        return [env_spec(on_level(run.env, level), agent) for level in levels]
     except UserError as error:
         raise UserError(f"{key}: {error}") from None
 
@@ -112,13 +124,13 @@ def env_label(env: dict[str, Any]) -> str:
     return str(env["id"]).rpartition(":")[2] if env["name"] in ("gym", "pettingzoo") else env["name"]
 
 
-def env_spec(section: dict[str, Any]) -> EnvSpec:
+def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
     spec = parse(_target(section, "env", EnvSpec), _settings(section), "env.")
     if spec.num_envs > spec.most_envs:
         raise UserError(
             f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
         )
-    return spec.filled_in()
+    return (spec.for_agent(agent.reads_layout) if agent else spec).filled_in()
 
 
 def task_for(env: EnvSpec) -> Task:
@@ -126,41 +138,40 @@ def task_for(env: EnvSpec) -> Task:
         return task_of(envs)
 
 
-def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup]:
+def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     """Needs no environment, so that a stored policy loads anywhere."""
     agent = _target(run.agent, "agent", Agent)
     settings: Any = parse(agent.Settings, _settings(run.agent), "agent.")
-    network = _network_spec(run.network, task.obs_space)
-    if isinstance(settings, LearnerSettings):
-        _check_fit(settings, network, task.obs_space)
-    explore = _rule(run, agent, task)
-    engine = _choose_engine(settings, network, run.device, explore[1])
-    spaces, known = (task.obs_space, task.action_space), (task.model, task.every_obs)
-    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, 1, 1, explore, *known)
-    if not isinstance(task.obs_space, Joint):
-        return agent, setup
-    setup = replace(setup, mask=task.obs_space.mask)
-    return (agent, setup) if agent.needs == "players" else (Independent, replace(setup, each=agent))
+    network = _network_spec(run.network, task)
+    if isinstance(settings, DeepSettings):
+        _check_fit(settings, network, task.layout)
+    explore = _strategy(run, agent, task)
+    engine = choose_engine(agent, settings, network, run.device, explore[1])
+    spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
+    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known)
+    if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
+        return Independent, replace(setup, each=agent)
+    return agent, setup
 
 
-def _rule(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Rule], Any]:
-    rule, chosen = _target(run.explore, "explore", Rule), f"explore={run.explore['name']}"
-    settings = parse(rule.Settings, _settings(run.explore), "explore.")
-    if rule is not Rule and not agent.explores:
+def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
+    strategy, chosen = _target(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
+    settings = parse(strategy.Settings, _settings(run.explore), "explore.")
+    if strategy is not Strategy and not agent.explores:
         raise UserError(
             f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."
         )
-    if rule.needs_states(settings) and not isinstance(task.obs_space, Numbered):
+    if strategy.needs_states(settings) and not isinstance(task.obs_space, OneHotSpace):
         raise UserError(
             f"{chosen} keeps a table, and cannot take {env_label(run.env)}, {NO_STATES}. "
             "Use explore=evalue with explore.counter=network, or explore=softmax."
         )
-    return rule, settings
+    return strategy, settings
 
 
 def _check_solved(run: RunSettings, env: EnvSpec, task: Task) -> None:
     by_policy = env.solved.by == "policy"
-    if by_policy and not isinstance(env, WorldSpec):
+    if by_policy and not env.exact:
         raise UserError("env.solved.by=policy needs a small world. Use mean or each, with env.solved.goal.")
     judged = task.every_obs is not None if by_policy else env.solved.goal is not None
     if not judged and (run.train.stop_when_solved or env.solved.by == "each"):
@@ -186,12 +197,12 @@ def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
     return import_class(section["_target_"], f"{group}._target_", base)
 
 
-def _network_spec(section: dict[str, Any], obs_space: Box) -> NetworkSpec:
+def _network_spec(section: dict[str, Any], task: Task) -> NetworkSpec:
     options = _settings(section)
     if "_target_" not in section:
         layers = parse(Layers, options, "network.")
         try:
-            layers.features(obs_space.shape[1:] if isinstance(obs_space, Joint) else obs_space.shape)
+            layers.features(task.layout.of_a_player())
         except ValueError as error:
             raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
         return layers
@@ -204,7 +215,7 @@ def _network_spec(section: dict[str, Any], obs_space: Box) -> NetworkSpec:
     ours = {field.name for field in dataclasses.fields(Layers)}
     options = {key: value for key, value in options.items() if key in signature.parameters or key not in ours}
     try:
-        signature.bind(obs_space.shape, 1, **options)
+        signature.bind(task.obs_space.shape, 1, **options)
     except TypeError as error:
         unknown = [
             suggest(key, list(signature.parameters)[2:]) for key in options if key not in signature.parameters
@@ -222,44 +233,12 @@ def _network_values(section: dict[str, Any], spec: NetworkSpec) -> dict[str, Any
     return {key: value for key, value in plain(spec).items() if key in section}
 
 
-def _check_fit(settings: LearnerSettings, network: NetworkSpec, obs_space: Box) -> None:
-    if settings.normalise_obs and is_picture(obs_space):
-        raise UserError("agent.normalise_obs=true is not for pictures, which are scaled to [0, 1] already.")
+def _check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:
+    if settings.normalise_obs and all(part.pixels for part in layout.parts.values()):
+        raise UserError("agent.normalise_obs=true is not for images, which are scaled to [0, 1] already.")
     if getattr(settings, "noisy", False) and isinstance(network, OwnModule):
         raise UserError(
             "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
         )
     if isinstance(network, Layers) and network.norm == "batch" and getattr(settings, "batch_size", 2) < 2:
         raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
-
-
-def _choose_engine(settings: Any, network: NetworkSpec, device: str, explore: Any) -> Engine:
-    if not isinstance(settings, LearnerSettings):
-        if getattr(explore, "counter", None) == "network":
-            return Engine("torch", _torch_device(device)) if network.needs_torch() else Engine("compiled")
-        return Engine("none", "cpu" if device == "auto" else _torch_device(device))
-    lacking = (
-        settings.needs_torch()
-        or network.needs_torch()
-        or (device not in ("auto", "cpu") and f"device={device}")
-    )
-    if settings.engine == "compiled" and lacking:
-        raise UserError(
-            f"agent.engine=compiled cannot run {lacking}. Use agent.engine=auto or agent.engine=torch."
-        )
-    if settings.engine != "torch" and not lacking:
-        return Engine("compiled")
-    return Engine("torch", _torch_device(device))
-
-
-def _torch_device(device: str) -> str:
-    if device == "cpu":
-        return device
-    import torch
-
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    index = int(device.partition(":")[2] or 0)
-    if not (torch.backends.mps.is_available() if device == "mps" else index < torch.cuda.device_count()):
-        raise UserError(f"device={device}: PyTorch finds no such device here. Use device=cpu or device=auto.")
-    return device

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import yaml
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
@@ -15,12 +14,10 @@ from rlrun.config.check import Config, check, env_spec, task_for
 from rlrun.config.fit import Mismatch, Task, obstacle
 from rlrun.config.library import BY_NAME, GROUPS, Library
 from rlrun.config.overrides import changed, flattened, parse_overrides, refuse_sweep
-from rlrun.config.user_files import BUILT_IN
-from rlrun.envs.spaces import is_picture
+from rlrun.config.presets import EMULATED, find_preset
+from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.settings import import_class
-
-EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
 
 
 def compose(words: Sequence[str], library: Library | None = None) -> Config:
@@ -34,20 +31,22 @@ def _compose(words: Sequence[str], library: Library) -> Config:
     values = library.values(overrides)
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
-    suited = "cnn" if is_picture(task_for(env_spec(values["env"])).obs_space) else "mlp"
+    suited = "cnn" if task_for(env_spec(values["env"])).layout.has_images else "mlp"
     more = (
         ["network=cnn"]
         if suited == "cnn" and "network" not in typed and values["network"]["name"] == "mlp"
         else []
     )
     preset, untuned = typed.get("preset", values["preset"]), flattened(values)
-    if preset := find_preset(values, library) if preset == BY_NAME else preset:
+    preset, own_keys = find_preset(values, library) if preset == BY_NAME else (preset, ())
+    if preset:
         library.require("preset", preset)
         more.append(f"preset@_global_={preset}")
     if more:
         # A preset tunes the network that suits the observation. It says nothing about another one.
         other_network = {"network": values["network"]} if typed.get("network", suited) != suited else {}
         values = _with_preset(more, overrides, values, typed, library) | other_network
+        values = changed(values, {key: untuned[key] for key in untuned if key in own_keys})
     if any(line.startswith("++schedule.epsilon") for line in overrides):  # what is typed takes effect
         values = _with_epsilon(values, overrides)
 
@@ -67,14 +66,14 @@ def _compose(words: Sequence[str], library: Library) -> Config:
 def _with_preset(
     more: list[str], overrides: list[str], plain: dict[str, Any], typed: dict[str, Any], library: Library
 ) -> dict[str, Any]:
-    """A preset can name an exploration rule and tune it. It says nothing about another rule that is typed."""
+    """A preset can name an exploration strategy and tune it. It says nothing about another that is typed."""
     values = library.values([*more, *overrides])
-    if (rule := values["explore"]["name"]) == plain["explore"]["name"]:
+    if (strategy := values["explore"]["name"]) == plain["explore"]["name"]:
         return values
     if "explore" in typed:
         return values | {"explore": plain["explore"]}
-    library.require("explore", rule)
-    return library.values([f"explore={rule}", *more, *overrides])
+    library.require("explore", strategy)
+    return library.values([f"explore={strategy}", *more, *overrides])
 
 
 def _with_epsilon(values: dict[str, Any], overrides: list[str]) -> dict[str, Any]:
@@ -111,35 +110,6 @@ def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[s
     return [*choices, *overrides], typed
 
 
-def find_preset(values: dict[str, Any], library: Library) -> str | None:
-    return next((name for name in preset_names(values) if name in library.options("preset")), None)
-
-
-def preset_names(values: dict[str, Any]) -> list[str]:
-    """<agent>_<env>, followed by the observation unless that is the usual one or the game's raw numbers."""
-    env, agent = values["env"], values["agent"]["name"]
-    names = [env["name"]]
-    if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
-        # An outside id has presets of its own, and shares those of the environment that names it.
-        emulated = env["name"] in EMULATED
-        family = env["name"] if emulated else "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
-        by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
-        named = [family] if emulated else _named_gym_envs(env["id"])
-        names = [env["name"], by_id] if env["name"] in named and not emulated else [by_id, *named]
-    obs = env.get("obs", "features")
-    suffixes = [] if obs in ("features", "state", "onehot") else [f"_{obs}"]
-    if not suffixes or "discount" in env:  # a small world's encodings can share a preset
-        suffixes.append("")
-    return [f"{agent}_{name}{suffix}" for name in names for suffix in suffixes]
-
-
-def _named_gym_envs(gym_id: str) -> list[str]:
-    texts = {path.stem: path.read_text(encoding="utf-8") for path in (BUILT_IN / "env").glob("*.yaml")}
-    return [
-        name for name, text in texts.items() if gym_id in text and yaml.safe_load(text).get("id") == gym_id
-    ]
-
-
 def agent_classes(library: Library) -> dict[str, type[Agent]]:
     """Every agent whose file is sound."""
     classes = {}
@@ -157,7 +127,7 @@ def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
 def env_task(name: str, library: Library) -> Task | None:
     """None if the environment needs more settings, or an extra."""
     if name in EMULATED:  # known without starting one
-        return Task(Box(0, 255, (4, 84, 84), np.uint8), Discrete(2))
+        return Task(screen := Box(0, 255, (4, 84, 84), np.uint8), Discrete(2), Layout.of(screen))
     try:
         return task_for(env_spec(library.values([f"env={name}"])["env"]))
     except UserError:

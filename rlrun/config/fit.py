@@ -1,16 +1,17 @@
-"""Which agents and exploration rules can take which environments."""
+"""Which agents and exploration strategies can take which environments."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent, action_kind
 from rlrun.envs.base import Envs
-from rlrun.envs.joint import Joint
-from rlrun.envs.numbered import Numbered
-from rlrun.envs.world import WorldEnvs
+from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.errors import UserError
 from rlrun.games.exact import Model
+from rlrun.jit import Array
 
 ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
 NO_STATES = "whose observations are not a finite set of states"
@@ -21,14 +22,16 @@ class Task(NamedTuple):
 
     obs_space: Box
     action_space: Box | Discrete
+    layout: Layout
     model: Model | None = None
-    every_obs: Any = None
+    every_obs: Array | None = None
     game: str | None = None
 
 
 def task_of(envs: Envs) -> Task:
-    every_obs = envs.observations if isinstance(envs, WorldEnvs) else None
-    return Task(envs.obs_space, envs.action_space, envs.model(), every_obs, envs.game)
+    return Task(
+        envs.obs_space, envs.action_space, envs.layout, envs.model(), envs.evaluator.observations, envs.game
+    )
 
 
 class Mismatch(UserError):
@@ -45,13 +48,13 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
         return f"whose actions are {ACTION_KINDS[kind]}"
     if agent.game and agent.game != task.game:
         return f"which is not {agent.game}"
-    if isinstance(task.obs_space, Joint) and task.obs_space.mask and not agent.masks:
+    if isinstance(task.obs_space, MultiAgentSpace) and task.obs_space.mask and not agent.masks:
         return "whose actions are masked"
     if agent.needs == "players":
-        return None if isinstance(task.obs_space, Joint) else "which has one learner"
+        return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"
     if agent.needs == "one player":
-        return "which has several players" if isinstance(task.obs_space, Joint) else None
-    if agent.needs and not isinstance(task.obs_space, Numbered):
+        return "which has several players" if isinstance(task.obs_space, MultiAgentSpace) else None
+    if agent.needs and not isinstance(task.obs_space, OneHotSpace):
         return NO_STATES
     if agent.needs == "model" and task.model is None:
         return "whose rules are not known as a table"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rlrun.config.overrides import changed, flattened
-from rlrun.envs.base import EnvSpec, Solved
+from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.errors import UserError
 
 Level = dict[str, Any]

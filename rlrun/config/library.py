@@ -9,17 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue, OmegaConfBaseException
 
-from rlrun.config.user_files import BUILT_IN, place_of
+from rlrun.config.hydra_internals import Hydra, apply_overrides, config_loader
+from rlrun.config.overrides import flattened
+from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles, place_of
 from rlrun.errors import UserError, suggest
 
 BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
@@ -27,17 +24,13 @@ GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
 
 
 class Library:
-    """Hydra is driven directly: `hydra.main` would take over argv, logging and the working folder."""
-
     def __init__(self, config_dirs: Sequence[str | Path] = (), config_name: str = "config") -> None:
         version.setbase("1.3")
         self.folders = [Path(folder).expanduser().resolve() for folder in config_dirs]
-        search_path = create_config_search_path(str(BUILT_IN))
         for folder in self.folders:
             if not folder.is_dir():
                 raise UserError(f"--config-dir {folder} is not a folder.")
-            search_path.prepend("user", f"user://{folder}", anchor=SearchPathQuery(provider="main"))
-        self.config_name, self.loader = config_name, ConfigLoaderImpl(search_path)
+        self.config_name, self.loader = config_name, config_loader(BUILT_IN, self.folders, UserFiles)
         self.hydra = Hydra("rlrun", self.loader)
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
         # A sweep composes hundreds of configs from the same few files.
@@ -81,7 +74,7 @@ class Library:
         job, choices = self._from_files(tuple(line for line in overrides if line not in settings))
         with self._explained():
             job = copy.deepcopy(job)
-            self.loader._apply_overrides_to_config(OverridesParser.create().parse_overrides(settings), job)
+            apply_overrides(settings, job)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
         for group in "env", "agent", "network", "explore":
             if not isinstance(values.get(group), dict):
@@ -92,6 +85,20 @@ class Library:
             values[group] = {"name": choices.get(group)} | values[group]
         self.guard(values)
         return values | {"preset": choices.get("preset@_global_") or values.get("preset", BY_NAME)}
+
+    def lineage(self, group: str, name: str) -> list[tuple[str, list[str] | None]]:
+        """A choice and those that it builds on, nearest first. For a user's file, the keys that it sets."""
+        lineage = []
+        for default in self.loader.compute_defaults_list(
+            self.config_name, [f"{group}={name}"], RunMode.RUN
+        ).defaults:
+            folder, _, choice = str(default.config_path).rpartition("/")
+            if folder == group and (file := self.loader.repository.load_config(f"{folder}/{choice}")):
+                values: Any = OmegaConf.to_container(file.config)
+                keys = list(flattened(values, f"{default.package}." if default.package else ""))
+                is_users = file.provider == "user" and not choice.endswith(REPLACED)
+                lineage.append((choice.removesuffix(REPLACED), keys if is_users else None))
+        return lineage[::-1]
 
     def unresolved(self, choices: Sequence[str]) -> Any:
         return OmegaConf.to_container(self._from_files(tuple(choices))[0])

@@ -1,12 +1,9 @@
 """Refuses sizes that are each allowed, and together would exhaust a machine."""
 
 import math
-from typing import Any
 
-from gymnasium.spaces import Box
-
-from rlrun.envs.base import EnvSpec
-from rlrun.envs.joint import Joint
+from rlrun.envs.layout import Layout
+from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError
 from rlrun.networks.spec import Layers, NetworkSpec
 
@@ -15,18 +12,17 @@ MOST_REPLAY_BYTES = 10**12  # a run also holds it to the memory of the machine t
 MOST_IN_A_PASS = 10**9  # inputs and dense layers' outputs, over all rows of one batch
 
 
-def check_sizes(settings: Any, network: NetworkSpec, obs_space: Box, env: EnvSpec) -> None:
-    per_row = math.prod(obs_space.shape)
+def check_sizes(settings: object, network: NetworkSpec, layout: Layout, env: EnvSpec) -> None:
+    per_row = math.prod(layout.flat_shape)
     capacity = getattr(getattr(settings, "replay", None), "capacity", 0)
-    most = MOST_REPLAY_BYTES * (env.frame_stack or 1) // (per_row * obs_space.dtype.itemsize)
+    most = MOST_REPLAY_BYTES * (env.frame_stack or 1) // (math.prod(layout.shape) * layout.dtype.itemsize)
     if isinstance(capacity, int) and capacity > most:
         raise UserError(
             f"agent.replay.capacity={capacity}: the limit is {most:,}, which takes 1 TB of memory."
         )
     if isinstance(network, Layers):
         per_row += sum(network.hidden)
-        shape = obs_space.shape[1:] if isinstance(obs_space, Joint) else obs_space.shape
-        if (weights := network.weights(shape)) > MOST_WEIGHTS:
+        if (weights := network.weights(layout.of_a_player())) > MOST_WEIGHTS:
             raise UserError(
                 f"network.hidden={list(network.hidden)}: this network has {weights:,} weights, "
                 f"and the limit is {MOST_WEIGHTS:,}."

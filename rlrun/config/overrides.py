@@ -10,11 +10,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlrun.envs.builtin import PATH_KEYS
 from rlrun.errors import UserError
 
 # These values are text whatever they look like, so a path may hold spaces, commas or "=".
 TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from")
-PATH_KEYS = ("env.options.map", "env.options.first", "env.options.second")  # these can also be lists
 
 
 def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:

@@ -83,5 +83,5 @@ class RunSettings:
         return Path(self.output_dir).expanduser().resolve()
 
     def interval(self, every: int | None, times: int) -> int:
-        """Steps between chores: `every`, or else enough for `times` in the run. 0 is never."""
+        """Steps between callbacks: `every`, or else enough for `times` in the run. 0 is never."""
         return max(self.train.steps // times, 1) if every is None else every

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.sources_registry import SourcesRegistry
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlrun.config.hydra_internals import FileConfigSource
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
 
@@ -73,9 +72,6 @@ class UserFiles(FileConfigSource):
         folder = BUILT_IN if name.endswith(REPLACED) else Path(self.path)
         paths = (folder / f"{name.removesuffix(REPLACED)}{ending}" for ending in (".yaml", ".yml"))
         return next((path for path in paths if path.is_file()), None)
-
-
-SourcesRegistry.instance().register(UserFiles)
 
 
 def _lines_of(root: Any, path: Path) -> dict[str, int]:

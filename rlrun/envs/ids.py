@@ -41,14 +41,14 @@ def register_games() -> None:
     for name, entry in GAMES.items():
         gymnasium.register(
             f"rlrun/{name}-v0",
-            entry_point="rlrun.envs.registered:SingleGame",
-            vector_entry_point="rlrun.envs.registered:VectorGame",
+            entry_point="rlrun.envs.builtin.registered:SingleGame",
+            vector_entry_point="rlrun.envs.builtin.registered:VectorGame",
             max_episode_steps=entry.max_frames,
             kwargs={"name": name},
         )
     gymnasium.register("rlrun/XOR-v0", "rlrun.games.xor:XOR")
     for name, path in WORLDS.items():
-        gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.world:SingleWorld", kwargs={"game": path})
+        gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.builtin.world:SingleWorld", kwargs={"game": path})
     gymnasium.register(
         "rlrun/MountainCarSparse-v0", "rlrun.games.mountaincar:SparseMountainCar", max_episode_steps=1000
     )

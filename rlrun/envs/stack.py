@@ -1,17 +1,20 @@
 """Shows the latest few observations together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from gymnasium.spaces import Box
 
-from rlrun.envs.base import Envs, Step
-from rlrun.envs.joint import Joint
+from rlrun.envs.base import Act, Envs, Step
+from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.jit import Array
 
 
 class Stacked(Envs):
     """An observation's first axis is its frames, oldest first. An episode's first one is repeated."""
+
+    stored = {"inner": "inner", "frames": "frames"}
 
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth
@@ -19,6 +22,8 @@ class Stacked(Envs):
         self.game = inner.game
         low, high = (np.stack([bound] * depth) for bound in (inner.obs_space.low, inner.obs_space.high))
         self.obs_space = Box(low, high, dtype=low.dtype.type)
+        if inner.layout != Layout.of(inner.obs_space):
+            self.layout = inner.layout.stacked(depth)
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.frames = np.stack([self.inner.reset(seeds)] * self.depth, axis=1)
@@ -40,11 +45,11 @@ class Stacked(Envs):
     def shown(self) -> Array:
         return self.frames
 
-    def seat(self, key: str, act: Callable[[Array], Array]) -> None:
+    def seat(self, key: str, act: Act) -> None:
         self.inner.seat(key, act)
 
-    def figures(self, index: int) -> dict[str, float]:
-        return self.inner.figures(index)
+    def metrics(self, index: int) -> dict[str, float]:
+        return self.inner.metrics(index)
 
     def render(self, index: int) -> Array | None:
         return self.inner.render(index)
@@ -56,14 +61,12 @@ class Stacked(Envs):
 class StackedRows(Stacked):
     """For several players. The frames lie along each row: its common parts, its own, then the newest mask."""
 
-    scratch = ("columns",)
-
-    def __init__(self, inner: Envs, depth: int, joint: Joint) -> None:
+    def __init__(self, inner: Envs, depth: int, team: MultiAgentSpace) -> None:
         super().__init__(inner, depth)
-        places = np.arange(depth * joint.width).reshape(depth, -1)
-        common, own, mask = np.split(places, [joint.common, joint.width - joint.mask], axis=1)
+        places = np.arange(depth * team.width).reshape(depth, -1)
+        common, own, mask = np.split(places, [team.common, team.width - team.mask], axis=1)
         self.columns = np.concatenate([common.ravel(), own.ravel(), mask[-1]])
-        self.obs_space = Joint(joint.players, len(self.columns), common.size, joint.mask)
+        self.obs_space = MultiAgentSpace(team.players, len(self.columns), common.size, team.mask)
 
     def shown(self) -> Array:
         return (
@@ -78,6 +81,6 @@ def stacked(envs: Envs, depth: int) -> Envs:
         return envs
     return (
         StackedRows(envs, depth, envs.obs_space)
-        if isinstance(envs.obs_space, Joint)
+        if isinstance(envs.obs_space, MultiAgentSpace)
         else Stacked(envs, depth)
     )

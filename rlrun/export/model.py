@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Policy
-from rlrun.config.check import Config, check
-from rlrun.config.overrides import changed
-from rlrun.envs.joint import Joint
+from rlrun.config.check import Config
+from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import RunError, UserError, needing
 from rlrun.jit import Array
 from rlrun.streams import Noise
@@ -37,11 +36,9 @@ def export(policy: Policy, config: Config) -> Exported:
         import onnx
         import onnxruntime
         import onnxscript  # noqa: F401
-    from rlrun.export.graphs import has_graph
-
-    if not has_graph(policy):
+    if not hasattr(policy, "best_actions"):
         raise UserError(
-            f"agent={config.run.agent['name']} cannot be exported: its policy is none of rlrun's networks. "
+            f"agent={config.run.agent['name']} cannot be exported: its policy has no `best_actions`. "
             "In Python, rlrun.load_policy runs any policy."
         )
     obs, expected = _play(policy, config)
@@ -70,7 +67,7 @@ def _play(policy: Policy, config: Config) -> tuple[Array, Array]:
     with contextlib.closing(capped_envs(config, count, "eval")) as envs:
         obs, noise = envs.reset(env_seeds), Noise(action_seeds)
         for _ in range(CHECKED // count):
-            seen.append(obs)
+            seen.append(envs.layout.flat(obs))
             taken.append(policy.act(obs, noise, True))
             step = envs.step(taken[-1], np.ones(count, np.bool_))
             obs = envs.restart(step) if step.ended.any() else step.obs
@@ -80,16 +77,13 @@ def _play(policy: Policy, config: Config) -> tuple[Array, Array]:
 def _traced(policy: Policy, config: Config, obs: Array) -> Any:
     import torch
 
-    from rlrun.export.graphs import Graph
+    from rlrun.export.graph import Graph
 
-    on_torch = (
-        check(changed(config.values, {"agent.engine": "torch"})) if "engine" in config.run.agent else config
-    )
-    twin = on_torch.agent.Policy(on_torch.setup)
+    twin = config.policy_as_defined()
     twin.load_state_dict(policy.state_dict())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
                 Graph(twin).eval(),
                 (torch.tensor(obs[:3]),),
@@ -114,9 +108,11 @@ def _described(config: Config) -> dict[str, Any]:
     }
     action: dict[str, Any] = {"shape": ["batch", *setup.action_shape], "dtype": str(setup.action_space.dtype)}
     if not setup.discrete:
-        action |= {end: [str(value) for value in getattr(setup.action_space, end)] for end in ("low", "high")}
+        action |= {
+            end: list(map(str, bound)) for end, bound in zip(("low", "high"), setup.bounds, strict=True)
+        }
     else:
         action["choices"] = list(getattr(config.env, "action_names", range(setup.action_size)))
-    if isinstance(space, Joint):
+    if isinstance(space, MultiAgentSpace):
         obs["players"] = space.players
     return {"obs": obs, "action": action, "agent": config.run.agent["name"], "env": config.run.env}

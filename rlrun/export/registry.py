@@ -19,7 +19,7 @@ def register(
     os.environ.update(mlflow_environment())
     import mlflow
 
-    from rlrun.tracking.delivery import open_experiment
+    from rlrun.tracking.sync import open_experiment
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     mlflow.set_tracking_uri(uri)  # where the registry looks the model up

@@ -12,7 +12,7 @@ TOLERANCE = 1e-12  # sweeps stop once no value changes by more than this share o
 class Model(NamedTuple):
     """Each table is (states, actions, outcomes)."""
 
-    chance: Array
+    prob: Array
     next_state: Array
     reward: Array
     ends: Array  # whether the outcome ends the task
@@ -22,7 +22,7 @@ class Model(NamedTuple):
         return Model(*(table[np.arange(len(actions)), actions][:, None] for table in self))
 
 
-Outcome = tuple[float, int, float, bool]  # chance, next state, reward, whether the task ends
+Outcome = tuple[float, int, float, bool]  # prob, next state, reward, whether the task ends
 
 
 def tabulate(outcomes: list[list[list[Outcome]]]) -> Model:
@@ -35,16 +35,16 @@ def tabulate(outcomes: list[list[list[Outcome]]]) -> Model:
 
 
 @kernel
-def _sweep_until_still(chance: Array, next_state: Array, reward: Array, ends: Array, gamma: float) -> Array:
-    q, values = np.zeros(chance.shape[:2]), np.zeros(len(chance))
+def _sweep_until_still(prob: Array, next_state: Array, reward: Array, ends: Array, gamma: float) -> Array:
+    q, values = np.zeros((len(prob), prob.shape[1])), np.zeros(len(prob))
     while True:
         change = 0.0
         for s in range(len(q)):
             for a in range(q.shape[1]):
                 q[s, a] = 0.0
-                for k in range(chance.shape[2]):
+                for k in range(prob.shape[2]):
                     future = 0.0 if ends[s, a, k] else gamma * values[next_state[s, a, k]]
-                    q[s, a] += chance[s, a, k] * (reward[s, a, k] + future)
+                    q[s, a] += prob[s, a, k] * (reward[s, a, k] + future)
             change = max(change, abs(q[s].max() - values[s]))
             values[s] = q[s].max()
         if not change > TOLERANCE * np.abs(values).max():

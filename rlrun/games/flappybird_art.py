@@ -1,4 +1,4 @@
-"""FlappyBird's pictures, painted from shapes in the original's sizes and main colours."""
+"""FlappyBird's images, painted from shapes in the original's sizes and main colours."""
 
 import math
 

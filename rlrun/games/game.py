@@ -97,7 +97,7 @@ class Game:
         return {}
 
     def art(self) -> tuple[Array, ...]:
-        """Pictures for `draw`, as canvases."""
+        """Images for `draw`, as canvases."""
         return ()
 
     @staticmethod

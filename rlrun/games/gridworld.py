@@ -32,7 +32,7 @@ class GridWorld(World):
         if self.cells[state] not in "s.":
             return [(1.0, state, 0.0, True)]
         moves = [(1 - self.slip, action), *((self.slip / 2, move) for move in SIDEWAYS[action])]
-        return [(chance, *self._moved(state, move)) for chance, move in moves if chance]
+        return [(prob, *self._moved(state, move)) for prob, move in moves if prob]
 
     def _moved(self, state: int, move: int) -> tuple[int, float, bool]:
         height, width = len(self.rows), len(self.rows[0])

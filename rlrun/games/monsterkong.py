@@ -39,7 +39,7 @@ DRAIN_X, DRAIN_Y = 50.0, 440.0  # where fireballs vanish, and where the player i
 PRINCESS_X, PRINCESS_Y = 50.0, 48.0
 
 BACKGROUND = 0x281400
-# Places in `art`. The player and the fireball have a picture on each side of theirs, for the two headings.
+# Places in `art`. The player and the fireball have an image on each side of theirs, for the two headings.
 WALL_ART, LADDER_ART, COIN_ART, MONSTER_ART, PRINCESS_ART, PLAYER_ART, FIREBALL_ART = 0, 1, 2, 3, 4, 6, 9
 
 
@@ -223,14 +223,14 @@ def _move_monsters(s: Record) -> None:
 
 
 @kernel
-def _show(s: Record, picture: int, box: Box) -> None:
-    s.sprite[s.sprites, 0], s.sprite[s.sprites, 1], s.sprite[s.sprites, 2] = picture, box[0], box[1]
+def _show(s: Record, image: int, box: Box) -> None:
+    s.sprite[s.sprites, 0], s.sprite[s.sprites, 1], s.sprite[s.sprites, 2] = image, box[0], box[1]
     s.sprites += 1
 
 
 @kernel
 def _list_sprites(s: Record) -> None:
-    """Notes what `draw` is to show, since the original takes its picture halfway through a frame."""
+    """Notes what `draw` is to show, since the original takes its image halfway through a frame."""
     s.sprites = 0
     _show(s, PLAYER_ART + s.facing, body(s.x, s.y))
     for coin in range(s.coins):
@@ -273,7 +273,7 @@ class MonsterKong(Game):
         ("wins", np.int64),
         ("facing", np.int64),  # -1, 0 or 1; this and the sprites are only for drawing
         ("sprites", np.int64),
-        ("sprite", np.int64, (2 + MOST_COINS + MOST_FIREBALLS + MOST_MONSTERS, 3)),  # picture, left, top
+        ("sprite", np.int64, (2 + MOST_COINS + MOST_FIREBALLS + MOST_MONSTERS, 3)),  # image, left, top
     )
 
     def rules(self, runner: Runner) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""MonsterKong's pictures, painted from shapes.
+"""MonsterKong's images, painted from shapes.
 
 An agent sees a figure as two or three grey pixels a side, so each kind is a solid shape with a brightness
 of its own: the board is dim, coins are small, fireballs are bright, and the player is brightest.
@@ -15,9 +15,9 @@ DARK, WHITE = (30, 20, 30), (255, 255, 255)
 
 def paint() -> tuple[Array, ...]:
     """Wall, ladder, coin, monster and princess; then the player and a fireball, each heading -1, 0 and 1."""
-    pictures = [_wall(), _ladder(), _coin(), _monster(), _princess()]
-    pictures += [figure(heading) for figure in (_player, _fireball) for heading in (-1, 0, 1)]
-    return tuple(pack(np.asarray(picture)) for picture in pictures)
+    images = [_wall(), _ladder(), _coin(), _monster(), _princess()]
+    images += [figure(heading) for figure in (_player, _fireball) for heading in (-1, 0, 1)]
+    return tuple(pack(np.asarray(image)) for image in images)
 
 
 def _sheet(width: int, height: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
@@ -68,7 +68,7 @@ def _player(heading: int) -> Image.Image:
 
 
 def _monster() -> Image.Image:
-    """Its box is the picture's top-left 15 pixels, and the floor is 40 pixels down."""
+    """Its box is the image's top-left 15 pixels, and the floor is 40 pixels down."""
     image, pen = _sheet(30, 40)
     fur = (150, 96, 200)
     for side in (0, 21):

@@ -106,7 +106,7 @@ def deal(cars: Array, rides: Array, counts: Array, size: int, variable: bool, rn
         _place_apart(rides[ride].reshape(2, 2), 1, size, rng)
 
 
-def picture(size: int, cars: Array, rides: Array, given: Array | None, caption: str) -> Array:
+def image(size: int, cars: Array, rides: Array, given: Array | None, caption: str) -> Array:
     """Cars are squares, pick-ups discs and drop-offs rings. A route is thick while it has a passenger."""
     side, margin = 1120, 48  # drawn at twice the size, to be smoothed
     image = Image.new("RGB", (side, side + 56), "#f7f5ef")

@@ -31,9 +31,9 @@ class Screen:
         return pixels.reshape(*pixels.shape, 1) if self.grey else pixels
 
 
-def pack(picture: Array) -> Array:
+def pack(image: Array) -> Array:
     """A canvas from (height, width, 3) bytes, or a sprite from RGBA."""
-    channels = np.asarray(picture).astype(np.uint32)
+    channels = np.asarray(image).astype(np.uint32)
     canvas = channels[..., 0] << 16 | channels[..., 1] << 8 | channels[..., 2]
     if channels.shape[-1] == 4:
         canvas[channels[..., 3] < 128] = CLEAR

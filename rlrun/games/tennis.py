@@ -136,7 +136,7 @@ def scripted_actions(obs: Array) -> Array:
     return np.stack([move, np.zeros_like(move)], axis=-1)
 
 
-def picture(court: Record) -> Array:
+def image(court: Record) -> Array:
     """(height, width, 3) bytes."""
     unit, width, height, floor = 26, 676, 320, 296
     canvas = np.full((height, width), 0xDCEBF5, np.uint32)

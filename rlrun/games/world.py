@@ -88,7 +88,7 @@ class World:
             rows[row][column] = ARROWS[self.actions[actions[state]]]
         return ["".join(row) for row in rows]
 
-    def picture(self, state: int) -> Array:
+    def image(self, state: int) -> Array:
         """(height, width, 3) bytes."""
         rows = self.rows
         side = min(max(960 // max(len(rows), len(rows[0])) // 2 * 2, 4), 64)

@@ -1,1 +1,1 @@
-"""Networks and optimisers, on two engines that take the same steps: compiled, and PyTorch."""
+"""Networks, distributions and optimisers in PyTorch, and the settings that describe them."""

@@ -1,75 +1,46 @@
-"""The interface that agents see of either engine.
+"""Builds the networks and optimisers that an agent asks for."""
 
-An agent works out its loss's gradient at a network's outputs, in NumPy or a kernel, and the engine does the
-rest. So each algorithm is written once.
-"""
+from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, TypeVar
 
-from rlrun.jit import Array
-from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
+from rlrun.networks.lazy import torch
+from rlrun.networks.spec import NetworkSpec, OptimiserSettings, Shape
 
-_AT_ONCE = contextlib.nullcontext()
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Bias, Network
+    from rlrun.networks.optimiser import Optimiser
 
-
-class Net(Protocol):
-    def predict(self, obs: Array) -> Array:
-        """(batch, outputs), for acting and for targets: no dropout, and batch norm's running statistics."""
-
-    def forward(self, obs: Array) -> Array:
-        """(batch, outputs), remembering what `backward` needs."""
-
-    def backward(self, gradient: Array) -> None:
-        """Sets the weights' gradients from the loss's gradient at the last `forward`'s outputs."""
-
-    def slopes(self, inputs: Array) -> Array:
-        """(batch, inputs): the gradient of what `predict` gives, summed. It spoils a `forward` under way."""
-
-    def follow(self, other: Any, share: float) -> None:
-        """Moves every weight `share` of the way to `other`'s."""
-
-    def state_dict(self) -> dict[str, Array]:
-        """The weights by name. Names and shapes are the same on both engines."""
-
-    def load_state_dict(self, state: dict[str, Array]) -> None: ...
-
-
-class Optimiser(Protocol):
-    def step(self, lr: float) -> None:
-        """Clips the gradients of all its networks as one, and updates their weights."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Engine:
-    name: str  # "compiled", "torch", or "none" for an agent that asks for neither; its networks are torch's
+    """PyTorch, in which every algorithm is defined. compiled/engine.py has the other."""
+
+    name: str = "torch"  # or "none", for an agent that has no network
     device: str = "cpu"
+    reason: str = ""  # what keeps this run from the compiled engine
 
-    def net(self, spec: NetworkSpec, shape: Shape, seed: int) -> Net:
-        if self.name == "compiled":
-            from rlrun.networks.compiled import CompiledNet
+    def form_of(self, definition: type[T]) -> type[T]:
+        """The class that runs `definition` on this engine."""
+        return definition
 
-            assert isinstance(spec, Layers)
-            return CompiledNet(spec, shape, seed)
-        from rlrun.networks.pytorch import TorchNet
+    def network(self, spec: NetworkSpec, shape: Shape, seed: int) -> Network:
+        from rlrun.networks.modules import build
 
-        return TorchNet(spec, shape, seed, self.device)
+        with torch.random.fork_rng(devices=[]):  # building a network leaves the global generator alone
+            torch.default_generator.manual_seed(seed)
+            return build(spec, shape, seed).to(self.device).eval()
 
-    def together(self) -> contextlib.AbstractContextManager[Any]:
-        """Outputs that are asked for within this can be read only after it. A GPU is then waited for once."""
-        if not self.device.startswith("cuda"):
-            return _AT_ONCE
-        from rlrun.networks.pytorch import TorchNet
+    def bias(self, size: int) -> Bias:
+        from rlrun.networks.modules import Bias
 
-        return TorchNet.waiting_once(self.device)
+        return Bias(size).to(self.device)
 
-    def optimiser(self, nets: Sequence[Any], settings: OptimiserSettings) -> Optimiser:
-        if self.name == "compiled":
-            from rlrun.networks.optimisers import CompiledOptimiser
+    def optimiser(self, nets: Sequence[Network | Bias], settings: OptimiserSettings) -> Optimiser:
+        from rlrun.networks.optimiser import Optimiser
 
-            return CompiledOptimiser(nets, settings)
-        from rlrun.networks.pytorch import TorchOptimiser
-
-        return TorchOptimiser([weight for net in nets for weight in net.parameters], settings)
+        return Optimiser([each for net in nets for each in net.parameters() if each.requires_grad], settings)

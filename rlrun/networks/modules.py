@@ -1,13 +1,16 @@
 """The torch modules that a network's settings describe."""
 
+import functools
 import math
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.envs.layout import WHOLE
 from rlrun.errors import UserError
-from rlrun.networks.spec import Layers, OwnModule, Shape, channels_last, first_weights, picture_shape
+from rlrun.networks.lazy import Obs
+from rlrun.networks.spec import Layers, NetworkSpec, OwnModule, Shape, first_weights, image_shape
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "gelu": nn.GELU}
 NORMS = {"layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
@@ -39,12 +42,70 @@ class NoisyLinear(nn.Linear):
         return nn.functional.linear(input, weight, torch.addcmul(self.bias, self.bias_sigma, self.noise_out))
 
 
-class LayerStack(nn.Module):
-    def __init__(self, spec: Layers, shape: Shape, rng: np.random.Generator) -> None:
+class Bias(nn.Module):
+    """Learned numbers that do not depend on the observation. They start at zero."""
+
+    def __init__(self, size: int) -> None:
         super().__init__()
-        self.obs_shape = shape.obs
+        self.bias = nn.Parameter(torch.zeros(size))
+
+
+class Network(nn.Module):
+    """From a batch of observations, and for a critic also their actions, to (batch, outputs)."""
+
+    has_modes = True  # switching them walks the whole module, so it is skipped where it would change nothing
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.layout = shape.obs
+
+    def forward(self, obs: Obs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
+        """Dropout and batch norm are on only while gradients are recorded, and not with `train=False`."""
+        if self.has_modes:
+            rows = len(obs if isinstance(obs, Tensor) else next(iter(obs.values())))
+            train = train and torch.is_grad_enabled() and rows > 1  # batch norm cannot learn from one row
+            if train != self.training:
+                self.train(train)
+        return self.outputs({WHOLE: obs} if isinstance(obs, Tensor) else obs, action)
+
+    def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
+        raise NotImplementedError
+
+    def floats(self, name: str, values: Tensor) -> Tensor:
+        is_pixels = self.layout.parts[name].pixels and values.dtype == torch.uint8
+        return values.float().div_(255) if is_pixels else values.float()
+
+    def side_by_side(self, parts: dict[str, Tensor]) -> Tensor:
+        """Named parts as one array of floats, frame by frame."""
+        if WHOLE in parts:
+            return self.floats(WHOLE, parts[WHOLE])
+        rows, sizes = (-1, *self.layout.frames), self.layout.sizes()
+        return torch.cat([self.floats(name, x).reshape(*rows, sizes[name]) for name, x in parts.items()], -1)
+
+    def soft_update(self, online: "Network", tau: float) -> None:
+        """Moves every weight, and batch norm's running statistics, `tau` of the way to `online`'s."""
+        torch._foreach_lerp_(self._averaged, online._averaged, tau)
+
+    @functools.cached_property
+    def _averaged(self) -> list[Tensor]:
+        values = dict.fromkeys(self.state_dict(keep_vars=True).values())  # a tied weight counts once
+        return [value.detach() for value in values if value.is_floating_point()]
+
+    def resample_noise(self) -> None:
+        for layer in self.children():
+            if isinstance(layer, NoisyLinear):
+                layer.resample()
+
+
+class LayerStack(Network):
+    """Convolutions over the image, if any, then dense layers."""
+
+    def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
+        super().__init__(shape)
+        self.has_modes = spec.norm == "batch" or spec.conv_batch_norm or spec.dropout > 0
         self.convs: list[nn.Module] = []
         self.dense: list[nn.Module] = []
+        rng = np.random.default_rng(seed)
 
         def add(part: list[nn.Module], name: str, layer: nn.Module) -> None:
             if isinstance(layer, nn.Linear | nn.Conv2d):
@@ -56,7 +117,7 @@ class LayerStack(nn.Module):
             self.add_module(name, layer)
             part.append(layer)
 
-        width = picture_shape(shape.obs)[0] if spec.convs else 0
+        width = image_shape(self.layout)[0] if spec.convs else 0
         for i, (channels, kernel, stride) in enumerate(spec.convs):
             add(self.convs, f"conv{i}", nn.Conv2d(width, channels, kernel, stride, spec.margin(kernel)))
             if spec.conv_batch_norm:
@@ -64,10 +125,8 @@ class LayerStack(nn.Module):
             add(self.convs, f"conv_activation{i}", ACTIVATIONS[spec.activation]())
             width = channels
 
-        width, linear = (
-            spec.features(shape.obs) + shape.extra_inputs,
-            NoisyLinear if shape.noisy else nn.Linear,
-        )
+        width = spec.features(self.layout) + shape.action_inputs
+        linear = NoisyLinear if shape.noisy else nn.Linear
         for i, size in enumerate(spec.hidden):
             add(self.dense, f"dense{i}", linear(width, size))
             if spec.norm != "none":
@@ -79,28 +138,30 @@ class LayerStack(nn.Module):
         add(self.dense, "out", linear(width, shape.outputs))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, x: Tensor, extra: Tensor | None = None) -> Tensor:
-        if self.convs:
-            # Pictures are rearranged while they are still bytes. Channels last is the faster layout.
-            x = x.movedim(-1, -3) if channels_last(self.obs_shape) else x
-            x = x.reshape(len(x), *picture_shape(self.obs_shape)).contiguous(
-                memory_format=torch.channels_last
-            )
-        x = as_floats(x)
-        for layer in self.convs:
-            x = layer(x)
-        x = x.flatten(1) if extra is None else torch.cat([x.flatten(1), extra], 1)
+    def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
+        x = (self._convolved(parts[WHOLE]) if self.convs else self.side_by_side(parts)).flatten(1)
+        x = x if action is None else torch.cat([x, action], 1)
         for layer in self.dense:
             x = layer(x)
         return x
 
+    def _convolved(self, x: Tensor) -> Tensor:
+        # Images are rearranged while they are still bytes. Channels last is the faster layout.
+        x = x.movedim(-1, -3) if self.layout.parts[WHOLE].channels_last else x
+        x = x.reshape(-1, *image_shape(self.layout)).contiguous(memory_format=torch.channels_last)
+        x = self.floats(WHOLE, x)
+        for layer in self.convs:
+            x = layer(x)
+        return x
 
-class Own(nn.Module):
+
+class Own(Network):
     """Feeds a user's module floats. A critic's gets one vector: the flat observation, then the action."""
 
     def __init__(self, spec: OwnModule, shape: Shape) -> None:
-        super().__init__()
-        inputs = (math.prod(shape.obs) + shape.extra_inputs,) if shape.extra_inputs else shape.obs
+        super().__init__(shape)
+        flat = shape.obs.flat_shape
+        inputs = (math.prod(flat) + shape.action_inputs,) if shape.action_inputs else flat
         self.own = spec.module(inputs, shape.outputs, **spec.options)
         # A trial gives lazy layers their weights. It also guards the kernels, which check no bounds.
         with torch.no_grad():
@@ -112,9 +173,10 @@ class Own(nn.Module):
                 f"{(2, shape.outputs)} for a batch of 2, not {found}."
             )
 
-    def forward(self, x: Tensor, extra: Tensor | None = None) -> Tensor:
-        return self.own(as_floats(x) if extra is None else torch.cat([as_floats(x).flatten(1), extra], 1))
+    def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
+        x = self.side_by_side(parts)
+        return self.own(x if action is None else torch.cat([x.flatten(1), action], 1))
 
 
-def as_floats(obs: Tensor) -> Tensor:
-    return obs.float().div_(255) if obs.dtype == torch.uint8 else obs.float()
+def build(spec: NetworkSpec, shape: Shape, seed: int) -> Network:
+    return LayerStack(spec, shape, seed) if isinstance(spec, Layers) else Own(spec, shape)

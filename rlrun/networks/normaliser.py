@@ -28,6 +28,8 @@ def _standardise(rows: Array, mean: Array, variance: Array) -> Array:
 
 
 class Normaliser(Stateful):
+    stored = {"count": "count", "mean": "mean", "variance": "variance"}
+
     def __init__(self, size: int) -> None:
         self.count, self.mean, self.variance = 0, np.zeros(size), np.ones(size)
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from rlrun.envs.layout import WHOLE, Layout
+from rlrun.jit import Array
 from rlrun.settings import Fraction, Int, Positive, Real
 
 Width = Annotated[Int, Field(ge=1, le=16384)]
@@ -27,37 +29,29 @@ class Layers:
     conv_batch_norm: bool = False
     init: Literal["usual", "small"] = "usual"
 
-    def needs_torch(self) -> str | None:
-        """What in this network the compiled engine lacks."""
-        lacking = {
-            "convolutions": bool(self.convs),
-            f"network.activation={self.activation}": self.activation not in ("relu", "tanh"),
-            f"network.norm={self.norm}": self.norm != "none",
-            f"network.dropout={self.dropout}": self.dropout > 0,
-        }
-        return next((name for name, used in lacking.items() if used), None)
-
     def margin(self, kernel: int) -> int:
         return (kernel - 1) // 2 if self.padding == "same" else 0
 
-    def features(self, obs_shape: tuple[int, ...]) -> int:
+    def features(self, layout: Layout) -> int:
         """How many numbers reach the first dense layer."""
         if not self.convs:
-            return math.prod(obs_shape)
-        _, *sides = picture_shape(obs_shape)
+            return math.prod(layout.flat_shape)
+        _, *sides = image_shape(layout)
         for _, kernel, stride in self.convs:
             sides = [(side + 2 * self.margin(kernel) - kernel) // stride + 1 for side in sides]
             if min(sides) < 1:
-                raise ValueError(f"network.convs shrinks an observation of shape {obs_shape} to nothing")
+                raise ValueError(
+                    f"network.convs shrinks an observation of shape {layout.flat_shape} to nothing"
+                )
         return self.convs[-1][0] * math.prod(sides)
 
-    def weights(self, obs_shape: tuple[int, ...]) -> int:
+    def weights(self, layout: Layout) -> int:
         """Without the biases and the output layer."""
-        channels = [picture_shape(obs_shape)[0], *(conv[0] for conv in self.convs)] if self.convs else []
+        channels = [image_shape(layout)[0], *(conv[0] for conv in self.convs)] if self.convs else []
         convs = sum(
             before * after * side**2 for before, (after, side, _) in zip(channels, self.convs, strict=False)
         )
-        return convs + sum(a * b for a, b in itertools.pairwise([self.features(obs_shape), *self.hidden]))
+        return convs + sum(a * b for a, b in itertools.pairwise([self.features(layout), *self.hidden]))
 
 
 @dataclass(frozen=True)
@@ -67,9 +61,6 @@ class OwnModule:
     module: type
     options: dict[str, Any]
 
-    def needs_torch(self) -> str | None:
-        return "a module of your own"
-
 
 NetworkSpec = Layers | OwnModule
 
@@ -77,9 +68,9 @@ NetworkSpec = Layers | OwnModule
 class Shape(NamedTuple):
     """What an agent asks of one network."""
 
-    obs: tuple[int, ...]
+    obs: Layout
     outputs: int
-    extra_inputs: int = 0  # numbers joined to the first dense layer's input, such as a critic's action
+    action_inputs: int = 0  # the numbers of a critic's action, which join the first dense layer's input
     output_gain: float | None = None  # if given, weights start orthogonal, and the last layer's at this scale
     noisy: bool = False
 
@@ -92,21 +83,18 @@ class OptimiserSettings:
     max_grad_norm: Positive | None = None
 
 
-def channels_last(obs_shape: tuple[int, ...]) -> bool:
-    return len(obs_shape) > 2 and obs_shape[-1] <= 4
-
-
-def picture_shape(obs_shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """(channels, height, width) of a picture, or of a stack of them along the first axis."""
-    if len(obs_shape) < 2:
-        raise ValueError(f"convolutions need pictures, and the observation has shape {obs_shape}")
-    height, width = obs_shape[-3:-1] if channels_last(obs_shape) else obs_shape[-2:]
-    return math.prod(obs_shape) // (height * width), height, width
+def image_shape(layout: Layout) -> tuple[int, int, int]:
+    """(channels, height, width) of an image, or of a stack of them along the first axis."""
+    shape = layout.flat_shape
+    if len(shape) < 2 or layout.named:
+        raise ValueError(f"convolutions need images, and the observation has shape {shape}")
+    height, width = shape[-3:-1] if layout.parts[WHOLE].channels_last else shape[-2:]
+    return math.prod(shape) // (height * width), height, width
 
 
 def first_weights(
     spec: Layers, rng: np.random.Generator, fan_out: int, fan_in: int, shape: Shape, last: bool
-) -> tuple[Any, Any]:
+) -> tuple[Array, Array]:
     """A layer's starting (weight, bias). Both engines draw them here, and so start alike."""
     if spec.init == "small":  # normal with a spread of 0.01, drawn again beyond twice that
         weight = rng.standard_normal((fan_out, fan_in))

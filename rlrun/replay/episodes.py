@@ -16,6 +16,14 @@ def discounted_returns(rewards: Array, gamma: float, last_value: float) -> Array
 
 
 class Episodes(Stateful):
+    stored = {
+        "running": "running",
+        "lengths": "lengths",
+        "finished": "finished",
+        "finished_steps": "finished_steps",
+    }
+    varying = ("running", "finished")
+
     def __init__(self, envs: int, obs: Column, action: Column) -> None:
         # Each environment's running episode: observations, actions and rewards. These grow as needed.
         self.running = [

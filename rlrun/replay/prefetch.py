@@ -4,10 +4,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rlrun.jit import depends_on_source
+from rlrun.numba_internals import cgutils
 
 
 def _prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:

@@ -55,6 +55,8 @@ def _set_all(tree: Array, length: int, slots: Array, priorities: Array) -> None:
 
 
 class PrioritisedReplay(Replay):
+    stored = {"highest": "highest", "tree": "tree"}
+
     def __init__(self, *args: Any, alpha: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.alpha = alpha

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, fast_kernel, kernel
 from rlrun.replay.uniform import Column
 from rlrun.state import Stateful
 
@@ -17,7 +17,7 @@ class Experience(NamedTuple):
     action: Array
     log_prob: Array  # of the action, when it was taken
     advantage: Array
-    target: Array  # the return that the value function should have predicted
+    returns: Array  # what the value function should have predicted
 
     def rows(self, chosen: Array) -> "Experience":
         return Experience(*(column.take(chosen, axis=0) for column in self))
@@ -44,7 +44,26 @@ def advantages(
     return result
 
 
+@fast_kernel
+def explained_variance(errors: Array, returns: Array) -> float:
+    """The share of the returns' variance that the critic predicted: 1 is all, 0 no more than a constant."""
+    variance = returns.var()
+    return 1 - errors.var() / variance if variance > 1e-12 else 0.0
+
+
 class Rollout(Stateful):
+    stored = {
+        "obs": "obs",
+        "actions": "actions",
+        "log_probs": "log_probs",
+        "values": "values",
+        "rewards": "rewards",
+        "last_values": "last_values",
+        "ended": "ended",
+        "valid": "valid",
+        "used": "used",
+    }
+
     def __init__(self, length: int, envs: int, obs: Column, action: Column) -> None:
         self.obs = np.zeros((length, envs, *obs.shape), obs.dtype)
         self.actions = np.zeros((length, envs, *action.shape), action.dtype)

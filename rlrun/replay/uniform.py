@@ -10,12 +10,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rlrun.envs.base import Step
-from rlrun.jit import Array, inlined, lean_kernel
-from rlrun.networks.matmul import aligned_zeros
+from rlrun.jit import Array, aligned_zeros, inlined, lean_kernel
 from rlrun.replay.prefetch import prefetch
-from rlrun.state import Stateful
+from rlrun.state import Stateful, require_alike
 from rlrun.streams import integer, make_streams
 
 NO_STEP, STEP, TERMINAL_STEP = 0, 1, 2
@@ -132,15 +132,21 @@ def _ones(count: int) -> Array:
     return np.ones(count, np.float32)
 
 
+def _rows(obs: Array) -> Array:
+    """A batch as the kernels copy it. To them, records are only bytes."""
+    rows = obs.reshape(len(obs), -1)
+    return rows.view(np.uint8) if obs.dtype.names else rows
+
+
 class Column(NamedTuple):
     shape: tuple[int, ...] = ()
-    dtype: Any = np.float32
+    dtype: DTypeLike = np.float32
 
 
 class Replay(Stateful):
     """With `stack` above 1, an observation's first axis is its frames, oldest first."""
 
-    scratch = (*RINGS, "rings", "columns", "_room")
+    stored = {"heads": "heads", "streams": "streams"}  # and the RINGS, as far as they have been written
 
     def __init__(
         self,
@@ -155,7 +161,8 @@ class Replay(Stateful):
         self.columns, self.stack = (obs, action, Column(reward_shape)), stack
         slots = (envs, max(math.ceil(capacity / envs), 2) + stack)
         # Sampling mostly waits for memory, so a slot is laid out to touch few cache lines.
-        self.frames = aligned_zeros((*slots, math.prod(obs.shape) // stack), obs.dtype)
+        frame = _rows(np.zeros((stack, math.prod(obs.shape) // stack), obs.dtype))[0]
+        self.frames = aligned_zeros((*slots, len(frame)), frame.dtype)
         rest = [
             ("actions", np.int32 if action.dtype == np.int64 else action.dtype, (math.prod(action.shape),)),
             ("rewards", np.float32, (math.prod(reward_shape),)),
@@ -164,7 +171,7 @@ class Replay(Stateful):
         ]
         records = np.zeros(slots, np.dtype(rest, align=True))
         self.actions, self.rewards, self.kinds, self.ages = (records[name] for name in RINGS[1:])
-        self.rings: Any = tuple(getattr(self, name) for name in RINGS)
+        self.rings = self.frames, self.actions, self.rewards, self.kinds, self.ages
         self._room: Any = ()
         self.heads = np.zeros(envs, np.int64)  # slots ever written
         self.streams = make_streams([seed])
@@ -172,13 +179,13 @@ class Replay(Stateful):
     def add(self, obs: Array, action: Array, step: Step) -> None:
         n = len(obs)
         outcome = (
-            step.obs.reshape(n, -1),
+            _rows(step.obs),
             step.reward.reshape(n, -1),
             step.terminated,
             step.truncated,
             step.valid,
         )
-        _add(self.rings, self.heads, self.stack, obs.reshape(n, -1), action.reshape(n, -1), outcome)
+        _add(self.rings, self.heads, self.stack, _rows(obs), action.reshape(n, -1), outcome)
 
     def size_in_bytes(self) -> int:
         """When full. Memory is taken only as it is written to."""
@@ -208,15 +215,20 @@ class Replay(Stateful):
         action = np.empty((n, *action_column.shape), action_column.dtype)
         reward = np.empty((n, *reward_column.shape), np.float32)
         discount = np.empty(n, np.float32)
-        frames, next_frames = obs.reshape(n, self.stack, -1), next_obs.reshape(n, self.stack, -1)
+        frames, next_frames = (_rows(each).reshape(n, self.stack, -1) for each in (obs, next_obs))
         rows = frames, action.reshape(n, -1), reward.reshape(n, -1), next_frames, discount
         return (obs, action, reward, next_obs, discount), rows
 
     def state_dict(self) -> dict[str, Any]:
-        used = self.heads.max() + 1  # memory that was never written is neither saved nor touched
-        return super().state_dict() | {name: getattr(self, name)[:, :used] for name in RINGS}
+        return super().state_dict() | self._written()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict({name: value for name, value in state.items() if name not in RINGS})
-        for name in RINGS:
-            getattr(self, name)[:, : state[name].shape[1]] = state[name]
+        written = self._written()
+        require_alike(written, {name: value for name, value in state.items() if name in RINGS})
+        for name, ring in written.items():
+            ring[:] = state[name]
+
+    def _written(self) -> dict[str, Array]:
+        """Memory that was never written is neither saved nor touched."""
+        return {name: ring[:, : self.heads.max() + 1] for name, ring in zip(RINGS, self.rings, strict=True)}

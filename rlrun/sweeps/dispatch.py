@@ -14,12 +14,12 @@ from rlrun.settings import plain
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.display import Display, label
 from rlrun.sweeps.job import merit_curve
+from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.launchers import Launch, run_here
 from rlrun.sweeps.plan import Job, Plan
-from rlrun.sweeps.tickets import Ticket
 from rlrun.sweeps.workers import Workers
-from rlrun.tracking.courier import Courier
 from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.tracking.uploader import Uploader
 from rlrun.training.process import StopRequest
 
 
@@ -38,7 +38,7 @@ class Dispatcher:
         self.unsaved = False
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
         # A job that was killed cannot tell MLflow that it failed, so the sweep does, in the background.
-        self.notices, self.courier = ThreadPoolExecutor(1), functools.cache(Courier)
+        self.notices, self.uploader = ThreadPoolExecutor(1), functools.cache(Uploader)
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
             launch = Launch(plan.space.launcher, plan.config_dirs)
@@ -72,10 +72,10 @@ class Dispatcher:
             self._save()
         return bool(self.workers.busy)
 
-    def _next_batch(self) -> list[Ticket]:
+    def _next_batch(self) -> list[JobSpec]:
         if self.suspects:
             return [self._issue(self.plan.jobs[self.suspects.pop()])]
-        batch: list[Ticket] = []
+        batch: list[JobSpec] = []
         while len(batch) < self.batch_size and (job := self.plan.next_job()):
             try:
                 batch.append(self._issue(job))
@@ -83,16 +83,16 @@ class Dispatcher:
                 self._end(job, "failed", str(error))
         return batch
 
-    def _issue(self, job: Job) -> Ticket:
-        ticket = Ticket(self.folder.path, job.number)
-        ticket.outcome.unlink(missing_ok=True)
-        ticket.begun.unlink(missing_ok=True)
+    def _issue(self, job: Job) -> JobSpec:
+        spec = JobSpec(self.folder.path, job.number)
+        spec.outcome.unlink(missing_ok=True)
+        spec.begun.unlink(missing_ok=True)
         # A job that is resumed keeps its config and its bar.
-        orders = ticket.read_orders() if ticket.orders.exists() else self._orders(job)
-        ticket.orders.parent.mkdir(exist_ok=True)
-        write_json(ticket.orders, orders | {"cwd": str(Path.cwd())})
+        orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
+        spec.orders.parent.mkdir(exist_ok=True)
+        write_json(spec.orders, orders | {"cwd": str(Path.cwd())})
         job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
-        return ticket
+        return spec
 
     def _orders(self, job: Job) -> dict[str, Any]:
         plan, settings = self.plan, self.plan.space.settings
@@ -113,31 +113,31 @@ class Dispatcher:
 
     def _read_outcomes(self) -> None:
         for job in [job for job in self.plan.jobs if job.status == "running"]:
-            if (ticket := Ticket(self.folder.path, job.number)).outcome.exists():
-                outcome = ticket.read_outcome()
+            if (spec := JobSpec(self.folder.path, job.number)).outcome.exists():
+                outcome = spec.read_outcome()
                 for warning in outcome["warnings"]:
                     self.display.warn(warning)
                 if outcome["status"] == "finished":
-                    self._read_score(job, ticket.run)
+                    self._read_score(job, spec.run)
                 self._end(job, outcome["status"], outcome["error"])
 
-    def _account_for(self, batch: list[Ticket], reason: str) -> None:
+    def _account_for(self, batch: list[JobSpec], reason: str) -> None:
         """Deals with the jobs of a batch that has come back without their outcomes.
 
         One dead process makes a launcher drop a whole batch, and it does not say whose that was. So the jobs
         that were running go on one at a time, and one fails only if it dies alone.
         """
-        lost = [ticket for ticket in batch if self.plan.jobs[ticket.number].status == "running"]
-        try_again = len(batch) > 1 and any(ticket.begun.exists() for ticket in batch)
+        lost = [spec for spec in batch if self.plan.jobs[spec.number].status == "running"]
+        try_again = len(batch) > 1 and any(spec.begun.exists() for spec in batch)
         if lost and try_again:
             self.display.warn(f"The launcher dropped its jobs, which are launched again. {reason}")
-        for ticket in lost:
-            job = self.plan.jobs[ticket.number]
+        for spec in lost:
+            job = self.plan.jobs[spec.number]
             if not try_again:
                 self._end(job, "failed", reason)
                 continue
             job.status = "waiting"
-            if ticket.begun.exists():
+            if spec.begun.exists():
                 self.suspects.add(job.number)
 
     def _read_score(self, job: Job, run: RunFolder) -> None:
@@ -148,7 +148,7 @@ class Dispatcher:
             job.value = last
         elif objective not in curves and all_alike and all(each.value is None for each in self.plan.jobs):
             hint = suggest(objective, curves)  # a typo, which is better found now than after every job
-            raise RunError(f"sweep.objective={objective} is not a figure that these runs log. {hint}")
+            raise RunError(f"sweep.objective={objective} is not a metric that these runs log. {hint}")
         else:
             self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
         if settings.prune:
@@ -157,10 +157,10 @@ class Dispatcher:
     def _end(self, job: Job, status: str, error: str | None) -> None:
         job.status, job.error, self.unsaved = status, error, True
         self.plan.ended(job)
-        run = Ticket(self.folder.path, job.number).run
+        run = JobSpec(self.folder.path, job.number).run
         if status == "failed" and run.exists and run.info()["status"] in ("running", "killed"):
             run.update_info(status="failed", error=error)
-            self.notices.submit(lambda: self.courier().deliver(run, self.display.warn))
+            self.notices.submit(lambda: self.uploader().sync(run, self.display.warn))
         self.display.ended(job)
 
     def _save(self) -> None:

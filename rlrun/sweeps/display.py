@@ -11,8 +11,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Job, Plan
-from rlrun.sweeps.tickets import Ticket
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 
@@ -23,7 +23,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def figure(value: float | None) -> str:
+def formatted(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return ""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
@@ -54,7 +54,7 @@ class Display(Progress):
         if job.status == "failed":
             self.console.print(f"Job {job.number} ({label(job)}) failed: {job.error}", style="red")
         elif not self.console.is_interactive:
-            value = "" if job.value is None else f": {figure(job.value)}"
+            value = "" if job.value is None else f": {formatted(job.value)}"
             self.note(f"Job {job.number} ({label(job)}) {job.status}{value}")
 
     def refresh(self) -> None:
@@ -73,7 +73,9 @@ class Display(Progress):
         table.add_column(Text(settings.objective), justify="right")
         for job in sorted(by_interest[: max(self.console.height - 4, 1)], key=lambda job: job.number):
             status, value = self._running(job) if job.status == "running" else (Text(job.status), job.value)
-            table.add_row(str(job.number), Text(label(job)), status, figure(value), style=STYLES[job.status])
+            table.add_row(
+                str(job.number), Text(label(job)), status, formatted(value), style=STYLES[job.status]
+            )
         counts = ", ".join(
             f"{count} {status}" for status, count in Counter(job.status for job in plan.jobs).items()
         )
@@ -85,11 +87,11 @@ class Display(Progress):
         self.live.update(Group(table, Text(f"{plan.stage}: {trials}{counts}")), refresh=True)
 
     def _running(self, job: Job) -> tuple[Text | ProgressBar, float | None]:
-        ticket = Ticket(self.folder.path, job.number)
+        spec = JobSpec(self.folder.path, job.number)
         try:
-            curves = ticket.run.curves()
+            curves = spec.run.curves()
         except OSError:
-            return Text("starting" if ticket.begun.exists() else "queued"), None
+            return Text("starting" if spec.begun.exists() else "queued"), None
         steps = max((curve[-1][0] for curve in curves.values()), default=0)
         latest = curves.get(self.plan.space.settings.curve_key)
         return ProgressBar(self.budgets[job.number], steps), latest[-1][1] if latest else None

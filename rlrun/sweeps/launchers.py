@@ -6,27 +6,26 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
 from filelock import Timeout
-from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from rlrun.config.check import cores
+from rlrun.config.hydra_internals import launch_context
 from rlrun.config.library import Library
 from rlrun.errors import UserError
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.job import run_job
+from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.settings import SweepSettings
-from rlrun.sweeps.tickets import Ticket
+from rlrun.sweeps.submitit_internals import following_jobs
 
 # A launcher's name -> the plugin that provides it, and our extra that installs that.
 PLUGINS = {
@@ -45,13 +44,13 @@ ENVIRONMENT = {
 }
 
 
-def run_here(tickets: list[Ticket]) -> None:
-    for ticket in tickets:
-        run_job(ticket)
+def run_here(specs: list[JobSpec]) -> None:
+    for spec in specs:
+        run_job(spec)
 
 
 def _run_launched(config: DictConfig) -> None:
-    run_job(Ticket(Path(config.folder), config.number))
+    run_job(JobSpec(Path(config.folder), config.number))
 
 
 def _override(key: str, path: Path) -> str:
@@ -65,7 +64,7 @@ class Launch:
     overrides: list[str]
     config_dirs: list[str]
     launched: int = 0
-    batch: list[Ticket] = field(default_factory=list)
+    batch: list[JobSpec] = field(default_factory=list)
     slurm_arrays: set[str] = field(default_factory=set)  # the ids of those that are queued or running
 
     @property
@@ -102,54 +101,41 @@ class Launch:
             return cores()
         return SEARCH_BATCH if settings.trials or settings.prune else LARGEST_BATCH
 
-    def __call__(self, tickets: list[Ticket]) -> None:
-        sweep, self.batch = tickets[0].sweep, tickets
+    def __call__(self, specs: list[JobSpec]) -> None:
+        sweep, self.batch = specs[0].sweep, specs
         heartbeat.watch(sweep).before_leaving = self._end_jobs
         os.environ.update(ENVIRONMENT | dict(os.environ))
         library = Library(self.config_dirs, "_launch")
         config: Any = library.load([*self.overrides, _override("hydra.sweep.dir", sweep / "launcher")])
         HydraConfig.instance().set_config(config)
-        context = HydraContext(library.loader, Callbacks(config))
+        context = launch_context(library.loader, config)
         launcher = Plugins.instance().instantiate_launcher(context, _run_launched, config)
-        jobs = [[_override("folder", sweep), f"number={ticket.number}"] for ticket in tickets]
-        first, self.launched = self.launched, self.launched + len(tickets)
-        with self._following_submitit() if "submitit" in str(self.name) else contextlib.nullcontext():
+        jobs = [[_override("folder", sweep), f"number={spec.number}"] for spec in specs]
+        first, self.launched = self.launched, self.launched + len(specs)
+        with (
+            following_jobs(self._submitted, self._ended)
+            if "submitit" in str(self.name)
+            else contextlib.nullcontext()
+        ):
             for job in launcher.launch(jobs, first):
                 job.return_value  # noqa: B018  (raises what the job raised)
 
-    @contextlib.contextmanager
-    def _following_submitit(self) -> Iterator[None]:
-        """Hydra keeps submitit's jobs to itself, and gives up on all at the first that dies. So we cut in."""
-        executor: Any = importlib.import_module("submitit").AutoExecutor
-        submit = executor.map_array
+    def _submitted(self, running_ids: list[str]) -> None:
+        if self.name == "submitit_slurm":
+            self.slurm_arrays = {job_id.partition("_")[0] for job_id in running_ids}
 
-        def submit_and_wait(*arguments: Any) -> list[Any]:
-            jobs = submit(*arguments)
-            if self.name == "submitit_slurm":
-                self.slurm_arrays = {job.job_id.partition("_")[0] for job in jobs}
-            running = dict(zip(self.batch, jobs, strict=True))
-            while running:
-                time.sleep(0.25)
-                for ticket in [ticket for ticket, job in running.items() if job.done()]:
-                    log = running.pop(ticket).paths.stderr
-                    if not ticket.outcome.exists() and heartbeat.watch(ticket.sweep).sweep_is_alive():
-                        ticket.end("failed", f"its process ended without a result (see {log})", [])
-            self.slurm_arrays = set()
-            return [job for job in jobs if job.paths.result_pickle.exists()]
-
-        executor.map_array = submit_and_wait
-        try:
-            yield
-        finally:
-            executor.map_array = submit
+    def _ended(self, index: int, log: Path) -> None:
+        spec = self.batch[index]
+        if not spec.outcome.exists() and heartbeat.watch(spec.sweep).sweep_is_alive():
+            spec.end("failed", f"its process ended without a result (see {log})", [])
 
     def _end_jobs(self) -> None:
         """Once the sweep has gone: lets running jobs save, and ends what the launcher has left waiting."""
         if self.slurm_arrays:  # Slurm sends SIGTERM first, on which a job saves
             subprocess.run(["scancel", *self.slurm_arrays], capture_output=True, check=False)
         started, deadline = psutil.Process().children(recursive=True), time.monotonic() + heartbeat.GRACE
-        for ticket in self.batch:
-            with contextlib.suppress(Timeout), ticket.lock().acquire(max(deadline - time.monotonic(), 0)):
+        for spec in self.batch:
+            with contextlib.suppress(Timeout), spec.lock().acquire(max(deadline - time.monotonic(), 0)):
                 pass
         for process in {*started, *psutil.Process().children(recursive=True)}:
             with contextlib.suppress(psutil.Error):

@@ -15,7 +15,7 @@ MARKS = [mark / 20 for mark in range(1, 20)]  # shares of the budget at which th
 
 
 def best_by(curve: Curve, share: float) -> float:
-    # A chore is done at the first step past its time, so a point may fall just after its mark.
+    # A metric is logged at the first step past its time, so a point may fall just after its mark.
     return max((merit for at, merit in curve if at < share + 0.025), default=-math.inf)
 
 

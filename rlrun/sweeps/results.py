@@ -7,12 +7,13 @@ from typing import Any
 
 import yaml
 
-from rlrun.config.compose import compose, preset_names
+from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
+from rlrun.config.presets import preset_names
 from rlrun.errors import UserError
+from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
-from rlrun.sweeps.tickets import job_folder
 from rlrun.tracking.folder import RunFolder
 from rlrun.training.run import with_places
 
@@ -89,7 +90,7 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
     }
     if any(key.startswith("explore.") for key in differences):  # a preset names the rule that it tunes
         differences["explore.name"] = values["explore.name"]
-    path = folder.path / "conf" / "preset" / f"{preset_names(config)[0]}.yaml"
+    path = folder.path / "conf" / "preset" / f"{preset_names(config, values['agent.name'])[0]}.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
     text = yaml.safe_dump(changed({}, differences), sort_keys=False, allow_unicode=True)
     path.write_text(f"# The winner of the sweep {folder.path.name}.\n{text}", encoding="utf-8")

@@ -11,14 +11,14 @@ from rlrun.settings import Count, Fraction, Int
 
 MOST_JOBS = 10_000
 MOST_WORKERS = 256  # processes on this machine
-EVAL_FIGURES = ("return_mean", "return_std", "length_mean", "win_rate")
+EVAL_METRICS = ("return_mean", "return_std", "length_mean", "win_rate")
 Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
 
 
 def _a_logged_figure(key: str) -> str:
     """An agent or environment may log any name, so only what is surely a typo is refused here."""
     group, _, name = key.partition("/")
-    usual = [f"{stage}/{figure}" for stage in ("final", "eval") for figure in EVAL_FIGURES]
+    usual = [f"{stage}/{metric}" for stage in ("final", "eval") for metric in EVAL_METRICS]
     near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.5)
     if (
         group not in ("train", "eval", "final")
@@ -26,7 +26,7 @@ def _a_logged_figure(key: str) -> str:
         or (near and key not in [*usual, "final/last_return_mean"])
     ):
         raise ValueError(
-            f"should be a logged figure, such as {near[0] if near else 'final/return_mean or train/loss'}"
+            f"should be a logged metric, such as {near[0] if near else 'final/return_mean or train/loss'}"
         )
     return key
 
@@ -62,6 +62,6 @@ class SweepSettings:
 
     @property
     def curve_key(self) -> str:
-        """The figure that shows, during a run, how the objective is coming along."""
+        """The metric that shows, during a run, how the objective is coming along."""
         group, _, name = self.objective.partition("/")
         return f"eval/{name.removeprefix('last_')}" if group == "final" else self.objective

@@ -1,7 +1,7 @@
 """A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,21 @@ from rlrun.settings import parse, plain
 from rlrun.sweeps import results
 from rlrun.sweeps.dispatch import Dispatcher
 from rlrun.sweeps.display import Display, counted
+from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan, load_plan
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import Space, read_space, refuse_many_workers
-from rlrun.sweeps.tickets import Ticket
-from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
+from rlrun.tracking.uploader import uploader
 from rlrun.training.process import StopRequest
 from rlrun.training.trust import outside_code, refuse_outside_code
 
+Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
 
-def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
+
+def start_sweep(words: Sequence[str], library: Library, report: Reporter) -> dict[str, Any]:
     space = read_space(words, library)
     settings, folders = space.settings, [str(folder) for folder in library.folders]
     if space.launcher:
@@ -63,7 +65,7 @@ def start_sweep(words: Sequence[str], library: Library) -> dict[str, Any]:
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
     with folder.creating(config, imports=bool(_doubtful(plan, library)) or any(map(outside_code, checked))):
         write_json(folder.plan, plain(plan))
-        return _carry_out(folder, plan, library, configs)
+        return _carry_out(folder, plan, library, configs, report)
 
 
 def _with_runs_found(space: Space, first: Config) -> Space:
@@ -77,7 +79,11 @@ def _with_runs_found(space: Space, first: Config) -> Space:
 
 
 def resume_sweep(
-    folder: RunFolder, changes: dict[str, Any], config_dirs: Sequence[str], allow_import: bool
+    folder: RunFolder,
+    changes: dict[str, Any],
+    config_dirs: Sequence[str],
+    allow_import: bool,
+    report: Reporter,
 ) -> dict[str, Any]:
     """`config_dirs`, if any, are where the user's YAML files are now."""
     with folder.claim():
@@ -107,7 +113,7 @@ def resume_sweep(
             if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
                 job.status, job.error = "waiting", None
         folder.update_info(status="running", error=None, result=None)
-        return _carry_out(folder, plan, library, {})
+        return _carry_out(folder, plan, library, {}, report)
 
 
 def _doubtful(plan: Plan, library: Library) -> list[str]:
@@ -129,17 +135,17 @@ def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> Non
         )
     library.guard = refuse_outside_code
     for job in plan.jobs:
-        ticket = Ticket(folder.path, job.number)
-        if ticket.orders.exists():
-            refuse_outside_code(ticket.read_orders()["config"])
-        if ticket.run.exists:
-            refuse_outside_code(ticket.run.config())
+        spec = JobSpec(folder.path, job.number)
+        if spec.orders.exists():
+            refuse_outside_code(spec.read_orders()["config"])
+        if spec.run.exists:
+            refuse_outside_code(spec.run.config())
     for corner in plan.space.corners():
         compose([*plan.space.fixed, *corner], library)
 
 
 def _carry_out(
-    folder: RunFolder, plan: Plan, library: Library, configs: dict[int, dict[str, Any]]
+    folder: RunFolder, plan: Plan, library: Library, configs: dict[int, dict[str, Any]], report: Reporter
 ) -> dict[str, Any]:
     display, stop, settings = Display(folder, plan), StopRequest(), plan.space.settings
     dispatcher = Dispatcher(folder, plan, library, display, configs)
@@ -147,10 +153,10 @@ def _carry_out(
     display.note(
         f"{folder.info()['name']}: {counted(count, 'setting')} on {counted(len(plan.seeds), 'seed')}"
     )
-    with stop.listening(), courier().delivering(folder, display.warn):
+    with stop.listening(), uploader().syncing(folder, display.warn):
         try:
             dispatcher.run(stop)
-            result = _conclude(folder, plan, library, display)
+            result = _conclude(folder, plan, library, display, report)
         except KeyboardInterrupt:
             folder.update_info(status="killed")
             allow = " --allow-import" * folder.info()["imports"]
@@ -164,7 +170,9 @@ def _carry_out(
     return results.with_runs(result, folder, plan)
 
 
-def _conclude(folder: RunFolder, plan: Plan, library: Library, display: Display) -> dict[str, Any]:
+def _conclude(
+    folder: RunFolder, plan: Plan, library: Library, display: Display, report: Reporter
+) -> dict[str, Any]:
     ranking, best = results.ranking(plan), results.best(folder, plan, library)
     results.write_ranking(folder.path / "ranking.csv", ranking)
     settings = plan.space.settings
@@ -178,9 +186,7 @@ def _conclude(folder: RunFolder, plan: Plan, library: Library, display: Display)
     if best:
         folder.log(sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]})
         try:
-            from rlrun.sweeps.report import write_report
-
-            write_report([folder], folder.path / "report.html")
+            report(folder)
         except Exception as error:  # a report is not worth losing a sweep's result for
             display.warn(f"The report could not be made: {error}")
     return result

@@ -11,18 +11,18 @@ from typing import Any
 
 from rlrun.errors import Interrupted
 from rlrun.sweeps import heartbeat
-from rlrun.sweeps.tickets import Ticket
+from rlrun.sweeps.job_spec import JobSpec
 
-Task = Callable[[list[Ticket]], None]  # runs these jobs
+Task = Callable[[list[JobSpec]], None]  # runs these jobs
 
 
 def _serve(connection: Any, sweep: Path, task: Task) -> None:
     os.dup2(2, 1)  # stdout is the sweep's
     watcher = heartbeat.watch(sweep)
     with contextlib.suppress(EOFError, OSError, KeyboardInterrupt):
-        while tickets := connection.recv():
+        while specs := connection.recv():
             try:
-                task(tickets)
+                task(specs)
                 connection.send(None)
             except Interrupted as interruption:
                 connection.send(f"it was stopped by {signal.Signals(interruption.signal).name}")
@@ -36,7 +36,7 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, sweep, task))
-        self.tickets: list[Ticket] = []
+        self.specs: list[JobSpec] = []
         # The worker inherits this, so that Ctrl-C cannot spoil its start.
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -53,24 +53,24 @@ class Workers:
 
     @property
     def busy(self) -> list[Worker]:
-        return [worker for worker in self.all if worker.tickets]
+        return [worker for worker in self.all if worker.specs]
 
-    def give(self, tickets: list[Ticket]) -> None:
-        worker = next((each for each in self.all if not each.tickets and each.process.is_alive()), None)
+    def give(self, specs: list[JobSpec]) -> None:
+        worker = next((each for each in self.all if not each.specs and each.process.is_alive()), None)
         if worker is None:
             self.all.append(worker := Worker(self.sweep, self.task))
-        worker.tickets = tickets
+        worker.specs = specs
         with contextlib.suppress(OSError):  # `wait` reports a worker that has died
-            worker.connection.send(tickets)
+            worker.connection.send(specs)
 
-    def wait(self, seconds: float) -> list[tuple[list[Ticket], str]]:
+    def wait(self, seconds: float) -> list[tuple[list[JobSpec], str]]:
         """The batches that workers are done with, each with what to say of a job that left no outcome."""
         ready = multiprocessing.connection.wait([worker.connection for worker in self.busy], seconds)
         done = []
         for worker in self.busy:
             if worker.connection in ready or not worker.process.is_alive():
-                done.append((worker.tickets, self._last_word(worker)))
-                worker.tickets = []
+                done.append((worker.specs, self._last_word(worker)))
+                worker.specs = []
         return done
 
     def close(self) -> None:

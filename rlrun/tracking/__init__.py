@@ -1,1 +1,1 @@
-"""What a run leaves behind and shows: its folder, MLflow, progress, pictures and video."""
+"""What a run leaves behind and shows: its folder, MLflow, progress, images and video."""

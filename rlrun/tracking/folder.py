@@ -21,7 +21,7 @@ from rlrun.errors import UserError
 from rlrun.tracking.provenance import git_state, versions
 from rlrun.tracking.store import chosen_uri
 
-FORMAT = 1
+FORMAT = 2
 TABLES = {
     "metrics.csv": ("step", "key", "value", "time"),
     "episodes.csv": ("step", "return", "length", "truncated"),
@@ -65,8 +65,8 @@ class RunFolder:
         self.video, self.curve = path / "video.mp4", path / "curve.png"
         self.plan = path / "plan.json"
         self.mlflow_link = path / "mlflow.json"
-        self.undelivered = path / ".undelivered"  # exists until MLflow has it all
-        self.training_lock, self.delivery_lock = (
+        self.unsynced = path / ".undelivered"  # exists until MLflow has it all
+        self.training_lock, self.sync_lock = (
             FileLock(path / ".training.lock"),
             FileLock(path / ".delivery.lock"),
         )
@@ -178,7 +178,7 @@ class RunFolder:
 
     def rewind(self, sizes: dict[str, int] | None) -> None:
         """Drops the rows written after `table_sizes` gave these, or else all rows."""
-        with self.delivery_lock:
+        with self.sync_lock:
             for name, columns in TABLES.items():
                 if not (self.path / name).exists():
                     self.append(name, [columns])

@@ -1,5 +1,6 @@
-"""A run's learning curve, as a picture."""
+"""A run's plots: its learning curve, and an evaluation's breakdown."""
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -30,5 +31,32 @@ def draw_learning_curve(folder: RunFolder, title: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False)
-    with replacing(folder.curve) as partial:
+    _save(figure, folder, folder.curve.name)
+
+
+def draw_breakdown(
+    folder: RunFolder, groups: list[dict[str, float]], name: str, down: str, across: str
+) -> None:
+    rows, columns = (sorted({group[key] for group in groups}) for key in (down, across))
+    figure = Figure(figsize=(11, 4.6), dpi=100, layout="constrained")
+    for axes, key, title in zip(
+        figure.subplots(1, 2), (name, "episodes"), (f"Mean {name}", "Episodes"), strict=True
+    ):
+        grid = np.full((len(rows), len(columns)), np.nan)
+        for group in groups:
+            grid[rows.index(group[down]), columns.index(group[across])] = group[key]
+        image = axes.imshow(grid, cmap="Blues", origin="lower", aspect="auto", vmin=0)
+        figure.colorbar(image, ax=axes)
+        for (row, column), value in np.ndenumerate(grid) if max(grid.shape) <= 12 else ():
+            if np.isfinite(value):
+                colour = "white" if image.norm(value) > 0.55 else "black"
+                axes.text(column, row, f"{value:.0f}", ha="center", va="center", color=colour, size=8)
+        axes.set_xticks(range(len(columns)), [f"{value:g}" for value in columns], size=8)
+        axes.set_yticks(range(len(rows)), [f"{value:g}" for value in rows], size=8)
+        axes.set(title=title, xlabel=across, ylabel=down)
+    _save(figure, folder, f"{name}.png")
+
+
+def _save(figure: Figure, folder: RunFolder, name: str) -> None:
+    with replacing(folder.path / name) as partial:
         figure.savefig(partial)

@@ -36,10 +36,10 @@ class Progress:
         yield
 
 
-def _figures(steps: int, budget: int, recent_return: float | None, speed: float) -> str:
+def _status(steps: int, budget: int, recent_return: float | None, speed: float) -> str:
     left = timedelta(seconds=round(max(budget - steps, 0) / speed)) if speed else "-"
-    earned = "-" if recent_return is None else f"{recent_return:,.1f}"
-    return f"return {earned}  {speed:,.0f} steps/s  {left} left"
+    mean = "-" if recent_return is None else f"{recent_return:,.1f}"
+    return f"return {mean}  {speed:,.0f} steps/s  {left} left"
 
 
 class Lines(Progress):
@@ -56,7 +56,7 @@ class Lines(Progress):
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         if time.monotonic() - self.last_line >= SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
-            self.note(f"{steps:,} of {budget:,} steps  {_figures(steps, budget, recent_return, speed)}")
+            self.note(f"{steps:,} of {budget:,} steps  {_status(steps, budget, recent_return, speed)}")
 
 
 class Bar(Progress):
@@ -67,13 +67,13 @@ class Bar(Progress):
             progress.TextColumn("{task.description:<10}", markup=False),
             progress.BarColumn(bar_width=None, table_column=Column(ratio=1)),
             progress.TaskProgressColumn(),
-            progress.TextColumn("{task.fields[figures]}", markup=False),
+            progress.TextColumn("{task.fields[status]}", markup=False),
             console=self.console,
             refresh_per_second=5,
             transient=True,
             expand=True,
         )
-        self.task = self.bar.add_task("", total=None, figures="")
+        self.task = self.bar.add_task("", total=None, status="")
         self.activities: list[str] = []
         self.kernels = 0
 
@@ -81,12 +81,12 @@ class Bar(Progress):
         self.kernels += 1
         if self.kernels == 1:
             self.note(ONLY_ONCE)
-        self.bar.update(self.task, figures=f"kernel {self.kernels}: {kernel}")
+        self.bar.update(self.task, status=f"kernel {self.kernels}: {kernel}")
 
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         # The total is never quite reached, since a finished bar would stop its spinner while work goes on.
-        figures = _figures(steps, budget, recent_return, speed)
-        self.bar.update(self.task, completed=min(steps, budget), total=budget + 1e-3, figures=figures)
+        status = _status(steps, budget, recent_return, speed)
+        self.bar.update(self.task, completed=min(steps, budget), total=budget + 1e-3, status=status)
 
     @contextlib.contextmanager
     def doing(self, activity: str) -> Iterator[None]:

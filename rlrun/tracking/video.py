@@ -31,21 +31,21 @@ def _for_mp4(frame: Array) -> av.VideoFrame:
 
 
 def _for_gif(frame: Array) -> av.VideoFrame:
-    picture = Image.fromarray(frame)
+    image = Image.fromarray(frame)
     # The median cut keeps every colour where they all fit. The octree merges close ones, but is faster.
-    method = Image.Quantize.MEDIANCUT if picture.getcolors(255) else Image.Quantize.FASTOCTREE
-    picture = picture.quantize(255, method)
-    colours = np.reshape(picture.getpalette() or [], (-1, 3))
+    method = Image.Quantize.MEDIANCUT if image.getcolors(255) else Image.Quantize.FASTOCTREE
+    image = image.quantize(255, method)
+    colours = np.reshape(image.getpalette() or [], (-1, 3))
     palette = np.full((256, 4), 255, np.uint8)  # alpha, red, green, blue
     palette[: len(colours), 1:] = colours
-    return av.VideoFrame.from_ndarray((np.array(picture), palette), format="pal8")  # type: ignore[arg-type]
+    return av.VideoFrame.from_ndarray((np.array(image), palette), format="pal8")  # type: ignore[arg-type]
 
 
 def write_video(path: Path, frames: Iterator[Array], fps: float) -> int:
     """Returns how many frames there were. With none, no file is made."""
     gif = path.suffix.lower() == ".gif"
-    pictures = map(_for_gif if gif else _for_mp4, map(enlarged, frames))
-    if (first := next(pictures, None)) is None:
+    images = map(_for_gif if gif else _for_mp4, map(enlarged, frames))
+    if (first := next(images, None)) is None:
         return 0
     rate = Fraction(min(fps, 50) if gif else fps).limit_denominator(1000)  # browsers slow down faster gifs
     with (
@@ -56,7 +56,7 @@ def write_video(path: Path, frames: Iterator[Array], fps: float) -> int:
         stream = video.add_stream("gif" if gif else "libx264", rate, {} if gif else {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = first.width, first.height, "pal8" if gif else "yuv420p"
-        for count, picture in enumerate(itertools.chain([first], pictures), 1):  # noqa: B007
-            video.mux(stream.encode(picture))
+        for count, image in enumerate(itertools.chain([first], images), 1):  # noqa: B007
+            video.mux(stream.encode(image))
         video.mux(stream.encode())
     return count

@@ -1,7 +1,7 @@
 """Stores a tree of plain values and arrays as one safetensors file. Reading one runs no stored code.
 
 Arrays are the file's tensors, named by their path in the tree. The rest is JSON in the file's metadata, where
-anything that JSON has no word for is an object of one key that names its kind.
+anything that JSON has no word for is an object whose first key names its kind.
 """
 
 import errno
@@ -17,9 +17,7 @@ from safetensors.numpy import save_file
 
 from rlrun.errors import UserError
 from rlrun.state import is_tensor
-from rlrun.tracking.folder import replacing
-
-FORMAT = 1
+from rlrun.tracking.folder import FORMAT, replacing
 
 
 def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
@@ -35,6 +33,9 @@ def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        fields = {name: value[name] for name in value.dtype.names}
+        return {"records": _encode(fields, path, arrays), "shape": list(value.shape)}
     if isinstance(value, np.ndarray | np.generic) or is_tensor(value):
         kind = "tensor" if is_tensor(value) else "array" if isinstance(value, np.ndarray) else "scalar"
         name = path.lstrip(".")
@@ -55,6 +56,12 @@ def _decode(value: Any, arrays: dict[str, Any]) -> Any:
             return tuple(_decode(items, arrays))
         case {"bytes": digits}:
             return bytes.fromhex(digits)
+        case {"records": encoded, "shape": shape}:
+            fields = _decode(encoded, arrays)
+            records = np.zeros(shape, [(name, x.dtype, x.shape[len(shape) :]) for name, x in fields.items()])
+            for name, values in fields.items():
+                records[name] = values
+            return records
         case {"array": name}:
             return arrays[name]
         case {"scalar": name}:

@@ -1,5 +1,6 @@
 """A checkpoint: a policy, with all that is needed to rebuild it anywhere."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from rlrun.agents.base import Policy, Setup
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
 from rlrun.config.schema import RunSettings
-from rlrun.envs.joint import Joint
-from rlrun.envs.numbered import Numbered
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.errors import UserError
 from rlrun.settings import parse
-from rlrun.training import archive
+from rlrun.state import Misfit
+from rlrun.training import archive, migrations
 
 Spaces = tuple[Box, Box | Discrete]  # observations, actions
 
@@ -51,7 +53,12 @@ class Checkpoint:
                     f"The policy in {self.path} does not fit this agent and network: its {name} is "
                     f"{stored.get(name, 'absent')}, and here it is {wanted.get(name, 'absent')}."
                 )
-        policy.load_state_dict(self.policy)
+        try:
+            policy.load_state_dict(_without_noise(self.policy, wanted))
+        except Misfit as misfit:
+            raise UserError(
+                f"The policy in {self.path} does not fit this agent and network: {misfit}."
+            ) from None
 
 
 def save(
@@ -69,6 +76,7 @@ def load(path: Path) -> Checkpoint:
     header, tree = archive.read(path)
     try:
         parse(RunSettings, header["config"])
+        tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
         spaces: Any = tuple(map(_decode_space, tree["spaces"]))
         parts = tree["policy"], tree["training"], tree["opponents"]
         return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
@@ -84,9 +92,9 @@ def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
 def _encode_space(space: Box | Discrete) -> dict[str, Any]:
     if isinstance(space, Discrete):
         return {"n": int(space.n)}
-    if isinstance(space, Joint):
+    if isinstance(space, MultiAgentSpace):
         return {name: getattr(space, name) for name in ("players", "width", "common", "mask")}
-    numbering = ("count", "weights", "offset") if isinstance(space, Numbered) else ()
+    numbering = ("count", "weights", "offset") if isinstance(space, OneHotSpace) else ()
     return {name: getattr(space, name) for name in ("low", "high", *numbering)}
 
 
@@ -94,11 +102,11 @@ def _decode_space(space: dict[str, Any]) -> Box | Discrete:
     if "n" in space:
         return Discrete(space["n"])
     if "players" in space:
-        return Joint(**space)
-    return Numbered(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
+        return MultiAgentSpace(**space)
+    return OneHotSpace(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
 
 
-def _describe(setup: Setup) -> str:
+def _describe(setup: Setup[object]) -> str:
     return _describe_spaces((setup.obs_space, setup.action_space))
 
 
@@ -106,6 +114,13 @@ def _describe_spaces(spaces: Spaces) -> str:
     obs, actions = spaces
     count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
     return f"observations of shape {obs.shape} and {count} actions"
+
+
+def _without_noise(policy: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]:
+    """A noisy network's mean weights can start one that is not noisy."""
+    if "net.out.weight" not in wanted or "net.out.weight_sigma" in wanted:
+        return policy
+    return policy | {"net": {name: value for name, value in policy["net"].items() if "_sigma" not in name}}
 
 
 def _shapes(policy: dict[str, Any]) -> dict[str, tuple[int, ...]]:

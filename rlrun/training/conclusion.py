@@ -1,28 +1,31 @@
-"""The end of a run: its final score, its pictures, and its result."""
+"""The end of a run: its final score, its images, and its result."""
 
+import functools
 from typing import Any
 
+from rlrun.agents.explore.strategy import learned_tables
+from rlrun.tracking.folder import replacing
 from rlrun.training import archive
-from rlrun.training.evaluation import FINAL, filming, held_out_scores, record
+from rlrun.training.evaluation import FINAL, filming, greedy, held_out_scores, record
 from rlrun.training.trainer import Trainer, curve_points
 
 
 def conclude(trainer: Trainer) -> dict[str, Any]:
     config, folder, progress, loop = trainer.config, trainer.folder, trainer.progress, trainer.loop
-    ledger, clock, last_state = trainer.ledger, trainer.clock, loop.policy_state()
+    training, clock, last_state = trainer.training, trainer.clock, loop.policy_state()
     watch = trainer.watch
-    assert ledger.best_policy is not None
-    score = trainer.score(ledger.best_policy, FINAL)
-    last_score = score if ledger.best_steps == clock.steps else trainer.score(last_state, FINAL)
+    assert training.best_policy is not None
+    score = trainer.score(training.best_policy, FINAL)
+    last_score = score if training.best_steps == clock.steps else trainer.score(last_state, FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
     with progress.doing("evaluating"), watch.timing("evaluating"):
-        score = score | held_out_scores(trainer.policy_from(ledger.best_policy), config, trainer.stop)
+        score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)
     for number, level in enumerate(score.get("held_out", ()), 1):
         low, high = level["win_rate_interval"]
         points |= curve_points(f"held_out/{number}", level)
         points |= {f"held_out/{number}/win_rate_low": low, f"held_out/{number}/win_rate_high": high}
-    solved = loop.referee.solved_at
-    if loop.referee.judges:
+    solved = loop.solved.at
+    if loop.solved.applies:
         # A run that never got there counts all that it used, so that sweeps can rank every run.
         needed = solved or {"step": clock.steps, "episode": clock.episodes}
         points |= {f"final/{name}s_to_solve": value for name, value in needed.items()}
@@ -32,13 +35,11 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
     if loop.recorder:
         with progress.doing("saving"):
             loop.recorder.save(folder.path / "trajectories.npz", progress.warn)
-    if "policy_map" in score:
-        (folder.path / "policy.txt").write_text("\n".join([*score["policy_map"], ""]), encoding="utf-8")
     with progress.doing("drawing"):
         try:
-            _draw(trainer, ledger.best_policy, score)
-        except Exception as error:  # pictures are not worth losing a run for
-            progress.warn(f"The run's picture or video could not be made: {error}")
+            _draw(trainer, training.best_policy, score)
+        except Exception as error:  # images are not worth losing a run for
+            progress.warn(f"The run's image or video could not be made: {error}")
     return {
         "name": config.run.name,
         "preset": config.run.preset,
@@ -51,8 +52,8 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         "steps_per_second": clock.steps / watch.training if watch.training else 0.0,
         "engine": config.setup.engine.name,
         "weights_sha256": archive.sha256(last_state),
-        "best_step": ledger.best_steps,
-        **({"solved": solved} if loop.referee.judges else {}),
+        "best_step": training.best_steps,
+        **({"solved": solved} if loop.solved.applies else {}),
         "eval": score,
         "eval_last": last_score,
     }
@@ -61,14 +62,14 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
 def _draw(trainer: Trainer, best: dict[str, Any], score: dict[str, Any]) -> None:
     from PIL import Image
 
-    from rlrun.tracking.heatmaps import draw_breakdown, draw_world
-    from rlrun.tracking.plot import draw_learning_curve
+    from rlrun.tracking.plot import draw_breakdown, draw_learning_curve
 
     config, folder, agent = trainer.config, trainer.folder, trainer.loop.agent
     draw_learning_curve(folder, str(config.run.name))
-    if yardstick := trainer.loop.yardstick:
-        actions, exact = yardstick.actions(agent.policy), yardstick.values(agent.policy)
-        draw_world(folder, yardstick.world, yardstick.tables(agent), actions, exact)
+    learned = greedy(agent.policy), functools.partial(learned_tables, agent)
+    for name, content in trainer.loop.envs.evaluator.files(*learned, score, folder.curves()):
+        with replacing(folder.path / name) as partial:
+            partial.write_bytes(content)
     if config.env.breakdown:
         draw_breakdown(folder, score["breakdown"], *config.env.breakdown)
     if config.env.still:

@@ -13,13 +13,13 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
 from rlrun.config.levels import described
-from rlrun.envs.base import Envs, Purpose
+from rlrun.envs.base import Act, Envs
+from rlrun.envs.spec import Purpose
+from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.jit import Array
 from rlrun.streams import Noise, derive_seeds
-from rlrun.training.exact import yardstick_for
 from rlrun.training.opponents import build_envs
 from rlrun.training.process import GlobalRandom, StopRequest
-from rlrun.training.tally import Episode, Tally, breakdown, mean_figures
 from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
@@ -35,6 +35,10 @@ def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[in
     """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
     seed = config.run.eval.seed
     return derive_seeds(seed, episode_set, count), derive_seeds(seed, f"{episode_set} actions", count)
+
+
+def greedy(policy: Policy) -> Act:
+    return lambda obs: np.asarray(policy.act(obs, Noise(range(len(obs))), True))
 
 
 def evaluate(
@@ -64,10 +68,8 @@ def evaluate(
             episodes += _play(
                 policy, envs, obs, noise, active, settings.deterministic, stop or StopRequest(), recorder
             )
-        yardstick = yardstick_for(envs)
-        exact = yardstick.figures(policy) if yardstick else {}
-        arrows = {"policy_map": yardstick.world.with_arrows(yardstick.actions(policy))} if yardstick else {}
-    returns = np.array([episode.earned for episode in episodes])
+        exact, more = envs.evaluator.evaluation(greedy(policy))
+    returns = np.array([episode.episode_return for episode in episodes])
     return {
         "episodes": count,
         "returns": returns.tolist(),
@@ -76,8 +78,8 @@ def evaluate(
         "length_mean": float(np.mean([episode.length for episode in episodes])),
         "capped": sum(episode.truncated for episode in episodes),
         "win_rate": float((returns > 0).mean()),
-        "metrics": mean_figures([episode.figures for episode in episodes]) | exact,
-        **arrows,
+        "metrics": mean_metrics([episode.metrics for episode in episodes]) | exact,
+        **more,
         **({"breakdown": breakdown(episodes, *config.env.breakdown)} if config.env.breakdown else {}),
     }
 
@@ -89,7 +91,7 @@ def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = N
         from scipy.stats import binomtest
 
         score = evaluate(policy, replace(config, env=spec), FINAL, stop)
-        wins = binomtest(sum(earned > 0 for earned in score["returns"]), score["episodes"])
+        wins = binomtest(sum(episode_return > 0 for episode_return in score["returns"]), score["episodes"])
         interval = list(map(float, wins.proportion_ci(0.95, "wilson")))
         scores.append({"level": described(level), **score, "win_rate_interval": interval})
     return {"held_out": scores} if scores else {}
@@ -106,7 +108,7 @@ def _play(
     recorder: Recorder | None,
 ) -> list[Episode]:
     """One episode in each active environment, in their order."""
-    tally, episodes = Tally(envs.count), []
+    statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *policy.setup.action_shape), envs.action_space.dtype)
     noise.rows = active.nonzero()[0]
     while len(noise.rows):
@@ -116,7 +118,7 @@ def _play(
         if recorder:
             recorder.add(obs, actions, step)
         obs = step.obs
-        if ended := tally.add(step, envs)[1]:
+        if ended := statistics.add(step, envs)[1]:
             episodes += ended
             active = active & ~step.ended
             noise.rows = active.nonzero()[0]

@@ -7,6 +7,7 @@ import numpy as np
 from rlrun.config.check import agent_setup
 from rlrun.config.fit import Task
 from rlrun.config.schema import RunSettings
+from rlrun.envs.layout import Layout
 from rlrun.jit import Array
 from rlrun.settings import parse
 from rlrun.streams import Noise, derive_seeds
@@ -19,8 +20,10 @@ class LoadedPolicy:
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         self.config = stored.portable_config()
         self.observation_space, self.action_space = stored.spaces
-        agent, setup = agent_setup(parse(RunSettings, self.config), Task(*stored.spaces))
-        self._policy = agent.Policy(setup)
+        agent, setup = agent_setup(
+            parse(RunSettings, self.config), Task(*stored.spaces, Layout.of(stored.spaces[0]))
+        )
+        self._policy = setup.engine.form_of(agent).Policy(setup)
         stored.load_into(self._policy)
         self._seed, self._noise = seed, Noise([])
 

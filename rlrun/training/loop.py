@@ -9,29 +9,40 @@ import numpy as np
 from rlrun.agents.schedules import Clock
 from rlrun.config.check import Config
 from rlrun.envs.base import StateLost, Step
+from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import RunError
-from rlrun.state import Stateful
+from rlrun.state import Stateful, require_names
 from rlrun.streams import derive_seeds
-from rlrun.training.exact import yardstick_for
 from rlrun.training.opponents import build_envs
 from rlrun.training.process import GlobalRandom, StopRequest
-from rlrun.training.solved import Referee
+from rlrun.training.solved import SolvedCriterion
 from rlrun.training.stopwatch import Stopwatch
-from rlrun.training.tally import Episode, Tally
 from rlrun.training.trajectories import Recorder
 
 
 class Loop(Stateful):
     """An agent at play in a batch of environments."""
 
-    scratch = ("yardstick",)
+    stored = {
+        "global_random": "global_random",
+        "clock": "clock",
+        "agent": "agent",
+        "unlogged": "unlogged",
+        "recent_returns": "recent_returns",
+        "recorder": "recorder",
+        "level": "level",
+        "solved": "solved",
+        "statistics": "statistics",
+        "obs": "obs",
+    }
+    varying = ("unlogged", "recent_returns")
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.global_random = GlobalRandom()
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
-        self.agent = config.agent(config.setup, self.clock)
+        self.agent = config.new_agent(self.clock)
         # Episodes, each with the step that it ended at.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
@@ -41,8 +52,7 @@ class Loop(Stateful):
     def _build(self, level: int) -> None:
         spec = self.config.levels[level]
         self.level, self.envs = level, build_envs(self.config, spec, spec.num_envs, "train")
-        self.yardstick = yardstick_for(self.envs)
-        self.referee = Referee(spec.solved, self.yardstick)
+        self.solved = SolvedCriterion(spec.solved, self.envs.evaluator)
 
     def next_level(self) -> None:
         self.close()
@@ -60,7 +70,7 @@ class Loop(Stateful):
 
     @property
     def level_solved(self) -> bool:
-        return self.config.run.train.stop_when_solved and bool(self.referee.solved_at)
+        return self.config.run.train.stop_when_solved and bool(self.solved.at)
 
     @property
     def ended_early(self) -> bool:
@@ -70,7 +80,7 @@ class Loop(Stateful):
         )
 
     def begin_episodes(self) -> None:
-        self.tally = Tally(self.envs.count)
+        self.statistics = EpisodeStatistics(self.envs.count)
         self.obs = self.envs.reset(
             derive_seeds(self.config.run.seed, f"episodes from {self.clock.steps}", self.envs.count)
         )
@@ -80,17 +90,17 @@ class Loop(Stateful):
     def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
         agent, envs, clock, now = self.agent, self.envs, self.clock, watch.now
-        everyone, acting, learning, over = np.ones(envs.count, np.bool_), 0.0, 0.0, False
+        acting, learning, over = 0.0, 0.0, False
         began = time = now()
         while clock.steps < until and not (over or stop.signal) and time < began + seconds:
             actions = np.asarray(agent.act(self.obs))
             acting += now() - time
-            if actions.shape[:1] != everyone.shape:
+            if actions.shape[:1] != (envs.count,):
                 raise RunError(
                     f"the agent gave actions of shape {actions.shape} for {envs.count} environments"
                 )
-            step = envs.step(actions, everyone if agent.playing is None else agent.playing)
-            steps, episodes = self.tally.add(step, envs)
+            step = envs.step(actions, agent.active_envs)
+            steps, episodes = self.statistics.add(step, envs)
             clock.steps += steps
             clock.episodes += len(episodes)
             learning -= now()
@@ -106,25 +116,28 @@ class Loop(Stateful):
         watch.seconds["learning"] += learning
         watch.seconds["environment"] += now() - began - acting - learning
 
+    def restart(self, step: Step) -> None:
+        self.obs = self.envs.restart(step)
+        if self.recorder:
+            self.recorder.begin(step.ended)
+
     def _end_episodes(self, episodes: list[Episode], step: Step) -> None:
-        if self.agent.playing is None:
-            self.obs = self.envs.restart(step)
-            if self.recorder:
-                self.recorder.begin(step.ended)
-        elif not self.agent.playing.any():
-            self.agent.next_wave()
-            self.begin_episodes()
+        self.agent.restart_episodes(self, step)
         for episode in episodes:
             self.unlogged.append((self.clock.steps, *episode[1:]))
-            self.recent_returns.append(episode.earned)
-        self.referee.watch(episodes, self.agent.policy, self.clock)
+            self.recent_returns.append(episode.episode_return)
+        self.solved.watch(episodes, self.agent.policy, self.clock)
 
     def policy_state(self) -> dict[str, Any]:
         return copy.deepcopy(self.agent.policy.state_dict())
 
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"envs": self.envs.state_dict()}
+
     def resume(self, state: dict[str, Any]) -> bool:
         """Returns whether the environments came back as they were. If not, they begin new episodes."""
         state, exact = dict(state), True
+        require_names([*self.stored, "envs"], state)
         if state["level"] != self.level:
             self.close()
             self._build(state["level"])

@@ -8,7 +8,8 @@ from typing import Any
 
 from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed, flattened
-from rlrun.envs.base import Envs, EnvSpec, Purpose
+from rlrun.envs.base import Envs
+from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
 from rlrun.training import checkpoint, trust
@@ -18,17 +19,17 @@ from rlrun.training.loaded import LoadedPolicy
 def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
     """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
     opponents, paths = {}, {}
-    named = [pair for spec in [*config.levels, *config.held_out] for pair in spec.opponent_runs().items()]
-    for key, run in dict.fromkeys(named):
+    named = {
+        pair: spec for spec in [*config.levels, *config.held_out] for pair in spec.opponent_runs().items()
+    }
+    for (key, run), spec in named.items():
         if kept and run in kept:
             opponents[run] = kept[run]
             continue
         try:
             stored = checkpoint.load(find_checkpoint(run, config.run.outputs))
         except UserError as error:
-            raise UserError(
-                f"{key}={run} is not uniform, follower or a mix, so it is a RUN. {error}"
-            ) from None
+            raise UserError(f"{key}={run} {spec.why_a_run(key)}. {error}") from None
         opponents[run] = stored.as_opponent()
         if flattened(config.values)[key] == run:
             paths[key] = str(stored.path)

@@ -49,7 +49,7 @@ class StopRequest:
 
 
 @dataclass(frozen=True)
-class Oversight:
+class Supervisor:
     """Who watches a run: a user, or a sweep."""
 
     progress: Progress

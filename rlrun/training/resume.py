@@ -7,13 +7,13 @@ from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.courier import courier
-from rlrun.tracking.folder import RunFolder, shown
+from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.store import chosen_uri, without_password
+from rlrun.tracking.uploader import uploader
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.opponents import with_opponents
-from rlrun.training.process import Oversight
+from rlrun.training.process import Supervisor
 from rlrun.training.run import built_loop, carry_out, describe, parent_of, with_places
 from rlrun.training.trainer import Trainer
 
@@ -39,9 +39,9 @@ CHANGEABLE = (
 
 
 def resume(
-    folder: RunFolder, changes: dict[str, Any], oversight: Oversight, allow_import: bool
+    folder: RunFolder, changes: dict[str, Any], supervisor: Supervisor, allow_import: bool
 ) -> dict[str, Any]:
-    progress = oversight.progress
+    progress = supervisor.progress
     with folder.claim():
         info, stored = folder.info(), folder.config()
         before = flattened(stored)
@@ -52,7 +52,7 @@ def resume(
         _refuse_fixed(changes, before)
         if info["status"] == "finished" and not changes:
             progress.note("This run has finished. To train it further, add a larger train.steps.")
-            courier().deliver(folder, progress.warn)
+            uploader().sync(folder, progress.warn)
             return with_places(info["result"], folder)
 
         if not allow_import:
@@ -66,13 +66,13 @@ def resume(
 
         uri = changes.get("tracking.uri", info["tracking_uri"])
         with built_loop(config, None if saved else parent_of(config)) as loop:
-            trainer = Trainer(loop, folder, oversight)
+            trainer = Trainer(loop, folder, supervisor)
 
             def prepare() -> None:
                 trainer.resume(state)
                 state.clear()  # it holds a copy of the replay
                 folder.write_config(config.values)
-                folder.update_info(status="running", error=None, result=None, tracking_uri=uri)
+                folder.update_info(format=FORMAT, status="running", error=None, result=None, tracking_uri=uri)
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 for key in changes:

@@ -1,4 +1,4 @@
-"""A run from start to finish: its folder, its delivery to MLflow, training, and the final score."""
+"""A run from start to finish: its folder, its sync to MLflow, training, and the final score."""
 
 import contextlib
 import math
@@ -12,21 +12,21 @@ import psutil
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed
 from rlrun.errors import Pruned, RunError, UserError, disk_trouble
-from rlrun.tracking.courier import courier
 from rlrun.tracking.find import find_checkpoint, find_folder
 from rlrun.tracking.folder import RunFolder, new_path, shown
+from rlrun.tracking.uploader import uploader
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
 from rlrun.training.opponents import with_opponents
-from rlrun.training.process import GlobalRandom, Oversight, prepare_torch
+from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch
 from rlrun.training.trainer import Trainer
 
 USE_LESS = "Lower agent.replay.capacity or env.num_envs."
 
 
-def start(config: Config, oversight: Oversight, path: Path | None = None, **info: Any) -> dict[str, Any]:
+def start(config: Config, supervisor: Supervisor, path: Path | None = None, **info: Any) -> dict[str, Any]:
     """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
     # These are looked up now, since `latest` is about to mean this run.
     config, parent = with_opponents(config), parent_of(config)
@@ -37,8 +37,8 @@ def start(config: Config, oversight: Oversight, path: Path | None = None, **info
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):
             for note in describe(loop), *config.notes:
-                oversight.progress.note(note)
-            return carry_out(Trainer(loop, folder, oversight))
+                supervisor.progress.note(note)
+            return carry_out(Trainer(loop, folder, supervisor))
 
 
 def parent_of(config: Config) -> Checkpoint | None:
@@ -82,12 +82,13 @@ def _size(count: int) -> str:
 def describe(loop: Loop) -> str:
     run, engine, replay = loop.config.run, loop.config.setup.engine, loop.agent.replay_bytes()
     how = "" if engine.name == "none" else f", {engine.name} engine on {engine.device}"
+    how += f" (the compiled one cannot run {engine.reason})" * bool(engine.reason)
     preset = f"preset {run.preset}" if run.preset else "no preset"
-    rule = "" if run.explore["name"] == "epsilon" else f", explore={run.explore['name']}"
+    strategy = "" if run.explore["name"] == "epsilon" else f", explore={run.explore['name']}"
     episodes = f" or {run.train.episodes:,} episodes" if run.train.episodes else ""
     levels = f" over {len(run.train.levels)} levels" if run.train.levels else ""
     memory = f", {_size(replay)} of replay" if replay else ""
-    return f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{rule}{how}{memory}"
+    return f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{strategy}{how}{memory}"
 
 
 def command_for(verb: str, folder: RunFolder) -> str:
@@ -105,7 +106,7 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> di
         if prepare:
             with progress.doing("starting"):
                 prepare()
-        stack.enter_context(courier().delivering(folder, progress.warn))
+        stack.enter_context(uploader().syncing(folder, progress.warn))
         try:
             trainer.train()
             result = conclude(trainer)

@@ -53,9 +53,13 @@ def open_run(
         trust.refuse_outside_code(values, typed=changes)
     config = with_opponents(check(values | {"output_dir": str(outputs)}), stored.opponents)
     if config.held_out and config.run.env["name"] == trained[0]["name"]:
-        refuse_trained_on(config.run.eval.held_out, config.held_out, list(map(env_spec, trained)))
+        refuse_trained_on(
+            config.run.eval.held_out,
+            config.held_out,
+            [env_spec(level, config.setup.each or config.agent) for level in trained],
+        )
     prepare_torch(config)
-    policy = config.agent.Policy(config.setup)
+    policy = config.new_policy()
     stored.load_into(policy)
     return policy, config
 

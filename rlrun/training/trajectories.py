@@ -8,9 +8,9 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.envs.base import Step
-from rlrun.envs.joint import players_axis
+from rlrun.envs.multiagent import players_axis
 from rlrun.jit import Array
-from rlrun.state import Stateful
+from rlrun.state import Stateful, require_alike
 from rlrun.tracking.folder import replacing
 
 MOST_BYTES = 10**9
@@ -19,14 +19,20 @@ MOST_BYTES = 10**9
 class Recorder(Stateful):
     """Episodes are numbered in the order that they begin."""
 
-    scratch = ("rows",)
+    stored = {"count": "count", "missed": "missed", "begun": "begun", "episodes": "episodes"}  # and the rows
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup[object]) -> None:
+        self.flat = setup.layout.flat
         obs, action = (
             (setup.obs_space.dtype, setup.obs_space.shape),
             (setup.action_space.dtype, setup.action_shape),
         )
-        fields = [("episode", np.int64), ("obs", *obs), ("action", *action), ("reward", np.float64)]
+        fields: list[tuple[Any, ...]] = [
+            ("episode", np.int64),
+            ("obs", *obs),
+            ("action", *action),
+            ("reward", np.float64),
+        ]
         fields += [("next_obs", *obs), ("terminated", np.bool_), ("truncated", np.bool_)]
         if players := players_axis(setup.obs_space):
             fields.append(("shares", np.float64, players))
@@ -43,17 +49,26 @@ class Recorder(Stateful):
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         chosen = step.valid.nonzero()[0]
         rows = self.rows[self.count : self.count + len(chosen)]
-        columns = self.episodes, obs, actions, step.reward, step.obs, step.terminated, step.truncated
-        for name, column in zip(rows.dtype.names, (*columns, step.shares), strict=False):
+        columns = (
+            self.episodes,
+            self.flat(obs),
+            actions,
+            step.reward,
+            self.flat(step.obs),
+            step.terminated,
+            step.truncated,
+        )
+        for name, column in zip(
+            rows.dtype.names or (), columns if step.shares is None else (*columns, step.shares), strict=True
+        ):
             rows[name] = column[chosen[: len(rows)]]
         self.count += len(rows)
         self.missed += len(chosen) - len(rows)
 
     def save(self, path: Path, warn: Callable[[str], None]) -> None:
         """Each episode's steps stand together, in order."""
-        rows = self.rows[: self.count]
-        order = np.argsort(rows["episode"], kind="stable")
-        columns = {name: rows[name][order] for name in rows.dtype.names}
+        order = np.argsort(self._columns()["episode"], kind="stable")
+        columns: dict[str, Any] = {name: column[order] for name, column in self._columns().items()}
         following = np.roll(columns["action"], -1, axis=0)
         following[np.diff(columns["episode"], append=-1) != 0] = np.nan if following.dtype.kind == "f" else -1
         with replacing(path) as partial, partial.open("wb") as file:
@@ -65,10 +80,13 @@ class Recorder(Stateful):
             )
 
     def state_dict(self) -> dict[str, Any]:
-        rows = self.rows[: self.count]
-        return super().state_dict() | {"rows": {name: rows[name] for name in rows.dtype.names}}
+        return super().state_dict() | {"rows": self._columns()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict({name: value for name, value in state.items() if name != "rows"})
-        for name, column in state["rows"].items():
-            self.rows[name][: self.count] = column
+        require_alike({"rows": self._columns()}, {"rows": state.get("rows")})
+        for name, column in self._columns().items():
+            column[:] = state["rows"][name]
+
+    def _columns(self) -> dict[str, Array]:
+        return {name: self.rows[name][: self.count] for name in self.rows.dtype.names or ()}

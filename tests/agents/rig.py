@@ -6,6 +6,7 @@ import math
 import numpy as np
 import torch
 
+from rlrun import SAC, TD3
 from rlrun.agents.base import Agent, Fixed
 from rlrun.config.check import check
 from rlrun.config.library import Library
@@ -14,6 +15,7 @@ from rlrun.config.schema import RunSettings
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
 from rlrun.settings import import_class
+from rlrun.state import to_numpy
 from rlrun.tracking.progress import Progress
 from rlrun.training import archive
 from rlrun.training.loop import Loop
@@ -116,7 +118,7 @@ def assert_resumes_exactly(config, folder, stop_at=92, end=200):
     expected = archive.sha256(unbroken.state_dict())
 
     stopped = play(start(config), stop_at)
-    assert stopped.tally.lengths.any() or config.env.max_episode_steps == 1
+    assert stopped.statistics.lengths.any() or config.env.max_episode_steps == 1
     archive.write(folder / "state", {}, stopped.state_dict())
     resumed = start(config)
     assert resumed.resume(archive.read(folder / "state")[1])
@@ -139,24 +141,40 @@ def step(obs, reward, terminated=False, truncated=False, valid=True, shares=None
     )
 
 
+def set_weights(net, weights):
+    """On either engine."""
+    for name, view in net.state_dict().items():
+        to_numpy(view)[...] = weights[name]
+
+
 def set_table(net, table):
     """Makes a linear network give row i of `table` for the i-th one-hot input."""
-    table = np.float32(table)
-    net.load_state_dict({"out.weight": table.T, "out.bias": np.zeros(table.shape[1], np.float32)})
+    set_weights(net, {"out.weight": np.float32(table).T, "out.bias": 0})
 
 
 def snapshot(net):
-    return {name: value.copy() for name, value in net.state_dict().items()}
+    return {name: to_numpy(value).copy() for name, value in net.state_dict().items()}
 
 
 def shake(net, rng, size=0.3):
     """Moves the weights off their start, where biases are zero and a target equals its network."""
-    net.load_state_dict(
-        {
-            name: np.float32(value + size * rng.normal(size=value.shape))
-            for name, value in snapshot(net).items()
-        }
+    set_weights(
+        net, {name: value + size * rng.normal(size=value.shape) for name, value in snapshot(net).items()}
     )
+
+
+def predict(net, obs):
+    if not isinstance(net, torch.nn.Module):
+        return net.predict(obs)
+    with torch.no_grad():
+        return net(torch.from_numpy(obs)).numpy()
+
+
+def updated(agent, sample):
+    """Makes one update of an agent with replay, and returns the errors that it gives as priorities."""
+    agent.replay.prioritise = (errors := []).append
+    agent.update(agent.replay.tensors(sample) if isinstance(agent, SAC | TD3) else sample)
+    return to_numpy(errors[0])
 
 
 class Twin:
@@ -181,7 +199,7 @@ class Twin:
         gradients = torch.autograd.grad(loss, list(self.weights.values()), retain_graph=True)
         assert max(gradient.abs().max() for gradient in gradients) > 1e-3
         for (name, before), gradient in zip(self.weights.items(), gradients, strict=True):
-            moved = before.detach().numpy() - self.net.state_dict()[name]
+            moved = before.detach().numpy() - snapshot(self.net)[name]
             np.testing.assert_allclose(moved, gradient, rtol=1e-4, atol=3e-6, err_msg=name)
 
 

@@ -9,7 +9,19 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise
-from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, set_table, shake, snapshot, start, step
+from tests.agents.rig import (
+    UNIT_STEP,
+    Twin,
+    build,
+    configure,
+    play,
+    set_table,
+    shake,
+    snapshot,
+    start,
+    step,
+    updated,
+)
 from tests.toys import HIGH, LOW
 
 STATES = np.eye(3, dtype=np.float32)
@@ -29,10 +41,10 @@ def targets(agent):
     """What the critics are moved toward, where each target critic is the lower in one state."""
     agent.clock.updates = 1  # past the first update, which copies the actor
     tables = [[99], [10], [40], [2], [4]], [[99], [20], [30], [2], [4]]  # three states, then two actions
-    for target, table in zip(agent.target_critics, tables, strict=False):
+    for target, table in zip(agent.critics.targets, tables, strict=False):
         set_table(target, table)
-    set_table(agent.critics[0], np.zeros((5, 1)))
-    return -agent.update(BATCH)
+    set_table(agent.critics.online[0], np.zeros((5, 1)))
+    return -updated(agent, BATCH)
 
 
 @pytest.fixture
@@ -68,18 +80,20 @@ def test_sac_targets_by_hand(unit_noise):
 def test_an_update_steps_down_the_textbook_losses(name, unit_noise):
     agent = build(name, UNIT_STEP + "agent.tau=0.25", wishes="agent.actor_delay=1 agent.temperature=0.5")
     rng = np.random.default_rng(0)
-    for net in agent.policy.actor, *agent.critics:
+    for net in agent.policy.actor, *agent.critics.online:
         shake(net, rng, 0.1)
-    actor, critics = Twin(agent.policy.actor), [Twin(critic) for critic in agent.critics]
-    old_targets = [snapshot(target) for target in agent.target_critics]
+    actor, critics = Twin(agent.policy.actor), [Twin(critic) for critic in agent.critics.online]
+    old_targets = [snapshot(target) for target in agent.critics.targets]
 
-    errors = agent.update(BATCH)
+    errors = updated(agent, BATCH)
     wanted = critics[0](BATCH.obs, BATCH.action)[:, 0].detach() - errors
     for critic in critics:
         squares = (critic(BATCH.obs, BATCH.action)[:, 0] - wanted) ** 2
         critic.assert_stepped_down((torch.tensor(BATCH.weight) * squares).mean())
 
-    critics = [Twin(critic) for critic in agent.critics]  # the actor climbs the critics as they now are
+    critics = [
+        Twin(critic) for critic in agent.critics.online
+    ]  # the actor climbs the critics as they now are
     if name == "sac":
         mean, log_std = actor(BATCH.obs).chunk(2, dim=1)
         action = (mean + log_std.exp()).tanh()
@@ -92,12 +106,12 @@ def test_an_update_steps_down_the_textbook_losses(name, unit_noise):
     else:
         actor.assert_stepped_down(-critics[0](BATCH.obs, actor(BATCH.obs).tanh()).mean())
         for key, value in snapshot(agent.target_actor).items():
-            expected = 0.75 * actor.weights[key].detach().numpy() + 0.25 * actor.net.state_dict()[key]
+            expected = 0.75 * actor.weights[key].detach().numpy() + 0.25 * snapshot(actor.net)[key]
             np.testing.assert_allclose(value, expected, atol=1e-6)
 
-    for target, old, critic in zip(agent.target_critics, old_targets, agent.critics, strict=True):
+    for target, old, critic in zip(agent.critics.targets, old_targets, agent.critics.online, strict=True):
         for key, value in snapshot(target).items():
-            np.testing.assert_allclose(value, 0.75 * old[key] + 0.25 * critic.state_dict()[key], atol=1e-6)
+            np.testing.assert_allclose(value, 0.75 * old[key] + 0.25 * snapshot(critic)[key], atol=1e-6)
 
 
 def test_a_fixed_temperature_stays():
@@ -107,10 +121,10 @@ def test_a_fixed_temperature_stays():
 
 def test_td3_moves_the_actor_and_the_targets_only_after_the_delay():
     agent, moved = build("td3", "agent.actor_delay=3"), []
-    nets = agent.critics[1], agent.policy.actor, agent.target_actor, agent.target_critics[1]
+    nets = agent.critics.online[1], agent.policy.actor, agent.target_actor, agent.critics.targets[1]
     for agent.clock.updates in range(6):
         before = [snapshot(net)["out.bias"] for net in nets]
-        agent.update(BATCH)
+        updated(agent, BATCH)
         moved.append(
             [(snapshot(net)["out.bias"] != old).any() for net, old in zip(nets, before, strict=True)]
         )
@@ -120,9 +134,9 @@ def test_td3_moves_the_actor_and_the_targets_only_after_the_delay():
 
 def test_twin_critics_start_apart_and_each_target_as_its_critic():
     agent = build("td3")
-    first, second = map(snapshot, agent.critics)
+    first, second = map(snapshot, agent.critics.online)
     assert not any(np.array_equal(first[name], second[name]) for name in first)
-    np.testing.assert_equal([snapshot(target) for target in agent.target_critics], [first, second])
+    np.testing.assert_equal([snapshot(target) for target in agent.critics.targets], [first, second])
 
 
 def silent_ddpg(noise, envs):
@@ -136,7 +150,7 @@ def silent_ddpg(noise, envs):
 @pytest.mark.parametrize(("noise", "kept"), [("gaussian", 0), ("ou", 0.75)])
 def test_exploration_noise_is_centred_and_keeps_what_it_should(noise, kept):
     agent = silent_ddpg(noise, 32)
-    draws = np.array([agent.explore(STATES[[0] * 32]) for _ in range(300)])[20:]
+    draws = np.array([agent.exploration.explore(STATES[[0] * 32]) for _ in range(300)])[20:]
     assert abs(draws.mean()) < 0.01
     assert draws.std() == pytest.approx(0.1 / math.sqrt(1 - kept**2), rel=0.04)
     assert np.corrcoef(draws[:-1].ravel(), draws[1:].ravel())[0, 1] == pytest.approx(kept, abs=0.03)
@@ -146,12 +160,12 @@ def test_ou_noise_starts_afresh_with_each_episode():
     agent = silent_ddpg("ou", 3)
     ending = step(STATES, [0] * 3, terminated=[True, False, False], truncated=[False, True, False])
     agent.observe(STATES, agent.act(STATES), ending)
-    assert agent.drift.any(axis=1).tolist() == [False, False, True]
+    assert agent.exploration.drift.any(axis=1).tolist() == [False, False, True]
     resetting = step(STATES, [0] * 3, valid=[False, True, True])
     agent.observe(STATES, agent.act(STATES), resetting)
-    assert agent.drift.any(axis=1).tolist() == [False, True, True]
+    assert agent.exploration.drift.any(axis=1).tolist() == [False, True, True]
     agent.abandon_episodes()
-    assert not agent.drift.any()
+    assert not agent.exploration.drift.any()
 
 
 @pytest.mark.parametrize("name", ["ddpg", "sac"])
@@ -163,7 +177,7 @@ def test_the_warm_up_spans_the_bounds_and_replay_holds_actions_unstretched(name)
         agent.observe(obs, played[-1], step(obs, [0] * 4))
     assert np.min(played, axis=(0, 1)) == pytest.approx(LOW, abs=0.03)
     assert np.max(played, axis=(0, 1)) == pytest.approx(HIGH, abs=0.03)
-    batch = agent.replay.sample(50, 1, 0.9)
+    batch = agent.replay.buffer.sample(50, 1, 0.9)
     sent = np.array(played)[batch.slots[:, 1], batch.slots[:, 0]]
     np.testing.assert_allclose(batch.action, 2 * (sent - LOW) / (HIGH - LOW) - 1, atol=1e-6)
 
@@ -171,6 +185,6 @@ def test_the_warm_up_spans_the_bounds_and_replay_holds_actions_unstretched(name)
 def test_sac_acts_by_the_distribution_that_it_learns():
     policy = build("sac", network="linear").policy
     set_table(policy.actor, [[0.3, -0.2, -1, -2]] * 3)
-    unsquashed = np.arctanh(policy.choose(STATES[[0] * 5000], Noise(range(5000)), deterministic=False))
+    unsquashed = np.arctanh(policy.draw(STATES[[0] * 5000], Noise(range(5000))))
     assert unsquashed.mean(axis=0) == pytest.approx([0.3, -0.2], abs=0.02)
     assert unsquashed.std(axis=0) == pytest.approx(np.exp([-1, -2]), rel=0.03)

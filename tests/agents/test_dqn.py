@@ -6,10 +6,23 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from rlrun.agents.c51 import project
+from rlrun.agents import dqn
+from rlrun.compiled.dqn import project
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise
-from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, set_table, shake, snapshot, start, step
+from tests.agents.rig import (
+    UNIT_STEP,
+    Twin,
+    build,
+    configure,
+    play,
+    set_table,
+    shake,
+    snapshot,
+    start,
+    step,
+    updated,
+)
 
 PLAIN = "agent.double=false agent.dueling=false agent.target_update=hard agent.target_every=1000 "
 STATES = np.eye(3, dtype=np.float32)
@@ -35,14 +48,14 @@ def test_targets_by_hand(engine, double, targets):
     agent = under_way(f"agent.engine={engine} agent.double={double}", network="linear")
     # The networks disagree on the best action, no value equals its index, and the last step is terminal.
     set_table(agent.policy.net, [[10, 20, 30], [7, 3, 5], [-6, -2, -4]])
-    set_table(agent.target.nets[0], [[50, 60, 70], [4, 8, 9], [-5, 16, 24]])
-    errors = agent.update(sample(STATES, [1, 2, 0], [1, 10, -3], STATES[[1, 2, 0]], [0.5, 0.9, 0]))
+    set_table(agent.target_networks.nets[0], [[50, 60, 70], [4, 8, 9], [-5, 16, 24]])
+    errors = updated(agent, sample(STATES, [1, 2, 0], [1, 10, -3], STATES[[1, 2, 0]], [0.5, 0.9, 0]))
     assert np.float32([20, 5, -6]) - errors == pytest.approx(targets)
 
 
 def test_the_projection_by_hand():
     support = np.float32([-2, 0, 2, 4])
-    chances = np.float32([[0.1, 0.2, 0.3, 0.4]] * 5)
+    probs = np.float32([[0.1, 0.2, 0.3, 0.4]] * 5)
     reward, discount = np.float32([1, 0.5, 0, 2, -9]), np.float32([0.5, 0, 1, 1, 0.5])
     expected = [
         [0, 0.2, 0.6, 0.2],  # the atoms move to 0, 1, 2 and 3
@@ -51,7 +64,9 @@ def test_the_projection_by_hand():
         [0, 0.1, 0.2, 0.7],  # past the top
         [1, 0, 0, 0],  # past the bottom
     ]
-    np.testing.assert_allclose(project(reward, discount, chances, support), expected, atol=1e-6)
+    np.testing.assert_allclose(project(reward, discount, probs, support), expected, atol=1e-6)
+    returns = torch.tensor(reward[:, None] + discount[:, None] * support)
+    np.testing.assert_allclose(dqn.project(returns, torch.tensor(probs), -2, 4), expected, atol=1e-6)
 
 
 @both_engines
@@ -65,15 +80,15 @@ def test_an_update_steps_down_the_textbook_loss(engine, loss, double, dueling):
     )
     rng, rows, support = np.random.default_rng(0), torch.arange(13), torch.arange(-5.0, 6)
     shake(agent.policy.net, rng)
-    shake(agent.target.nets[0], rng)
+    shake(agent.target_networks.nets[0], rng)
     obs, next_obs = rng.normal(size=(2, 13, 3)).astype(np.float32)
     discounts, weights = rng.choice([0, 0.9, 0.81], 13), rng.uniform(0.1, 1, 13)
     batch = sample(obs, rng.integers(3, size=13), 2 * rng.normal(size=13), next_obs, discounts, weights)
     reward, discount, weight = map(torch.tensor, (batch.reward, batch.discount, batch.weight))
     online, target, target_before = (
         Twin(agent.policy.net),
-        Twin(agent.target.nets[0]),
-        snapshot(agent.target.nets[0]),
+        Twin(agent.target_networks.nets[0]),
+        snapshot(agent.target_networks.nets[0]),
     )
 
     def head_of(net, obs):
@@ -99,9 +114,9 @@ def test_an_update_steps_down_the_textbook_loss(engine, loss, double, dueling):
         errors = predicted[:, 0] - wanted
         assert errors.abs().min() < 1 < errors.abs().max()  # both of Huber's branches
 
-    np.testing.assert_allclose(agent.update(batch), errors.detach(), atol=1e-5)
+    np.testing.assert_allclose(updated(agent, batch), errors.detach(), atol=1e-5)
     online.assert_stepped_down((weight * losses).mean())
-    np.testing.assert_equal(snapshot(agent.target.nets[0]), target_before)
+    np.testing.assert_equal(snapshot(agent.target_networks.nets[0]), target_before)
     metrics = agent.metrics()
     assert metrics["loss"] == pytest.approx((weight * losses).mean().item(), rel=1e-5)
     assert metrics["q"] == pytest.approx(q_of(predicted).mean().item(), abs=1e-5)
@@ -114,9 +129,9 @@ ONE_STEP = sample(STATES, [0, 1, 2], [1, 2, 3], STATES, [0.9] * 3)
 def test_a_soft_update_moves_every_weight_and_bias_by_tau(engine):
     agent = under_way(f"agent.engine={engine} agent.target_update=soft agent.tau=0.25")
     shake(agent.policy.net, np.random.default_rng(0))
-    online, target = snapshot(agent.policy.net), snapshot(agent.target.nets[0])
+    online, target = snapshot(agent.policy.net), snapshot(agent.target_networks.nets[0])
     agent.update(ONE_STEP)
-    for name, value in snapshot(agent.target.nets[0]).items():
+    for name, value in snapshot(agent.target_networks.nets[0]).items():
         np.testing.assert_allclose(value, 0.75 * target[name] + 0.25 * online[name], atol=1e-6)
 
 
@@ -129,7 +144,8 @@ def test_a_hard_update_copies_everything_once_in_each_interval(overrides):
         online.pop("norm0.num_batches_tracked", None)  # a count that no output depends on
         agent.update(ONE_STEP)
         if all(
-            np.array_equal(value, agent.target.nets[0].state_dict()[name]) for name, value in online.items()
+            np.array_equal(value, snapshot(agent.target_networks.nets[0])[name])
+            for name, value in online.items()
         ):
             copied_at.append(steps)
     assert copied_at == [100, 230, 301]
@@ -142,7 +158,7 @@ def test_the_target_starts_from_weights_that_were_loaded(engine, update):
     shake(agent.policy.net, np.random.default_rng(0))
     loaded = snapshot(agent.policy.net)
     agent.update(ONE_STEP)
-    np.testing.assert_equal(snapshot(agent.target.nets[0]), loaded)
+    np.testing.assert_equal(snapshot(agent.target_networks.nets[0]), loaded)
 
 
 @pytest.mark.parametrize("envs", [1, 4, 20])
@@ -176,7 +192,7 @@ def test_every_combination_of_switches_trains(on, n_step):
 def test_epsilon_is_the_share_of_random_actions():
     agent = build("dqn", "schedule.epsilon.shape=constant schedule.epsilon.start=0.3", network="linear")
     set_table(agent.policy.net, [[0, 1, 0]] * 3)
-    agent.rule.noise = Noise(range(10_000))
+    agent.exploration.noise = Noise(range(10_000))
     actions = agent.act(STATES[[0] * 10_000])
     assert np.bincount(actions) / 10_000 == pytest.approx([0.1, 0.8, 0.1], abs=0.015)
 
@@ -186,23 +202,23 @@ def test_noisy_layers_explore_in_place_of_epsilon():
     chosen = set()
     for _ in range(30):
         actions = agent.act(STATES[[0] * 4])
-        assert (actions == agent.policy.q_values(STATES[:1]).argmax()).all()
+        assert (actions == agent.policy.action_values(STATES[:1]).argmax()).all()
         chosen.add(actions[0])
     assert len(chosen) > 1
 
 
 def test_errors_become_priorities_and_beta_rises_to_one():
     loop = start(configure("dqn", "agent.replay.prioritised=true agent.replay.beta=0.4 train.steps=160"))
-    replay = play(loop, 80).agent.replay
+    replay = play(loop, 80).agent.replay.buffer
     assert replay.beta == pytest.approx(0.7)
     assert len(np.unique(replay.tree[len(replay.tree) // 2 :])) > 8
-    assert play(loop).agent.replay.beta == 1
+    assert play(loop).agent.replay.buffer.beta == 1
 
 
 def test_clipping_changes_what_is_learned_from_but_not_the_reported_return():
     loop = play(start(configure("dqn", "env.id=tests.toys:Wage-v0 agent.reward_clip=0.25")), 32)
     assert list(loop.recent_returns) == [8] * 4
-    assert (loop.agent.replay.sample(20, 1, 0.9).reward == 0.25).all()
+    assert (loop.agent.replay.buffer.sample(20, 1, 0.9).reward == 0.25).all()
 
 
 def test_normalised_batches_use_the_latest_scales_of_valid_rows():

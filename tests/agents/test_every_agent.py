@@ -6,23 +6,25 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
-from rlrun.agents.actor_critic import PolicyGradientAgent
-from rlrun.agents.critics import ContinuousAgent
+from rlrun import SAC, TD3
+from rlrun.agents.actor_critic import ActorCritic
 from rlrun.agents.dqn import DQN
 from rlrun.agents.independent import Independent
 from rlrun.agents.maddpg import MADDPG
-from rlrun.agents.qmix import QMix
+from rlrun.agents.qmix import QMix, players_q
 from rlrun.agents.tabular import TablePolicy
 from rlrun.config.check import check
 from rlrun.config.fit import Mismatch
-from rlrun.envs.joint import Joint
+from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.streams import Noise
 from rlrun.training import archive, checkpoint
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import (
     AGENTS,
     RULES,
+    Twin,
     agent_class,
     assert_resumes_exactly,
     configure,
@@ -85,22 +87,24 @@ def configured(case, overrides="", wishes=""):
     return config
 
 
+@torch.no_grad()
 def state_values(agent, obs):
-    if isinstance(agent.setup.obs_space, Joint):
+    if isinstance(agent.setup.obs_space, MultiAgentSpace):
         obs = np.stack([obs, obs], axis=1)
     if isinstance(agent, Independent):
-        return state_values(agent.each, agent.setup.joint.named_rows(obs))
-    if isinstance(agent, QMix):
-        return agent.best_total(obs, [agent.policy.net, *agent.mixing])
-    if isinstance(agent, MADDPG):
-        return agent.critics[1].predict(agent.critic_input(1, obs, agent.explore(obs)))[:, 0]
+        return state_values(agent.each, agent.setup.team.rows_with_ids(obs))
     if isinstance(agent, DQN) or isinstance(agent.policy, TablePolicy):
-        return agent.policy.q_values(obs).max(axis=1)
-    if isinstance(agent, PolicyGradientAgent):
-        return agent.policy.values(obs)
-    assert isinstance(agent, ContinuousAgent), "say here how to read this agent's value function"
-    critic = agent.critics[0]
-    return critic(critic.tensor(obs), critic.tensor(agent.explore(obs))).detach().numpy()[:, 0]
+        return agent.policy.action_values(obs).max(axis=1)
+    if isinstance(agent.policy, ActorCritic):
+        return agent.policy.state_values(obs)
+    if isinstance(agent, QMix):
+        q = players_q(Twin(agent.policy.net), torch.tensor(obs))
+        return agent.total(q, q.argmax(2), torch.tensor(obs), None, list(map(Twin, agent.mixer))).numpy()
+    obs, actions = torch.tensor(obs), torch.tensor(agent.exploration.explore(obs))
+    if isinstance(agent, MADDPG):
+        return Twin(agent.critics[1])(agent.critic_input(1, obs, actions))[:, 0].numpy()
+    assert isinstance(agent, SAC | TD3), "say here how to read this agent's value function"
+    return agent.critics.first_q(obs, actions).numpy()
 
 
 @pytest.mark.parametrize("case", long_cases(LEARNERS))
@@ -166,11 +170,11 @@ def test_a_checkpoint_reloads_to_the_same_actions(case, tmp_path):
     stored = checkpoint.load(tmp_path / "policy")
     # Under another seed, whatever the file lacked would start differently.
     elsewhere = check(stored.config | {"seed": 99})
-    loaded = elsewhere.agent.Policy(elsewhere.setup)
+    loaded = elsewhere.new_policy()
     stored.load_into(loaded)
 
     if getattr(config.setup.settings, "noisy", False):  # a stored policy plays by its mean weights
-        for noise in loop.agent.policy.net.module.buffers():
+        for noise in loop.agent.policy.net.buffers():
             noise.zero_()
     obs = np.random.default_rng(0).normal(size=(200, *config.setup.obs_space.shape)).astype(np.float32)
     for deterministic in True, False:

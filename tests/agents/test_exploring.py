@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.agents.explore.rule import epsilon_greedy
+from rlrun.agents.explore.strategy import epsilon_greedy, learned_tables
 from rlrun.config.compose import compose
 from rlrun.streams import Noise
 from rlrun.training import archive
+from rlrun.training.evaluation import greedy
 from tests.agents.rig import (
     UNIT_STEP,
     Twin,
@@ -70,7 +71,7 @@ def test_sarsa_keeps_off_the_cliffs_edge_and_q_learning_walks_it():
         words += "env.options.living_cost=0.01 "
         words += "schedule.epsilon.shape=constant schedule.epsilon.start=0.3 agent.gamma=0.99"
         loop = play(start(compose([*words.split(), "env.options.map=['.....','.....','sxxxf']"])))
-        return loop.yardstick.world.with_arrows(loop.yardstick.actions(loop.agent.policy))
+        return loop.envs.evaluator.evaluation(greedy(loop.agent.policy))[1]["policy_map"]
 
     assert path("q_learning")[1].startswith("→→→→")
     safe = path("sarsa")
@@ -105,7 +106,7 @@ def test_softmax_draws_by_the_formula_and_combines_with_epsilon(epsilon):
     ("of", "count"), [("state", 9), ("state_action", 4), ("next_state", 25), ("next_state_action", 16)]
 )
 def test_the_reward_bonuses(of, count):
-    rule = table_agent(f"explore.of={of} explore.weight=2", explore="count").rule
+    rule = table_agent(f"explore.of={of} explore.weight=2", explore="count").exploration
     rule.visits[:2] = [[3, 4, 2], [8, 16, 1]]
     assert see(rule, 0, 1, 5, 1).reward.tolist() == [5 + 2 / (math.sqrt(count) + 1)]
     assert rule.visits.tolist() == [[3, 5, 2], [8, 16, 1], [0, 0, 0]]
@@ -115,7 +116,7 @@ def test_the_reward_bonuses(of, count):
 def test_a_bonus_is_in_replay_and_not_in_the_returns():
     loop = play(start(configure("dqn", "env.id=tests.toys:Wage-v0", explore="count")), 64)
     assert set(loop.recent_returns) == {8}
-    assert (loop.agent.replay.sample(20, 1, 0.9).reward > 1).all()
+    assert (loop.agent.replay.buffer.sample(20, 1, 0.9).reward > 1).all()
 
 
 @pytest.mark.parametrize(
@@ -126,14 +127,14 @@ def test_a_bonus_is_in_replay_and_not_in_the_returns():
     ],
 )
 def test_the_action_bonuses_and_their_schedule(name, unvisited, bonuses):
-    rule = table_agent("explore.weight=4 schedule.bonus.shape=linear", explore=name).rule
+    rule = table_agent("explore.weight=4 schedule.bonus.shape=linear", explore=name).exploration
     rule.visits[0], rule.clock.steps = [0, 3, 8], 500  # half of the budget
     expected = 10 + 2 * np.array([bonuses, [unvisited] * 3])
     assert rule.scores(np.full((2, 3), 10.0), STATES[:2]) == pytest.approx(expected)
 
 
 def test_an_e_table_learns_by_sarsa_with_no_reward():
-    rule = table_agent("explore.lr=0.2 explore.gamma=0.9", explore="evalue").rule
+    rule = table_agent("explore.lr=0.2 explore.gamma=0.9", explore="evalue").exploration
     see(rule, 1, 2, 7, 0, terminated=True)
     see(rule, 0, 0, 7, 1)
     see(rule, 1, 2, 7, 0, terminated=True)
@@ -147,13 +148,13 @@ def test_with_no_discount_an_e_table_counts_visits_however_many():
     words = "agent=q_learning env=chain ~preset explore=evalue explore.gamma=0 "
     words += "env.options.length=3 env.num_envs=20"
     loop = play(start(compose(words.split())), 12 * 2000)
-    tables = loop.yardstick.tables(loop.agent)
+    tables = learned_tables(loop.agent, loop.envs.observations) | {"visits": loop.envs.visits}
     assert tables["visits"].max() > 10_000  # 0.8 to this power is 0 in floating point
     np.testing.assert_allclose(tables["e_counts"], tables["visits"], rtol=0, atol=1e-6)
 
 
 def counted(overrides, counts=(0, 4, 16)):
-    rule = table_agent(f"explore.weight=2 {overrides}", explore="evalue").rule
+    rule = table_agent(f"explore.weight=2 {overrides}", explore="evalue").exploration
     rule.counter.log_e[0], rule.clock.steps = np.log(0.8) * np.array(counts), 100
     return rule
 
@@ -187,7 +188,7 @@ def test_lll_visits_each_action_as_often_as_its_random_rule_would(on, expected):
     actions = []
     for _ in range(200):
         actions.append(agent.act(STATES[:1])[0])
-        see(agent.rule, 0, actions[-1], 0, 1, terminated=True)
+        see(agent.exploration, 0, actions[-1], 0, 1, terminated=True)
     assert shares(actions) == pytest.approx(expected, abs=0.011)  # random draws would stray by 0.03
 
 
@@ -196,7 +197,7 @@ def test_an_e_network_starts_at_a_half_and_steps_down_its_loss(engine):
     own = UNIT_STEP.replace("agent.", "explore.network.").replace("lr=1", "lr=0.999999")
     counter = build(
         "dqn", f"agent.engine={engine} explore.counter=network {own}", explore="evalue"
-    ).rule.counter
+    ).exploration.counter
     assert (counter.values(STATES) == 0.5).all() and (counter.counts(STATES) == 0).all()
     rng = np.random.default_rng(0)
     shake(counter.net, rng)
@@ -222,8 +223,8 @@ def test_an_e_network_starts_at_a_half_and_steps_down_its_loss(engine):
 def test_pretraining_fits_q_to_zero(words):
     def size(pretrain):
         loop = start(compose([*words.split(), "~preset", f"agent.pretrain={pretrain}"]))
-        obs = loop.obs if loop.yardstick is None else loop.envs.observations
-        return np.square(loop.agent.policy.q_values(obs)).mean()
+        obs = loop.envs.observations if loop.config.env.exact else loop.obs
+        return np.square(loop.agent.policy.action_values(obs)).mean()
 
     assert size(True) < 2e-6 and size(False) > 1e-3
 

@@ -22,7 +22,7 @@ def test_the_compiled_networks_compute_what_the_library_does():
 
 def test_grown_networks_in_several_species_resume_exactly(tmp_path):
     config = configure("neat", GROWING + " agent.threshold=1 agent.stagnation=2")
-    assert play(start(config), 1000).agent.breeder.figures()["species"] > 1
+    assert play(start(config), 1000).agent.breeder.metrics()["species"] > 1
     assert_resumes_exactly(config, tmp_path, stop_at=1040, end=2000)
 
 
@@ -31,7 +31,7 @@ def test_it_resumes_exactly_while_some_episodes_of_a_wave_have_ended(tmp_path):
         ["agent=neat", "env=cartpole", "env.vectorised=false", "agent.population=8", "env.num_envs=24"]
     )
     loop = start(config)
-    while not (loop.clock.updates and 0 < loop.agent.playing.sum() < 20):
+    while not (loop.clock.updates and 0 < loop.agent.active_envs.sum() < 20):
         play(loop, loop.clock.steps + 1)
     assert_resumes_exactly(config, tmp_path, stop_at=loop.clock.steps, end=loop.clock.steps + 6000)
 

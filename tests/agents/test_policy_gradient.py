@@ -7,9 +7,8 @@ import pytest
 import torch
 from torch.distributions import Categorical, Independent, Normal
 
-from rlrun.agents.actor_critic import explained_variance
-from rlrun.agents.ppo import clipped_loss
-from rlrun.replay.rollout import Experience
+from rlrun.compiled.policy_gradient import clipped_loss
+from rlrun.replay.rollout import Experience, explained_variance
 from rlrun.streams import Noise
 from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, set_table, shake, start, step
 from tests.toys import HIGH, LOW
@@ -30,7 +29,7 @@ def test_an_update_steps_down_the_textbook_loss(name, shared, normalise, actions
     )
     rng, policy, twins = np.random.default_rng(0), agent.policy, {}
     for part in "actor", "critic", "log_std":
-        if net := getattr(policy, part):
+        if (net := getattr(policy, part)) is not None:
             shake(net, rng, 0.2)
             twins[part] = Twin(net)
     obs = rng.normal(size=(21, 3)).astype(np.float32)
@@ -40,7 +39,7 @@ def test_an_update_steps_down_the_textbook_loss(name, shared, normalise, actions
         action, choices = rng.integers(3, size=21), Categorical(logits=outputs)
     else:
         action = rng.normal(size=(21, 2)).astype(np.float32)
-        choices = Independent(Normal(outputs, (twins["log_std"].weights["out.bias"] - 0.25).exp()), 1)
+        choices = Independent(Normal(outputs, (twins["log_std"].weights["bias"] - 0.25).exp()), 1)
     log_prob = choices.log_prob(torch.tensor(action))
     shift, advantage, target = rng.normal(size=(3, 21)).astype(np.float32)
     batch = Experience(obs, action, np.float32(log_prob.detach().numpy() + 0.3 * shift), advantage, target)
@@ -58,8 +57,6 @@ def test_an_update_steps_down_the_textbook_loss(name, shared, normalise, actions
     loss = policy_loss + 0.7 * value_loss - 0.3 * entropy
 
     agent.update(batch)
-    if log_std := twins.get("log_std"):
-        del log_std.weights["out.weight"]  # its input is always zero
     for twin in twins.values():
         twin.assert_stepped_down(loss)
     metrics = agent.metrics()
@@ -118,17 +115,17 @@ MOVES = [
 def test_advantages_by_hand(gae_lambda, advantages):
     batch = learned_from("a2c", f"agent.gae_lambda={gae_lambda}", MOVES)
     assert batch.advantage.tolist() == advantages
-    assert (batch.target - batch.advantage).tolist() == [10, 20, 10, 20, 10]
+    assert (batch.returns - batch.advantage).tolist() == [10, 20, 10, 20, 10]
 
 
 @pytest.mark.parametrize(("flag", "target"), [("terminated", 4), ("truncated", 24)])
 def test_an_end_on_the_last_step_of_a_rollout(flag, target):
-    assert learned_from("a2c", "", [(1, 4, 2, {flag: True})]).target.tolist() == [target]
+    assert learned_from("a2c", "", [(1, 4, 2, {flag: True})]).returns.tolist() == [target]
 
 
 def test_a_row_that_only_resets_is_not_learned_from():
     moves = [MOVES[1], (2, 99, 0, {"valid": False}), MOVES[4]]
-    assert learned_from("a2c", "agent.gae_lambda=1", moves).target.tolist() == [22, 15]
+    assert learned_from("a2c", "agent.gae_lambda=1", moves).returns.tolist() == [22, 15]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +134,7 @@ def test_a_row_that_only_resets_is_not_learned_from():
 )
 def test_reinforce_returns_by_hand(baseline, returns, advantages):
     batch = learned_from("reinforce", f"agent.baseline={baseline}", MOVES[:4])
-    assert batch.target.tolist() == returns
+    assert batch.returns.tolist() == returns
     assert batch.advantage.tolist() == advantages
 
 
@@ -176,7 +173,7 @@ def test_each_ppo_epoch_uses_every_step_once(batch_size, sizes):
     play(loop, 24)
     assert [len(batch.obs) for batch in batches] == sizes * 3
     epochs = np.concatenate([batch.action[:, 0] for batch in batches]).reshape(3, 24)
-    assert (np.sort(epochs) == np.sort(loop.agent.rollout.actions[..., 0], axis=None)).all()
+    assert (np.sort(epochs) == np.sort(loop.agent.rollouts.buffer.actions[..., 0], axis=None)).all()
     assert (epochs[0] != epochs[1]).any()
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.agents.mixers import Monotonic
+from rlrun.compiled.qmix import mix
 from rlrun.config.fit import Mismatch
 from rlrun.replay.uniform import Sample
 from rlrun.training.evaluation import evaluate
-from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, shake, start
+from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, shake, snapshot, start, updated
 
 ENGINES = ["compiled", "torch"]
 UNEVEN = "env.id=tests.teams:Uneven env.picture_size=4 "
@@ -27,15 +27,15 @@ def made_up(agent, rng, actions, rewards):
 def test_a_team_steps_down_its_loss(name, engine, double):
     words = f"agent.engine={engine} agent.double={double} agent.target_update=hard agent.mixer_width=5"
     agent, rng = build(name, UNEVEN + UNIT_STEP + words), np.random.default_rng(0)
-    for net in [agent.policy.net, *agent.mixing, *agent.target.nets]:
+    for net in [agent.policy.net, *agent.mixer, *agent.target_networks.nets]:
         shake(net, rng, 0.1)
     batch = made_up(agent, rng, rng.integers(4, size=(6, 2)), rng.normal(size=6))
     for obs in batch.obs, batch.next_obs:
         obs[..., -4:] = rng.random((6, 2, 4)) < 0.6
         obs[::2, 1, -4:] = 0  # out of play
     online, target = (
-        [Twin(net) for net in [agent.policy.net, *agent.mixing]],
-        list(map(Twin, agent.target.nets)),
+        [Twin(net) for net in [agent.policy.net, *agent.mixer]],
+        list(map(Twin, agent.target_networks.nets)),
     )
 
     def q(net, obs):
@@ -56,7 +56,7 @@ def test_a_team_steps_down_its_loss(name, engine, double):
     wanted = torch.tensor(batch.reward) + torch.tensor(batch.discount) * total(target, batch.next_obs, best)
     errors = total(online, batch.obs, torch.tensor(batch.action)) - wanted.detach()
 
-    assert agent.update(batch) == pytest.approx(errors.detach().numpy(), abs=1e-4)
+    assert updated(agent, batch) == pytest.approx(errors.detach().numpy(), abs=1e-4)
     for twin in online:
         twin.assert_stepped_down((torch.tensor(batch.weight) * errors**2).mean())
 
@@ -64,10 +64,10 @@ def test_a_team_steps_down_its_loss(name, engine, double):
 def test_the_mixer_never_falls_as_a_value_rises():
     rng = np.random.default_rng(0)
     q, outputs = rng.normal(size=(500, 4)), [rng.normal(size=(500, 6 * 8)), rng.normal(size=(500, 1))]
-    total, backward = Monotonic.mix(q, outputs)
+    total, backward = mix(q, outputs)
     assert (backward(np.ones(500))[0] >= 0).all()
     for player in np.eye(4):
-        assert (Monotonic.mix(q + player * rng.random((500, 1)), outputs)[0] > total).all()
+        assert (mix(q + player * rng.random((500, 1)), outputs)[0] > total).all()
 
 
 @pytest.mark.parametrize(("name", "earns"), [("qmix", 8), ("vdn", 7)])
@@ -115,7 +115,7 @@ def test_maddpg_steps_down_its_losses(engine, sees):
 
 def test_maddpgs_players_start_apart():
     first, second = build("maddpg").policy.actors
-    assert not np.array_equal(first.state_dict()["out.weight"], second.state_dict()["out.weight"])
+    assert not np.array_equal(snapshot(first)["out.weight"], snapshot(second)["out.weight"])
 
 
 @pytest.mark.parametrize(
@@ -135,14 +135,14 @@ def test_masks_are_kept_to_and_players_can_leave(name, words):
     loop = play(start(config))  # the task itself fails on a masked action
     assert evaluate(loop.agent.policy, config)["metrics"] == {"players/a": 3 + 2 + 2, "players/b": 1}
     if name == "dqn":  # nothing follows the step on which b leaves
-        q = loop.agent.policy.each.q_values(config.setup.joint.named_rows(loop.envs.reset([0] * 4)))
+        q = loop.agent.policy.each.action_values(config.setup.team.rows_with_ids(loop.envs.reset([0] * 4)))
         assert q[1] == pytest.approx([0, 1, -np.inf, -np.inf], abs=0.1)
 
 
 def test_random_play_is_even_over_the_allowed_actions():
     config = configure("random", UNEVEN + "eval.episodes=400", pair=True)
-    figures = evaluate(start(config).agent.policy, config)["metrics"]
-    assert figures == pytest.approx({"players/a": 1.5 + 1 + 1, "players/b": 0.5}, rel=0.15)
+    metrics = evaluate(start(config).agent.policy, config)["metrics"]
+    assert metrics == pytest.approx({"players/a": 1.5 + 1 + 1, "players/b": 0.5}, rel=0.15)
 
 
 def test_an_agent_that_knows_no_masks_is_refused():

@@ -48,7 +48,7 @@ def test_every_kind_of_policy_is_exported(words):
 
     policy, config = trained(words)
     if "noisy" in words:  # a stored policy plays by its mean weights
-        state, policy = policy.state_dict(), config.agent.Policy(config.setup)
+        state, policy = policy.state_dict(), config.new_policy()
         policy.load_state_dict(state)
     exported = export(policy, config)
     assert exported.agreement >= 0.999
@@ -57,10 +57,10 @@ def test_every_kind_of_policy_is_exported(words):
 
 
 def test_an_export_that_acts_otherwise_is_not_kept(monkeypatch):
-    from rlrun.export import graphs
+    from rlrun.agents.normalisers import ObsNormaliser
     from rlrun.export.model import export
 
-    monkeypatch.setattr(graphs, "_scaled", lambda policy, obs: obs)
+    monkeypatch.setattr(ObsNormaliser, "on_tensors", lambda self, obs: obs)
     with pytest.raises(RunError, match="of the policy's own actions"):
         export(*trained(SCALED + "agent=ppo env=pendulum"))
 

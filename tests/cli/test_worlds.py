@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from rlrun.agents.schedules import Clock
-from rlrun.envs.base import Solved
+from rlrun.envs.spec import Solved
+from rlrun.envs.statistics import Episode
 from rlrun.training import trajectories
-from rlrun.training.solved import Referee
-from rlrun.training.tally import Episode
+from rlrun.training.solved import SolvedCriterion
 from tests.commands import TINY, client
 
 pytestmark = pytest.mark.slow
@@ -46,11 +46,11 @@ def test_a_run_stops_when_solved_and_shows_what_it_learned(cli, tmp_path):
 
 @pytest.mark.parametrize(("by", "episode"), [("mean", 5), ("each", 9)])
 def test_solving_by_returns_needs_a_full_window(by, episode):
-    referee, clock = Referee(Solved(by, episodes=3, goal=10), None), Clock(0)
+    solved, clock = SolvedCriterion(Solved(by, episodes=3, goal=10), None), Clock(0)
     for earned in 25, 0, 0, 20, 10, 9, 10, 10, 10, 0:
         clock.episodes += 1
-        referee.watch([Episode(0, earned, 1, False, {})], None, clock)
-    assert referee.solved_at["episode"] == episode
+        solved.watch([Episode(0, earned, 1, False, {})], None, clock)
+    assert solved.at["episode"] == episode
 
 
 @pytest.mark.parametrize(

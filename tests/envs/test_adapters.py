@@ -7,10 +7,11 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sequence, Tuple
 from gymnasium.vector import AutoresetMode
 
-from rlrun.envs.base import EnvSpec, StateLost
-from rlrun.envs.game import GameSpec
-from rlrun.envs.gym import GymSpec
-from rlrun.envs.singles import Singles
+from rlrun.envs.base import StateLost
+from rlrun.envs.builtin.game import GameSpec
+from rlrun.envs.gym.spec import GymSpec
+from rlrun.envs.gym.sync import SyncEnvs
+from rlrun.envs.spec import EnvSpec
 from rlrun.envs.stack import Stacked
 from rlrun.errors import RunError, UserError
 from tests.envs.counter import Counter, Echo, Walk
@@ -75,7 +76,7 @@ def test_a_frame_stack_holds_nothing_of_the_episode_before(mode):
 
 def test_a_restart_leaves_the_other_stacks_and_the_last_step_alone():
 
-    envs = Stacked(Singles([Counter(1), Counter(5)], EnvSpec()), 2)
+    envs = Stacked(SyncEnvs([Counter(1), Counter(5)], EnvSpec()), 2)
     envs.reset([0, 1])
     step = envs.step(np.zeros(2, np.int64), np.ones(2, bool))
     assert envs.restart(step).tolist() == [[[2, 0], [2, 0]], [[1, 0], [1, 1]]]
@@ -99,13 +100,13 @@ def test_frame_skip_keeps_the_time_limit_in_frames():
 def test_figures_are_the_numbers_in_info():
     envs = counter()
     transitions(envs, 2)
-    assert envs.figures(0) == {"steps": 2}
+    assert envs.metrics(0) == {"steps": 2}
 
 
 def echo(observation_space=None, obs=0, action_space=None):
     observation_space = Discrete(2) if observation_space is None else observation_space
     env = Echo(observation_space, obs, Discrete(2) if action_space is None else action_space)
-    return env, Singles([env], EnvSpec())
+    return env, SyncEnvs([env], EnvSpec())
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,7 @@ def wander(envs, steps):
 
 def walks(action_space, **options):
     return Stacked(
-        Singles([Walk(action_space, **options) for _ in range(3)], EnvSpec(max_episode_steps=9)), 2
+        SyncEnvs([Walk(action_space, **options) for _ in range(3)], EnvSpec(max_episode_steps=9)), 2
     )
 
 

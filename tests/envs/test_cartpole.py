@@ -4,8 +4,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rlrun.envs.cartpole import CartPoles
-from rlrun.envs.gym import GymSpec
+from rlrun.envs.gym.cartpole import CartPoles
+from rlrun.envs.gym.spec import GymSpec
 from rlrun.errors import RunError
 
 

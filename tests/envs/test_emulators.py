@@ -28,7 +28,9 @@ def built(name, *words, purpose="eval"):
 
 
 def emulators():
-    return [child for child in psutil.Process().children() if "rlrun.envs.emulator" in child.cmdline()]
+    return [
+        child for child in psutil.Process().children() if "rlrun.envs.emulators.worker" in child.cmdline()
+    ]
 
 
 @pytest.mark.parametrize(("agent", "env"), [("dqn", "atari"), ("a2c", "retro"), ("ppo", "doom")])

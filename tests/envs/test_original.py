@@ -10,9 +10,9 @@ import pytest
 
 import rlrun
 from rlrun.cli.main import main
+from rlrun.envs.builtin.registered import game_spec
 from rlrun.envs.ids import GAMES
-from rlrun.envs.ple import PleSpec
-from rlrun.envs.registered import game_spec
+from rlrun.envs.ple.spec import PleSpec
 from rlrun.errors import RunError, UserError
 from tests.envs.test_adapters import wander
 

@@ -14,9 +14,9 @@ import rlrun
 from rlrun.cli.main import main
 from rlrun.config.check import env_spec
 from rlrun.config.library import Library
-from rlrun.envs.gym import GymSpec
+from rlrun.envs.builtin.registered import game_spec
+from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.ids import GAMES
-from rlrun.envs.registered import game_spec
 from tests.envs.test_adapters import wander
 
 

@@ -34,7 +34,7 @@ def episode(policy, config):
 )
 def test_a_video_shows_the_episode(name, suffix, tmp_path):
     config = compose(["agent=random", f"env={name.lower()}", "env.max_episode_steps=6", "env.frame_skip=2"])
-    policy, path = config.agent.Policy(config.setup), tmp_path / f"film{suffix}"
+    policy, path = config.new_policy(), tmp_path / f"film{suffix}"
     expected = episode(policy, config).astype(int)
     assert record(policy, config, path, 100) == len(expected) > 1
 

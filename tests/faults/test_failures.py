@@ -77,7 +77,7 @@ def test_a_dead_emulator_leaves_no_process(cli, tmp_path):
     try:
         wait_until(lambda: list(tmp_path.glob("outputs/runs/*/run.json")))
         helpers = psutil.Process(command.pid).children(recursive=True)
-        next(each for each in helpers if "rlrun.envs.emulator" in each.cmdline()).kill()
+        next(each for each in helpers if "rlrun.envs.emulators.worker" in each.cmdline()).kill()
     finally:
         _, said = finish(command, 1)
     assert "an emulator's process died" in said and "Traceback" not in said

@@ -71,7 +71,7 @@ def test_a_resume_never_starts_over_or_takes_a_state_that_is_not_the_runs(cli, f
 
 
 def gym(id, **options):
-    return {"name": "gym", "_target_": "rlrun.envs.gym.GymSpec", "id": id, "options": options}
+    return {"name": "gym", "_target_": "rlrun.envs.gym.spec.GymSpec", "id": id, "options": options}
 
 
 TRAPS = {
@@ -88,9 +88,9 @@ TRAPS = {
     "a level's game": {"train.levels": [{"env": {"game": "trap.Thing"}}]},
     "a program": {
         "env": gym("VizdoomBasic-v1", vizdoom_path="sh")
-        | {"_target_": "rlrun.envs.console.ConsoleSpec", "console": "doom"}
+        | {"_target_": "rlrun.envs.emulators.console.ConsoleSpec", "console": "doom"}
     },
-    "a function of ours": {"env": gym("rlrun:train") | {"_target_": "rlrun.envs.zoo.PettingZooSpec"}},
+    "a function of ours": {"env": gym("rlrun:train") | {"_target_": "rlrun.envs.zoo.spec.PettingZooSpec"}},
     "an interpolation": {"agent.lr": "${hydra:runtime.cwd}"},
 }
 

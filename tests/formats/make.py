@@ -57,7 +57,8 @@ RUNS = {
     "board": f"agent=ppo {OWN_ENV}Board-v0 network=mlp agent.batch_size=8 {NET}",
     "masked": f"agent=dqn {OWN_ENV}Masked-v0 {REPLAY}",
     "masked_players": f"agent=qmix {UNEVEN} agent.mixer_width=2 {REPLAY}",
-    "torch_ppo": f"agent=ppo env=pendulum agent.engine=torch agent.batch_size=8 {NET} tracking.trajectories=true",
+    "torch_ppo": f"agent=ppo env=pendulum agent.engine=torch agent.batch_size=8 {NET} "
+    "tracking.trajectories=true",
     "torch_qmix": f"agent=qmix env=rideshare agent.engine=torch agent.mixer_width=2 {REPLAY}",
     "torch_maddpg": f"agent=maddpg env=tennis agent.engine=torch agent.replay.prioritised=true {REPLAY}",
     "ddpg": f"agent=ddpg env=pendulum agent.noise=ou {REPLAY}",

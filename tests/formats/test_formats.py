@@ -1,5 +1,6 @@
 """What each released format has stored still opens, whole."""
 
+import functools
 import json
 import math
 import tarfile
@@ -8,16 +9,31 @@ from pathlib import Path
 import pytest
 
 import rlrun
+from rlrun.agents.explore.strategy import Strategy
 from rlrun.config.check import check
-from rlrun.config.overrides import flattened
+from rlrun.envs.spec import EnvSpec
+from rlrun.settings import import_class
 from rlrun.tracking import folder
-from rlrun.training import archive, checkpoint
+from rlrun.training import archive, checkpoint, migrations
 from tests.agents.rig import play, start
 from tests.commands import client
+from tests.formats.make import continued
+from tests.snapshots.test_snapshots import assert_same_policy
 
+RELEASED = 1  # the latest format that a release has written
 PLACES = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/expected.json")}
 EXPECTED = {format: json.loads((place / "expected.json").read_text()) for format, place in PLACES.items()}
 WHOLE = [format for format in PLACES if "checkpoint" in EXPECTED[format]]  # the others hold runs alone
+RELEASED_TARGETS = """
+    agents.a2c.A2C agents.baselines.Greedy agents.baselines.RoundRobin agents.baselines.Scripted
+    agents.ddpg.DDPG agents.dqn.DQN agents.maddpg.MADDPG agents.neat.NEAT agents.ppo.PPO agents.qmix.QMix
+    agents.random.Random agents.reinforce.Reinforce agents.sac.SAC agents.tabular.QLearning
+    agents.tabular.Sarsa agents.tabular.ValueIteration agents.explore.counts.CountBonus
+    agents.explore.counts.UCB1 agents.explore.counts.UCB2 agents.explore.evalues.EValues
+    agents.explore.exploration.Rule agents.explore.exploration.Softmax envs.atari.AtariSpec envs.console.ConsoleSpec
+    envs.game.GameSpec envs.gym.GymSpec envs.ple.PleSpec envs.rideshare.RideshareSpec envs.rps.RPSSpec
+    envs.tennis.TennisSpec envs.world.WorldSpec envs.zoo.PettingZooSpec
+""".split()  # noqa: SIM905
 
 
 def unpack(format, into):
@@ -26,9 +42,14 @@ def unpack(format, into):
     return into / "outputs"
 
 
-def test_every_format_so_far_has_its_fixtures():
-    assert archive.FORMAT == folder.FORMAT
-    assert sorted({int(name.partition("-")[0]) for name in PLACES}) == list(range(1, archive.FORMAT + 1))
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    return functools.cache(lambda format: unpack(format, tmp_path_factory.mktemp("outputs")))
+
+
+def test_every_released_format_has_its_fixtures():
+    assert folder.FORMAT - RELEASED in (0, 1)  # at most one is still being worked on
+    assert sorted({int(name.partition("-")[0]) for name in PLACES}) == list(range(1, RELEASED + 1))
 
 
 @pytest.mark.parametrize("format", WHOLE)
@@ -41,31 +62,53 @@ def test_a_checkpoint_on_its_own(format):
     assert rlrun.evaluate(path)["returns"] == expected["runs"]["dqn"]["returns"]
 
 
-def names(state):
-    """PyTorch's generator is saved whenever anything in the process has imported it."""
-    return set(flattened(state, lists=True)) - {"global_random.torch"}
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("format", "name"), [(each, name) for each in PLACES for name in EXPECTED[each]["runs"]]
 )
-def test_a_run_scores_as_it_did_and_all_its_state_is_taken_up(format, name, tmp_path):
+def test_a_run_scores_as_it_did_and_goes_on_as_it_would_have(format, name, unpacked):
     expected = EXPECTED[format]["runs"][name]
-    path = unpack(format, tmp_path) / "runs" / expected["folder"]
-    assert rlrun.evaluate(path)["returns"] == pytest.approx(expected["returns"], rel=1e-3, abs=1e-3)
+    path = unpacked(format) / "runs" / expected["folder"]
+    returns = rlrun.evaluate(path, allow_import=True)["returns"]
+    assert returns == pytest.approx(expected["returns"], rel=1e-3, abs=1e-3)
 
+    header, as_written = archive.read(path / "resume.safetensors")
+    assert archive.sha256(as_written["policy"]) == expected["weights_sha256"]
     saved = checkpoint.load(path / "resume.safetensors")
-    config = check(saved.config)
-    resumed = start(config)
-    assert resumed.resume(saved.training["loop"])
-    assert archive.sha256(resumed.policy_state()) == expected["weights_sha256"]
-    fresh = play(start(config))
-    fresh.agent.metrics()  # as a run does before its last save
-    # A renamed attribute would come back under a name that nothing uses.
-    assert names(saved.training["loop"]) == names(fresh.state_dict())
-    assert play(resumed, 2 * saved.steps).clock.steps >= 2 * saved.steps
-    assert all(map(math.isfinite, resumed.agent.metrics().values()))
+    resumed = start(check(saved.config))
+    assert resumed.resume(saved.training["loop"])  # which is strict: no entry is missing, and none left over
+    assert_same_policy(resumed.policy_state(), saved.policy, tolerance=0)
+
+    later = archive.read(PLACES[format] / "continued.safetensors")[1][name]
+    later = migrations.migrated(header, {"policy": later, "training": None, "opponents": {}})["policy"]
+    assert_same_policy(continued(path), later)
+    assert all(map(math.isfinite, play(resumed, 2 * saved.steps).agent.metrics().values()))
+
+
+def test_an_altered_file_is_refused_before_it_is_migrated(tmp_path, monkeypatch):
+    content = (PLACES["1"] / "checkpoint.safetensors").read_bytes()
+    (tmp_path / "altered").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    monkeypatch.delattr(migrations, "migrated")
+    with pytest.raises(rlrun.UserError, match="does not match its checksum"):
+        checkpoint.load(tmp_path / "altered")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["own_agent", "multidiscrete", "dict", "board", "masked", "torch_ppo"])
+def test_a_run_of_format_1_is_resumed_by_the_command_and_then_has_this_format(cli, name, tmp_path):
+    path = unpack("1-more", tmp_path) / "runs" / EXPECTED["1-more"]["runs"][name]["folder"]
+    for steps in 144, 192:
+        assert cli("resume", path, f"train.steps={steps}", "--allow-import", "--json")["steps"] == steps
+        assert "Warning" not in cli.stderr
+    assert folder.RunFolder(path).info()["format"] == folder.FORMAT
+    if name != "own_agent":
+        assert cli("export", path, "--onnx", "a.onnx", "--allow-import", "--json")["agreement"] > 0.99
+
+
+@pytest.mark.parametrize("target", RELEASED_TARGETS)
+def test_every_released_target_resolves(target):
+    base = EnvSpec if target.startswith("envs.") else Strategy if ".explore." in target else rlrun.Agent
+    assert issubclass(import_class(f"rlrun.{target}", "_target_", base), base)
 
 
 @pytest.mark.slow

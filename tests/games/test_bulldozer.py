@@ -36,7 +36,7 @@ def test_pushes_by_hand(column, move, after, reward):
 
 def test_random_play():
     config = compose(["agent=random", "env=bulldozer", "eval.episodes=4000"])
-    score = evaluate(config.agent.Policy(config.setup), config)
+    score = evaluate(config.new_policy(), config)
     assert score["return_mean"] == pytest.approx(3.4, abs=0.4)
     assert score["metrics"]["score"] == pytest.approx(0.14, abs=0.03)
 
@@ -85,7 +85,7 @@ def test_the_original_network_and_rate_are_config():
             "device=cpu",
         ]
     )
-    weights = config.agent.Policy(config.setup).net.state_dict()
+    weights = config.new_policy().net.state_dict()
     assert config.setup.obs_space.shape == (4, 40, 40)
     assert weights["dense0.weight"].shape == (256, 6400) and "conv_norm2.running_mean" in weights
     assert (

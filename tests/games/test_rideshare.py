@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlrun.config.compose import compose
-from rlrun.envs.rideshare import RideshareSpec
+from rlrun.envs.builtin.rideshare import RideshareSpec
 from rlrun.games.rideshare import DOWN, LEFT, RIGHT, UP, City, best_duration, serve
 from rlrun.training.evaluation import evaluate
 
@@ -16,7 +16,7 @@ def served(roads, cars, rides, given):
 
 def score(words):
     config = compose(["env=rideshare", "eval.episodes=1000", *words.split()])
-    return evaluate(config.agent.Policy(config.setup), config)
+    return evaluate(config.new_policy(), config)
 
 
 def test_two_rides_by_hand():
@@ -55,7 +55,7 @@ def test_rewards_are_the_duration_and_the_waits_over_the_size():
     envs.cars[0], envs.rides[0] = (0, 0), [(0, 2, 1, 2), (1, 0, 3, 0)]
     step = envs.step(np.zeros((1, 2), int), np.ones(1, np.bool_))
     assert (step.reward.tolist(), step.shares.tolist(), step.terminated[0]) == ([-1.1], [[-0.2, -0.7]], True)
-    assert envs.figures(0) == {"duration": 11, "wait": 4.5, "cars": 1, "passengers": 2}
+    assert envs.metrics(0) == {"duration": 11, "wait": 4.5, "cars": 1, "passengers": 2}
 
 
 PAPER = {(7, 2): (3386, 3527), (10, 10): (2211, 2209), (11, 13): (2090, 2090), (9, 4): (2959, 3073)}
@@ -72,7 +72,7 @@ def test_random_and_greedy_agree_with_the_paper(passengers, cars):
 def test_greedy_takes_the_nearest_car_that_is_there_and_the_first_of_a_tie():
     config = compose(["agent=greedy", "env=rideshare", "env.options={variable:true,size:7,cars:5}"])
     envs = config.env.build(200, "train")
-    given = config.agent.Policy(config.setup).act(envs.reset(range(200)), None, True)
+    given = config.new_policy().act(envs.reset(range(200)), None, True)
     for chosen, cars, rides, (c, p) in zip(given, envs.cars, envs.rides, envs.counts, strict=True):
         assert chosen[:p].tolist() == [np.abs(cars[:c] - ride[:2]).sum(axis=1).argmin() for ride in rides[:p]]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rlrun.envs.rps import Opponents, RPSSpec
+from rlrun.envs.builtin.rps import Opponents, RPSSpec
 from rlrun.games.rps import points
 
 MIXES = Opponents([0.1, 0.3, 0.6], [0.3, 0.3, 0.4])
@@ -13,7 +13,7 @@ def simulate(opponents, move):
     for _ in range(1000):
         step = envs.step(np.full(100, move), np.ones(100, np.bool_))
     assert step.truncated.all() and not step.terminated.any()
-    figures = [envs.figures(i) for i in range(100)]
+    figures = [envs.metrics(i) for i in range(100)]
     return {name: np.mean([each[name] for each in figures]) for name in figures[0]}, step.obs
 
 

@@ -4,7 +4,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlrun
 from rlrun.config.compose import compose
-from rlrun.envs.tennis import TennisSpec
+from rlrun.envs.builtin.tennis import TennisSpec
 from rlrun.training.evaluation import evaluate
 
 ONE, STILL = np.ones(1, np.bool_), np.zeros((1, 2, 2))
@@ -74,7 +74,7 @@ def test_the_frames_are_oldest_first_and_none_leaks_across_a_reset():
 )
 def test_fixed_players_score_as_the_task_was_designed(agent, episodes, least, most):
     config = compose([f"agent={agent}", "env=tennis", f"eval.episodes={episodes}"])
-    score = evaluate(config.agent.Policy(config.setup), config)
+    score = evaluate(config.new_policy(), config)
     assert least <= score["return_mean"] <= most
     assert score["return_mean"] >= max(score["metrics"]["players/left"], score["metrics"]["players/right"])
 

@@ -7,8 +7,8 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.utils.env_checker import check_env
 
 import rlrun  # noqa: F401  (registers the ids)
-from rlrun.envs.numbered import Numbered
-from rlrun.envs.spaces import Observations
+from rlrun.envs.gym.convert import Observations
+from rlrun.envs.onehot import Numbered
 from rlrun.games.corridors import Bridge, Chain, FlippingChain
 from rlrun.games.exact import optimal_q, policy_values
 from rlrun.games.gridworld import GridWorld
@@ -121,7 +121,7 @@ def test_each_is_a_gymnasium_environment_whose_observations_tell_the_state(name,
     check_env(env)
     every = env.envs.observations
     assert env.observation_space.states(every).tolist() == list(range(len(every)))
-    assert len({env.envs.world.picture(state).tobytes() for state in range(len(every))}) == len(every)
+    assert len({env.envs.world.image(state).tobytes() for state in range(len(every))}) == len(every)
 
 
 def test_arrows_stand_on_the_start_and_the_floor_alone():

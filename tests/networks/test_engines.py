@@ -2,14 +2,29 @@
 
 import numpy as np
 import pytest
+import torch
+from gymnasium.spaces import Box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rlrun.compiled.engine import CompiledEngine
+from rlrun.envs.layout import Layout
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, OptimiserSettings, Shape
-from tests.agents.rig import AGENTS, configure, engines, play, set_table, shake, snapshot, start
+from tests.agents.rig import (
+    AGENTS,
+    configure,
+    engines,
+    play,
+    predict,
+    set_table,
+    set_weights,
+    shake,
+    snapshot,
+    start,
+)
 
-COMPILED, TORCH = Engine("compiled"), Engine("torch")
+COMPILED, TORCH = CompiledEngine(), Engine("torch")
 quickly = settings(max_examples=50, deadline=None, derandomize=True, database=None)
 widths = st.sampled_from([1, 2, 7, 8, 9, 16, 17, 31, 32, 33, 50, 64, 70, 129])
 networks = st.builds(Layers, st.lists(widths, max_size=3).map(tuple), st.sampled_from(["relu", "tanh"]))
@@ -27,22 +42,25 @@ def assert_close(ours, theirs, tolerance=1e-5):
 
 @quickly
 @given(networks, widths, widths, st.lists(widths, min_size=2, max_size=2), st.sampled_from([None, 1.0]))
-def test_first_weights_outputs_and_gradients_agree(spec, inputs, outputs, batches, gain):
+def test_first_weights_outputs_and_gradients_agree(spec, inputs, width, batches, gain):
     rng = np.random.default_rng(0)
     ours, theirs = (
-        each.net(spec, Shape((inputs,), outputs, output_gain=gain), 1) for each in (COMPILED, TORCH)
+        each.network(spec, Shape(Layout.vector(inputs), width, output_gain=gain), 1)
+        for each in (COMPILED, TORCH)
     )
     np.testing.assert_equal(snapshot(ours), snapshot(theirs))
     shake(ours, rng, 0.05)
-    theirs.load_state_dict(snapshot(ours))
+    set_weights(theirs, snapshot(ours))
     for batch in batches:  # the second reuses the first one's memory
-        obs, gradient = normal(rng, batch, inputs), normal(rng, batch, outputs)
-        assert_close({"out": ours.forward(obs)}, {"out": theirs.forward(obs)})
+        obs, gradient = normal(rng, batch, inputs), normal(rng, batch, width)
+        assert_close(
+            {"out": ours.forward(obs)}, {"out": (outputs := theirs(torch.tensor(obs))).detach().numpy()}
+        )
         ours.predict(normal(rng, batch + 3, inputs))  # this must not disturb what `backward` needs
-        theirs.module.zero_grad()
+        theirs.zero_grad()
         ours.backward(gradient)
-        theirs.backward(gradient)
-        expected = {name: weight.grad.numpy() for name, weight in theirs.module.named_parameters()}
+        outputs.backward(torch.tensor(gradient))
+        expected = {name: weight.grad.numpy() for name, weight in theirs.named_parameters()}
         assert_close(ours.named(ours.gradients), expected)
 
 
@@ -59,12 +77,17 @@ def test_steps_agree(optimiser, momentum, max_grad_norm, activation):
     def trained(engine):
         rng = np.random.default_rng(0)
         # Two networks, because their gradients are clipped as one.
-        nets = [engine.net(Layers((13, 9), activation), Shape((5,), 3), seed) for seed in (1, 2)]
+        nets = [
+            engine.network(Layers((13, 9), activation), Shape(Layout.vector(5), 3), seed) for seed in (1, 2)
+        ]
         stepper = engine.optimiser(nets, chosen)
         for count in range(1, 13):
             obs, wanted = normal(rng, 7, 5), normal(rng, 7, 3)
             for net in nets:
-                net.backward((net.forward(obs) - wanted) / 7)
+                if engine is COMPILED:
+                    net.backward((net.forward(obs) - wanted) / 7)
+                else:
+                    ((net(torch.tensor(obs)) - torch.tensor(wanted)).square().sum() / 14).backward()
             stepper.step(0.02 / count)
         return map(snapshot, nets)
 
@@ -86,7 +109,7 @@ def test_short_runs_agree(agent):
 @given(networks, widths, widths, widths)
 def test_a_rows_output_does_not_depend_on_its_batch(spec, inputs, outputs, batch):
     net, obs = (
-        COMPILED.net(spec, Shape((inputs,), outputs), 0),
+        COMPILED.network(spec, Shape(Layout.vector(inputs), outputs), 0),
         normal(np.random.default_rng(0), batch, inputs),
     )
     together = net.predict(obs)
@@ -95,32 +118,35 @@ def test_a_rows_output_does_not_depend_on_its_batch(spec, inputs, outputs, batch
 
 
 def test_the_compiled_tanh_is_within_its_stated_error():
-    net = COMPILED.net(Layers((1,), "tanh"), Shape((1,), 1), 0)
-    net.load_state_dict({"dense0.weight": 1, "dense0.bias": 0, "out.weight": 1, "out.bias": 0})
+    net = COMPILED.network(Layers((1,), "tanh"), Shape(Layout.vector(1), 1), 0)
+    set_weights(net, {"dense0.weight": 1, "dense0.bias": 0, "out.weight": 1, "out.bias": 0})
     x = np.float32([*np.linspace(-12, 12, 200_001), 1e-20, 1e30, -1e30])[:, None]
     assert abs(net.predict(x) - np.tanh(x.astype(np.float64))).max() <= 3e-7
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 def test_nan_is_not_hidden(activation):
-    net = COMPILED.net(Layers((4,), activation), Shape((2,), 1), 0)
+    net = COMPILED.network(Layers((4,), activation), Shape(Layout.vector(2), 1), 0)
     assert np.isnan(net.predict(np.float32([[np.nan, 0], [1, 0]]))[:, 0]).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("engine", [COMPILED, TORCH], ids=lambda engine: engine.name)
 def test_bytes_are_scaled_to_one(engine):
-    net, picture = engine.net(Layers(), Shape((1, 2), 2), 0), np.uint8([[[255, 51]]])
+    net, picture = (
+        engine.network(Layers(), Shape(Layout.of(Box(0, 255, (1, 2), np.uint8)), 2), 0),
+        np.uint8([[[255, 51]]]),
+    )
     set_table(net, np.eye(2))
-    assert net.predict(picture)[0] == pytest.approx([1, 0.2])
+    assert predict(net, picture)[0] == pytest.approx([1, 0.2])
     assert picture.tolist() == [[[255, 51]]]
 
 
 def test_rows_of_the_wrong_length_are_refused():
     with pytest.raises(ValueError, match="reshape"):
-        COMPILED.net(Layers((4,)), Shape((3,), 1), 0).predict(np.zeros((3, 2), np.float32))
+        COMPILED.network(Layers((4,)), Shape(Layout.vector(3), 1), 0).predict(np.zeros((3, 2), np.float32))
 
 
 def test_orthogonal_first_weights_have_their_gains():
-    first = snapshot(COMPILED.net(Layers((8,)), Shape((3,), 2, output_gain=0.1), 0))
+    first = snapshot(COMPILED.network(Layers((8,)), Shape(Layout.vector(3), 2, output_gain=0.1), 0))
     np.testing.assert_allclose(first["dense0.weight"].T @ first["dense0.weight"], 2 * np.eye(3), atol=1e-6)
     np.testing.assert_allclose(first["out.weight"] @ first["out.weight"].T, 0.01 * np.eye(2), atol=1e-6)

@@ -5,17 +5,28 @@ import math
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Box
 
 from rlrun.config.compose import compose
+from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.spec import Layers, OwnModule, Shape
 from rlrun.training.evaluation import evaluate
-from tests.agents.rig import LIBRARY, assert_resumes_exactly, build, configure, play, shake, snapshot, start
+from tests.agents.rig import (
+    LIBRARY,
+    assert_resumes_exactly,
+    build,
+    configure,
+    play,
+    predict,
+    snapshot,
+    start,
+)
 from tests.networks import own
 
-TORCH = Engine("torch")
+TORCH = Engine()
 PIXELS = "env.options.obs=pixels env.frame_stack=2"
 CNN = f"{PIXELS} network.convs=[[4,3,2],[4,3,2]]"
 OWN = "network._target_=tests.networks.own."
@@ -32,6 +43,10 @@ VARIANTS = {
     "own module": ("mlp", f"{OWN}Plain network.width=5"),
     "own module on pixels": ("mlp", f"{PIXELS} {OWN}Lazy"),
 }
+
+
+def image(shape):
+    return Layout.of(Box(0, 255, shape, np.uint8))
 
 
 def test_every_network_is_among_the_variants():
@@ -70,11 +85,13 @@ def test_batch_norm_and_dropout_are_off_when_acting(variant, agent):
     loop = play(start(configure(agent, overrides, network=network)), 32)  # its last deed was an update
     policy = loop.agent.policy
     net = policy.net if agent == "dqn" else policy.actor
-    before, together = snapshot(net), net.predict(loop.obs)
-    np.testing.assert_allclose([net.predict(row[None])[0] for row in loop.obs], together, atol=1e-5)
+    before, together = snapshot(net), predict(net, loop.obs)
+    np.testing.assert_allclose([predict(net, row[None])[0] for row in loop.obs], together, atol=1e-5)
     loop.agent.act(loop.obs)
     np.testing.assert_equal(snapshot(net), before)
-    assert not np.allclose(net.forward(loop.obs), together, atol=1e-5)  # and they are on when learning
+    assert not np.allclose(
+        net(torch.tensor(loop.obs)).detach(), together, atol=1e-5
+    )  # and they are on when learning
 
 
 @pytest.mark.parametrize("agent", ["dqn", "a2c", "ddpg"])
@@ -93,39 +110,39 @@ def test_batch_norm_survives_a_batch_of_one(agent):
     ],
 )
 def test_what_reaches_the_dense_layers(convs, padding, obs, features):
-    net = TORCH.net(Layers(convs=convs, padding=padding), Shape(obs, 2), 0)
+    net = TORCH.network(Layers(convs=convs, padding=padding), Shape(image(obs), 2), 0)
     assert snapshot(net)["out.weight"].shape == (2, features)
-    assert net.predict(np.zeros((3, *obs), np.uint8)).shape == (3, 2)
+    assert predict(net, np.zeros((3, *obs), np.uint8)).shape == (3, 2)
 
 
 def test_a_stack_of_colour_pictures_becomes_scaled_channels():
-    net = TORCH.net(Layers(convs=((1, 1, 1),)), Shape((2, 5, 6, 3), 1), 0)
+    net = TORCH.network(Layers(convs=((1, 1, 1),)), Shape(image((2, 5, 6, 3)), 1), 0)
     obs, seen = np.random.default_rng(0).integers(256, size=(1, 2, 5, 6, 3), dtype=np.uint8), []
-    net.module.conv0.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
-    net.predict(obs)
+    net.conv0.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    predict(net, obs)
     channels = [obs[0, frame, :, :, colour] / 255 for frame in range(2) for colour in range(3)]
     np.testing.assert_allclose(seen[0][0], channels, rtol=1e-6)
 
 
 def test_a_noisy_layer_adds_factorised_noise_once_resampled():
-    net, obs = TORCH.net(Layers(), Shape((4,), 3, noisy=True), 0), np.float32([[1, 2, 3, 4]])
-    weights, layer = snapshot(net), net.module.out
+    net, obs = TORCH.network(Layers(), Shape(Layout.vector(4), 3, noisy=True), 0), np.float32([[1, 2, 3, 4]])
+    weights, layer = snapshot(net), net.out
     mean = obs @ weights["out.weight"].T + weights["out.bias"]
-    np.testing.assert_allclose(net.predict(obs), mean, atol=1e-6)
+    np.testing.assert_allclose(predict(net, obs), mean, atol=1e-6)
     net.resample_noise()
     noise = 0.25 * layer.noise_out.numpy() * (obs @ layer.noise_in.numpy() + 1)  # sigma is 0.5 / sqrt(4)
     assert noise.all()
-    np.testing.assert_allclose(net.predict(obs), mean + noise, atol=1e-5)
+    np.testing.assert_allclose(predict(net, obs), mean + noise, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     "spec", [Layers((4,), norm="batch"), OwnModule(own.Tied, {})], ids=["batch norm", "tied weights"]
 )
-def test_following_moves_every_weight_and_statistic_once(spec):
-    target, online = (TORCH.net(spec, Shape((3,), 2), seed) for seed in (0, 1))
-    online.forward(np.float32([[1, 2, 3], [5, 0, 1]]))
+def test_a_soft_update_moves_every_weight_and_statistic_once(spec):
+    target, online = (TORCH.network(spec, Shape(Layout.vector(3), 2), seed) for seed in (0, 1))
+    online(torch.Tensor([[1, 2, 3], [5, 0, 1]]))
     before, goal = snapshot(target), snapshot(online)
-    target.follow(online, 0.25)
+    target.soft_update(online, 0.25)
     for name, value in snapshot(target).items():
         if value.dtype.kind == "f":
             np.testing.assert_allclose(value, 0.75 * before[name] + 0.25 * goal[name], atol=1e-6)
@@ -133,7 +150,9 @@ def test_following_moves_every_weight_and_statistic_once(spec):
 
 def test_an_own_module_starts_by_its_seed_alone():
     spec, generator = OwnModule(own.Plain, {}), torch.get_rng_state()
-    first, again, other = (snapshot(TORCH.net(spec, Shape((3,), 2), seed)) for seed in (0, 0, 1))
+    first, again, other = (
+        snapshot(TORCH.network(spec, Shape(Layout.vector(3), 2), seed)) for seed in (0, 0, 1)
+    )
     np.testing.assert_equal(first, again)
     assert (first["own.1.weight"] != other["own.1.weight"]).all()
     assert first["own.2.num_batches_tracked"] == 0
@@ -141,20 +160,21 @@ def test_an_own_module_starts_by_its_seed_alone():
 
 
 def test_saving_leaves_the_live_network_in_place():
-    net = TORCH.net(Layers((4,)), Shape((3,), 2), 0)
-    places = [weight.data_ptr() for weight in net.parameters]
-    shake(net, np.random.default_rng(0))  # saves and loads
-    assert [weight.data_ptr() for weight in net.module.parameters()] == places
+    policy, other = (build("dqn", f"agent.engine=torch seed={seed}").policy for seed in (0, 1))
+    places = [weight.data_ptr() for weight in policy.net.parameters()]
+    policy.load_state_dict(other.state_dict())
+    np.testing.assert_equal(snapshot(policy.net), snapshot(other.net))
+    assert [weight.data_ptr() for weight in policy.net.parameters()] == places
 
 
 @pytest.mark.parametrize(
     ("network", "overrides", "message"),
     [
-        ("cnn", "", "convolutions need pictures"),
+        ("cnn", "", "convolutions need images"),
         ("nature_cnn", PIXELS, "shrinks an observation"),
         ("mlp", "network.dropout=0.1 agent.engine=compiled", "cannot run network.dropout=0.1"),
         ("mlp", "network.norm=batch agent.batch_size=1", "batch_size=2 or more"),
-        ("mlp", f"{PIXELS} agent.normalise_obs=true", "not for pictures"),
+        ("mlp", f"{PIXELS} agent.normalise_obs=true", "not for images"),
         ("mlp", f"{OWN}Plain network.widht=3", "Did you mean width"),
         ("mlp", f"{OWN}Plain agent.noisy=true", "needs a built-in network"),
         ("mlp", f"{OWN}TooNarrow", r"TooNarrow should return a tensor of shape \(2, 3\) .* not \(2, 2\)"),

@@ -15,11 +15,12 @@ from tests.agents.rig import play, start
 STORED = Path(__file__).with_name("outcomes.safetensors")
 UPDATES, MOST_STEPS = 100, 2400
 
-# Each applies where there is such a key. Adam's usual epsilon would blow a gradient that is only rounding up to
-# a whole step, and rounding differs between CPUs.
+# Each applies where there is such a key. Adam's usual epsilon would blow a gradient that is only rounding
+# up to a whole step, and rounding differs between CPUs.
 SMALL = """
-    seed=3 device=cpu threads=1 train.steps=4000 env.num_envs=4 env.max_episode_steps=25 network.hidden=[12,10]
-    agent.lr=0.003 agent.optimiser_eps=1e-3 agent.update_every=8 agent.warmup_steps=24 agent.batch_size=8
+    seed=3 device=cpu threads=1 train.steps=4000 env.num_envs=4 env.max_episode_steps=25
+    network.hidden=[12,10] agent.lr=0.003 agent.optimiser_eps=1e-3 agent.update_every=8
+    agent.warmup_steps=24 agent.batch_size=8
     agent.replay.capacity=300 agent.epochs=2 agent.atoms=7 agent.mixer_width=4 agent.population=8
     explore.network.hidden=[8] explore.network.optimiser_eps=1e-3 explore.network.batch_size=4
 """

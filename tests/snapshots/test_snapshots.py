@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlrun.config.overrides import flattened
-from rlrun.training import archive
+from rlrun.training import archive, migrations
 from tests.snapshots.cases import CASES, STORED, outcome
 
 QUICK = ("dqn", "ppo-continuous", "a2c", "rainbow", "td3", "sac", "dict-dqn", "own-agent", "sarsa")
@@ -37,6 +37,9 @@ def is_quick(name):
 def test_a_run_ends_as_it_did(name):
     found, expected = outcome(CASES[name]), stored()[name]
     assert found["counts"] == expected["counts"]
-    assert_same_policy(found["policy"], expected["policy"])
+    target = "own." if name.startswith("own-") else "rlrun."
+    assert_same_policy(
+        found["policy"], migrations.policy(expected["policy"], {"agent": {"_target_": target}})
+    )
     assert found["returns"] == pytest.approx(expected["returns"], rel=1e-4, abs=1e-4)
     assert found["metrics"] == pytest.approx(expected["metrics"], rel=1e-3, abs=1e-4)

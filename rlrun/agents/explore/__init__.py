@@ -1,1 +1,1 @@
-"""Exploration rules, for agents that learn the values of actions: the `explore` group."""
+"""Exploration strategies, for agents that learn the values of actions: the `explore` group."""

@@ -1,21 +1,24 @@
 """Two ways to hold E-values, and the generalised counts that they give."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import scipy  # its parts are imported at their first use
 from pydantic import Field
-from scipy.special import expit, log_expit
 
 from rlrun.agents.base import Agent
+from rlrun.agents.deep import DeepPolicy, tensors_of
 from rlrun.envs.base import Step
-from rlrun.envs.numbered import Numbered
 from rlrun.jit import Array, kernel
+from rlrun.networks.lazy import torch
 from rlrun.networks.spec import Layers, OptimiserSettings, Shape, Width
 from rlrun.replay import uniform
 from rlrun.settings import Count, Discount, Int, PositiveCount, Real
-from rlrun.state import Stateful
+from rlrun.state import Stateful, to_numpy
 
 Rate = Annotated[Real, Field(gt=0, lt=1)]
 
@@ -54,19 +57,20 @@ def _sarsa_on_logs(
 class TableCounter(Stateful):
     """E starts at 1, and n = ln E / ln(1 - lr). With a gamma of 0, n is the number of visits."""
 
+    stored = {"log_e": "log_e"}
+
     def __init__(self, agent: Agent, settings: CounterSettings) -> None:
-        self.settings = settings
-        self.space = cast(Numbered, agent.setup.obs_space)
-        self.log_e = np.zeros((self.space.count, agent.setup.action_size))
+        self.settings, self.setup = settings, agent.setup
+        self.log_e = np.zeros((self.setup.one_hot.count, self.setup.action_size))
 
     def values(self, obs: Array) -> Array:
-        return np.exp(self.log_e[self.space.states(obs)])
+        return np.exp(self.log_e[self.setup.states(obs)])
 
     def counts(self, obs: Array) -> Array:
-        return self.log_e.take(self.space.states(obs), axis=0) / math.log1p(-self.settings.lr)
+        return self.log_e.take(self.setup.states(obs), axis=0) / math.log1p(-self.settings.lr)
 
     def learn(self, obs: Array, actions: Array, step: Step, next_actions: Array) -> None:
-        taken, following = (self.space.states(obs), actions), (self.space.states(step.obs), next_actions)
+        taken, following = (self.setup.states(obs), actions), (self.setup.states(step.obs), next_actions)
         lr, gamma = self.settings.lr, self.settings.gamma
         _sarsa_on_logs(self.log_e, taken, following, step.terminated, step.valid, lr, gamma)
 
@@ -77,7 +81,14 @@ class TableCounter(Stateful):
 class NetworkCounter(Stateful):
     """E is a sigmoid over a last layer that starts at 0. So E starts at 0.5, and n = ln 2E / ln(1 - lr)."""
 
-    scratch = ("agent",)
+    stored = {
+        "net": "net",
+        "target": "target",
+        "optimiser": "optimiser",
+        "replay": "replay",
+        "rounds": "rounds",
+        "copies": "copies",
+    }
 
     def __init__(self, agent: Agent, settings: CounterSettings) -> None:
         setup = agent.setup
@@ -85,18 +96,16 @@ class NetworkCounter(Stateful):
         like = setup.network if isinstance(setup.network, Layers) else Layers()
         layers, shape = (
             replace(like, hidden=self.settings.hidden),
-            Shape(setup.obs_space.shape, setup.action_size),
+            Shape(setup.layout, setup.action_size),
         )
-        self.net, self.target = (setup.engine.net(layers, shape, setup.seed_for("e")) for _ in range(2))
-        weights = self.net.state_dict()
-        zeros = {name: np.zeros_like(weights[name]) for name in ("out.weight", "out.bias")}
+        self.net, self.target = (setup.engine.network(layers, shape, setup.seed_for("e")) for _ in range(2))
         for net in self.net, self.target:
-            net.load_state_dict(weights | zeros)
+            net.state_dict()["out.weight"][:] = net.state_dict()["out.bias"][:] = 0
         self.optimiser = setup.engine.optimiser([self.net], self.settings)
         self.replay = uniform.Replay(
             self.settings.capacity,
             setup.num_envs,
-            uniform.Column(setup.obs_space.shape, setup.obs_space.dtype),
+            uniform.Column(setup.layout.shape, setup.layout.dtype),
             uniform.Column((2,), np.int64),  # the action, and the one taken next
             setup.seed_for("e replay"),
             setup.frame_stack,
@@ -104,38 +113,49 @@ class NetworkCounter(Stateful):
         self.rounds = self.copies = 0
 
     def values(self, obs: Array) -> Array:
-        return expit(self._logits(obs))
+        return scipy.special.expit(self._logits(obs))
 
     def counts(self, obs: Array) -> Array:
-        return (log_expit(self._logits(obs)) + math.log(2)) / math.log1p(-self.settings.lr)
+        return (scipy.special.log_expit(self._logits(obs)) + math.log(2)) / math.log1p(-self.settings.lr)
 
     def learn(self, obs: Array, actions: Array, step: Step, next_actions: Array) -> None:
         settings, steps, fresh = self.settings, self.agent.clock.steps, step.valid
         both = np.stack([actions, next_actions], axis=1)
         self.replay.add(obs, both, step)
         if steps // settings.target_every > self.copies:
-            self.target.follow(self.net, 1.0)
+            self.target.soft_update(self.net, 1.0)
             self.copies = steps // settings.target_every
-        self._update(obs[fresh], both[fresh], step.obs[fresh], self.gamma * ~step.terminated[fresh])
+        self._learn_from(obs[fresh], both[fresh], step.obs[fresh], self.gamma * ~step.terminated[fresh])
         while settings.update_every and self.rounds < steps // settings.update_every:
             self.rounds += 1
             batch = self.replay.sample(settings.batch_size, 1, self.gamma)
-            self._update(batch.obs, batch.action, batch.next_obs, batch.discount)
+            self._learn_from(batch.obs, batch.action, batch.next_obs, batch.discount)
 
     def abandon_episodes(self) -> None:
         self.replay.cut()
 
-    def _logits(self, obs: Array) -> Array:
-        return self.net.predict(self.agent.policy.scaled(obs)).astype(np.float64)
+    def _normalised(self, obs: Array) -> Array:
+        return self.agent.policy.normalised(obs) if isinstance(self.agent.policy, DeepPolicy) else obs
 
-    def _update(self, obs: Array, both_actions: Array, next_obs: Array, discount: Array) -> None:
+    def _logits(self, obs: Array) -> Array:
+        return self.predict(self._normalised(obs)).astype(np.float64)
+
+    def _learn_from(self, obs: Array, both_actions: Array, next_obs: Array, discount: Array) -> None:
+        actions, next_actions = both_actions.T
+        self.update(self._normalised(obs), actions, self._normalised(next_obs), next_actions, discount)
+
+    def predict(self, obs: Array) -> Array:
+        with torch.no_grad():
+            return to_numpy(self.net(tensors_of(obs, self.agent.setup)[0]))
+
+    def update(
+        self, obs: Array, actions: Array, next_obs: Array, next_actions: Array, discount: Array
+    ) -> None:
         """One step down the mean of (E(s, a) - discount x E(s', a'))^2."""
-        rows, scaled, (actions, next_actions) = np.arange(len(obs)), self.agent.policy.scaled, both_actions.T
-        target = discount * expit(self.target.predict(scaled(next_obs))[rows, next_actions])
-        logits = self.net.forward(scaled(obs))
-        e = expit(logits[rows, actions])
-        gradient = np.zeros_like(logits)
-        gradient[rows, actions] = 2 * (e - target) * e * (1 - e) / len(rows)
-        self.net.backward(gradient)
-        self.optimiser.step(self.settings.lr)
-        self.agent.record(e_loss=(e - target) @ (e - target) / len(rows))
+        setup, rows = self.agent.setup, np.arange(len(obs))
+        with torch.no_grad():
+            next_e = self.target(tensors_of(next_obs, setup)[0])[rows, next_actions].sigmoid()
+        e = self.net(tensors_of(obs, setup)[0])[rows, actions].sigmoid()
+        loss = (e - e.new_tensor(discount) * next_e).square().mean()
+        self.optimiser.minimise(loss, self.settings.lr)
+        self.agent.record(e_loss=loss)

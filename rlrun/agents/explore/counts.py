@@ -1,14 +1,13 @@
 """Exploration by exact visit counts: N(s, a), and N(s), its sum over actions."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from rlrun.agents.base import Agent
-from rlrun.agents.explore.rule import WeightedRule, WeightedSettings
+from rlrun.agents.explore.strategy import WeightedSettings, WeightedStrategy
 from rlrun.envs.base import Step
-from rlrun.envs.numbered import Numbered
 from rlrun.jit import Array, kernel
 
 
@@ -18,18 +17,19 @@ def _count(visits: Array, states: Array, actions: Array, valid: Array) -> None:
         visits[states[i], actions[i]] += valid[i]
 
 
-class Counting(WeightedRule):
-    def __init__(self, agent: Agent, settings: Any) -> None:
+class Counting(WeightedStrategy):
+    stored = {"visits": "visits"}
+
+    def __init__(self, agent: Agent, settings: WeightedSettings) -> None:
         super().__init__(agent, settings)
-        self.space = cast(Numbered, self.setup.obs_space)
-        self.visits = np.zeros((self.space.count, self.setup.action_size), np.int64)
+        self.visits = np.zeros((self.setup.one_hot.count, self.setup.action_size), np.int64)
 
     @classmethod
-    def needs_states(cls, settings: Any) -> bool:
+    def needs_states(cls, settings: object) -> bool:
         return True
 
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:
-        _count(self.visits, self.space.states(obs), actions, step.valid)
+        _count(self.visits, self.setup.states(obs), actions, step.valid)
         return step
 
 
@@ -42,10 +42,11 @@ class CountBonus(Counting):
     """Adds 1 / (√c + 1) to the reward, c being a count from before this visit."""
 
     Settings = CountSettings
+    settings: CountSettings
 
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:
         ahead, by_action = self.settings.of.startswith("next"), self.settings.of.endswith("action")
-        states = self.space.states(step.obs if ahead else obs)
+        states = self.setup.states(step.obs if ahead else obs)
         counts = self.visits[states, actions] if by_action else self.visits[states].sum(axis=1)
         bonus = 1 / (np.sqrt(counts) + 1)
         if ahead:  # no action is ever counted where the task has ended, so a bonus there would never fade
@@ -57,7 +58,7 @@ class UCB1(Counting):
     """Auer et al., 2002: adds √(2 ln N(s) / N(s, a)) to each action's value."""
 
     def scores(self, q: Array, obs: Array) -> Array:
-        counts = self.visits[self.space.states(obs)]
+        counts = self.visits[self.setup.states(obs)]
         totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
         return q + self.weight * np.sqrt(2 * np.log(totals) / np.maximum(counts, 1))
 
@@ -66,4 +67,4 @@ class UCB2(Counting):
     """Adds 1 / √(1 + N(s, a)) to each action's value."""
 
     def scores(self, q: Array, obs: Array) -> Array:
-        return q + self.weight / np.sqrt(1 + self.visits[self.space.states(obs)])
+        return q + self.weight / np.sqrt(1 + self.visits[self.setup.states(obs)])

@@ -6,16 +6,16 @@ fallen gives a generalised count, n. The counters that hold E are in counters.py
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.explore.counters import CounterSettings, NetworkCounter, TableCounter
-from rlrun.agents.explore.rule import WeightedRule, WeightedSettings, epsilon_greedy
+from rlrun.agents.explore.strategy import WeightedSettings, WeightedStrategy, epsilon_greedy
 from rlrun.agents.next_actions import NextActions
 from rlrun.envs.base import Step
-from rlrun.envs.numbered import Numbered
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.jit import Array
 
 LEAST_COUNT = 1e-8
@@ -29,20 +29,24 @@ class EValueSettings(WeightedSettings, CounterSettings):
     with_epsilon: bool | None  # type: ignore[assignment]
 
 
-class EValues(WeightedRule):
+class EValues(WeightedStrategy):
     Settings = EValueSettings
+    settings: EValueSettings
+    stored = {"counter": "counter", "next_actions": "next_actions"}
 
-    def __init__(self, agent: Agent, settings: Any) -> None:
+    def __init__(self, agent: Agent, settings: EValueSettings) -> None:
         super().__init__(agent, settings)
         if settings.with_epsilon is None:  # a reward bonus cannot lead to an action that was never tried
             self.uses_epsilon = settings.use == "reward"
-        in_table = isinstance(self.setup.obs_space, Numbered) and settings.counter != "network"
-        self.counter = (TableCounter if in_table else NetworkCounter)(agent, settings)
+        in_table = isinstance(self.setup.obs_space, OneHotSpace) and settings.counter != "network"
+        self.counter = (TableCounter if in_table else agent.setup.engine.form_of(NetworkCounter))(
+            agent, settings
+        )
         self.next_actions = NextActions()
 
     @classmethod
-    def needs_states(cls, settings: Any) -> bool:
-        return settings.counter == "table"
+    def needs_states(cls, settings: object) -> bool:
+        return isinstance(settings, EValueSettings) and settings.counter == "table"
 
     def scores(self, q: Array, obs: Array) -> Array:
         if self.settings.use == "reward":
@@ -56,7 +60,7 @@ class EValues(WeightedRule):
         epsilon = self.setup.schedule.epsilon.at(self.clock)
         shares = np.full(q.shape, epsilon / q.shape[1])
         shares[np.arange(len(q)), epsilon_greedy(q, self.noise, 0.0)] += 1 - epsilon
-        return shares / counts  # in the same order as ln f - ln n
+        return self.setup.allowed(shares / counts, obs)  # in the same order as ln f - ln n
 
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:
         learned = step
@@ -77,5 +81,5 @@ class EValues(WeightedRule):
         return {"e": self.counter.values(obs), "e_counts": self.counter.counts(obs)}
 
     def abandon_episodes(self) -> None:
-        self.next_actions = NextActions()
+        self.next_actions.abandon_episodes()
         self.counter.abandon_episodes()

@@ -1,0 +1,162 @@
+"""What every agent with a network shares: its common settings, tensors, and the step down a loss."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
+from rlrun.agents.normalisers import Normalisers, ObsNormaliser
+from rlrun.agents.schedules import Clock
+from rlrun.errors import UserError
+from rlrun.jit import Array
+from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.normaliser import Normaliser
+from rlrun.networks.spec import OptimiserSettings
+from rlrun.settings import Fraction, Positive, PositiveCount
+from rlrun.state import added_attributes, is_module, is_tensor
+
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
+    from rlrun.networks.optimiser import Optimiser
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepSettings(OptimiserSettings):
+    lr: Positive
+    gamma: Fraction
+    update_every: PositiveCount
+    engine: Literal["auto", "compiled", "torch"] = "auto"
+    normalise_obs: bool = False
+    normalise_reward: bool = False
+    reward_clip: Positive | None = None
+
+    def for_players(self, count: int) -> Self:
+        """For an independent learner, to which a step of the environment is `count` steps."""
+        return self
+
+
+def on_device(array: Array, device: str) -> Tensor:
+    """Images go as bytes. CUDA has copied the array by the time this returns, but need not be idle."""
+    tensor = torch.from_numpy(array)
+    return tensor if device == "cpu" else tensor.to(device, non_blocking=device != "mps")
+
+
+def tensors_of(obs: Array, setup: Setup[object]) -> tuple[Obs, Tensor | None]:
+    """A batch of observations, and their masks."""
+    data, masks, device = setup.layout.data(obs), setup.layout.masks(obs), setup.engine.device
+    tensors = (
+        {key: on_device(data[key], device) for key in data}
+        if isinstance(data, dict)
+        else on_device(data, device)
+    )
+    return tensors, None if masks is None else on_device(masks, device)
+
+
+class DeepPolicy(Policy):
+    """Methods that take tensors take normalised observations, as a batch holds them."""
+
+    stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
+
+    def __init__(self, setup: Setup[DeepSettings]) -> None:
+        super().__init__(setup)
+        self.settings, self.device = setup.settings, setup.engine.device
+        self.obs_normaliser = ObsNormaliser(setup.layout) if setup.settings.normalise_obs else None
+        self.reward_normaliser = Normaliser(1) if setup.settings.normalise_reward else None
+
+    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+        """The best actions, as the environment takes them."""
+        raise NotImplementedError
+
+    def best_actions(self, obs: Obs, mask: Tensor | None) -> Tensor:
+        return self.mode(self.obs_normaliser.on_tensors(obs) if self.obs_normaliser else obs, mask)
+
+    def normalised(self, obs: Array) -> Array:
+        return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs
+
+    def inputs(self, obs: Array) -> Obs:
+        """Observations from the environment, as the networks take them."""
+        return self.tensors(self.normalised(obs))[0]
+
+    def tensors(self, normalised_obs: Array) -> tuple[Obs, Tensor | None]:
+        return tensors_of(normalised_obs, self.setup)
+
+    def tensor(self, array: Array) -> Tensor:
+        return on_device(array, self.device)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name in "obs", "reward":
+            if state.get(f"{name}_scale") and not getattr(self.settings, f"normalise_{name}"):
+                raise UserError(f"That policy learned with agent.normalise_{name}=true. Set it here too.")
+        super().load_state_dict(state)
+
+
+class DeepAgent(Agent):
+    settings: DeepSettings
+    policy: DeepPolicy
+    reads_layout = True
+    stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
+    varying = ("metrics",)
+
+    def __init__(self, setup: Setup[Any], clock: Clock, reward_shape: tuple[int, ...] = ()) -> None:
+        super().__init__(setup, clock)
+        self.device, policy = setup.engine.device, self.policy
+        returns = np.zeros((setup.num_envs, *reward_shape))
+        self.normalisers = Normalisers(
+            policy.obs_normaliser, policy.reward_normaliser, returns, self.settings
+        )
+
+    @property
+    def lr(self) -> float:
+        return self.settings.lr * self.setup.schedule.lr.at(self.clock)
+
+    def network(self, name: str, outputs: int) -> Network:
+        """One more network like the agent's own, from an observation. Its first weights go by `name`."""
+        return self.setup.net(name, outputs)
+
+    def minimise(self, loss: Tensor, optimiser: Optimiser) -> None:
+        """One step down `loss`: of `optimiser`'s weights, and of those that a subclass has added."""
+        if (added := self.added_optimiser) is None:
+            optimiser.minimise(loss, self.lr)
+            return
+        loss.backward(inputs=[*optimiser.parameters, *added.parameters])
+        optimiser.step(self.lr)
+        added.step(self.lr)
+
+    @functools.cached_property
+    def added_optimiser(self) -> Optimiser | None:
+        """For the modules and parameters that a subclass holds, unless it optimises them itself."""
+        added = [*_items(added_attributes(self)), *_items(added_attributes(self.policy))]
+        if not (weights := dict.fromkeys(_weights(added))):
+            return None
+        from rlrun.networks.optimiser import Optimiser
+
+        held = [value.optimiser if isinstance(value, Optimiser) else value for value in _items(vars(self))]
+        groups = [
+            group for each in held if isinstance(each, torch.optim.Optimizer) for group in each.param_groups
+        ]
+        taken = {weight for group in groups for weight in group["params"]}
+        free = [weight for weight in weights if weight not in taken]
+        return Optimiser(free, self.settings) if free else None
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | {"lr": self.lr}
+
+
+def _items(values: object) -> Iterator[Any]:
+    """What lists, tuples and dicts hold, however they are nested."""
+    if isinstance(values, list | tuple | dict):
+        for value in values.values() if isinstance(values, dict) else values:
+            yield from _items(value)
+    else:
+        yield values
+
+
+def _weights(values: list[Any]) -> Iterator[Tensor]:
+    for value in values:
+        held = value.parameters() if is_module(value) else [value] if is_tensor(value) else []
+        yield from (weight for weight in held if weight.requires_grad and weight.is_leaf)

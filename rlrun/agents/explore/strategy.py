@@ -1,0 +1,138 @@
+"""What an exploration strategy is, and the two simplest: epsilon-greedy and softmax."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, cast
+
+import numpy as np
+
+from rlrun.agents.base import Agent, Component, NoSettings, Setup
+from rlrun.envs.base import Step
+from rlrun.jit import Array, lean_kernel
+from rlrun.settings import NonNegative
+from rlrun.streams import Noise, uniform
+
+
+def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
+    """The action with the best score, ties breaking at random; or, with probability `epsilon`, any action.
+
+    One whose score is minus infinity is never taken. If all are such, the result is 0.
+    """
+    assert len(noise.rows) == len(scores)  # the kernel checks no bounds
+    _choose(scores, noise.streams, noise.rows, epsilon, actions := np.zeros(len(scores), np.int64))
+    return actions
+
+
+@lean_kernel
+def _choose(scores: Array, streams: Array, rows: Array, epsilon: float, actions: Array) -> None:
+    for i in range(len(scores)):
+        rng = streams[rows[i]]
+        least, candidates = -np.inf, 0  # the score that a candidate has at least
+        if uniform(rng, 0.0, 1.0) >= epsilon:
+            for action in range(scores.shape[1]):
+                least = max(least, scores[i, action])
+        for action in range(scores.shape[1]):
+            candidates += scores[i, action] >= least and scores[i, action] > -np.inf
+        skip = int(uniform(rng, 0.0, 1.0) * candidates)
+        for action in range(scores.shape[1]):
+            if scores[i, action] >= least and scores[i, action] > -np.inf:
+                actions[i] = action if skip == 0 else actions[i]
+                skip -= 1
+
+
+def act_on(q: Array, setup: Setup[object], noise: Noise, deterministic: bool) -> Array:
+    """How a policy of values plays outside training, where no strategy applies."""
+    if deterministic:
+        return q.argmax(axis=1)
+    curve = setup.schedule.epsilon
+    return epsilon_greedy(q, noise, curve.start if curve.shape == "constant" else curve.end)
+
+
+class ValuePolicy(Protocol):
+    def action_values(self, obs: Array) -> Array:
+        """(rows, actions), with minus infinity for those that are masked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedSettings:
+    weight: NonNegative
+    with_epsilon: bool
+
+
+class Strategy(Component):
+    """Epsilon-greedy. Others change the scores that it is greedy on, or the rewards that are learned."""
+
+    Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of its YAML file
+    scratch = ("agent", "policy", "clock", "noise")  # these are the agent's, and so saved already
+
+    def __init__(self, agent: Agent, settings: object) -> None:
+        self.agent, self.policy, self.settings = agent, cast(ValuePolicy, agent.policy), settings
+        self.setup, self.clock, self.noise = agent.setup, agent.clock, agent.noise
+        self.uses_epsilon = getattr(settings, "with_epsilon", True)
+
+    @classmethod
+    def needs_states(cls, settings: object) -> bool:
+        """Whether it keeps a table, and so cannot take continuous observations."""
+        return False
+
+    def scores(self, q: Array, obs: Array) -> Array:
+        """A masked action's value is minus infinity, and so must its score be."""
+        return q
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> Step:
+        """Takes in a step. Returns it as the agent should learn from it."""
+        return step
+
+    def tables(self, obs: Array) -> dict[str, Array]:
+        """What it holds for each of these observations and each action, to be drawn."""
+        return {}
+
+    @property
+    def epsilon(self) -> float:
+        return self.setup.schedule.epsilon.at(self.clock) if self.uses_epsilon else 0.0
+
+    def act(self, obs: Array) -> Array:
+        return epsilon_greedy(self.scores(self.policy.action_values(obs), obs), self.noise, self.epsilon)
+
+    def metrics(self) -> dict[str, float]:
+        return {"epsilon": self.epsilon}
+
+
+class WeightedStrategy(Strategy):
+    """A strategy whose strength follows `schedule.bonus`."""
+
+    Settings: ClassVar[type] = WeightedSettings
+    settings: WeightedSettings
+
+    @property
+    def weight(self) -> float:
+        return self.settings.weight * self.setup.schedule.bonus.at(self.clock)
+
+    def rewarded(self, step: Step, bonus: Array) -> Step:
+        bonus = self.weight * bonus
+        self.agent.record(bonus=bonus.sum() / len(bonus))
+        return step._replace(reward=step.reward + bonus)
+
+    def metrics(self) -> dict[str, float]:
+        return super().metrics() | {"explore_weight": self.weight}
+
+
+class Softmax(WeightedStrategy):
+    """Draws actions in proportion to exp(Q / temperature). The weight is the temperature."""
+
+    def scores(self, q: Array, obs: Array) -> Array:
+        # The best of scores with Gumbel noise is such a draw, and a temperature of 0 is simply greedy.
+        return q - self.weight * np.log(-np.log(self.noise.uniform(q.shape[1])))
+
+
+def strategy_for(agent: Agent) -> Strategy:
+    strategy, settings = agent.setup.explore
+    return strategy(agent, settings)
+
+
+def learned_tables(agent: Agent, obs: Array) -> dict[str, Array]:
+    """What an agent holds for each of these observations and each action, to be drawn."""
+    values = getattr(agent.policy, "action_values", None) or getattr(agent.policy, "q_values", None)
+    strategy = getattr(agent, "exploration", None)
+    return ({"q": values(obs)} if values else {}) | (
+        strategy.tables(obs) if isinstance(strategy, Strategy) else {}
+    )

@@ -1,0 +1,57 @@
+"""Rollouts, for the agents that learn from each `update_every` steps and then forget them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
+from rlrun.agents.base import Component
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import action_column
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.replay.rollout import Experience, Rollout, explained_variance
+from rlrun.replay.uniform import Column
+from rlrun.settings import Fraction
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutSettings(ActorCriticSettings):
+    gae_lambda: Fraction
+
+
+class Rollouts(Component):
+    """Observations are kept as they were normalised when acted on, so that a ratio starts at 1."""
+
+    stored = {"buffer": "buffer"}
+
+    def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
+        self.agent, self.policy, self.settings, setup = agent, policy, settings, agent.setup
+        obs = policy.normalised(np.zeros((1, *setup.layout.shape), setup.layout.dtype))
+        length = math.ceil(settings.update_every / setup.num_envs)
+        self.buffer = Rollout(length, setup.num_envs, Column(obs.shape[1:], obs.dtype), action_column(setup))
+
+    def act(self, obs: Array) -> Array:
+        obs = self.policy.normalised(obs)
+        actions, log_probs, values = self.policy.draw_and_evaluate(obs, self.agent.noise)
+        self.buffer.begin_step(obs, actions, log_probs, values)
+        return self.policy.within_bounds(actions)
+
+    def add(self, step: Step) -> Experience | None:
+        """Takes in what came of `act`. Returns the rollout's steps once it is full."""
+        buffer, policy = self.buffer, self.policy
+        buffer.end_step(self.agent.normalisers.scaled(step.reward), step)
+        cut_short = (~step.terminated if buffer.full else step.truncated).nonzero()[0]
+        if len(cut_short):
+            buffer.bootstrap(cut_short, policy.state_values(policy.normalised(step.obs[cut_short])))
+        if not buffer.full:
+            return None
+        experience = buffer.drain(self.settings.gamma, self.settings.gae_lambda)
+        if not len(experience.obs):  # every environment was only resetting
+            return None
+        self.agent.record(explained_variance=explained_variance(experience.advantage, experience.returns))
+        return experience
+
+    def abandon_episodes(self) -> None:
+        self.buffer.used = 0

@@ -1,0 +1,101 @@
+"""TD3 (Fujimoto et al., 2018): a deterministic actor that climbs a critic.
+
+With one critic, no delay and no target noise it is DDPG (Lillicrap et al., 2016). Actions lie in [-1, 1].
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rlrun.agents.base import Setup
+from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.critics import Critics
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import ExperienceReplay, Transitions
+from rlrun.agents.schedules import Clock
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.settings import NonNegative, PositiveCount
+
+
+@dataclass(frozen=True, kw_only=True)
+class TD3Settings(NoiseSettings):
+    twin_critics: bool
+    actor_delay: PositiveCount
+    target_noise: NonNegative
+    target_noise_clip: NonNegative
+
+
+class DeterministicPolicy(BoundedPolicy):
+    stored = {"actor": "actor"}
+
+    def __init__(self, setup: Setup[TD3Settings]) -> None:
+        super().__init__(setup)
+        self.actor = setup.net("actor", setup.action_size)
+
+    def actions(self, obs: Obs) -> Tensor:
+        return self.actor(obs).tanh()
+
+
+class TD3(DeepAgent):
+    Settings, Policy = TD3Settings, DeterministicPolicy
+    settings: TD3Settings
+    policy: DeterministicPolicy
+    actions = ("bounded",)
+    stored = {
+        "replay": "replay",
+        "explore": "exploration",
+        "critics": "critics",
+        "target_actor": "target_actor",
+        "critic_optimiser": "critic_optimiser",
+        "actor_optimiser": "actor_optimiser",
+    }
+
+    def __init__(self, setup: Setup[TD3Settings], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.replay = ExperienceReplay(self, self.settings)
+        self.exploration = ActionNoise(self, self.policy, self.settings)
+        self.critics = Critics(setup, self.settings.twin_critics)
+        self.target_actor = DeterministicPolicy(setup).actor
+        self.critic_optimiser = setup.engine.optimiser(self.critics.online, self.settings)
+        self.actor_optimiser = setup.engine.optimiser([self.policy.actor], self.settings)
+
+    def act(self, obs: Array) -> Array:
+        return self.exploration.act(obs)
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.replay.add(obs, self.exploration.observe(actions, step), self.normalisers.update(obs, step))
+        for sample in self.replay.samples_due():
+            self.update(self.replay.tensors(sample))
+
+    def update(self, batch: Transitions) -> None:
+        if self.clock.updates == 0:
+            self.target_actor.soft_update(self.policy.actor, 1.0)  # the actor may have come from another run
+        self.minimise(loss := self.critic_loss(batch), self.critic_optimiser)
+        self.record(loss=loss)
+        if (self.clock.updates + 1) % self.settings.actor_delay == 0:
+            self.minimise(loss := self.actor_loss(batch), self.actor_optimiser)
+            self.record(actor_loss=loss)
+            self.target_actor.soft_update(self.policy.actor, self.settings.tau)
+            self.critics.update_targets(self.settings.tau)
+
+    def critic_loss(self, batch: Transitions) -> Tensor:
+        s = self.settings
+        with torch.no_grad():
+            next_action = self.target_actor(batch.next_obs).tanh()
+            if s.target_noise:  # it keeps the actor from exploiting a narrow peak of the critic
+                noise = s.target_noise * torch.randn_like(next_action)
+                next_action = (next_action + noise.clamp(-s.target_noise_clip, s.target_noise_clip)).clamp(
+                    -1, 1
+                )
+            target = batch.reward + batch.discount * self.critics.min_q(
+                batch.next_obs, next_action, target=True
+            )
+        q = self.critics.q_values(batch.obs, batch.action)
+        self.replay.prioritise(q[0] - target)
+        self.record(q=q[0].mean())
+        return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
+
+    def actor_loss(self, batch: Transitions) -> Tensor:
+        return -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()

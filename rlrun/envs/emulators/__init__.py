@@ -1,0 +1,1 @@
+"""Atari, Retro, Doom and Mario."""

@@ -1,0 +1,136 @@
+"""Retro, Doom and Mario, with a process for each emulator."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pydantic import Field
+
+from rlrun.envs.base import Envs, Step
+from rlrun.envs.gym.sync import SyncEnvs
+from rlrun.envs.spec import EnvSpec, Purpose
+from rlrun.errors import RunError, UserError
+from rlrun.jit import Array
+from rlrun.settings import Int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConsoleSpec(EnvSpec):
+    console: Literal["retro", "doom", "mario"]
+    id: str
+    state: str | None = None
+    buttons: Annotated[tuple[tuple[str, ...], ...], Field(min_length=1)] | None = None
+    size: Annotated[Int, Field(ge=8, le=512)] = 84
+    grey: bool = True
+    noop_max: Annotated[Int, Field(ge=0, le=1000)] = 0
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def filled_in(self) -> Self:
+        if self.state and self.console != "retro":
+            raise UserError(f"env.state={self.state} is for env=retro. Here env.id chooses the level.")
+        if self.buttons and self.console == "doom":
+            raise UserError("env.buttons is not for env=doom, where each scenario has its own.")
+        return replace(self, frame_stack=self.frame_stack or 4)
+
+    @property
+    def eval_width(self) -> int:
+        return 2
+
+    @property
+    def most_envs(self) -> int:
+        return 256  # each is a process
+
+    def make(self, count: int, purpose: Purpose) -> Envs:
+        with contextlib.ExitStack() as on_failure:
+            # They start side by side.
+            remotes = [on_failure.enter_context(Remote(self)) for _ in range(count)]
+            for remote in remotes:
+                remote.action_space = Discrete(remote.answer())
+            on_failure.pop_all()
+        return RemoteEnvs(remotes, self)
+
+
+class Remote(gymnasium.Env[Any, Any]):
+    """An emulator in a process of its own."""
+
+    render_mode = "rgb_array"
+
+    def __init__(self, spec: ConsoleSpec) -> None:
+        self.observation_space = Box(0, 255, (spec.size, spec.size, 3)[: 3 - spec.grey], np.uint8)
+        self.metadata = {"render_fps": (35 if spec.console == "doom" else 60) / spec.frame_skip}
+        self.folder, (self.pipe, theirs) = tempfile.TemporaryDirectory(), multiprocessing.Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "rlrun.envs.emulators.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                cwd=self.folder.name,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the run, which still needs its emulators to save
+            )
+        game = spec.id, spec.state, spec.buttons, spec.options
+        self.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        self.asked = True
+        with contextlib.suppress(OSError):  # `answer` says so if it has died
+            self.pipe.send((method, arguments))
+
+    def answer(self) -> Any:
+        self.asked = False
+        try:
+            answer = self.pipe.recv()
+        except (EOFError, OSError):
+            raise RunError(f"an emulator's process died, with status {self.process.wait()}") from None
+        if isinstance(answer, Exception):
+            raise answer if isinstance(answer, UserError) else RunError(f"an emulator raised {answer}")
+        return answer
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        super().reset(seed=seed)
+        self.ask("reset", int(self.np_random.integers(2**31)))
+        return self.answer()
+
+    def step(self, action: Any) -> Any:
+        if not self.asked:
+            self.ask("step", action)
+        return self.answer()
+
+    def render(self) -> Any:
+        self.ask("render")
+        return self.answer()
+
+    def close(self) -> None:
+        self.pipe.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        with contextlib.suppress(ProcessLookupError):  # Doom has a process of its own, which may outlive it
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        self.folder.cleanup()
+
+
+class RemoteEnvs(SyncEnvs):
+    def __init__(self, remotes: Sequence[Remote], spec: ConsoleSpec) -> None:
+        super().__init__(remotes, replace(spec, frame_skip=1))  # the emulators skip frames themselves
+        self.remotes = remotes
+
+    def step(self, actions: Array, active: Array) -> Step:
+        for i in active.nonzero()[0].tolist():  # all are asked before any is waited for
+            self.remotes[i].ask("step", int(actions[i]))
+        return super().step(actions, active)
+
+    def close(self) -> None:
+        for remote in self.remotes:
+            remote.pipe.close()
+        super().close()

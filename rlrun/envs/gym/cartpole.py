@@ -1,0 +1,71 @@
+"""CartPole-v1 (Barto, Sutton and Anderson, 1983) as a compiled batch.
+
+A step of Gymnasium's own vector version takes about as long as a DQN update, so training uses this one.
+Scores always come from Gymnasium's.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.envs.base import Envs, Step, apply_time_limit
+from rlrun.errors import RunError
+from rlrun.jit import Array, lean_kernel
+from rlrun.streams import make_streams, uniform
+
+GRAVITY, PUSH, SECONDS = 9.8, 10.0, 0.02
+POLE_MASS, WHOLE_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
+FURTHEST, STEEPEST = 2.4, math.radians(12)
+
+
+@lean_kernel
+def _begin(states: Array, streams: Array, chosen: Array) -> None:
+    for i in range(len(states)):
+        for j in range(4 * chosen[i]):
+            states[i, j] = uniform(streams[i], -0.05, 0.05)
+
+
+@lean_kernel
+def _push(states: Array, actions: Array, active: Array, fallen: Array) -> None:
+    for i in range(len(states)):
+        if not active[i]:
+            continue
+        if actions[i] != 0 and actions[i] != 1:
+            raise RunError("the agent gave an action other than CartPole's 0 and 1")
+        x, speed, angle, spin = states[i, 0], states[i, 1], states[i, 2], states[i, 3]
+        sin, cos, moment = math.sin(angle), math.cos(angle), POLE_MASS * HALF_LENGTH
+        drive = ((PUSH if actions[i] else -PUSH) + moment * spin**2 * sin) / WHOLE_MASS
+        turning = (GRAVITY * sin - cos * drive) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / WHOLE_MASS))
+        pulling = drive - moment * turning * cos / WHOLE_MASS
+        states[i, 0], states[i, 1] = x + SECONDS * speed, speed + SECONDS * pulling
+        states[i, 2], states[i, 3] = angle + SECONDS * spin, spin + SECONDS * turning
+        fallen[i] = abs(states[i, 0]) > FURTHEST or abs(states[i, 2]) > STEEPEST
+
+
+class CartPoles(Envs):
+    stored = {"states": "states", "streams": "streams", "lengths": "lengths"}
+
+    def __init__(self, count: int, limit: int | None) -> None:
+        self.count, self.limit = count, limit or 500
+        widest = np.array([2 * FURTHEST, np.inf, 2 * STEEPEST, np.inf], np.float32)
+        self.obs_space, self.action_space = Box(-widest, widest), Discrete(2)
+        self.states, self.lengths = np.zeros((count, 4)), np.zeros(count, np.int64)
+        self.streams = make_streams(range(count))
+
+    def reset(self, seeds: Sequence[int]) -> Array:
+        self.streams[:], self.lengths[:] = make_streams(seeds), 0
+        _begin(self.states, self.streams, np.ones(self.count, np.bool_))
+        return self.states.astype(np.float32)
+
+    def step(self, actions: Array, active: Array) -> Step:
+        fallen, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
+        _push(self.states, actions, active, fallen)
+        ended = apply_time_limit(self.lengths, active, fallen, truncated, self.limit)
+        reward = active.astype(np.float64)
+        return Step(self.states.astype(np.float32), reward, fallen, truncated, ended, active)
+
+    def restart(self, step: Step) -> Array:
+        _begin(self.states, self.streams, step.ended)
+        return self.states.astype(np.float32)

@@ -1,0 +1,72 @@
+"""An outside environment's own vector version, which restarts its episodes by itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import iterate
+
+from rlrun.envs.base import Envs, StateLost, Step
+from rlrun.envs.gym.convert import Actions, Observations
+from rlrun.envs.gym.sync import refuse_nan
+from rlrun.jit import Array
+from rlrun.state import capture_attributes, require_names, restore_attributes
+
+# Vector environments whose whole state is in plain attributes.
+TRANSPARENT = ("gymnasium.envs.classic_control.", "rlrun.")
+
+
+class VectorEnvs(Envs):
+    def __init__(self, env: VectorEnv[Any, Any, Any], flatten: bool = True) -> None:
+        self.env, self.count = env, env.num_envs
+        self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self.observations = Observations(env.single_observation_space, flatten)
+        self.actions = Actions(env.single_action_space)
+        self.obs_space, self.action_space = self.observations.space, self.actions.space
+        self.layout, self.valid = self.observations.layout, np.ones(self.count, np.bool_)
+
+    def reset(self, seeds: Sequence[int]) -> Array:
+        self.valid = np.ones(self.count, np.bool_)
+        refuse_nan(obs := self._batch(self.env.reset(seed=seeds[0])[0]), np.zeros(0))
+        return obs
+
+    def step(self, actions: Array, active: Array) -> Step:
+        obs, reward, terminated, truncated, info = self.env.step(self.actions.outward(actions))
+        valid, terminated = self.valid, np.array(terminated, np.bool_)
+        obs, reward, ended = self._batch(obs), np.array(reward, np.float64), terminated | truncated
+        refuse_nan(obs, reward)
+        self.current = obs
+        if self.mode == AutoresetMode.NEXT_STEP:
+            self.valid = ~ended  # their next step is only a reset
+        elif self.mode == AutoresetMode.SAME_STEP and ended.any():
+            obs = obs.copy()
+            obs[ended] = self.observations.batch([info["final_obs"][i] for i in ended.nonzero()[0]])
+        # All of them step, and what the inactive ones do is ignored.
+        return Step(
+            obs, reward, terminated & active, ended & active & ~terminated, ended & active, valid & active
+        )
+
+    def restart(self, step: Step) -> Array:
+        if self.mode == AutoresetMode.DISABLED:
+            return self._batch(self.env.reset(options={"reset_mask": step.ended})[0])
+        return self.current
+
+    def close(self) -> None:
+        self.env.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        if not type(self.env).__module__.startswith(TRANSPARENT):
+            return {}
+        return {"env": capture_attributes(self.env, skip=("metadata",)), "valid": self.valid}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if not state:
+            raise StateLost
+        require_names(("env", "valid"), state)
+        restore_attributes(self.env, state["env"])
+        self.valid = state["valid"]
+
+    def _batch(self, obs: Any) -> Array:
+        converts = self.observations.converts
+        return self.observations.batch(list(iterate(self.env.observation_space, obs)) if converts else obs)

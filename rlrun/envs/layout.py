@@ -1,0 +1,153 @@
+"""How observations and actions are laid out between an environment and an agent.
+
+A batch of observations is always one NumPy array, so that stacking and storing need not know what is in it.
+If the observation has named parts, or a mask, that array is of records: `obs`, and beside it `mask`.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete, Space
+
+from rlrun.envs.multiagent import MultiAgentSpace, Values
+from rlrun.jit import Array
+
+WHOLE = ""  # the name of the one part of an observation that is a single array
+
+
+def is_image(space: Space[Any]) -> bool:
+    return isinstance(space, Box) and space.dtype == np.uint8 and len(space.shape) >= 2
+
+
+class Part(NamedTuple):
+    """One array of an observation, and how a network is to read it."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    pixels: bool = False  # bytes that are scaled to [0, 1]
+    spatial: bool = False  # an image or a grid, which suits convolutions
+    channels_last: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    parts: Mapping[str, Part]
+    frames: tuple[int, ...] = ()  # with a stack of frames, the axis that comes before each part's own
+    mask: int = 0  # how many flags say which actions are allowed
+    mask_in_rows: bool = False  # with several players the flags end each row, so networks see them too
+    players: bool = False  # whether the first axis has a row for each player
+
+    @classmethod
+    def of(cls, space: Box, mask: int = 0) -> Self:
+        """For observations that are one array, whose rows may end with `mask` flags."""
+        shape, players = space.shape, isinstance(space, MultiAgentSpace)
+        mask = space.mask if isinstance(space, MultiAgentSpace) else mask
+        part = Part(
+            shape, str(space.dtype), is_image(space), is_image(space), len(shape) > 2 and shape[-1] <= 4
+        )
+        return cls({WHOLE: part}, mask=mask, mask_in_rows=mask > 0, players=players)
+
+    @classmethod
+    def vector(cls, size: int) -> Self:
+        return cls({WHOLE: Part((size,))})
+
+    def of_a_player(self) -> Self:
+        return self.vector(self.flat_shape[-1]) if self.players else self
+
+    def stacked(self, depth: int) -> Self:
+        return replace(self, frames=(depth,))
+
+    @functools.cached_property
+    def named(self) -> bool:
+        return WHOLE not in self.parts
+
+    @functools.cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if not self.named and (self.mask_in_rows or not self.mask):
+            return np.dtype(self.parts[WHOLE].dtype)
+        fields = [(name, part.dtype, part.shape) for name, part in self.parts.items()]
+        obs = ("obs", fields) if self.named else ("obs", *fields[0][1:])
+        return np.dtype([obs, ("mask", np.bool_, (self.mask,))] if self.mask else [obs])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one observation in a batch."""
+        return self.frames if self.dtype.names else self.flat_shape
+
+    @property
+    def flat_shape(self) -> tuple[int, ...]:
+        own = (sum(self.sizes().values()),) if self.named else self.parts[WHOLE].shape
+        return (*self.frames, *own)
+
+    @property
+    def has_images(self) -> bool:
+        return any(part.spatial for part in self.parts.values())
+
+    @functools.cached_property
+    def normalisable(self) -> tuple[str, ...]:
+        """The parts that `agent.normalise_obs` applies to."""
+        return tuple(name for name, part in self.parts.items() if part.dtype == "float32" or not self.named)
+
+    def sizes(self, names: tuple[str, ...] | None = None) -> dict[str, int]:
+        return {name: math.prod(self.parts[name].shape) for name in (self.parts if names is None else names)}
+
+    def data(self, obs: Array) -> Array | dict[str, Array]:
+        """A batch without the mask beside it: an array, or named arrays."""
+        if not obs.dtype.names:
+            return obs
+        return {name: obs["obs"][name].copy() for name in self.parts} if self.named else obs["obs"].copy()
+
+    def masks(self, obs: Array) -> Array | None:
+        """The actions that are allowed after each of a batch of observations. None if all always are."""
+        if not self.mask:
+            return None
+        if self.mask_in_rows:
+            return obs[..., -self.mask :] > 0
+        return (obs["mask"][:, -1] if self.frames else obs["mask"]).copy()
+
+    def flat(self, obs: Array, names: tuple[str, ...] | None = None) -> Array:
+        """A batch as one array: its parts side by side, or only those called `names`."""
+        if not obs.dtype.names:
+            return obs
+        if not self.named:
+            return obs["obs"].copy()
+        parts = [obs["obs"][name].reshape(*obs.shape, size) for name, size in self.sizes(names).items()]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def split(self, flat: Values, names: tuple[str, ...] | None = None) -> dict[str, Values]:
+        """The named parts that `flat` has put side by side."""
+        parts, start = {}, 0
+        for name, size in self.sizes(names).items():
+            parts[name] = flat[..., start : start + size].reshape(*flat.shape[:-1], *self.parts[name].shape)
+            start += size
+        return parts
+
+    def batch(self, data: Array | Mapping[str, Array], masks: Array | None = None) -> Array:
+        """The reverse of `data` and `masks`."""
+        if not self.dtype.names:
+            return np.asarray(data, self.dtype)
+        parts = data if isinstance(data, Mapping) else {WHOLE: data}
+        obs = np.zeros((len(next(iter(parts.values()))), *self.frames), self.dtype)
+        for name, values in parts.items():
+            (obs["obs"][name] if self.named else obs["obs"])[...] = values
+        if self.mask:
+            obs["mask"] = True if masks is None else masks[:, None] if self.frames else masks
+        return obs
+
+
+class ActionParts(Box):
+    """An action of several parts, as one row: each of its choices counted from 0, and then its numbers."""
+
+    def __init__(self, choices: tuple[int, ...], low: Array, high: Array) -> None:
+        ends = np.array([[0] * len(choices) + list(low), [n - 1 for n in choices] + list(high)], np.float32)
+        super().__init__(ends[0], ends[1], dtype=np.float32)
+        self.choices = tuple(choices)
+
+
+def choices_of(space: Box | Discrete) -> tuple[int, ...]:
+    """How many options each of an action's choices has. A Discrete is one choice; a plain Box has none."""
+    return (int(space.n),) if isinstance(space, Discrete) else getattr(space, "choices", ())

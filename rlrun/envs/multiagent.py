@@ -1,0 +1,53 @@
+"""Several players: one more axis of the batch, after the environments'."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from gymnasium.spaces import Box, Space
+
+from rlrun.jit import Array
+
+Values = TypeVar("Values", bound=Any)  # an array or a tensor
+
+
+class MultiAgentSpace(Box):
+    """An observation with a row for each player. The action space is then that of one player.
+
+    A row begins with `common` numbers that are the same for all, and that tell the task's whole state. It
+    ends with `mask` flags, which say the actions that the player may take: with none, it is out of play.
+    Either part may be empty.
+    """
+
+    def __init__(self, players: Sequence[str], width: int, common: int = 0, mask: int = 0) -> None:
+        largest = float(np.finfo(np.float32).max)
+        super().__init__(-largest, largest, (len(players), width), np.float32)
+        self.players, self.width, self.common, self.mask = list(players), width, common, mask
+
+    @property
+    def state_size(self) -> int:
+        return self.common or len(self.players) * self.width
+
+    def state(self, obs: Values) -> Values:
+        """(batch, state_size): what is known of the whole task. With no common part, that is every row."""
+        return obs[:, 0, : self.common] if self.common else obs.reshape(len(obs), -1)
+
+    def rows_with_ids(self, obs: Array) -> Array:
+        """(batch x players, players + width): each row after a one-hot of whose it is."""
+        count = len(self.players)
+        rows = np.empty((len(obs), count, count + self.width), np.float32)
+        rows[:, :, :count], rows[:, :, count:] = np.eye(count), obs
+        return rows.reshape(len(obs) * count, -1)
+
+
+def players_axis(obs_space: Space[Any]) -> tuple[int, ...]:
+    """What stands between the batch's axis and an action's own."""
+    return (len(obs_space.players),) if isinstance(obs_space, MultiAgentSpace) else ()
+
+
+def returns_by_player(players: Sequence[str], returns: Array) -> dict[str, float]:
+    """As an episode's metrics, which gives each player a curve."""
+    return {
+        f"players/{name}": episode_return
+        for name, episode_return in zip(players, returns.tolist(), strict=True)
+    }

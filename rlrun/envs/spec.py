@@ -1,0 +1,91 @@
+"""The settings that every kind of environment has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from rlrun.envs.base import Envs
+from rlrun.envs.stack import stacked
+from rlrun.errors import UserError
+from rlrun.jit import Array
+from rlrun.settings import Int, NonNegative, PositiveCount, Real
+
+Purpose = Literal["train", "eval", "video"]
+NO_LIMIT = 2**62
+MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
+
+
+@dataclass(frozen=True)
+class Solved:
+    """When a task counts as solved, judged over the latest training episodes."""
+
+    # The mean return reaches `goal`; or each does; or after each, the policy is within `gap` of the best.
+    by: Literal["mean", "each", "policy"] = "mean"
+    episodes: Annotated[Int, Field(ge=1, le=10**5)] = 100
+    goal: Real | None = None
+    gap: NonNegative = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvSpec:
+    """The `env` section of a config. Each kind of environment subclasses it."""
+
+    num_envs: Annotated[Int, Field(ge=1, le=MOST_ENVS)] = 1
+    max_episode_steps: PositiveCount | None = None
+    frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
+    frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
+    solved: Solved = Solved()
+
+    breakdown: ClassVar[tuple[str, str, str] | None] = None  # a metric, to be shown by two others
+    still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
+    exact: ClassVar[bool] = False  # whether its environments have an ExactEvaluator
+    presets_by_obs: ClassVar[bool] = True  # whether a preset is for one choice of `env.obs` alone
+
+    @property
+    def limit(self) -> int:
+        return self.max_episode_steps or NO_LIMIT
+
+    def refuse_frames(self, reason: str, keys: Sequence[str] = ("frame_skip",)) -> None:
+        """For an environment in which frames cannot be skipped, or stacked."""
+        for key in keys:
+            if (value := getattr(self, key) or 1) != 1:
+                raise UserError(f"env.{key}={value}: {reason}. Use 1.")
+
+    def filled_in(self) -> Self:
+        """These settings, with the environment's own values for those left null."""
+        raise NotImplementedError
+
+    def for_agent(self, structured: bool) -> Self:
+        """These settings, with those filled in that go by what the agent takes."""
+        return self
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_ENVS
+
+    @property
+    def eval_width(self) -> int:
+        """How many episodes evaluation plays at once."""
+        return 20
+
+    def opponent_runs(self) -> dict[str, str]:
+        """The RUNs whose frozen policies are part of this environment, by the key that names each."""
+        return {}
+
+    def why_a_run(self, key: str) -> str:
+        """Why the value of one of those keys is taken for a RUN."""
+        return "names a RUN"
+
+    def from_key(self, key: int, obs: Array) -> Array:
+        """The actions that a person means by the key at this place in `action_names`."""
+        return np.array([key])
+
+    def make(self, count: int, purpose: Purpose) -> Envs:
+        """The environments, before frames are stacked."""
+        raise NotImplementedError
+
+    def build(self, count: int, purpose: Purpose) -> Envs:
+        return stacked(self.make(count, purpose), self.frame_stack or 1)

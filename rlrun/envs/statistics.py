@@ -1,0 +1,67 @@
+"""Adds up the environment's own rewards, episode by episode."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.envs.base import Envs, Step
+from rlrun.jit import Array, lean_kernel
+from rlrun.state import Stateful
+
+
+class Episode(NamedTuple):
+    env: int
+    episode_return: float
+    length: int
+    truncated: bool
+    metrics: dict[str, float]
+
+
+@lean_kernel
+def _add(returns: Array, lengths: Array, reward: Array, valid: Array, ended: Array) -> tuple[int, bool]:
+    steps, any_ended = 0, False
+    for i in range(len(returns)):
+        if valid[i]:
+            returns[i] += reward[i]
+            lengths[i] += 1
+            steps += 1
+            any_ended |= ended[i]
+    return steps, any_ended
+
+
+class EpisodeStatistics(Stateful):
+    stored = {"returns": "returns", "lengths": "lengths"}
+
+    def __init__(self, count: int) -> None:
+        self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
+
+    def add(self, step: Step, envs: Envs) -> tuple[int, list[Episode]]:
+        """Returns how many steps were taken, and the episodes that they ended."""
+        steps, any_ended = _add(self.returns, self.lengths, step.reward, step.valid, step.ended)
+        episodes = []
+        for i in step.ended.nonzero()[0].tolist() if any_ended else ():
+            episodes.append(
+                Episode(
+                    i, self.returns.item(i), self.lengths.item(i), step.truncated.item(i), envs.metrics(i)
+                )
+            )
+            self.returns[i] = self.lengths[i] = 0
+        return steps, episodes
+
+
+def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
+    """Each metric's mean over the episodes that gave a number for it."""
+    names = dict.fromkeys(name for episode in metrics for name in episode)
+    means = {name: np.mean([episode[name] for episode in metrics if name in episode]) for name in names}
+    return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
+
+
+def breakdown(episodes: list[Episode], name: str, *by: str) -> list[dict[str, float]]:
+    """The mean of the metric `name`, and the number of episodes, for each value of the metrics `by`."""
+    groups: dict[tuple[float, ...], list[float]] = {}
+    for episode in episodes:
+        groups.setdefault(tuple(episode.metrics[key] for key in by), []).append(episode.metrics[name])
+    return [
+        dict(zip(by, key, strict=True)) | {"episodes": len(values), name: sum(values) / len(values)}
+        for key, values in sorted(groups.items())
+    ]

@@ -1,0 +1,133 @@
+"""A parallel PettingZoo environment as one Gymnasium environment, whose observation has a row per player."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.spaces import Box, Discrete
+from PIL import Image
+
+from rlrun.envs.base import Step
+from rlrun.envs.gym.convert import Actions, Observations
+from rlrun.envs.gym.sync import SyncEnvs
+from rlrun.envs.layout import is_image
+from rlrun.envs.multiagent import MultiAgentSpace, returns_by_player
+from rlrun.envs.spec import EnvSpec
+from rlrun.errors import UserError
+from rlrun.jit import Array
+
+MASK = "action_mask"
+
+
+class Seat:
+    """Between one player's own spaces and the rows that all share."""
+
+    def __init__(self, obs_space: Any, action_space: Any, picture_size: int) -> None:
+        self.has_mask = isinstance(obs_space, spaces.Dict) and MASK in obs_space.spaces
+        if self.has_mask:
+            obs_space = spaces.Dict({key: part for key, part in obs_space.items() if key != MASK})
+        self.observations, self.actions = Observations(obs_space), Actions(action_space)
+        self.side = picture_size if is_image(obs_space) else None
+        self.size = self.side**2 if self.side else spaces.flatdim(self.observations.space)
+        self.action_size = spaces.flatdim(self.actions.space)
+
+    def row(self, obs: Any) -> Array:
+        if not self.side:
+            return self.observations.batch([obs]).ravel()
+        grey = np.atleast_3d(obs).mean(axis=2, dtype=np.float32) / 255
+        return np.ravel(np.array(Image.fromarray(grey).resize((self.side, self.side), Image.Resampling.BOX)))
+
+    def outward(self, action: Array) -> Any:
+        space = self.actions.space
+        if isinstance(space, Box):
+            action = action[: self.action_size].clip(space.low, space.high)
+        chosen = self.actions.outward(np.array([action]))[0]
+        return chosen if chosen.ndim else chosen.item()
+
+
+class MultiAgentEnv(gymnasium.Env[Any, Any]):
+    """Shorter rows are padded with zeros. So is the row of a player who has left, until the episode ends."""
+
+    def __init__(self, env: Any, picture_size: int) -> None:
+        self.env, self.metadata = env, getattr(env, "metadata", {})
+        self.render_mode = getattr(env, "render_mode", None)
+        if not (names := getattr(env, "possible_agents", None)):
+            raise UserError("env: rlrun needs to know the players beforehand, from `possible_agents`.")
+        self.seats = {
+            name: Seat(env.observation_space(name), env.action_space(name), picture_size) for name in names
+        }
+        seats, infos = list(self.seats.values()), env.reset(seed=0)[1]
+        self.action_space = _widest([seat.actions.space for seat in seats])
+        masked = isinstance(self.action_space, Discrete) and (
+            any(seat.has_mask or seat.actions.space != self.action_space for seat in seats)
+            or any(MASK in infos.get(name, ()) for name in names)
+        )
+        mask = spaces.flatdim(self.action_space) * masked
+        self.team = MultiAgentSpace(list(map(str, names)), max(seat.size for seat in seats) + mask, mask=mask)
+        self.observation_space = self.team
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.returns = np.zeros(len(self.seats))
+        # Every episode is seeded, so that resuming can play one again.
+        obs, infos = self.env.reset(seed=int(self.np_random.integers(2**31)))
+        return self._rows(obs, infos, {}), {}
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        by_name = dict(zip(self.seats, action, strict=True))
+        chosen = {name: self.seats[name].outward(by_name[name]) for name in self.env.agents}
+        obs, rewards, terminated, truncated, infos = self.env.step(chosen)
+        shares = np.array([rewards.get(name, 0) for name in self.seats], np.float64)
+        self.returns = self.returns + shares
+        over = not self.env.agents
+        cut = over and any(truncated[name] and not terminated.get(name) for name in truncated)
+        metrics = returns_by_player(self.team.players, self.returns)
+        return self._rows(obs, infos, terminated), float(shares.mean()), over and not cut, cut, metrics
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _rows(self, obs: dict[Any, Any], infos: dict[Any, Any], terminated: dict[Any, bool]) -> Array:
+        rows, mask = np.zeros(self.team.shape, np.float32), self.team.mask
+        for row, (name, seat) in zip(rows, self.seats.items(), strict=True):
+            if name in obs and not terminated.get(name):
+                row[: seat.size] = seat.row(obs[name])
+                if mask:
+                    allowed = obs[name][MASK] if seat.has_mask else infos.get(name, {}).get(MASK, 1)
+                    row[-mask:][: seat.action_size] = allowed
+        return rows
+
+
+def _widest(each: list[Any]) -> Box | Discrete:
+    """A space that holds every player's."""
+    if len({type(space) for space in each}) > 1:
+        raise UserError("env: some players' actions are discrete and some continuous, which no agent takes.")
+    if isinstance(each[0], Discrete):
+        return Discrete(max(space.n for space in each))
+    size = max(len(space.low) for space in each)
+    low, high = np.full(size, np.inf, np.float32), np.full(size, -np.inf, np.float32)
+    for space in each:
+        own = slice(len(space.low))
+        low[own], high[own] = np.minimum(low[own], space.low), np.maximum(high[own], space.high)
+    return Box(low, high)
+
+
+class MultiAgentEnvs(SyncEnvs):
+    """An environment's reward is the mean of its players'."""
+
+    def __init__(self, envs: Sequence[MultiAgentEnv], spec: EnvSpec) -> None:
+        super().__init__(envs, spec)
+        self.games = envs
+
+    def step(self, actions: Array, active: Array) -> Step:
+        before = np.array([game.returns for game in self.games])
+        step = super().step(actions, active)
+        return step._replace(shares=np.array([game.returns for game in self.games]) - before)
+
+    def outward(self, actions: Array) -> Array:
+        return actions.copy()

@@ -1,0 +1,68 @@
+"""A policy's distribution over actions: a head for each part of an action, each independent of the others."""
+
+from __future__ import annotations
+
+import math
+
+from rlrun.networks.lazy import Tensor, torch
+from rlrun.streams import Noise
+
+LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+FORBIDDEN = -3e38  # not minus infinity, which times a probability of 0 would be NaN
+
+
+def masked(values: Tensor, mask: Tensor | None) -> Tensor:
+    """`values`, with those of the actions that `mask` forbids below any other."""
+    return values if mask is None else values.masked_fill(~mask, FORBIDDEN)
+
+
+def _joined(columns: list[Tensor]) -> Tensor:
+    """As an environment takes them: a lone choice is a whole number, and all else a row of floats."""
+    if len(columns) == 1:
+        return columns[0]
+    return torch.cat([column.float().reshape(column.shape[0], -1) for column in columns], 1)
+
+
+class ActionDistribution:
+    """A categorical for each choice, and a Gaussian for the numbers, if there are any.
+
+    `outputs` holds each choice's logits, and then the numbers' means. `log_std` is for all states.
+    """
+
+    def __init__(
+        self, outputs: Tensor, choices: tuple[int, ...], log_std: Tensor | None, mask: Tensor | None
+    ) -> None:
+        logits, self.mean = outputs[:, : sum(choices)], outputs[:, sum(choices) :]
+        heads = masked(logits, mask).split(list(choices), 1) if choices else ()
+        self.log_probs, self.log_std = [head.log_softmax(1) for head in heads], log_std
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        """(batch,): of whole actions."""
+        actions = actions.reshape(len(actions), -1)
+        terms = [head.gather(1, actions[:, i, None].long())[:, 0] for i, head in enumerate(self.log_probs)]
+        if self.log_std is not None:
+            deviations = (actions[:, len(self.log_probs) :] - self.mean) / self.log_std.exp()
+            terms.append((-0.5 * deviations**2 - self.log_std - LOG_ROOT_TAU).sum(1))
+        return sum(terms[1:], terms[0])
+
+    def entropy(self) -> Tensor:
+        """(batch,)."""
+        terms = [-(head.exp() * head).sum(1) for head in self.log_probs]
+        if self.log_std is not None:
+            terms.append((self.log_std + 0.5 + LOG_ROOT_TAU).sum().expand(len(self.mean)))
+        return sum(terms[1:], terms[0])
+
+    def mode(self) -> Tensor:
+        return _joined([head.argmax(1) for head in self.log_probs] + [self.mean] * (self.log_std is not None))
+
+    def sample(self, noise: Noise) -> Tensor:
+        """Each row draws from its own stream, so that an episode plays the same in any batch."""
+        columns, device = [], self.mean.device
+        for head in self.log_probs:
+            below, draw = head.exp().cumsum(1), torch.from_numpy(noise.uniform()).float().to(device)
+            # The draw stays under the sum as it was rounded, so an action of probability 0 is never reached.
+            columns.append((below <= draw.clamp(max=below[:, -1:] * (1 - 1e-7))).sum(1))
+        if self.log_std is not None:
+            draw = torch.from_numpy(noise.normal(self.mean.shape[1])).to(device)
+            columns.append(self.mean + self.log_std.exp() * draw)
+        return _joined(columns)

@@ -1,0 +1,128 @@
+"""Groups runs into settings, labels each by what sets it apart, and ranks them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from rlrun.reports import stats
+from rlrun.reports.records import Records, Run
+
+REPEATS = ("seed", "name", "eval.seed", "output_dir")  # runs that differ only in these are one setting
+HOUSEKEEPING = ("tracking", "checkpoint", "device", "threads")  # and in these, unless a sweep varies them
+# Each of these brings many other values with it, which a label need not spell out.
+CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "explore.name", "preset")
+
+
+@dataclass(eq=False)
+class Setting:
+    config: dict[str, Any]
+    sign: int
+    runs: list[Run] = field(default_factory=list)  # finished, one for each seed
+    apart: list[Run] = field(default_factory=list)
+    label_keys: list[str] = field(default_factory=list)
+    rank: int = 0  # 0 if it is not ranked
+
+    @property
+    def words(self) -> list[str]:
+        words = [f"{key.removesuffix('.name')}={as_typed(self.config[key])}" for key in self.label_keys]
+        return words or [f"{self.config.get('agent.name')} on {self.environment}"]
+
+    @property
+    def values(self) -> list[str]:
+        """The label without its keys, for where there is little room."""
+        return [as_typed(self.config[key]) for key in self.label_keys] or self.words
+
+    @property
+    def label(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def environment(self) -> str:
+        return str(self.config.get("env.id") or self.config.get("env.name"))
+
+    @property
+    def scores(self) -> list[float]:
+        return [run.score for run in self.runs]
+
+    @property
+    def merits(self) -> list[float]:
+        """The scores, turned so that more is better."""
+        return [self.sign * score for score in self.scores]
+
+    @cached_property
+    def iqm(self) -> float:
+        return float(stats.iqm(self.scores))
+
+    @cached_property
+    def interval(self) -> tuple[float, float] | None:
+        bounds = stats.interval(self.scores)
+        return (float(bounds[0]), float(bounds[1])) if bounds else None
+
+    def chance_of_beating(self, other: "Setting") -> float:
+        return stats.chance_above(self.merits, other.merits)
+
+
+@dataclass
+class Ranking:
+    records: Records
+    settings: list[Setting]  # those with a score, best first
+    setting_of: dict[str, Setting]  # by a run's folder
+
+    @property
+    def apart(self) -> list[Run]:
+        return [run for run in self.records.runs if run.status != "finished"]
+
+
+def as_typed(value: Any) -> str:
+    if isinstance(value, str) and value.isprintable():
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str)
+
+
+def differing(settings: Sequence[Setting]) -> list[str]:
+    """The keys on which these settings do not all agree."""
+    keys = dict.fromkeys(key for setting in settings for key in setting.config)
+    return [key for key in keys if len({_identity(each.config.get(key, ...)) for each in settings}) > 1]
+
+
+def rank(records: Records) -> Ranking:
+    swept = {axis.key.lstrip("+") for sweep in records.sweeps for axis in sweep.plan.space.axes}
+    groups: dict[frozenset[tuple[str, Any]], Setting] = {}
+    setting_of = {}
+    for run in [run for run in records.runs if run.config]:
+        config = {
+            key: value
+            for key, value in run.config.items()
+            if key not in REPEATS and (key in swept or key.partition(".")[0] not in HOUSEKEEPING)
+        }
+        identity = frozenset((key, _identity(value)) for key, value in config.items())
+        setting = setting_of[run.folder] = groups.setdefault(
+            identity, Setting(config, records.objective.sign)
+        )
+        if twin := next((other for other in setting.runs if other.seed == run.seed), None):
+            run.set_apart("repeated", f"It has the setting and the seed of {twin.folder}.")
+        (setting.runs if run.status == "finished" else setting.apart).append(run)
+    _label(list(groups.values()), CHOICES)
+    ranked = sorted((each for each in groups.values() if each.runs), key=lambda each: -each.sign * each.iqm)
+    for place, setting in enumerate(ranked, 1):
+        setting.rank = place
+    return Ranking(records, ranked, setting_of)
+
+
+def _identity(value: Any) -> Any:
+    """Can be hashed, and holds 1 and 1.0 to be the same."""
+    return value if stats.is_number(value) else repr(value)
+
+
+def _label(settings: list[Setting], choices: Sequence[str]) -> None:
+    """Splits the settings by one choice after another, and then by whatever still differs."""
+    keys = [key for key in differing(settings) if not choices or key == choices[0]]
+    families: dict[Any, list[Setting]] = {}
+    for setting in settings:
+        setting.label_keys += [key for key in keys if key in setting.config]
+        if choices:
+            families.setdefault(_identity(setting.config.get(choices[0])), []).append(setting)
+    for family in families.values():
+        _label(family, choices[1:])

@@ -1,0 +1,139 @@
+"""Reads the runs and sweeps of a report. Only their text files are opened, so no stored class is imported."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlrun.config.overrides import flattened
+from rlrun.errors import UserError
+from rlrun.sweeps.job_spec import job_folder
+from rlrun.sweeps.plan import Job, Plan, load_plan
+from rlrun.tracking.folder import FORMAT, RunFolder
+from rlrun.tracking.store import without_password
+
+DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
+TRAINING_CURVE = "train/return"
+
+
+@dataclass(frozen=True)
+class Objective:
+    key: str = "final/return_mean"
+    direction: str = "maximise"
+    curve_key: str = "eval/return_mean"
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == "maximise" else -1
+
+
+@dataclass
+class Run:
+    folder: str
+    name: str
+    status: str  # only "finished" is ranked
+    note: str = ""  # why it is not
+    config: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    tags: dict[str, Any] = field(default_factory=dict)
+    steps: int = 0
+    score: float = math.nan
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+
+    @property
+    def seed(self) -> int | None:
+        return self.config.get("seed")
+
+    def set_apart(self, status: str, note: str) -> None:
+        if self.status == "finished":
+            self.status, self.note = status, note
+
+
+@dataclass
+class Sweep:
+    folder: RunFolder
+    name: str
+    plan: Plan
+    concluded: bool
+    best: dict[str, Any] | None  # its winner, as the sweep stored it
+
+    @property
+    def objective(self) -> Objective:
+        settings = self.plan.space.settings
+        return Objective(settings.objective, settings.direction, settings.curve_key)
+
+
+@dataclass
+class Records:
+    objective: Objective
+    runs: list[Run]
+    sweeps: list[Sweep]
+    one_sweep: bool  # and nothing else
+
+
+def read_records(folders: Sequence[RunFolder]) -> Records:
+    distinct = {folder.path.resolve(): RunFolder(folder.path.resolve()) for folder in folders}
+    sweeps, runs = [], []
+    for folder in [folder for folder in distinct.values() if folder.is_sweep]:
+        try:
+            sweeps.append(_read_sweep(folder))
+        except DAMAGE as error:
+            runs.append(Run(folder.path.name, folder.path.name, "unreadable", str(error)))
+    jobs = {job_folder(sweep.folder, job.number).path for sweep in sweeps for job in sweep.plan.jobs}
+    alone = [folder for path, folder in distinct.items() if not folder.is_sweep and path not in jobs]
+    one_sweep = len(sweeps) == 1 and not alone
+    objective = sweeps[0].objective if one_sweep else Objective()
+    runs += [_read_run(folder, objective) for folder in alone]
+    for sweep in sweeps:
+        pruned = {job.trial for job in sweep.plan.jobs if job.status == "pruned"}
+        runs += [_read_job(sweep, job, job.trial in pruned, objective) for job in sweep.plan.jobs]
+    # A folder's name begins with its date, so this is oldest first.
+    return Records(objective, sorted(runs, key=lambda run: run.folder), sweeps, one_sweep)
+
+
+def _read_sweep(folder: RunFolder) -> Sweep:
+    info = folder.info()
+    best = (info.get("result") or {}).get("best")
+    if best:  # a report gets passed around
+        best["command"] = without_password(best["command"])
+    return Sweep(folder, str(info["name"]), load_plan(folder), bool(info.get("result")), best)
+
+
+def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) -> Run:
+    folder = job_folder(sweep.folder, job.number)
+    if not folder.exists:
+        name = " ".join(job.overrides)
+        if job.open:
+            return Run(folder.path.name, name, "unfinished", "It has not started.")
+        if job.status == "failed":
+            return Run(folder.path.name, name, "failed", job.error or "")
+        return Run(folder.path.name, name, "unreadable", "Its folder is gone.")
+    run = _read_run(folder, objective)
+    if job.stage == "score":
+        run.set_apart("held out", "It gives the winner's held-out score, so it takes no part in comparing.")
+    elif trial_pruned:  # to rank a setting by its surviving seeds would flatter it
+        run.set_apart("pruned", "It finished, but its setting was pruned on another seed.")
+    return run
+
+
+def _read_run(folder: RunFolder, objective: Objective) -> Run:
+    try:
+        info = folder.info()
+        if info["format"] > FORMAT:
+            raise UserError("It is from a newer rlrun.")
+        run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
+        run.config, run.tags, run.steps = flattened(folder.config()), dict(info["tags"]), info.get("steps", 0)
+        curves = folder.curves() if run.status == "finished" else {}
+    except DAMAGE as error:
+        return Run(folder.path.name, folder.path.name, "unreadable", str(error))
+    if run.status in ("running", "killed"):
+        run.note = (
+            "It is still running." if run.status == "running" else "It was stopped, and can be resumed."
+        )
+        run.status = "unfinished"
+    if objective.key in curves:
+        run.score = curves[objective.key][-1][1]
+    if not math.isfinite(run.score):
+        run.set_apart("no score", f"It logged no finite {objective.key}.")
+    for key in (objective.curve_key, TRAINING_CURVE):
+        run.curves[key] = [point for point in curves.get(key, []) if math.isfinite(point[1])]
+    return run

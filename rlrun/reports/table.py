@@ -1,0 +1,80 @@
+"""The ranking as rows, for CSV and JSON."""
+
+import csv
+import io
+import itertools
+import statistics
+from pathlib import Path
+from typing import Any
+
+from rlrun.reports.findings import against_leader
+from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
+from rlrun.reports.stats import is_number
+from rlrun.sweeps.results import as_text
+
+COLUMNS = (
+    "rank",
+    "setting",
+    "objective",
+    "seeds",
+    "iqm",
+    "low",
+    "high",
+    "mean",
+    "chance_leader_wins",
+    "standing",
+)
+
+
+def rows(ranking: Ranking) -> list[dict[str, Any]]:
+    keys = differing(ranking.settings)
+    return [_row(ranking, setting, keys) for setting in ranking.settings]
+
+
+def _row(ranking: Ranking, setting: Setting, keys: list[str]) -> dict[str, Any]:
+    leader, (low, high) = ranking.settings[0], setting.interval or (None, None)
+    standing = "leader" if setting is leader else against_leader(leader, setting)
+    compared = standing not in ("leader", "other environment")
+    return {
+        "rank": setting.rank,
+        "setting": setting.label,
+        "objective": ranking.records.objective.key,
+        "seeds": len(setting.runs),
+        "iqm": setting.iqm,
+        "low": low,
+        "high": high,
+        "mean": statistics.fmean(setting.scores),
+        "chance_leader_wins": leader.chance_of_beating(setting) if compared else None,
+        "standing": standing,
+        "values": {key: setting.config[key] for key in keys if key in setting.config},
+        "runs": [
+            {"name": run.name, "folder": run.folder, "seed": run.seed, "score": run.score, "tags": run.tags}
+            for run in setting.runs
+        ],
+    }
+
+
+def as_csv(rows: list[dict[str, Any]]) -> str:
+    keys = list(dict.fromkeys(key for row in rows for key in row["values"]))
+    lines: list[list[Any]] = [[*COLUMNS, *keys, "runs", "tags"]]
+    for row in rows:
+        values = [row["values"].get(key, "") for key in keys]
+        tags = dict.fromkeys(f"{key}={value}" for run in row["runs"] for key, value in run["tags"].items())
+        lines.append(
+            [
+                *(row[column] for column in COLUMNS),
+                *(value if is_number(value) else as_typed(value) for value in values),
+                " | ".join(run["name"] for run in row["runs"]),
+                " | ".join(tags),
+            ]
+        )
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, line) for line in lines)
+    return text.getvalue()
+
+
+def path_beside(page: Path) -> Path:
+    """Replaces only an earlier report's table, and never a file such as a sweep's ranking.csv."""
+    header = ",".join(COLUMNS).encode()
+    paths = (page.with_name(f"{page.stem}{f'-{n}' * (n > 1)}.csv") for n in itertools.count(1))
+    return next(p for p in paths if not p.exists() or (p.is_file() and p.read_bytes().startswith(header)))

@@ -1,0 +1,55 @@
+"""The files through which a sweep and one of its jobs talk. They share nothing else."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from rlrun.tracking.folder import RunFolder, write_json
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    sweep: Path
+    number: int
+
+    @property
+    def orders(self) -> Path:
+        """What to run."""
+        return self.file("json")
+
+    @property
+    def begun(self) -> Path:
+        """Exists once a process has taken the job up."""
+        return self.file("begun")
+
+    @property
+    def outcome(self) -> Path:
+        """How the job ended. One that was killed leaves none."""
+        return self.file("outcome.json")
+
+    @property
+    def run(self) -> RunFolder:
+        return job_folder(RunFolder(self.sweep), self.number)
+
+    def file(self, suffix: str) -> Path:
+        return self.sweep / "jobs" / f"{self.number:04}.{suffix}"
+
+    def lock(self) -> FileLock:
+        """Held by the process that runs the job."""
+        return FileLock(self.file("lock"))
+
+    def read_orders(self) -> dict[str, Any]:
+        return json.loads(self.orders.read_text(encoding="utf-8"))
+
+    def read_outcome(self) -> dict[str, Any]:
+        return json.loads(self.outcome.read_text(encoding="utf-8"))
+
+    def end(self, status: str, error: str | None, warnings: list[str]) -> None:
+        write_json(self.outcome, {"status": status, "error": error, "warnings": warnings})
+
+
+def job_folder(sweep: RunFolder, number: int) -> RunFolder:
+    return RunFolder(sweep.outputs / "runs" / f"{sweep.path.name}-{number:04}")

@@ -1,0 +1,159 @@
+"""Copies a run's folder into MLflow. Only the uploader's process imports this."""
+
+import csv
+import hashlib
+import itertools
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from rlrun.config.overrides import flattened
+from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.tracking.store import BESIDE_THE_STORE, follow_move, is_server, store_uri, without_password
+
+
+def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
+    # Two processes that create one SQLite store at once both crash, and so do two creating one experiment.
+    if uri.startswith("sqlite:///"):
+        lock = Path(uri.removeprefix("sqlite:///") + ".lock")
+    else:
+        digest = hashlib.sha256(f"{Path.home()}{uri}".encode()).hexdigest()[:16]
+        lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
+    with FileLock(lock):
+        client, is_own = MlflowClient(uri), uri == store_uri(None, outputs)
+        if is_own:
+            follow_move(outputs)
+        for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
+            experiment = client.get_experiment_by_name(candidate)
+            # A deleted experiment still holds its name.
+            if experiment is None or experiment.lifecycle_stage == "active":
+                break
+        if experiment is not None:
+            return client, experiment.experiment_id
+        artifacts = None if is_server(uri) else (outputs / "artifacts").as_uri()
+        return client, client.create_experiment(
+            candidate, artifacts, {BESIDE_THE_STORE: "true"} if is_own else None
+        )
+
+
+def safe_key(key: str) -> str:
+    return re.sub(r"[^\w./ -]|\.(?=[./])|/(?=[./]|$)", "_", key)[:250]
+
+
+class Sync:
+    """Picks up wherever an earlier sync stopped, and sends no point of a curve twice."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, info, config = folder, folder.info(), folder.config()
+        uri = store_uri(info["tracking_uri"], folder.outputs)
+        self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
+        tags = {}
+        if info["sweep"] and (sweep := RunFolder(folder.outputs / "sweeps" / info["sweep"])).is_sweep:
+            tags["mlflow.parentRunId"] = self._run_for(sweep, experiment_id, {}).info.run_id
+        run = self._run_for(folder, experiment_id, tags)
+        self.run_id = run.info.run_id
+        # The client would remember where a run's files went before its folder was moved.
+        self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
+        if run.info.status != "RUNNING":
+            self.client.update_run(self.run_id, status="RUNNING")
+        self._describe(info, config, run.data.params)
+        histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
+        self.sent_points = {
+            (point.key, point.step): point.value for history in histories for point in history
+        }
+        self.sent_files: dict[Path, int] = {}
+        self.read_to = 0
+
+    def send_news(self) -> None:
+        """Sends what is new of the curves, the config, and the best and last checkpoints."""
+        self._send_metrics()
+        self._send_files([self.folder.path / "config.yaml", self.folder.best, self.folder.last])
+
+    def finish(self) -> None:
+        folder = self.folder
+        self._send_metrics()
+        private = (folder.resume_state, folder.mlflow_link)
+        files = [*folder.path.iterdir(), *folder.checkpoints.glob("*")]
+        self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
+        info = folder.info()
+        if info.get("error"):
+            self.client.set_tag(self.run_id, "error", info["error"][:2000])
+        self.client.set_tag(
+            self.run_id, "outcome", "killed" if info["status"] == "running" else info["status"]
+        )
+        status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
+        self.client.set_terminated(self.run_id, status)
+        folder.unsynced.unlink(missing_ok=True)
+
+    def _run_for(self, folder: RunFolder, experiment_id: str, tags: dict[str, str]) -> Any:
+        with FileLock(folder.path / ".link.lock"):  # a sweep's run is made by the first sync to need it
+            if (run := self._earlier_run(folder)) is None:
+                info = folder.info()
+                run = self.client.create_run(experiment_id, int(info["started"] * 1000), tags, info["name"])
+                write_json(folder.mlflow_link, {"run_id": run.info.run_id, "experiment_id": experiment_id})
+            return run
+
+    def _earlier_run(self, folder: RunFolder) -> Any:
+        if not (run_id := folder.link().get("run_id")):
+            return None
+        try:
+            run = self.client.get_run(run_id)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":  # the folder has come from another store
+                return None
+            raise
+        return run if run.info.lifecycle_stage == "active" else None
+
+    def _describe(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
+        params = {
+            safe_key(key): without_password(str(value))[:6000] for key, value in flattened(config).items()
+        }
+        tags = {
+            "run_dir": str(self.folder.path),
+            "mlflow.source.name": "rlrun train",
+            "mlflow.source.type": "LOCAL",
+            **{f"version.{name}": version for name, version in info["versions"].items()},
+            **{f"mlflow.source.git.{name}": value for name, value in info["git"].items()},
+            **info["tags"],
+            # MLflow's params cannot change.
+            **{f"resumed.{key}": value for key, value in params.items() if logged.get(key, value) != value},
+        }
+        new_params = [Param(key, value) for key, value in params.items() if key not in logged]
+        self.client.log_batch(self.run_id, params=new_params, tags=[RunTag(*tag) for tag in tags.items()])
+
+    def _send_metrics(self) -> None:
+        with (self.folder.path / "metrics.csv").open("rb") as file:
+            file.seek(self.read_to)
+            text = file.read()
+        text = text[: text.rfind(b"\n") + 1]  # the last line may still be being written
+        points = {}
+        for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
+            sent = self.sent_points.get(point := (safe_key(key), int(step)))
+            # A resume can score the same step again, on other episodes.
+            if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - float(value)) > 0):
+                points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
+        if points:
+            self.client.log_batch(self.run_id, metrics=list(points.values()))
+        self.read_to += len(text)
+
+    def _send_files(self, paths: list[Path]) -> None:
+        for path in filter(Path.is_file, paths):
+            if self.sent_files.get(path) != (changed := path.stat().st_mtime_ns):
+                self._send_file(path)
+                self.sent_files[path] = changed
+
+    def _send_file(self, path: Path) -> None:
+        if path.suffix not in (".yaml", ".json"):
+            place = "checkpoints" if path.parent == self.folder.checkpoints else None
+            self.artifacts.log_artifact(str(path), place)
+            return
+        with tempfile.TemporaryDirectory() as folder:  # these may hold the tracking URI
+            copy = Path(folder, path.name)
+            copy.write_text(without_password(path.read_text(encoding="utf-8")), encoding="utf-8")
+            self.artifacts.log_artifact(str(copy))
