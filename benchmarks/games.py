@@ -38,10 +38,12 @@ def ours(spec: GameSpec) -> float:
 
 def theirs(spec: GameSpec) -> float:
     """PLE's own runner, called directly. Its screen is made grey, but never resized as ours can be."""
+    from rlrun.envs.ple.backend import original_recipe
     from rlrun.envs.ple.original import Original
-    from rlrun.envs.ple.spec import original_recipe
 
-    original = Original(original_recipe(spec), 0)
+    original = Original(
+        original_recipe(spec.game, spec.instance, spec.runner, spec.frame_skip, spec.num_steps), 0
+    )
     runner = original.runner
     observe = runner.getScreenGrayscale if spec.obs == "pixels" else original.repairs.state
     choices = np.random.default_rng(0).integers(len(original.keys), size=100_000)

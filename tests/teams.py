@@ -53,6 +53,10 @@ class Wage(Match):
     toy = "Wage-v0"
 
 
+class Later(Match):
+    toy = "Later-v0"
+
+
 class TwoSteps(Team):
     """The matrix game of Rashid et al., 2018. The first player chooses a game: one that pays 7 whatever is
     done, or one that pays 8 if both choose their second action, and 1 or 0 otherwise.

@@ -21,7 +21,7 @@ BRIEF = (
 )
 BRIEF += " tracking.video_frames=0"
 # What a page takes for granted: a folder to run in, or an earlier run.
-EXAMPLES = {"own-agent": "own_agent", "own-game": "own_game"}
+EXAMPLES = {"change-an-algorithm": "own_loss", "own-agent": "own_agent", "own-game": "own_game"}
 NEED_A_RUN = ("commands", "export", "faults", "reports")
 NOT_RUN = {
     "hydra/launcher=submitit_slurm": "needs a cluster",
@@ -118,7 +118,7 @@ def test_the_reference_is_current_and_explains_every_key_of_the_schemas():
 
 
 def test_the_results_page_is_current_and_has_every_preset():
-    figures = results.metrics()
+    figures = results.figures()
     assert set(figures) == set(Library().options("preset"))
     assert results.PAGE.read_text(encoding="utf-8") == results.render(figures)
 

@@ -78,7 +78,7 @@ def test_no_imports_go_in_a_circle():
 
 def test_the_core_imports_no_particular_agent_game_or_world():
     particular = r"rlrun\.(agents\.(neat|genomes)|envs\.(builtin\.|gym\.cartpole)|games\.(?!exact))"
-    core = r"rlrun\.(training|tracking|config|compiled|replay|networks|export|agents\.(base|deep)|envs\.(base|spec))"
+    core = r"rlrun\.(training|tracking|config|compiled|replay|networks|export|\w+\.(base|deep|spec)$)"
     graph = {name: imported for name, imported in modules().items() if re.match(core, name)}
     assert len(graph) > 50
     assert [(name, each) for name in graph for each in graph[name] if re.match(particular, each)] == []

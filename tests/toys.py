@@ -60,6 +60,45 @@ class Match(gymnasium.Env):
         return shown
 
 
+class Later(gymnasium.Env):
+    """The action that goes with the cue costs 0.1 at once, and is paid 1 at the next step.
+
+    Five steps earn at best 3.5. A learner that looks only at each step's own reward avoids that action.
+    """
+
+    def __init__(self, actions="discrete", obs="vector"):
+        self.match, self.action_space = Match(actions, "index", steps=0), ACTIONS[actions]
+        self.observation_space = Discrete(6) if obs == "index" else Box(-np.inf, np.inf, (4,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.match.np_random, self.owed = self.np_random, 0.0
+        return self.show(self.match.reset()[0]), {}
+
+    def step(self, action):
+        paid, (cue, self.owed, *_) = self.owed, self.match.step(action)
+        return self.show(cue), paid - 0.1 * self.owed, False, False, {}
+
+    def show(self, cue):
+        if isinstance(self.observation_space, Discrete):
+            return cue + 3 * int(self.owed)
+        return np.float32([*np.eye(3)[cue], self.owed])
+
+
+class Halves(Match):
+    """Each key of its Dict tells only half of the cue, so a policy that lacks one earns at most 3.4 of 5."""
+
+    def __init__(self, actions="discrete"):
+        super().__init__(actions, "index")
+        self.observation_space = Dict(
+            first=Discrete(2), more=Dict(noise=Box(0, 1, (2,)), second=Box(0, 1, (1, 1)))
+        )
+
+    def show_cue(self):
+        cue, noise = super().show_cue(), self.np_random.random(2, np.float32)
+        return {"first": int(cue == 0), "more": {"noise": noise, "second": np.float32([[cue == 1]])}}
+
+
 class Wage(gymnasium.Env):
     """Pays 1 a step whatever is done. It is cut at 8 steps, or with `ends` truly ends there.
 
@@ -87,4 +126,6 @@ class Wage(gymnasium.Env):
 
 
 gymnasium.register("Match-v0", Match, disable_env_checker=True)
+gymnasium.register("Later-v0", Later, max_episode_steps=5, disable_env_checker=True)
+gymnasium.register("Halves-v0", Halves, disable_env_checker=True)
 gymnasium.register("Wage-v0", Wage, max_episode_steps=8, disable_env_checker=True)

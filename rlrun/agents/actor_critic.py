@@ -49,6 +49,7 @@ def standardised(values: Tensor) -> Tensor:
 class ActorCritic(DeepPolicy):
     settings: ActorCriticSettings
     stored = {"actor": "actor", "critic": "critic", "log_std": "log_std"}
+    scratch = ("choices", "outputs")
 
     def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
         super().__init__(setup)

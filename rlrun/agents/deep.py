@@ -61,6 +61,7 @@ class DeepPolicy(Policy):
     """Methods that take tensors take normalised observations, as a batch holds them."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
+    scratch = ("device",)
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
@@ -100,7 +101,7 @@ class DeepAgent(Agent):
     policy: DeepPolicy
     reads_layout = True
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
-    varying = ("metrics",)
+    varying, scratch = ("metrics",), ("device",)
 
     def __init__(self, setup: Setup[Any], clock: Clock, reward_shape: tuple[int, ...] = ()) -> None:
         super().__init__(setup, clock)

@@ -3,6 +3,8 @@
 Q(s, a) is moved toward r + discount x Q'(s', a'), on batches from replay. There r sums up to `n_step`
 discounted rewards, and s' is where those steps led. The discount is gamma to the number of the steps, or 0 if
 they ended the task; a time limit does not. Q' is the target network.
+
+With a plain MLP, compiled/dqn.py runs in place of `update` and `loss`. It never does for a subclass.
 """
 
 from __future__ import annotations
@@ -99,7 +101,8 @@ class DQN(DeepAgent):
     Settings, Policy = DQNSettings, QPolicy
     settings: DQNSettings
     policy: QPolicy
-    explores = masks = True
+    explores = masks = True  # it takes the `explore` group, and keeps to action masks
+    # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
         "replay": "replay",
         "target": "target_networks",
@@ -129,11 +132,10 @@ class DQN(DeepAgent):
         return self.exploration.act(obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        step = self.normalisers.update(obs, step)
+        step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
         self.replay.add(obs, actions, self.exploration.observe(obs, actions, step))  # with any reward bonus
-        for (
-            sample
-        ) in self.replay.samples_due():  # after `warmup_steps`, `gradient_steps` every `update_every`
+        # After `warmup_steps`, there are `gradient_steps` samples for each `update_every` steps.
+        for sample in self.replay.samples_due():
             self.update(sample)
 
     def update(self, sample: Sample) -> None:
@@ -152,24 +154,20 @@ class DQN(DeepAgent):
             next_head = self.target_policy.head(batch.next_obs)
             # Double DQN (van Hasselt et al., 2016): the online network picks a', and the target values it.
             next_q = policy.q_values(batch.next_obs) if s.double else policy.expected(next_head)
-            next_value = next_head[rows, masked(next_q, batch.next_mask).argmax(1)]
+            target_next = next_head[rows, masked(next_q, batch.next_mask).argmax(1)]  # Q'(s', a')
         head = policy.head(batch.obs)
-        value = head[rows, batch.action]
+        taken = head[rows, batch.action]  # Q(s, a)
 
-        if s.distributional:  # C51 (Bellemare et al., 2017): cross-entropy with the target's distribution
+        if s.distributional:  # C51 (Bellemare et al., 2017): those two are logits of distributions
             returns = batch.reward[:, None] + batch.discount[:, None] * policy.support()
-            target = project(returns, next_value.softmax(1), s.v_min, s.v_max)
-            errors = losses = -(target * value.log_softmax(1)).sum(1)
+            target = project(returns, target_next.softmax(1), s.v_min, s.v_max)
+            errors = losses = -(target * taken.log_softmax(1)).sum(1)
         else:
-            target = batch.reward + batch.discount * next_value
-            errors = value - target
-            losses = (
-                torch.nn.functional.huber_loss(value, target, reduction="none")
-                if s.loss == "huber"
-                else errors**2
-            )
+            target = batch.reward + batch.discount * target_next
+            loss = torch.nn.functional.huber_loss if s.loss == "huber" else torch.nn.functional.mse_loss
+            errors, losses = taken - target, loss(taken, target, reduction="none")
 
-        self.replay.prioritise(errors)  # Schaul et al., 2016; `batch.weight` corrects for it
+        self.replay.prioritise(errors)  # if replay is prioritised (Schaul et al., 2016)
         q = policy.expected(head.detach())
         self.latest_q = masked(q, batch.mask)
         self.record(q=q[rows, batch.action].mean())

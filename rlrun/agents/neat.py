@@ -59,6 +59,7 @@ class Champion(Policy):
     """The fittest network of the latest generation."""
 
     stored, varying = {"wiring": "wiring"}, ("wiring",)
+    scratch = ("outputs", "_packed")
 
     def __init__(self, setup: Setup[NEATSettings]) -> None:
         super().__init__(setup)

@@ -7,6 +7,9 @@ critic gave while it was played:
 
 V(s') is 0 where the task ended, but not at a time limit. The sum stops at either, and at the rollout's end.
 The critic learns the returns A + V(s).
+
+With a plain MLP, compiled/policy_gradient.py runs in place of `update` and `loss`. It never does for a
+subclass.
 """
 
 from __future__ import annotations
@@ -41,14 +44,14 @@ class PPO(DeepAgent):
     settings: PPOSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
+    # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
     def __init__(self, setup: Setup[PPOSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.rollouts = Rollouts(self, self.policy, self.settings)
-        self.optimiser = setup.engine.optimiser(
-            self.policy.nets(), self.settings
-        )  # actor and critic together
+        # One for the actor and the critic, which are two networks unless `shared_network` makes them one.
+        self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
         self.minibatch_rng = np.random.default_rng(setup.seed_for("minibatches"))
 
     @property
@@ -59,8 +62,10 @@ class PPO(DeepAgent):
         return self.rollouts.act(obs)  # draws actions, and notes their log-probabilities and the values
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        if (rollout := self.rollouts.add(self.normalisers.update(obs, step))) is None:
-            return  # until it holds `update_every` steps
+        step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
+        rollout = self.rollouts.add(step)  # with its advantages, once it holds `update_every` steps
+        if rollout is None:
+            return
         count = len(rollout.obs)
         for _ in range(self.settings.epochs):
             # Minibatches are made even, so that a few leftover steps do not get an update to themselves.

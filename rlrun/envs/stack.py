@@ -24,6 +24,7 @@ class Stacked(Envs):
         self.obs_space = Box(low, high, dtype=low.dtype.type)
         if inner.layout != Layout.of(inner.obs_space):
             self.layout = inner.layout.stacked(depth)
+        self.frames = np.zeros((self.count, depth, *inner.layout.shape), inner.layout.dtype)
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.frames = np.stack([self.inner.reset(seeds)] * self.depth, axis=1)

@@ -94,7 +94,11 @@ def _q_values(head: Array, masks: Array | None, settings: Tree) -> Array:
 
 
 def _envs(state: Tree) -> Tree:
-    return _without(state, *ENV_EXTRAS) | ({"inner": _envs(state["inner"])} if "inner" in state else {})
+    if "inner" in state:  # a stack of frames
+        state["inner"] = _envs(state["inner"])
+    if "envs" in state.get("env", ()):  # one of our games, by its Gymnasium id
+        state["env"]["envs"] = _envs(state["env"]["envs"])
+    return _without(state, *ENV_EXTRAS)
 
 
 def _is_built_in(config: Tree) -> bool:

@@ -107,23 +107,47 @@ def state_values(agent, obs):
     return agent.critics.first_q(obs, actions).numpy()
 
 
-@pytest.mark.parametrize("case", long_cases(LEARNERS))
-def test_it_learns_the_best_policy(case):
+def learned_return(case, toy, more=""):
     replays = hasattr(configured(case).setup.settings, "replay")
     config = configured(
         case,
-        f"env.num_envs=8 network.hidden=[32,32] train.steps={2400 if replays else 4000}",
-        f"agent.gamma=0.2 agent.update_every={8 if replays else 40} "
+        f"env.id=tests.toys:{toy}-v0 env.num_envs=8 network.hidden=[32,32] "
+        f"train.steps={6400 if replays else 6000}",
+        f"agent.gamma=0.5 agent.update_every={8 if replays else 40} agent.tau=0.1 agent.lr=0.01 "
         "agent.batch_size=40 agent.replay.capacity=2000 agent.warmup_steps=200 agent.n_step=1 "
-        "agent.noise_sigma=0.5 agent.temperature=0.02 agent.v_min=-1 agent.v_max=2 agent.log_std=-1 "
-        "agent.entropy_weight=0",
+        "agent.noise_sigma=0.3 agent.temperature=0.02 agent.v_min=-1 agent.v_max=3 agent.log_std=-1 "
+        "agent.atoms=41 agent.action_penalty=0 explore.with_epsilon=true "
+        f"agent.entropy_weight=0 {'agent.lr=0.2' * (agent_class(case[0]).needs == 'states')} {more}",
     )
     if case[0] == "neat":  # it learns once for each generation, and from returns alone
         gentle = "agent.nudge_size=0.1 agent.redraw=0.02 agent.add_node=0 agent.episodes=2"
-        config = configured(case, f"env.num_envs=100 agent.population=50 train.steps=30000 {gentle}")
+        config = configured(
+            case,
+            f"env.id=tests.toys:{toy}-v0 env.num_envs=100 agent.population=50 train.steps=40000 {gentle}",
+        )
     loop = start(config)
-    assert evaluate(loop.agent.policy, config)["return_mean"] < 4
-    assert evaluate(play(loop).agent.policy, config)["return_mean"] > 4.75
+    before = evaluate(loop.agent.policy, config)["return_mean"]
+    return before, evaluate(play(loop).agent.policy, config)["return_mean"]
+
+
+@pytest.mark.parametrize("case", long_cases(LEARNERS))
+def test_it_learns_the_best_policy(case):
+    before, after = learned_return(case, "Later")
+    assert before < 0.8 * 3.5 and after > 0.95 * 3.5
+
+
+@pytest.mark.parametrize("agent", ["dqn", "ppo"])
+def test_that_policy_is_not_found_without_looking_ahead(agent):
+    assert learned_return((agent, "discrete", "compiled", "epsilon"), "Later", "agent.gamma=0")[1] < 0.5
+
+
+@pytest.mark.parametrize(
+    "case",
+    long_cases([case for case in LEARNERS if case[3] == "epsilon" and agent_class(case[0]).needs is None]),
+)
+def test_it_learns_from_every_key_of_a_dict(case):
+    before, after = learned_return(case, "Halves", "agent.gamma=0.2 agent.normalise_obs=true")
+    assert before < 4 and after > 4.75
 
 
 @pytest.mark.parametrize("ends", [False, True], ids=["time limit", "true end"])
@@ -226,7 +250,9 @@ def test_observations_of_other_spaces_train(agent, obs, size):
             configure(agent, f"env.options.obs={obs}")
         return
     loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
-    assert loop.obs.shape == ((4, 2, size) if loop.agent.needs == "players" else (4, size))
+    assert loop.envs.layout.flat(loop.obs).shape == (
+        (4, 2, size) if loop.agent.needs == "players" else (4, size)
+    )
     assert (loop.clock.updates > 0) == learns(type(loop.agent))
 
 

@@ -62,6 +62,7 @@ RUNS = {
     "torch_qmix": f"agent=qmix env=rideshare agent.engine=torch agent.mixer_width=2 {REPLAY}",
     "torch_maddpg": f"agent=maddpg env=tennis agent.engine=torch agent.replay.prioritised=true {REPLAY}",
     "ddpg": f"agent=ddpg env=pendulum agent.noise=ou {REPLAY}",
+    "game_by_id": f"agent=dqn env=gym env.id=rlrun/Catcher-v0 env.options.frame_stack=2 {REPLAY}",
     "no_target": f"agent=dqn env=chain ~preset explore=evalue agent.target_update=none {REPLAY}",
 }
 

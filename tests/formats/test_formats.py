@@ -30,7 +30,7 @@ RELEASED_TARGETS = """
     agents.random.Random agents.reinforce.Reinforce agents.sac.SAC agents.tabular.QLearning
     agents.tabular.Sarsa agents.tabular.ValueIteration agents.explore.counts.CountBonus
     agents.explore.counts.UCB1 agents.explore.counts.UCB2 agents.explore.evalues.EValues
-    agents.explore.exploration.Rule agents.explore.exploration.Softmax envs.atari.AtariSpec envs.console.ConsoleSpec
+    agents.explore.rule.Rule agents.explore.rule.Softmax envs.atari.AtariSpec envs.console.ConsoleSpec
     envs.game.GameSpec envs.gym.GymSpec envs.ple.PleSpec envs.rideshare.RideshareSpec envs.rps.RPSSpec
     envs.tennis.TennisSpec envs.world.WorldSpec envs.zoo.PettingZooSpec
 """.split()  # noqa: SIM905

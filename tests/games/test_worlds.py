@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 import rlrun  # noqa: F401  (registers the ids)
 from rlrun.envs.gym.convert import Observations
-from rlrun.envs.onehot import Numbered
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.games.corridors import Bridge, Chain, FlippingChain
 from rlrun.games.exact import optimal_q, policy_values
 from rlrun.games.gridworld import GridWorld
@@ -147,4 +147,4 @@ def test_a_finite_gymnasium_space_gives_each_observation_its_own_state(space, co
 
 
 def test_too_many_states_are_not_numbered():
-    assert not isinstance(Observations(MultiBinary(40)).space, Numbered)
+    assert not isinstance(Observations(MultiBinary(40)).space, OneHotSpace)

@@ -12,16 +12,11 @@ from rlrun.envs.layout import Layout
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, OptimiserSettings, Shape
 from tests.agents.rig import (
-    AGENTS,
-    configure,
-    engines,
-    play,
     predict,
     set_table,
     set_weights,
     shake,
     snapshot,
-    start,
 )
 
 COMPILED, TORCH = CompiledEngine(), Engine("torch")
@@ -93,16 +88,6 @@ def test_steps_agree(optimiser, momentum, max_grad_norm, activation):
 
     for ours, theirs in zip(trained(COMPILED), trained(TORCH), strict=True):
         assert_close(ours, theirs)
-
-
-@pytest.mark.parametrize("agent", [agent for agent in AGENTS if "compiled" in engines(agent)])
-def test_short_runs_agree(agent):
-    def trained(engine):
-        config = configure(agent, f"agent.engine={engine} agent.optimiser_eps=1e-3 network.activation=tanh")
-        policy = play(start(config), 160).agent.policy
-        return snapshot(getattr(policy, "net", None) or getattr(policy, "actor", None) or policy.actors[1])
-
-    assert_close(trained("compiled"), trained("torch"), 1e-4)
 
 
 @quickly

@@ -59,8 +59,8 @@ def test_interval_is_95_percent_and_repeats_in_any_order():
     ],
 )
 def test_chance_above(first, second, expected):
-    assert stats.prob_above(first, second) == pytest.approx(expected)
-    assert stats.prob_above(second, first) == pytest.approx(1 - expected)
+    assert stats.chance_above(first, second) == pytest.approx(expected)
+    assert stats.chance_above(second, first) == pytest.approx(1 - expected)
 
 
 def test_a_clear_lead_follows_the_table_of_critical_values():

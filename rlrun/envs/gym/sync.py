@@ -13,7 +13,7 @@ from rlrun.envs.spec import EnvSpec
 from rlrun.errors import RunError
 from rlrun.games.exact import Model, tabulate
 from rlrun.jit import Array
-from rlrun.state import require_names
+from rlrun.state import require_alike, require_names
 
 LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resuming
 NO_REWARD = np.zeros(0)
@@ -153,6 +153,7 @@ class SyncEnvs(Envs):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         require_names(("recipes", "lengths", "obs"), state)
+        require_alike({"lengths": self.lengths}, {"lengths": state["lengths"]})
         for single, recipe in zip(self.singles, state["recipes"], strict=True):
             single.follow(recipe)
         if not np.array_equal(self._observe(), state["obs"]):
