@@ -4,7 +4,7 @@ defaults:
   - _curves@schedule
   - env: flappybird
   - agent: dqn
-  - network: mlp          # pictures get cnn instead
+  - network: mlp          # images get cnn instead
   - explore: epsilon      # how DQN and the tabular agents explore; a preset may name another
   - preset@_global_: null # preset/<agent>_<env>.yaml is taken by itself, where there is one
   - schedule: null

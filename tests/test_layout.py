@@ -1,5 +1,6 @@
 import ast
 import graphlib
+import importlib
 import re
 import subprocess
 import sys
@@ -9,6 +10,10 @@ from pathlib import Path
 import pytest
 
 import rlrun
+from rlrun.config.hydra_internals import launch_context
+from rlrun.config.library import Library
+from rlrun.numba_internals import cached_njit, is_compiled
+from rlrun.sweeps.submitit_internals import following_jobs
 
 LAYERS = [
     "cli",
@@ -118,3 +123,35 @@ print(run.clock.updates > 0, "torch" in sys.modules, "scipy.special" in sys.modu
         "False",
         "False",
     ]
+
+
+def test_hydras_private_parts_still_do_what_is_asked_of_them(tmp_path):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent" / "dqn.yml").write_text("defaults: [dqn, _self_]\nlr: 0.5")
+    library = Library([tmp_path])
+    agent = library.values(["agent=dqn", "++agent.tau=0.25"])["agent"]
+    assert (agent["lr"], agent["tau"], agent["n_step"]) == (0.5, 0.25, 3)
+    assert launch_context(library.loader, library.load([])).config_loader is library.loader
+
+
+def test_numbas_private_parts_still_do_what_is_asked_of_them(tmp_path, monkeypatch):
+    (tmp_path / "kernels.py").write_text(
+        "import numpy\ndef add(a): return a + 1\ndef make(): return numpy.ones(2)"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    kernels = importlib.import_module("kernels")
+    assert is_compiled(add := cached_njit(kernels.add, counted=False)) and add(1) == 2
+    assert (Path(add.stats.cache_path) / ".lock").exists()  # it was cached, and in turn
+    with pytest.raises(Exception, match="NRT"):
+        cached_njit(kernels.make, counted=False)()
+
+
+@pytest.mark.slow
+def test_submitits_jobs_can_still_be_followed(tmp_path):
+    import submitit
+
+    running, ended = [], {}
+    with following_jobs(running.append, ended.__setitem__):
+        done = submitit.AutoExecutor(tmp_path, cluster="local").map_array(abs, [-1, -2])
+    assert [job.result() for job in done] == [1, 2]
+    assert [len(ids) for ids in running] == [2, 0] and all(ended[index].exists() for index in (0, 1))

@@ -6,4 +6,4 @@ entropy_weight: 0.01      # reward for keeping the policy uncertain
 value_weight: 0.5         # weight of the critic's squared error
 normalise_advantage: true # standardise the advantages in each batch
 log_std: 0.0              # log of the first standard deviation of continuous actions
-shared_network: null      # one network for actor and critic; null shares it for pictures only
+shared_network: null      # one network for actor and critic; null shares it for images only

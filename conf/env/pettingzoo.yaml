@@ -6,5 +6,5 @@ num_envs: 4               # environments played side by side
 max_episode_steps: null   # steps after which an episode is cut; null leaves that to the environment
 frame_skip: 1             # times a step repeats its actions
 frame_stack: null         # latest observations shown together; null is 1
-picture_size: 32          # a player's picture is made grey, shrunk to a square of this side, and flattened
+picture_size: 32          # a player's image is made grey, shrunk to a square of this side, and flattened
 options: {}               # the environment's constructor arguments

@@ -1,4 +1,4 @@
-# A small stack of convolutions, then dense layers. The default for pictures.
+# A small stack of convolutions, then dense layers. The default for images.
 defaults: [mlp, _self_]
 convs: [[16, 8, 4], [32, 4, 2]]   # [channels, kernel, stride] for each convolution
 padding: same             # same pads each side by (kernel - 1) // 2; valid does not pad

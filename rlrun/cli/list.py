@@ -18,7 +18,7 @@ TOPICS = {
 def parser() -> Parser:
     parser = Parser(
         "list",
-        "Shows the agents, environments, networks, schedules, exploration rules and presets, or the runs.",
+        "Shows the agents, environments, networks, schedules, exploration and presets, or the runs.",
         "  rlrun list\n  rlrun list envs\n  rlrun list runs output_dir=elsewhere",
     )
     parser.add_argument(
