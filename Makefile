@@ -43,5 +43,5 @@ clean:
 	touch $@
 
 .venv/.installed-extras: .venv/.installed-dev
-	$(INSTALL) --editable '.[atari,box2d,doom,joblib,onnx,retro,slurm]'
+	$(INSTALL) --editable '.[atari,box2d,doom,joblib,minatar,minigrid,mujoco,onnx,retro,slurm]'
 	touch $@

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import games, starting, sweeps, training, update
+from benchmarks import games, outside, starting, sweeps, training, update
 
 PARTS = {
     "dqn": training.dqn,
@@ -13,6 +13,8 @@ PARTS = {
     "command": training.whole_command,
     "torch": training.torch_engine,
     "atari": training.atari,
+    "workers": outside.workers,
+    "outside": outside.scores,
     "games": games.frame_rates,
     "sweep": sweeps.busy_cores,
     "overhead": sweeps.overhead,

@@ -8,5 +8,5 @@ frame_skip: 4             # frames in a step, which shows the brighter of its la
 frame_stack: 4            # latest observations shown together
 size: 84                  # side of the grey square that the screen is resized to
 noop_max: 30              # most frames that an episode waits at its start
-sticky: 0.25              # chance that a frame repeats the last one's action
+sticky: null              # chance that a frame repeats the last one's action; null is 0.25, or 0 for a -v4 id
 full_actions: false       # all 18 actions, and not only those that the game uses

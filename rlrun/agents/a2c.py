@@ -21,6 +21,7 @@ class A2C(DeepAgent):
     settings: RolloutSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
+    masks = takes_parts = True
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.envs.base import Step
-from rlrun.envs.layout import Layout, choices_of
+from rlrun.envs.layout import ActionParts, Layout, choices_of
 from rlrun.envs.multiagent import MultiAgentSpace, players_axis
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.errors import Diverged
@@ -154,6 +154,7 @@ class Agent(Stateful):
     needs: ClassVar[str | None] = None
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
+    takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
 
@@ -230,4 +231,6 @@ def _number(value: Any) -> Any:
 
 
 def action_kind(space: Box | Discrete) -> str:
+    if isinstance(space, ActionParts):
+        return "parts"
     return "discrete" if isinstance(space, Discrete) else "bounded" if space.is_bounded() else "unbounded"

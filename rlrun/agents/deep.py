@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -61,12 +61,16 @@ class DeepPolicy(Policy):
     """Methods that take tensors take normalised observations, as a batch holds them."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch = ("device",)
+    scratch: ClassVar[tuple[str, ...]] = ("device",)
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
         self.settings, self.device = setup.settings, setup.engine.device
-        self.obs_normaliser = ObsNormaliser(setup.layout) if setup.settings.normalise_obs else None
+        self.obs_normaliser = (
+            ObsNormaliser(setup.layout)
+            if setup.settings.normalise_obs and setup.layout.normalisable
+            else None
+        )
         self.reward_normaliser = Normaliser(1) if setup.settings.normalise_reward else None
 
     def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
@@ -101,7 +105,8 @@ class DeepAgent(Agent):
     policy: DeepPolicy
     reads_layout = True
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
-    varying, scratch = ("metrics",), ("device",)
+    varying = ("metrics",)
+    scratch: ClassVar[tuple[str, ...]] = ("device",)
 
     def __init__(self, setup: Setup[Any], clock: Clock, reward_shape: tuple[int, ...] = ()) -> None:
         super().__init__(setup, clock)

@@ -71,6 +71,10 @@ class Champion(Policy):
         super().load_state_dict(state)
         self.adopt(self.wiring)
 
+    @property
+    def reads_pixels(self) -> bool:
+        return self.setup.layout.divisors() is not None
+
     def adopt(self, wiring: Wiring) -> None:
         self.wiring = wiring
         self._packed = packed([self.wiring])
@@ -80,7 +84,7 @@ class Champion(Policy):
 
     def actions(self, networks: tuple[Array, ...], chosen: Array, obs: Array) -> Array:
         rows = obs.reshape(len(obs), -1)
-        outputs = activate(networks, chosen, rows / 255 if obs.dtype == np.uint8 else rows, self.outputs)
+        outputs = activate(networks, chosen, rows / 255 if self.reads_pixels else rows, self.outputs)
         if not self.setup.discrete:
             low, high = self.setup.bounds
             return (low + outputs * (high - low)).astype(np.float32).clip(low, high)
@@ -89,7 +93,7 @@ class Champion(Policy):
 
     def best_actions(self, obs: Tensor, mask: Tensor | None) -> Tensor:
         """The same in PyTorch's operations, for export."""
-        rows = obs.flatten(1).double() / (255 if obs.dtype == torch.uint8 else 1)
+        rows = obs.flatten(1).double() / (255 if self.reads_pixels else 1)
         zero, inputs = torch.zeros_like(rows[:, 0]), rows.shape[1]
         values: dict[int, Tensor] = {}
         for place, bias, links in self.wiring:

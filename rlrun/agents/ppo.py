@@ -44,6 +44,7 @@ class PPO(DeepAgent):
     settings: PPOSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
+    masks = takes_parts = True
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 

@@ -37,7 +37,7 @@ def _inputs(setup: Setup[object]) -> Array:
     if setup.every_obs is not None:
         return setup.every_obs
     space = setup.obs_space
-    has_pixels = any(part.pixels for part in setup.layout.parts.values())
+    has_pixels = setup.layout.divisors() is not None
     if has_pixels or max(np.abs(space.low).max(), np.abs(space.high).max()) > 1e6:
         raise UserError(
             "agent.pretrain=true needs a small world, or observations that are bounded and not images."

@@ -10,17 +10,24 @@ from rlrun.streams import Noise
 
 class RandomPolicy(Policy):
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        size = self.setup.action_size
-        if self.setup.layout.mask:
-            return epsilon_greedy(self.setup.allowed(np.zeros((len(obs), size)), obs), noise, 1.0)
-        if self.setup.discrete:
-            return (noise.uniform()[:, 0] * size).astype(np.int64)
-        low, high = self.setup.bounds
-        if not np.isfinite([low, high]).all():
-            return noise.normal(size).clip(low, high)
-        return (low + noise.uniform(size) * (high - low)).astype(np.float32)
+        setup, choices = self.setup, self.setup.choices
+        if setup.discrete and not setup.layout.mask:
+            return (noise.uniform()[:, 0] * setup.action_size).astype(np.int64)
+        scores = setup.allowed(np.zeros((len(obs), sum(choices))), obs)
+        chosen = [
+            epsilon_greedy(each, noise, 1.0) for each in np.split(scores, np.cumsum(choices), axis=1)[:-1]
+        ]
+        if setup.discrete:
+            return chosen[0]
+        low, high = (bound[len(choices) :] for bound in setup.bounds)
+        if np.isfinite([low, high]).all():
+            numbers = (low + noise.uniform(len(low)) * (high - low)).astype(np.float32)
+        else:
+            numbers = noise.normal(len(low)).clip(low, high)
+        return np.column_stack([*chosen, numbers]).astype(np.float32)
 
 
 class Random(Fixed):
     Policy = RandomPolicy
     actions = ("discrete", "bounded", "unbounded")
+    takes_parts = True

@@ -29,6 +29,7 @@ class Reinforce(DeepAgent):
     settings: ReinforceSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
+    masks = takes_parts = True
     stored, scratch = {"episodes": "episodes", "optimiser": "optimiser"}, ("drawn",)
 
     def __init__(self, setup: Setup[ReinforceSettings], clock: Clock) -> None:

@@ -39,9 +39,16 @@ class TabularSettings:
 
 @kernel
 def td_update(
-    q: Array, states: Array, actions: Array, outcome: Any, next_actions: Array | None, lr: float, gamma: float
+    q: Array,
+    states: Array,
+    actions: Array,
+    outcome: Any,
+    next_masks: Array | None,
+    next_actions: Array | None,
+    lr: float,
+    gamma: float,
 ) -> tuple[int, float]:
-    """Moves each Q(s, a) toward r + gamma x Q(s', a'). With no `next_actions`, a' is the best one.
+    """Moves each Q(s, a) toward r + gamma x Q(s', a'). With no `next_actions`, a' is the best one allowed.
 
     Returns the number of updates, and the sum of their squared errors.
     """
@@ -50,6 +57,8 @@ def td_update(
     for i in range(len(states)):
         if valid[i]:
             ahead = q[next_states[i]]
+            if next_masks is not None:
+                ahead = np.where(next_masks[i], ahead, -np.inf)
             next_q = ahead.max() if next_actions is None else ahead[next_actions[i]]
             error = reward[i] + (0.0 if terminated[i] else gamma * next_q) - q[states[i], actions[i]]
             q[states[i], actions[i]] += lr * error
@@ -65,7 +74,7 @@ class QLearning(Agent):
     settings: TabularSettings
     policy: TablePolicy
     needs = "states"
-    explores = reads_layout = True
+    explores = masks = reads_layout = True
     stored, varying = AGENT_STATE | {"explore": "exploration"}, ("metrics",)
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
@@ -86,8 +95,16 @@ class QLearning(Agent):
     def update(self, obs: Array, actions: Array, step: Step, next_actions: Array | None) -> None:
         states = self.setup.states
         outcome = step.reward, states(step.obs), step.terminated, step.valid
+        next_masks = self.setup.layout.masks(step.obs)
         updates, loss = td_update(
-            self.policy.q, states(obs), actions, outcome, next_actions, self.lr, self.settings.gamma
+            self.policy.q,
+            states(obs),
+            actions,
+            outcome,
+            next_masks,
+            next_actions,
+            self.lr,
+            self.settings.gamma,
         )
         if updates:
             self.clock.updates += updates

@@ -18,9 +18,17 @@ def parser() -> Parser:
         "  rlrun export latest --onnx bird.onnx\n  rlrun export latest --register bird",
     )
     parser.add_run()
-    parser.add_overrides("output_dir says where to look for RUN; tracking.uri names another registry")
+    parser.add_overrides(
+        "output_dir says where to look for RUN; tracking.uri names another registry; env.factory"
+    )
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="write an ONNX file")
     parser.add_argument("--register", metavar="NAME", help="add a version of this model to MLflow's registry")
+    parser.add_argument(
+        "--raw", action="store_true", help="take the environment's own observation: an input per key"
+    )
+    parser.add_argument(
+        "--mask", action="store_true", help="take one more input, `mask`: the actions that are allowed"
+    )
     parser.add_checkpoint()
     return parser
 
@@ -28,14 +36,14 @@ def parser() -> Parser:
 def run(args: Namespace) -> Outcome:
     file, settings = (
         file_ending(args.onnx, "--onnx", ".onnx"),
-        only_keys(args.overrides, ["output_dir", "tracking.uri"]),
+        only_keys(args.overrides, ["output_dir", "tracking.uri", "env.factory"]),
     )
     if not file and args.register is None:
         raise UserError("Say where the policy is to go: --onnx FILE, --register NAME, or both.")
     if args.register is not None and not re.fullmatch(r"\w[\w .-]{0,200}", args.register):
         raise UserError(f"--register {args.register} should be letters, digits, spaces and any of _ . -")
 
-    from rlrun.export.model import export
+    from rlrun.export.model import export, needs_mask_input
     from rlrun.tracking.folder import replacing
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.stored import open_run
@@ -43,18 +51,19 @@ def run(args: Namespace) -> Outcome:
     words = [word for word in args.overrides if not word.lstrip("+").startswith("tracking.uri")]
     policy, config = open_run(args.run, [*words, "device=cpu"], args.allow_import, args.checkpoint)
     with for_stderr().doing("exporting"):
-        exported = export(policy, config)
-    fields: dict[str, Any] = exported.description | {
-        "checked": len(exported.obs),
-        "agreement": exported.agreement,
-    }
+        exported = export(policy, config, args.raw, args.mask)
+    if needs_mask_input(config) and not args.mask:
+        for_stderr().warn(
+            "This environment masks actions, and the model may choose one of those. Add --mask."
+        )
+    checked = len(next(iter(exported.inputs.values())))
+    fields: dict[str, Any] = exported.description | {"checked": checked, "agreement": exported.agreement}
     facts = [
-        (title, f"{name}: {fields[name]['dtype']} ({', '.join(map(str, fields[name]['shape']))})")
-        for title, name in (("Input", "obs"), ("Output", "action"))
+        (title, f"{name}: {tensor['dtype']} ({', '.join(map(str, tensor['shape']))})")
+        for title, end in (("Input", "inputs"), ("Output", "outputs"))
+        for name, tensor in fields[end].items()
     ]
-    facts.append(
-        ("Checked", f"{exported.agreement:.1%} of the policy's actions on {len(exported.obs):,} observations")
-    )
+    facts.append(("Checked", f"{exported.agreement:.1%} of the policy's actions on {checked:,} observations"))
     if file:
         with writing(file, "--onnx"), replacing(file) as partial:
             partial.write_bytes(exported.model.SerializeToString())

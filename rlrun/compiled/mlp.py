@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from rlrun.compiled.matmul import LANES, matmul
-from rlrun.envs.layout import WHOLE
 from rlrun.jit import Array, aligned_zeros, inlined, lean_kernel
 from rlrun.networks.spec import Layers, Shape, first_weights
 from rlrun.state import Stateful, require_alike
@@ -142,6 +141,7 @@ class MLP:
         self.sizes = [math.prod(self.layout.flat_shape), *spec.hidden, shape.outputs]
         self.widths = np.array([self.sizes[0], *(-(-size // LANES) * LANES for size in self.sizes[1:])])
         self._row_strides = (self.sizes[0] * FLOAT.itemsize, FLOAT.itemsize)
+        self._divisors = self.layout.divisors()
         self.tanh = spec.activation == "tanh"
         count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
         self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
@@ -221,10 +221,15 @@ class MLP:
         if len(obs) > self._room_for:
             self._room_for = len(obs)
             self._values, self._spare = (aligned_zeros(len(obs) * self.widths[1:].sum()) for _ in range(2))
-        if obs.dtype is FLOAT and obs.strides == self._row_strides and obs.shape[1] == self.sizes[0]:
+        if (
+            self._divisors is None
+            and obs.dtype is FLOAT
+            and obs.strides == self._row_strides
+            and obs.shape[1] == self.sizes[0]
+        ):
             return obs
         obs = self.layout.flat(obs)
-        if obs.dtype.char == "B" and self.layout.parts[WHOLE].pixels:
-            obs = obs / f32(255)
+        if self._divisors is not None:
+            obs = obs / self._divisors
         # The kernels check no bounds: this reshape is what refuses rows of another length.
         return np.ascontiguousarray(obs, f32).reshape(len(obs), self.sizes[0])

@@ -14,10 +14,11 @@ from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.schedules import Clock
 from rlrun.config.engines import choose_engine
-from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, task_of
+from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
 from rlrun.config.limits import check_sizes
 from rlrun.config.schema import RunSettings
+from rlrun.envs.gym.interface import Interface
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
@@ -39,6 +40,7 @@ class Config:
     setup: Setup[Any]
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
+    interface: Interface | None = None  # to an outside environment's own spaces
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
 
@@ -84,7 +86,7 @@ def check(values: dict[str, Any]) -> Config:
         network=_labels(run.network) | _network_values(run.network, setup.network),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
-    return Config(plain(run), run, env, agent, setup, levels, held_out)
+    return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface)
 
 
 def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:
@@ -108,6 +110,11 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
     wanted, stack = (task.obs_space.shape, task.action_space), levels[-1].frame_stack
     for level, spec in zip(run.train.levels[:-1] + run.eval.held_out, levels[:-1] + held_out, strict=True):
         other = task_for(spec)
+        if other.layout != task.layout and other.obs_space.shape == task.obs_space.shape:
+            raise UserError(
+                f"The level {described(level)} is not read as the last is, or only one has an action mask. "
+                "Set env.read_as, or env.mask=off."
+            )
         if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != stack:
             raise UserError(
                 f"The level {described(level)} has observations of shape {other.obs_space.shape} "
@@ -121,7 +128,11 @@ def cores() -> int:
 
 
 def env_label(env: dict[str, Any]) -> str:
-    return str(env["id"]).rpartition(":")[2] if env["name"] in ("gym", "pettingzoo") else env["name"]
+    return (
+        str(env.get("id") or env.get("factory")).rpartition(":")[2]
+        if env["name"] in ("gym", "pettingzoo")
+        else env["name"]
+    )
 
 
 def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
@@ -130,11 +141,11 @@ def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSp
         raise UserError(
             f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
         )
-    return (spec.for_agent(agent.reads_layout) if agent else spec).filled_in()
+    return (spec.for_agent(takes(agent)) if agent else spec).filled_in()
 
 
 def task_for(env: EnvSpec) -> Task:
-    with contextlib.closing(env.build(1, "train")) as envs:
+    with contextlib.closing(env.build(1, "check")) as envs:
         return task_of(envs)
 
 
@@ -234,7 +245,9 @@ def _network_values(section: dict[str, Any], spec: NetworkSpec) -> dict[str, Any
 
 
 def _check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:
-    if settings.normalise_obs and all(part.pixels for part in layout.parts.values()):
+    if settings.normalise_obs and all(
+        part.pixels and part.dtype == "uint8" for part in layout.parts.values()
+    ):
         raise UserError("agent.normalise_obs=true is not for images, which are scaled to [0, 1] already.")
     if getattr(settings, "noisy", False) and isinstance(network, OwnModule):
         raise UserError(

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
 from rlrun.config.check import Config, check, env_spec, task_for
-from rlrun.config.fit import Mismatch, Task, obstacle
+from rlrun.config.fit import Mismatch, Task, obstacle, takes
 from rlrun.config.library import BY_NAME, GROUPS, Library
 from rlrun.config.overrides import changed, flattened, parse_overrides, refuse_sweep
 from rlrun.config.presets import EMULATED, find_preset
@@ -31,11 +31,9 @@ def _compose(words: Sequence[str], library: Library) -> Config:
     values = library.values(overrides)
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
-    suited = "cnn" if task_for(env_spec(values["env"])).layout.has_images else "mlp"
-    more = (
-        ["network=cnn"]
-        if suited == "cnn" and "network" not in typed and values["network"]["name"] == "mlp"
-        else []
+    suited = _suited_network(values)
+    more = [f"network={suited}"] * (
+        suited != "mlp" and "network" not in typed and values["network"]["name"] == "mlp"
     )
     preset, untuned = typed.get("preset", values["preset"]), flattened(values)
     preset, own_keys = find_preset(values, library) if preset == BY_NAME else (preset, ())
@@ -53,7 +51,12 @@ def _compose(words: Sequence[str], library: Library) -> Config:
     try:
         config = check({key: value for key, value in values.items() if key != "sweep"} | {"preset": preset})
     except Mismatch as error:
-        able = able_agents(agent_classes(library), error.task)
+        agents = agent_classes(library).items()
+        able = [
+            name
+            for name, agent in agents
+            if not obstacle(agent, task_for_agent(values["env"], agent, error.task))
+        ]
         raise UserError(f"{error} Agents that can: {', '.join(able)}.") from None
     notes = [
         f"{place}: the preset sets {key}={value}, in place of {untuned[key]}. To drop it, add '~preset'."
@@ -61,6 +64,15 @@ def _compose(words: Sequence[str], library: Library) -> Config:
         if preset and untuned.get(key, value) != value and (place := library.place_outside_presets(key))
     ]
     return replace(config, notes=tuple(notes))
+
+
+def _suited_network(values: dict[str, Any]) -> str:
+    spec = env_spec(values["env"])
+    layout = task_for(spec).layout
+    # A grid can do without convolutions, which the compiled engine lacks.
+    if not layout.has_images or (values["agent"].get("engine") == "compiled" and layout.divisors() is None):
+        return "mlp"
+    return "grid" if spec.small_images_get_small_kernels and layout.has_only_small_images else "cnn"
 
 
 def _with_preset(
@@ -118,6 +130,12 @@ def agent_classes(library: Library) -> dict[str, type[Agent]]:
             target = library.values([f"agent={name}"])["agent"].get("_target_")
             classes[name] = import_class(target, "agent._target_", Agent)
     return classes
+
+
+def task_for_agent(section: dict[str, Any], agent: type[Agent], known: Task) -> Task:
+    """An outside environment's spaces are converted to suit the agent."""
+    spec = env_spec(section)
+    return known if (suited := spec.for_agent(takes(agent))) is spec else task_for(suited)
 
 
 def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:

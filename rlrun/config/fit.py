@@ -6,14 +6,17 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent, action_kind
 from rlrun.envs.base import Envs
+from rlrun.envs.gym.interface import Interface
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import Takes
 from rlrun.errors import UserError
 from rlrun.games.exact import Model
 from rlrun.jit import Array
 
 ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
+IN_PARTS = "whose actions mix choices and numbers, or have more than 4,096 combinations"
 NO_STATES = "whose observations are not a finite set of states"
 
 
@@ -26,12 +29,13 @@ class Task(NamedTuple):
     model: Model | None = None
     every_obs: Array | None = None
     game: str | None = None
+    interface: Interface | None = None  # to an outside environment's own spaces
 
 
 def task_of(envs: Envs) -> Task:
-    return Task(
-        envs.obs_space, envs.action_space, envs.layout, envs.model(), envs.evaluator.observations, envs.game
-    )
+    interface = None if envs.layout.players else envs.interface  # players' spaces are converted seat by seat
+    known = envs.model(), envs.evaluator.observations, envs.game
+    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface)
 
 
 class Mismatch(UserError):
@@ -42,9 +46,22 @@ class Mismatch(UserError):
         self.task = task
 
 
+def takes(agent: type[Agent]) -> Takes:
+    """An agent that reads one array has no place for a mask beside it."""
+    only_choices = set(agent.actions) == {"discrete"}
+    return Takes(
+        agent.reads_layout,
+        agent.masks and agent.reads_layout,
+        "parts" if agent.takes_parts else "choice" if only_choices else "flat",
+    )
+
+
 def obstacle(agent: type[Agent], task: Task) -> str | None:
     """What about the environment keeps the agent from playing it."""
-    if (kind := action_kind(task.action_space)) not in agent.actions:
+    if (kind := action_kind(task.action_space)) == "parts":
+        if not agent.takes_parts:
+            return IN_PARTS
+    elif kind not in agent.actions:
         return f"whose actions are {ACTION_KINDS[kind]}"
     if agent.game and agent.game != task.game:
         return f"which is not {agent.game}"

@@ -9,14 +9,16 @@ from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.errors import UserError
 
 Level = dict[str, Any]
-FIXED = ("name", "_target_", "game", "num_envs")
+FIXED = ("name", "_target_", "game", "factory", "wrappers", "num_envs")
 
 
 def on_level(section: dict[str, Any], level: Level) -> dict[str, Any]:
     """The `env` section with a level's overrides. Keys may be dotted or nested, with `env.` or without."""
     changes = {key.removeprefix("env."): value for key, value in flattened(level).items()}
     for key, value in changes.items():
-        if key in (*FIXED, "env") or (key == "id" and ":" in str(value) and value != section.get("id")):
+        if key.partition(".")[0] in (*FIXED, "env") or (
+            key == "id" and ":" in str(value) and value != section.get("id")
+        ):
             raise UserError(f"{key}={value} cannot change from one level to the next.")
     return changed(section, changes)
 

@@ -14,7 +14,7 @@ from rlrun.envs.builtin import PATH_KEYS
 from rlrun.errors import UserError
 
 # These values are text whatever they look like, so a path may hold spaces, commas or "=".
-TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from")
+TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from", "env.factory")
 
 
 def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:

@@ -56,8 +56,10 @@ def preset_names(values: dict[str, Any], agent: str) -> list[str]:
         # An outside id has presets of its own, and shares those of the environment that names it.
         emulated = env["name"] in EMULATED
         family = env["name"] if emulated else "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
-        by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(env["id"]).rpartition(":")[2])
-        named = [family] if emulated else _named_gym_envs(env["id"])
+        by_id = f"{family}_" + re.sub(
+            r"[^\w.-]", "_", str(env["id"] or env.get("factory")).rpartition(":")[2]
+        )
+        named = [family] if emulated else _named_gym_envs(env["id"]) if env["id"] else []
         names = [env["name"], by_id] if env["name"] in named and not emulated else [by_id, *named]
     obs = env.get("obs", "features")
     suffixes = [] if obs in ("features", "state", "onehot") else [f"_{obs}"]

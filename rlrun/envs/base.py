@@ -64,6 +64,7 @@ class Envs(Stateful):
     fps: float = 30  # steps in a second of video
     game: str | None = None  # by this name, an agent can be written for this one task
     evaluator = ExactEvaluator()
+    interface: Any = None  # for an outside environment, the gym.interface.Interface to its own spaces
 
     @functools.cached_property
     def layout(self) -> Layout:

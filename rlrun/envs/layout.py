@@ -17,6 +17,7 @@ from rlrun.envs.multiagent import MultiAgentSpace, Values
 from rlrun.jit import Array
 
 WHOLE = ""  # the name of the one part of an observation that is a single array
+SMALL_SIDE = 28  # an image with fewer rows or columns suits small kernels
 
 
 def is_image(space: Space[Any]) -> bool:
@@ -28,9 +29,14 @@ class Part(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: str = "float32"
-    pixels: bool = False  # bytes that are scaled to [0, 1]
+    pixels: bool = False  # from 0 to 255, to be scaled to [0, 1]
     spatial: bool = False  # an image or a grid, which suits convolutions
     channels_last: bool = False
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """(height, width)."""
+        return self.shape[-3:-1] if self.channels_last else self.shape[-2:]
 
 
 @dataclass(frozen=True)
@@ -87,13 +93,28 @@ class Layout:
     def has_images(self) -> bool:
         return any(part.spatial for part in self.parts.values())
 
+    @property
+    def has_only_small_images(self) -> bool:
+        return all(min(part.sides) < SMALL_SIDE for part in self.parts.values() if part.spatial)
+
     @functools.cached_property
     def normalisable(self) -> tuple[str, ...]:
         """The parts that `agent.normalise_obs` applies to."""
-        return tuple(name for name, part in self.parts.items() if part.dtype == "float32" or not self.named)
+        return tuple(
+            name
+            for name, part in self.parts.items()
+            if not part.pixels and (part.dtype == "float32" or not self.named)
+        )
 
     def sizes(self, names: tuple[str, ...] | None = None) -> dict[str, int]:
         return {name: math.prod(self.parts[name].shape) for name in (self.parts if names is None else names)}
+
+    def divisors(self) -> Array | None:
+        """What scales the pixels in a flat observation to [0, 1]. None if there are none."""
+        if not any(part.pixels for part in self.parts.values()):
+            return None
+        each = np.array([255 if part.pixels else 1 for part in self.parts.values()], np.float32)
+        return each.repeat(list(self.sizes().values())) if self.named else each
 
     def data(self, obs: Array) -> Array | dict[str, Array]:
         """A batch without the mask beside it: an array, or named arrays."""

@@ -13,9 +13,21 @@ from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.settings import Int, NonNegative, PositiveCount, Real
 
-Purpose = Literal["train", "eval", "video"]
+Purpose = Literal["check", "train", "eval", "video"]  # those to "check" need only tell their spaces
 NO_LIMIT = 2**62
 MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
+
+
+Workers = Annotated[Int, Field(ge=0, le=256)]
+
+
+@dataclass(frozen=True)
+class Takes:
+    """What an agent can be given of an outside environment."""
+
+    layout: bool = True  # observations as records, and not only as one array
+    masks: bool = True
+    actions: Literal["parts", "choice", "flat"] = "parts"  # see gym/actions.py
 
 
 @dataclass(frozen=True)
@@ -58,9 +70,21 @@ class EnvSpec:
         """These settings, with the environment's own values for those left null."""
         raise NotImplementedError
 
-    def for_agent(self, structured: bool) -> Self:
-        """These settings, with those filled in that go by what the agent takes."""
+    def for_agent(self, takes: Takes) -> Self:
+        """These settings, for an agent that takes what `takes` says."""
         return self
+
+    def notes(self) -> list[str]:
+        """What was chosen for the user, to be said when a run starts."""
+        return []
+
+    def warnings(self) -> list[str]:
+        return []
+
+    @property
+    def small_images_get_small_kernels(self) -> bool:
+        """Our games' presets are tuned for `network=cnn`, at any size."""
+        return False
 
     @property
     def most_envs(self) -> int:

@@ -11,6 +11,11 @@ from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.jit import Array
 
 
+def stacked_layout(frame: Layout, frame_space: Box, space: Box) -> Layout:
+    """Where a frame is read as its space alone says, so is the stack."""
+    return Layout.of(space) if frame == Layout.of(frame_space) else frame.stacked(space.shape[0])
+
+
 class Stacked(Envs):
     """An observation's first axis is its frames, oldest first. An episode's first one is repeated."""
 
@@ -19,11 +24,10 @@ class Stacked(Envs):
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth
         self.count, self.action_space, self.fps = inner.count, inner.action_space, inner.fps
-        self.game = inner.game
+        self.game, self.interface = inner.game, inner.interface
         low, high = (np.stack([bound] * depth) for bound in (inner.obs_space.low, inner.obs_space.high))
         self.obs_space = Box(low, high, dtype=low.dtype.type)
-        if inner.layout != Layout.of(inner.obs_space):
-            self.layout = inner.layout.stacked(depth)
+        self.layout = stacked_layout(inner.layout, inner.obs_space, self.obs_space)
         self.frames = np.zeros((self.count, depth, *inner.layout.shape), inner.layout.dtype)
 
     def reset(self, seeds: Sequence[int]) -> Array:
@@ -68,6 +72,7 @@ class StackedRows(Stacked):
         common, own, mask = np.split(places, [team.common, team.width - team.mask], axis=1)
         self.columns = np.concatenate([common.ravel(), own.ravel(), mask[-1]])
         self.obs_space = MultiAgentSpace(team.players, len(self.columns), common.size, team.mask)
+        self.layout = Layout.of(self.obs_space)
 
     def shown(self) -> Array:
         return (

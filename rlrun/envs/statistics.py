@@ -1,12 +1,26 @@
 """Adds up the environment's own rewards, episode by episode."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlrun.envs.base import Envs, Step
 from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
+
+# Logged at only some steps, so they may not be among those at hand.
+RESERVED = (
+    "loss",
+    "q",
+    "max_q",
+    "entropy",
+    "kl",
+    "policy_loss",
+    "value_loss",
+    "actor_loss",
+    "last_return_mean",
+    "solved",
+)
 
 
 class Episode(NamedTuple):
@@ -54,6 +68,13 @@ def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for episode in metrics for name in episode)
     means = {name: np.mean([episode[name] for episode in metrics if name in episode]) for name in names}
     return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
+
+
+def beside(ours: dict[str, Any], theirs: dict[str, float]) -> dict[str, Any]:
+    """Our metrics and an environment's. One of its own that has a name of ours becomes `info/NAME`."""
+    return {
+        f"info/{name}" if name in ours or name in RESERVED else name: theirs[name] for name in theirs
+    } | ours
 
 
 def breakdown(episodes: list[Episode], name: str, *by: str) -> list[dict[str, float]]:

@@ -1,34 +1,103 @@
-"""A policy's best actions as a torch module, which can be traced."""
+"""A policy's best actions as a torch module to trace, with the environment's spaces at both ends."""
 
 from collections.abc import Callable
 
+import numpy as np
+import torch
+from gymnasium.spaces import Discrete, MultiDiscrete, Space
 from torch import Tensor, nn
 
 from rlrun.agents.base import Policy
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.interface import MASK, Interface
+from rlrun.envs.layout import WHOLE
 from rlrun.networks.lazy import Obs
+
+BestActions = Callable[["Obs", Tensor | None], Tensor]
 
 
 def _modules(held: object) -> list[nn.Module]:
-    if isinstance(held, Policy | dict | list | tuple):
-        parts = (
-            vars(held).values()
-            if isinstance(held, Policy)
-            else held.values()
-            if isinstance(held, dict)
-            else held
-        )
-        return [module for part in parts for module in _modules(part)]
+    if isinstance(held, Policy | dict):
+        held = list(vars(held).values() if isinstance(held, Policy) else held.values())
+    if isinstance(held, list | tuple):
+        return [module for part in held for module in _modules(part)]
     return [held] if isinstance(held, nn.Module) else []
 
 
 class Graph(nn.Module):
-    def __init__(self, policy: Policy) -> None:
-        super().__init__()
-        self.layout, self.nets = policy.setup.layout, nn.ModuleList(_modules(policy))
-        self.best_actions: Callable[[Obs, Tensor | None], Tensor] = policy.best_actions  # type: ignore[attr-defined]
+    """It takes `obs`, or if `raw` an input for each leaf of the observation; then, if `masked`, the mask."""
 
-    def forward(self, obs: Tensor) -> Tensor:
-        """`obs` is one array, as the environment's flattened."""
-        layout = self.layout
-        mask = obs[..., -layout.mask :] > 0 if layout.mask_in_rows else None
-        return self.best_actions(layout.split(obs) if layout.named else obs, mask)
+    def __init__(self, policy: Policy, interface: Interface | None, raw: bool, masked: bool) -> None:
+        super().__init__()
+        self.layout, self.obs_space = policy.setup.layout, policy.setup.obs_space
+        self.interface, self.raw, self.masked = interface, raw, masked
+        self.nets = nn.ModuleList(_modules(policy))
+        self.best_actions: BestActions = policy.best_actions  # type: ignore[attr-defined]
+
+    def forward(self, inputs: list[Tensor]) -> list[Tensor]:
+        layout, interface = self.layout, self.interface
+        flat = self._flat(inputs[: len(inputs) - self.masked]) if self.raw and interface else inputs[0]
+        parts = layout.split(flat) if layout.named else {WHOLE: flat}
+        flags = inputs[-1] if self.masked else None
+        if layout.mask_in_rows:
+            flags = flat[..., -layout.mask :] > 0
+        elif flags is None and interface and interface.mask_source == "observation" and MASK in parts:
+            flags = (parts[MASK][:, -1] if layout.frames else parts[MASK]).flatten(1) != 0
+        if flags is not None and interface:
+            flags = _masks(interface.actions, flags)
+        actions = self.best_actions(parts if layout.named else flat, flags)
+        return _by_leaf(interface.actions, actions) if interface else [actions]
+
+    def _flat(self, inputs: list[Tensor]) -> Tensor:
+        assert self.interface
+        observations = self.interface.observations
+        if observations.is_box:
+            return inputs[0] if self.obs_space.dtype == np.uint8 else inputs[0].float()
+        frames = self.obs_space.shape[:-1]
+        leaves = [leaf for _, leaf in observations.leaves.values()]
+        return torch.cat(
+            [
+                _flattened(leaf, x.reshape(x.shape[0], *frames, -1))
+                for leaf, x in zip(leaves, inputs, strict=True)
+            ],
+            -1,
+        )
+
+
+def _flattened(leaf: Space[object], values: Tensor) -> Tensor:
+    """As Gymnasium does it: each choice becomes one-hot."""
+    if not isinstance(leaf, Discrete | MultiDiscrete):
+        return values.float()
+    counts = np.ravel(leaf.n if isinstance(leaf, Discrete) else leaf.nvec)
+    options = np.concatenate(
+        [start + np.arange(count) for start, count in zip(np.ravel(leaf.start), counts, strict=True)]
+    )
+    return (
+        values[..., np.arange(len(counts)).repeat(counts).tolist()].long() == torch.tensor(options).long()
+    ).float()
+
+
+def _masks(actions: Actions, flags: Tensor) -> Tensor:
+    if actions.table is None:
+        return flags
+    places = torch.tensor(actions.table + actions.starts)
+    return flags.float()[:, places].sum(2) == len(actions.choices)
+
+
+def _by_leaf(actions: Actions, chosen: Tensor) -> list[Tensor]:
+    """`Actions.by_leaf`, in PyTorch's operations."""
+    rows = (
+        chosen.reshape(chosen.shape[0], -1) if actions.table is None else torch.tensor(actions.table)[chosen]
+    )
+    members = []
+    for leaf in actions.leaves:
+        values = rows[:, leaf.columns]
+        if leaf.start is not None:
+            values = values.long() + torch.tensor(leaf.start)
+        elif leaf.space.dtype != np.float32:
+            values = values.round() if leaf.is_whole and actions.mode != "legacy" else values
+            values = values.double().clamp(*map(torch.tensor, leaf.bounds()))
+        members.append(
+            values.to(torch.from_numpy(np.zeros(0, leaf.space.dtype)).dtype).reshape(-1, *leaf.space.shape)
+        )
+    return members

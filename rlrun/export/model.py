@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box, Discrete, Text
 
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
+from rlrun.envs.gym.interface import MASK
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import RunError, UserError, needing
 from rlrun.jit import Array
@@ -26,23 +28,23 @@ TOLERANCE = 1e-3  # of a continuous action, which is also allowed that share of 
 class Exported:
     model: Any  # onnx.ModelProto
     description: dict[str, Any]
-    obs: Array  # what it was checked on
-    actions: Array
+    inputs: dict[str, Array]  # what it was checked on
+    outputs: dict[str, Array]
     agreement: float
 
 
-def export(policy: Policy, config: Config) -> Exported:
+def export(policy: Policy, config: Config, raw: bool = False, mask: bool = False) -> Exported:
+    """With `raw`, the inputs are the environment's own observation. `mask` adds one for the mask."""
     with needing("onnx, onnxscript and onnxruntime", "onnx"):
         import onnx
         import onnxruntime
         import onnxscript  # noqa: F401
-    if not hasattr(policy, "best_actions"):
-        raise UserError(
-            f"agent={config.run.agent['name']} cannot be exported: its policy has no `best_actions`. "
-            "In Python, rlrun.load_policy runs any policy."
-        )
-    obs, expected = _play(policy, config)
-    model, description = _traced(policy, config, obs), _described(config)
+    _refuse_unable(policy, config, raw, mask)
+    twin = config.policy_as_defined()
+    twin.load_state_dict(policy.state_dict())
+    inputs, expected = _examples(policy, config, raw, mask)
+    model = _traced(twin, config, inputs, list(expected), raw, mask)
+    description = _described(config, inputs, expected)
     model.doc_string = f"The best action of the policy {config.run.name}, for a batch of observations."
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in description.items()})
     for node in model.graph.node:
@@ -50,46 +52,96 @@ def export(policy: Policy, config: Config) -> Exported:
 
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
-    actions = session.run(None, {"obs": obs})[0]
-    tolerance = 0 if config.setup.discrete else TOLERANCE
-    agreement = float(np.isclose(actions, expected, tolerance, tolerance).mean())
+    outputs = dict(zip(expected, session.run(None, inputs), strict=True))
+    agreement = min(_agreement(outputs[name], wanted) for name, wanted in expected.items())
     if agreement < LEAST_AGREEMENT:
         raise RunError(
             f"The export gave only {agreement:.1%} of the policy's own actions, so it was not kept."
         )
-    return Exported(model, description, obs, actions, agreement)
+    return Exported(model, description, inputs, outputs, agreement)
 
 
-def _play(policy: Policy, config: Config) -> tuple[Array, Array]:
-    """Observations that the policy meets, and its actions on them."""
-    count, seen, taken = min(config.env.eval_width, 10), [], []
+def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> None:
+    agent, setup = f"agent={config.run.agent['name']}", config.setup
+    if not hasattr(policy, "best_actions"):
+        raise UserError(
+            f"{agent} cannot be exported: its policy has no `best_actions`. "
+            "In Python, rlrun.load_policy runs any policy."
+        )
+    if (mask or raw) and setup.layout.players:
+        raise UserError(
+            "--raw and --mask are for one player. With several, each has a row of `obs`, with its mask."
+        )
+    if mask and not (setup.choices and config.agent.masks):
+        raise UserError(f"--mask: {agent} has no choices here that it could keep to a mask in.")
+    for name, (_, leaf) in config.interface.observations.leaves.items() if raw and config.interface else ():
+        if isinstance(leaf, Text) or leaf.shape is None:
+            raise UserError(
+                f"--raw: the observation {name} is a {type(leaf).__name__}, which ONNX cannot take."
+            )
+
+
+def needs_mask_input(config: Config) -> bool:
+    """Whether its environment has a mask that is no part of the observation."""
+    source = config.interface and config.interface.mask_source
+    return bool(source) and not (source == "observation" and MASK in config.setup.layout.parts)
+
+
+def _agreement(found: Array, wanted: Array) -> float:
+    tolerance = TOLERANCE if wanted.dtype.kind == "f" else 0
+    return (
+        float(np.isclose(found, wanted, tolerance, tolerance).mean()) if found.shape == wanted.shape else 0.0
+    )
+
+
+def _examples(
+    policy: Policy, config: Config, raw: bool, mask: bool
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Inputs that the policy meets in play, and for each the action that the environment would be given."""
+    layout, interface, count = config.setup.layout, config.interface, min(config.env.eval_width, 10)
     env_seeds, action_seeds = episode_seeds(config, FINAL, count)
+    blind = not mask and needs_mask_input(config)
+    seen, taken = [], []
     with contextlib.closing(capped_envs(config, count, "eval")) as envs:
         obs, noise = envs.reset(env_seeds), Noise(action_seeds)
         for _ in range(CHECKED // count):
-            seen.append(envs.layout.flat(obs))
-            taken.append(policy.act(obs, noise, True))
-            step = envs.step(taken[-1], np.ones(count, np.bool_))
+            actions = np.asarray(policy.act(obs, noise, True))
+            seen.append(obs)
+            taken.append(policy.act(layout.batch(layout.data(obs)), noise, True) if blind else actions)
+            step = envs.step(actions, np.ones(count, np.bool_))
             obs = envs.restart(step) if step.ended.any() else step.obs
-    return np.concatenate(seen), np.concatenate(taken)
+    obs, actions = np.concatenate(seen), np.concatenate(taken)
+
+    by_key = interface.observations.raw(layout.flat(obs)) if raw and interface else {"": layout.flat(obs)}
+    inputs = {name or "obs": values for name, values in by_key.items()}
+    if mask:
+        masks = layout.masks(obs)
+        masks = np.ones((len(obs), sum(config.setup.choices)), np.bool_) if masks is None else masks
+        inputs["mask_" if "mask" in inputs else "mask"] = (
+            interface.actions.flags_of(masks) if interface else masks
+        )
+    by_leaf = interface.actions.by_leaf(actions) if interface else {"": actions}
+    name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
+    return inputs, {f"{name}.{key}".rstrip("."): values for key, values in by_leaf.items()}
 
 
-def _traced(policy: Policy, config: Config, obs: Array) -> Any:
+def _traced(
+    twin: Policy, config: Config, inputs: dict[str, Array], outputs: list[str], raw: bool, mask: bool
+) -> Any:
     import torch
 
     from rlrun.export.graph import Graph
 
-    twin = config.policy_as_defined()
-    twin.load_state_dict(policy.state_dict())
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    batch = torch.export.Dim("batch")
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                Graph(twin).eval(),
-                (torch.tensor(obs[:3]),),
-                input_names=["obs"],
-                output_names=["action"],
-                dynamic_shapes=[{0: "batch"}],
+                Graph(twin, config.interface, raw, mask).eval(),
+                ([torch.tensor(values[:3]) for values in inputs.values()],),
+                input_names=list(inputs),
+                output_names=outputs,
+                dynamic_shapes=([{0: batch}] * len(inputs),),
                 dynamo=True,
                 verbose=False,
             )
@@ -99,20 +151,28 @@ def _traced(policy: Policy, config: Config, obs: Array) -> Any:
     return program.model_proto
 
 
-def _described(config: Config) -> dict[str, Any]:
+def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Array]) -> dict[str, Any]:
     setup, space = config.setup, config.setup.obs_space
+    tensors = {
+        end: {
+            name: {"shape": ["batch", *values.shape[1:]], "dtype": str(values.dtype)}
+            for name, values in arrays.items()
+        }
+        for end, arrays in {"inputs": inputs, "outputs": outputs}.items()
+    }
     obs = {
         "shape": ["batch", *space.shape],
         "dtype": str(space.dtype),
-        "about": "As the environment gives it, unscaled. Stacked frames are oldest first.",
+        "about": "Unscaled, and flattened unless a Box. Stacked frames are oldest first.",
     }
-    action: dict[str, Any] = {"shape": ["batch", *setup.action_shape], "dtype": str(setup.action_space.dtype)}
-    if not setup.discrete:
-        action |= {
-            end: list(map(str, bound)) for end, bound in zip(("low", "high"), setup.bounds, strict=True)
-        }
-    else:
-        action["choices"] = list(getattr(config.env, "action_names", range(setup.action_size)))
     if isinstance(space, MultiAgentSpace):
         obs["players"] = space.players
-    return {"obs": obs, "action": action, "agent": config.run.agent["name"], "env": config.run.env}
+    own = config.interface.actions.outside if config.interface else setup.action_space
+    action: dict[str, Any] = dict(next(iter(tensors["outputs"].values()))) if own.shape is not None else {}
+    if isinstance(own, Discrete):
+        action["choices"] = list(getattr(config.env, "action_names", range(own.start, own.start + own.n)))
+    elif isinstance(own, Box):
+        action |= {end: list(map(str, getattr(own, end).ravel())) for end in ("low", "high")}
+    else:
+        action["space"] = str(own)
+    return {"obs": obs, "action": action, **tensors, "agent": config.run.agent["name"], "env": config.run.env}

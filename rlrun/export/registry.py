@@ -34,7 +34,7 @@ def register(
             mlflow.onnx.save_model(
                 exported.model,
                 path := str(Path(folder) / "model"),
-                signature=mlflow.models.infer_signature({"obs": exported.obs}, {"action": exported.actions}),
+                signature=mlflow.models.infer_signature(exported.inputs, exported.outputs),
                 pip_requirements=[f"{package}=={version(package)}" for package in ("onnx", "onnxruntime")],
                 onnx_execution_providers=["CPUExecutionProvider"],
                 metadata=exported.description,

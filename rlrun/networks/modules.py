@@ -10,7 +10,15 @@ from torch import Tensor, nn
 from rlrun.envs.layout import WHOLE
 from rlrun.errors import UserError
 from rlrun.networks.lazy import Obs
-from rlrun.networks.spec import Layers, NetworkSpec, OwnModule, Shape, first_weights, image_shape
+from rlrun.networks.spec import (
+    VECTOR_FEATURES,
+    Layers,
+    NetworkSpec,
+    OwnModule,
+    Shape,
+    first_weights,
+    image_shape,
+)
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "leaky_relu": nn.LeakyReLU, "elu": nn.ELU, "gelu": nn.GELU}
 NORMS = {"layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
@@ -72,15 +80,19 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def floats(self, name: str, values: Tensor) -> Tensor:
-        is_pixels = self.layout.parts[name].pixels and values.dtype == torch.uint8
-        return values.float().div_(255) if is_pixels else values.float()
+        if not self.layout.parts[name].pixels:
+            return values.float()
+        return values.float().div_(255) if values.dtype == torch.uint8 else values / 255
 
     def side_by_side(self, parts: dict[str, Tensor]) -> Tensor:
         """Named parts as one array of floats, frame by frame."""
         if WHOLE in parts:
             return self.floats(WHOLE, parts[WHOLE])
         rows, sizes = (-1, *self.layout.frames), self.layout.sizes()
-        return torch.cat([self.floats(name, x).reshape(*rows, sizes[name]) for name, x in parts.items()], -1)
+        return torch.cat(
+            [self.floats(name, parts[name]).reshape(*rows, sizes[name]) for name in sizes if name in parts],
+            -1,
+        )
 
     def soft_update(self, online: "Network", tau: float) -> None:
         """Moves every weight, and batch norm's running statistics, `tau` of the way to `online`'s."""
@@ -98,12 +110,13 @@ class Network(nn.Module):
 
 
 class LayerStack(Network):
-    """Convolutions over the image, if any, then dense layers."""
+    """An encoder for each part, which for an image is any convolutions. Then dense layers over them all."""
 
     def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
         super().__init__(shape)
         self.has_modes = spec.norm == "batch" or spec.conv_batch_norm or spec.dropout > 0
-        self.convs: list[nn.Module] = []
+        self.convs: dict[str, list[nn.Module]] = {}
+        self.vector_layers: list[nn.Module] = []
         self.dense: list[nn.Module] = []
         rng = np.random.default_rng(seed)
 
@@ -117,13 +130,22 @@ class LayerStack(Network):
             self.add_module(name, layer)
             part.append(layer)
 
-        width = image_shape(self.layout)[0] if spec.convs else 0
-        for i, (channels, kernel, stride) in enumerate(spec.convs):
-            add(self.convs, f"conv{i}", nn.Conv2d(width, channels, kernel, stride, spec.margin(kernel)))
-            if spec.conv_batch_norm:
-                add(self.convs, f"conv_norm{i}", nn.BatchNorm2d(channels))
-            add(self.convs, f"conv_activation{i}", ACTIVATIONS[spec.activation]())
-            width = channels
+        for number, (name, convs) in enumerate(spec.convolved(self.layout).items()):
+            layers = self.convs[name] = list[nn.Module]()
+            prefix, width = f"image{number}_" * self.layout.named, image_shape(self.layout, name)[0]
+            for i, (channels, kernel, stride) in enumerate(convs):
+                add(
+                    layers,
+                    f"{prefix}conv{i}",
+                    nn.Conv2d(width, channels, kernel, stride, spec.margin(kernel)),
+                )
+                if spec.conv_batch_norm:
+                    add(layers, f"{prefix}conv_norm{i}", nn.BatchNorm2d(channels))
+                add(layers, f"{prefix}conv_activation{i}", ACTIVATIONS[spec.activation]())
+                width = channels
+        if self.convs and (width := spec.vector_inputs(self.layout)):
+            add(self.vector_layers, "vectors", nn.Linear(width, VECTOR_FEATURES))
+            add(self.vector_layers, "vectors_activation", ACTIVATIONS[spec.activation]())
 
         width = spec.features(self.layout) + shape.action_inputs
         linear = NoisyLinear if shape.noisy else nn.Linear
@@ -139,20 +161,25 @@ class LayerStack(Network):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
-        x = (self._convolved(parts[WHOLE]) if self.convs else self.side_by_side(parts)).flatten(1)
-        x = x if action is None else torch.cat([x, action], 1)
-        for layer in self.dense:
-            x = layer(x)
-        return x
+        encoded = [
+            _through(layers, self._image(name, parts[name])).flatten(1) for name, layers in self.convs.items()
+        ]
+        if vectors := {name: values for name, values in parts.items() if name not in self.convs}:
+            encoded.append(_through(self.vector_layers, self.side_by_side(vectors).flatten(1)))
+        encoded += [] if action is None else [action]
+        return _through(self.dense, encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
 
-    def _convolved(self, x: Tensor) -> Tensor:
+    def _image(self, name: str, x: Tensor) -> Tensor:
         # Images are rearranged while they are still bytes. Channels last is the faster layout.
-        x = x.movedim(-1, -3) if self.layout.parts[WHOLE].channels_last else x
-        x = x.reshape(-1, *image_shape(self.layout)).contiguous(memory_format=torch.channels_last)
-        x = self.floats(WHOLE, x)
-        for layer in self.convs:
-            x = layer(x)
-        return x
+        x = x.movedim(-1, -3) if self.layout.parts[name].channels_last else x
+        x = x.reshape(-1, *image_shape(self.layout, name)).contiguous(memory_format=torch.channels_last)
+        return self.floats(name, x)
+
+
+def _through(layers: list[nn.Module], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
 
 
 class Own(Network):

@@ -8,12 +8,18 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from rlrun.envs.layout import WHOLE, Layout
+from rlrun.envs.layout import SMALL_SIDE, WHOLE, Layout
 from rlrun.jit import Array
 from rlrun.settings import Fraction, Int, Positive, Real
 
 Width = Annotated[Int, Field(ge=1, le=16384)]
 Span = Annotated[Int, Field(ge=1, le=64)]
+Convs = tuple[tuple[Width, Span, Span], ...]  # channels, kernel, stride
+
+GRID_CONVS = ((16, 3, 1), (32, 3, 2))  # as in conf/network/grid.yaml
+VECTOR_FEATURES = (
+    64  # beside images, the other parts have a dense layer this wide, so that they are not drowned
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Layers:
     activation: Literal["relu", "tanh", "leaky_relu", "elu", "gelu"] = "relu"
     norm: Literal["none", "layer", "batch"] = "none"
     dropout: Annotated[Real, Field(ge=0, lt=1)] = 0.0
-    convs: tuple[tuple[Width, Span, Span], ...] = ()  # channels, kernel, stride
+    convs: Convs = ()
     padding: Literal["same", "valid"] = "same"
     conv_batch_norm: bool = False
     init: Literal["usual", "small"] = "usual"
@@ -32,26 +38,49 @@ class Layers:
     def margin(self, kernel: int) -> int:
         return (kernel - 1) // 2 if self.padding == "same" else 0
 
+    def convolved(self, layout: Layout) -> dict[str, Convs]:
+        """The parts that go through convolutions, each with its own."""
+        if not self.convs:
+            return {}
+        if not layout.named:
+            return {WHOLE: self.convs}
+        if not layout.has_images:
+            raise ValueError("convolutions need images, and no part of the observation is one")
+        # Beside a large image, a small grid does not take the kernels that were meant for that.
+        return {
+            name: self.convs if layout.has_only_small_images or min(part.sides) >= SMALL_SIDE else GRID_CONVS
+            for name, part in layout.parts.items()
+            if part.spatial
+        }
+
+    def vector_inputs(self, layout: Layout) -> int:
+        """How many numbers go through no convolution."""
+        sizes, convolved = layout.sizes(), self.convolved(layout)
+        return math.prod(layout.frames) * sum(size for name, size in sizes.items() if name not in convolved)
+
     def features(self, layout: Layout) -> int:
         """How many numbers reach the first dense layer."""
-        if not self.convs:
-            return math.prod(layout.flat_shape)
-        _, *sides = image_shape(layout)
-        for _, kernel, stride in self.convs:
-            sides = [(side + 2 * self.margin(kernel) - kernel) // stride + 1 for side in sides]
-            if min(sides) < 1:
-                raise ValueError(
-                    f"network.convs shrinks an observation of shape {layout.flat_shape} to nothing"
-                )
-        return self.convs[-1][0] * math.prod(sides)
+        convolved, vectors = self.convolved(layout), self.vector_inputs(layout)
+        total = VECTOR_FEATURES if vectors and convolved else vectors
+        for name, convs in convolved.items():
+            _, *sides = image_shape(layout, name)
+            for _, kernel, stride in convs:
+                sides = [(side + 2 * self.margin(kernel) - kernel) // stride + 1 for side in sides]
+                if min(sides) < 1:
+                    shape = (*layout.frames, *layout.parts[name].shape)
+                    raise ValueError(f"network.convs shrinks an observation of shape {shape} to nothing")
+            total += convs[-1][0] * math.prod(sides)
+        return total
 
     def weights(self, layout: Layout) -> int:
         """Without the biases and the output layer."""
-        channels = [image_shape(layout)[0], *(conv[0] for conv in self.convs)] if self.convs else []
-        convs = sum(
-            before * after * side**2 for before, (after, side, _) in zip(channels, self.convs, strict=False)
-        )
-        return convs + sum(a * b for a, b in itertools.pairwise([self.features(layout), *self.hidden]))
+        total = sum(a * b for a, b in itertools.pairwise([self.features(layout), *self.hidden]))
+        for name, convs in self.convolved(layout).items():
+            channels = [image_shape(layout, name)[0], *(conv[0] for conv in convs)]
+            total += sum(
+                before * after * side**2 for before, (after, side, _) in zip(channels, convs, strict=False)
+            )
+        return total
 
 
 @dataclass(frozen=True)
@@ -83,13 +112,13 @@ class OptimiserSettings:
     max_grad_norm: Positive | None = None
 
 
-def image_shape(layout: Layout) -> tuple[int, int, int]:
+def image_shape(layout: Layout, name: str) -> tuple[int, int, int]:
     """(channels, height, width) of an image, or of a stack of them along the first axis."""
-    shape = layout.flat_shape
-    if len(shape) < 2 or layout.named:
-        raise ValueError(f"convolutions need images, and the observation has shape {shape}")
-    height, width = shape[-3:-1] if layout.parts[WHOLE].channels_last else shape[-2:]
-    return math.prod(shape) // (height * width), height, width
+    part = layout.parts[name]._replace(shape=(*layout.frames, *layout.parts[name].shape))
+    if len(part.shape) < 2:
+        raise ValueError(f"convolutions need images, and the observation has shape {part.shape}")
+    height, width = part.sides
+    return math.prod(part.shape) // (height * width), height, width
 
 
 def first_weights(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.check import cores
-from rlrun.config.compose import compose
+from rlrun.config.compose import compose, for_hydra
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError, suggest
 from rlrun.settings import plain
@@ -20,6 +20,7 @@ from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking.folder import RunFolder, write_json
 from rlrun.tracking.uploader import Uploader
+from rlrun.training.migrations import AS_FORMAT_1
 from rlrun.training.process import StopRequest
 
 
@@ -94,9 +95,20 @@ class Dispatcher:
         job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
         return spec
 
+    def _composed(self, overrides: list[str]) -> dict[str, Any]:
+        """A sweep of format 1 goes on reading outside environments as its first jobs did."""
+        if self.folder.info()["format"] == 1:
+            section = self.library.values(for_hydra(overrides, self.library)[0])["env"]
+            overrides = overrides + [
+                f"env.{key}={old}"
+                for key, old in AS_FORMAT_1.items()
+                if key in section and "workers" in section
+            ]
+        return compose(overrides, self.library).values
+
     def _orders(self, job: Job) -> dict[str, Any]:
         plan, settings = self.plan, self.plan.space.settings
-        config = self.configs.pop(job.number, None) or compose(plan.overrides(job), self.library).values
+        config = self.configs.pop(job.number, None) or self._composed(plan.overrides(job))
         if job.overrides:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]

@@ -19,7 +19,12 @@ from rlrun.training.run import with_places
 
 TUNED = ("train.steps", "train.episodes", "eval.every", "eval.selection_episodes")
 SECTIONS = ("env.", "agent.", "network.", "schedule.", "explore.")
-IDENTITY = ("env.id", "env.game", "env.obs")  # these choose a preset, so a preset cannot set them
+IDENTITY = (
+    "env.id",
+    "env.factory",
+    "env.game",
+    "env.obs",
+)  # these choose a preset, so a preset cannot set them
 
 
 def as_text(cell: Any) -> Any:
@@ -74,7 +79,7 @@ def best(folder: RunFolder, plan: Plan, library: Library) -> dict[str, Any] | No
 def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -> Path:
     """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had."""
     values = flattened(config)
-    identity = [f"{key}='{values[key]}'" for key in IDENTITY if key in values]
+    identity = [f"{key}='{values[key]}'" for key in IDENTITY if values.get(key)]
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
     try:
         defaults = flattened(compose([*pair, *identity, "~preset"], library).values)

@@ -69,6 +69,7 @@ class Sync:
         }
         self.sent_files: dict[Path, int] = {}
         self.read_to = 0
+        self.keys: dict[str, str] = {}  # ours, each with MLflow's
 
     def send_news(self) -> None:
         """Sends what is new of the curves, the config, and the best and last checkpoints."""
@@ -134,13 +135,23 @@ class Sync:
         text = text[: text.rfind(b"\n") + 1]  # the last line may still be being written
         points = {}
         for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
-            sent = self.sent_points.get(point := (safe_key(key), int(step)))
+            sent = self.sent_points.get(point := (self._key_for(key), int(step)))
             # A resume can score the same step again, on other episodes.
             if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - float(value)) > 0):
                 points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
         if points:
             self.client.log_batch(self.run_id, metrics=list(points.values()))
         self.read_to += len(text)
+
+    def _key_for(self, key: str) -> str:
+        """Two names that MLflow would take for one get a number. The file's order says which is first."""
+        if key not in self.keys:
+            taken, safe = {each.lower() for each in self.keys.values()}, safe_key(key)
+            numbered = (f"{safe[:240]} {number}" for number in itertools.count(2))
+            self.keys[key] = next(
+                each for each in itertools.chain([safe], numbered) if each.lower() not in taken
+            )
+        return self.keys[key]
 
     def _send_files(self, paths: list[Path]) -> None:
         for path in filter(Path.is_file, paths):

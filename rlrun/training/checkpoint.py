@@ -11,8 +11,11 @@ from rlrun.agents.base import Policy, Setup
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
 from rlrun.config.schema import RunSettings
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.layout import ActionParts, Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.stack import stacked_layout
 from rlrun.errors import UserError
 from rlrun.settings import parse
 from rlrun.state import Misfit
@@ -30,18 +33,39 @@ class Checkpoint:
     policy: dict[str, Any]
     training: dict[str, Any] | None  # only in the state for resuming
     opponents: dict[str, Any]  # the frozen policies that its environment needs, by their RUN
+    interface: Interface | None  # to an outside environment's own spaces
+
+    @property
+    def layout(self) -> Layout:
+        if self.interface is None:
+            return Layout.of(self.spaces[0])
+        frame = self.interface.observations
+        is_stack = self.spaces[0].shape != frame.space.shape
+        return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
 
     def portable_config(self) -> dict[str, Any]:
         return changed(self.config, {"device": "cpu" if self.config["device"] == "cpu" else "auto"})
 
     def as_opponent(self) -> dict[str, Any]:
         spaces = [_encode_space(space) for space in self.spaces]
-        return {"config": self.config, "steps": self.steps, "spaces": spaces, "policy": self.policy}
+        return {
+            "config": self.config,
+            "steps": self.steps,
+            "spaces": spaces,
+            "policy": self.policy,
+            "interface": self.interface and self.interface.stored(),
+        }
 
     def load_into(self, policy: Policy) -> None:
         ours, theirs = _describe(policy.setup), _describe_spaces(self.spaces)
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
+        scaled, here = (layout.divisors() is not None for layout in (self.layout, policy.setup.layout))
+        if scaled != here:
+            raise UserError(
+                f"The policy in {self.path} learned from {'pixels' if scaled else 'unscaled values'}, "
+                "and this environment is not read so. Set env.read_as."
+            )
         wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
         if not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
             raise UserError(
@@ -68,7 +92,13 @@ def save(
     header = {"steps": steps, "weights_sha256": archive.sha256(policy), "config": shareable}
     spaces = [_encode_space(space) for space in (config.setup.obs_space, config.setup.action_space)]
     path.parent.mkdir(exist_ok=True)
-    tree = {"policy": policy, "spaces": spaces, "training": training, "opponents": config.opponents}
+    tree: dict[str, Any] = {
+        "policy": policy,
+        "spaces": spaces,
+        "training": training,
+        "opponents": config.opponents,
+    }
+    tree["interface"] = config.interface and config.interface.stored()
     archive.write(path, header, tree)
 
 
@@ -78,7 +108,7 @@ def load(path: Path) -> Checkpoint:
         parse(RunSettings, header["config"])
         tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
         spaces: Any = tuple(map(_decode_space, tree["spaces"]))
-        parts = tree["policy"], tree["training"], tree["opponents"]
+        parts = tree["policy"], tree["training"], tree["opponents"], _interface(tree)
         return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
@@ -86,12 +116,24 @@ def load(path: Path) -> Checkpoint:
 
 def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
     spaces: Any = tuple(map(_decode_space, kept["spaces"]))
-    return Checkpoint(Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {})
+    return Checkpoint(
+        Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {}, _interface(kept)
+    )
+
+
+def _interface(tree: dict[str, Any]) -> Interface | None:
+    return tree["interface"] and Interface.from_stored(tree["interface"])
 
 
 def _encode_space(space: Box | Discrete) -> dict[str, Any]:
     if isinstance(space, Discrete):
         return {"n": int(space.n)}
+    if isinstance(space, ActionParts):
+        return {
+            "choices": space.choices,
+            "low": space.low[len(space.choices) :],
+            "high": space.high[len(space.choices) :],
+        }
     if isinstance(space, MultiAgentSpace):
         return {name: getattr(space, name) for name in ("players", "width", "common", "mask")}
     numbering = ("count", "weights", "offset") if isinstance(space, OneHotSpace) else ()
@@ -101,6 +143,8 @@ def _encode_space(space: Box | Discrete) -> dict[str, Any]:
 def _decode_space(space: dict[str, Any]) -> Box | Discrete:
     if "n" in space:
         return Discrete(space["n"])
+    if "choices" in space:
+        return ActionParts(**space)
     if "players" in space:
         return MultiAgentSpace(**space)
     return OneHotSpace(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
@@ -113,6 +157,11 @@ def _describe(setup: Setup[object]) -> str:
 def _describe_spaces(spaces: Spaces) -> str:
     obs, actions = spaces
     count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
+    count = (
+        f"{list(actions.choices)} choices in {actions.shape[0]} parts as"
+        if isinstance(actions, ActionParts)
+        else count
+    )
     return f"observations of shape {obs.shape} and {count} actions"
 
 

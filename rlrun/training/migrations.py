@@ -12,6 +12,8 @@ from rlrun.networks.distributions import FORBIDDEN
 
 Tree = dict[str, Any]
 
+AS_FORMAT_1 = {"legacy": True, "mask": "off"}  # those defaults, for a Gymnasium environment
+
 # Format 1 stored every attribute, and so also these, which follow from the config or last only for one step.
 AGENT_EXTRAS = ("reward_shape", "_chosen", "_unclipped", "uses_epsilon", "gamma", "stack", "alpha", "beta")
 ENV_EXTRAS = ("count", "depth", "fps", "game", "limit", "mixes", "collusion", "finds_best")
@@ -29,7 +31,8 @@ def migrated(header: Tree, tree: Tree) -> Tree:
         progress["best_policy"] = progress["best_policy"] and policy(progress["best_policy"], config)
     for opponent in tree["opponents"].values():
         opponent["policy"] = policy(opponent["policy"], opponent["config"])
-    return tree | {"policy": policy(tree["policy"], config)}
+        opponent["interface"] = None
+    return tree | {"policy": policy(tree["policy"], config), "interface": None}
 
 
 def policy(state: Tree, config: Tree) -> Tree:
@@ -96,6 +99,8 @@ def _q_values(head: Array, masks: Array | None, settings: Tree) -> Array:
 def _envs(state: Tree) -> Tree:
     if "inner" in state:  # a stack of frames
         state["inner"] = _envs(state["inner"])
+    if "valid" in state:  # an environment's own vector version
+        state["seen"] = {}
     if "envs" in state.get("env", ()):  # one of our games, by its Gymnasium id
         state["env"]["envs"] = _envs(state["env"]["envs"])
     return _without(state, *ENV_EXTRAS)

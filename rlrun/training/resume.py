@@ -6,6 +6,7 @@ from typing import Any
 from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
+from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.store import chosen_uri, without_password
@@ -33,6 +34,7 @@ CHANGEABLE = (
     "tracking.uri",
     "tracking.every",
     "tracking.video_frames",
+    "env.workers",
     "device",
     "threads",
 )
@@ -46,17 +48,20 @@ def resume(
         info, stored = folder.info(), folder.config()
         before = flattened(stored)
         before["tracking.uri"] = info["tracking_uri"]  # which may have come from the environment, or `sync`
+        typed = list(changes)
         if "tracking.uri" in changes:
             changes = changes | {"tracking.uri": chosen_uri(changes["tracking.uri"], folder.outputs)}
         changes = {key: value for key, value in changes.items() if key not in before or before[key] != value}
-        _refuse_fixed(changes, before)
+        # A function that was given in Python may now be named.
+        named = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
+        _refuse_fixed({key: value for key, value in changes.items() if key not in named}, before)
         if info["status"] == "finished" and not changes:
             progress.note("This run has finished. To train it further, add a larger train.steps.")
             uploader().sync(folder, progress.warn)
             return with_places(info["result"], folder)
 
         if not allow_import:
-            trust.refuse_outside_code(stored, typed=changes)
+            trust.refuse_outside_code(stored, typed)
         saved = _saved_state(folder, before)
         opponents, state = (saved.opponents, saved.training or {}) if saved else (None, {})
         config = with_opponents(check(changed(at_home(stored, folder), changes)), opponents)
@@ -76,7 +81,7 @@ def resume(
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 for key in changes:
-                    progress.note(without_password(f"  {key}: {before[key]} -> {after[key]}"))
+                    progress.note(without_password(f"  {key}: {before.get(key)} -> {after[key]}"))
                 if "train.steps" in changes:
                     progress.note("  The schedules stretch to the new budget.")
 
@@ -103,7 +108,11 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
         raise UserError(f"{saved.path} holds only a policy, and no state for resuming.")
     theirs = flattened(saved.config)
     for key, value in theirs.items():
-        may_differ = value is None or key.startswith((*CHANGEABLE, "output_dir", "name"))
+        may_differ = (
+            value is None
+            or str(value).startswith(UNNAMED)
+            or key.startswith((*CHANGEABLE, "output_dir", "name"))
+        )
         if config.get(key) != value and not may_differ:
             raise UserError(
                 f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
@@ -115,7 +124,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
 def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
-        if key not in stored and key not in GROUPS:
+        if key not in stored and key not in (*GROUPS, "env.workers"):
             hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
             raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):

@@ -9,7 +9,7 @@ from typing import Any
 
 import psutil
 
-from rlrun.config.check import Config
+from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed
 from rlrun.errors import Pruned, RunError, UserError, disk_trouble
 from rlrun.tracking.find import find_checkpoint, find_folder
@@ -31,14 +31,30 @@ def start(config: Config, supervisor: Supervisor, path: Path | None = None, **in
     # These are looked up now, since `latest` is about to mean this run.
     config, parent = with_opponents(config), parent_of(config)
     if parent:
+        config = with_opponents(_converted_as(parent, config), config.opponents)
         config = replace(config, values=changed(config.values, {"train.init_from": str(parent.path)}))
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
     with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         with folder.creating(config.values, **info):
-            for note in describe(loop), *config.notes:
+            for note in describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)
+            for warning in config.env.warnings():
+                supervisor.progress.warn(warning)
             return carry_out(Trainer(loop, folder, supervisor))
+
+
+def _converted_as(parent: Checkpoint, config: Config) -> Config:
+    """A policy that learned under `env.legacy` fits only the observations and actions that that gives."""
+    if config.run.env.get("legacy") is not False or not parent.config["env"].get("legacy", True):
+        return config
+    setup = config.setup
+    reading = [(part.pixels, part.channels_last and part.spatial) for part in setup.layout.parts.values()]
+    theirs = [(part.pixels, part.channels_last and part.spatial) for part in parent.layout.parts.values()]
+    if config.interface is None or (set(reading) == set(theirs) and setup.action_space == parent.spaces[1]):
+        return config
+    legacy = check(changed(config.values, {"env.legacy": True}))
+    return replace(legacy, notes=(*config.notes, "env.legacy=true, since the starting policy learned so."))
 
 
 def parent_of(config: Config) -> Checkpoint | None:
@@ -85,10 +101,15 @@ def describe(loop: Loop) -> str:
     how += f" (the compiled one cannot run {engine.reason})" * bool(engine.reason)
     preset = f"preset {run.preset}" if run.preset else "no preset"
     strategy = "" if run.explore["name"] == "epsilon" else f", explore={run.explore['name']}"
+    network = f", network={run.network['name']}" * (
+        loop.config.setup.layout.has_images and engine.name != "none"
+    )
     episodes = f" or {run.train.episodes:,} episodes" if run.train.episodes else ""
     levels = f" over {len(run.train.levels)} levels" if run.train.levels else ""
     memory = f", {_size(replay)} of replay" if replay else ""
-    return f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{strategy}{how}{memory}"
+    return (
+        f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{strategy}{network}{how}{memory}"
+    )
 
 
 def command_for(verb: str, folder: RunFolder) -> str:

@@ -1,19 +1,22 @@
 """Brings a stored policy back, to be scored, watched or used."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Policy
-from rlrun.config.check import Config, check, env_spec
+from rlrun.config.check import Config, check, env_spec, task_for
 from rlrun.config.compose import for_hydra
 from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
+from rlrun.envs.gym.interface import Interface
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
 from rlrun.training import checkpoint, trust
 from rlrun.training.loaded import LoadedPolicy
+from rlrun.training.migrations import AS_FORMAT_1
 from rlrun.training.opponents import with_opponents
 from rlrun.training.process import prepare_torch
 
@@ -33,12 +36,21 @@ def open_run(
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     values = stored.portable_config()
     trained = [on_level(values["env"], level) for level in values["train"]["levels"] or [{}]]
-    if any(key.partition(".")[0] == "env" for key in changes):  # what is typed changes the last level
+    if any(
+        key.partition(".")[0] == "env" and key not in ("env.factory", "env.workers") for key in changes
+    ):  # what is typed changes the last level
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
         library = Library()
         typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
-        values["env"] = library.values(typed)["env"]
+        section = library.values(typed)["env"]
+        if "mask" in section:  # the policy still reads an outside environment as it learned to
+            section |= {
+                key: values["env"].get(key, old)
+                for key, old in AS_FORMAT_1.items()
+                if "vectorised" in values["env"]
+            }
+        values["env"] = section
         del changes["env"]
     for key, value in changes.items():
         if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
@@ -48,6 +60,8 @@ def open_run(
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"
+    if changes.get("env.factory") and "env.id" not in changes:  # it stands in for the stored id
+        changes["env.id"] = None
     values = changed(values, changes | {"train.stop_when_solved": False})
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
@@ -68,7 +82,20 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     if not allow_import:
         trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
-    return LoadedPolicy(stored, seed)
+    return LoadedPolicy(stored, seed, stored.interface or _recovered_interface(stored, allow_import))
+
+
+def _recovered_interface(stored: checkpoint.Checkpoint, allow_import: bool) -> Interface | None:
+    """Format 1 did not store a Gymnasium environment's own spaces. They are known if it can be made here."""
+    if "vectorised" not in stored.config["env"] or (
+        trust.outside_code({"env": stored.config["env"]}) and not allow_import
+    ):
+        return None
+    with contextlib.suppress(Exception):  # whatever the environment lacks here, the policy works without it
+        task = task_for(env_spec(stored.config["env"]))
+        if (task.obs_space.shape, task.action_space) == (stored.spaces[0].shape, stored.spaces[1]):
+            return task.interface
+    return None
 
 
 def kept_checkpoints(run: str, words: Sequence[str]) -> list[tuple[int, list[Path]]]:

@@ -12,7 +12,7 @@ from rlrun.agents.base import Policy
 from rlrun.agents.explore.strategy import learned_tables
 from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
-from rlrun.envs.statistics import mean_metrics
+from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, RunError, UserError
 from rlrun.state import Misfit, Stateful, left_out
 from rlrun.tracking.folder import RunFolder
@@ -169,16 +169,15 @@ class Trainer:
         )
         if self.config.run.train.levels:
             metrics["level"] = self.loop.level + 1
-        if episodes:
-            _, returns, lengths, _, own = zip(*episodes, strict=True)
-            metrics = (
-                mean_metrics(list(own)) | metrics | {"return": np.mean(returns), "length": np.mean(lengths)}
-            )
-            metrics["recent_return"] = sum(self.loop.recent_returns) / len(self.loop.recent_returns)
-            self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
-            episodes.clear()
         seconds = max(self.watch.training - training.seconds_at_log, 1e-9)
         metrics["steps_per_second"] = (clock.steps - training.done_at["log"]) / seconds
+        if episodes:
+            _, returns, lengths, _, own = zip(*episodes, strict=True)
+            metrics |= {"return": np.mean(returns), "length": np.mean(lengths)}
+            metrics["recent_return"] = sum(self.loop.recent_returns) / len(self.loop.recent_returns)
+            metrics = beside(metrics, mean_metrics(list(own)))
+            self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
+            episodes.clear()
         self.folder.log(clock.steps, {f"train/{name}": value for name, value in metrics.items()})
         if (solved := self.loop.solved.at) and solved["step"] > training.done_at["log"]:
             self.folder.log(solved["step"], {f"solved/{name}": value for name, value in solved.items()})
@@ -258,4 +257,4 @@ class Trainer:
 def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:
     """An evaluation's metrics, as they are logged."""
     metrics = {name: result[name] for name in ("return_mean", "return_std", "length_mean", "win_rate")}
-    return {f"{prefix}/{name}": value for name, value in (result["metrics"] | metrics).items()}
+    return {f"{prefix}/{name}": value for name, value in beside(metrics, result["metrics"]).items()}

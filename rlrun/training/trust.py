@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rlrun.config.overrides import flattened
+from rlrun.envs.gym.making import UNNAMED, factory
 from rlrun.errors import UserError
 
 NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game")
@@ -17,6 +18,8 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     if ":" in str(values.get("env.id")):
         named["env.id"] = str(values["env.id"])
     found = {key: value for key, value in named.items() if not value.startswith(("rlrun.", "rlrun:"))}
+    # Any function could be called through these, and so could rlrun's own.
+    found |= {key: str(values[key]) for key in ("env.factory", "env.wrappers") if values.get(key)}
     if "env.id" in values:
         options = {key: value for key, value in values.items() if key.startswith("env.options.")}
         for key in "train.levels", "eval.held_out":
@@ -40,6 +43,8 @@ def _may_name_code(option: Any, is_emulator: bool) -> bool:
 
 def refuse_outside_code(config: dict[str, Any], typed: Collection[str] = ()) -> None:
     """`typed` are the keys that the user has just set, and so allowed."""
+    if (path := str(config.get("env", {}).get("factory"))).startswith(UNNAMED) and "env.factory" not in typed:
+        factory(path)  # which says what such a run needs: leave to import would not be enough
     if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
         raise UserError(
             f"This run's config could run outside code through {' and '.join(named)}. "

@@ -147,7 +147,15 @@ def test_random_play_is_even_over_the_allowed_actions():
 
 def test_an_agent_that_knows_no_masks_is_refused():
     with pytest.raises(Mismatch, match="whose actions are masked"):
-        configure("ppo", UNEVEN, pair=True)
+        configure("neat", UNEVEN, pair=True)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_policy_gradients_keep_to_each_players_mask(engine):
+    words = f"agent.engine={engine} train.steps=2400 agent.lr=0.01 eval.episodes=1"
+    config = configure("ppo", UNEVEN + words, pair=True)
+    metrics = evaluate(play(start(config)).agent.policy, config)["metrics"]
+    assert metrics == {"players/a": 3 + 2 + 2, "players/b": 1}
 
 
 def test_independent_learners_count_steps_of_the_environment():

@@ -52,7 +52,7 @@ def test_every_kind_of_policy_is_exported(words):
         policy.load_state_dict(state)
     exported = export(policy, config)
     assert exported.agreement >= 0.999
-    assert list(exported.actions.shape[1:]) == exported.description["action"]["shape"][1:]
+    assert list(exported.outputs["action"].shape[1:]) == exported.description["action"]["shape"][1:]
     assert str(Path(rlrun.__file__).parent).encode() not in exported.model.SerializeToString()
 
 

@@ -14,7 +14,7 @@ class Counter(gymnasium.Env):
     observation_space = Box(0, 1000, (2,), np.float32)
     action_space = Discrete(2)
 
-    def __init__(self, ends_at=3):
+    def __init__(self, ends_at=3, mode=None):  # `mode` is for its vector version, which gets the same options
         self.ends_at, self.episode = ends_at, 0
 
     def reset(self, *, seed=None, options=None):

@@ -155,8 +155,7 @@ def test_each_outside_action_has_one_index(space, expected):
     ("spaces", "complaint"),
     [
         ({"observation_space": Sequence(Discrete(2))}, "no fixed size"),
-        ({"action_space": Dict(a=Discrete(2))}, "no agent takes"),
-        ({"action_space": MultiBinary(20)}, "combinations"),
+        ({"action_space": Dict(a=Sequence(Discrete(2)))}, "no agent takes"),
     ],
 )
 def test_spaces_that_no_agent_takes_are_refused(spaces, complaint):

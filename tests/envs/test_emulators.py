@@ -113,3 +113,19 @@ def test_refusals(cli, words, complaint):
     message = cli("train", *words.split(), status=2)
     assert complaint in message and message.count("\n") == 1
     assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "sticky"),
+    [("env.id=PongNoFrameskip-v4", 0), ("env.id=ALE/Pong-v5", 0.25), ("env.id=Pong-v4 env.sticky=0.1", 0.1)],
+)
+def test_sticky_actions_go_by_the_id(words, sticky):
+    assert compose(["env=atari", *words.split()]).env.sticky == sticky
+
+
+def test_dooms_timeout_is_no_end():
+    with contextlib.closing(compose(["env=doom", "env.noop_max=0"]).env.build(1, "train")) as envs:
+        envs.reset([0])
+        while not (step := envs.step(np.zeros(1, np.int64), np.ones(1, np.bool_))).ended[0]:
+            pass
+    assert step.truncated[0] and not step.terminated[0]

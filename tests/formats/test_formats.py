@@ -6,6 +6,7 @@ import math
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rlrun
@@ -17,7 +18,7 @@ from rlrun.tracking import folder
 from rlrun.training import archive, checkpoint, migrations
 from tests.agents.rig import play, start
 from tests.commands import client
-from tests.formats.make import continued
+from tests.formats.make import RUNS, SMALL, continued
 from tests.snapshots.test_snapshots import assert_same_policy
 
 RELEASED = 1  # the latest format that a release has written
@@ -128,3 +129,18 @@ def test_the_folder_its_sweep_and_its_store(cli, format, tmp_path):
     sweep = cli("resume", "latest", "--json")
     assert [run["status"] for run in sweep["runs"]] == ["finished"] * 2
     assert len(cli("report", "latest", "--json")["ranking"]) == 2
+
+
+def test_a_policy_of_format_1_gives_the_environments_action_where_that_can_be_known(unpacked):
+    path = unpacked("1-more") / "runs" / EXPECTED["1-more"]["runs"]["multidiscrete"]["folder"]
+    obs, combinations = np.eye(3), [[first, second] for first in (-1, 0, 1) for second in (0, 1)]
+    indices = rlrun.load_policy(path)(obs)  # its environment is the user's code, which may not be imported
+    assert rlrun.load_policy(path, allow_import=True)(obs).tolist() == [combinations[i] for i in indices]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["multidiscrete", "board", "dict"])
+def test_a_new_run_can_start_from_a_policy_of_format_1(cli, name, unpacked):
+    path = unpacked("1-more") / "runs" / EXPECTED["1-more"]["runs"][name]["folder"]
+    words = [*SMALL.split(), *RUNS[name].split(), "train.steps=0", f"train.init_from={path}"]
+    assert cli("train", *words, "--json")["eval"]["returns"] == EXPECTED["1-more"]["runs"][name]["returns"]

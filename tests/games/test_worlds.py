@@ -7,7 +7,7 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.utils.env_checker import check_env
 
 import rlrun  # noqa: F401  (registers the ids)
-from rlrun.envs.gym.convert import Observations
+from rlrun.envs.gym.observations import Observations
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.games.corridors import Bridge, Chain, FlippingChain
 from rlrun.games.exact import optimal_q, policy_values

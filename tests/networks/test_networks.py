@@ -39,6 +39,7 @@ VARIANTS = {
     "cnn with batch norm": ("cnn", f"{CNN} network.conv_batch_norm=true"),
     "cnn in colour": ("cnn", f"{CNN} env.options.picture=[12,10,3] agent.optimiser=rmsprop"),
     "nature_cnn": ("nature_cnn", f"{PIXELS} env.options.picture=[36,36]"),
+    "grid": ("grid", PIXELS),
     "bulldozer": ("bulldozer", PIXELS),
     "own module": ("mlp", f"{OWN}Plain network.width=5"),
     "own module on pixels": ("mlp", f"{PIXELS} {OWN}Lazy"),
@@ -74,7 +75,15 @@ def test_a_cnn_learns_from_pixels():
 
 
 def test_pictures_get_a_cnn_unasked():
-    config = compose(["env=gym", "env.id=tests.toys:Match-v0", "env.options.obs=pixels", "device=cpu"])
+    config = compose(
+        [
+            "env=gym",
+            "env.id=tests.toys:Match-v0",
+            "env.options.obs=pixels",
+            "env.options.picture=[36,36]",
+            "device=cpu",
+        ]
+    )
     assert (config.run.network["name"], config.setup.engine.name) == ("cnn", "torch")
 
 

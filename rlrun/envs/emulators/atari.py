@@ -23,12 +23,18 @@ class AtariSpec(EnvSpec):
     id: str
     size: Annotated[Int, Field(ge=8, le=210)] = 84
     noop_max: Annotated[Int, Field(ge=0, le=1000)] = 30
-    sticky: Fraction = 0.25
+    sticky: Fraction | None = 0.25
     full_actions: bool = False
 
     def filled_in(self) -> Self:
         limit = self.max_episode_steps or HALF_AN_HOUR // self.frame_skip
-        return replace(self, max_episode_steps=limit, frame_stack=self.frame_stack or 4)
+        usual = 0.0 if self.id.lower().endswith("-v4") else 0.25  # those ids stand for no sticky actions
+        return replace(
+            self,
+            sticky=usual if self.sticky is None else self.sticky,
+            max_episode_steps=limit,
+            frame_stack=self.frame_stack or 4,
+        )
 
     @property
     def eval_width(self) -> int:

@@ -98,6 +98,7 @@ class Emulator:
             )
         except TypeError as error:
             raise UserError(f"env.options={game[-1]}: {error}") from None
+        self.console = console
         self.size, self.grey, self.frame_skip, self.noop_max = size, grey, frame_skip, noop_max
         return len(self.actions)
 
@@ -117,6 +118,8 @@ class Emulator:
             self._show(obs)
             if terminated or truncated:
                 break
+        # Doom calls its episode's timeout an end as well.
+        terminated = terminated and not (truncated and self.console == "doom")
         return self._observation(), total, bool(terminated), bool(truncated), info
 
     def render(self) -> Any:

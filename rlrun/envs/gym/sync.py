@@ -1,17 +1,19 @@
 """A batch of ordinary Gymnasium environments, stepped one after another."""
 
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from rlrun.envs.base import Envs, StateLost, Step, apply_time_limit
-from rlrun.envs.gym.convert import Actions, Observations
+from rlrun.envs.base import StateLost, Step, apply_time_limit
+from rlrun.envs.gym.frames import frame_of
+from rlrun.envs.gym.info import numbers_in
+from rlrun.envs.gym.interface import Interface, OutsideEnvs, mask_of
+from rlrun.envs.gym.spaces import is_composite
 from rlrun.envs.spec import EnvSpec
 from rlrun.errors import RunError
-from rlrun.games.exact import Model, tabulate
 from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
@@ -31,49 +33,62 @@ def _is_finite(values: Array) -> bool:
     return values.dtype.kind != "f" or bool(np.isfinite(values).all())
 
 
+def _number(reward: Any) -> float:
+    if np.size(reward) != 1:
+        raise RunError(
+            f"the environment gave a reward of shape {np.shape(reward)}, and a reward is one number"
+        )
+    return float(np.asarray(reward).item())
+
+
 class RecordedEnv:
     """One environment, and the recipe that brings it back to where it is: its episode's start and actions.
 
     An environment cannot be saved without pickle. But one that takes its chance from `np_random`, as
-    Gymnasium asks, repeats itself.
+    Gymnasium asks, repeats itself. Actions are noted as numbers, which `decode` turns into the environment's.
     """
 
-    def __init__(self, env: gymnasium.Env[Any, Any], frame_skip: int) -> None:
-        self.env, self.frame_skip = env, frame_skip
-        self.info: dict[str, Any] = {}
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], frame_skip: int, decode: Callable[[Any], Any] | None
+    ) -> None:
+        self.env, self.frame_skip, self.decode = env, frame_skip, decode
+        self.metrics: dict[str, float] = {}  # the last value in this episode of each number in `info`
 
     def reset(self, seed: int | None = None) -> Any:
         if seed is None:
-            self.generator_at_start = self.env.np_random.bit_generator.state
+            self.generator_at_start: dict[str, Any] | None = _generator_state(self.env.np_random)
         else:
-            self.seed, self.generator_at_start = seed, None  # type: ignore[assignment]
+            self.seed, self.generator_at_start = seed, None
         self.actions: list[Any] = []
         self.episode_return, self.over = 0.0, False
         self.obs, self.info = self.env.reset(seed=seed)
+        self.metrics = dict(numbers_in(self.info or {}))
         return self.obs
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
         if len(self.actions) < LONGEST_REPLAY:
             self.actions.append(action)
-        total = 0.0
+        total, action = 0.0, self.decode(action) if self.decode else action
         for _ in range(self.frame_skip):
             self.obs, reward, terminated, truncated, self.info = self.env.step(action)
-            total += float(reward)
+            total += reward if type(reward) is float else _number(reward)
+            if self.info:
+                self.metrics.update(numbers_in(self.info))
             if terminated or truncated:
                 break
         self.episode_return, self.over = self.episode_return + total, bool(terminated or truncated)
-        return total, terminated, truncated
+        return total, bool(terminated), bool(truncated)
 
     def recipe(self) -> dict[str, Any]:
         start = {"seed": self.seed, "generator": self.generator_at_start}
         return start | {"actions": np.array(self.actions), "earned": self.episode_return, "over": self.over}
 
-    def follow(self, recipe: dict[str, Any]) -> None:
+    def follow(self, recipe: dict[str, Any], choices: Callable[[Array], Any]) -> None:
         self.reset(recipe["seed"])
         if recipe["generator"] is not None:
-            self.env.np_random.bit_generator.state = recipe["generator"]
+            _set_generator_state(self.env.np_random, recipe["generator"])
             self.reset()
-        for action in recipe["actions"].tolist() if recipe["actions"].ndim == 1 else recipe["actions"]:
+        for action in choices(recipe["actions"]):
             if self.over:
                 raise StateLost
             self.step(action)
@@ -81,86 +96,116 @@ class RecordedEnv:
             raise StateLost
 
 
-class SyncEnvs(Envs):
-    def __init__(self, envs: Sequence[gymnasium.Env[Any, Any]], spec: EnvSpec, flatten: bool = True) -> None:
-        self.singles, self.count = [RecordedEnv(env, spec.frame_skip) for env in envs], len(envs)
-        self.observations, self.actions = (
-            Observations(envs[0].observation_space, flatten),
-            Actions(envs[0].action_space),
+def _generator_state(generator: Any) -> dict[str, Any]:
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return dict(generator.bit_generator.state) if isinstance(generator, np.random.Generator) else {}
+
+
+def _set_generator_state(generator: Any, state: dict[str, Any]) -> None:
+    if isinstance(generator, np.random.RandomState):
+        generator.set_state(state)
+    elif state:
+        generator.bit_generator.state = state
+
+
+class SyncEnvs(OutsideEnvs):
+    def __init__(
+        self, envs: Sequence[gymnasium.Env[Any, Any]], spec: EnvSpec, interface: Interface | None = None
+    ) -> None:
+        super().__init__(
+            interface or Interface.plain(envs[0].observation_space, envs[0].action_space), len(envs)
         )
-        self.obs_space, self.action_space = self.observations.space, self.actions.space
-        self.layout = self.observations.layout
+        actions = self.interface.actions
+        self.decode = (
+            (lambda action: actions.outward(action[None])[0]) if is_composite(actions.outside) else None
+        )
+        self.singles = [RecordedEnv(env, spec.frame_skip, self.decode) for env in envs]
         self.fps = (envs[0].metadata.get("render_fps") or 30) / spec.frame_skip
         self.limit = spec.limit
         self.lengths = np.zeros(self.count, np.int64)
+        self.flags = np.ones((self.count, sum(actions.choices)), np.bool_)  # the environments' own masks
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.lengths[:] = 0
         for single, seed in zip(self.singles, seeds, strict=True):
             single.reset(seed)
-        return self._observe()
+        return self._observe(np.ones(self.count, np.bool_))
 
     def step(self, actions: Array, active: Array) -> Step:
-        outward = self.outward(actions)
-        choices = outward.tolist() if outward.ndim == 1 else outward
-        reward = np.zeros(self.count)
+        choices, reward = self._choices(self.outward(actions)), np.zeros(self.count)
         terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
         for i in active.nonzero()[0].tolist():
             reward[i], terminated[i], truncated[i] = self.singles[i].step(choices[i])
-        obs = self._observe(reward)
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
+        obs = self._observe(active & ~terminated, ended, reward)
         return Step(obs, reward, terminated, truncated, ended, active)
 
     def outward(self, actions: Array) -> Array:
-        return self.actions.outward(actions)
+        return actions.copy() if self.decode else self.interface.actions.outward(actions)
+
+    def _choices(self, outward: Array) -> Any:
+        """One for each environment. A lone choice is a plain int."""
+        if self.decode or (outward.ndim == 1 and not isinstance(self.interface.actions.outside, Discrete)):
+            return [outward[i, ...] for i in range(len(outward))]
+        return outward.tolist() if outward.ndim == 1 else outward
 
     def restart(self, step: Step) -> Array:
         for i in step.ended.nonzero()[0]:
             self.singles[i].reset()
-        return self._observe()
+        return self._observe(step.ended)
 
     def metrics(self, index: int) -> dict[str, float]:
-        info = self.singles[index].info
-        return {
-            str(key): float(value)
-            for key, value in info.items()
-            if isinstance(value, int | float | np.number)
-        }
-
-    def model(self) -> Model | None:
-        """Gymnasium's toy text environments, such as FrozenLake, list their outcomes in `P`."""
-        single, outside = self.singles[0], (self.observations.outside, self.actions.outside)
-        table = getattr(single.env.unwrapped, "P", None)
-        counts = [space.n for space in outside if isinstance(space, Discrete) and space.start == 0]
-        if not isinstance(table, dict) or len(counts) < 2 or single.frame_skip > 1:
-            return None
-        return tabulate([[table[state][action] for action in range(counts[1])] for state in range(counts[0])])
+        return dict(self.singles[index].metrics)
 
     def render(self, index: int) -> Array | None:
-        env = self.singles[index].env
-        return cast(Array, env.render()) if env.render_mode == "rgb_array" else None
+        return frame_of(self.singles[index].env)
 
     def close(self) -> None:
         for single in self.singles:
             single.env.close()
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "recipes": [single.recipe() for single in self.singles],
-            "lengths": self.lengths,
-            "obs": self._observe(),
-        }
+        recipes, obs = [single.recipe() for single in self.singles], self._observe()
+        return {"recipes": recipes, "lengths": self.lengths, "obs": self.layout.flat(obs)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         require_names(("recipes", "lengths", "obs"), state)
         require_alike({"lengths": self.lengths}, {"lengths": state["lengths"]})
         for single, recipe in zip(self.singles, state["recipes"], strict=True):
-            single.follow(recipe)
-        if not np.array_equal(self._observe(), state["obs"]):
+            single.follow(recipe, self._choices)
+        over = np.array([single.over for single in self.singles])
+        if not np.array_equal(self.layout.flat(self._observe(~over, ~over)), state["obs"]):
             raise StateLost
         self.lengths[:] = state["lengths"]
 
-    def _observe(self, reward: Array = NO_REWARD) -> Array:
-        obs = self.observations.batch([single.obs for single in self.singles])
+    def _observe(
+        self, moved: Array | None = None, ended: Array | None = None, reward: Array = NO_REWARD
+    ) -> Array:
+        """`moved` marks the environments whose masks are to be read again."""
+        masks = None
+        if self.interface.mask_source:
+            for i in moved.nonzero()[0].tolist() if moved is not None else ():
+                self.flags[i] = self._flags(self.singles[i], ended is not None and ended[i])
+            masks = self.interface.actions.masks(self.flags)
+        obs = self.interface.observations.batch([single.obs for single in self.singles], masks)
         refuse_nan(obs, reward)
         return obs
+
+    def _flags(self, single: RecordedEnv, ended: bool) -> Array | bool:
+        actions, source = self.interface.actions, self.interface.mask_source
+        assert source
+        if (mask := mask_of(single.env, single.obs, single.info, source)) is None:
+            return True
+        try:
+            flags = actions.flags(mask)
+        except ValueError as error:
+            raise RunError(f"the environment's action mask does not fit: {error}") from None
+        if actions.allows_something(flags[None])[0]:
+            return flags
+        if not ended:
+            raise RunError(
+                "the environment's action mask allows nothing, in an episode that goes on. "
+                "End the episode there, or allow an action that passes"
+            )
+        return True

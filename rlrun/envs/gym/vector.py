@@ -7,8 +7,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from rlrun.envs.base import Envs, StateLost, Step
-from rlrun.envs.gym.convert import Actions, Observations
+from rlrun.envs.base import StateLost, Step
+from rlrun.envs.gym.info import columns_in
+from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.sync import refuse_nan
 from rlrun.jit import Array
 from rlrun.state import capture_attributes, require_names, restore_attributes
@@ -17,17 +18,16 @@ from rlrun.state import capture_attributes, require_names, restore_attributes
 TRANSPARENT = ("gymnasium.envs.classic_control.", "rlrun.")
 
 
-class VectorEnvs(Envs):
-    def __init__(self, env: VectorEnv[Any, Any, Any], flatten: bool = True) -> None:
-        self.env, self.count = env, env.num_envs
+class VectorEnvs(OutsideEnvs):
+    def __init__(self, env: VectorEnv[Any, Any, Any], interface: Interface) -> None:
+        super().__init__(interface, env.num_envs)
+        self.env, self.observations, self.actions = env, interface.observations, interface.actions
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self.observations = Observations(env.single_observation_space, flatten)
-        self.actions = Actions(env.single_action_space)
-        self.obs_space, self.action_space = self.observations.space, self.actions.space
-        self.layout, self.valid = self.observations.layout, np.ones(self.count, np.bool_)
+        self.valid = np.ones(self.count, np.bool_)
+        self.seen: dict[str, Array] = {}  # the last value in each episode of each number in `info`, or NaN
 
     def reset(self, seeds: Sequence[int]) -> Array:
-        self.valid = np.ones(self.count, np.bool_)
+        self.valid, self.seen = np.ones(self.count, np.bool_), {}
         refuse_nan(obs := self._batch(self.env.reset(seed=seeds[0])[0]), np.zeros(0))
         return obs
 
@@ -37,6 +37,9 @@ class VectorEnvs(Envs):
         obs, reward, ended = self._batch(obs), np.array(reward, np.float64), terminated | truncated
         refuse_nan(obs, reward)
         self.current = obs
+        for name, values in columns_in(info, self.count):
+            earlier = self.seen.get(name, values)
+            self.seen[name] = np.where(np.isnan(values), earlier, values)
         if self.mode == AutoresetMode.NEXT_STEP:
             self.valid = ~ended  # their next step is only a reset
         elif self.mode == AutoresetMode.SAME_STEP and ended.any():
@@ -47,7 +50,12 @@ class VectorEnvs(Envs):
             obs, reward, terminated & active, ended & active & ~terminated, ended & active, valid & active
         )
 
+    def metrics(self, index: int) -> dict[str, float]:
+        return {name: values.item(index) for name, values in self.seen.items() if not np.isnan(values[index])}
+
     def restart(self, step: Step) -> Array:
+        for values in self.seen.values():
+            values[step.ended] = np.nan
         if self.mode == AutoresetMode.DISABLED:
             return self._batch(self.env.reset(options={"reset_mask": step.ended})[0])
         return self.current
@@ -58,15 +66,19 @@ class VectorEnvs(Envs):
     def state_dict(self) -> dict[str, Any]:
         if not type(self.env).__module__.startswith(TRANSPARENT):
             return {}
-        return {"env": capture_attributes(self.env, skip=("metadata",)), "valid": self.valid}
+        return {
+            "env": capture_attributes(self.env, skip=("metadata",)),
+            "valid": self.valid,
+            "seen": self.seen,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if not state:
             raise StateLost
-        require_names(("env", "valid"), state)
+        require_names(("env", "valid", "seen"), state)
         restore_attributes(self.env, state["env"])
-        self.valid = state["valid"]
+        self.valid, self.seen = state["valid"], state["seen"]
 
     def _batch(self, obs: Any) -> Array:
-        converts = self.observations.converts
-        return self.observations.batch(list(iterate(self.env.observation_space, obs)) if converts else obs)
+        is_box = self.observations.is_box
+        return self.observations.batch(obs if is_box else list(iterate(self.env.observation_space, obs)))

@@ -10,55 +10,80 @@ from gymnasium.spaces import Box, Discrete
 from PIL import Image
 
 from rlrun.envs.base import Step
-from rlrun.envs.gym.convert import Actions, Observations
+from rlrun.envs.gym import guess
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.interface import MASK
+from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.sync import SyncEnvs
-from rlrun.envs.layout import is_image
+from rlrun.envs.layout import WHOLE, ActionParts, Layout, is_image
 from rlrun.envs.multiagent import MultiAgentSpace, returns_by_player
 from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError
 from rlrun.jit import Array
 
-MASK = "action_mask"
-
 
 class Seat:
     """Between one player's own spaces and the rows that all share."""
 
-    def __init__(self, obs_space: Any, action_space: Any, picture_size: int) -> None:
+    def __init__(
+        self, obs_space: Any, action_space: Any, picture_size: int, legacy: bool, samples: list[Any]
+    ) -> None:
         self.has_mask = isinstance(obs_space, spaces.Dict) and MASK in obs_space.spaces
         if self.has_mask:
             obs_space = spaces.Dict({key: part for key, part in obs_space.items() if key != MASK})
-        self.observations, self.actions = Observations(obs_space), Actions(action_space)
-        self.side = picture_size if is_image(obs_space) else None
+        self.observations, self.actions = (
+            Observations(obs_space),
+            Actions(action_space, "legacy" if legacy else "flat"),
+        )
+        if isinstance(self.actions.space, ActionParts):
+            raise UserError(f"env: with several players, no agent takes actions of the space {action_space}.")
+        parts = {} if legacy else guess.read(obs_space, samples, "auto", "auto", ())
+        is_pixels = is_image(obs_space) and (legacy or parts[WHOLE].pixels)  # a board of bytes is kept whole
+        self.side = picture_size if is_pixels else None
+        self.divisors = Layout(parts).divisors()
         self.size = self.side**2 if self.side else spaces.flatdim(self.observations.space)
         self.action_size = spaces.flatdim(self.actions.space)
 
     def row(self, obs: Any) -> Array:
         if not self.side:
-            return self.observations.batch([obs]).ravel()
+            row = self.observations.batch([obs]).ravel()
+            return row if self.divisors is None else row / self.divisors
         grey = np.atleast_3d(obs).mean(axis=2, dtype=np.float32) / 255
         return np.ravel(np.array(Image.fromarray(grey).resize((self.side, self.side), Image.Resampling.BOX)))
+
+    def allowed(self, mask: Any) -> Array:
+        if np.size(mask) == self.action_size:
+            return np.ravel(mask)
+        return self.actions.masks(self.actions.flags(mask)[None])[0]
 
     def outward(self, action: Array) -> Any:
         space = self.actions.space
         if isinstance(space, Box):
             action = action[: self.action_size].clip(space.low, space.high)
         chosen = self.actions.outward(np.array([action]))[0]
-        return chosen if chosen.ndim else chosen.item()
+        return chosen.item() if isinstance(self.actions.outside, Discrete) else chosen
 
 
 class MultiAgentEnv(gymnasium.Env[Any, Any]):
     """Shorter rows are padded with zeros. So is the row of a player who has left, until the episode ends."""
 
-    def __init__(self, env: Any, picture_size: int) -> None:
+    def __init__(self, env: Any, picture_size: int, legacy: bool) -> None:
         self.env, self.metadata = env, getattr(env, "metadata", {})
         self.render_mode = getattr(env, "render_mode", None)
         if not (names := getattr(env, "possible_agents", None)):
             raise UserError("env: rlrun needs to know the players beforehand, from `possible_agents`.")
+        obs, infos = env.reset(seed=0)
         self.seats = {
-            name: Seat(env.observation_space(name), env.action_space(name), picture_size) for name in names
+            name: Seat(
+                env.observation_space(name),
+                env.action_space(name),
+                picture_size,
+                legacy,
+                [obs[name]] if name in obs else [],
+            )
+            for name in names
         }
-        seats, infos = list(self.seats.values()), env.reset(seed=0)[1]
+        seats = list(self.seats.values())
         self.action_space = _widest([seat.actions.space for seat in seats])
         masked = isinstance(self.action_space, Discrete) and (
             any(seat.has_mask or seat.actions.space != self.action_space for seat in seats)
@@ -98,8 +123,8 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
             if name in obs and not terminated.get(name):
                 row[: seat.size] = seat.row(obs[name])
                 if mask:
-                    allowed = obs[name][MASK] if seat.has_mask else infos.get(name, {}).get(MASK, 1)
-                    row[-mask:][: seat.action_size] = allowed
+                    given = obs[name][MASK] if seat.has_mask else infos.get(name, {}).get(MASK)
+                    row[-mask:][: seat.action_size] = 1 if given is None else seat.allowed(given)
         return rows
 
 

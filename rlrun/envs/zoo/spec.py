@@ -11,7 +11,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from rlrun.envs.base import Envs
-from rlrun.envs.spec import MOST_OUTSIDE_ENVS, EnvSpec, Purpose
+from rlrun.envs.gym.workers import WorkerEnvs
+from rlrun.envs.spec import MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Workers
 from rlrun.envs.zoo.parallel import MultiAgentEnv, MultiAgentEnvs
 from rlrun.errors import UserError, needing, suggest
 from rlrun.settings import Int, import_for_id
@@ -23,6 +24,8 @@ SUPPORTED = "rlrun takes PettingZoo's parallel environments, in which all player
 class PettingZooSpec(EnvSpec):
     id: str
     picture_size: Annotated[Int, Field(ge=4, le=256)] = 32
+    workers: Workers = 0
+    legacy: bool = True  # the default is for configs that were stored without it
     options: dict[str, Any] = field(default_factory=dict)
 
     def filled_in(self) -> Self:
@@ -33,8 +36,14 @@ class PettingZooSpec(EnvSpec):
         return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
-        return MultiAgentEnvs(
-            [MultiAgentEnv(self._one(purpose), self.picture_size) for _ in range(count)], self
+        def make(count: int) -> Envs:
+            envs = [MultiAgentEnv(self._one(purpose), self.picture_size, self.legacy) for _ in range(count)]
+            return MultiAgentEnvs(envs, self)
+
+        return (
+            WorkerEnvs(make, count, self.workers)
+            if self.workers and purpose in ("train", "eval")
+            else make(count)
         )
 
     @functools.cached_property

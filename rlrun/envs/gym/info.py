@@ -1,0 +1,30 @@
+"""The numbers in an environment's `info`, each of which becomes a curve."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from rlrun.envs.gym.interface import MASK
+
+
+def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Nested ones are named as `cost/fuel`."""
+    for key, value in info.items():
+        if isinstance(value, float | int | np.floating | np.integer | np.bool_):
+            yield f"{prefix}{key}", float(value)
+        elif isinstance(value, Mapping):
+            yield from numbers_in(value, f"{prefix}{key}/")
+        elif isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf" and key != MASK:
+            yield f"{prefix}{key}", float(value.item())
+
+
+def columns_in(info: Mapping[Any, Any], count: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The same for a vector environment, with NaN where Gymnasium's `_key` says that there is no value."""
+    for key, values in sorted(info.items(), key=lambda item: item[0] == "final_info"):  # which wins
+        if isinstance(values, Mapping):
+            yield from columns_in(values, count, prefix if key == "final_info" else f"{prefix}{key}/")
+        elif isinstance(values, np.ndarray) and values.shape == (count,) and values.dtype.kind in "biuf":
+            if str(key).startswith("_") and str(key)[1:] in info:
+                continue
+            yield f"{prefix}{key}", np.where(info.get(f"_{key}", True), values, np.nan)

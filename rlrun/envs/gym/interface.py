@@ -1,0 +1,75 @@
+"""How an outside environment's spaces are converted for an agent. A checkpoint keeps this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import gymnasium
+from gymnasium.spaces import Space
+
+from rlrun.envs.base import Envs
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.observations import Observations
+from rlrun.envs.gym.spaces import decoded, encoded
+from rlrun.envs.layout import Part
+from rlrun.games.exact import Model
+
+MASK = "action_mask"
+MaskSource = Literal["observation", "info", "method"]
+
+
+def mask_of(env: gymnasium.Env[Any, Any], obs: Any, info: Any, source: MaskSource) -> Any:
+    """None if there is none in that place."""
+    if source == "method":
+        method = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        return method() if callable(method) else None
+    holder = obs if source == "observation" else info
+    return holder.get(MASK) if isinstance(holder, Mapping) else None
+
+
+@dataclass(frozen=True)
+class Interface:
+    observations: Observations
+    actions: Actions
+    mask_source: MaskSource | None = None
+
+    @classmethod
+    def plain(cls, observation_space: Space[Any], action_space: Space[Any]) -> Self:
+        """One array in, one choice or one row of numbers out, and no mask."""
+        return cls(Observations(observation_space), Actions(action_space))
+
+    def stored(self) -> dict[str, Any]:
+        observations, parts = self.observations, self.observations.parts
+        return {
+            "observation_space": encoded(observations.outside),
+            "parts": parts and {name: tuple(part) for name, part in parts.items()},
+            "flatten": observations.flatten,
+            "mask": observations.layout.mask,
+            "action_space": encoded(self.actions.outside),
+            "mode": self.actions.mode,
+            "mask_source": self.mask_source,
+        }
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        parts = stored["parts"] and {name: Part(*part) for name, part in stored["parts"].items()}
+        observations = Observations(
+            decoded(stored["observation_space"]), parts, stored["flatten"], stored["mask"]
+        )
+        return cls(
+            observations, Actions(decoded(stored["action_space"]), stored["mode"]), stored["mask_source"]
+        )
+
+
+class OutsideEnvs(Envs):
+    """Environments whose spaces are converted. By itself this class only describes them."""
+
+    interface: Interface
+
+    def __init__(self, interface: Interface, count: int, model: Model | None = None) -> None:
+        self.interface, self.count, self._model = interface, count, model
+        self.obs_space, self.action_space = interface.observations.space, interface.actions.space
+        self.layout = interface.observations.layout
+
+    def model(self) -> Model | None:
+        return self._model

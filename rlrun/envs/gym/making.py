@@ -1,0 +1,152 @@
+"""Makes one Gymnasium environment, from an id or a function, inside the user's wrappers."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec as Registration
+
+from rlrun.errors import UserError, needing, suggest
+from rlrun.settings import import_for_id, search_working_directory
+
+Env = gymnasium.Env[Any, Any]
+OLD_API = (
+    "Gymnasium's reset(seed=None, options=None) returns (obs, info), and its step returns (obs, reward, "
+    "terminated, truncated, info). Change it so, or wrap it in shimmy.GymV21CompatibilityV0 in an env.factory"
+)
+
+# Ids that their package registers only once it is asked: how they begin, the module, and our extra.
+FAMILIES = {
+    "MiniGrid-": ("minigrid", "minigrid"),
+    "BabyAI-": ("minigrid", "minigrid"),
+    "MinAtar/": ("minatar.gym", "minatar"),
+    "ALE/": ("ale_py", "atari"),
+}
+UNNAMED = "<given in Python>"  # stands for the module of a function that cannot be imported
+_given: dict[str, Callable[..., Env]] = {}
+
+
+def registration(env_id: str) -> Registration:
+    import_for_id(env_id)
+    name = env_id.rpartition(":")[2]
+    for start, (module, extra) in FAMILIES.items():
+        if name.startswith(start) and not any(known.startswith(start) for known in gymnasium.registry):
+            with needing(module.partition(".")[0], extra):
+                getattr(importlib.import_module(module), "register_envs", lambda: None)()
+    if name not in gymnasium.registry:
+        raise UserError(f"env.id={env_id} is not a Gymnasium id. {suggest(name, gymnasium.registry)}")
+    return gymnasium.registry[name]
+
+
+@contextlib.contextmanager
+def given(function: Callable[..., Env]) -> Iterator[str]:
+    """Yields the value of `env.factory` that stands for `function` meanwhile."""
+    if not callable(function):
+        raise UserError(
+            f"env={function} should be a function that makes an environment, as in env=lambda: MyEnv()."
+        )
+    module, name = (
+        getattr(function, "__module__", None),
+        getattr(function, "__name__", "function").strip("<>"),
+    )
+    importable = module != "__main__" and getattr(inspect.getmodule(function), name, None) is function
+    _given[path := f"{module if importable else UNNAMED}:{name}"] = function
+    try:
+        yield path
+    finally:
+        _given.pop(path, None)
+
+
+def factory(path: str) -> Callable[..., Env]:
+    if path in _given:
+        return _given[path]
+    if path.startswith(UNNAMED):
+        raise UserError(
+            f"This run's environment came from a function given in Python, `{path.partition(':')[2]}`, which "
+            "was not stored. Give it again, as rlrun.evaluate(run, env=FUNCTION). To a command, name it in a "
+            "module of yours, as env.factory=module:function."
+        )
+    return _imported(path, f"env.factory={path}", "module:function")
+
+
+def _imported(path: str, setting: str, form: str) -> Any:
+    module, _, name = path.rpartition(":" if ":" in path else ".")
+    search_working_directory()
+    try:
+        found = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"{setting} cannot be imported ({error}). Write it as {form}, "
+            "with the module installed or in the current folder."
+        ) from None
+    if not callable(found):
+        raise UserError(f"{setting} is a {type(found).__name__}, and should be a function or a class.")
+    return found
+
+
+def wrapper(entry: str | Mapping[str, Any]) -> functools.partial[Env]:
+    arguments = {"_target_": entry} if isinstance(entry, str) else dict(entry)
+    if not isinstance(path := arguments.pop("_target_", None), str):
+        raise UserError(f"env.wrappers: {entry} names no class. Write it as {{_target_: module.Class, ...}}.")
+    return functools.partial(_imported(path, f"env.wrappers: {path}", "module.Class"), **arguments)
+
+
+@dataclass(frozen=True)
+class Maker:
+    """It holds no name to look up, so that it can be sent to a worker."""
+
+    setting: str  # what names the environment, for messages
+    source: Registration | Callable[..., Env]
+    options: Mapping[str, Any]
+    wrappers: tuple[functools.partial[Env], ...]
+    limit: int | None  # of frames, where wrappers need to see the time limit. Otherwise it is ours to apply.
+
+    def __call__(self, drawn: bool = False) -> Env:
+        """If `drawn`, it renders RGB arrays where it can."""
+        env = self._bare(self.options)
+        if drawn and env.render_mode != "rgb_array" and "rgb_array" in env.metadata.get("render_modes", ()):
+            if (
+                isinstance(self.source, Registration)
+                or "render_mode" in inspect.signature(self.source).parameters
+            ):
+                env.close()
+                env = self._bare({**self.options, "render_mode": "rgb_array"})
+            else:
+                env.unwrapped.render_mode = "rgb_array"
+        for wrap in self.wrappers:
+            try:
+                env = wrap(env)
+            except (TypeError, AssertionError, ValueError) as error:
+                env.close()
+                name = getattr(wrap.func, "__name__", wrap.func)
+                raise UserError(f"env.wrappers: {name} cannot wrap {self.setting}: {error}") from None
+        return self._checked(env, "env.wrappers")
+
+    def _bare(self, options: Mapping[str, Any]) -> Env:
+        with self.explained():
+            if not isinstance(self.source, Registration):
+                return self._checked(self.source(**options), self.setting)
+            # The checker would only warn of habits that are taken as they are, or get a message of ours.
+            return gymnasium.make(self.source, self.limit or -1, disable_env_checker=True, **options)
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (gymnasium.error.Error, ImportError, TypeError) as error:
+            given = f" with env.options={self.options}" if self.options else ""
+            raise UserError(
+                f"{self.setting} cannot be made{given}: {str(error).split(' was raised')[0]}"
+            ) from None
+
+    @staticmethod
+    def _checked(env: Any, setting: str) -> Env:
+        if not isinstance(env, gymnasium.Env):
+            old = f" {OLD_API}." * (hasattr(env, "step") and not hasattr(env, "num_envs"))
+            raise UserError(f"{setting} gave a {type(env).__name__}, and not one gymnasium.Env.{old}")
+        return env
