@@ -85,6 +85,10 @@ def test_a_pages_commands_run_in_order(cli, tmp_path, monkeypatch, page):
         cli("train", *BRIEF.split())
     for words in commands(page):
         assert cli(*at_a_small_budget(words)), words
+        if page == "own-environment" and words[0] == "export":
+            _, loaded, exported = blocks(page, "python")
+            exec(loaded + exported, names := {})
+            assert names["order"] in names["env"].action_space and names["orders"][0, 0] < 2
 
 
 @pytest.mark.slow

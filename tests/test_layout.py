@@ -142,7 +142,7 @@ def test_numbas_private_parts_still_do_what_is_asked_of_them(tmp_path, monkeypat
     kernels = importlib.import_module("kernels")
     assert is_compiled(add := cached_njit(kernels.add, counted=False)) and add(1) == 2
     assert (Path(add.stats.cache_path) / ".lock").exists()  # it was cached, and in turn
-    with pytest.raises(Exception, match="NRT"):
+    with pytest.raises(Exception, match="Only accept returning of array"):
         cached_njit(kernels.make, counted=False)()
 
 
