@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from pettingzoo import ParallelEnv
 
 from tests import toys  # noqa: F401
@@ -115,3 +115,28 @@ class Uneven(Team):
             dict.fromkeys(actions, self.time == 3),
             infos,
         )
+
+
+class Dials(Team):
+    """Each player earns the sum of its action. `a` may not turn its first dial to 2."""
+
+    def __init__(self, actions="discrete"):
+        self.sees = self.all(Discrete(4))
+        self.does = {"a": MultiDiscrete([3, 2]), "b": Discrete(3, start=-1)}
+        if actions != "discrete":
+            self.does = {"a": Box(0, 3, (2,), np.int64), "b": Box(-0.3, 0.3, (1,), np.float64)}
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.time = list(self.possible_agents), 0
+        return self.all(0), self.infos()
+
+    def infos(self):
+        return {"a": {"action_mask": [[1, 1, 0], [1, 1]]}, "b": {}}
+
+    def step(self, actions):
+        assert all(action in self.does[name] for name, action in actions.items())
+        assert actions["a"][0] != 2 or isinstance(self.does["a"], Box)
+        self.time += 1
+        self.agents = [] if self.time == 3 else self.agents
+        rewards = {name: float(np.sum(action)) for name, action in actions.items()}
+        return self.all(self.time), rewards, self.all(self.time == 3), self.all(False), self.infos()

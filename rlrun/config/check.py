@@ -23,6 +23,7 @@ from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec
+from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError, suggest
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, NetworkSpec, OwnModule
@@ -41,6 +42,7 @@ class Config:
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
     interface: Interface | None = None  # to an outside environment's own spaces
+    seats: Seats | None = None  # the same, for PettingZoo's players
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
 
@@ -86,7 +88,7 @@ def check(values: dict[str, Any]) -> Config:
         network=_labels(run.network) | _network_values(run.network, setup.network),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
-    return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface)
+    return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
 
 
 def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:

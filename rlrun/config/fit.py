@@ -11,6 +11,7 @@ from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import Takes
+from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 from rlrun.games.exact import Model
 from rlrun.jit import Array
@@ -30,12 +31,13 @@ class Task(NamedTuple):
     every_obs: Array | None = None
     game: str | None = None
     interface: Interface | None = None  # to an outside environment's own spaces
+    seats: Seats | None = None  # the same, for PettingZoo's players
 
 
 def task_of(envs: Envs) -> Task:
-    interface = None if envs.layout.players else envs.interface  # players' spaces are converted seat by seat
+    interface = None if envs.layout.players else envs.interface
     known = envs.model(), envs.evaluator.observations, envs.game
-    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface)
+    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface, envs.seats)
 
 
 class Mismatch(UserError):

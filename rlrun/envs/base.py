@@ -65,6 +65,7 @@ class Envs(Stateful):
     game: str | None = None  # by this name, an agent can be written for this one task
     evaluator = ExactEvaluator()
     interface: Any = None  # for an outside environment, the gym.interface.Interface to its own spaces
+    seats: Any = None  # the same for PettingZoo's players: a zoo.seats.Seats
 
     @functools.cached_property
     def layout(self) -> Layout:

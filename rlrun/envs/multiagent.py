@@ -32,6 +32,12 @@ class MultiAgentSpace(Box):
         """(batch, state_size): what is known of the whole task. With no common part, that is every row."""
         return obs[:, 0, : self.common] if self.common else obs.reshape(len(obs), -1)
 
+    def stacked_columns(self, depth: int) -> Array:
+        """Those that a stack keeps of a player's latest rows, laid side by side."""
+        places = np.arange(depth * self.width).reshape(depth, -1)
+        common, own, mask = np.split(places, [self.common, self.width - self.mask], axis=1)
+        return np.concatenate([common.ravel(), own.ravel(), mask[-1]])
+
     def rows_with_ids(self, obs: Array) -> Array:
         """(batch x players, players + width): each row after a one-hot of whose it is."""
         count = len(self.players)

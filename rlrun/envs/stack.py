@@ -24,7 +24,7 @@ class Stacked(Envs):
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth
         self.count, self.action_space, self.fps = inner.count, inner.action_space, inner.fps
-        self.game, self.interface = inner.game, inner.interface
+        self.game, self.interface, self.seats = inner.game, inner.interface, inner.seats
         low, high = (np.stack([bound] * depth) for bound in (inner.obs_space.low, inner.obs_space.high))
         self.obs_space = Box(low, high, dtype=low.dtype.type)
         self.layout = stacked_layout(inner.layout, inner.obs_space, self.obs_space)
@@ -68,10 +68,8 @@ class StackedRows(Stacked):
 
     def __init__(self, inner: Envs, depth: int, team: MultiAgentSpace) -> None:
         super().__init__(inner, depth)
-        places = np.arange(depth * team.width).reshape(depth, -1)
-        common, own, mask = np.split(places, [team.common, team.width - team.mask], axis=1)
-        self.columns = np.concatenate([common.ravel(), own.ravel(), mask[-1]])
-        self.obs_space = MultiAgentSpace(team.players, len(self.columns), common.size, team.mask)
+        self.columns = team.stacked_columns(depth)
+        self.obs_space = MultiAgentSpace(team.players, len(self.columns), depth * team.common, team.mask)
         self.layout = Layout.of(self.obs_space)
 
     def shown(self) -> Array:

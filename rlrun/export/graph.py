@@ -11,6 +11,7 @@ from rlrun.agents.base import Policy
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.interface import MASK, Interface
 from rlrun.envs.layout import WHOLE
+from rlrun.envs.zoo.seats import Seat, Seats
 from rlrun.networks.lazy import Obs
 
 BestActions = Callable[["Obs", Tensor | None], Tensor]
@@ -27,10 +28,12 @@ def _modules(held: object) -> list[nn.Module]:
 class Graph(nn.Module):
     """It takes `obs`, or if `raw` an input for each leaf of the observation; then, if `masked`, the mask."""
 
-    def __init__(self, policy: Policy, interface: Interface | None, raw: bool, masked: bool) -> None:
+    def __init__(
+        self, policy: Policy, interface: Interface | None, seats: Seats | None, raw: bool, masked: bool
+    ) -> None:
         super().__init__()
         self.layout, self.obs_space = policy.setup.layout, policy.setup.obs_space
-        self.interface, self.raw, self.masked = interface, raw, masked
+        self.interface, self.seats, self.raw, self.masked = interface, seats, raw, masked
         self.nets = nn.ModuleList(_modules(policy))
         self.best_actions: BestActions = policy.best_actions  # type: ignore[attr-defined]
 
@@ -46,6 +49,11 @@ class Graph(nn.Module):
         if flags is not None and interface:
             flags = _masks(interface.actions, flags)
         actions = self.best_actions(parts if layout.named else flat, flags)
+        if self.seats and self.seats.converts_actions:
+            each = enumerate(self.seats.each.values())
+            return [
+                member for i, seat in each for member in _by_leaf(seat.actions, _own(seat, actions[:, i]))
+            ]
         return _by_leaf(interface.actions, actions) if interface else [actions]
 
     def _flat(self, inputs: list[Tensor]) -> Tensor:
@@ -82,6 +90,14 @@ def _masks(actions: Actions, flags: Tensor) -> Tensor:
         return flags
     places = torch.tensor(actions.table + actions.starts)
     return flags.float()[:, places].sum(2) == len(actions.choices)
+
+
+def _own(seat: Seat, chosen: Tensor) -> Tensor:
+    """`Seat.own`, in PyTorch's operations."""
+    space = seat.actions.space
+    if isinstance(space, Discrete):
+        return chosen.clamp(max=int(space.n) - 1)
+    return chosen[:, : seat.action_size].clamp(torch.tensor(space.low), torch.tensor(space.high))
 
 
 def _by_leaf(actions: Actions, chosen: Tensor) -> list[Tensor]:

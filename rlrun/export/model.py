@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, Text
+from gymnasium.spaces import Box, Dict, Discrete, Text
 
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
@@ -121,6 +121,12 @@ def _examples(
             interface.actions.flags_of(masks) if interface else masks
         )
     by_leaf = interface.actions.by_leaf(actions) if interface else {"": actions}
+    if config.seats and config.seats.converts_actions:
+        by_leaf = {
+            f"{player}.{key}": values
+            for i, (player, seat) in enumerate(config.seats.each.items())
+            for key, values in seat.actions.by_leaf(seat.own(actions[:, i])).items()
+        }
     name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
     return inputs, {f"{name}.{key}".rstrip("."): values for key, values in by_leaf.items()}
 
@@ -137,7 +143,7 @@ def _traced(
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                Graph(twin, config.interface, raw, mask).eval(),
+                Graph(twin, config.interface, config.seats, raw, mask).eval(),
                 ([torch.tensor(values[:3]) for values in inputs.values()],),
                 input_names=list(inputs),
                 output_names=outputs,
@@ -168,6 +174,8 @@ def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Arra
     if isinstance(space, MultiAgentSpace):
         obs["players"] = space.players
     own = config.interface.actions.outside if config.interface else setup.action_space
+    if config.seats and config.seats.converts_actions:
+        own = Dict([(name, seat.actions.outside) for name, seat in config.seats.each.items()])
     action: dict[str, Any] = dict(next(iter(tensors["outputs"].values()))) if own.shape is not None else {}
     if isinstance(own, Discrete):
         action["choices"] = list(getattr(config.env, "action_names", range(own.start, own.start + own.n)))

@@ -16,6 +16,7 @@ from rlrun.envs.layout import ActionParts, Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.stack import stacked_layout
+from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 from rlrun.settings import parse
 from rlrun.state import Misfit
@@ -34,6 +35,7 @@ class Checkpoint:
     training: dict[str, Any] | None  # only in the state for resuming
     opponents: dict[str, Any]  # the frozen policies that its environment needs, by their RUN
     interface: Interface | None  # to an outside environment's own spaces
+    seats: Seats | None = None  # the same, for PettingZoo's players
 
     @property
     def layout(self) -> Layout:
@@ -99,6 +101,7 @@ def save(
         "opponents": config.opponents,
     }
     tree["interface"] = config.interface and config.interface.stored()
+    tree["seats"] = config.seats and config.seats.stored()
     archive.write(path, header, tree)
 
 
@@ -109,7 +112,8 @@ def load(path: Path) -> Checkpoint:
         tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
         spaces: Any = tuple(map(_decode_space, tree["spaces"]))
         parts = tree["policy"], tree["training"], tree["opponents"], _interface(tree)
-        return Checkpoint(path, header["config"], spaces, header["steps"], *parts)
+        seats = tree["seats"] and Seats.from_stored(tree["seats"])
+        return Checkpoint(path, header["config"], spaces, header["steps"], *parts, seats)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete, Space
+from gymnasium.spaces import Dict, Discrete, Space
 
 from rlrun.config.check import agent_setup
 from rlrun.config.fit import Task, takes
 from rlrun.config.schema import RunSettings
 from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MASK, Interface
+from rlrun.envs.gym.interface import MASK
 from rlrun.envs.gym.spaces import at
 from rlrun.jit import Array
 from rlrun.settings import parse
@@ -28,17 +28,17 @@ class LoadedPolicy:
     that count from 0. `env_observation_space` and `env_action_space` are the environment's own.
     """
 
-    def __init__(self, stored: Checkpoint, seed: int, interface: Interface | None = None) -> None:
-        self.config, self._interface = stored.portable_config(), interface
+    def __init__(self, stored: Checkpoint, seed: int) -> None:
+        interface = self._interface = stored.interface
+        self.config = stored.portable_config()
         self.observation_space, self.action_space = stored.spaces
         self.env_observation_space: Space[Any] = (
             interface.observations.outside if interface else stored.spaces[0]
         )
         self.env_action_space: Space[Any] = interface.actions.outside if interface else stored.spaces[1]
         agent, setup = agent_setup(parse(RunSettings, self.config), Task(*stored.spaces, stored.layout))
-        if (
-            takes(agent).masks and not setup.layout.players
-        ):  # it can keep to a mask even if it learned with none
+        # It can keep to a mask even if it learned with none.
+        if takes(agent).masks and not setup.layout.players:
             setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
         self._layout, self._policy = setup.layout, setup.engine.form_of(agent).Policy(setup)
         stored.load_into(self._policy)
@@ -141,6 +141,37 @@ class LoadedPolicy:
         if len(flags) != count or not actions.allows_something(flags).all():
             raise ValueError("Each observation needs a mask, and each mask must allow an action.")
         return actions.masks(flags)
+
+
+class LoadedTeam(LoadedPolicy):
+    """For PettingZoo. It takes a dict of the players' observations, and returns a dict of their actions."""
+
+    def __init__(self, stored: Checkpoint, seed: int) -> None:
+        super().__init__(stored, seed)
+        assert stored.seats
+        self._seats, each = stored.seats, stored.seats.each.items()
+        self.env_observation_space = Dict([(name, seat.obs_space) for name, seat in each])
+        self.env_action_space = Dict([(name, seat.actions.outside) for name, seat in each])
+
+    def act(self, obs: Any, deterministic: bool = True, *, mask: Any = None) -> Any:
+        seats = self._seats
+        if not isinstance(obs, Mapping):  # rows, as the agent saw them
+            actions, single = super().act(obs, deterministic, mask=mask), np.ndim(obs) == 2
+            if not seats.converts_actions:
+                return actions
+            return seats.outward(actions) if single else list(map(seats.outward, actions))
+        if mask and not seats.team.mask:
+            raise ValueError("This policy cannot keep to a mask. Leave out mask=.")
+        depth = self._frames.maxlen or 1
+        self._frames.extend([seats.rows(obs, mask or {})] * (1 if self._frames else depth))
+        rows = np.hstack(self._frames)[:, seats.team.stacked_columns(depth)]
+        return {
+            name: action
+            for name, action in seats.outward(super().act(rows, deterministic)).items()
+            if name in obs
+        }
+
+    __call__ = act
 
 
 def _row(batch: Any, index: int) -> Any:

@@ -32,7 +32,7 @@ def migrated(header: Tree, tree: Tree) -> Tree:
     for opponent in tree["opponents"].values():
         opponent["policy"] = policy(opponent["policy"], opponent["config"])
         opponent["interface"] = None
-    return tree | {"policy": policy(tree["policy"], config), "interface": None}
+    return tree | {"policy": policy(tree["policy"], config), "interface": None, "seats": None}
 
 
 def policy(state: Tree, config: Tree) -> Tree:

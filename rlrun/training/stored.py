@@ -1,6 +1,7 @@
 """Brings a stored policy back, to be scored, watched or used."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,10 @@ from rlrun.config.compose import for_hydra
 from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
-from rlrun.envs.gym.interface import Interface
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
 from rlrun.training import checkpoint, trust
-from rlrun.training.loaded import LoadedPolicy
+from rlrun.training.loaded import LoadedPolicy, LoadedTeam
 from rlrun.training.migrations import AS_FORMAT_1
 from rlrun.training.opponents import with_opponents
 from rlrun.training.process import prepare_torch
@@ -82,20 +82,23 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     if not allow_import:
         trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
-    return LoadedPolicy(stored, seed, stored.interface or _recovered_interface(stored, allow_import))
+    stored = _with_own_spaces(stored, allow_import)
+    return (LoadedTeam if stored.seats else LoadedPolicy)(stored, seed)
 
 
-def _recovered_interface(stored: checkpoint.Checkpoint, allow_import: bool) -> Interface | None:
-    """Format 1 did not store a Gymnasium environment's own spaces. They are known if it can be made here."""
-    if "vectorised" not in stored.config["env"] or (
-        trust.outside_code({"env": stored.config["env"]}) and not allow_import
-    ):
-        return None
-    with contextlib.suppress(Exception):  # whatever the environment lacks here, the policy works without it
-        task = task_for(env_spec(stored.config["env"]))
-        if (task.obs_space.shape, task.action_space) == (stored.spaces[0].shape, stored.spaces[1]):
-            return task.interface
-    return None
+def _with_own_spaces(stored: checkpoint.Checkpoint, allow_import: bool) -> checkpoint.Checkpoint:
+    """Format 1 did not store an outside environment's own spaces. They are known if it can be made here."""
+    env = stored.config["env"]
+    if stored.interface or stored.seats or not env.keys() & {"vectorised", "picture_size"}:
+        return stored
+    if allow_import or not trust.outside_code({"env": env}):
+        with contextlib.suppress(
+            Exception
+        ):  # whatever the environment lacks here, the policy works without it
+            task = task_for(env_spec(env))
+            if (task.obs_space.shape, task.action_space) == (stored.spaces[0].shape, stored.spaces[1]):
+                return dataclasses.replace(stored, interface=task.interface, seats=task.seats)
+    return stored
 
 
 def kept_checkpoints(run: str, words: Sequence[str]) -> list[tuple[int, list[Path]]]:

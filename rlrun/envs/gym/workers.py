@@ -24,7 +24,7 @@ from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
 T = TypeVar("T")
-ATTRIBUTES = ("obs_space", "action_space", "layout", "interface", "fps")
+ATTRIBUTES = ("obs_space", "action_space", "layout", "interface", "seats", "fps")
 
 
 class Worker:
