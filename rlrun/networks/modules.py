@@ -70,7 +70,8 @@ class Network(nn.Module):
     def forward(self, obs: Obs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
         """Dropout and batch norm are on only while gradients are recorded, and not with `train=False`."""
         if self.has_modes:
-            rows = len(obs if isinstance(obs, Tensor) else next(iter(obs.values())))
+            # With `len`, an exported model would take only one size of batch.
+            rows = (obs if isinstance(obs, Tensor) else next(iter(obs.values()))).shape[0]
             train = train and torch.is_grad_enabled() and rows > 1  # batch norm cannot learn from one row
             if train != self.training:
                 self.train(train)

@@ -132,7 +132,10 @@ def learned_return(case, toy, more=""):
 
 @pytest.mark.parametrize("case", long_cases(LEARNERS))
 def test_it_learns_the_best_policy(case):
-    before, after = learned_return(case, "Later")
+    # DDPG's actor wanders at the others' constant rate, so its own falls.
+    before, after = learned_return(
+        case, "Later", "schedule.lr.shape=linear schedule.lr.end=0" * (case[0] == "ddpg")
+    )
     assert before < 0.8 * 3.5 and after > 0.95 * 3.5
 
 

@@ -191,7 +191,7 @@ def test_every_preset_is_taken_by_its_pair(preset):
     if env in EXTRAS or obs == ["original"]:  # found by name, without starting the environment
         library = Library()
         named = [f"preset@_global_={preset}", f"agent={agent}", f"env={env}"]
-        assert obs or find_preset(library.values(named[1:]), library) == preset
+        assert obs or find_preset(library.values(named[1:]), library)[0] == preset
         chosen = library.values(named)
         assert parse(
             import_class(chosen["agent"].pop("_target_"), "agent", Agent).Settings,

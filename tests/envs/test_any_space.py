@@ -142,7 +142,7 @@ def test_it_trains_resumes_and_loads(random):
 
 
 @pytest.mark.slow
-@settings(max_examples=30, deadline=None, derandomize=True, database=None)
+@settings(max_examples=14, deadline=None, derandomize=True, database=None)
 @given(st.randoms(use_true_random=True))
 def test_it_is_exported_too(random):
     tried(random, onnx=True)

@@ -155,6 +155,7 @@ def test_pixels_in_a_dict_are_scaled_for_an_mlp_too(engine):
         ),
         ("board", ["env.wrappers=[{shape:3}]"], "names no class"),
         ("board", ["env.wrappers=[gymnasium.wrappers.ClipAction]"], "ClipAction cannot wrap"),
+        ("board", ["env.wrappers=[gymnasium.wrappers.ClipReward]"], "ClipReward cannot wrap"),
         ("absent", [], "cannot be imported"),
         ("BOARD", [], "should be a function or a class"),
         ("os.getpid", [], "gave a int, and not one gymnasium.Env"),

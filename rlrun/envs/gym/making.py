@@ -121,7 +121,7 @@ class Maker:
         for wrap in self.wrappers:
             try:
                 env = wrap(env)
-            except (TypeError, AssertionError, ValueError) as error:
+            except (TypeError, AssertionError, ValueError, gymnasium.error.Error) as error:
                 env.close()
                 name = getattr(wrap.func, "__name__", wrap.func)
                 raise UserError(f"env.wrappers: {name} cannot wrap {self.setting}: {error}") from None

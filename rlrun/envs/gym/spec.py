@@ -232,7 +232,10 @@ class GymSpec(EnvSpec):
             {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         )
         with self.maker.explained():
-            env = gymnasium.make_vec(making.registration(str(self.id)), count, **limit, **self.options)
+            try:
+                env = gymnasium.make_vec(making.registration(str(self.id)), count, **limit, **self.options)
+            except TypeError:  # it does not take the arguments that the single form does
+                return None
         found = self.findings
         if (env.single_observation_space.shape, env.single_action_space) == (
             found.observation_space.shape,

@@ -185,27 +185,27 @@ class SyncEnvs(OutsideEnvs):
         """`moved` marks the environments whose masks are to be read again."""
         masks = None
         if self.interface.mask_source:
-            for i in moved.nonzero()[0].tolist() if moved is not None else ():
-                self.flags[i] = self._flags(self.singles[i], ended is not None and ended[i])
+            if moved is not None:
+                self._read_masks(moved, ended)
             masks = self.interface.actions.masks(self.flags)
         obs = self.interface.observations.batch([single.obs for single in self.singles], masks)
         refuse_nan(obs, reward)
         return obs
 
-    def _flags(self, single: RecordedEnv, ended: bool) -> Array | bool:
+    def _read_masks(self, moved: Array, ended: Array | None) -> None:
         actions, source = self.interface.actions, self.interface.mask_source
         assert source
-        if (mask := mask_of(single.env, single.obs, single.info, source)) is None:
-            return True
-        try:
-            flags = actions.flags(mask)
-        except ValueError as error:
-            raise RunError(f"the environment's action mask does not fit: {error}") from None
-        if actions.allows_something(flags[None])[0]:
-            return flags
-        if not ended:
+        for i in moved.nonzero()[0].tolist():
+            single = self.singles[i]
+            mask = mask_of(single.env, single.obs, single.info, source)
+            try:
+                self.flags[i] = True if mask is None else actions.flags(mask)
+            except ValueError as error:
+                raise RunError(f"the environment's action mask does not fit: {error}") from None
+        stuck = ~actions.allows_something(self.flags)
+        if (stuck if ended is None else stuck & ~ended).any():
             raise RunError(
                 "the environment's action mask allows nothing, in an episode that goes on. "
                 "End the episode there, or allow an action that passes"
             )
-        return True
+        self.flags[stuck] = True
