@@ -132,10 +132,8 @@ def learned_return(case, toy, more=""):
 
 @pytest.mark.parametrize("case", long_cases(LEARNERS))
 def test_it_learns_the_best_policy(case):
-    # DDPG's actor wanders at the others' constant rate, so its own falls.
-    before, after = learned_return(
-        case, "Later", "schedule.lr.shape=linear schedule.lr.end=0" * (case[0] == "ddpg")
-    )
+    # DDPG follows the slope of one critic, and a higher discount makes the delayed pay's slope steeper.
+    before, after = learned_return(case, "Later", "agent.gamma=0.9" * (case[0] == "ddpg"))
     assert before < 0.8 * 3.5 and after > 0.95 * 3.5
 
 
