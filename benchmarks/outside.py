@@ -45,7 +45,7 @@ def workers() -> Iterator[str]:
 
     def speed(count: int) -> float:
         words = f"agent=ppo env.factory={__name__}:Slow env.max_episode_steps=200 env.workers={count}"
-        result = trained(f"{words} train.steps=8192 eval.every=0 eval.episodes=1")
+        result = trained(f"{words} train.steps=24576 eval.every=0 eval.episodes=1")
         assert result
         return result["steps_per_second"]
 
