@@ -65,8 +65,8 @@ every_case = pytest.mark.parametrize("case", CASES, ids="-".join)
 
 
 def long_cases(cases):
-    """The quick tests play each agent once, and leave its other engine, actions and rules to the slow."""
-    firsts = {case[0]: case for case in reversed(cases)}.values()
+    """The quick tests play each agent once, and leave PyTorch and other actions and rules to the slow."""
+    firsts = {case[0]: case for case in reversed(cases) if case[2] != "torch"}.values()
     return [
         pytest.param(case, id="-".join(case), marks=() if case in firsts else pytest.mark.slow)
         for case in cases

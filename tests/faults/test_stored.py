@@ -10,6 +10,7 @@ from safetensors.numpy import save
 
 import rlrun
 from rlrun.config.overrides import changed
+from rlrun.tracking.folder import FORMAT
 from rlrun.training import archive
 from tests.commands import TINY
 from tests.formats.test_formats import unpack
@@ -37,7 +38,7 @@ DAMAGE = {
     "its config": (lambda data: data.replace(b'gamma\\": 0.98', b'gamma\\": 0.99'), "checksum"),
     "foreign": (lambda data: save({"weight": np.zeros(3)}), "not an rlrun checkpoint"),
     "a pickle": (lambda data: b"cos\nmkdir\n(S'ran'\ntR.", "not an rlrun checkpoint"),
-    "newer": (lambda data: data.replace(b'format\\": 1', b'format\\": 9'), "from a newer rlrun"),
+    "newer": (lambda data: data.replace(b'format\\": %d' % FORMAT, b'format\\": 9'), "from a newer rlrun"),
 }
 
 
@@ -54,7 +55,9 @@ def test_a_bad_checkpoint_gets_one_line(cli, folder, kind):
 
 
 def test_a_folder_of_a_newer_format(cli, folder):
-    (folder / "run.json").write_text((folder / "run.json").read_text().replace('"format": 1', '"format": 9'))
+    (folder / "run.json").write_text(
+        (folder / "run.json").read_text().replace(f'"format": {FORMAT}', '"format": 9')
+    )
     for command in "eval", "resume", "report":
         assert "from a newer rlrun" in one_line(cli(command, "latest", status=2))
 
