@@ -45,13 +45,15 @@ def commands(page):
 
 def brief_sweep(words):
     """Every value is checked. Then only the first setting is run, or two trials of a search."""
-    space = read_space(words, Library())
+    flags = words[:2] if words[0] == "--config-dir" else []
+    library = Library([Path(folder) for folder in flags[1:]])
+    space = read_space(words[len(flags) :], library)
     for corner in space.corners():
-        compose([*space.fixed, *corner])
+        compose([*space.fixed, *corner], library)
     if space.settings.trials:
         return [*words, "sweep.trials=2", "sweep.seeds=1", "sweep.leaders=0", "sweep.jobs=1"]
     own = [word for word in words if word.startswith("sweep.") and not word.startswith("sweep.seeds")]
-    return [*space.fixed, *next(space.corners()), *own, *space.launcher, "sweep.jobs=1"]
+    return [*flags, *space.fixed, *next(space.corners()), *own, *space.launcher, "sweep.jobs=1"]
 
 
 def at_a_small_budget(words):
