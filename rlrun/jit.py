@@ -1,12 +1,11 @@
 """Compiles Python functions with Numba, and keeps the machine code on disk.
 
-Numba caches beside the source file, or in the user's cache folder where that is read-only. It notices
-edits only to a function's own file, so a kernel's name here carries a digest of every file that it can
-reach: editing any of them compiles it afresh.
+Numba caches beside the source file, or in the user's cache folder where that is read-only. It notices edits
+only to a function's own file, so here machine code is filed under a fingerprint of all that it was built
+from. That is taken at a kernel's first call, when Numba reads the same values.
 """
 
-import functools
-import hashlib
+import inspect
 import math
 import types
 from collections.abc import Callable
@@ -16,12 +15,15 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from rlrun.numba_internals import cached_njit, is_compiled
+from rlrun.fingerprint import digest, fingerprint
+from rlrun.numba_internals import cached_njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Record = Any  # One element of a structured array. Inside a kernel its fields are attributes.
 Array = NDArray[Any]
+
+_REORDERING = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def kernel(function: F) -> F:
@@ -36,7 +38,12 @@ def lean_kernel(function: F) -> F:
 
 def fast_kernel(function: F) -> F:
     """Compiles `function`, letting sums be reordered so that they vectorise. NaN still propagates."""
-    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+    return _compile(function, fastmath=_REORDERING)
+
+
+def parallel_kernel(function: F) -> F:
+    """A fast kernel whose `numba.prange` loops are shared among threads."""
+    return _compile(function, fastmath=_REORDERING, parallel=True)
 
 
 def inlined(function: F) -> F:
@@ -49,38 +56,26 @@ def specialise(template: F, **parts: Any) -> F:
 
     Passing kernels as arguments would read the same, but Numba cannot cache the result.
     """
-    function = types.FunctionType(template.__code__, {**template.__globals__, **parts})
-    owners = [f"{part.__module__}.{part.__qualname__}" for part in parts.values()]
-    function.__qualname__ = f"{template.__name__}_{_digest(' '.join(owners).encode())}"
+    names = template.__globals__ | parts
+    function = types.FunctionType(template.__code__, names, None, template.__defaults__, template.__closure__)
     return lean_kernel(cast(F, function))
 
 
 def depends_on_source(function: Any) -> Any:
-    """Marks a Numba overload or intrinsic, so that edits to its file recompile the kernels that call it."""
-    function.sources = frozenset([getattr(function, "__wrapped__", function).__code__.co_filename])
+    """Marks a Numba overload or intrinsic, so that any edit to its file recompiles the kernels that call it.
+
+    Overloads that other packages add to it are taken to be for their own types, and recompile nothing.
+    """
+    source = Path(inspect.unwrap(function).__code__.co_filename)
+    function.source_digest = digest(source.read_bytes()) if source.is_file() else ""
     return function
 
 
-def _compile(function: Any, counted: bool = True, **options: Any) -> Any:
-    reached = [vars(value).get("sources", ()) for value in function.__globals__.values() if _is_code(value)]
-    sources = frozenset([function.__code__.co_filename]).union(*reached)
-    function.__qualname__ += "_" + _digest("".join(sorted(map(_file_digest, sources))).encode())
-    compiled = cached_njit(function, counted, **options)
-    compiled.sources = sources
+def _compile(function: Any, counted: bool = True, fastmath: Any = False, **options: Any) -> Any:
+    # Left unsaid, `fastmath` would be that of whichever caller happened to be compiled first.
+    compiled = cached_njit(function, fingerprint, counted, fastmath=fastmath, **options)
+    compiled.sources = frozenset([function.__code__.co_filename])  # only our kernels have this
     return compiled
-
-
-def _is_code(value: Any) -> bool:
-    return isinstance(value, types.FunctionType) or is_compiled(value)
-
-
-@functools.cache
-def _file_digest(path: str) -> str:
-    return _digest(Path(path).read_bytes()) if Path(path).is_file() else ""
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:8]
 
 
 def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:

@@ -12,6 +12,7 @@ import pytest
 import rlrun
 from rlrun.config.hydra_internals import launch_context
 from rlrun.config.library import Library
+from rlrun.fingerprint import fingerprint
 from rlrun.numba_internals import cached_njit, is_compiled
 from rlrun.sweeps.submitit_internals import following_jobs
 
@@ -140,10 +141,10 @@ def test_numbas_private_parts_still_do_what_is_asked_of_them(tmp_path, monkeypat
     )
     monkeypatch.syspath_prepend(tmp_path)
     kernels = importlib.import_module("kernels")
-    assert is_compiled(add := cached_njit(kernels.add, counted=False)) and add(1) == 2
+    assert is_compiled(add := cached_njit(kernels.add, fingerprint, counted=False)) and add(1) == 2
     assert (Path(add.stats.cache_path) / ".lock").exists()  # it was cached, and in turn
     with pytest.raises(Exception, match="Only accept returning of array"):
-        cached_njit(kernels.make, counted=False)()
+        cached_njit(kernels.make, fingerprint, counted=False)()
 
 
 @pytest.mark.slow
