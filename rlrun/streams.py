@@ -3,18 +3,22 @@
 The generator is SplitMix64 (Steele, Lea and Flood, 2014).
 """
 
+import math
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 from numba.extending import overload
 
 from rlrun.jit import Array, Record, depends_on_source, kernel
 from rlrun.state import Stateful
+from rlrun.structs import Indices, Struct
 
 STREAM = np.dtype([("position", np.uint64)])
+SPREAD = np.uint64(0xD1342543DE82EF95)  # puts neighbouring seeds far apart along the generator's cycle
+Streams = Annotated[Array, from_dtype(STREAM)[::1]]
 
 
 def derive_seeds(seed: int, purpose: str, count: int = 1) -> list[int]:
@@ -25,8 +29,12 @@ def derive_seeds(seed: int, purpose: str, count: int = 1) -> list[int]:
 
 def make_streams(seeds: Sequence[int]) -> Array:
     """One stream for each seed."""
-    # The odd multiplier spreads neighbouring seeds far apart along the generator's cycle.
-    return (np.array(seeds, np.uint64) * np.uint64(0xD1342543DE82EF95)).view(STREAM)
+    return (np.array(seeds, np.uint64) * SPREAD).view(STREAM)
+
+
+@kernel
+def restart(rng: Record, seed: int) -> None:
+    rng.position = np.uint64(seed) * SPREAD
 
 
 @kernel
@@ -66,28 +74,41 @@ _compile_for_streams(integer)
 
 
 @kernel
-def _uniforms(streams: Array, rows: Array, count: int) -> Array:
-    values = np.empty((len(rows), count))
-    for i, row in enumerate(rows):
+def uniforms(noise: "Noise", count: int) -> Array:
+    """(rows, count) reals in [0, 1)."""
+    values, streams, rows = np.empty((len(noise.rows), count)), noise.streams, noise.rows
+    for i in range(len(rows)):
         for j in range(count):
-            values[i, j] = _unit(streams[row])
+            values[i, j] = _unit(streams[rows[i]])
     return values
 
 
-class Noise(Stateful):
+@kernel
+def normals(noise: "Noise", count: int) -> Array:
+    """(rows, count) standard normal values, by the Box-Muller transform."""
+    far, turns = uniforms(noise, count), uniforms(noise, count)
+    values = np.empty(far.shape, np.float32)
+    for i in range(len(values)):
+        for j in range(count):
+            values[i, j] = math.sqrt(-2 * math.log1p(-far[i, j])) * math.cos(2 * math.pi * turns[i, j])
+    return values
+
+
+class Noise(Struct, Stateful):
     """Random numbers for a batch, each row from its own stream: a row's draws do not depend on the others."""
 
+    streams: Streams
+    rows: Indices  # the streams that are in the batch now
     stored = {"streams": "streams", "rows": "rows"}
 
     def __init__(self, seeds: Sequence[int]) -> None:
         self.streams = make_streams(seeds)
-        self.rows = np.arange(len(seeds))  # the streams that are in the batch now
+        self.rows = np.arange(len(seeds))
 
     def uniform(self, count: int = 1) -> Array:
         """(rows, count) reals in [0, 1)."""
-        return _uniforms(self.streams, self.rows, count)
+        return uniforms(self, count)
 
     def normal(self, count: int = 1) -> Array:
-        """(rows, count) standard normal values, by the Box-Muller transform."""
-        radius = np.sqrt(-2 * np.log1p(-self.uniform(count)))
-        return (radius * np.cos(2 * np.pi * self.uniform(count))).astype(np.float32)
+        """(rows, count) standard normal values."""
+        return normals(self, count)

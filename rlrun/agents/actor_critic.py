@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
@@ -49,7 +49,7 @@ def standardised(values: Tensor) -> Tensor:
 class ActorCritic(DeepPolicy):
     settings: ActorCriticSettings
     stored = {"actor": "actor", "critic": "critic", "log_std": "log_std"}
-    scratch = ("choices", "outputs")
+    scratch: ClassVar[tuple[str, ...]] = ("choices", "outputs")
 
     def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
         super().__init__(setup)

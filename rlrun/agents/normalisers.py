@@ -79,7 +79,7 @@ class Normalisers(Component):
             self.obs.update(obs[step.valid])
         if self.reward is not None:
             # Rewards are scaled so that discounted returns have unit variance (Engstrom et al., 2020).
-            self.returns = self.settings.gamma * self.returns + step.reward
+            self.returns[:] = self.settings.gamma * self.returns + step.reward
             self.reward.update(self.returns[step.valid].ravel())
             self.returns[step.ended] = 0
         return step

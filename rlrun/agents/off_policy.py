@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from numba.extending import register_jitable
 from pydantic import Field
 
 from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep import DeepAgent, DeepSettings
+from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.errors import RunError
 from rlrun.jit import Array
@@ -19,6 +21,7 @@ from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay, Sample
 from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
 from rlrun.state import to_numpy
+from rlrun.structs import Struct
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,17 @@ class Transitions(NamedTuple):
     next_mask: Tensor | None
 
 
+@register_jitable
+def annealed(beta: float, clock: Clock) -> float:
+    return 1 - (1 - beta) * max(1 - clock.steps / clock.budget, 0.0)
+
+
 def action_column(setup: Setup[object]) -> Column:
     return Column(setup.action_shape, np.int64 if setup.discrete else np.float32)
 
 
-class ExperienceReplay(Component):
+class ExperienceReplay(Struct, Component):
+    rounds: int  # of updates
     stored = {"buffer": "buffer", "rounds": "rounds"}
 
     def __init__(self, agent: DeepAgent, settings: OffPolicySettings) -> None:
@@ -97,8 +106,7 @@ class ExperienceReplay(Component):
 
     def sample(self) -> Sample:
         settings, clock, buffer = self.settings, self.clock, self.buffer
-        if isinstance(buffer, PrioritisedReplay):
-            buffer.beta = 1 - (1 - settings.replay.beta) * max(1 - clock.steps / clock.budget, 0)
+        buffer.beta = annealed(settings.replay.beta, clock)
         sample = buffer.sample(settings.batch_size, settings.n_step, settings.gamma)
         if not (settings.normalise_obs or settings.normalise_reward):
             return sample
@@ -126,7 +134,7 @@ class ExperienceReplay(Component):
                 "the loss gave prioritised replay no error for each item of its batch. "
                 "Call self.replay.prioritise(errors) in it, or set agent.replay.prioritised=false"
             )
-        return errors
+        return np.array(errors, np.float32)
 
     def abandon_episodes(self) -> None:
         self.buffer.cut()

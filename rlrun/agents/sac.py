@@ -1,9 +1,13 @@
-"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1]."""
+"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1].
+
+With a plain MLP, compiled/sac.py runs in place of `update` and the losses. It never does for a subclass.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -79,18 +83,22 @@ class SAC(DeepAgent):
     scratch = ("exploration", "_entropy")
 
     def __init__(self, setup: Setup[SACSettings], clock: Clock) -> None:
-        from rlrun.networks.optimiser import Optimiser
-
         super().__init__(setup, clock)
         s = self.settings
         self.replay = ExperienceReplay(self, s)
         self.exploration = BoundedExploration(self, self.policy, s)
         self.critics = Critics(setup, s.twin_critics)
-        self.log_temperature = torch.tensor(math.log(s.temperature), device=self.device, requires_grad=True)
+        self.log_temperature, self.temperature_optimiser = self._learnable(math.log(s.temperature))
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)
         self.actor_optimiser = setup.engine.optimiser([self.policy.actor], s)
-        self.temperature_optimiser = Optimiser([self.log_temperature], s)
         self._entropy: Tensor | None = None  # of the actions that `actor_loss` has just drawn
+
+    def _learnable(self, start: float) -> tuple[Tensor, Any]:
+        """A number, and its optimiser."""
+        from rlrun.networks.optimiser import Optimiser
+
+        number = torch.tensor(start, device=self.device, requires_grad=True)
+        return number, Optimiser([number], self.settings)
 
     @property
     def temperature(self) -> Tensor:

@@ -4,13 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from numba.extending import register_jitable
+
 from rlrun.settings import NonNegative, Positive
 from rlrun.state import Stateful
+from rlrun.structs import Struct
 
 
-class Clock(Stateful):
+class Clock(Struct, Stateful):
     """How far a run has come. The loop counts steps and episodes; the agent counts its updates."""
 
+    budget: int
+    steps: int
+    episodes: int
+    updates: int
     stored = {"steps": "steps", "episodes": "episodes", "updates": "updates"}
 
     def __init__(self, budget: int) -> None:
@@ -35,30 +42,33 @@ class Curve:
             )
 
     def at(self, clock: Clock) -> float:
-        start, end, time = self.start, self.end, getattr(clock, self.unit)
-        is_share = self.length <= 1 and self.unit == "steps"
-        length = self.length * (clock.budget or 1) if is_share else self.length
-        match self.shape:
-            case "constant":
-                return start
-            case "linear":
-                return end + (start - end) * (1 - time / length) if time < length else end
-            case "cosine":
-                return end + (start - end) * (1 + math.cos(math.pi * min(time / length, 1))) / 2
-            case "exponential":
-                return end + (start - end) * math.exp(-time / length)
-            case "staircase":
-                # A share of the budget can round up, which would put each drop one step late.
-                return self._multiplied(self.factor or 0.5, math.floor(time / length + 1e-12))
-        if self.factor:
-            return self._multiplied(self.factor, time)
-        return self._multiplied(end / start if start and end else 0.01, time / length)
+        return value_of(self, clock)
 
-    def _multiplied(self, factor: float, times: float) -> float:
-        """start x factor^times, stopping at `end`."""
-        if factor <= 1:
-            return max(self.start * factor**times, min(self.start, self.end))
-        return min(self.start * math.exp(min(times * math.log(factor), 700)), max(self.start, self.end))
+
+@register_jitable  # plain Python, which kernels can call too
+def value_of(curve: Curve, clock: Clock) -> float:
+    start, end, in_steps = curve.start, curve.end, curve.unit == "steps"
+    if curve.shape == "constant":
+        return start
+    time = clock.steps if in_steps else clock.episodes if curve.unit == "episodes" else clock.updates
+    length = curve.length * (clock.budget or 1) if curve.length <= 1 and in_steps else curve.length
+    if curve.shape == "linear":
+        return end + (start - end) * (1 - time / length) if time < length else end
+    if curve.shape == "cosine":
+        return end + (start - end) * (1 + math.cos(math.pi * min(time / length, 1.0))) / 2
+    if curve.shape == "exponential":
+        return end + (start - end) * math.exp(-time / length)
+    # The other two are start x factor^times, stopping at `end`.
+    if curve.shape == "staircase":
+        # A share of the budget can round up, which would put each drop one step late.
+        factor, times = curve.factor or 0.5, float(math.floor(time / length + 1e-12))
+    elif curve.factor:
+        factor, times = curve.factor, float(time)
+    else:
+        factor, times = end / start if start and end else 0.01, time / length
+    if factor <= 1:
+        return max(start * factor**times, min(start, end))
+    return min(start * math.exp(min(times * math.log(factor), 700.0)), max(start, end))
 
 
 @dataclass(frozen=True)

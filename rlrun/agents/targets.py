@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from numba.extending import register_jitable
+
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
 from rlrun.settings import PositiveCount
 from rlrun.state import Stateful
+from rlrun.structs import Struct
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
@@ -23,7 +26,8 @@ class QSettings(OffPolicySettings):
     double: bool
 
 
-class TargetNetworks(Stateful):
+class TargetNetworks(Struct, Stateful):
+    copies: int  # how many hard copies were due at the last update
     stored = {"copies": "copies", "nets": "trailing"}
 
     def __init__(self, online: Sequence[Network], twins: Sequence[Network], settings: QSettings) -> None:
@@ -32,10 +36,17 @@ class TargetNetworks(Stateful):
         self.nets = self.trailing or list(online)  # those that targets come from
 
     def update(self, clock: Clock) -> None:
-        """Before each update. The first makes a whole copy: the weights may have come from another run."""
-        settings, due = self.settings, clock.steps // self.settings.target_every
-        copy = clock.updates == 0 or (settings.target_update == "hard" and due > self.copies)
-        if self.trailing and (copy or settings.target_update == "soft"):
+        if tau := tau_due(self, self.settings, clock):
             for target, online in zip(self.trailing, self.online, strict=True):
-                target.soft_update(online, 1.0 if copy else settings.tau)
-            self.copies = due
+                target.soft_update(online, tau)
+
+
+@register_jitable
+def tau_due(targets: TargetNetworks, settings: QSettings, clock: Clock) -> float:
+    """How far the targets move now. At first it is all the way: the weights may be another run's."""
+    due = clock.steps // settings.target_every
+    copy = clock.updates == 0 or (settings.target_update == "hard" and due > targets.copies)
+    if settings.target_update == "none" or not (copy or settings.target_update == "soft"):
+        return 0.0
+    targets.copies = due
+    return 1.0 if copy else settings.tau

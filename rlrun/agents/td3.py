@@ -1,6 +1,8 @@
 """TD3 (Fujimoto et al., 2018): a deterministic actor that climbs a critic.
 
 With one critic, no delay and no target noise it is DDPG (Lillicrap et al., 2016). Actions lie in [-1, 1].
+
+With a plain MLP, compiled/td3.py runs in place of `update` and the losses. It never does for a subclass.
 """
 
 from __future__ import annotations

@@ -4,114 +4,203 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.dqn import DQN, DQNSettings, QPolicy
+from rlrun.agents.explore.strategy import Strategy, epsilon_greedy, last_epsilon
 from rlrun.agents.pretrain import GOOD_ENOUGH, LR, MOST_STEPS, ZeroFit
+from rlrun.agents.schedules import Clock, value_of
+from rlrun.agents.targets import TargetNetworks, tau_due
+from rlrun.compiled.agent import (
+    CompiledAgent,
+    CompiledPolicy,
+    copy_into,
+    is_plain,
+    lr_of,
+    masks_of,
+    no_masks,
+    normalised,
+)
+from rlrun.compiled.c51 import Atoms
 from rlrun.compiled.mlp import MLP
+from rlrun.compiled.off_policy import Batch, ReplayLearner, batch_of
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.td import td_loss
-from rlrun.jit import Array, kernel, lean_kernel
+from rlrun.compiled.totals import Metric
+from rlrun.jit import Array, kernel
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.replay.uniform import Sample
+from rlrun.streams import Noise
+from rlrun.structs import Indices, Masks, Matrix, Vector, method
 
-
-@lean_kernel
-def _td_target(reward: Array, discount: Array, target_q: Array, next_q: Array, target: Array) -> None:
-    """The next action is the best by `next_q`, and has its value in `target_q`."""
-    for i in range(len(reward)):
-        best = 0
-        for action in range(1, next_q.shape[1]):
-            best = action if next_q[i, action] > next_q[i, best] else best
-        target[i] = reward[i] + discount[i] * target_q[i, best]
+f32 = np.float32
 
 
 @kernel
-def project(reward: Array, discount: Array, probs: Array, support: Array) -> Array:
-    """Moves each atom to reward + discount x atom, and shares its probability between the two around it."""
-    last = len(support) - 1
-    gap = (support[last] - support[0]) / last
-    projected = np.zeros(probs.shape, np.float32)
-    for i in range(len(reward)):
-        for atom in range(len(support)):
-            position = min(max((reward[i] + discount[i] * support[atom] - support[0]) / gap, 0.0), last)
-            below = min(max(int(position), 0), last - 1)
-            projected[i, below] += probs[i, atom] * (below + 1 - position)
-            projected[i, below + 1] += probs[i, atom] * (position - below)
-    return projected
+def _best(q: Matrix) -> Indices:
+    best = np.empty(len(q), np.int64)
+    for i in range(len(q)):
+        so_far = 0
+        for action in range(1, q.shape[1]):
+            so_far = action if q[i, action] > q[i, so_far] else so_far
+        best[i] = so_far
+    return best
 
 
-def _log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+@kernel
+def _as_rows(actions: Indices) -> Matrix:
+    rows = np.empty((len(actions), 1), f32)
+    for i in range(len(actions)):
+        rows[i, 0] = actions[i]
+    return rows
 
 
-class CompiledQPolicy(QPolicy):
+@kernel
+def _dueling(outputs: Matrix, actions: int) -> Matrix:
+    """The state's value, plus each action's advantage less their mean. That is done for each atom."""
+    atoms = outputs.shape[1] // (actions + 1)
+    head = np.empty((len(outputs), actions * atoms), f32)
+    for i in range(len(outputs)):
+        for atom in range(atoms):
+            total = f32(0)
+            for column in range(atom, actions * atoms, atoms):
+                total += outputs[i, atoms + column]
+            for column in range(atom, actions * atoms, atoms):
+                head[i, column] = outputs[i, atom] + outputs[i, atoms + column] - total / f32(actions)
+    return head
+
+
+@kernel
+def _back_through_dueling(d_head: Matrix, actions: int) -> Matrix:
+    atoms = d_head.shape[1] // actions
+    d_outputs = np.empty((len(d_head), (actions + 1) * atoms), f32)
+    for i in range(len(d_head)):
+        for atom in range(atoms):
+            total = f32(0)
+            for column in range(atom, actions * atoms, atoms):
+                total += d_head[i, column]
+            d_outputs[i, atom] = total
+            for column in range(atom, actions * atoms, atoms):
+                d_outputs[i, atoms + column] = d_head[i, column] - total / f32(actions)
+    return d_outputs
+
+
+class CompiledQPolicy(CompiledPolicy, QPolicy):
     net: MLP  # type: ignore[assignment]
+    atoms: Atoms | None
+    dueling: bool
+    action_count: int
+    last_epsilon: float
+    scratch = ("atoms",)
 
     def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
-        self.atoms = np.linspace(
-            self.settings.v_min, self.settings.v_max, self.settings.atoms, dtype=np.float32
-        )
+        s = self.settings
+        support = np.linspace(s.v_min, s.v_max, s.atoms, dtype=f32)
+        self.atoms = Atoms(support=support) if s.distributional else None
+        self.dueling, self.action_count, self.last_epsilon = s.dueling, setup.action_size, last_epsilon(setup)
 
-    def head_of(self, outputs: Array) -> Array:
-        if self.settings.distributional:
-            outputs = outputs.reshape(len(outputs), -1, len(self.atoms))
-        if self.settings.dueling:
-            value, advantages = outputs[:, :1], outputs[:, 1:]
-            return value + advantages - advantages.sum(axis=1, keepdims=True) / advantages.shape[1]
-        return outputs
+    @method
+    def head_of(self, outputs: Matrix) -> Matrix:
+        return _dueling(outputs, self.action_count) if self.dueling else outputs
 
-    def through_head(self, gradient: Array) -> Array:
-        """The gradient at the network's outputs, from the gradient at the head's."""
-        if self.settings.dueling:
-            total = gradient.sum(axis=1, keepdims=True)
-            gradient = np.concatenate([total, gradient - total / gradient.shape[1]], axis=1)
-        return gradient.reshape(len(gradient), -1) if self.settings.distributional else gradient
+    @method
+    def q_of(self, head: Matrix, masks: Masks) -> Matrix:
+        """With minus infinity for masked actions."""
+        q = head if self.atoms is None else self.atoms.expected(head)
+        if not masks.size:
+            return q
+        allowed = np.empty(q.shape, f32)
+        for i in range(len(q)):
+            for action in range(q.shape[1]):
+                allowed[i, action] = q[i, action] if masks[i, action] else -np.inf
+        return allowed
 
-    def q_of(self, head: Array, obs: Array) -> Array:
-        q = (np.exp(_log_softmax(head)) * self.atoms).sum(axis=-1) if self.settings.distributional else head
-        return self.setup.allowed(q, obs) if self.setup.layout.mask else q
+    @method
+    def q_of_plain(self, obs: Matrix) -> Matrix:
+        outputs = self.net.predict_rows(normalised(self.obs_normaliser, obs))
+        return self.q_of(self.head_of(outputs), no_masks(obs))
+
+    @method
+    def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
+        q = self.q_of_plain(obs)
+        return _as_rows(_best(q) if deterministic else epsilon_greedy(q, noise, self.last_epsilon))
 
     def action_values(self, obs: Array) -> Array:
-        return self.q_of(self.head_of(self.net.predict(self.normalised(obs))), obs)
+        head = self.head_of(self.net.predict(self.normalised(obs)))
+        return self.q_of(head, masks_of(obs, self.setup.layout))
 
 
-class CompiledDQN(DQN):
+class CompiledDQN(CompiledAgent, DQN):
     Policy = CompiledQPolicy
+    settings: DQNSettings
     policy: CompiledQPolicy
     target_policy: CompiledQPolicy
+    target_networks: TargetNetworks
+    optimiser: CompiledOptimiser  # type: ignore[assignment]
+    noise: Noise
+    batch_q: Matrix
+    has_q: int  # whether there has been a batch
+    scratch = ("batch_q",)
+
+    def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self._make_room(self.settings.batch_size)
+        if is_plain(setup.layout) and type(self.exploration) is Strategy:
+            self.act_on_rows = self.explore
+            self.learn_from_rows = ReplayLearner(self, self.replay, self.learn).observe
+
+    @method
+    def explore(self, obs: Matrix) -> Matrix:
+        epsilon = value_of(self.schedule.epsilon, self.clock)
+        return _as_rows(epsilon_greedy(self.policy.q_of_plain(obs), self.noise, epsilon))
+
+    @method
+    def learn(self, batch: Batch) -> Vector:
+        s, policy, net, target_net = self.settings, self.policy, self.policy.net, self.target_policy.net
+        tau = tau_due(self.target_networks, s, self.clock)
+        if tau:
+            target_net.follow(net.weights, tau)
+
+        next_head = policy.head_of(target_net.predict_rows(batch.next_obs))
+        chooser = policy.head_of(net.predict_rows(batch.next_obs)) if s.double else next_head
+        next_action = _best(policy.q_of(chooser, batch.next_masks))
+        head = policy.head_of(net.forward_rows(batch.obs))
+        if policy.atoms is None:
+            target = np.empty(len(head), f32)
+            for i in range(len(head)):
+                target[i] = batch.reward[i] + batch.discount[i] * next_head[i, next_action[i]]
+            d_head, errors, loss, q = td_loss(
+                head, batch.action[:, 0], target, batch.weight, s.loss == "huber"
+            )
+        else:
+            d_head, errors, loss, q = policy.atoms.cross_entropy(head, next_head, next_action, batch)
+
+        d_outputs = _back_through_dueling(d_head, policy.action_count) if s.dueling else d_head
+        net.backward_rows(batch.obs, d_outputs, True)
+        self.optimiser.step(lr_of(self))
+
+        self.totals.add(Metric.loss, loss)
+        self.totals.add(Metric.q, q)
+        copy_into(self.batch_q, policy.q_of(head, batch.masks))
+        self.has_q = 1
+        return errors
 
     def update(self, sample: Sample) -> None:
-        s, policy = self.settings, self.policy
-        self.target_networks.update(self.clock)
-        next_head = policy.head_of(self.target_policy.net.predict(sample.next_obs))
-        chooser = policy.head_of(policy.net.predict(sample.next_obs)) if s.double else next_head
-        next_q, head = policy.q_of(chooser, sample.next_obs), policy.head_of(policy.net.forward(sample.obs))
-        if s.distributional:
-            gradient, errors, loss, q = self._cross_entropy(head, next_head, next_q.argmax(axis=1), sample)
-        else:
-            _td_target(
-                sample.reward, sample.discount, next_head, next_q, target := np.empty(len(head), np.float32)
-            )
-            gradient, errors, loss, q = td_loss(head, sample.action, target, sample.weight, s.loss == "huber")
-        policy.net.backward(policy.through_head(gradient))
-        self.optimiser.step(self.lr)
-        self.replay.prioritise(errors)
-        self.latest_q = policy.q_of(head, sample.obs)
-        self.record(loss=loss, q=q)
+        self._make_room(len(sample.obs))
+        self.replay.prioritise(self.learn(batch_of(sample, self.policy.net)))
 
-    def _cross_entropy(
-        self, logits: Array, next_logits: Array, next_action: Array, sample: Sample
-    ) -> tuple[Array, Array, float, float]:
-        """Returns what `td_loss` does."""
-        rows, atoms = np.arange(len(logits)), self.policy.atoms
-        target = project(
-            sample.reward, sample.discount, np.exp(_log_softmax(next_logits[rows, next_action])), atoms
-        )
-        log_probs = _log_softmax(logits[rows, sample.action])
-        probs, losses = np.exp(log_probs), -(target * log_probs).sum(axis=-1)
-        gradient = np.zeros(logits.shape, np.float32)
-        gradient[rows, sample.action] = (probs - target) * sample.weight[:, None] / len(rows)
-        return gradient, losses, (sample.weight * losses).mean(), (probs * atoms).sum() / len(rows)
+    def _make_room(self, rows: int) -> None:
+        self.policy.net.make_room(rows)
+        if len(vars(self).get("batch_q", ())) != rows:
+            self.batch_q = np.zeros((rows, self.setup.action_size), f32)
+
+    @property  # type: ignore[override]
+    def latest_q(self) -> Array | None:
+        return self.batch_q if self.has_q else None
+
+    @latest_q.setter
+    def latest_q(self, q: Array | None) -> None:
+        self.has_q = q is not None
+        if q is not None:
+            self.batch_q[:] = q
 
 
 class CompiledZeroFit(ZeroFit):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rlrun.compiled import dqn, evalues, maddpg, policy_gradient, qmix
+from rlrun.compiled import dqn, evalues, maddpg, policy_gradient, qmix, sac, td3
 from rlrun.compiled.mlp import MLP, Bias
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.networks.engine import Engine
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 # By the exact class. A subclass of a definition has no form here, so no kernel can skip what it changes.
 FORMS: dict[type, type] = {
-    form.__bases__[0]: form
+    form.__bases__[-1]: form
     for form in (
         dqn.CompiledDQN,
         dqn.CompiledZeroFit,
@@ -24,6 +24,8 @@ FORMS: dict[type, type] = {
         policy_gradient.CompiledPPO,
         policy_gradient.CompiledReinforce,
         qmix.CompiledQMix,
+        sac.CompiledSAC,
+        td3.CompiledTD3,
     )
 }
 
@@ -47,13 +49,14 @@ class CompiledEngine(Engine):
     """Its parts are stored as PyTorch's are, but only the compiled forms can compute with them."""
 
     name: str = "compiled"
+    threads: int = 1  # that wide layers share
 
     def form_of(self, definition: type[T]) -> type[T]:
         return FORMS.get(definition, definition)
 
     def network(self, spec: NetworkSpec, shape: Shape, seed: int) -> Any:
         assert isinstance(spec, Layers)
-        return MLP(spec, shape, seed)
+        return MLP(spec, shape, seed, self.threads)
 
     def bias(self, size: int) -> Any:
         return Bias(size)

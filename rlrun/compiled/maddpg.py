@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlrun.agents.maddpg import MADDPG, Actors
-from rlrun.compiled.mlp import MLP
+from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.td import td_loss
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
@@ -56,7 +56,10 @@ class CompiledMADDPG(MADDPG):
         actor, actions = self.policy.actors[player], sample.action.copy()
         unsquashed = actor.forward(sample.obs[:, player])
         actions[:, player] = own = np.tanh(unsquashed)
-        d_input = self.critics[player].input_gradient(self._input(player, sample.obs, actions))
-        d_own = -d_input[:, -actions[0].size :].reshape(actions.shape)[:, player]
+        critic, inputs = self.critics[player], self._input(player, sample.obs, actions)
+        d_q = -np.ones_like(critic.forward(inputs))
+        d_own = input_gradient(critic, critic.rows(inputs), d_q, actions[0].size).reshape(actions.shape)[
+            :, player
+        ]
         actor.backward((d_own * (1 - own**2) + 2 * self.settings.action_penalty * unsquashed) / len(own))
         self.actor_optimisers[player].step(self.actor_lr)

@@ -2,18 +2,23 @@
 
 All weights lie in one flat array. A layer is a (fan_in + 1, fan_out) block of it, the last row being the
 bias. Widths are padded for `matmul`; the padding starts at zero, gets zero gradients and so stays zero.
+`d_x` is the loss's gradient with respect to x, and is laid out as x is.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from rlrun.compiled.matmul import LANES, matmul
-from rlrun.jit import Array, aligned_zeros, inlined, lean_kernel
+from rlrun.compiled.matmul import LANES, Strided, transpose
+from rlrun.compiled.wide import is_wide, multiplier
+from rlrun.jit import Array, aligned_zeros, fast_kernel, inlined, lean_kernel
 from rlrun.networks.spec import Layers, Shape, first_weights
 from rlrun.state import Stateful, require_alike
+from rlrun.structs import Indices, Matrix, Struct, Vector, method
 
-f32, FLOAT = np.float32, np.dtype(np.float32)
+f32 = np.float32
+CHUNK = 256  # rows that `predict` takes at a time
 
 
 @inlined
@@ -21,7 +26,7 @@ def _block(flat: Array, start: int, rows: int, columns: int) -> Array:
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
-@inlined
+@lean_kernel
 def _copy_columns(source: Array, target: Array, count: int) -> None:
     for j in range(count):  # there are few, so the long loop is the inner one
         for i in range(len(source)):
@@ -29,7 +34,7 @@ def _copy_columns(source: Array, target: Array, count: int) -> None:
 
 
 @lean_kernel
-def _tanh(x: float) -> float:
+def tanh(x: float) -> float:
     """Within 3e-7 of tanh, in arithmetic that vectorises."""
     # p / q is Lambert's continued fraction for tanh(x / 2); the last line doubles the angle.
     half = (f32(9) if x > 9 else f32(-9) if x < -9 else x) * f32(0.5)
@@ -40,9 +45,9 @@ def _tanh(x: float) -> float:
 
 
 @lean_kernel
-def _apply_tanh(values: Array) -> None:
+def apply_tanh(values: Array) -> None:
     for i in range(len(values)):
-        values[i] = _tanh(values[i])
+        values[i] = tanh(values[i])
 
 
 @lean_kernel
@@ -52,150 +57,162 @@ def _back_through_tanh(gradient: Array, values: Array) -> None:
 
 
 @lean_kernel
-def _forward(weights: Array, widths: Array, tanh: bool, x: Array, values: Array, out: Array) -> None:
-    """Leaves each layer's outputs in `values`, one (batch, width) block after another."""
-    batch, layers = len(x), len(widths) - 1
-    weights_at = values_at = 0
-    for layer in range(layers):
-        fan_in, fan_out = widths[layer], widths[layer + 1]
-        w, y = _block(weights, weights_at, fan_in + 1, fan_out), _block(values, values_at, batch, fan_out)
-        hidden = layer < layers - 1
-        matmul(w[fan_in], x, w[:fan_in], y, hidden and not tanh)
-        if hidden and tanh:
-            _apply_tanh(y.reshape(-1))
-        x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
-    _copy_columns(x, out, out.shape[1])
-
-
-@lean_kernel
-def _backward(
-    weights: Array,
-    widths: Array,
-    tanh: bool,
-    obs: Array,
-    values: Array,
-    d_out: Array,
-    d_values: Array,
-    d_weights: Array,
-    room: Array,
-    zeros: Array,
-) -> None:
-    """`d_x` is the loss's gradient with respect to x, and is laid out as x is."""
-    batch, weights_at, values_at = len(obs), len(weights), 0
-    for layer in range(1, len(widths) - 1):
-        values_at += batch * widths[layer]
-    d_y = _block(d_values, values_at, batch, widths[-1])
-    d_values[values_at : values_at + d_y.size] = 0
-    used = d_out.shape[1]  # the columns of d_y that are not padding
-    _copy_columns(d_out, d_y, used)
-    for layer in range(len(widths) - 2, -1, -1):
-        fan_in, fan_out = widths[layer], widths[layer + 1]
-        weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
-        x = _block(values, values_at, batch, fan_in) if layer else obs
-        d_x = _block(d_values, values_at, batch, fan_in) if layer else d_y
-        d_w = _block(d_weights, weights_at, fan_in + 1, fan_out)
-        turned = _block(room, 0, used, fan_in)
-        if layer and used < LANES:  # a few outputs would leave most lanes idle, unless they are the rows
-            matmul(zeros, d_y.T, x, turned, False)
-            _copy_columns(turned.T, d_w[:fan_in], used)
-        else:
-            matmul(zeros, x.T, d_y, d_w[:fan_in], False)
-        _sum_rows(d_y, d_w[fan_in])
-        if layer:
-            _copy_columns(_block(weights, weights_at, fan_in, fan_out), turned.T, used)
-            if tanh:
-                matmul(zeros, d_y, turned, d_x, False)
-                _back_through_tanh(d_x.reshape(-1), x.reshape(-1))
-            else:
-                matmul(zeros, d_y, turned, d_x, x)
-        d_y, used = d_x, fan_in
-
-
-@lean_kernel
-def _sum_rows(matrix: Array, result: Array) -> None:
-    result[:] = 0
-    for i in range(len(matrix)):
-        for j in range(len(result)):
-            result[j] += matrix[i, j]
-
-
-@lean_kernel
 def _soft_update(target: Array, online: Array, tau: float) -> None:
     keep, take = f32(1 - tau), f32(tau)
     for i in range(len(target)):
         target[i] = keep * target[i] + take * online[i]
 
 
-class Bias(Stateful):
+class Bias(Struct, Stateful):
     """Learned numbers that do not depend on the observation."""
 
+    weights: Vector
+    gradients: Vector
     stored = {"bias": "weights"}
 
     def __init__(self, size: int) -> None:
         self.weights, self.gradients = aligned_zeros(size), aligned_zeros(size)
 
 
-class MLP:
-    def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
-        self.layout = shape.obs
-        self.sizes = [math.prod(self.layout.flat_shape), *spec.hidden, shape.outputs]
+class MLP(Struct):
+    """Its kernels take rows: an observation's numbers, and then, for a critic, the action's."""
+
+    multiply: Callable[[Strided, Strided, Strided, Strided, Strided, bool], None]  # as `matmul`
+    weights: Vector
+    gradients: Vector
+    widths: Indices  # of the input, and then of each layer, padded
+    outputs: int
+    uses_tanh: bool
+    room_for: int  # rows
+    values: Vector  # from `forward_rows`: each layer's outputs, one (batch, width) block after another
+    spare: Vector  # the same for `predict_rows`, or their gradients
+    turned: Vector  # one layer's weights, transposed
+    zeros: Matrix
+    ones: Matrix
+
+    def __init__(self, spec: Layers, shape: Shape, seed: int, threads: int = 1) -> None:
+        self.layout, self.outputs, self.uses_tanh = shape.obs, shape.outputs, spec.activation == "tanh"
+        self._obs_size, self._divisors = math.prod(self.layout.flat_shape), self.layout.divisors()
+        self.sizes = [self._obs_size + shape.action_inputs, *spec.hidden, shape.outputs]
         self.widths = np.array([self.sizes[0], *(-(-size // LANES) * LANES for size in self.sizes[1:])])
-        self._row_strides = (self.sizes[0] * FLOAT.itemsize, FLOAT.itemsize)
-        self._divisors = self.layout.divisors()
-        self.tanh = spec.activation == "tanh"
         count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
         self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
-        self._zeros, self._room_for = aligned_zeros(self.widths[1:].max()), 0
-        self._turned = aligned_zeros((self.widths[:-1] * self.widths[1:]).max())  # one layer, transposed
+        self.zeros = aligned_zeros((1, self.widths[1:].max()))
+        self.turned = aligned_zeros((self.widths[1:-1] * self.widths[2:]).max(initial=1))
+        self.multiply = multiplier(is_wide(spec), threads).multiply
+        self.make_room(CHUNK)
         rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
         for weight, bias in zip(views[::2], views[1::2], strict=True):
             weight[:], bias[:] = first_weights(
                 spec, rng, len(bias), weight.shape[1], shape, bias is views[-1]
             )
 
-    def predict(self, obs: Array) -> Array:
+    def make_room(self, rows: int) -> None:
+        """For `forward_rows` to take so many."""
+        if rows > self.room_for:
+            self.room_for, self.ones = rows, np.ones((1, rows), f32)
+            self.values, self.spare = (aligned_zeros(rows * self.widths[1:].sum()) for _ in range(2))
+
+    @method
+    def layers(self, x: Matrix, values: Vector, out: Matrix) -> None:
+        batch, last = len(x), len(self.widths) - 2
+        weights_at = values_at = 0
+        for layer in range(last + 1):
+            fan_in, fan_out = self.widths[layer], self.widths[layer + 1]
+            w, y = (
+                _block(self.weights, weights_at, fan_in + 1, fan_out),
+                _block(values, values_at, batch, fan_out),
+            )
+            self.multiply(w[fan_in:], x, w[:fan_in], y, y[:0], layer < last and not self.uses_tanh)
+            if layer < last and self.uses_tanh:
+                apply_tanh(values[values_at : values_at + y.size])
+            x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
+        _copy_columns(x, out, self.outputs)
+
+    @method
+    def predict_rows(self, x: Matrix) -> Matrix:
         """(batch, outputs), for acting and for targets."""
-        obs = self._prepare(obs)
-        out = np.empty((len(obs), self.sizes[-1]), FLOAT)
-        _forward(self.weights, self.widths, self.tanh, obs, self._spare, out)
+        out = np.empty((len(x), self.outputs), f32)
+        for first in range(0, len(x), CHUNK):
+            self.layers(x[first : first + CHUNK], self.spare, out[first : first + CHUNK])
         return out
+
+    @method
+    def forward_rows(self, x: Matrix) -> Matrix:
+        """(batch, outputs), remembering what `backward_rows` needs."""
+        if len(x) > self.room_for:
+            raise ValueError("This network has no room for so large a batch.")
+        out = np.empty((len(x), self.outputs), f32)
+        self.layers(x, self.values, out)
+        return out
+
+    @method
+    def backward_rows(self, inputs: Matrix, d_out: Matrix, to_weights: bool) -> None:
+        """From the gradient at the last `forward_rows`'s outputs, to those at the weights, if wanted.
+
+        The gradient at the first layer's outputs is left at the front of `spare`.
+        """
+        widths, zeros, no_gate = self.widths, self.zeros, self.zeros[:0]
+        batch, weights_at, values_at = len(inputs), len(self.weights), 0
+        for layer in range(1, len(widths) - 1):
+            values_at += batch * widths[layer]
+        d_y, used = _block(self.spare, values_at, batch, widths[-1]), self.outputs  # the rest is padding
+        _clear(self.spare[values_at : values_at + d_y.size])
+        _copy_columns(d_out, d_y, used)
+        for layer in range(len(widths) - 2, -1, -1):
+            fan_in, fan_out = widths[layer], widths[layer + 1]
+            weights_at, values_at = weights_at - (fan_in + 1) * fan_out, values_at - batch * fan_in
+            x = _block(self.values, values_at, batch, fan_in) if layer else inputs
+            d_w = _block(self.gradients, weights_at, fan_in + 1, fan_out)
+            turned = _block(self.turned, 0, fan_out, fan_in if layer else 0)
+            if to_weights:
+                if (
+                    layer and fan_out == LANES
+                ):  # a few outputs would leave lanes idle, unless they are the rows
+                    _clear(self.turned[: turned.size])
+                    self.multiply(zeros, d_y.T, x, turned[:used], no_gate, False)
+                    transpose(turned, d_w[:fan_in])
+                else:
+                    self.multiply(zeros, x.T, d_y, d_w[:fan_in], no_gate, False)
+                self.multiply(zeros, self.ones, d_y, d_w[fan_in:], no_gate, False)
+            if layer:
+                d_x = _block(self.spare, values_at, batch, fan_in)
+                transpose(_block(self.weights, weights_at, fan_in, fan_out), turned)
+                self.multiply(zeros, d_y, turned[:used], d_x, no_gate if self.uses_tanh else x, False)
+                if self.uses_tanh:
+                    end = values_at + x.size
+                    _back_through_tanh(self.spare[values_at:end], self.values[values_at:end])
+                d_y, used = d_x, fan_in
+
+    @method
+    def follow(self, weights: Vector, tau: float) -> None:
+        _soft_update(self.weights, weights, tau)
+
+    # For Python. These take observations as the environment lays them out.
+
+    def rows(self, obs: Array) -> Matrix:
+        """A batch as kernels take it, with pixels scaled to [0, 1]."""
+        flat = self.layout.flat(obs) if self._divisors is None else self.layout.flat(obs) / self._divisors
+        # The kernels check no bounds: this reshape is what refuses rows of another length.
+        return np.array(flat, f32, order="C").reshape(len(obs), self._obs_size)
+
+    def predict(self, obs: Array) -> Array:
+        return self.predict_rows(self.rows(obs))
 
     def forward(self, obs: Array) -> Array:
-        """(batch, outputs), remembering what `backward` needs."""
-        self._obs = obs = self._prepare(obs)
-        self._remembered = self._values
-        out = np.empty((len(obs), self.sizes[-1]), FLOAT)
-        _forward(self.weights, self.widths, self.tanh, obs, self._remembered, out)
-        return out
+        self.make_room(len(obs))
+        self._inputs = self.rows(obs)
+        return self.forward_rows(self._inputs)
 
     def backward(self, gradient: Array) -> None:
-        """Sets the weights' gradients from the loss's gradient at the last `forward`'s outputs."""
-        if gradient.shape != (len(self._obs), self.sizes[-1]):  # the kernels check no bounds
+        if gradient.shape != (len(self._inputs), self.outputs):  # the kernels check no bounds
             raise ValueError(
                 f"A gradient of shape {gradient.shape} is not that of the last `forward`'s outputs."
             )
-        _backward(
-            self.weights,
-            self.widths,
-            self.tanh,
-            self._obs,
-            self._remembered,
-            gradient,
-            self._spare,
-            self.gradients,
-            self._turned,
-            self._zeros,
-        )
-
-    def input_gradient(self, inputs: Array) -> Array:
-        """(batch, inputs): the gradient of the outputs' sum. It spoils a `forward` under way."""
-        self.backward(np.ones_like(self.forward(inputs)))
-        fan_in, fan_out = self.widths[:2]
-        # `backward` has left the gradient at the first layer's outputs at the front of the spare room.
-        return _block(self._spare, 0, len(inputs), fan_out) @ _block(self.weights, 0, fan_in, fan_out).T
+        self.backward_rows(self._inputs, np.ascontiguousarray(gradient, f32), True)
 
     def soft_update(self, online: "MLP", tau: float) -> None:
-        _soft_update(self.weights, online.weights, tau)
+        self.follow(online.weights, float(tau))
 
     def named(self, flat: Array) -> dict[str, Array]:
         """Views of the weights, or of their gradients, with the names and shapes that PyTorch has."""
@@ -216,20 +233,27 @@ class MLP:
         for name, view in self.named(self.weights).items():
             view[:] = state[name]
 
-    def _prepare(self, obs: Array) -> Array:
-        """Makes room for this batch, and returns it as float32 rows."""
-        if len(obs) > self._room_for:
-            self._room_for = len(obs)
-            self._values, self._spare = (aligned_zeros(len(obs) * self.widths[1:].sum()) for _ in range(2))
-        if (
-            self._divisors is None
-            and obs.dtype is FLOAT
-            and obs.strides == self._row_strides
-            and obs.shape[1] == self.sizes[0]
-        ):
-            return obs
-        obs = self.layout.flat(obs)
-        if self._divisors is not None:
-            obs = obs / self._divisors
-        # The kernels check no bounds: this reshape is what refuses rows of another length.
-        return np.ascontiguousarray(obs, f32).reshape(len(obs), self.sizes[0])
+
+@lean_kernel
+def _clear(values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = 0
+
+
+@fast_kernel
+def input_gradient(net: MLP, inputs: Matrix, d_out: Matrix, count: int) -> Matrix:
+    """After `forward_rows`: from the gradient at its outputs, to that at its last `count` inputs."""
+    net.backward_rows(inputs, d_out, False)
+    fan_in, fan_out = net.widths[0], net.widths[1]
+    d_y, w = (
+        _block(net.spare, 0, len(inputs), fan_out),
+        _block(net.weights, (fan_in - count) * fan_out, count, fan_out),
+    )
+    d_inputs = np.empty((len(inputs), count), f32)
+    for i in range(len(inputs)):
+        for j in range(count):
+            total = f32(0)
+            for k in range(fan_out):
+                total += d_y[i, k] * w[j, k]
+            d_inputs[i, j] = total
+    return d_inputs

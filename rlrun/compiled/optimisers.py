@@ -9,6 +9,7 @@ from rlrun.compiled.mlp import MLP, Bias
 from rlrun.jit import Array, aligned_zeros, fast_kernel, lean_kernel
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.state import Stateful
+from rlrun.structs import Struct, Vector, method
 
 f32 = np.float32
 
@@ -31,7 +32,7 @@ def _adam(
         weights[i] -= rate * m / (np.sqrt(v) * unbias + floor)
 
 
-@fast_kernel
+@lean_kernel
 def _divide_by_rms(gradients: Array, square: Array, eps: float) -> None:
     for i in range(len(gradients)):
         g = gradients[i]
@@ -39,7 +40,7 @@ def _divide_by_rms(gradients: Array, square: Array, eps: float) -> None:
         gradients[i] = g / (np.sqrt(v) + f32(eps))
 
 
-@fast_kernel
+@lean_kernel
 def _sgd(weights: Array, gradients: Array, velocity: Array, lr: float, momentum: float) -> None:
     for i in range(len(weights)):
         velocity[i] = _flushed(f32(momentum) * velocity[i] + gradients[i])
@@ -50,31 +51,52 @@ def _sgd(weights: Array, gradients: Array, velocity: Array, lr: float, momentum:
 def _sum_of_squares(values: Array) -> float:
     total = 0.0
     for i in range(len(values)):
-        total += np.float64(values[i]) ** 2
+        total += np.float64(values[i]) * values[i]
     return total
 
 
-class CompiledOptimiser(Stateful):
+class _Moments(Struct):
+    """One network's weights, with the running averages of their gradients."""
+
+    weights: Vector
+    gradients: Vector
+    mean: Vector
+    square: Vector
+
+
+class CompiledOptimiser(Struct, Stateful):
+    settings: OptimiserSettings
+    nets: list[_Moments]
+    steps: int
     stored = {"steps": "steps", "means": "means", "squares": "squares"}
 
     def __init__(self, nets: Sequence[MLP | Bias], settings: OptimiserSettings) -> None:
-        self.nets, self.settings, self.steps = nets, settings, 0
+        # Without an agent's other settings, so that all agents share one compiled `step`.
+        self.settings = OptimiserSettings(
+            **{name: getattr(settings, name) for name in vars(OptimiserSettings())}
+        )
         self.means = [aligned_zeros(len(net.weights)) for net in nets]
         self.squares = [aligned_zeros(len(net.weights)) for net in nets]
+        self.nets = [
+            _Moments(weights=net.weights, gradients=net.gradients, mean=mean, square=square)
+            for net, mean, square in zip(nets, self.means, self.squares, strict=True)
+        ]
 
+    @method
     def step(self, lr: float) -> None:
-        settings = self.settings
+        """Clips all its gradients as one, and updates the weights."""
+        s, squares = self.settings, 0.0
         self.steps += 1
-        if settings.max_grad_norm:
-            norm = math.sqrt(sum(_sum_of_squares(net.gradients) for net in self.nets))
-            if (shrink := settings.max_grad_norm / (norm + 1e-6)) < 1:
-                for net in self.nets:
-                    net.gradients *= shrink
-        for i, net in enumerate(self.nets):
-            mean, square = self.means[i], self.squares[i]
-            if settings.optimiser == "adam":
-                _adam(net.weights, net.gradients, mean, square, lr, settings.optimiser_eps, self.steps)
+        for i in range(len(self.nets) if s.max_grad_norm else 0):
+            squares += _sum_of_squares(self.nets[i].gradients)
+        shrink = f32(s.max_grad_norm / (math.sqrt(squares) + 1e-6) if s.max_grad_norm else 1)
+        for i in range(len(self.nets)):
+            net, gradients = self.nets[i], self.nets[i].gradients
+            for j in range(len(gradients) if shrink < 1 else 0):
+                gradients[j] *= shrink
+            if s.optimiser == "adam":
+                _adam(net.weights, gradients, net.mean, net.square, lr, s.optimiser_eps, self.steps)
                 continue
-            if settings.optimiser == "rmsprop":
-                _divide_by_rms(net.gradients, square, settings.optimiser_eps)
-            _sgd(net.weights, net.gradients, mean, lr, settings.momentum)
+            if s.optimiser == "rmsprop":
+                _divide_by_rms(gradients, net.square, s.optimiser_eps)
+            _sgd(net.weights, gradients, net.mean, lr, s.momentum)

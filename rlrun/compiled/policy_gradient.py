@@ -2,34 +2,42 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from rlrun.agents.a2c import A2C
-from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
+from rlrun.agents.actor_critic import ActorCriticSettings
 from rlrun.agents.base import Setup
-from rlrun.agents.ppo import PPO
+from rlrun.agents.ppo import PPO, PPOSettings
 from rlrun.agents.reinforce import Reinforce
-from rlrun.compiled.distributions import ActionDistribution
-from rlrun.compiled.mlp import MLP, Bias
-from rlrun.jit import Array, fast_kernel, kernel
-from rlrun.replay.rollout import Experience
-from rlrun.streams import Noise
+from rlrun.agents.schedules import Clock, value_of
+from rlrun.compiled.actor_critic import CompiledActorCritic, Steps
+from rlrun.compiled.agent import CompiledAgent, copy_into, is_plain, lr_of
+from rlrun.compiled.distributions import back_through, log_prob_of, mean_entropy
+from rlrun.compiled.on_policy import RolloutLearner, take
+from rlrun.compiled.optimisers import CompiledOptimiser
+from rlrun.compiled.totals import Metric
+from rlrun.jit import fast_kernel, kernel
+from rlrun.replay.rollout import Experience, moments
+from rlrun.structs import Indices, Matrix, Vector, method
 
-# From log-probabilities and advantages, to the policy loss's gradient at the former, and that loss.
-PolicyLoss = Callable[[Array, Array], tuple[Array, float]]
+f32 = np.float32
 
 
-@fast_kernel
-def standardised(values: Array) -> Array:
+@kernel
+def standardised(values: Vector) -> Vector:
     if len(values) < 2:
         return values
-    spread = values.std() * math.sqrt(len(values) / (len(values) - 1))
-    return (values - np.float32(values.mean())) / np.float32(spread + 1e-8)
+    (mean, variance), result = moments(values), np.empty(len(values), f32)
+    spread = math.sqrt(variance * len(values) / (len(values) - 1))
+    for i in range(len(values)):
+        result[i] = (values[i] - f32(mean)) / f32(spread + 1e-8)
+    return result
 
 
 @fast_kernel
-def value_loss(values: Array, returns: Array, weight: float, gradient: Array) -> float:
+def value_loss(values: Matrix, returns: Vector, weight: float, gradient: Matrix) -> float:
     """The mean squared error of the last column of `values`. Writes the gradient of `weight` times that."""
     total = 0.0
     for i in range(len(values)):
@@ -39,116 +47,139 @@ def value_loss(values: Array, returns: Array, weight: float, gradient: Array) ->
     return total / len(values)
 
 
-def plain_loss(log_prob: Array, advantage: Array) -> tuple[Array, float]:
-    return -advantage / len(log_prob), -(advantage * log_prob).mean()
-
-
 @kernel
 def clipped_loss(
-    log_prob: Array, old_log_prob: Array, advantage: Array, clip: float
-) -> tuple[Array, float, float, float]:
+    log_prob: Vector, old_log_prob: Vector, advantage: Vector, clip: float
+) -> tuple[Vector, float, float, float]:
     """Returns the gradient at `log_prob`, the loss, the estimated KL divergence, and the share clipped."""
     n = len(log_prob)
-    gradient = np.zeros(n, np.float32)
+    gradient = np.empty(n, f32)
     loss = kl = clipped = 0.0
     for i in range(n):
         log_ratio = log_prob[i] - old_log_prob[i]
-        ratio = np.exp(log_ratio)
+        ratio = math.exp(log_ratio)
         gain, clipped_gain = ratio * advantage[i], min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
         outside = abs(ratio - 1) > clip
-        if outside and clipped_gain < gain:
-            loss -= clipped_gain
-        else:
-            loss -= gain
-            gradient[i] = -gain / n
+        flat = outside & (clipped_gain < gain)
+        loss -= clipped_gain if flat else gain
+        gradient[i] = 0 if flat else -gain / n
         kl += ratio - 1 - log_ratio
         clipped += outside
     return gradient, loss / n, kl / n, clipped / n
 
 
-class CompiledActorCritic(ActorCritic):
-    actor: MLP  # type: ignore[assignment]
-    critic: MLP | None  # type: ignore[assignment]
-    log_std: Bias | None  # type: ignore[assignment]
+class PolicyGradient(CompiledAgent):
+    Policy = CompiledActorCritic
+    settings: ActorCriticSettings
+    policy: CompiledActorCritic
+    optimiser: CompiledOptimiser
+    critic_weight: float
 
-    def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
-        super().__init__(setup)
-        self.starts, self.lone_choice = np.cumsum([0, *self.choices]), setup.discrete
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.critic_weight = getattr(self, "value_weight", self.settings.value_weight)
 
-    def distribution_of(self, outputs: Array, obs: Array) -> ActionDistribution:
-        log_std = None if self.log_std is None else self.log_std.weights + self.settings.log_std
-        return ActionDistribution(outputs, self.starts, log_std, self.setup.layout.masks(obs))
+    @method
+    def policy_loss(self, log_prob: Vector, old_log_prob: Vector, advantage: Vector) -> tuple[Vector, float]:
+        """Its gradient at `log_prob`, and its value."""
+        n, loss = len(log_prob), 0.0
+        gradient = np.empty(n, f32)
+        for i in range(n):
+            gradient[i] = -advantage[i] / n
+            loss += gradient[i] * log_prob[i]
+        return gradient, loss
 
-    def draw(self, obs: Array, noise: Noise, deterministic: bool = False) -> Array:
-        distribution = self.distribution_of(self.actor.predict(obs), obs)
-        return self._as_played(distribution.mode() if deterministic else distribution.sample(noise))
+    @method
+    def descend(self, batch: Steps) -> None:
+        """A step down the policy loss + value_weight x the squared error - entropy_weight x the entropy."""
+        s, policy, critic = self.settings, self.policy, self.policy.critic
+        advantage = standardised(batch.advantage) if s.normalise_advantage else batch.advantage
+        outputs = policy.actor.forward_rows(batch.obs)
+        d_outputs = d_values = np.empty(outputs.shape, f32)
+        values, distribution = outputs, policy.distribution_at(outputs, batch.masks)
+        if critic is not None:
+            values, d_values = critic.forward_rows(batch.obs), np.empty((len(outputs), 1), f32)
 
-    def draw_and_evaluate(self, obs: Array, noise: Noise) -> tuple[Array, Array, Array]:
-        outputs = self.actor.predict(obs)
-        distribution, values = (
-            self.distribution_of(outputs, obs),
-            outputs if self.critic is None else self.critic.predict(obs),
+        log_prob, entropy = log_prob_of(distribution, batch.action), mean_entropy(distribution)
+        d_log_prob, surrogate = self.policy_loss(log_prob, batch.log_prob, advantage)
+        squared_error = value_loss(values, batch.returns, self.critic_weight, d_values)
+        d_log_std = back_through(
+            distribution, batch.action, d_log_prob, -s.entropy_weight / len(values), d_outputs
         )
-        actions = distribution.sample(noise)
-        return self._as_played(actions), distribution.log_prob(actions), values[:, -1]
 
-    def state_values(self, obs: Array) -> Array:
-        return (self.critic or self.actor).predict(obs)[:, -1]
+        policy.actor.backward_rows(batch.obs, d_outputs, True)
+        if critic is not None:
+            critic.backward_rows(batch.obs, d_values, True)
+        if policy.log_std is not None:
+            copy_into(policy.log_std.gradients, d_log_std)
+        self.optimiser.step(lr_of(self))
 
-    def _as_played(self, rows: Array) -> Array:
-        return rows[:, 0] if self.lone_choice else rows.astype(np.float32, copy=False)
-
-
-def update(
-    agent: A2C | PPO | Reinforce, batch: Experience, policy_loss: PolicyLoss, value_weight: float
-) -> None:
-    """One step down: the policy loss + value_weight x the squared error - entropy_weight x the entropy."""
-    s, policy = agent.settings, agent.policy
-    assert isinstance(policy, CompiledActorCritic)
-    advantage = standardised(batch.advantage) if s.normalise_advantage else batch.advantage
-    outputs, actions = policy.actor.forward(batch.obs), batch.action.reshape(len(batch.obs), -1)
-    values = outputs if policy.critic is None else policy.critic.forward(batch.obs)
-    distribution = policy.distribution_of(outputs, batch.obs)
-
-    d_outputs, d_entropy = np.empty_like(outputs), -s.entropy_weight / len(values)
-    d_values = d_outputs if policy.critic is None else np.empty_like(values)
-    d_log_prob, surrogate = policy_loss(distribution.log_prob(actions), advantage)
-    squared_error = value_loss(values, batch.returns, value_weight, d_values)
-    distribution.gradient(actions, d_log_prob, d_entropy, d_outputs)
-
-    policy.actor.backward(d_outputs)
-    if policy.critic is not None:
-        policy.critic.backward(d_values)
-    if policy.log_std is not None:
-        policy.log_std.gradients[:] = distribution.log_std_gradient(actions, d_log_prob, d_entropy)
-    agent.optimiser.step(agent.lr)
-
-    entropy = distribution.mean_entropy()
-    loss = surrogate + value_weight * squared_error - s.entropy_weight * entropy
-    agent.record(loss=loss, policy_loss=surrogate, value_loss=squared_error, entropy=entropy)
-
-
-class CompiledReinforce(Reinforce):
-    Policy = CompiledActorCritic
+        self.totals.add(
+            Metric.loss, surrogate + self.critic_weight * squared_error - s.entropy_weight * entropy
+        )
+        self.totals.add(Metric.policy_loss, surrogate)
+        self.totals.add(Metric.value_loss, squared_error)
+        self.totals.add(Metric.entropy, entropy)
 
     def update(self, batch: Experience) -> None:
-        update(self, batch, plain_loss, self.value_weight)
+        self.policy.make_room(len(batch.obs))
+        self.descend(self.policy.steps_of(batch))
+
+    def _compile_rollouts(self: Any, rows: int) -> None:
+        """For an agent whose `learn` takes a whole rollout, and at most `rows` of it at a time."""
+        if is_plain(self.setup.layout):
+            self.policy.make_room(min(rows, self.rollouts.buffer.valid.size))
+            learner = RolloutLearner(self.rollouts, self.totals, self.learn)
+            self.act_on_rows, self.learn_from_rows = learner.act, learner.observe
 
 
-class CompiledA2C(A2C):
-    Policy = CompiledActorCritic
-
-    def update(self, batch: Experience) -> None:
-        update(self, batch, plain_loss, self.settings.value_weight)
+class CompiledReinforce(PolicyGradient, Reinforce):  # type: ignore[misc]
+    pass
 
 
-class CompiledPPO(PPO):
-    Policy = CompiledActorCritic
+class CompiledA2C(PolicyGradient, A2C):  # type: ignore[misc]
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self._compile_rollouts(self.rollouts.buffer.valid.size)
 
-    def update(self, batch: Experience) -> None:
-        def policy_loss(log_prob: Array, advantage: Array) -> tuple[Array, float]:
-            gradient, loss, kl, clipped = clipped_loss(log_prob, batch.log_prob, advantage, self.clip)
-            self.record(kl=kl, clip_fraction=clipped)
-            return gradient, loss
+    @method
+    def learn(self, rollout: Steps) -> None:
+        self.descend(rollout)
+        self.clock.updates += 1
 
-        update(self, batch, policy_loss, self.settings.value_weight)
+
+class CompiledPPO(PolicyGradient, PPO):  # type: ignore[misc]
+    settings: PPOSettings
+    order: Indices  # of a rollout's steps, in one epoch
+    count: int  # of those steps
+    shuffle: Callable[[], None]
+    scratch = ("order", "shuffle")
+
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.order, self.shuffle = np.zeros(self.rollouts.buffer.valid.size, np.int64), self._shuffle
+        self._compile_rollouts(self.settings.batch_size)
+
+    def _shuffle(self) -> None:
+        """With NumPy's generator, so that the minibatches are the definition's."""
+        self.order[: self.count] = self.minibatch_rng.permutation(self.count)
+
+    @method
+    def learn(self, rollout: Steps) -> None:
+        self.count = count = len(rollout.obs)
+        batches = -(-count // self.settings.batch_size)
+        for _ in range(self.settings.epochs):
+            self.shuffle()
+            end = 0
+            for index in range(batches):  # as even as they can be
+                first, end = end, end + count // batches + (index < count % batches)
+                self.descend(take(rollout, self.order[first:end]))
+                self.clock.updates += 1
+
+    @method
+    def policy_loss(self, log_prob: Vector, old_log_prob: Vector, advantage: Vector) -> tuple[Vector, float]:
+        clip = value_of(self.schedule.clip, self.clock)
+        gradient, loss, kl, clipped = clipped_loss(log_prob, old_log_prob, advantage, clip)
+        self.totals.add(Metric.kl, kl)
+        self.totals.add(Metric.clip_fraction, clipped)
+        return gradient, loss

@@ -13,6 +13,8 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.schedules import Clock
+from rlrun.compiled.engine import CompiledEngine
+from rlrun.compiled.wide import MOST_USEFUL_THREADS, is_wide
 from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
@@ -76,12 +78,11 @@ def check(values: dict[str, Any]) -> Config:
     )  # a row holds all of its own
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
-    has_convolutions = setup.layout.has_images and setup.engine.name == "torch"
     run = replace(
         run,
         name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
         device=setup.engine.device,
-        threads=run.threads or (cores() if has_convolutions else 1),
+        threads=run.threads or _useful_threads(setup),
         env=_labels(run.env) | plain(base) | _left_to_levels(run),
         agent=_labels(run.agent) | plain(setup.settings) | used_engine,
         explore=_labels(run.explore) | plain(setup.explore[1]),
@@ -125,6 +126,12 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
             )
 
 
+def _useful_threads(setup: Setup[Any]) -> int:
+    if isinstance(setup.engine, CompiledEngine):
+        return setup.engine.threads
+    return cores() if setup.layout.has_images and setup.engine.name == "torch" else 1
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -160,6 +167,8 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         _check_fit(settings, network, task.layout)
     explore = _strategy(run, agent, task)
     engine = choose_engine(agent, settings, network, run.device, explore[1])
+    if isinstance(engine, CompiledEngine) and isinstance(network, Layers) and is_wide(network):
+        engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known)
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":

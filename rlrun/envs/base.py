@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
+from numba import types
 
 from rlrun.envs.layout import Layout
 from rlrun.games.exact import Model
 from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
+from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct
 
 Act = Callable[[Array], Array]  # a policy's best actions, for a batch of observations
 Tables = Callable[[Array], dict[str, Array]]  # what an agent holds for those, each by action
@@ -26,6 +28,21 @@ class Step(NamedTuple):
     ended: Array  # either of those
     valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
     shares: Array | None = None  # with several players, each one's own reward; `reward` is the team's
+
+
+class Simulator(Struct):
+    """Compiled environments, for kernels to drive. Each function acts on those that its flags choose."""
+
+    start: Callable[[Flags], None]
+    move: Callable[[Flags, Indices, Doubles, Flags], None]  # from actions, adds rewards and sets `terminated`
+    observe: Callable[[Flags, Matrix], None]
+    states: Annotated[Array, types.uint8[:, ::1]]  # each one's own bytes
+    lengths: Indices
+    limit: int
+
+    @classmethod
+    def of(cls, states: Array, **fields: Any) -> Self:
+        return cls(states=states.reshape(len(states), -1).view(np.uint8), **fields)
 
 
 class StateLost(Exception):
@@ -87,6 +104,14 @@ class Envs(Stateful):
         """An environment's own account of the episode that has just ended, such as its score."""
         return {}
 
+    def simulator(self) -> Simulator | None:
+        """These same environments as kernels, if they are compiled and are seen as rows of numbers."""
+        return None
+
+    def metrics_of(self, states: Array) -> list[dict[str, float]]:
+        """`metrics`, for episodes that ended in these rows of the simulator's `states`."""
+        return [{} for _ in states]
+
     def model(self) -> Model | None:
         """The rules as tables, if they are known. The states are those of a one-hot `obs_space`."""
         return None
@@ -105,12 +130,12 @@ class Envs(Stateful):
 
 def apply_time_limit(lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int) -> Array:
     """Counts a step in each active episode and marks in `truncated` those at the limit. Returns `ended`."""
-    _count_steps(lengths, active, terminated, truncated, limit, ended := np.zeros(len(lengths), np.bool_))
+    count_steps(lengths, active, terminated, truncated, limit, ended := np.zeros(len(lengths), np.bool_))
     return ended
 
 
 @lean_kernel
-def _count_steps(
+def count_steps(
     lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int, ended: Array
 ) -> None:
     for i in range(len(lengths)):

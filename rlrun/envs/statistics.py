@@ -32,7 +32,9 @@ class Episode(NamedTuple):
 
 
 @lean_kernel
-def _add(returns: Array, lengths: Array, reward: Array, valid: Array, ended: Array) -> tuple[int, bool]:
+def add_rewards(
+    returns: Array, lengths: Array, reward: Array, valid: Array, ended: Array
+) -> tuple[int, bool]:
     steps, any_ended = 0, False
     for i in range(len(returns)):
         if valid[i]:
@@ -51,7 +53,7 @@ class EpisodeStatistics(Stateful):
 
     def add(self, step: Step, envs: Envs) -> tuple[int, list[Episode]]:
         """Returns how many steps were taken, and the episodes that they ended."""
-        steps, any_ended = _add(self.returns, self.lengths, step.reward, step.valid, step.ended)
+        steps, any_ended = add_rewards(self.returns, self.lengths, step.reward, step.valid, step.ended)
         episodes = []
         for i in step.ended.nonzero()[0].tolist() if any_ended else ():
             episodes.append(

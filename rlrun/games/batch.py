@@ -9,7 +9,7 @@ import numpy as np
 from rlrun.errors import RunError
 from rlrun.games.game import Game, Runner, rules_record
 from rlrun.games.screen import Screen, photograph, unpack
-from rlrun.jit import Array, inlined, specialise
+from rlrun.jit import Array, Record, inlined, lean_kernel, specialise
 from rlrun.streams import make_streams
 
 # Each loop below is compiled with a game's own kernels in place of these.
@@ -63,11 +63,10 @@ def _check(obs: Array) -> None:
             raise RunError("the environment gave an observation that is not a finite number")
 
 
-def _observe_all(states: Array, rules: Array, chosen: Array, out: Array) -> None:
-    for i in range(len(states)):
-        if chosen[i]:
-            observe(states[i], rules[0], out[i])
-            _check(out[i])
+@lean_kernel
+def _as_it_is(raw: Array, r: Record, out: Array) -> None:
+    for i in range(len(raw)):
+        out[i] = raw[i]
 
 
 def _view_all(states: Array, rules: Array, chosen: Array, raw: Array, out: Array) -> None:
@@ -96,25 +95,25 @@ class Batch:
     def __init__(self, game: Game, runner: Runner, count: int) -> None:
         self.game = game
         self.rules = rules_record(game, runner)
-        self.states, self._blank = np.zeros(count, game.state), np.zeros(1, game.state)
+        self.states, self.blank = np.zeros(count, game.state), np.zeros(1, game.state)
         self.streams = make_streams(range(count))
-        self._start = _compiled(_start_all, start=game.start)
-        self._press = _compiled(_press_all, frame=game.frame)
+        self.start_all = _compiled(_start_all, start=game.start)
+        self.press_all = _compiled(_press_all, frame=game.frame)
         self._canvas = np.zeros((game.height, game.width), np.uint32)
 
     def seed(self, seeds: Sequence[int]) -> None:
         """Forgets everything, and begins each game's first episode."""
         self.streams[:] = make_streams(seeds)
-        self.states[:] = self._blank
-        self._start(self.states, self.rules, self.streams, np.ones(len(seeds), np.bool_), self._blank, True)
+        self.states[:] = self.blank
+        self.start_all(self.states, self.rules, self.streams, np.ones(len(seeds), np.bool_), self.blank, True)
 
     def restart(self, chosen: Array) -> None:
-        self._start(self.states, self.rules, self.streams, chosen, self._blank, False)
+        self.start_all(self.states, self.rules, self.streams, chosen, self.blank, False)
 
     def press(self, chosen: Array, actions: Array, presses: int = 1, frames: int = 1) -> tuple[Array, Array]:
         """Presses each action `presses` times, with `frames` frames after each. Returns (rewards, over)."""
         rewards, over = np.zeros(len(chosen)), np.zeros(len(chosen), np.bool_)
-        self._press(self.states, self.rules, self.streams, chosen, actions, presses, frames, rewards, over)
+        self.press_all(self.states, self.rules, self.streams, chosen, actions, presses, frames, rewards, over)
         return rewards, over
 
     def observer(self, name: str, screen: Screen) -> Observer:
@@ -123,12 +122,13 @@ class Batch:
         if name == "pixels":
             art, paint = self._art, _compiled(_photograph_all, draw=game.draw)
             return lambda chosen, out: paint(states, rules, chosen, art, self._canvas, screen.planes(out))
-        if name == "state":
-            read = _compiled(_observe_all, observe=game.observe)
-            return lambda chosen, out: read(states, rules, chosen, out)
-        raw = np.zeros(game.raw_size(), np.float32)
-        view = _compiled(_view_all, observe=game.observe, fill=game.views()[name].fill)
+        raw, view = np.zeros(game.raw_size(), np.float32), self.viewer(name)
         return lambda chosen, out: view(states, rules, chosen, raw, out)
+
+    def viewer(self, name: str) -> Callable[..., None]:
+        """`_view_all`, for the observation of numbers called `name`."""
+        fill = _as_it_is if name == "state" else self.game.views()[name].fill
+        return _compiled(_view_all, observe=self.game.observe, fill=fill)
 
     def render(self, index: int) -> Array:
         """One game's screen, as (height, width, 3) bytes."""

@@ -3,17 +3,18 @@
 Priorities are the leaves of a binary tree of sums, stored as an array with the root at index 1.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
-from rlrun.replay.uniform import NO_STEP, Replay, Sample
+from rlrun.jit import Array, lean_kernel
+from rlrun.replay.uniform import NO_STEP, Replay, Slots
 from rlrun.streams import uniform
+from rlrun.structs import Doubles, Indices, Vector, method
 
 
-@kernel
+@lean_kernel
 def _set(tree: Array, item: int, priority: float) -> None:
     node = len(tree) // 2 + item
     tree[node] = priority
@@ -22,67 +23,57 @@ def _set(tree: Array, item: int, priority: float) -> None:
         tree[node] = tree[2 * node] + tree[2 * node + 1]
 
 
-@kernel
-def _renew(tree: Array, kinds: Array, before: Array, heads: Array, stack: int, priority: float) -> None:
-    """Gives new steps `priority`, and takes it from the slots that were retired to make room."""
-    length = kinds.shape[1]
-    for env in range(len(heads)):
-        for written in range(before[env], heads[env] + stack):
-            position = written % length
-            _set(tree, env * length + position, 0.0 if kinds[env, position] == NO_STEP else priority)
-
-
-@kernel
-def _draw(tree: Array, length: int, streams: Array, count: int) -> tuple[Array, Array]:
-    slots, priorities = np.empty((count, 2), np.int64), np.empty(count)
-    leaves = len(tree) // 2
-    for i in range(count):
-        node, mass = 1, uniform(streams[0], 0.0, tree[1])
-        while node < leaves:
-            node *= 2
-            if mass >= tree[node] and tree[node + 1] > 0:  # rounding must not lead into an empty branch
-                mass -= tree[node]
-                node += 1
-        slots[i, 0], slots[i, 1] = divmod(node - leaves, length)
-        priorities[i] = tree[node]
-    return slots, priorities
-
-
-@kernel
-def _set_all(tree: Array, length: int, slots: Array, priorities: Array) -> None:
-    for i in range(len(slots)):
-        _set(tree, slots[i, 0] * length + slots[i, 1], priorities[i])
-
-
 class PrioritisedReplay(Replay):
+    alpha: float
+    highest: float  # new steps get the highest priority so far, so that each is soon seen
+    tree: Doubles
+    known: Indices  # the heads, as the tree last saw them
     stored = {"highest": "highest", "tree": "tree"}
 
     def __init__(self, *args: Any, alpha: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.alpha = alpha
-        self.beta = 1.0  # how fully the importance weights undo the bias of prioritising
-        self.highest = 1.0  # new steps get the highest priority so far, so that each is soon seen
-        self.tree = np.zeros(2 << (self.kinds.size - 1).bit_length())
-
-    def add(self, obs: Array, action: Array, step: Step) -> None:
-        before = self.heads.copy()
-        super().add(obs, action, step)
-        _renew(self.tree, self.kinds, before, self.heads, self.stack, self.highest)
+        self.alpha, self.highest = alpha, 1.0
+        self.tree, self.known = np.zeros(2 << (self.kinds.size - 1).bit_length()), self.heads.copy()
 
     def size_in_bytes(self) -> int:
         return super().size_in_bytes() + self.tree.nbytes
 
-    def cut(self) -> None:
-        super().cut()
-        _renew(self.tree, self.kinds, self.heads, self.heads, self.stack, self.highest)
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.known[:] = self.heads
 
-    def sample(self, count: int, n_step: int, gamma: float) -> Sample:
-        slots, priorities = _draw(self.tree, self.kinds.shape[1], self.streams, count)
-        weights = (priorities.min() / priorities) ** self.beta  # the batch's largest weight is 1
-        return self.gather(slots, n_step, gamma, weights.astype(np.float32))
+    @method
+    def draw(self, slots: Slots, weight: Vector) -> None:
+        tree, length, leaves = self.tree, self.kinds.shape[1], len(self.tree) // 2
+        lowest = np.inf
+        for i in range(len(slots)):
+            node, mass = 1, uniform(self.streams[0], 0.0, tree[1])
+            while node < leaves:
+                node *= 2
+                if mass >= tree[node] and tree[node + 1] > 0:  # rounding must not lead into an empty branch
+                    mass -= tree[node]
+                    node += 1
+            slots[i, 0], slots[i, 1] = divmod(node - leaves, length)
+            lowest = min(lowest, tree[node])
+        for i in range(len(slots)):  # the batch's largest weight is 1
+            weight[i] = (lowest / tree[leaves + slots[i, 0] * length + slots[i, 1]]) ** self.beta
 
-    def prioritise(self, slots: Array, errors: Array) -> None:
-        if np.isfinite(errors).all():  # a diverged run is reported by its loss; the tree must stay usable
-            priorities = (np.abs(errors, dtype=np.float64) + 1e-8) ** self.alpha
-            self.highest = max(self.highest, float(priorities.max()))
-            _set_all(self.tree, self.kinds.shape[1], slots, priorities)
+    @method
+    def added(self) -> None:
+        """Gives new steps a priority, and takes it from the slots that were retired to make room."""
+        length = self.kinds.shape[1]
+        for env in range(len(self.heads)):
+            for written in range(self.known[env], self.heads[env] + self.stack):
+                holds_step = self.kinds[env, written % length] != NO_STEP
+                _set(self.tree, env * length + written % length, self.highest if holds_step else 0.0)
+            self.known[env] = self.heads[env]
+
+    @method
+    def prioritise(self, slots: Slots, errors: Vector) -> None:
+        for error in errors:
+            if not math.isfinite(error):  # a diverged run is reported by its loss; the tree must stay usable
+                return
+        for i in range(len(slots)):
+            priority = (abs(np.float64(errors[i])) + 1e-8) ** self.alpha
+            self.highest = max(self.highest, priority)
+            _set(self.tree, slots[i, 0] * self.kinds.shape[1] + slots[i, 1], priority)

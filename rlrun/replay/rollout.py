@@ -8,6 +8,7 @@ from rlrun.envs.base import Step
 from rlrun.jit import Array, fast_kernel, kernel
 from rlrun.replay.uniform import Column
 from rlrun.state import Stateful
+from rlrun.structs import Struct
 
 
 class Experience(NamedTuple):
@@ -45,13 +46,26 @@ def advantages(
 
 
 @fast_kernel
+def moments(values: Array) -> tuple[float, float]:
+    """The mean and the variance."""
+    total = squares = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    for i in range(len(values)):
+        offset = values[i] - total / len(values)
+        squares += offset * offset
+    return total / len(values), squares / len(values)
+
+
+@kernel
 def explained_variance(errors: Array, returns: Array) -> float:
     """The share of the returns' variance that the critic predicted: 1 is all, 0 no more than a constant."""
-    variance = returns.var()
-    return 1 - errors.var() / variance if variance > 1e-12 else 0.0
+    variance = moments(returns)[1]
+    return 1 - moments(errors)[1] / variance if variance > 1e-12 else 0.0
 
 
-class Rollout(Stateful):
+class Rollout(Struct, Stateful):
+    used: int  # rows
     stored = {
         "obs": "obs",
         "actions": "actions",

@@ -5,21 +5,23 @@ NO_STEP, the step taken from it; that step's next observation is then in the fol
 observation of an episode that was cut short keeps a NO_STEP slot to itself.
 """
 
-import functools
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import DTypeLike
 
 from rlrun.envs.base import Step
 from rlrun.jit import Array, aligned_zeros, inlined, lean_kernel
 from rlrun.replay.prefetch import prefetch
 from rlrun.state import Stateful, require_alike
-from rlrun.streams import integer, make_streams
+from rlrun.streams import Streams, integer, make_streams
+from rlrun.structs import Indices, Struct, Vector, method
 
 NO_STEP, STEP, TERMINAL_STEP = 0, 1, 2
 RINGS = ("frames", "actions", "rewards", "kinds", "ages")
+Slots = Annotated[Array, types.int64[:, ::1]]  # (environment, position) of each item
 
 
 class Sample(NamedTuple):
@@ -29,7 +31,7 @@ class Sample(NamedTuple):
     next_obs: Array  # where those steps led
     discount: Array  # gamma to the number of those steps, or 0 if they ended the task
     weight: Array  # each item's importance weight
-    slots: Array  # (environment, position) of each item
+    slots: Slots
 
 
 @inlined
@@ -39,7 +41,7 @@ def _store(ring: Array, env: int, position: int, rows: Array, skip: int) -> None
 
 
 @lean_kernel
-def _add(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcome: Any) -> None:
+def add_steps(rings: Any, heads: Array, stack: int, obs: Array, action: Array, outcome: Any) -> None:
     frames, actions, rewards, kinds, ages = rings
     next_obs, reward, terminated, truncated, valid = outcome
     length, newest = kinds.shape[1], obs.shape[1] - frames.shape[2]  # where a stack's newest frame begins
@@ -99,7 +101,7 @@ def _unstack(frames: Array, ages: Array, env: int, newest: int, out: Array, row:
 
 
 @lean_kernel
-def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
+def gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> None:
     frames, actions, rewards, kinds, ages = rings
     obs, action, reward, next_obs, discount = out
     length = kinds.shape[1]
@@ -127,11 +129,6 @@ def _gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> No
         _unstack(frames, ages, env, position, next_obs, i)
 
 
-@functools.cache
-def _ones(count: int) -> Array:
-    return np.ones(count, np.float32)
-
-
 def _rows(obs: Array) -> Array:
     """A batch as the kernels copy it. To them, records are only bytes."""
     rows = obs.reshape(len(obs), -1)
@@ -143,9 +140,14 @@ class Column(NamedTuple):
     dtype: DTypeLike = np.float32
 
 
-class Replay(Stateful):
+class Replay(Struct, Stateful):
     """With `stack` above 1, an observation's first axis is its frames, oldest first."""
 
+    kinds: Annotated[Array, types.uint8[:, :]]
+    heads: Indices  # slots ever written
+    streams: Streams
+    stack: int
+    beta: float  # how fully the importance weights undo any bias in the draws
     stored = {"heads": "heads", "streams": "streams"}  # and the RINGS, as far as they have been written
 
     def __init__(
@@ -158,7 +160,7 @@ class Replay(Stateful):
         stack: int = 1,
         reward_shape: tuple[int, ...] = (),
     ) -> None:
-        self.columns, self.stack = (obs, action, Column(reward_shape)), stack
+        self.columns, self.stack, self.beta = (obs, action, Column(reward_shape)), stack, 1.0
         slots = (envs, max(math.ceil(capacity / envs), 2) + stack)
         # Sampling mostly waits for memory, so a slot is laid out to touch few cache lines.
         frame = _rows(np.zeros((stack, math.prod(obs.shape) // stack), obs.dtype))[0]
@@ -173,7 +175,7 @@ class Replay(Stateful):
         self.actions, self.rewards, self.kinds, self.ages = (records[name] for name in RINGS[1:])
         self.rings = self.frames, self.actions, self.rewards, self.kinds, self.ages
         self._room: Any = ()
-        self.heads = np.zeros(envs, np.int64)  # slots ever written
+        self.heads = np.zeros(envs, np.int64)
         self.streams = make_streams([seed])
 
     def add(self, obs: Array, action: Array, step: Step) -> None:
@@ -185,7 +187,8 @@ class Replay(Stateful):
             step.truncated,
             step.valid,
         )
-        _add(self.rings, self.heads, self.stack, _rows(obs), action.reshape(n, -1), outcome)
+        add_steps(self.rings, self.heads, self.stack, _rows(obs), action.reshape(n, -1), outcome)
+        self.added()
 
     def size_in_bytes(self) -> int:
         """When full. Memory is taken only as it is written to."""
@@ -195,17 +198,34 @@ class Replay(Stateful):
         """Ends every episode where it stands, as a time limit would."""
         for env in range(len(self.heads)):
             _advance(self.kinds, self.ages, self.heads, env, self.stack, 0)
+        self.added()
 
     def sample(self, count: int, n_step: int, gamma: float) -> Sample:
-        _draw(self.kinds, self.heads, self.streams, slots := np.empty((count, 2), np.int64))
-        return self.gather(slots, n_step, gamma, _ones(count))
+        self.draw(slots := np.empty((count, 2), np.int64), weight := np.empty(count, np.float32))
+        return self.gather(slots, n_step, gamma, weight)
+
+    # Prioritised replay has its own form of these three.
+
+    @method
+    def draw(self, slots: Slots, weight: Vector) -> None:
+        _draw(self.kinds, self.heads, self.streams, slots)
+        for i in range(len(weight)):
+            weight[i] = 1
+
+    @method
+    def added(self) -> None:
+        """Follows any move of the heads."""
+
+    @method
+    def prioritise(self, slots: Slots, errors: Vector) -> None:
+        """Takes the errors of the items that were drawn."""
 
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
         """The next sample is written over this one."""
         if not self._room or len(self._room[0][0]) != len(slots):
             self._room = self._make_room(len(slots))
         sample, out = self._room
-        _gather(self.rings, slots, n_step, gamma, out)
+        gather(self.rings, slots, n_step, gamma, out)
         return Sample._make((*sample, weight, slots))
 
     def _make_room(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:

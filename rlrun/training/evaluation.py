@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Policy
+from rlrun.compiled.stretch import compiled_evaluation
 from rlrun.config.check import Config
 from rlrun.config.levels import described
 from rlrun.envs.base import Act, Envs
@@ -110,18 +111,24 @@ def _play(
     """One episode in each active environment, in their order."""
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *policy.setup.action_shape), envs.action_space.dtype)
-    noise.rows = active.nonzero()[0]
+    compiled = None if recorder else compiled_evaluation(policy, envs, statistics)
+    noise.rows = np.flatnonzero(active)
     while len(noise.rows):
         stop.check()
-        actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
-        step = envs.step(actions, active)
-        if recorder:
-            recorder.add(obs, actions, step)
-        obs = step.obs
-        if ended := statistics.add(step, envs)[1]:
+        if compiled:
+            compiled.run(obs, active, noise, deterministic)
+            ended = [episode for _, episode in compiled.play.take_episodes()]
+        else:
+            actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
+            step = envs.step(actions, active)
+            if recorder:
+                recorder.add(obs, actions, step)
+            obs, ended = step.obs, statistics.add(step, envs)[1]
+        if ended:
             episodes += ended
-            active = active & ~step.ended
-            noise.rows = active.nonzero()[0]
+            active = active.copy()  # a step's arrays are not written to again
+            active[[episode.env for episode in ended]] = False
+            noise.rows = np.flatnonzero(active)
     return sorted(episodes, key=lambda episode: episode.env)
 
 

@@ -2,14 +2,16 @@
 
 import copy
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rlrun.agents.schedules import Clock
+from rlrun.compiled.stretch import Episodes, compiled_training
 from rlrun.config.check import Config
 from rlrun.envs.base import StateLost, Step
-from rlrun.envs.statistics import Episode, EpisodeStatistics
+from rlrun.envs.statistics import EpisodeStatistics
 from rlrun.errors import RunError
 from rlrun.state import Stateful, require_names
 from rlrun.streams import derive_seeds
@@ -86,45 +88,62 @@ class Loop(Stateful):
         )
         if self.recorder:
             self.recorder.begin(np.ones(self.envs.count, np.bool_))
+        self.compiled = None if self.recorder else compiled_training(self.agent, self.envs, self.statistics)
 
     def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
-        agent, envs, clock, now = self.agent, self.envs, self.clock, watch.now
-        acting, learning, over = 0.0, 0.0, False
-        began = time = now()
-        while clock.steps < until and not (over or stop.signal) and time < began + seconds:
-            actions = np.asarray(agent.act(self.obs))
-            acting += now() - time
-            if actions.shape[:1] != (envs.count,):
-                raise RunError(
-                    f"the agent gave actions of shape {actions.shape} for {envs.count} environments"
-                )
-            step = envs.step(actions, agent.active_envs)
-            steps, episodes = self.statistics.add(step, envs)
-            clock.steps += steps
-            clock.episodes += len(episodes)
-            learning -= now()
-            agent.observe(self.obs, actions, step)
-            learning += (time := now())
-            if self.recorder:
-                self.recorder.add(self.obs, actions, step)
-            self.obs = step.obs
+        began, acting, learning, over = watch.now(), 0.0, 0.0, False
+        play = self._stretch if self.compiled else self._step
+        while self.clock.steps < until and not (over or stop.signal) and watch.now() < began + seconds:
+            acted, learned, episodes = play(until, watch.now)
+            acting, learning = acting + acted, learning + learned
             if episodes:
-                self._end_episodes(episodes, step)
-                over, time = self.ended_early or self.level_solved, now()
+                self._note(episodes)
+                over = self.ended_early or self.level_solved
         watch.seconds["acting"] += acting
         watch.seconds["learning"] += learning
-        watch.seconds["environment"] += now() - began - acting - learning
+        watch.seconds["environment"] += watch.now() - began - acting - learning
+
+    def _step(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
+        """Returns the seconds of acting and of learning, and the episodes that ended."""
+        agent, envs, clock, obs, began = self.agent, self.envs, self.clock, self.obs, now()
+        actions = np.asarray(agent.act(obs))
+        acting = now() - began
+        if actions.shape[:1] != (envs.count,):
+            raise RunError(f"the agent gave actions of shape {actions.shape} for {envs.count} environments")
+        step = envs.step(actions, agent.active_envs)
+        steps, episodes = self.statistics.add(step, envs)
+        clock.steps += steps
+        began = now()
+        if episodes:
+            clock.episodes += len(episodes)
+        agent.observe(obs, actions, step)
+        learning = now() - began
+        if self.recorder:
+            self.recorder.add(obs, actions, step)
+        self.obs = step.obs
+        if episodes:
+            agent.restart_episodes(self, step)
+        return acting, learning, [(clock.steps, episode) for episode in episodes]
+
+    def _stretch(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
+        """The same for many steps, in one compiled call."""
+        assert self.compiled
+        train, solved = self.config.run.train, self.solved
+        judging = (
+            solved.applies and not solved.at and (train.stop_when_solved or solved.settings.by == "policy")
+        )
+        acting, learning = self.compiled.run(self.obs, until, judging or train.episodes is not None)
+        return acting, learning, self.compiled.play.take_episodes()
 
     def restart(self, step: Step) -> None:
         self.obs = self.envs.restart(step)
         if self.recorder:
             self.recorder.begin(step.ended)
 
-    def _end_episodes(self, episodes: list[Episode], step: Step) -> None:
-        self.agent.restart_episodes(self, step)
-        for episode in episodes:
-            self.unlogged.append((self.clock.steps, *episode[1:]))
+    def _note(self, episodes: Episodes) -> None:
+        for step, episode in episodes:
+            self.unlogged.append((step, *episode[1:]))
             self.recent_returns.append(episode.episode_return)
         self.solved.watch(episodes, self.agent.policy, self.clock)
 

@@ -27,17 +27,17 @@ class SolvedCriterion(Stateful):
             self.evaluator.observations if self.settings.by == "policy" else self.settings.goal
         ) is not None
 
-    def watch(self, episodes: list[Episode], policy: Policy, clock: Clock) -> None:
-        """Takes in the episodes that one step has ended, which `clock` has counted already."""
+    def watch(self, episodes: list[tuple[int, Episode]], policy: Policy, clock: Clock) -> None:
+        """Takes in the latest episodes, each with the step that it ended at. `clock` has counted them."""
         settings, recent = self.settings, self.recent
         if self.at or not self.applies:
             return
-        for number, episode in enumerate(episodes, clock.episodes - len(episodes) + 1):
+        for number, (step, episode) in enumerate(episodes, clock.episodes - len(episodes) + 1):
             if settings.by == "policy":
                 recent.append(settings.gap - self.evaluator.regret(greedy(policy)))
             else:
                 recent.append(episode.episode_return - (settings.goal or 0.0))
             margin = sum(recent) / len(recent) if settings.by == "mean" else min(recent)
             if len(recent) == settings.episodes and margin >= -ROUNDING:
-                self.at = {"step": clock.steps, "episode": number}
+                self.at = {"step": step, "episode": number}
                 return

@@ -173,8 +173,17 @@ def predict(net, obs):
 def updated(agent, sample):
     """Makes one update of an agent with replay, and returns the errors that it gives as priorities."""
     agent.replay.prioritise = (errors := []).append
-    agent.update(agent.replay.tensors(sample) if isinstance(agent, SAC | TD3) else sample)
+    takes_tensors = isinstance(agent, SAC | TD3) and agent.setup.engine.name == "torch"
+    agent.update(agent.replay.tensors(sample) if takes_tensors else sample)
     return to_numpy(errors[0])
+
+
+def listen(agent):
+    """Returns a function that gives the one rollout that an on-policy agent goes on to learn from."""
+    if observe := getattr(agent, "learn_from_rows", None):  # kernels hand it on, and leave it in the buffer
+        return observe.__self__.drain
+    agent.update = (batches := []).append
+    return lambda: batches[0]
 
 
 class Twin:

@@ -24,6 +24,7 @@ from tests.agents.rig import (
 )
 from tests.toys import HIGH, LOW
 
+TORCH = "agent.engine=torch"  # whose noise a test can fix. tests/networks holds the compiled forms to it.
 STATES = np.eye(3, dtype=np.float32)
 DISCOUNTS = np.float32([0.5, 0.5, 0])
 BATCH = Sample(
@@ -62,13 +63,13 @@ def unit_noise(monkeypatch):
     ],
 )
 def test_ddpg_and_td3_targets_by_hand(name, overrides, next_values, unit_noise):
-    agent = build(name, overrides, network="linear")
+    agent = build(name, f"{TORCH} {overrides}", network="linear")
     set_table(agent.target_actor, np.arctanh([[0.5, 0.9]] * 3))
     assert targets(agent) == pytest.approx([1 + 0.5 * next_values[0], 2 + 0.5 * next_values[1], 3])
 
 
 def test_sac_targets_by_hand(unit_noise):
-    agent = build("sac", "agent.temperature=0.5", network="linear")
+    agent = build("sac", f"{TORCH} agent.temperature=0.5", network="linear")
     # With a standard deviation of 2 and a draw of 1, the action is (0.5, 0).
     set_table(agent.policy.actor, [[math.atanh(0.5) - 2, -2, math.log(2), math.log(2)]] * 3)
     density = math.exp(-0.5) / (2 * math.sqrt(2 * math.pi))
@@ -78,7 +79,9 @@ def test_sac_targets_by_hand(unit_noise):
 
 @pytest.mark.parametrize("name", ["ddpg", "td3", "sac"])
 def test_an_update_steps_down_the_textbook_losses(name, unit_noise):
-    agent = build(name, UNIT_STEP + "agent.tau=0.25", wishes="agent.actor_delay=1 agent.temperature=0.5")
+    agent = build(
+        name, f"{TORCH} {UNIT_STEP} agent.tau=0.25", wishes="agent.actor_delay=1 agent.temperature=0.5"
+    )
     rng = np.random.default_rng(0)
     for net in agent.policy.actor, *agent.critics.online:
         shake(net, rng, 0.1)

@@ -8,8 +8,8 @@ import torch
 
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Sample
-from tests.agents.rig import UNIT_STEP, build, set_table, set_weights, snapshot, step, updated
-from tests.agents.test_continuous import BATCH, STATES, targets
+from tests.agents.rig import UNIT_STEP, build, listen, set_table, set_weights, snapshot, step, updated
+from tests.agents.test_continuous import BATCH, STATES, TORCH, targets
 from tests.agents.test_teams import ENGINES, UNEVEN, made_up
 
 ON_POLICY = ["reinforce", "a2c", "ppo"]
@@ -61,9 +61,9 @@ def returns_of_one_step(name, overrides, obs, outcome):
     words = f"env.num_envs=2 agent.update_every=2 agent.gamma=0.5 {overrides}"
     agent = build(name, words, wishes="agent.baseline=true", network="linear")
     set_table(agent.policy.critic, [[1], [0], [0]])
-    agent.update = (batches := []).append
+    rollout = listen(agent)
     agent.observe(obs, agent.act(obs), outcome)
-    return sorted(batches[0].returns)
+    return sorted(rollout().returns)
 
 
 @pytest.mark.parametrize("name", ON_POLICY)
@@ -96,7 +96,9 @@ def test_the_returns_that_scale_rewards_restart_however_an_episode_ends(ending):
 @pytest.mark.parametrize(("setting", "wanted"), [("null", -2), (0, 0), (0.5, 0.5)])
 def test_the_temperature_moves_by_how_far_entropy_is_from_its_target(setting, wanted, monkeypatch):
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
-    agent = build("sac", f"{UNIT_STEP} agent.temperature=1 agent.target_entropy={setting}", network="linear")
+    agent = build(
+        "sac", f"{TORCH} {UNIT_STEP} agent.temperature=1 agent.target_entropy={setting}", network="linear"
+    )
     set_table(agent.policy.actor, np.zeros((3, 4)))
     updated(agent, BATCH)
     entropy = math.log(2 * math.pi)  # minus the log-density of two unit normals at 0, where tanh has slope 1
@@ -105,7 +107,7 @@ def test_the_temperature_moves_by_how_far_entropy_is_from_its_target(setting, wa
 
 def test_td3_clips_target_noise_and_target_actions_from_below_too(monkeypatch):
     monkeypatch.setattr(torch, "randn_like", lambda actions: -torch.ones_like(actions))
-    agent = build("td3", "agent.target_noise=2 agent.target_noise_clip=0.3", network="linear")
+    agent = build("td3", f"{TORCH} agent.target_noise=2 agent.target_noise_clip=0.3", network="linear")
     set_table(agent.target_actor, np.arctanh([[0.5, -0.9]] * 3))
     worth = 2 * 0.2 + 4 * -1  # of the action (0.2, -1)
     assert targets(agent) == pytest.approx([1 + 0.5 * (10 + worth), 2 + 0.5 * (30 + worth), 3])

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from rlrun.agents import dqn
-from rlrun.compiled.dqn import project
+from rlrun.compiled.c51 import project
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise
 from tests.agents.rig import (
@@ -64,7 +64,8 @@ def test_the_projection_by_hand():
         [0, 0.1, 0.2, 0.7],  # past the top
         [1, 0, 0, 0],  # past the bottom
     ]
-    np.testing.assert_allclose(project(reward, discount, probs, support), expected, atol=1e-6)
+    found = [project(*row, support) for row in zip(reward, discount, probs, strict=True)]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
     returns = torch.tensor(reward[:, None] + discount[:, None] * support)
     np.testing.assert_allclose(dqn.project(returns, torch.tensor(probs), -2, 4), expected, atol=1e-6)
 
@@ -192,7 +193,7 @@ def test_every_combination_of_switches_trains(on, n_step):
 def test_epsilon_is_the_share_of_random_actions():
     agent = build("dqn", "schedule.epsilon.shape=constant schedule.epsilon.start=0.3", network="linear")
     set_table(agent.policy.net, [[0, 1, 0]] * 3)
-    agent.exploration.noise = Noise(range(10_000))
+    agent.noise = agent.exploration.noise = Noise(range(10_000))
     actions = agent.act(STATES[[0] * 10_000])
     assert np.bincount(actions) / 10_000 == pytest.approx([0.1, 0.8, 0.1], abs=0.015)
 
@@ -221,16 +222,18 @@ def test_clipping_changes_what_is_learned_from_but_not_the_reported_return():
     assert (loop.agent.replay.buffer.sample(20, 1, 0.9).reward == 0.25).all()
 
 
-def test_normalised_batches_use_the_latest_scales_of_valid_rows():
-    agent = build(
-        "dqn", "env.num_envs=3 agent.gamma=0.5 agent.normalise_obs=true agent.normalise_reward=true"
-    )
+@both_engines
+def test_normalised_batches_use_the_latest_scales_of_valid_rows(engine):
+    scaled = "agent.normalise_obs=true agent.normalise_reward=true"
+    agent = build("dqn", f"agent.engine={engine} env.num_envs=3 agent.gamma=0.5 {scaled}")
     obs, batches = np.float32([[0, 0, 0], [4, 4, 4], [99, 99, 99]]), []
     agent.update = batches.append
     for ended in False, True, False:
         agent.clock.steps += 11
         agent.observe(obs, np.zeros(3, np.int64), step(obs, [2, 4, 99], ended, valid=[True, True, False]))
     spread = np.std([2, 4, 3, 6, 2, 4])  # of the running discounted returns, which restart at an end
+    if engine == "compiled":  # whose kernels hand their batches to each other
+        batches.append(agent.learn_from_rows.__self__.sample(np.empty((8, 2), np.int64)))
     last = batches[-1]
     assert set(last.obs.flat) == {-1, 1}
     one_step = last.discount == 0.5

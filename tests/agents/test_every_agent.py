@@ -104,7 +104,7 @@ def state_values(agent, obs):
     if isinstance(agent, MADDPG):
         return Twin(agent.critics[1])(agent.critic_input(1, obs, actions))[:, 0].numpy()
     assert isinstance(agent, SAC | TD3), "say here how to read this agent's value function"
-    return agent.critics.first_q(obs, actions).numpy()
+    return Twin(agent.critics.online[0])(obs, actions)[:, 0].numpy()
 
 
 def learned_return(case, toy, more=""):

@@ -10,10 +10,11 @@ from torch.distributions import Categorical, Independent, Normal
 from rlrun.compiled.policy_gradient import clipped_loss
 from rlrun.replay.rollout import Experience, explained_variance
 from rlrun.streams import Noise
-from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, set_table, shake, start, step
+from tests.agents.rig import UNIT_STEP, Twin, build, configure, listen, play, set_table, shake, start, step
 from tests.toys import HIGH, LOW
 
 STATES = np.eye(3, dtype=np.float32)
+both_engines = pytest.mark.parametrize("engine", ["agent.engine=compiled", "agent.engine=torch"])
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
@@ -90,12 +91,11 @@ def learned_from(name, overrides, moves):
         network="linear",
     )
     set_table(agent.policy.critic, [[10], [20], [40]])
-    agent.update = (batches := []).append
+    rollout = listen(agent)
     for state, reward, following, flags in moves:
         obs = STATES[[state]]
         agent.observe(obs, agent.act(obs), step(STATES[[following]], [reward], **flags))
-    (batch,) = batches
-    return batch
+    return rollout()
 
 
 # The episode that is cut short ends in state 2, and the next one begins in state 0.
@@ -112,20 +112,23 @@ MOVES = [
     ("gae_lambda", "advantages"),
     [(0, [1, 2, 3, -16, 5]), (0.5, [1.5, 2, -1, -16, 5]), (1, [2, 2, -5, -16, 5])],
 )
-def test_advantages_by_hand(gae_lambda, advantages):
-    batch = learned_from("a2c", f"agent.gae_lambda={gae_lambda}", MOVES)
+@both_engines
+def test_advantages_by_hand(gae_lambda, advantages, engine):
+    batch = learned_from("a2c", f"{engine} agent.gae_lambda={gae_lambda}", MOVES)
     assert batch.advantage.tolist() == advantages
     assert (batch.returns - batch.advantage).tolist() == [10, 20, 10, 20, 10]
 
 
 @pytest.mark.parametrize(("flag", "target"), [("terminated", 4), ("truncated", 24)])
-def test_an_end_on_the_last_step_of_a_rollout(flag, target):
-    assert learned_from("a2c", "", [(1, 4, 2, {flag: True})]).returns.tolist() == [target]
+@both_engines
+def test_an_end_on_the_last_step_of_a_rollout(flag, target, engine):
+    assert learned_from("a2c", engine, [(1, 4, 2, {flag: True})]).returns.tolist() == [target]
 
 
-def test_a_row_that_only_resets_is_not_learned_from():
+@both_engines
+def test_a_row_that_only_resets_is_not_learned_from(engine):
     moves = [MOVES[1], (2, 99, 0, {"valid": False}), MOVES[4]]
-    assert learned_from("a2c", "agent.gae_lambda=1", moves).returns.tolist() == [22, 15]
+    assert learned_from("a2c", f"{engine} agent.gae_lambda=1", moves).returns.tolist() == [22, 15]
 
 
 @pytest.mark.parametrize(
@@ -158,9 +161,9 @@ def test_gaussian_actions_have_the_mean_and_spread_asked_for():
 @pytest.mark.parametrize("name", ["reinforce", "a2c"])
 def test_the_environment_gets_clipped_actions_and_learning_the_drawn_ones(name):
     loop = start(configure(name, "env.options.actions=bounded agent.log_std=2"))
-    loop.agent.update = (batches := []).append
+    rollout = listen(loop.agent)
     play(loop, 20)  # the toy refuses an action out of bounds
-    assert (batches[0].action < LOW).any() and (batches[0].action > HIGH).any()
+    assert (rollout().action < LOW).any() and (rollout().action > HIGH).any()
 
 
 @pytest.mark.parametrize(("batch_size", "sizes"), [(8, [8] * 3), (10, [8] * 3), (23, [12] * 2), (500, [24])])
@@ -168,7 +171,7 @@ def test_each_ppo_epoch_uses_every_step_once(batch_size, sizes):
     overrides = (
         f"env.options.actions=bounded agent.update_every=24 agent.epochs=3 agent.batch_size={batch_size}"
     )
-    loop = start(configure("ppo", overrides))
+    loop = start(configure("ppo", f"agent.engine=torch {overrides}"))
     loop.agent.update = (batches := []).append
     play(loop, 24)
     assert [len(batch.obs) for batch in batches] == sizes * 3
@@ -197,6 +200,6 @@ def test_abandoned_episodes_do_not_leak_into_the_next(name):
     loop = play(start(config), 12)
     loop.agent.abandon_episodes()
     loop.begin_episodes()
-    loop.agent.update = (batches := []).append
+    rollout = listen(loop.agent)
     play(loop, 44)
-    assert batches[0].obs.sum(axis=0).tolist() == [4] * 8 + [0]  # each time once in each environment
+    assert rollout().obs.sum(axis=0).tolist() == [4] * 8 + [0]  # each time once in each environment

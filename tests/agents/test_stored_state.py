@@ -83,7 +83,7 @@ def test_the_error_names_the_entry():
 
 
 def test_an_attribute_can_be_renamed_and_what_is_stored_stays(monkeypatch):
-    config = configure("dqn")
+    config = configure("dqn", "agent.engine=torch")
     state, agent = copy.deepcopy(play(start(config), 60).agent.state_dict()), start(config).agent
     agent.stepper = vars(agent).pop("optimiser")
     with pytest.raises(AttributeError, match="optimiser"):

@@ -1,8 +1,11 @@
 """Each compiled form against its definition in PyTorch, under every setting that both take."""
 
 import dataclasses
+from collections import Counter
+from unittest import mock
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,6 +60,13 @@ CHOICES = {
     "agent.noise": ["gaussian", "ou"],
     "agent.noise_sigma": [0.1, 0.5],
     "agent.noise_theta": [0.1, 0.9],
+    "agent.twin_critics": FLAG,
+    "agent.temperature": [0.1, 1],
+    "agent.learn_temperature": FLAG,
+    "agent.target_entropy": ["null", 0.5],
+    "agent.actor_delay": [1, 3],
+    "agent.target_noise": [0, 0.4],
+    "agent.target_noise_clip": [0.1, 1],
     "network.hidden": ["[]", "[9]", "[17,8]"],
     "network.activation": ["relu", "tanh"],
     "schedule.clip.start": [0.01, 0.2],
@@ -64,7 +74,7 @@ CHOICES = {
 }
 # Noisy layers are PyTorch's alone. Pretraining takes thousands of steps, and is in tests/snapshots.
 APART = {"agent.name", "agent._target_", "agent.engine", "agent.noisy", "agent.pretrain"}
-WITH_A_FORM = ["dqn", "reinforce", "a2c", "ppo", "qmix", "maddpg"]
+WITH_A_FORM = ["dqn", "reinforce", "a2c", "ppo", "ddpg", "td3", "sac", "qmix", "maddpg"]
 
 
 def test_every_form_and_every_setting_is_among_those_tried():
@@ -80,6 +90,20 @@ def test_every_form_and_every_setting_is_among_those_tried():
         ].keys()
 
 
+def noise_of(form, clock):
+    """In place of PyTorch's own, the noise that the compiled form drew in each update."""
+    uses = Counter()
+
+    def randn_like(actions):
+        before, form.clock.updates = form.clock.updates, clock.updates
+        noise = form.normals_for(uses[clock.updates], *actions.shape)
+        form.clock.updates = before
+        uses[clock.updates] += 1
+        return torch.from_numpy(noise)
+
+    return randn_like
+
+
 @pytest.mark.parametrize("agent", WITH_A_FORM)
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(random=st.randoms(use_true_random=True))
@@ -88,11 +112,11 @@ def test_both_take_the_same_steps_and_log_the_same(agent, random):
     task = f"env.options.obs={chosen.pop('env.options.obs')}"
     task += f" env.options.actions={random.choice(agent_class(agent).actions)}"
     wishes = " ".join(f"{key}={value}" for key, value in chosen.items())
-    loops = {}
-    for engine in "compiled", "torch":
-        loops[engine] = play(start(configure(agent, f"agent.engine={engine} {task}", wishes=wishes)), 100)
-        assert (type(loops[engine].agent) in FORMS.values()) == (engine == "compiled")
-    ours, theirs = loops.values()
+    ours = play(start(configure(agent, f"agent.engine=compiled {task}", wishes=wishes)), 100)
+    theirs = start(configure(agent, f"agent.engine=torch {task}", wishes=wishes))
+    with mock.patch.object(torch, "randn_like", noise_of(ours.agent, theirs.clock)):
+        play(theirs, 100)
+    assert type(ours.agent) in FORMS.values() and type(theirs.agent) not in FORMS.values()
     assert ours.clock.updates == theirs.clock.updates > 3
     assert_same_policy(ours.policy_state(), theirs.policy_state(), 1e-4)
     assert ours.agent.metrics() == pytest.approx(theirs.agent.metrics(), rel=1e-3, abs=1e-4)

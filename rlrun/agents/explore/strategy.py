@@ -7,24 +7,21 @@ import numpy as np
 
 from rlrun.agents.base import Agent, Component, NoSettings, Setup
 from rlrun.envs.base import Step
-from rlrun.jit import Array, lean_kernel
+from rlrun.jit import Array, kernel
 from rlrun.settings import NonNegative
 from rlrun.streams import Noise, uniform
 
 
+@kernel
 def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
     """The action with the best score, ties breaking at random; or, with probability `epsilon`, any action.
 
     One whose score is minus infinity is never taken. If all are such, the result is 0.
     """
-    assert len(noise.rows) == len(scores)  # the kernel checks no bounds
-    _choose(scores, noise.streams, noise.rows, epsilon, actions := np.zeros(len(scores), np.int64))
-    return actions
-
-
-@lean_kernel
-def _choose(scores: Array, streams: Array, rows: Array, epsilon: float, actions: Array) -> None:
+    assert len(noise.rows) == len(scores)  # kernels check no bounds
+    actions, streams, rows = np.empty(len(scores), np.int64), noise.streams, noise.rows
     for i in range(len(scores)):
+        actions[i] = 0
         rng = streams[rows[i]]
         least, candidates = -np.inf, 0  # the score that a candidate has at least
         if uniform(rng, 0.0, 1.0) >= epsilon:
@@ -37,14 +34,17 @@ def _choose(scores: Array, streams: Array, rows: Array, epsilon: float, actions:
             if scores[i, action] >= least and scores[i, action] > -np.inf:
                 actions[i] = action if skip == 0 else actions[i]
                 skip -= 1
+    return actions
 
 
 def act_on(q: Array, setup: Setup[object], noise: Noise, deterministic: bool) -> Array:
     """How a policy of values plays outside training, where no strategy applies."""
-    if deterministic:
-        return q.argmax(axis=1)
+    return q.argmax(axis=1) if deterministic else epsilon_greedy(q, noise, last_epsilon(setup))
+
+
+def last_epsilon(setup: Setup[object]) -> float:
     curve = setup.schedule.epsilon
-    return epsilon_greedy(q, noise, curve.start if curve.shape == "constant" else curve.end)
+    return curve.start if curve.shape == "constant" else curve.end
 
 
 class ValuePolicy(Protocol):

@@ -9,12 +9,13 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
-from rlrun.envs.base import Envs, Step, apply_time_limit, number_space
+from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_space
 from rlrun.envs.ple.conventions import padded_actions, refuse_unknown_rewards
 from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
 from rlrun.games.batch import Batch
 from rlrun.games.game import Game, Runner
+from rlrun.games.methods import methods_of
 from rlrun.games.screen import Screen
 from rlrun.jit import Array
 from rlrun.settings import Int, Real, import_class, parse
@@ -127,6 +128,17 @@ class GameEnvs(Envs):
 
     def metrics(self, index: int) -> dict[str, float]:
         return {name: float(self.states[key][index]) for name, key in self.batch.game.figures.items()}
+
+    def simulator(self) -> Simulator | None:
+        if (spec := self.spec).obs == "pixels":
+            return None
+        methods = methods_of(self.batch, spec.obs, spec.frame_skip, spec.num_steps)
+        return Simulator.of(self.states, lengths=self.lengths, limit=spec.limit, **methods)
+
+    def metrics_of(self, states: Array) -> list[dict[str, float]]:
+        records = states.view(self.states.dtype)[:, 0]
+        columns = {name: records[key].astype(float).tolist() for name, key in self.batch.game.figures.items()}
+        return [{name: values[i] for name, values in columns.items()} for i in range(len(records))]
 
     def readings(self) -> dict[str, Array]:
         """Every game's metrics so far, and as `state` its raw numbers, if it has any."""

@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
+from numba import types
 
-from rlrun.envs.base import Envs, Step, apply_time_limit
+from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec, Purpose
@@ -17,9 +18,10 @@ from rlrun.errors import UserError, suggest
 from rlrun.games.exact import Model
 from rlrun.games.maps import BUILT_IN
 from rlrun.games.world import World
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array
 from rlrun.settings import Discount, import_class, parse
-from rlrun.streams import make_streams, uniform
+from rlrun.streams import Streams, make_streams, uniform
+from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,27 +61,19 @@ class WorldSpec(EnvSpec):
         return WorldEnvs(self, count)
 
 
-@kernel
-def _move(
-    model: Any, states: Array, streams: Array, visits: Array, actions: Array, active: Array
-) -> tuple[Array, Array]:
-    prob, next_state, reward, ends = model
-    rewards, terminated = np.zeros(len(states)), np.zeros(len(states), np.bool_)
-    for i in range(len(states)):
-        if not active[i]:
-            continue
-        s, a = states[i], actions[i]
-        if not 0 <= a < prob.shape[1]:
-            raise ValueError("This world has no such action.")
-        k, left = 0, uniform(streams[i], 0.0, 1.0)
-        while left >= prob[s, a, k] and k + 1 < prob.shape[2]:
-            k, left = k + 1, left - prob[s, a, k]
-        visits[s, a] += 1
-        states[i], rewards[i], terminated[i] = next_state[s, a, k], reward[s, a, k], ends[s, a, k]
-    return rewards, terminated
+Table = Annotated[Array, types.float64[:, :, ::1]]  # by state, action and outcome
 
 
-class WorldEnvs(Envs):
+class WorldEnvs(Struct, Envs):
+    prob: Table
+    reward: Table
+    next_state: Annotated[Array, types.int64[:, :, ::1]]
+    ends: Annotated[Array, types.boolean[:, :, ::1]]
+    first: int
+    observations: Matrix
+    states: Indices
+    streams: Streams
+    visits: Annotated[Array, types.int64[:, ::1]]
     stored = {"states": "states", "streams": "streams", "lengths": "lengths", "visits": "visits"}
     fps = 5
 
@@ -89,19 +83,54 @@ class WorldEnvs(Envs):
         low, high = (np.full(len(weights), end) for end in (self.observations.min(), self.observations.max()))
         self.obs_space = OneHotSpace(low, high, len(self.observations), weights, offset)
         self.action_space = Discrete(len(self.world.actions))
-        self._tables = tuple(self.world.model)
+        self.prob, self.next_state, self.reward, self.ends = map(np.ascontiguousarray, self.world.model)
+        self.first = self.world.start
         self.states, self.lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.streams = make_streams(range(count))
         self.visits = np.zeros(self.world.model.prob.shape[:2], np.int64)  # by state and action
         self.evaluator = WorldEvaluator(self.world, spec.discount, self.observations, self.visits)
+
+    @method
+    def start(self, chosen: Flags) -> None:
+        for i in range(len(chosen)):
+            self.states[i] = self.first if chosen[i] else self.states[i]
+
+    @method
+    def move(self, active: Flags, actions: Indices, rewards: Doubles, terminated: Flags) -> None:
+        prob, states = self.prob, self.states
+        for i in range(len(states)):
+            if not active[i]:
+                continue
+            s, a = states[i], actions[i]
+            if not 0 <= a < prob.shape[1]:
+                raise ValueError("This world has no such action.")
+            k, left = 0, uniform(self.streams[i], 0.0, 1.0)
+            while left >= prob[s, a, k] and k + 1 < prob.shape[2]:
+                k, left = k + 1, left - prob[s, a, k]
+            self.visits[s, a] += 1
+            states[i], rewards[i], terminated[i] = (
+                self.next_state[s, a, k],
+                self.reward[s, a, k],
+                self.ends[s, a, k],
+            )
+
+    @method
+    def observe(self, chosen: Flags, obs: Matrix) -> None:
+        for i in range(len(chosen)):
+            for j in range(obs.shape[1] * chosen[i]):
+                obs[i, j] = self.observations[self.states[i], j]
+
+    def simulator(self) -> Simulator:
+        kernels = {"start": self.start, "move": self.move, "observe": self.observe}
+        return Simulator.of(self.states, lengths=self.lengths, limit=self.spec.limit, **kernels)
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.streams[:], self.states[:], self.lengths[:] = make_streams(seeds), self.world.start, 0
         return self.observations[self.states]
 
     def step(self, actions: Array, active: Array) -> Step:
-        reward, terminated = _move(self._tables, self.states, self.streams, self.visits, actions, active)
-        truncated = np.zeros(self.count, np.bool_)
+        terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
+        self.move(active, np.ascontiguousarray(actions, np.int64), reward := np.zeros(self.count), terminated)
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.spec.limit)
         return Step(self.observations.take(self.states, axis=0), reward, terminated, truncated, ended, active)
 

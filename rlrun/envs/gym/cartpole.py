@@ -6,45 +6,26 @@ Scores always come from Gymnasium's.
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
+from numba import types
 
-from rlrun.envs.base import Envs, Step, apply_time_limit
+from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.errors import RunError
-from rlrun.jit import Array, lean_kernel
-from rlrun.streams import make_streams, uniform
+from rlrun.jit import Array
+from rlrun.streams import Streams, make_streams, uniform
+from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 GRAVITY, PUSH, SECONDS = 9.8, 10.0, 0.02
 POLE_MASS, WHOLE_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
 FURTHEST, STEEPEST = 2.4, math.radians(12)
 
 
-@lean_kernel
-def _begin(states: Array, streams: Array, chosen: Array) -> None:
-    for i in range(len(states)):
-        for j in range(4 * chosen[i]):
-            states[i, j] = uniform(streams[i], -0.05, 0.05)
-
-
-@lean_kernel
-def _push(states: Array, actions: Array, active: Array, fallen: Array) -> None:
-    for i in range(len(states)):
-        if not active[i]:
-            continue
-        if actions[i] != 0 and actions[i] != 1:
-            raise RunError("the agent gave an action other than CartPole's 0 and 1")
-        x, speed, angle, spin = states[i, 0], states[i, 1], states[i, 2], states[i, 3]
-        sin, cos, moment = math.sin(angle), math.cos(angle), POLE_MASS * HALF_LENGTH
-        drive = ((PUSH if actions[i] else -PUSH) + moment * spin**2 * sin) / WHOLE_MASS
-        turning = (GRAVITY * sin - cos * drive) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / WHOLE_MASS))
-        pulling = drive - moment * turning * cos / WHOLE_MASS
-        states[i, 0], states[i, 1] = x + SECONDS * speed, speed + SECONDS * pulling
-        states[i, 2], states[i, 3] = angle + SECONDS * spin, spin + SECONDS * turning
-        fallen[i] = abs(states[i, 0]) > FURTHEST or abs(states[i, 2]) > STEEPEST
-
-
-class CartPoles(Envs):
+class CartPoles(Struct, Envs):
+    states: Annotated[Array, types.float64[:, ::1]]
+    streams: Streams
     stored = {"states": "states", "streams": "streams", "lengths": "lengths"}
 
     def __init__(self, count: int, limit: int | None) -> None:
@@ -54,18 +35,53 @@ class CartPoles(Envs):
         self.states, self.lengths = np.zeros((count, 4)), np.zeros(count, np.int64)
         self.streams = make_streams(range(count))
 
+    @method
+    def start(self, chosen: Flags) -> None:
+        for i in range(len(chosen)):
+            for j in range(4 * chosen[i]):
+                self.states[i, j] = uniform(self.streams[i], -0.05, 0.05)
+
+    @method
+    def push(self, active: Flags, actions: Indices, rewards: Doubles, fallen: Flags) -> None:
+        states = self.states
+        for i in range(len(states)):
+            if not active[i]:
+                continue
+            if actions[i] != 0 and actions[i] != 1:
+                raise RunError("the agent gave an action other than CartPole's 0 and 1")
+            x, speed, angle, spin = states[i, 0], states[i, 1], states[i, 2], states[i, 3]
+            sin, cos, moment = math.sin(angle), math.cos(angle), POLE_MASS * HALF_LENGTH
+            drive = ((PUSH if actions[i] else -PUSH) + moment * spin**2 * sin) / WHOLE_MASS
+            turning = (GRAVITY * sin - cos * drive) / (
+                HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / WHOLE_MASS)
+            )
+            pulling = drive - moment * turning * cos / WHOLE_MASS
+            states[i, 0], states[i, 1] = x + SECONDS * speed, speed + SECONDS * pulling
+            states[i, 2], states[i, 3] = angle + SECONDS * spin, spin + SECONDS * turning
+            fallen[i] = abs(states[i, 0]) > FURTHEST or abs(states[i, 2]) > STEEPEST
+            rewards[i] += 1
+
+    @method
+    def observe(self, chosen: Flags, obs: Matrix) -> None:
+        for i in range(len(chosen)):
+            for j in range(4 * chosen[i]):
+                obs[i, j] = self.states[i, j]
+
+    def simulator(self) -> Simulator:
+        kernels = {"start": self.start, "move": self.push, "observe": self.observe}
+        return Simulator.of(self.states, lengths=self.lengths, limit=self.limit, **kernels)
+
     def reset(self, seeds: Sequence[int]) -> Array:
         self.streams[:], self.lengths[:] = make_streams(seeds), 0
-        _begin(self.states, self.streams, np.ones(self.count, np.bool_))
+        self.start(np.ones(self.count, np.bool_))
         return self.states.astype(np.float32)
 
     def step(self, actions: Array, active: Array) -> Step:
         fallen, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
-        _push(self.states, actions, active, fallen)
+        self.push(active, actions, reward := np.zeros(self.count), fallen)
         ended = apply_time_limit(self.lengths, active, fallen, truncated, self.limit)
-        reward = active.astype(np.float64)
         return Step(self.states.astype(np.float32), reward, fallen, truncated, ended, active)
 
     def restart(self, step: Step) -> Array:
-        _begin(self.states, self.streams, step.ended)
+        self.start(step.ended)
         return self.states.astype(np.float32)

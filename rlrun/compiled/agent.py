@@ -1,0 +1,164 @@
+"""What the compiled forms of agents and policies share.
+
+Kernels take observations and actions as rows of float32. An observation that is plain, being numbers alone
+with no mask, goes to them as it is, so that acting is one call and learning another. Any other goes through
+the definition's own `act` and `observe`, and only the update is a kernel.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from rlrun.agents.base import Setup
+from rlrun.agents.deep import DeepAgent, DeepPolicy, DeepSettings
+from rlrun.agents.schedules import Clock, Schedules, value_of
+from rlrun.compiled.totals import Metric, Totals
+from rlrun.envs.base import Step
+from rlrun.envs.layout import Layout
+from rlrun.jit import Array, kernel, lean_kernel
+from rlrun.networks.normaliser import Normaliser, absorb, standardise
+from rlrun.streams import Noise
+from rlrun.structs import Doubles, Flags, Masks, Matrix, Struct, method
+
+f32 = np.float32
+
+
+class Outcome(NamedTuple):
+    """A `Step`, as kernels take it."""
+
+    obs: Matrix
+    reward: Doubles
+    terminated: Flags
+    truncated: Flags
+    ended: Flags
+    valid: Flags
+
+
+def is_plain(layout: Layout) -> bool:
+    return layout.dtype == f32 and not layout.mask and layout.divisors() is None
+
+
+def as_rows(values: Array) -> Matrix:
+    return np.ascontiguousarray(values, f32).reshape(len(values), -1)
+
+
+def outcome_of(step: Step) -> Outcome:
+    return Outcome(as_rows(step.obs), np.ascontiguousarray(step.reward, np.float64), *step[2:6])
+
+
+def masks_of(obs: Array, layout: Layout) -> Masks:
+    """With no columns where every action is allowed."""
+    masks = layout.masks(obs)
+    return np.ones((len(obs), 0), np.bool_) if masks is None else np.ascontiguousarray(masks)
+
+
+@kernel
+def no_masks(rows: Matrix) -> Masks:
+    return np.empty((len(rows), 0), np.bool_)
+
+
+@kernel
+def normalised(normaliser: Normaliser | None, rows: Matrix) -> Matrix:
+    if normaliser is None:
+        return rows
+    scaled = np.empty(rows.shape, f32)
+    standardise(normaliser, rows, scaled)
+    return scaled
+
+
+class CompiledPolicy(Struct, DeepPolicy):
+    obs_normaliser: Normaliser | None  # type: ignore[assignment]
+
+    def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
+        """`act`, as a method that kernels can call on plain observations."""
+        raise NotImplementedError
+
+
+class Scaling(Struct):
+    """The compiled form of `Normalisers`."""
+
+    obs: Normaliser | None
+    reward: Normaliser | None
+    returns: Doubles
+    gamma: float
+    reward_clip: float
+
+    def __init__(self, agent: DeepAgent) -> None:
+        own, s = agent.normalisers, agent.settings
+        super().__init__(obs=own.obs, reward=own.reward, returns=own.returns)
+        self.gamma, self.reward_clip = s.gamma, s.reward_clip or np.inf
+
+    @method
+    def update(self, obs: Matrix, step: Outcome) -> Doubles:
+        """Returns the step's rewards, clipped."""
+        reward, returns = np.empty(len(obs)), self.returns
+        for i in range(len(obs)):
+            reward[i] = min(max(step.reward[i], -self.reward_clip), self.reward_clip)
+        if self.obs is not None:
+            absorb(self.obs, obs, step.valid)
+        if self.reward is not None:
+            for i in range(len(obs)):
+                returns[i] = self.gamma * returns[i] + reward[i]
+            absorb(self.reward, returns.reshape(len(obs), 1), step.valid)
+            for i in range(len(obs)):
+                returns[i] = 0 if step.ended[i] else returns[i]
+        return reward
+
+
+class CompiledAgent(Struct, DeepAgent):
+    settings: DeepSettings
+    schedule: Schedules
+    clock: Clock
+    totals: Totals
+    scratch: ClassVar[tuple[str, ...]] = ("schedule", "totals", "act_on_rows", "learn_from_rows")
+
+    def __init__(self, setup: Setup[Any], clock: Clock) -> None:
+        self.schedule, self.totals = setup.schedule, Totals()
+        # `act` and `observe` as kernels, where the observations and the settings allow that.
+        self.act_on_rows: Callable[[Matrix], Matrix] | None = None
+        self.learn_from_rows: Callable[[Matrix, Matrix, Outcome], None] | None = None
+        super().__init__(setup, clock)
+
+    def act(self, obs: Array) -> Array:
+        if self.act_on_rows is None:
+            return super().act(obs)
+        actions = self.act_on_rows(as_rows(obs))
+        return actions[:, 0].astype(np.int64) if self.setup.discrete else actions
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        if self.learn_from_rows is None:
+            super().observe(obs, actions, step)
+        else:
+            self.learn_from_rows(as_rows(obs), as_rows(actions), outcome_of(step))
+
+    def record(self, **metrics: Any) -> None:
+        for name in metrics.keys() & Metric.__members__:
+            self.totals.add(Metric[name].value, float(metrics.pop(name)))
+        super().record(**metrics)
+
+    def metrics(self) -> dict[str, float]:
+        self._totals |= self.totals.by_name()
+        self.totals.take_from({})
+        return super().metrics()
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"metrics": self._totals | self.totals.by_name()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._totals = dict(self._totals)
+        self.totals.take_from(self._totals)
+
+
+@lean_kernel
+def lr_of(agent: CompiledAgent) -> float:
+    return agent.settings.lr * value_of(agent.schedule.lr, agent.clock)
+
+
+@lean_kernel
+def copy_into(target: Array, source: Array) -> None:
+    """Both are contiguous, and of one size. `target[:] = source` takes seconds to compile."""
+    flat_target, flat_source = target.reshape(target.size), source.reshape(source.size)
+    for i in range(len(flat_target)):
+        flat_target[i] = flat_source[i]

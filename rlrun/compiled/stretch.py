@@ -1,0 +1,152 @@
+"""Many steps of compiled environments in one call: a stretch of training, or of an evaluation.
+
+These loops call the very kernels that Python calls step by step, so where they stop changes no bit.
+"""
+
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+from numba import types
+
+from rlrun.agents.base import Agent, Policy
+from rlrun.agents.schedules import Clock
+from rlrun.compiled.agent import CompiledAgent, CompiledPolicy, Outcome, copy_into, is_plain
+from rlrun.envs.base import Envs, Simulator, count_steps
+from rlrun.envs.statistics import Episode, EpisodeStatistics, add_rewards
+from rlrun.jit import Array, kernel
+from rlrun.streams import Noise
+from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
+
+LONGEST = 0.05  # seconds in one call, since Python hears of Ctrl-C only between calls
+Episodes = list[tuple[int, Episode]]  # each with the step that it ended at
+
+
+@kernel
+def _flags(count: int, value: bool) -> Flags:
+    flags = np.empty(count, np.bool_)
+    for i in range(count):
+        flags[i] = value
+    return flags
+
+
+class Play(Struct):
+    """Steps environments, and keeps the episodes that end until Python takes them."""
+
+    games: Simulator
+    now: Callable[[], float]
+    returns: Doubles  # these two are of the running episodes
+    lengths: Indices
+    count: int  # of the ended ones
+    ended: Annotated[Array, types.float64[:, ::1]]  # the step, the environment, return, length and truncation
+    last_states: Annotated[Array, types.uint8[:, ::1]]
+
+    def __init__(self, envs: Envs, games: Simulator, statistics: EpisodeStatistics) -> None:
+        self.envs, self.games, self.now = envs, games, time.perf_counter
+        self.returns, self.lengths = statistics.returns, statistics.lengths
+        self.ended = np.zeros((envs.count + 256, 5))
+        self.last_states = np.zeros((len(self.ended), games.states.shape[1]), np.uint8)
+
+    @method
+    def step(self, active: Flags, actions: Indices, obs: Matrix, steps: int) -> Outcome:
+        """Writes into `obs`. `steps` is what the clock will read."""
+        games, n = self.games, len(active)
+        reward, terminated, truncated, ended = (
+            np.zeros(n),
+            _flags(n, False),
+            _flags(n, False),
+            _flags(n, False),
+        )
+        games.move(active, actions, reward, terminated)
+        games.observe(active, obs)
+        count_steps(games.lengths, active, terminated, truncated, games.limit, ended)
+        for i in range(n if add_rewards(self.returns, self.lengths, reward, active, ended)[1] else 0):
+            if ended[i]:
+                row = self.ended[self.count]
+                row[0], row[1], row[2], row[3], row[4] = (
+                    steps,
+                    i,
+                    self.returns[i],
+                    self.lengths[i],
+                    truncated[i],
+                )
+                copy_into(self.last_states[self.count], games.states[i])
+                self.returns[i] = self.lengths[i] = 0
+                self.count += 1
+        return Outcome(obs, reward, terminated, truncated, ended, active)
+
+    def take_episodes(self) -> Episodes:
+        count, self.count = self.count, 0
+        rows = zip(self.ended[:count].tolist(), self.envs.metrics_of(self.last_states[:count]), strict=True)
+        return [
+            (int(step), Episode(int(env), episode_return, int(length), bool(truncated), metrics))
+            for (step, env, episode_return, length, truncated), metrics in rows
+        ]
+
+
+class Training(Struct):
+    play: Play
+    clock: Clock
+    act: Callable[[Matrix], Matrix]
+    learn: Callable[[Matrix, Matrix, Outcome], None]
+
+    @method
+    def run(self, obs: Matrix, until: int, to_first_end: bool) -> tuple[float, float]:
+        """Goes on from `obs`, and leaves the latest in it. Returns the seconds of acting and of learning."""
+        play, clock, n = self.play, self.clock, len(obs)
+        everyone, choices, next_obs = _flags(n, True), np.empty(n, np.int64), np.empty(obs.shape, np.float32)
+        acting, learning, began = 0.0, 0.0, play.now()
+        time, room = began, 0 if to_first_end else len(play.ended) - n
+        while clock.steps < until and time < began + LONGEST and play.count <= room:
+            actions = self.act(obs)
+            acting += play.now() - time
+
+            copy_into(choices, actions)
+            before, step = play.count, play.step(everyone, choices, next_obs, clock.steps + n)
+            clock.steps += n
+            clock.episodes += play.count - before
+
+            learning -= play.now()
+            self.learn(obs, actions, step)
+            time = play.now()
+            learning += time
+
+            copy_into(obs, next_obs)
+            if play.count > before:
+                play.games.start(step.ended)
+                play.games.observe(step.ended, obs)
+                time = play.now()
+        return acting, learning
+
+
+class Evaluation(Struct):
+    play: Play
+    choose: Callable[[Matrix, Noise, bool], Matrix]
+
+    @method
+    def run(self, obs: Matrix, active: Flags, noise: Noise, deterministic: bool) -> None:
+        """Plays until an episode ends. Only the `noise.rows`, those still `active`, cost anything."""
+        play, rows, choices = self.play, noise.rows, np.empty(len(obs), np.int64)
+        seen, began = np.empty((len(rows), obs.shape[1]), np.float32), play.now()
+        while play.count == 0 and play.now() < began + LONGEST:
+            for i in range(len(rows) if len(rows) < len(obs) else 0):
+                copy_into(seen[i], obs[rows[i]])
+            actions = self.choose(seen if len(rows) < len(obs) else obs, noise, deterministic)
+            for i in range(len(rows)):
+                choices[rows[i]] = actions[i, 0]
+            play.step(active, choices, obs, 0)
+
+
+def compiled_training(agent: Agent, envs: Envs, statistics: EpisodeStatistics) -> Training | None:
+    """None unless the agent and the environments are both kernels."""
+    if not (isinstance(agent, CompiledAgent) and agent.act_on_rows and (games := envs.simulator())):
+        return None
+    play = Play(envs, games, statistics)
+    return Training(play=play, clock=agent.clock, act=agent.act_on_rows, learn=agent.learn_from_rows)
+
+
+def compiled_evaluation(policy: Policy, envs: Envs, statistics: EpisodeStatistics) -> Evaluation | None:
+    if not (isinstance(policy, CompiledPolicy) and is_plain(envs.layout) and (games := envs.simulator())):
+        return None
+    return Evaluation(play=Play(envs, games, statistics), choose=policy.choose)
