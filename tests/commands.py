@@ -13,6 +13,9 @@ from pathlib import Path
 
 import psutil
 
+from rlrun.tracking import uploads
+from rlrun.tracking.uploader import PATIENCE
+
 RLRUN = [sys.executable, "-m", "rlrun"]
 ROOT = Path(__file__).parents[1]
 TINY = ["train.steps=3200", "eval.episodes=3", "env.max_episode_steps=100", "tracking.video_frames=0"]
@@ -31,10 +34,10 @@ def spawn(*words, cwd, **options):
     )
 
 
-def finish(process, status=0):
+def finish(process, status=0, patience=900):
     """Returns (stdout, stderr)."""
     try:
-        out, err = process.communicate(timeout=900)
+        out, err = process.communicate(timeout=patience)
     finally:
         process.kill()
     assert process.returncode == status, err
@@ -68,6 +71,32 @@ def all_gone(processes):
             return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
     return not any(map(alive, processes))
+
+
+def uploaders(command):
+    """Those that a spawned command has started, at any depth."""
+    found = []
+    for process in psutil.Process(command.pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [process] * (uploads.__name__ in process.cmdline())
+    return found
+
+
+@contextlib.contextmanager
+def stalled_uploader(command):
+    """Holds the command's uploader still, as a busy machine or a slow MLflow would."""
+    (uploader,) = wait_until(lambda: uploaders(command), pause=0.01)
+    uploader.suspend()
+    try:
+        yield
+    finally:
+        uploader.resume()
+    wait_until(lambda: all_gone([uploader]))
+
+
+def finish_without_uploader(process, status):
+    """A command that waited for a stalled uploader would give up only later than this does."""
+    return finish(process, status, patience=PATIENCE / 2)
 
 
 def client(outputs):

@@ -4,10 +4,30 @@ import os
 import pytest
 
 from rlrun.cli.main import main
+from rlrun.config.library import Library
+from rlrun.garbage import collect_less
 from rlrun.tracking.store import MLFLOW_DEFAULTS
 
 os.environ.update(MLFLOW_DEFAULTS)  # the tests' own MLflow clients and servers send nothing out either
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+collect_less()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def built_in_files_are_composed_once():
+    """Hydra takes 0.15 s over each choice of files, and the tests make the same few again and again."""
+    compose_files, composed = Library._compose_files, {}
+
+    def remembering(library, overrides):
+        if library.folders or any("searchpath" in line for line in overrides):
+            return compose_files(library, overrides)
+        if (key := (library.config_name, overrides)) not in composed:
+            composed[key] = compose_files(library, overrides)
+        return composed[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Library, "_compose_files", remembering)
+        yield
 
 
 @pytest.fixture

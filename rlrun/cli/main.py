@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Sequence
 
 from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, suggest
+from rlrun.garbage import collect_less
 
 COMMANDS = ("train", "eval", "resume", "play", "report", "export", "ui", "sync", "list")
 
@@ -43,6 +44,8 @@ With --json, stdout is one JSON object. `rlrun COMMAND --help` says more."""
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if argv is None:  # the process is the command, and not some program that calls this
+        collect_less()
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (UserError, RunError) as error:

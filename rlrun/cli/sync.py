@@ -25,10 +25,10 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
+    from rlrun.tracking import uploader
     from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
     from rlrun.tracking.progress import for_stderr
     from rlrun.tracking.store import chosen_uri
-    from rlrun.tracking.uploader import uploader
 
     names, overrides = runs_and_overrides(args.words)
     settings, progress = only_keys(overrides, ["output_dir", "tracking.uri"]), for_stderr()
@@ -42,7 +42,7 @@ def run(args: Namespace) -> Outcome:
             folder.update_info(tracking_uri=chosen_uri(settings["tracking.uri"], folder.outputs))
     with progress.doing("logging"):
         for folder in folders:
-            uploader().sync(folder, progress.warn)
+            uploader.sync(folder, progress.warn)
     runs = [
         {"run_id": folder.run_id, "run_dir": str(folder.path), "delivered": not folder.unsynced.exists()}
         for folder in folders

@@ -1,8 +1,6 @@
 """Keeps the workers busy with a plan's jobs, and notes how each ends."""
 
-import functools
 import math
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +16,10 @@ from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.launchers import Launch, run_here
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.workers import Workers
+from rlrun.tracking import uploader
 from rlrun.tracking.folder import RunFolder, write_json
-from rlrun.tracking.uploader import Uploader
 from rlrun.training.migrations import AS_FORMAT_1
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 
 
 class Dispatcher:
@@ -38,8 +36,6 @@ class Dispatcher:
         self.display, self.configs = display, configs
         self.unsaved = False
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
-        # A job that was killed cannot tell MLflow that it failed, so the sweep does, in the background.
-        self.notices, self.uploader = ThreadPoolExecutor(1), functools.cache(Uploader)
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
             launch = Launch(plan.space.launcher, plan.config_dirs)
@@ -49,11 +45,14 @@ class Dispatcher:
             self.workers, self.batch_size = Workers(folder.path, run_here, count), 1
 
     def run(self, stop: StopRequest) -> None:
+        for job in self.plan.jobs:  # what MLflow missed of the jobs that a resume skips
+            if not job.open and (run := JobSpec(self.folder.path, job.number).run).unsynced.exists():
+                uploader.finish(run, self.display.warn)
         try:
             with heartbeat.beating(self.folder.path) as pulse, self.display.showing():
-                while self._hand_out():
+                while self._hand_out(stop):
                     self.display.refresh()
-                    done = self.workers.wait(0.5)
+                    done = self.workers.wait(0.25)
                     stop.check()
                     pulse.touch()
                     self._read_outcomes()
@@ -61,23 +60,26 @@ class Dispatcher:
                         self._account_for(batch, reason)
         finally:
             self.workers.close()
-            self.notices.shutdown()
+            for job in self.plan.jobs:
+                if job.status == "running":
+                    uploader.finish(JobSpec(self.folder.path, job.number).run, self.display.warn)
             self._save()
 
-    def _hand_out(self) -> bool:
+    def _hand_out(self, stop: StopRequest) -> bool:
         """Returns whether any job is running."""
-        while len(self.workers.busy) < self.workers.count and (batch := self._next_batch()):
+        while len(self.workers.busy) < self.workers.count and (batch := self._next_batch(stop)):
             self._save()  # a search's new trial is on disk before its run is
             self.workers.give(batch)
         if self.unsaved:
             self._save()
         return bool(self.workers.busy)
 
-    def _next_batch(self) -> list[JobSpec]:
+    def _next_batch(self, stop: StopRequest) -> list[JobSpec]:
         if self.suspects:
             return [self._issue(self.plan.jobs[self.suspects.pop()])]
         batch: list[JobSpec] = []
         while len(batch) < self.batch_size and (job := self.plan.next_job()):
+            stop.check()  # composing a launcher's thousand jobs takes a while
             try:
                 batch.append(self._issue(job))
             except UserError as error:  # values that are each fine, but not together
@@ -93,6 +95,7 @@ class Dispatcher:
         spec.orders.parent.mkdir(exist_ok=True)
         write_json(spec.orders, orders | {"cwd": str(Path.cwd())})
         job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
+        uploader.follow(spec.run, self.display.warn)
         return spec
 
     def _composed(self, overrides: list[str]) -> dict[str, Any]:
@@ -171,8 +174,8 @@ class Dispatcher:
         self.plan.ended(job)
         run = JobSpec(self.folder.path, job.number).run
         if status == "failed" and run.exists and run.info()["status"] in ("running", "killed"):
-            run.update_info(status="failed", error=error)
-            self.notices.submit(lambda: self.uploader().sync(run, self.display.warn))
+            run.update_info(status="failed", error=error)  # a job that was killed could not say so
+        uploader.finish(run, self.display.warn)
         self.display.ended(job)
 
     def _save(self) -> None:

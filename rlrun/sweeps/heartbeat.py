@@ -8,7 +8,6 @@ import contextlib
 import functools
 import json
 import os
-import signal
 import socket
 import threading
 import time
@@ -18,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from rlrun.tracking.folder import write_json
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 
 NAME = ".heartbeat"
 SILENCE = 180  # seconds without a beat that mean the end, on another machine. Shared disks can lag a minute.
@@ -49,7 +48,7 @@ class Watch:
         """Lets the running job save, and ends this process."""
         with self.leaving:
             try:
-                self.stop.signal = signal.SIGTERM
+                self.stop.request()
                 self.busy.acquire(timeout=GRACE)
                 self.before_leaving()
             finally:
@@ -74,7 +73,7 @@ class Watch:
 
     def _watch(self) -> None:
         while self.sweep_is_alive():
-            time.sleep(0.25)
+            time.sleep(0.1)
         self.leave()
 
 

@@ -15,9 +15,10 @@ from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
-from rlrun.training.process import StopRequest, Supervisor
+from rlrun.training.process import Supervisor
 from rlrun.training.resume import at_home, resume
 from rlrun.training.run import start
+from rlrun.training.stop import StopRequest
 
 
 def merit_curve(folder: RunFolder, key: str, sign: int, budget: int) -> list[list[float]]:
@@ -46,7 +47,11 @@ def run_job(spec: JobSpec) -> None:
         spec.begun.touch()
         status, reason = "finished", None
         try:
-            with saving_before_requeue(stop), contextlib.redirect_stdout(sys.stderr):
+            with (
+                saving_before_requeue(stop),
+                stop.listening(at_once=True),
+                contextlib.redirect_stdout(sys.stderr),
+            ):
                 _train(spec, progress, stop)
         except Pruned:
             status = "pruned"
@@ -69,7 +74,7 @@ def _train(spec: JobSpec, progress: Progress, stop: StopRequest) -> None:
             if pruning.is_hopeless(curve, steps / budget, bar):
                 raise Pruned
 
-    supervisor = Supervisor(progress, stop, prune)
+    supervisor = Supervisor(progress, stop, prune, uploads=True)
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
     if not folder.exists:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import Interrupted
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
 
+import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,10 @@ from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan, load_plan
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import Space, read_space, refuse_many_workers
+from rlrun.tracking import uploader
 from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
-from rlrun.tracking.uploader import uploader
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 from rlrun.training.trust import outside_code, refuse_outside_code
 
 Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
@@ -153,21 +154,31 @@ def _carry_out(
     display.note(
         f"{folder.info()['name']}: {counted(count, 'setting')} on {counted(len(plan.seeds), 'seed')}"
     )
-    with stop.listening(), uploader().syncing(folder, display.warn):
-        try:
+    try:
+        with stop.listening(), uploader.syncing(folder, display.warn, stop.is_made), _noting_failure(folder):
             dispatcher.run(stop)
-            result = _conclude(folder, plan, library, display, report)
-        except KeyboardInterrupt:
-            folder.update_info(status="killed")
-            allow = " --allow-import" * folder.info()["imports"]
-            display.note(f"Stopped. To go on:\n  rlrun resume {shown(folder.path)}{allow}")
-            raise
-        except Exception as error:
-            folder.update_info(status="failed", error=str(error))
-            raise
-        failed = any(job.status == "failed" for job in plan.jobs)
-        folder.update_info(status="failed" if failed else "finished", result=result)
+            with stop.listening(at_once=True):
+                result = _conclude(folder, plan, library, display, report)
+            failed = any(job.status == "failed" for job in plan.jobs)
+            folder.update_info(status="failed" if failed else "finished", result=result)
+        stop.check()
+    except KeyboardInterrupt:
+        allow = " --allow-import" * folder.info()["imports"]
+        display.note(f"Stopped. To go on:\n  rlrun resume {shown(folder.path)}{allow}")
+        raise
     return results.with_runs(result, folder, plan)
+
+
+@contextlib.contextmanager
+def _noting_failure(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        folder.update_info(status="killed")
+        raise
+    except Exception as error:
+        folder.update_info(status="failed", error=str(error))
+        raise
 
 
 def _conclude(

@@ -4,21 +4,25 @@ import contextlib
 import multiprocessing
 import multiprocessing.connection
 import os
+import pickle
 import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rlrun.errors import Interrupted
+from rlrun.garbage import collect_less
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.job_spec import JobSpec
 
 Task = Callable[[list[JobSpec]], None]  # runs these jobs
 
 
-def _serve(connection: Any, sweep: Path, task: Task) -> None:
+def _serve(connection: Any, sweep: Path, pickled_task: bytes) -> None:
     os.dup2(2, 1)  # stdout is the sweep's
+    collect_less()
     watcher = heartbeat.watch(sweep)
+    task: Task = pickle.loads(pickled_task)  # only now, so that a stop need not wait for its imports
     with contextlib.suppress(EOFError, OSError, KeyboardInterrupt):
         while specs := connection.recv():
             try:
@@ -35,7 +39,7 @@ class Worker:
     def __init__(self, sweep: Path, task: Task) -> None:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, sweep, task))
+        self.process = context.Process(target=_serve, args=(theirs, sweep, pickle.dumps(task)))
         self.specs: list[JobSpec] = []
         # The worker inherits this, so that Ctrl-C cannot spoil its start.
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)

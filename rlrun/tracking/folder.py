@@ -178,13 +178,12 @@ class RunFolder:
 
     def rewind(self, sizes: dict[str, int] | None) -> None:
         """Drops the rows written after `table_sizes` gave these, or else all rows."""
-        with self.sync_lock:
-            for name, columns in TABLES.items():
-                if not (self.path / name).exists():
-                    self.append(name, [columns])
-                size = sizes[name] if sizes else len(",".join(columns)) + 1
-                os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
-            self._clear_partial_files()
+        for name, columns in TABLES.items():
+            if not (self.path / name).exists():
+                self.append(name, [columns])
+            size = sizes[name] if sizes else len(",".join(columns)) + 1
+            os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
+        self._clear_partial_files()
 
     def _clear_partial_files(self) -> None:
         """Removes what a save that was killed has left. safetensors has temporary files of its own."""

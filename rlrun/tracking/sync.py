@@ -14,6 +14,7 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from rlrun.config.overrides import flattened
+from rlrun.tracking.blank import create_store
 from rlrun.tracking.folder import RunFolder, write_json
 from rlrun.tracking.store import BESIDE_THE_STORE, follow_move, is_server, store_uri, without_password
 
@@ -26,7 +27,9 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
         digest = hashlib.sha256(f"{Path.home()}{uri}".encode()).hexdigest()[:16]
         lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
     with FileLock(lock):
-        client, is_own = MlflowClient(uri), uri == store_uri(None, outputs)
+        if is_own := uri == store_uri(None, outputs):
+            create_store(outputs / "mlflow.db")
+        client = MlflowClient(uri)
         if is_own:
             follow_move(outputs)
         for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
@@ -63,13 +66,8 @@ class Sync:
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
         self._describe(info, config, run.data.params)
-        histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
-        self.sent_points = {
-            (point.key, point.step): point.value for history in histories for point in history
-        }
+        self._recall_points(run)
         self.sent_files: dict[Path, int] = {}
-        self.read_to = 0
-        self.keys: dict[str, str] = {}  # ours, each with MLflow's
 
     def send_news(self) -> None:
         """Sends what is new of the curves, the config, and the best and last checkpoints."""
@@ -128,11 +126,27 @@ class Sync:
         new_params = [Param(key, value) for key, value in params.items() if key not in logged]
         self.client.log_batch(self.run_id, params=new_params, tags=[RunTag(*tag) for tag in tags.items()])
 
-    def _send_metrics(self) -> None:
+    def _recall_points(self, run: Any) -> None:
+        """Asks MLflow which points it has, and goes back to the start of the table."""
+        histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
+        self.sent_points = {
+            (point.key, point.step): point.value for history in histories for point in history
+        }
+        self.read_to, self.last_row = 0, b""
+        self.keys: dict[str, str] = {}  # ours, each with MLflow's
+
+    def _new_rows(self) -> bytes:
         with (self.folder.path / "metrics.csv").open("rb") as file:
-            file.seek(self.read_to)
+            file.seek(self.read_to - len(self.last_row))
             text = file.read()
-        text = text[: text.rfind(b"\n") + 1]  # the last line may still be being written
+        if not text.startswith(self.last_row):  # a resume has cut the table back; each row holds its time
+            self._recall_points(self.client.get_run(self.run_id))
+            return self._new_rows()
+        return text[len(self.last_row) : text.rfind(b"\n") + 1]  # the last line may still be being written
+
+    def _send_metrics(self) -> None:
+        if not (text := self._new_rows()):
+            return
         points = {}
         for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
             sent = self.sent_points.get(point := (self._key_for(key), int(step)))
@@ -141,7 +155,7 @@ class Sync:
                 points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
         if points:
             self.client.log_batch(self.run_id, metrics=list(points.values()))
-        self.read_to += len(text)
+        self.read_to, self.last_row = self.read_to + len(text), text.splitlines(keepends=True)[-1]
 
     def _key_for(self, key: str) -> str:
         """Two names that MLflow would take for one get a number. The file's order says which is first."""

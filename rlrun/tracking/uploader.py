@@ -1,44 +1,35 @@
-"""The uploader: a second process that syncs run folders to MLflow while training goes on.
+"""Has run folders copied to MLflow by a second process, the uploader, while training goes on.
 
-Training so never imports MLflow, waits for it or fails with it. The uploader outlives a run that is killed
-outright for just long enough to mark it KILLED.
-
-It reads lines of JSON: a folder's path starts its sync, and null ends it. It answers with a line for each
-warning, and null when all is uploaded.
+Training so never imports MLflow, waits for it or fails with it. One uploader serves all the runs of a Python
+process, and all the jobs of a sweep. It outlives a command that is stopped or killed until its work is done.
 """
 
 import atexit
 import contextlib
 import functools
-import gc
 import json
-import os
-import queue
-import re
-import signal
-import ssl
 import subprocess
 import sys
 import threading
-import urllib.error
-import urllib.request
+import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
+from rlrun.tracking import uploads
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.store import mlflow_environment, without_password
+from rlrun.tracking.store import mlflow_environment
 
-SECONDS_BETWEEN_SYNCS = 2
-PATIENCE = 300  # seconds that a finished run waits for its last sync
-NOTHING_LOST = "The run's folder keeps everything, and `rlrun sync` delivers what MLflow lacks."
+PATIENCE = 300  # seconds that a finished command waits for each last sync
+PATIENCE_WHEN_STOPPED = 0.5  # enough for an uploader that is up to date
+
+Warn = Callable[[str], None]
 
 
 class Uploader:
-    """The training process's end. One uploader serves all of its runs, one after another."""
+    """The command's end of the pipes to `uploads.serve`."""
 
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", uploads.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -46,122 +37,92 @@ class Uploader:
             env=mlflow_environment() | {"OMP_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the run, not for its uploader
         )
-        atexit.register(self._dismiss)
+        self.unfinished: dict[str, Warn] = {}  # by the folder's path
+        self.changed, self.gone = threading.Condition(), False
+        threading.Thread(target=self._listen, daemon=True).start()
+        atexit.register(self.dismiss)
 
-    @contextlib.contextmanager
-    def syncing(self, folder: RunFolder, warn: Callable[[str], None]) -> Iterator[None]:
-        with contextlib.suppress(OSError):
-            folder.unsynced.touch()
-        listener = threading.Thread(target=self._listen, args=[warn], daemon=True)
-        listener.start()
-        self._tell(str(folder.path))
-        try:
-            yield
-        finally:
-            self._tell(None)
-            try:
-                listener.join(PATIENCE)
-            finally:
-                if listener.is_alive():  # it goes on alone, and a later run gets another
-                    _running.cache_clear()
-                    atexit.unregister(self._dismiss)
+    def order(self, verb: uploads.Verb, folder: RunFolder, warn: Warn) -> None:
+        self.unfinished[str(folder.path)] = warn
+        with contextlib.suppress(OSError, ValueError):  # it has died, or has been dismissed
+            print(json.dumps([verb, str(folder.path)]), file=self.process.stdin, flush=True)
 
-    def sync(self, folder: RunFolder, warn: Callable[[str], None]) -> None:
-        """Whatever MLflow lacks of a run that has ended."""
-        folder.unsynced.touch()  # a folder that cannot say so cannot be locked either
-        with self.syncing(folder, warn):
-            pass
+    def wait_for(self, folder: RunFolder, is_stopped: Callable[[], bool]) -> bool:
+        """Returns whether the folder's last sync is over."""
+        began = heard_at = time.monotonic()
+        with self.changed:
+            while str(folder.path) in self.unfinished and not self.gone:
+                if self.changed.wait(0.05):  # another's has ended, so the queue moves
+                    heard_at = time.monotonic()
+                now = time.monotonic()
+                if now - heard_at > PATIENCE or (is_stopped() and now - began > PATIENCE_WHEN_STOPPED):
+                    return False
+        return True
 
-    def _listen(self, warn: Callable[[str], None]) -> None:
-        for line in self.process.stdout or ():
-            if (warning := json.loads(line)) is None:
-                return
-            warn(warning)
-        warn(f"Logging to MLflow has stopped. {NOTHING_LOST}")
-
-    def _tell(self, message: str | None) -> None:
-        with contextlib.suppress(OSError):
-            print(json.dumps(message), file=self.process.stdin, flush=True)
-
-    def _dismiss(self) -> None:
+    def dismiss(self) -> None:
+        """It goes on alone with what is unfinished, and a later run gets another."""
+        atexit.unregister(self.dismiss)
+        is_idle, self.unfinished, self.gone = not self.unfinished, {}, True
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            self.process.communicate(timeout=5)
+            if self.process.stdin:
+                self.process.stdin.close()
+            self.process.wait(1 if is_idle else 0)
+
+    def _listen(self) -> None:
+        for line in self.process.stdout or ():
+            path, warning = json.loads(line)
+            if warning is None:
+                with self.changed:
+                    self.unfinished.pop(path, None)
+                    self.changed.notify_all()
+            elif warn := self.unfinished.get(path):
+                warn(warning)
+        for warn in set(self.unfinished.values()):
+            warn(f"Logging to MLflow has stopped. {uploads.NOTHING_LOST}")
+        with self.changed:
+            self.gone = True
+            self.changed.notify_all()
 
 
-_running = functools.cache(Uploader)
+_latest = functools.cache(Uploader)
 
 
-def uploader() -> Uploader:
-    if _running().process.poll() is not None:
-        _running.cache_clear()
-    return _running()
+def _uploader() -> Uploader:
+    if _latest().gone:
+        _latest.cache_clear()
+    return _latest()
 
 
-def _knock(uri: str | None, seconds: float) -> None:
-    """Raises if a server does not answer. MLflow would take its imports and its retries to say so."""
-    if not (uri and uri.startswith(("http://", "https://"))):
-        return
+def follow(folder: RunFolder, warn: Warn) -> None:
+    """Starts to sync a run, which need not have begun yet."""
+    _uploader().order("follow", folder, warn)
+
+
+def finish(folder: RunFolder, warn: Warn) -> None:
+    """Asks for the last sync of a run that has ended. These are done in the order asked."""
+    _uploader().order("finish", folder, warn)
+
+
+@contextlib.contextmanager
+def syncing(folder: RunFolder, warn: Warn, is_stopped: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Follows a run, and at the end waits for its last sync. A command that is stopped does not wait."""
+    with contextlib.suppress(OSError):
+        folder.unsynced.touch()
+    follow(folder, warn)
     try:
-        urllib.request.urlopen(
-            re.sub(r"//[^/]*@", "//", uri).rstrip("/") + "/health", timeout=seconds
-        ).close()
-    except urllib.error.HTTPError:
-        pass  # an answer of any kind will do
-    except OSError as error:
-        # MLflow has settings of its own for certificates.
-        if not isinstance(reason := getattr(error, "reason", error), ssl.SSLError):
-            raise ConnectionError(f"{uri} does not answer: {reason}") from None
-
-
-def _sync(folder: RunFolder, orders: queue.Queue[str | None], warn: Callable[[str], None]) -> None:
-    """Syncs until the next order comes. A failure is reported once, and tried again."""
-    sync, warned, last_round = None, False, False
-    while True:
+        yield
+    finally:
+        uploader, is_over = _uploader(), False
         try:
-            if sync is None:
-                _knock(folder.info()["tracking_uri"], 10 if last_round else 3)
-                from rlrun.tracking.sync import Sync
-
-                sync = Sync(folder)
-            sync.finish() if last_round else sync.send_news()
-        except Exception as error:  # whatever goes wrong with tracking, the run goes on
-            sync, reason = None, without_password(" ".join(str(error).split()))[:200]
-            if not warned:
-                again = "" if last_round else "Training goes on, and logging is tried again. "
-                warn(f"Cannot log to MLflow ({reason}). {again}{NOTHING_LOST}")
-            warned = True
-        if last_round:
-            return
-        with contextlib.suppress(queue.Empty):
-            last_round = orders.get(timeout=SECONDS_BETWEEN_SYNCS) is None
+            uploader.order("finish", folder, warn)
+            is_over = uploader.wait_for(folder, is_stopped)
+        finally:
+            if not is_over:
+                uploader.dismiss()
 
 
-def _serve() -> None:
-    gc.set_threshold(50_000)  # at the default, a sixth of importing MLflow goes on looking for garbage
-    for name in {"SIGTERM", "SIGUSR2"} & set(dir(signal)):  # Slurm signals every process of a job
-        signal.signal(getattr(signal, name), signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # MLflow prints too
-    orders: queue.Queue[str | None] = queue.Queue()
-
-    def answer(message: str | None) -> None:
-        with contextlib.suppress(OSError):
-            print(json.dumps(message), file=answers, flush=True)
-
-    def take_orders() -> None:
-        for line in sys.stdin:
-            orders.put(json.loads(line))
-        orders.put(None)  # the training process has gone: end any sync,
-        orders.put(None)  # and then leave
-
-    threading.Thread(target=take_orders, daemon=True).start()
-    while path := orders.get():
-        folder = RunFolder(Path(path))
-        with folder.sync_lock:
-            _sync(folder, orders, answer)
-        answer(None)
-    os._exit(0)  # unloading MLflow would take another half second
-
-
-if __name__ == "__main__":
-    _serve()
+def sync(folder: RunFolder, warn: Warn) -> None:
+    """Whatever MLflow lacks of a run that has ended."""
+    folder.unsynced.touch()  # a folder that cannot say so cannot be locked either
+    with syncing(folder, warn):
+        pass

@@ -14,6 +14,8 @@ from rlrun.jit import Array
 from rlrun.tracking.folder import replacing
 
 SMALLEST_SIDE = 400  # a screen whose longer side is shorter is scaled up
+# A third of the work of "veryfast", and as sharp, for files of 1.5 times the size. Threads only add work.
+H264 = {"preset": "ultrafast", "threads": "1", "x264-params": "cabac=1:deblock=1:me=hex"}
 
 
 def enlarged(frame: Array) -> Array:
@@ -25,9 +27,10 @@ def enlarged(frame: Array) -> Array:
 
 
 def _for_mp4(frame: Array) -> av.VideoFrame:
-    to_even = [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)]  # as H.264 needs
-    even = np.pad(frame, to_even, mode="edge")
-    return av.VideoFrame.from_ndarray(even, format="rgb24")
+    height, width = frame.shape[:2]
+    if height % 2 or width % 2:  # H.264 needs even sides
+        frame = np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
+    return av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")
 
 
 def _for_gif(frame: Array) -> av.VideoFrame:
@@ -53,7 +56,7 @@ def write_video(path: Path, frames: Iterator[Array], fps: float) -> int:
         partial.open("wb") as file,
         av.open(file, "w", "gif" if gif else "mp4") as video,
     ):
-        stream = video.add_stream("gif" if gif else "libx264", rate, {} if gif else {"preset": "veryfast"})
+        stream = video.add_stream("gif" if gif else "libx264", rate, {} if gif else H264)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height, stream.pix_fmt = first.width, first.height, "pal8" if gif else "yuv420p"
         for count, image in enumerate(itertools.chain([first], images), 1):  # noqa: B007

@@ -37,7 +37,8 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
             loop.recorder.save(folder.path / "trajectories.npz", progress.warn)
     with progress.doing("drawing"):
         try:
-            _draw(trainer, training.best_policy, score)
+            with trainer.stop.listening(at_once=True):
+                _draw(trainer, training.best_policy, score)
         except Exception as error:  # images are not worth losing a run for
             progress.warn(f"The run's image or video could not be made: {error}")
     return {

@@ -1,11 +1,8 @@
-"""What a run shares with the rest of its process: signals, global random generators and threads."""
+"""What a run shares with the rest of its process: the compiler, global random generators and threads."""
 
 import contextlib
 import random
-import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,39 +10,26 @@ from typing import Any
 import numpy as np
 
 from rlrun.config.check import Config
-from rlrun.errors import Interrupted
+from rlrun.numba_internals import event
 from rlrun.streams import derive_seeds
 from rlrun.tracking.progress import Progress
+from rlrun.training.stop import StopRequest
 
 
-class StopRequest:
-    """Turns Ctrl-C and SIGTERM into a request, which the loop honours between steps, where it can save."""
+class _BetweenPasses(event.Listener):
+    def __init__(self, call: Callable[[], None]) -> None:
+        self.call = call
 
-    def __init__(self) -> None:
-        self.signal = 0
-        self.since = 0.0
+    def on_start(self, happening: event.Event) -> None:
+        self.call()
 
-    def check(self) -> None:
-        if self.signal:
-            raise Interrupted(self.signal)
+    def on_end(self, happening: event.Event) -> None:
+        pass
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
-        signals = (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        )
-        before = {number: signal.signal(number, self.receive) for number in signals}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
 
-    def receive(self, number: int, frame: Any) -> None:
-        if not self.signal:
-            self.signal, self.since = number, time.monotonic()
-        elif time.monotonic() - self.since > 1:  # a user who insists, and not a shell passing the signal on
-            raise KeyboardInterrupt
+def while_compiling(call: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+    """Calls this before each pass of Numba's compiler, where it is safe to raise."""
+    return event.install_listener("numba:run_pass", _BetweenPasses(call))
 
 
 @dataclass(frozen=True)
@@ -55,6 +39,7 @@ class Supervisor:
     progress: Progress
     stop: StopRequest = field(default_factory=StopRequest)
     after_evaluation: Callable[[int], None] = lambda steps: None  # may raise Pruned
+    uploads: bool = False  # whether it has the run synced to MLflow, as a sweep does
 
 
 class GlobalRandom:

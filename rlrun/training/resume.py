@@ -8,9 +8,9 @@ from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
+from rlrun.tracking import uploader
 from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.store import chosen_uri, without_password
-from rlrun.tracking.uploader import uploader
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.opponents import with_opponents
@@ -57,7 +57,8 @@ def resume(
         _refuse_fixed({key: value for key, value in changes.items() if key not in named}, before)
         if info["status"] == "finished" and not changes:
             progress.note("This run has finished. To train it further, add a larger train.steps.")
-            uploader().sync(folder, progress.warn)
+            if not supervisor.uploads:
+                uploader.sync(folder, progress.warn)
             return with_places(info["result"], folder)
 
         if not allow_import:

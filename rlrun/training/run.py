@@ -12,18 +12,19 @@ import psutil
 from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed
 from rlrun.errors import Pruned, RunError, UserError, disk_trouble
+from rlrun.tracking import uploader
 from rlrun.tracking.find import find_checkpoint, find_folder
 from rlrun.tracking.folder import RunFolder, new_path, shown
-from rlrun.tracking.uploader import uploader
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
 from rlrun.training.opponents import with_opponents
-from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch
+from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch, while_compiling
 from rlrun.training.trainer import Trainer
 
 USE_LESS = "Lower agent.replay.capacity or env.num_envs."
+CHEAP_TO_REDO = 5  # seconds of training that a stop gives up, rather than wait for the compiler
 
 
 def start(config: Config, supervisor: Supervisor, path: Path | None = None, **info: Any) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def start(config: Config, supervisor: Supervisor, path: Path | None = None, **in
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
     with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
-        with folder.creating(config.values, **info):
+        with supervisor.stop.listening(), folder.creating(config.values, **info):
             for note in describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)
             for warning in config.env.warnings():
@@ -119,42 +120,65 @@ def command_for(verb: str, folder: RunFolder) -> str:
 
 def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> dict[str, Any]:
     """Trains and scores, and leaves the run's status in its folder and in MLflow whatever happens."""
-    folder, progress = trainer.folder, trainer.progress
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(trainer.stop.listening())
-        stack.enter_context(trainer.watch.listening())
-        stack.enter_context(progress.doing("logging"))
-        if prepare:
-            with progress.doing("starting"):
-                prepare()
-        stack.enter_context(uploader().syncing(folder, progress.warn))
-        try:
-            trainer.train()
-            result = conclude(trainer)
-            folder.update_info(status="finished", result=result)
-        except Pruned:
-            folder.update_info(status="pruned", steps=trainer.clock.steps)
-            folder.resume_state.unlink(missing_ok=True)
-            raise
-        except KeyboardInterrupt:
-            folder.update_info(status="killed")
-            progress.note(
-                f"Stopped at step {trainer.clock.steps:,}. To go on:\n  {command_for('resume', folder)}"
-            )
-            raise
-        except Exception as error:
-            with contextlib.suppress(OSError):
-                folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
-            is_ours = Path(str(getattr(error, "filename", None) or folder.path)).is_relative_to(folder.path)
-            if (trouble := disk_trouble(error)) and is_ours:
-                raise RunError(
-                    f"The run cannot write its files ({trouble}). Those saved before are intact. "
-                    f"Once it can, go on with:\n  {command_for('resume', folder)}"
-                ) from error
-            if isinstance(error, UserError):
-                raise RunError(f"The run in {shown(folder.path)} failed: {error}") from error
-            raise
+    folder, progress, stop = trainer.folder, trainer.progress, trainer.stop
+    try:
+        with stop.listening(), trainer.watch.listening(), progress.doing("logging"):
+            if prepare:
+                with progress.doing("starting"), while_compiling(stop.check):
+                    prepare()
+            with _syncing(folder, trainer.supervisor):
+                result = _train_and_conclude(trainer)
+            stop.check()  # one that came during the last sync is meant for the caller's loop too
+    except KeyboardInterrupt:
+        steps = folder.info().get("steps", 0)
+        progress.note(f"Stopped at step {steps:,}. To go on:\n  {command_for('resume', folder)}")
+        stop.check()  # for the signal's own exit status
+        raise
     return with_places(result, folder)
+
+
+def _syncing(folder: RunFolder, supervisor: Supervisor) -> contextlib.AbstractContextManager[None]:
+    if not supervisor.uploads:
+        return uploader.syncing(folder, supervisor.progress.warn, supervisor.stop.is_made)
+    with contextlib.suppress(OSError):
+        folder.unsynced.touch()
+    return contextlib.nullcontext()
+
+
+def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
+    folder, trained_before = trainer.folder, trainer.watch.training
+
+    def stop_unsaved() -> None:
+        """A compile can take many seconds, and comes in the middle of a step, where nothing can be saved."""
+        if trainer.stop.signal and trainer.watch.training - trained_before < CHEAP_TO_REDO:
+            raise KeyboardInterrupt
+
+    try:
+        with while_compiling(stop_unsaved):
+            trainer.train()
+        with while_compiling(trainer.stop.check):
+            result = conclude(trainer)
+        folder.update_info(status="finished", result=result)
+    except Pruned:
+        folder.update_info(status="pruned", steps=trainer.clock.steps)
+        folder.resume_state.unlink(missing_ok=True)
+        raise
+    except KeyboardInterrupt:
+        folder.update_info(status="killed")
+        raise
+    except Exception as error:
+        with contextlib.suppress(OSError):
+            folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
+        is_ours = Path(str(getattr(error, "filename", None) or folder.path)).is_relative_to(folder.path)
+        if (trouble := disk_trouble(error)) and is_ours:
+            raise RunError(
+                f"The run cannot write its files ({trouble}). Those saved before are intact. "
+                f"Once it can, go on with:\n  {command_for('resume', folder)}"
+            ) from error
+        if isinstance(error, UserError):
+            raise RunError(f"The run in {shown(folder.path)} failed: {error}") from error
+        raise
+    return result
 
 
 def with_places(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:

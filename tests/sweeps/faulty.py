@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import gymnasium
+import numba
 import numpy as np
 import psutil
 from gymnasium.spaces import Box, Discrete
@@ -46,6 +47,10 @@ class Faulty(gymnasium.Env):
             raise ArithmeticError("the floor gave way")
         if struck and self.fault == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
+        if self.steps == 300 and self.fault == "stop while compiling" and not Path("go").exists():
+            signal.raise_signal(signal.SIGTERM)
+            numba.njit(lambda: 1)()
+            Path("compiled").touch()
         while struck and self.fault == "wait" and not Path("go").exists():
             time.sleep(0.05)
         reward = 1e30 if struck and self.fault == "diverge" else self.pay

@@ -6,7 +6,19 @@ import signal
 import pytest
 
 import rlrun
-from tests.commands import TINY, client, finish, mlflow_runs, mlflow_server, run_json, spawn, wait_until
+from tests.commands import (
+    TINY,
+    client,
+    finish,
+    finish_without_uploader,
+    mlflow_runs,
+    mlflow_server,
+    run_json,
+    spawn,
+    stalled_uploader,
+    uploaders,
+    wait_until,
+)
 from tests.sweeps.faulty import (
     FAULTY,
     assert_no_metric_lost,
@@ -55,6 +67,7 @@ def test_failures_are_shown_at_once_and_the_rest_go_on(tmp_path):
         assert reason in log.read_text()
     assert [folder.status() for folder in job_folders(tmp_path)[:3]] == ["failed"] * 3
     wait_until(lambda: [run.info.status for run in mlflow_runs(tmp_path / "outputs")].count("FAILED") == 3)
+    assert len(uploaders(sweep)) == 1
 
     (tmp_path / "go").touch()
     assert "3 failed, 1 finished" in finish(sweep, 1)[0]
@@ -83,8 +96,9 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, unbroken, launch
     need(launcher)
     sweep = spawn("train", "-m", *CATCHER, *launcher, cwd=tmp_path)
     long = wait_for_the_long_job(tmp_path)
-    (os.killpg if stop == signal.SIGINT else os.kill)(sweep.pid, stop)  # a terminal signals the whole group
-    stderr = finish(sweep, status)[1]
+    with stalled_uploader(sweep):
+        (os.killpg if stop == signal.SIGINT else os.kill)(sweep.pid, stop)  # a terminal signals the group
+        stderr = finish_without_uploader(sweep, status)[1]
     assert "Traceback" not in stderr and (stop == signal.SIGKILL or "rlrun resume" in stderr)
     wait_for_all_to_leave(tmp_path)
     assert long.status() == "killed" and 0 < long.info()["steps"] < LONG

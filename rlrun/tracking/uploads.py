@@ -1,0 +1,173 @@
+"""The uploader's own process, which syncs any number of run folders in turn.
+
+It reads lines of JSON, `[verb, path]`, and answers `[path, warning]`, or `[path, null]` after the last sync.
+When its input ends, the command has gone: it finishes each run once that is no longer trained, and leaves.
+"""
+
+import contextlib
+import functools
+import gc
+import importlib.metadata
+import json
+import os
+import queue
+import re
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from filelock import Timeout
+
+from rlrun.garbage import collect_less
+from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.store import without_password
+
+if TYPE_CHECKING:
+    from rlrun.tracking.sync import Sync
+
+SECONDS_BETWEEN_SYNCS = 2
+NOTHING_LOST = "The run's folder keeps everything, and `rlrun sync` delivers what MLflow lacks."
+
+# MLflow imports these if it can, for data sets and models. Only one of its plugins could need them here.
+NOT_NEEDED = ("pandas", "scipy")
+PLUGIN_GROUPS = {"mlflow.tracking_store", "mlflow.artifact_repository"}
+
+Verb = Literal["follow", "finish"]
+
+
+@functools.cache
+def _sync_class() -> "type[Sync]":
+    """Imports MLflow, as cheaply as it allows."""
+    has_plugins = PLUGIN_GROUPS & importlib.metadata.entry_points().groups
+    hidden = [] if has_plugins else [name for name in NOT_NEEDED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        from rlrun.tracking.sync import Sync
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    gc.freeze()  # modules are no garbage, and need not be searched for it
+    return Sync
+
+
+# (uri, seconds waited) -> until when it counts as silent, so that a sweep's jobs do not each wait in turn.
+_silent: dict[tuple[str, float], float] = {}
+
+
+def _knock(uri: str | None, seconds: float) -> None:
+    """Raises if a server does not answer. MLflow would take its imports and its retries to say so."""
+    if not (uri and uri.startswith(("http://", "https://"))):
+        return
+    import ssl
+    import urllib.error
+    import urllib.request
+
+    if time.monotonic() < _silent.get((uri, seconds), 0):
+        raise ConnectionError(f"{uri} does not answer: timed out")
+    try:
+        urllib.request.urlopen(
+            re.sub(r"//[^/]*@", "//", uri).rstrip("/") + "/health", timeout=seconds
+        ).close()
+    except urllib.error.HTTPError:
+        pass  # an answer of any kind will do
+    except OSError as error:
+        if isinstance(reason := getattr(error, "reason", error), TimeoutError):
+            _silent[uri, seconds] = time.monotonic() + seconds
+        if not isinstance(reason, ssl.SSLError):  # MLflow has settings of its own for certificates
+            raise ConnectionError(f"{uri} does not answer: {reason}") from None
+
+
+class Upload:
+    """One folder's syncs. A failure is reported once, and tried again unless it was the last sync."""
+
+    def __init__(self, folder: RunFolder, warn: Callable[[str], None]) -> None:
+        self.folder, self.warn, self.warned = folder, warn, False
+        self.sync: Sync | None = None
+        self.due, self.has_ended = 0.0, False
+
+    def take_turn(self, is_alone: bool) -> bool:
+        """Returns whether that was its last. `is_alone` says that nobody is left to tell when a run ends."""
+        folder, is_last = self.folder, self.has_ended or is_alone
+        try:
+            if folder.exists:  # a job has no folder while it is queued
+                is_last = self.has_ended or (is_alone and folder.status() != "running")
+                if is_last or folder.info()["status"] == "running":
+                    if not self._hold():
+                        self.due = time.monotonic() + 0.1
+                        return False
+                    self._sync(is_last)
+        except Exception as error:  # whatever goes wrong with tracking, the run goes on
+            self.sync, reason = None, without_password(" ".join(str(error).split()))[:200]
+            if not self.warned:
+                again = "" if is_last else "Training goes on, and logging is tried again. "
+                self.warn(f"Cannot log to MLflow ({reason}). {again}{NOTHING_LOST}")
+            self.warned = True
+        self.due = time.monotonic() + SECONDS_BETWEEN_SYNCS
+        if is_last:
+            folder.sync_lock.release()
+        return is_last
+
+    def _hold(self) -> bool:
+        """Returns false while another uploader has the folder, such as that of a command just stopped."""
+        if not self.folder.sync_lock.is_locked:
+            try:
+                self.folder.sync_lock.acquire(blocking=False)
+            except Timeout:
+                return False
+            self.folder.unsynced.touch()  # the other one has removed it
+        return True
+
+    def _sync(self, is_last: bool) -> None:
+        if self.sync is None:
+            _knock(self.folder.info()["tracking_uri"], 10 if is_last else 3)
+            self.sync = _sync_class()(self.folder)
+        self.sync.finish() if is_last else self.sync.send_news()
+
+
+def serve() -> None:
+    collect_less()
+    for name in {"SIGTERM", "SIGUSR2"} & set(dir(signal)):  # Slurm signals every process of a job
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # MLflow prints too
+    orders: queue.Queue[tuple[Verb, str] | None] = queue.Queue()
+
+    def answer(path: str, warning: str | None) -> None:
+        with contextlib.suppress(OSError):
+            print(json.dumps([path, warning]), file=answers, flush=True)
+
+    def take_orders() -> None:
+        with contextlib.suppress(ValueError):  # half a line, from a command that was killed
+            for line in sys.stdin:
+                orders.put(json.loads(line))
+        orders.put(None)
+
+    threading.Thread(target=take_orders, daemon=True).start()
+    uploads: dict[str, Upload] = {}
+    is_alone = False
+    while uploads or not is_alone:
+        first = min(uploads, key=lambda path: uploads[path].due, default="")
+        try:
+            order = orders.get(timeout=max(uploads[first].due - time.monotonic(), 0) if first else None)
+        except queue.Empty:
+            if uploads[first].take_turn(is_alone):
+                del uploads[first]
+                answer(first, None)
+            continue
+        if order is None:
+            is_alone = True
+            for upload in uploads.values():
+                upload.due = min(upload.due, time.monotonic())
+        else:
+            verb, path = order
+            upload = uploads.setdefault(path, Upload(RunFolder(Path(path)), functools.partial(answer, path)))
+            upload.has_ended, upload.due = verb == "finish", time.monotonic()
+    os._exit(0)  # unloading MLflow would take another half second
+
+
+if __name__ == "__main__":
+    serve()
