@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rlrun.envs.layout import WHOLE
 from rlrun.errors import UserError
+from rlrun.networks import distinct_patches
 from rlrun.networks.lazy import Obs
 from rlrun.networks.spec import (
     VECTOR_FEATURES,
@@ -159,22 +160,28 @@ class LayerStack(Network):
                 add(self.dense, f"dropout{i}", nn.Dropout(spec.dropout))
             width = size
         add(self.dense, "out", linear(width, shape.outputs))
+        self.reusing = {
+            name
+            for name, layers in self.convs.items()
+            if spec.reuse_patches and distinct_patches.suits(layers)
+        }
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
-        encoded = [
-            _through(layers, self._image(name, parts[name])).flatten(1) for name, layers in self.convs.items()
-        ]
+        encoded = [self._convolved(name, parts[name]).flatten(1) for name in self.convs]
         if vectors := {name: values for name, values in parts.items() if name not in self.convs}:
             encoded.append(_through(self.vector_layers, self.side_by_side(vectors).flatten(1)))
         encoded += [] if action is None else [action]
         return _through(self.dense, encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
 
-    def _image(self, name: str, x: Tensor) -> Tensor:
-        # Images are rearranged while they are still bytes. Channels last is the faster layout.
-        x = x.movedim(-1, -3) if self.layout.parts[name].channels_last else x
-        x = x.reshape(-1, *image_shape(self.layout, name)).contiguous(memory_format=torch.channels_last)
-        return self.floats(name, x)
+    def _convolved(self, name: str, x: Tensor) -> Tensor:
+        layers, part = self.convs[name], self.layout.parts[name]
+        # Images are rearranged while they are still bytes.
+        x = (x.movedim(-1, -3) if part.channels_last else x).reshape(-1, *image_shape(self.layout, name))
+        reuses = name in self.reusing and part.pixels and x.dtype == torch.uint8
+        if reuses and (found := distinct_patches.convolve(layers, x)):
+            return _through(layers[found[1] :], found[0])
+        return _through(layers, self.floats(name, x.contiguous(memory_format=torch.channels_last)))
 
 
 def _through(layers: list[nn.Module], x: Tensor) -> Tensor:

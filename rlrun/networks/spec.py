@@ -33,6 +33,7 @@ class Layers:
     convs: Convs = ()
     padding: Literal["same", "valid"] = "same"
     conv_batch_norm: bool = False
+    reuse_patches: bool = False
     init: Literal["usual", "small"] = "usual"
 
     def margin(self, kernel: int) -> int:
