@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlrun.fingerprint import digest, fingerprint
-from rlrun.numba_internals import cached_njit
+from rlrun.numba_internals import cached_njit, ignore_constants
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,6 +34,11 @@ def kernel(function: F) -> F:
 def lean_kernel(function: F) -> F:
     """A kernel that makes no arrays. Numba then need not count references, which makes calls cheaper."""
     return _compile(function, counted=False)
+
+
+def general_kernel(function: F) -> F:
+    """A lean kernel that is compiled once, whatever constants its many callers pass."""
+    return ignore_constants(lean_kernel(function))
 
 
 def fast_kernel(function: F) -> F:

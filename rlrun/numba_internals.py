@@ -21,6 +21,7 @@ __all__ = [
     "cgutils",
     "compile_options",
     "event",
+    "ignore_constants",
     "is_compiled",
     "overloads_of",
 ]
@@ -34,6 +35,14 @@ def cached_njit(function: Any, fingerprint: Fingerprint, counted: bool, **option
     if is_compiled(compiled):  # it is not under NUMBA_DISABLE_JIT
         compiled._cache = _KeyedCache(compiled, fingerprint)
     return compiled
+
+
+def ignore_constants(kernel: Any) -> Any:
+    """Numba compiles a kernel anew for each whole number that a caller passes as a constant. Not this one."""
+    if is_compiled(kernel):
+        template = kernel.get_call_template
+        kernel.get_call_template = lambda args, keywords: template([*map(types.unliteral, args)], keywords)
+    return kernel
 
 
 def is_compiled(value: Any) -> bool:

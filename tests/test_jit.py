@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import sys
 
+import numba
 import pytest
 
-from rlrun.jit import fast_kernel, kernel
+from rlrun.jit import fast_kernel, general_kernel, kernel
 from tests.commands import ROOT, run_json
 
 # Each 111 is later edited to 222.
@@ -174,3 +175,12 @@ def test_a_game_plays_the_rules_that_it_imports_today(tmp_path):
     assert run_json(*words.split(), "tracking.video_frames=0", cwd=folder)["eval"]["return_mean"] == 300
     (folder / "rules.py").write_text("WAGE = 20")
     assert run_json("eval", "latest", "--allow-import", cwd=folder)["return_mean"] == 6000
+
+
+def test_a_general_kernel_is_compiled_once_for_all_constants():
+    @general_kernel
+    def double(number):
+        return 2 * number
+
+    assert numba.njit(lambda: double(1) + double(20))() == 42
+    assert double.signatures == [(numba.int64,)]

@@ -120,6 +120,8 @@ class Batch:
         """The function that writes the observation called `name`."""
         game, states, rules = self.game, self.states, self.rules
         if name == "pixels":
+            if camera := game.direct_camera(screen, len(states)):
+                return lambda chosen, out: camera(states, rules, chosen, screen.planes(out))
             art, paint = self._art, _compiled(_photograph_all, draw=game.draw)
             return lambda chosen, out: paint(states, rules, chosen, art, self._canvas, screen.planes(out))
         raw, view = np.zeros(game.raw_size(), np.float32), self.viewer(name)

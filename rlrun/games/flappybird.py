@@ -6,15 +6,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from rlrun.games import flappybird_art
+from rlrun.games import flappybird_art, flappybird_pixels, patches
+from rlrun.games.flappybird_art import BIRD_HEIGHT, PIPE_SPEED, PIPE_WIDTH
 from rlrun.games.game import Game, Runner, View, state_type
-from rlrun.games.screen import blit
+from rlrun.games.screen import Camera, Screen, blit
 from rlrun.jit import Array, Record, kernel
 from rlrun.settings import Int
 from rlrun.streams import integer, uniform
 
 FLAP = 0
-BIRD_HEIGHT, PIPE_WIDTH, PIPE_SPEED = 24, 52, 4
 
 
 @kernel
@@ -174,3 +174,8 @@ class FlappyBird(Game):
             blit(canvas, lower, left, s.gap_top[pipe] + r.gap)
         blit(canvas, ground, -(s.frames * PIPE_SPEED % flappybird_art.GROUND_PERIOD), r.ground_y)
         blit(canvas, birds[s.bird_colour, s.frames // 5 % 3], r.bird_x, int(s.y))
+
+    def direct_camera(self, screen: Screen, count: int) -> Camera | None:
+        if type(self) is not FlappyBird or not patches.suits(screen, self.width, self.height):
+            return None  # a subclass may look different
+        return flappybird_pixels.camera(self.width, self.height, screen)

@@ -10,7 +10,9 @@ from rlrun.jit import Array
 
 Colour = tuple[int, int, int]
 
-GROUND_PERIOD = 48
+BIRD_WIDTH, BIRD_HEIGHT, PIPE_WIDTH = 34, 24, 52
+CAP_HEIGHT = 18  # beyond its cap, every row of a pipe is the same
+PIPE_SPEED, GROUND_PERIOD = 4, 48  # the ground scrolls with the pipes
 OUTLINE, WHITE = (83, 56, 70), (250, 250, 250)
 SKIES = [((78, 192, 202), (94, 226, 112)), ((0, 135, 147), (0, 163, 0))]  # air and hills, by day and night
 PIPES = [(189, 117, 86), (146, 175, 83)]
@@ -47,12 +49,12 @@ def _sky(air: Colour, hills: Colour, width: int, height: int) -> Array:
 
 
 def _pipe(colour: Colour, length: int) -> Array:
-    image = Image.new("RGBA", (52, length))
+    image = Image.new("RGBA", (PIPE_WIDTH, length))
     pen = ImageDraw.Draw(image)
     pen.rectangle((2, 10, 49, length + 2), colour, OUTLINE, 2)
     pen.rectangle((9, 10, 14, length), _blend(colour, WHITE, 0.35))
     pen.rectangle((39, 10, 47, length), _blend(colour, OUTLINE, 0.25))
-    pen.rounded_rectangle((0, 0, 51, 17), 4, _blend(colour, WHITE, 0.15), OUTLINE, 2)
+    pen.rounded_rectangle((0, 0, 51, CAP_HEIGHT - 1), 4, _blend(colour, WHITE, 0.15), OUTLINE, 2)
     for x in range(9, 45, 10):
         pen.ellipse((x, 7, x + 3, 10), OUTLINE)
     return pack(np.asarray(image))
@@ -73,7 +75,7 @@ def _ground(width: int, height: int) -> Array:
 
 
 def _bird(colour: Colour, wing: int) -> Array:
-    image = Image.new("RGBA", (34, 24))
+    image = Image.new("RGBA", (BIRD_WIDTH, BIRD_HEIGHT))
     pen = ImageDraw.Draw(image)
     pen.polygon([(0, 5), (9, 10), (8, 16), (0, 14), (3, 10)], colour, OUTLINE)
     pen.polygon([(26, 8), (33, 12), (26, 16)], (255, 150, 40), OUTLINE)

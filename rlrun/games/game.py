@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from rlrun.games.screen import Camera, Screen
 from rlrun.jit import Array, Record
 from rlrun.settings import Int
 
@@ -104,6 +105,10 @@ class Game:
     def draw(s: Record, r: Record, art: tuple[Array, ...], canvas: Array) -> None:
         """Paints every pixel of the (height, width) canvas."""
         raise NotImplementedError
+
+    def direct_camera(self, screen: Screen, count: int) -> Camera | None:
+        """A quicker way than `draw` and resizing to the same pixels of `count` games, if there is one."""
+        return None
 
 
 def rules_record(game: Game, runner: Runner) -> Array:

@@ -9,9 +9,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rlrun.games import monsterkong_art
+from rlrun.games import monsterkong_art, monsterkong_pixels, patches
 from rlrun.games.boxes import Box, centred, overlap
 from rlrun.games.game import Game, Runner, state_type
+from rlrun.games.monsterkong_art import (
+    BACKGROUND,
+    COIN_ART,
+    FIREBALL_ART,
+    LADDER_ART,
+    MONSTER_ART,
+    PLAYER_ART,
+    PRINCESS_ART,
+    WALL_ART,
+)
 from rlrun.games.monsterkong_board import (
     CELL,
     COLUMNS,
@@ -27,20 +37,17 @@ from rlrun.games.monsterkong_board import (
     scatter_coins,
     touches,
 )
-from rlrun.games.screen import blit, fill_rect
+from rlrun.games.screen import Camera, Screen, blit, fill_rect
 from rlrun.jit import Array, Record, kernel
 from rlrun.streams import uniform
 
+WIDTH, HEIGHT = 500, 465
 LEFT, RIGHT, JUMP, UP, DOWN = range(5)
 MONSTER_STARTS = (100, 700, 400)  # the second is off the board, as in the original
 MOST_MONSTERS, FIREBALLS_EACH = 3, 5
 MOST_FIREBALLS = MOST_MONSTERS * FIREBALLS_EACH
 DRAIN_X, DRAIN_Y = 50.0, 440.0  # where fireballs vanish, and where the player is sent back to
 PRINCESS_X, PRINCESS_Y = 50.0, 48.0
-
-BACKGROUND = 0x281400
-# Places in `art`. The player and the fireball have an image on each side of theirs, for the two headings.
-WALL_ART, LADDER_ART, COIN_ART, MONSTER_ART, PRINCESS_ART, PLAYER_ART, FIREBALL_ART = 0, 1, 2, 3, 4, 6, 9
 
 
 @kernel
@@ -244,8 +251,8 @@ def _list_sprites(s: Record) -> None:
 
 @dataclass(frozen=True)
 class MonsterKong(Game):
-    width: ClassVar[int] = 500  # type: ignore[misc]  # the screen's size is not an option here
-    height: ClassVar[int] = 465  # type: ignore[misc]
+    width: ClassVar[int] = WIDTH  # type: ignore[misc]  # the screen's size is not an option here
+    height: ClassVar[int] = HEIGHT  # type: ignore[misc]
     python2_movement: bool = False
 
     actions = ("left", "right", "jump", "up", "down", "noop")
@@ -331,3 +338,8 @@ class MonsterKong(Game):
                     blit(canvas, ladder, CELL * column, CELL * row)
         for i in range(s.sprites):
             blit(canvas, art[s.sprite[i, 0]], s.sprite[i, 1], s.sprite[i, 2])
+
+    def direct_camera(self, screen: Screen, count: int) -> Camera | None:
+        if type(self) is not MonsterKong or not patches.suits(screen, WIDTH, HEIGHT):
+            return None  # a subclass may look different
+        return monsterkong_pixels.camera(WIDTH, HEIGHT, screen, np.zeros(count, self.state))

@@ -11,6 +11,9 @@ from rlrun.games.screen import pack
 from rlrun.jit import Array
 
 DARK, WHITE = (30, 20, 30), (255, 255, 255)
+BACKGROUND = 0x281400
+# Places in `art`. The player and the fireball have an image on each side of theirs, for the two headings.
+WALL_ART, LADDER_ART, COIN_ART, MONSTER_ART, PRINCESS_ART, PLAYER_ART, FIREBALL_ART = 0, 1, 2, 3, 4, 6, 9
 
 
 def paint() -> tuple[Array, ...]:

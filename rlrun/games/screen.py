@@ -3,6 +3,7 @@
 A canvas is a (height, width) array of uint32 colours, 0xRRGGBB: a row then fills at memory speed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,6 +14,9 @@ from rlrun.jit import Array, kernel
 from rlrun.settings import Int
 
 CLEAR = 0xFF000000  # in a sprite, a pixel that is not drawn
+
+# (states, rules, chosen, out): writes the chosen games' pixels, each as (rows, columns, channels) bytes
+Camera = Callable[[Array, Array, Array, Array], None]
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Screen:
     def shape(self, height: int, width: int) -> tuple[int, ...]:
         sides = (self.size, self.size) if self.size else (height, width)
         return sides if self.grey else (*sides, 3)
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.grey else 3
 
     def planes(self, pixels: Array) -> Array:
         """`pixels` with a last axis of channels, even if grey."""
@@ -102,7 +110,7 @@ def _channels(colour: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _grey(red: float, green: float, blue: float) -> np.int32:
+def grey(red: float, green: float, blue: float) -> np.int32:
     return np.int32(np.rint(0.21 * red + 0.72 * green + 0.07 * blue))  # PLE's weights
 
 
@@ -131,7 +139,7 @@ def _to_grey(canvas: Array, values: Array) -> None:
             _repeat_row(values, y)
         else:
             for x in range(canvas.shape[1]):
-                values[y, x] = _grey(*_channels(canvas[y, x]))
+                values[y, x] = grey(*_channels(canvas[y, x]))
 
 
 @kernel
@@ -185,7 +193,7 @@ def _resize(canvas: Array, out: Array) -> None:
         if channels == 1:
             for x in range(columns):
                 share = 1.0 / (height * widths[x])
-                values[y, x] = _grey(sums[0, x] * share, sums[1, x] * share, sums[2, x] * share)
+                values[y, x] = grey(sums[0, x] * share, sums[1, x] * share, sums[2, x] * share)
         else:
             for x in range(columns):
                 share = 1.0 / (height * widths[x])
