@@ -1,5 +1,6 @@
 # What every agent with a network shares.
 engine: auto              # compiled, torch, or auto: compiled wherever it applies
+precision: float32        # or bfloat16, for training's products, on a CPU or GPU that has it
 lr: 0.001                 # learning rate, which schedule.lr scales
 gamma: 0.99               # discount per step
 optimiser: adam           # adam, rmsprop or sgd

@@ -31,6 +31,7 @@ class DeepSettings(OptimiserSettings):
     gamma: Fraction
     update_every: PositiveCount
     engine: Literal["auto", "compiled", "torch"] = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
     normalise_obs: bool = False
     normalise_reward: bool = False
     reward_clip: Positive | None = None

@@ -52,7 +52,9 @@ class Config:
         return self.setup.engine.form_of(self.agent)(self.setup, clock)
 
     def new_policy(self) -> Policy:
-        return self.setup.engine.form_of(self.agent).Policy(self.setup)
+        """In float32, whatever the run trains in, so that its score holds on any machine."""
+        engine = replace(self.setup.engine, bfloat16=False)
+        return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
 
     def policy_as_defined(self) -> Policy:
         """In PyTorch and on the CPU, whatever the run's engine and device."""

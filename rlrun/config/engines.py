@@ -1,4 +1,6 @@
-"""Which engine a run takes, and on which device."""
+"""Which engine a run takes, on which device, and at which precision."""
+
+import llvmlite.binding
 
 from rlrun.agents.base import Agent
 from rlrun.agents.deep import DeepSettings
@@ -16,10 +18,12 @@ def choose_engine(
             return Engine("torch", _torch_device(device)) if lacks(network) else CompiledEngine()
         return Engine("none", "cpu" if device == "auto" else _torch_device(device))
     is_subclass = not agent.__module__.startswith("rlrun.")
+    bfloat16 = settings.precision == "bfloat16"
     lacking = (
         (agent not in FORMS and (f"the subclass {agent.__name__}" if is_subclass else "this agent"))
         or lacks(network, settings)
         or (device not in ("auto", "cpu") and f"device={device}")
+        or (bfloat16 and "agent.precision=bfloat16")
     )
     if settings.engine == "compiled" and lacking:
         raise UserError(
@@ -27,7 +31,26 @@ def choose_engine(
         )
     if settings.engine != "torch" and not lacking:
         return CompiledEngine()
-    return Engine("torch", _torch_device(device), lacking or "")
+    device = _torch_device(device)
+    if bfloat16 and (needed := _lacks_for_bfloat16(device)):
+        raise UserError(
+            f"agent.precision=bfloat16 needs {needed}, which device={device} lacks here. "
+            "Use agent.precision=float32."
+        )
+    return Engine("torch", device, lacking or "", bfloat16)
+
+
+def _lacks_for_bfloat16(device: str) -> str | None:
+    """Without the hardware PyTorch imitates it, more slowly than it computes in float32."""
+    if device == "cpu":
+        features = llvmlite.binding.get_host_cpu_features()
+        has_it = any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
+        return None if has_it else "a CPU with AVX512-BF16, AMX or Arm's BF16"
+    import torch
+
+    if device == "mps":
+        return None if torch.backends.mps.is_macos_or_newer(14, 0) else "macOS 14"
+    return None if torch.cuda.get_device_capability(device)[0] >= 8 else "a GPU of compute capability 8"
 
 
 def _torch_device(device: str) -> str:

@@ -23,6 +23,7 @@ class Engine:
     name: str = "torch"  # or "none", for an agent that has no network
     device: str = "cpu"
     reason: str = ""  # what keeps this run from the compiled engine
+    bfloat16: bool = False  # whether its networks compute in that; their weights stay float32
 
     def form_of(self, definition: type[T]) -> type[T]:
         """The class that runs `definition` on this engine."""
@@ -33,7 +34,9 @@ class Engine:
 
         with torch.random.fork_rng(devices=[]):  # building a network leaves the global generator alone
             torch.default_generator.manual_seed(seed)
-            return build(spec, shape, seed).to(self.device).eval()
+            net = build(spec, shape, seed).to(self.device).eval()
+        net.in_bfloat16 = self.bfloat16
+        return net
 
     def bias(self, size: int) -> Bias:
         from rlrun.networks.modules import Bias

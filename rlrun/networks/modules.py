@@ -1,5 +1,6 @@
 """The torch modules that a network's settings describe."""
 
+import contextlib
 import functools
 import math
 
@@ -63,6 +64,7 @@ class Network(nn.Module):
     """From a batch of observations, and for a critic also their actions, to (batch, outputs)."""
 
     has_modes = True  # switching them walks the whole module, so it is skipped where it would change nothing
+    in_bfloat16 = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -80,6 +82,10 @@ class Network(nn.Module):
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         raise NotImplementedError
+
+    def precision(self, device: torch.device) -> contextlib.AbstractContextManager[object]:
+        """Within this, products are taken in bfloat16 if the run has asked for that."""
+        return torch.autocast(device.type, torch.bfloat16) if self.in_bfloat16 else contextlib.nullcontext()
 
     def floats(self, name: str, values: Tensor) -> Tensor:
         if not self.layout.parts[name].pixels:
@@ -168,11 +174,16 @@ class LayerStack(Network):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
+        with self.precision(next(iter(parts.values())).device):
+            features = self._features(parts, action)
+        return self.dense[-1](features.float())  # bfloat16 could not tell close values apart
+
+    def _features(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         encoded = [self._convolved(name, parts[name]).flatten(1) for name in self.convs]
         if vectors := {name: values for name, values in parts.items() if name not in self.convs}:
             encoded.append(_through(self.vector_layers, self.side_by_side(vectors).flatten(1)))
         encoded += [] if action is None else [action]
-        return _through(self.dense, encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
+        return _through(self.dense[:-1], encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
 
     def _convolved(self, name: str, x: Tensor) -> Tensor:
         layers, part = self.convs[name], self.layout.parts[name]
@@ -210,7 +221,9 @@ class Own(Network):
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         x = self.side_by_side(parts)
-        return self.own(x if action is None else torch.cat([x.flatten(1), action], 1))
+        with self.precision(x.device):
+            outputs = self.own(x if action is None else torch.cat([x.flatten(1), action], 1))
+        return outputs.float() if self.in_bfloat16 else outputs
 
 
 def build(spec: NetworkSpec, shape: Shape, seed: int) -> Network:

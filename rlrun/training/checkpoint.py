@@ -46,7 +46,10 @@ class Checkpoint:
         return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
 
     def portable_config(self) -> dict[str, Any]:
-        return changed(self.config, {"device": "cpu" if self.config["device"] == "cpu" else "auto"})
+        changes = {"device": "cpu" if self.config["device"] == "cpu" else "auto"}
+        if self.config["agent"].get("precision") == "bfloat16":  # that is only how it was trained
+            changes["agent.precision"] = "float32"
+        return changed(self.config, changes)
 
     def as_opponent(self) -> dict[str, Any]:
         spaces = [_encode_space(space) for space in self.spaces]
