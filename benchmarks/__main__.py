@@ -2,10 +2,14 @@
 
 import sys
 
-from benchmarks import games, outside, starting, sweeps, training, update
+from benchmarks import games, outside, rivals, starting, sweeps, training, update
 
 PARTS = {
     "dqn": training.dqn,
+    "release": rivals.the_release,
+    "jax": rivals.all_jax,
+    "rltools": rivals.rltools,
+    "mujoco": rivals.mujoco,
     "update": update.arithmetic,
     "compiled": training.compiled_engine,
     "start": starting.start,

@@ -33,6 +33,14 @@ MATCHED = {
     "sac": _CONTINUOUS,
 }
 
+# With 64-64 tanh networks, and with observations and rewards normalised. Theirs are their defaults.
+USUAL_PPO = Matched(
+    1,
+    "agent.update_every=2048 agent.batch_size=64 agent.epochs=10 agent.lr=3e-4 agent.entropy_weight=0 "
+    "network.activation=tanh agent.normalise_obs=true agent.normalise_reward=true",
+    {},
+)
+
 # Ours are changes to the presets, and both sides use every core.
 ATARI = {
     "dqn": Matched(

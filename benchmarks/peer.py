@@ -11,9 +11,9 @@ import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.noise import NormalActionNoise
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from benchmarks.matched import ATARI, MATCHED
+from benchmarks.matched import ATARI, MATCHED, USUAL_PPO
 
 GYM_IDS = {"cartpole": "CartPole-v1", "pendulum": "Pendulum-v1"}
 
@@ -54,6 +54,12 @@ def on_pong(agent: str) -> Any:
     )
 
 
+def on_halfcheetah() -> Any:
+    torch.set_num_threads(1)
+    envs = VecNormalize(DummyVecEnv([lambda: gymnasium.make("HalfCheetah-v5")] * USUAL_PPO.envs))
+    return sb3.PPO("MlpPolicy", envs, device="cpu", seed=0, **USUAL_PPO.theirs)
+
+
 def with_mlp(agent: str, env: str) -> Any:
     torch.set_num_threads(1)  # its fastest with networks this small
     matched = MATCHED[agent]
@@ -74,7 +80,10 @@ def with_mlp(agent: str, env: str) -> Any:
 
 
 def steps_per_second(agent: str, env: str, steps: int) -> float:
-    model = on_pong(agent) if env == "atari" else with_mlp(agent, env)
+    if env == "halfcheetah":
+        model = on_halfcheetah()
+    else:
+        model = on_pong(agent) if env == "atari" else with_mlp(agent, env)
     started = time.perf_counter()
     model.learn(steps)
     return model.num_timesteps / (time.perf_counter() - started)

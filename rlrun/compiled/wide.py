@@ -3,6 +3,11 @@
 Every entry is the same sum as in matmul.py, in the same order, so the number of threads changes no bit.
 """
 
+import functools
+import math
+import os
+import time
+from collections.abc import Callable
 from typing import Annotated
 
 import numba
@@ -15,6 +20,8 @@ from rlrun.structs import Struct, method
 
 DEPTH = 6144 // WIDE  # a panel of DEPTH x WIDE weights takes 24 kB
 SMALL = 2**18  # multiplications that are not worth waking a thread for
+MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy
+MOST_LOST = 0.01  # the share of one thread's time that is staked on trying threads again
 MOST_USEFUL_THREADS = 4  # a batch of 256 then gives each 64 rows
 
 
@@ -37,20 +44,41 @@ class Panels(Struct):
 
 
 class Threads(Panels):
+    """Threads that wait for a core are far slower than one alone, so they are used only while they pay."""
+
+    now: Callable[[], float]
+    pace: float  # one thread's seconds for a multiplication
+    saved: float  # seconds that threads have saved of late
+
     @method
     def multiply(self, start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool) -> None:
-        if len(c) * b.size > SMALL and len(c) > 8:
+        work, began = len(c) * b.size, self.now()
+        large = work > SMALL and len(c) > 8
+        if large and self.saved > 0:
             _on_threads(start, a, b, c, gate, relu, self.rooms)
-        else:
-            _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
+            self.saved = min(self.saved + work * self.pace - (self.now() - began), MOST_SAVED)
+            return
+        _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
+        if large:
+            seconds = self.now() - began
+            self.pace = min(self.pace, seconds / work)
+            self.saved += MOST_LOST * seconds
+
+
+@functools.cache
+def _process_with_threads() -> int:
+    """OpenMP's threads do not survive a fork, so a child of the first process to ask goes without."""
+    return os.getpid()
 
 
 def multiplier(wide: bool, threads: int) -> OneBlock | Panels:
     if not wide:
         return OneBlock()
-    if (threads := min(threads, numba.config.NUMBA_NUM_THREADS)) > 1:
-        numba.set_num_threads(threads)
-    return (Threads if threads > 1 else Panels)(rooms=aligned_zeros((threads, DEPTH, WIDE)))
+    threads = min(threads, numba.config.NUMBA_NUM_THREADS)
+    if threads == 1 or _process_with_threads() != os.getpid():
+        return Panels(rooms=aligned_zeros((1, DEPTH, WIDE)))
+    numba.set_num_threads(threads)
+    return Threads(rooms=aligned_zeros((threads, DEPTH, WIDE)), now=time.perf_counter, pace=math.inf)
 
 
 @lean_kernel

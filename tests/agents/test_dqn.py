@@ -233,7 +233,7 @@ def test_normalised_batches_use_the_latest_scales_of_valid_rows(engine):
         agent.observe(obs, np.zeros(3, np.int64), step(obs, [2, 4, 99], ended, valid=[True, True, False]))
     spread = np.std([2, 4, 3, 6, 2, 4])  # of the running discounted returns, which restart at an end
     if engine == "compiled":  # whose kernels hand their batches to each other
-        batches.append(agent.learn_from_rows.__self__.sample(np.empty((8, 2), np.int64)))
+        batches.append(agent.learn_from_rows.__self__.sample(np.empty((50, 2), np.int64)))
     last = batches[-1]
     assert set(last.obs.flat) == {-1, 1}
     one_step = last.discount == 0.5

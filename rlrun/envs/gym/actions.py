@@ -91,6 +91,7 @@ class Actions:
             self.space = Discrete(len(self.table))
         else:
             self.space = ActionParts(self.choices, low, high)
+        self._as_they_are = isinstance(outside, Box) and outside.dtype == np.float32 and len(outside.shape) == 1
 
     def by_leaf(self, actions: Array) -> dict[str, Array]:
         """A batch of an agent's actions, as a batch of members of each leaf."""
@@ -108,6 +109,8 @@ class Actions:
 
     def outward(self, actions: Array) -> Any:
         """The environment's own actions: an array of them, or for a Dict or a Tuple, a list."""
+        if self._as_they_are:
+            return actions.astype(np.float32)
         members = self.by_leaf(actions).values()
         if not is_composite(self.outside):
             return next(iter(members))

@@ -7,11 +7,13 @@ import numpy as np
 
 from rlrun.envs.gym.interface import MASK
 
+NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
 
 def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     """Nested ones are named as `cost/fuel`."""
     for key, value in info.items():
-        if isinstance(value, float | int | np.floating | np.integer | np.bool_):
+        if isinstance(value, NUMBERS):
             yield f"{prefix}{key}", float(value)
         elif isinstance(value, Mapping):
             yield from numbers_in(value, f"{prefix}{key}/")

@@ -1,5 +1,6 @@
 """A batch of ordinary Gymnasium environments, stepped one after another."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from rlrun.envs.gym.interface import Interface, OutsideEnvs, mask_of
 from rlrun.envs.gym.spaces import is_composite
 from rlrun.envs.spec import EnvSpec
 from rlrun.errors import RunError
-from rlrun.jit import Array
+from rlrun.jit import Array, lean_kernel
 from rlrun.state import require_alike, require_names
 
 LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resuming
@@ -30,7 +31,17 @@ def refuse_nan(obs: Array, reward: Array) -> None:
 def _is_finite(values: Array) -> bool:
     if values.dtype.names:
         return all(_is_finite(values[name]) for name in values.dtype.names)
+    if values.dtype.char in "fd":  # NumPy's own check takes longer than many an environment's step
+        return _all_finite(values.ravel())
     return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
+@lean_kernel
+def _all_finite(values: Array) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= math.isfinite(values[i])
+    return finite
 
 
 def _number(reward: Any) -> float:
@@ -71,7 +82,7 @@ class RecordedEnv:
         total, action = 0.0, self.decode(action) if self.decode else action
         for _ in range(self.frame_skip):
             self.obs, reward, terminated, truncated, self.info = self.env.step(action)
-            total += reward if type(reward) is float else _number(reward)
+            total += float(reward) if isinstance(reward, float) else _number(reward)
             if self.info:
                 self.metrics.update(numbers_in(self.info))
             if terminated or truncated:
@@ -138,8 +149,8 @@ class SyncEnvs(OutsideEnvs):
         for i in active.nonzero()[0].tolist():
             reward[i], terminated[i], truncated[i] = self.singles[i].step(choices[i])
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
-        obs = self._observe(active & ~terminated, ended, reward)
-        return Step(obs, reward, terminated, truncated, ended, active)
+        moved = active & ~terminated if self.interface.mask_source else None
+        return Step(self._observe(moved, ended, reward), reward, terminated, truncated, ended, active)
 
     def outward(self, actions: Array) -> Array:
         return actions.copy() if self.decode else self.interface.actions.outward(actions)
