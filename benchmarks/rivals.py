@@ -27,7 +27,7 @@ ALL_JAX = {
 TIME_EVALUATION = """
 import rlrun, sys, time
 rlrun.evaluate(sys.argv[1], ["eval.episodes=1"])  # loads the kernels
-began, steps = time.perf_counter(), 100 * rlrun.evaluate(sys.argv[1], ["eval.episodes=100"])["length_mean"]
+began, steps = time.perf_counter(), 100 * rlrun.evaluate(sys.argv[1], sys.argv[2:])["length_mean"]
 print(steps / (time.perf_counter() - began))
 """
 
@@ -68,8 +68,13 @@ def the_release() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         trained = output_of(old, "-m", "rlrun", "train", "--json", f"output_dir={folder}")
         run = json.loads(trained)["run_dir"]
-        timers = (lambda t=tree: float(output_of(t, "-c", TIME_EVALUATION, run)) for tree in (CHECKOUT, old))
-        yield in_turns("evaluating", *timers)
+
+        def evaluating(tree: Path, threads: int) -> float:
+            return float(output_of(tree, "-c", TIME_EVALUATION, run, f"{threads=}"))
+
+        for threads in 1, 2:
+            timers = (partial(evaluating, tree, threads) for tree in (CHECKOUT, old))
+            yield in_turns(f"evaluating, {threads=}", *timers)
     words = f"agent=dqn env=flappybird env.num_envs=32 {MATCHED['dqn'].ours} train.steps=2000000"
     yield in_turns("training", partial(speed, words), partial(speed, words, old))
 

@@ -12,7 +12,7 @@ defaults:
 
 seed: 0                   # every random stream of training comes from this
 device: auto              # auto, cpu, cuda, cuda:N or mps
-threads: null             # null is 1; or every core for convolutions, and up to 4 for layers over 128 wide
+threads: null             # null is up to 4 cores on the compiled engine; on PyTorch 1, or every core for convolutions
 output_dir: outputs       # where runs and the MLflow store go
 name: null                # the run's name in MLflow; null is <agent>-<env>-seed<seed>
 

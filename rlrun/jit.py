@@ -51,6 +51,11 @@ def parallel_kernel(function: F) -> F:
     return _compile(function, fastmath=_REORDERING, parallel=True)
 
 
+def unlocked_kernel(function: F) -> F:
+    """A kernel that lets go of the GIL, so that Python's threads can run it side by side."""
+    return _compile(function, nogil=True)
+
+
 def inlined(function: F) -> F:
     """A kernel that is pasted into its callers, which saves counting references to its arrays."""
     return _compile(function, inline="always")

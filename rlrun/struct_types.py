@@ -149,13 +149,16 @@ def _call_method(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @extending.lower_builtin(FunctionType, FunctionType)
 def _call_python(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    python = context.get_python_api(builder)  # kernels never let go of the GIL
+    python = context.get_python_api(builder)
+    held = python.gil_ensure()
     result = python.call_function_objargs(builder.inttoptr(_word(builder, args[0], 0), python.pyobj), [])
     with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+        python.gil_release(held)
         context.call_conv.return_exc(builder)
     gives_float = signature.return_type == types.float64
     value = python.float_as_double(result) if gives_float else context.get_dummy_value()
     python.decref(result)
+    python.gil_release(held)
     return value
 
 

@@ -49,7 +49,7 @@ class CompiledEngine(Engine):
     """Its parts are stored as PyTorch's are, but only the compiled forms can compute with them."""
 
     name: str = "compiled"
-    threads: int = 1  # that wide layers share
+    threads: int = 1  # that wide layers and evaluations share
 
     def form_of(self, definition: type[T]) -> type[T]:
         return FORMS.get(definition, definition)

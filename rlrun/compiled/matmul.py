@@ -107,10 +107,11 @@ def matmul(start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, re
     """
     rows, columns = c.shape
     wide_columns = columns - columns % WIDE
-    for column in range(0, wide_columns, WIDE):
-        for row in range(0, rows - 3, 4):
+    for row in range(0, rows - 3, 4):
+        for column in range(0, wide_columns, WIDE):
             _wide_tile(start, a, b, c, gate, relu, row, column)
-        for row in range(rows - rows % 4, rows):
+    for row in range(rows - rows % 4, rows):
+        for column in range(0, wide_columns, WIDE):
             _wide_row(start, a, b, c, gate, relu, row, column)
     for column in range(wide_columns, columns, LANES):
         for row in range(0, rows - 7, 8):

@@ -240,20 +240,36 @@ def _clear(values: Array) -> None:
         values[i] = 0
 
 
+@lean_kernel
+def _keep_rows(net: MLP, batch: int, rows: Indices) -> None:
+    """Leaves `values` as if the last batch had been only these rows."""
+    values, source, target = net.values, 0, 0
+    for width in net.widths[1:-1] if len(rows) < batch else net.widths[:0]:
+        for row in rows:
+            old, new = values[source + row * width :], values[target:]
+            for j in range(width):
+                new[j] = old[j]
+            target += width
+        source += batch * width
+
+
 @fast_kernel
 def input_gradient(net: MLP, inputs: Matrix, d_out: Matrix, count: int) -> Matrix:
-    """After `forward_rows`: from the gradient at its outputs, to that at its last `count` inputs."""
-    net.backward_rows(inputs, d_out, False)
+    """After a critic's `forward_rows`: from the gradient at its output, to that at its last `count` inputs."""
+    rows, d_kept, kept = np.empty(len(inputs), np.int64), np.empty(d_out.shape, f32), 0
+    for i in range(len(inputs)):  # rows with no gradient, as where a twin is the lower, are left out
+        rows[kept], d_kept[kept, 0] = i, d_out[i, 0]
+        kept += d_out[i, 0] != 0
+    _keep_rows(net, len(inputs), rows[:kept])
+    net.backward_rows(inputs[:kept], d_kept[:kept], False)
     fan_in, fan_out = net.widths[0], net.widths[1]
-    d_y, w = (
-        _block(net.spare, 0, len(inputs), fan_out),
-        _block(net.weights, (fan_in - count) * fan_out, count, fan_out),
-    )
-    d_inputs = np.empty((len(inputs), count), f32)
-    for i in range(len(inputs)):
+    d_y = _block(net.spare, 0, kept, fan_out)
+    w = _block(net.weights, (fan_in - count) * fan_out, count, fan_out)
+    d_inputs = np.zeros((len(inputs), count), f32)
+    for i in range(kept):
         for j in range(count):
             total = f32(0)
             for k in range(fan_out):
                 total += d_y[i, k] * w[j, k]
-            d_inputs[i, j] = total
+            d_inputs[rows[i], j] = total
     return d_inputs

@@ -5,6 +5,7 @@ These loops call the very kernels that Python calls step by step, so where they 
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -13,13 +14,15 @@ from numba import types
 from rlrun.agents.base import Agent, Policy
 from rlrun.agents.schedules import Clock
 from rlrun.compiled.agent import CompiledAgent, CompiledPolicy, Outcome, copy_into, is_plain
+from rlrun.compiled.engine import CompiledEngine
 from rlrun.envs.base import Envs, Simulator, count_steps
 from rlrun.envs.statistics import Episode, EpisodeStatistics, add_rewards
-from rlrun.jit import Array, kernel
+from rlrun.jit import Array, kernel, unlocked_kernel
 from rlrun.streams import Noise
 from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 LONGEST = 0.05  # seconds in one call, since Python hears of Ctrl-C only between calls
+MOST_STEPS = 20_000  # of an evaluation in one call
 Episodes = list[tuple[int, Episode]]  # each with the step that it ended at
 
 
@@ -121,21 +124,42 @@ class Training(Struct):
 
 
 class Evaluation(Struct):
+    """One episode in each environment."""
+
     play: Play
     choose: Callable[[Matrix, Noise, bool], Matrix]
+    obs: Matrix
+    active: Flags
+    noise: Noise  # its `rows` are those that are active
+    deterministic: bool
 
-    @method
-    def run(self, obs: Matrix, active: Flags, noise: Noise, deterministic: bool) -> None:
-        """Plays until an episode ends. Only the `noise.rows`, those still `active`, cost anything."""
-        play, rows, choices = self.play, noise.rows, np.empty(len(obs), np.int64)
-        seen, began = np.empty((len(rows), obs.shape[1]), np.float32), play.now()
-        while play.count == 0 and play.now() < began + LONGEST:
-            for i in range(len(rows) if len(rows) < len(obs) else 0):
-                copy_into(seen[i], obs[rows[i]])
-            actions = self.choose(seen if len(rows) < len(obs) else obs, noise, deterministic)
+    def advance(self) -> list[Episode]:
+        """Plays for a moment, and returns the episodes that ended."""
+        episodes, until = [], time.perf_counter() + LONGEST
+        while len(self.noise.rows) and time.perf_counter() < until:
+            _play_to_an_end(self, MOST_STEPS // len(self.noise.rows) + 1)
+            for _, episode in self.play.take_episodes():
+                episodes.append(episode)
+                self.active[episode.env] = False
+            self.noise.rows = np.flatnonzero(self.active)
+        return episodes
+
+
+@unlocked_kernel
+def _play_to_an_end(e: Evaluation, most_steps: int) -> None:
+    """Stops early when an episode ends. Those that have ended cost nothing."""
+    play, obs, rows, choices = e.play, e.obs, e.noise.rows, np.empty(len(e.obs), np.int64)
+    seen = np.empty((len(rows), obs.shape[1]), np.float32)
+    for _ in range(most_steps):
+        for j in range(obs.shape[1]):
             for i in range(len(rows)):
-                choices[rows[i]] = actions[i, 0]
-            play.step(active, choices, obs, 0)
+                seen[i, j] = obs[rows[i], j]
+        actions = e.choose(seen, e.noise, e.deterministic)
+        for i in range(len(rows)):
+            choices[rows[i]] = actions[i, 0]
+        play.step(e.active, choices, obs, 0)
+        if play.count:
+            return
 
 
 def compiled_training(agent: Agent, envs: Envs, statistics: EpisodeStatistics) -> Training | None:
@@ -146,7 +170,20 @@ def compiled_training(agent: Agent, envs: Envs, statistics: EpisodeStatistics) -
     return Training(play=play, clock=agent.clock, act=agent.act_on_rows, learn=agent.learn_from_rows)
 
 
-def compiled_evaluation(policy: Policy, envs: Envs, statistics: EpisodeStatistics) -> Evaluation | None:
-    if not (isinstance(policy, CompiledPolicy) and is_plain(envs.layout) and (games := envs.simulator())):
-        return None
-    return Evaluation(play=Play(envs, games, statistics), choose=policy.choose)
+def can_compile_evaluation(policy: Policy, envs: Envs) -> bool:
+    return isinstance(policy, CompiledPolicy) and is_plain(envs.layout) and envs.simulator() is not None
+
+
+def compiled_evaluation(
+    policy: Policy, envs: Envs, obs: Array, noise: Noise, deterministic: bool
+) -> Evaluation:
+    """With a copy of the policy, since a network has room for one thread's sums."""
+    games, setup = envs.simulator(), policy.setup
+    assert games and isinstance(policy, CompiledPolicy) and isinstance(setup.engine, CompiledEngine)
+    own = type(policy)(replace(setup, engine=replace(setup.engine, threads=1)))
+    own.load_state_dict(policy.state_dict())
+    play, active = Play(envs, games, EpisodeStatistics(envs.count)), np.ones(envs.count, np.bool_)
+    evaluation = Evaluation(play=play, choose=own.choose, obs=obs, active=active, noise=noise)
+    evaluation.deterministic = deterministic
+    _play_to_an_end(evaluation, 0)  # so that this thread does any compiling
+    return evaluation

@@ -14,7 +14,7 @@ from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.schedules import Clock
 from rlrun.compiled.engine import CompiledEngine
-from rlrun.compiled.wide import MOST_USEFUL_THREADS, is_wide
+from rlrun.compiled.wide import MOST_USEFUL_THREADS
 from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
@@ -169,7 +169,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         _check_fit(settings, network, task.layout)
     explore = _strategy(run, agent, task)
     engine = choose_engine(agent, settings, network, run.device, explore[1])
-    if isinstance(engine, CompiledEngine) and isinstance(network, Layers) and is_wide(network):
+    if isinstance(engine, CompiledEngine):
         engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known)

@@ -60,7 +60,7 @@ def start_sweep(words: Sequence[str], library: Library, report: Reporter) -> dic
         "name": first.run.name if named else "-".join([settings.method, *subject]),
         "overrides": " ".join(words),
         "sweep": {key: value for key, value in plain(settings).items() if key != "spaces"},
-        "threads": max(values["threads"] for values in checked),
+        "threads": max(_threads_needed(values, words) for values in checked),
         "tracking": first.values["tracking"],
     }
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
@@ -115,6 +115,12 @@ def resume_sweep(
                 job.status, job.error = "waiting", None
         folder.update_info(status="running", error=None, result=None)
         return _carry_out(folder, plan, library, {}, report)
+
+
+def _threads_needed(values: dict[str, Any], words: Sequence[str]) -> int:
+    """Left to itself, the compiled engine uses only cores that are idle, and other jobs use them better."""
+    asked = any(word.startswith("threads=") for word in words)
+    return 1 if values["agent"].get("engine") == "compiled" and not asked else values["threads"]
 
 
 def _doubtful(plan: Plan, library: Library) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Policy
-from rlrun.compiled.stretch import compiled_evaluation
+from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
 from rlrun.config.check import Config
 from rlrun.config.levels import described
 from rlrun.envs.base import Act, Envs
@@ -25,6 +26,7 @@ from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
 SELECTION, FINAL = "selection", "final"
+SMALLEST_SHARE = 8  # episodes that are worth a thread
 
 
 def capped_envs(config: Config, count: int, purpose: Purpose) -> Envs:
@@ -51,24 +53,25 @@ def evaluate(
 ) -> dict[str, Any]:
     settings = config.run.eval
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
-    width = min(count, config.env.eval_width)
-    env_seeds, action_seeds = episode_seeds(config, episode_set, count + width)
+    width, stop = min(count, config.env.eval_width), stop or StopRequest()
+    seeds = episode_seeds(config, episode_set, count + width)
     episodes: list[Episode] = []
     with (
         GlobalRandom().borrowed(settings.seed, episode_set),
         contextlib.closing(capped_envs(config, width, "eval")) as envs,
     ):
+        compiled = not recorder and can_compile_evaluation(policy, envs)
         for first in range(0, count, width):
-            obs, noise = (
-                envs.reset(env_seeds[first : first + width]),
-                Noise(action_seeds[first : first + width]),
-            )
+            if compiled:
+                episodes += _play_compiled(
+                    policy, config, seeds, range(first, min(first + width, count)), stop
+                )
+                continue
+            obs, noise = envs.reset(seeds[0][first : first + width]), Noise(seeds[1][first : first + width])
             active = np.arange(first, first + width) < count
             if recorder:
                 recorder.begin(active)
-            episodes += _play(
-                policy, envs, obs, noise, active, settings.deterministic, stop or StopRequest(), recorder
-            )
+            episodes += _play(policy, envs, obs, noise, active, settings.deterministic, stop, recorder)
         exact, more = envs.evaluator.evaluation(greedy(policy))
     returns = np.array([episode.episode_return for episode in episodes])
     return {
@@ -111,25 +114,39 @@ def _play(
     """One episode in each active environment, in their order."""
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *policy.setup.action_shape), envs.action_space.dtype)
-    compiled = None if recorder else compiled_evaluation(policy, envs, statistics)
     noise.rows = np.flatnonzero(active)
     while len(noise.rows):
         stop.check()
-        if compiled:
-            compiled.run(obs, active, noise, deterministic)
-            ended = [episode for _, episode in compiled.play.take_episodes()]
-        else:
-            actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
-            step = envs.step(actions, active)
-            if recorder:
-                recorder.add(obs, actions, step)
-            obs, ended = step.obs, statistics.add(step, envs)[1]
+        actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
+        step = envs.step(actions, active)
+        if recorder:
+            recorder.add(obs, actions, step)
+        obs, ended = step.obs, statistics.add(step, envs)[1]
         if ended:
             episodes += ended
             active = active.copy()  # a step's arrays are not written to again
             active[[episode.env for episode in ended]] = False
             noise.rows = np.flatnonzero(active)
     return sorted(episodes, key=lambda episode: episode.env)
+
+
+def _play_compiled(
+    policy: Policy, config: Config, seeds: tuple[list[int], list[int]], indices: range, stop: StopRequest
+) -> list[Episode]:
+    """The same in kernels. The run's threads each take a share of the episodes, which changes no bit."""
+    threads = max(min(config.run.threads or 1, len(indices) // SMALLEST_SHARE), 1)
+    shares = []
+    for share in np.array_split(indices, threads):
+        envs = capped_envs(config, len(share), "eval")
+        obs, noise = envs.reset([seeds[0][i] for i in share]), Noise([seeds[1][i] for i in share])
+        shares.append(compiled_evaluation(policy, envs, obs, noise, config.run.eval.deterministic))
+    ended: list[list[Episode]] = [[] for _ in shares]
+    with ThreadPoolExecutor(threads) as pool:
+        while sum(map(len, ended)) < len(indices):
+            stop.check()
+            for so_far, more in zip(ended, pool.map(Evaluation.advance, shares), strict=True):
+                so_far += more
+    return [episode for share in ended for episode in sorted(share, key=lambda episode: episode.env)]
 
 
 def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:

@@ -84,4 +84,4 @@ def prepare_torch(config: Config) -> None:
     if config.setup.engine.name == "torch" or "torch" in sys.modules:
         import torch
 
-        torch.set_num_threads(config.run.threads or 1)
+        torch.set_num_threads((config.run.threads or 1) if config.setup.engine.name == "torch" else 1)

@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from rlrun.agents.base import Agent
+from rlrun.config.check import cores
 from rlrun.config.compose import compose, find_preset
 from rlrun.config.library import Library
 from rlrun.config.user_files import BUILT_IN
@@ -84,7 +85,11 @@ def test_presets_go_by_observation_and_by_id(tmp_path):
 def test_the_stored_config_holds_what_was_really_used():
     stored = values("train.steps=1e6 env.frame_skip=4")
     assert stored["train"]["steps"] == 1_000_000 and isinstance(stored["train"]["steps"], int)
-    assert (stored["agent"]["engine"], stored["device"], stored["threads"]) == ("compiled", "cpu", 1)
+    assert (stored["agent"]["engine"], stored["device"], stored["threads"]) == (
+        "compiled",
+        "cpu",
+        min(cores(), 4),
+    )
     assert stored["env"]["max_episode_steps"] == 10_000
 
 

@@ -91,7 +91,9 @@ class Actions:
             self.space = Discrete(len(self.table))
         else:
             self.space = ActionParts(self.choices, low, high)
-        self._as_they_are = isinstance(outside, Box) and outside.dtype == np.float32 and len(outside.shape) == 1
+        self._as_they_are = (
+            isinstance(outside, Box) and outside.dtype == np.float32 and len(outside.shape) == 1
+        )
 
     def by_leaf(self, actions: Array) -> dict[str, Array]:
         """A batch of an agent's actions, as a batch of members of each leaf."""
