@@ -5,8 +5,9 @@ is written as LLVM instructions. Each entry is summed in index order whatever th
 result does not depend on how many rows there are.
 """
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import llvmlite.binding
@@ -14,13 +15,17 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from rlrun.jit import Array, depends_on_source, lean_kernel
+from rlrun.jit import Array, depends_on_source, inlined, lean_kernel
 from rlrun.numba_internals import cgutils
 
 LANES = 8  # every width is padded to a multiple of this
 # It takes at least eight independent sums to keep a core busy. A narrow tile is 8 rows of one register, and a
 # wide one is 4 rows that fill half of the core's registers.
 WIDE = 64 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+SPAN = 64  # the columns of a tile of one row
+# Such a tile can skip the zeros that a ReLU leaves. That pays below this share of nonzeros, where it is
+# eight registers. Four registers of 512 bits would leave the core waiting.
+SPARSE = 0.6 if WIDE < SPAN else 0.0
 
 Strided = Annotated[Array, types.float32[:, :]]  # such as a transposed matrix, or a block of a larger one
 
@@ -49,7 +54,31 @@ def _shuffled(builder: Any, first: Any, second: Any, order: Sequence[int]) -> An
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(list(order)))
 
 
-def _make_tile(rows: int, width: int) -> Any:
+@contextlib.contextmanager
+def _every_index(builder: Any, a: _Matrix, row: Any, depth: Any) -> Iterator[Any]:
+    with cgutils.for_range(builder, depth) as loop:
+        yield loop.index
+
+
+@contextlib.contextmanager
+def _nonzero_indices(builder: Any, a: _Matrix, row: Any, depth: Any) -> Iterator[Any]:
+    """A loop over the columns where a row of `a` is not zero, found SPAN at a time as the bits of a word."""
+    word, span = ir.IntType(SPAN), ir.VectorType(ir.FloatType(), SPAN)
+    with cgutils.for_range_slice(builder, row.type(0), depth, row.type(SPAN)) as (first, _):
+        nonzero = builder.fcmp_unordered("!=", a.load(row, first, span), span(None))
+        bits = cgutils.alloca_once_value(builder, builder.bitcast(nonzero, word))
+        test, body, end = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        builder.cbranch(builder.icmp_unsigned("!=", left := builder.load(bits), word(0)), body, end)
+        builder.position_at_end(body)
+        builder.store(builder.and_(left, builder.sub(left, word(1))), bits)  # clears the lowest
+        yield builder.add(first, builder.cttz(left, cgutils.true_bit))
+        builder.branch(test)
+        builder.position_at_end(end)
+
+
+def _make_tile(rows: int, width: int, indices: Any = _every_index) -> Any:
     """`tile(start, a, b, c, gate, relu, row, column)` computes `rows` x `width` entries of `matmul`."""
     vector = ir.VectorType(ir.FloatType(), width)
 
@@ -72,10 +101,10 @@ def _make_tile(rows: int, width: int) -> Any:
             )
             for i in [builder.add(row, row.type(offset)) for offset in range(rows)]
         }
-        with cgutils.for_range(builder, b.rows) as loop:
-            b_row = b.load(loop.index, column, vector)
+        with indices(builder, a, row, b.rows) as k:
+            b_row = b.load(k, column, vector)
             for i, total in sums.items():
-                factor = broadcast(builder.load(a.at(i, loop.index)))
+                factor = broadcast(builder.load(a.at(i, k)))
                 builder.store(builder.call(multiply_add, [factor, b_row, builder.load(total)]), total)
         with builder.if_else(builder.icmp_signed(">", gate.rows, zero)) as (gated, ungated):
             with gated:
@@ -95,7 +124,19 @@ def _make_tile(rows: int, width: int) -> Any:
 
 
 _wide_tile, _narrow_tile = _make_tile(4, WIDE), _make_tile(8, LANES)
-_wide_row, _narrow_row = _make_tile(1, WIDE), _make_tile(1, LANES)
+_wide_row, _narrow_row = _make_tile(1, SPAN), _make_tile(1, LANES)
+_sparse_row = _make_tile(1, SPAN, _nonzero_indices)
+
+
+@inlined
+def _is_sparse(a: Strided, depth: int) -> bool:
+    """By a sample of it. Skipping a zero changes no sum, so a wrong guess costs only time."""
+    if depth % SPAN or a.strides[1] != a.itemsize or len(a) < 8:
+        return False
+    nonzeros = 0
+    for k in range(SPAN):
+        nonzeros += (a[k % 8, k] != 0) + (a[len(a) - 1 - k % 8, k] != 0)
+    return nonzeros < SPARSE * 2 * SPAN
 
 
 @lean_kernel
@@ -106,17 +147,23 @@ def matmul(start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, re
     that passes back through that ReLU.
     """
     rows, columns = c.shape
-    wide_columns = columns - columns % WIDE
+    if columns % SPAN == 0 and _is_sparse(a, len(b)):
+        for row in range(rows):
+            for column in range(0, columns, SPAN):
+                _sparse_row(start, a, b, c, gate, relu, row, column)
+        return
     for row in range(0, rows - 3, 4):
-        for column in range(0, wide_columns, WIDE):
+        for column in range(0, columns - WIDE + 1, WIDE):
             _wide_tile(start, a, b, c, gate, relu, row, column)
-    for row in range(rows - rows % 4, rows):
-        for column in range(0, wide_columns, WIDE):
-            _wide_row(start, a, b, c, gate, relu, row, column)
-    for column in range(wide_columns, columns, LANES):
+    for column in range(columns - columns % WIDE, columns, LANES):
         for row in range(0, rows - 7, 8):
             _narrow_tile(start, a, b, c, gate, relu, row, column)
-        for row in range(rows - rows % 8, rows):
+        for row in range(rows - rows % 8, rows - rows % 4):
+            _narrow_row(start, a, b, c, gate, relu, row, column)
+    for row in range(rows - rows % 4, rows):
+        for column in range(0, columns - SPAN + 1, SPAN):
+            _wide_row(start, a, b, c, gate, relu, row, column)
+        for column in range(columns - columns % SPAN, columns, LANES):
             _narrow_row(start, a, b, c, gate, relu, row, column)
 
 

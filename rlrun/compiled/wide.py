@@ -13,12 +13,11 @@ from typing import Annotated
 import numba
 import numpy as np
 
-from rlrun.compiled.matmul import WIDE, Strided, matmul
+from rlrun.compiled.matmul import SPAN, Strided, matmul
 from rlrun.jit import Array, aligned_zeros, lean_kernel, parallel_kernel
 from rlrun.networks.spec import Layers
 from rlrun.structs import Struct, method
 
-DEPTH = 6144 // WIDE  # a panel of DEPTH x WIDE weights takes 24 kB
 SMALL = 2**18  # multiplications that are not worth waking a thread for
 MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy
 MOST_LOST = 0.01  # the share of one thread's time that is staked on trying threads again
@@ -76,9 +75,9 @@ def multiplier(wide: bool, threads: int) -> OneBlock | Panels:
         return OneBlock()
     threads = min(threads, numba.config.NUMBA_NUM_THREADS)
     if threads == 1 or _process_with_threads() != os.getpid():
-        return Panels(rooms=aligned_zeros((1, DEPTH, WIDE)))
+        return Panels(rooms=aligned_zeros((1, SPAN, SPAN)))
     numba.set_num_threads(threads)
-    return Threads(rooms=aligned_zeros((threads, DEPTH, WIDE)), now=time.perf_counter, pace=math.inf)
+    return Threads(rooms=aligned_zeros((threads, SPAN, SPAN)), now=time.perf_counter, pace=math.inf)
 
 
 @lean_kernel
@@ -96,13 +95,13 @@ def _by_panels(
     """`matmul` for `count` rows. Each panel of `b` is copied into `room`, to stay cached for them all."""
     rows, (depth, columns) = slice(np.int64(first), np.int64(first + count)), b.shape
     start, a, c, gate = start if len(start) == 1 else start[rows], a[rows], c[rows], gate[rows]
-    if len(c) <= 8 or columns < WIDE:
+    if len(c) <= 8 or columns < SPAN:
         matmul(start, a, b, c, gate, relu)
         return
-    for left in range(0, columns, WIDE):
-        right = min(left + WIDE, columns)
-        for top in range(0, depth, DEPTH):
-            bottom, last = min(top + DEPTH, depth), top + DEPTH >= depth
+    for left in range(0, columns, SPAN):
+        right = min(left + SPAN, columns)
+        for top in range(0, depth, SPAN):
+            bottom, last = min(top + SPAN, depth), top + SPAN >= depth
             panel = room[: bottom - top, : right - left]
             for k in range(top, bottom):
                 _copy(b[k, left:right], room[k - top])

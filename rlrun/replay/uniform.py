@@ -106,7 +106,9 @@ def gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> Non
     obs, action, reward, next_obs, discount = out
     length = kinds.shape[1]
     for i in range(len(slots)):
-        later = min(i + 8, len(slots) - 1)  # waiting for memory is most of the cost, so it is asked for early
+        later = min(
+            i + 16, len(slots) - 1
+        )  # waiting for memory is most of the cost, so it is asked for early
         for position in slots[later, 1], min(slots[later, 1] + n_step, length - 1):
             prefetch(kinds, slots[later, 0], position)
             prefetch(frames, slots[later, 0], position)
