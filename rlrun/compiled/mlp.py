@@ -255,9 +255,9 @@ def _keep_rows(net: MLP, batch: int, rows: Indices) -> None:
 
 @fast_kernel
 def input_gradient(net: MLP, inputs: Matrix, d_out: Matrix, count: int) -> Matrix:
-    """After a critic's `forward_rows`: from the gradient at its output, to that at its last `count` inputs."""
+    """After a critic's `forward_rows`: from the gradient at its output to that at its last `count` inputs."""
     rows, d_kept, kept = np.empty(len(inputs), np.int64), np.empty(d_out.shape, f32), 0
-    for i in range(len(inputs)):  # rows with no gradient, as where a twin is the lower, are left out
+    for i in range(len(inputs)):  # rows with no gradient, as where a twin is lower, are left out
         rows[kept], d_kept[kept, 0] = i, d_out[i, 0]
         kept += d_out[i, 0] != 0
     _keep_rows(net, len(inputs), rows[:kept])

@@ -1,0 +1,73 @@
+"""However the products of a network's layers are split up, each entry is the same sum."""
+
+import itertools
+import math
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from rlrun.compiled.mlp import MLP, input_gradient
+from rlrun.compiled.wide import OneBlock, Panels, Threads
+from rlrun.jit import aligned_zeros
+from tests.agents.rig import Twin, configure, set_weights, shake, snapshot
+
+
+def critic(hidden, way, bias=0.0):
+    """The lower the `bias`, the more zeros its ReLUs leave."""
+    setup = configure("td3", f"network.hidden={hidden}").setup
+    net = setup.net("critic", 1, action_inputs=2)
+    assert isinstance(net, MLP)
+    shake(net, np.random.default_rng(0), 0.05)
+    set_weights(net, {name: x + bias * name.endswith("bias") for name, x in snapshot(net).items()})
+    net.multiply = way.multiply
+    return net
+
+
+def threads(now=time.perf_counter, **fields):
+    return Threads(rooms=aligned_zeros((2, 64, 64)), now=now, pace=math.inf, **fields)
+
+
+def through(net, x, d_out):
+    outputs = net.forward_rows(x)
+    net.backward_rows(x, d_out, True)
+    return outputs, net.gradients.copy(), input_gradient(net, x, d_out, 2)
+
+
+@pytest.mark.parametrize("bias", [-0.2, 1.0], ids=["sparse", "dense"])
+@pytest.mark.parametrize(("hidden", "batch"), [("[128,192]", 64), ("[200,136]", 37), ("[64,72]", 11)])
+def test_panels_threads_and_skipped_zeros_change_no_bit(hidden, batch, bias):
+    rng = np.random.default_rng(1)
+    x, d_out = rng.normal(size=(batch, 5)).astype(np.float32), rng.normal(size=(batch, 1)).astype(np.float32)
+    d_out[::3] = 0  # these rows are left out on the way to the inputs
+    net = critic(hidden, OneBlock(), bias)
+    outputs, gradients, d_actions = expected = through(net, x, d_out)
+    for way in Panels(rooms=aligned_zeros((1, 64, 64))), threads(lambda: 0.0, saved=1.0):
+        np.testing.assert_equal(through(critic(hidden, way, bias), x, d_out), expected)
+    np.testing.assert_equal([net.predict_rows(row[None])[0] for row in x], list(outputs))
+
+    twin, inputs = Twin(net), torch.tensor(x, requires_grad=True)
+    (twin(inputs) * torch.tensor(d_out)).sum().backward()
+    np.testing.assert_allclose(outputs, twin(inputs).detach(), atol=1e-4)
+    np.testing.assert_allclose(d_actions, inputs.grad[:, 3:], atol=1e-4)
+    for name, gradient in net.named(gradients).items():
+        np.testing.assert_allclose(gradient, twin.weights[name].grad, atol=1e-3)
+
+
+@pytest.mark.parametrize(("on_threads", "share"), [(0.5, 0.99), (20, 0)], ids=["idle", "busy"])
+def test_threads_are_used_only_while_they_pay(on_threads, share):
+    """A made-up clock has a product take 1 ms alone, and `on_threads` times that when shared."""
+    shared = []
+
+    def now():  # the small products before and after the large one read the clock only as they begin
+        if next(readings) != 2:
+            return 0.0
+        shared.append(way.saved > 0)
+        return 1e-3 * (on_threads if shared[-1] else 1)
+
+    way, readings = threads(now), itertools.cycle(range(4))
+    net = critic("[128,128]", way)
+    for _ in range(200):
+        net.predict_rows(np.ones((64, 5), np.float32))
+    assert len(shared) == 200 and np.mean(shared) == pytest.approx(share, abs=0.01)
