@@ -1,15 +1,27 @@
 """Learning from pixels beside Stable-Baselines3, and drawing them beside the release."""
 
+import contextlib
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.matched import ATARI
 from benchmarks.release import CHECKOUT, SKIPPED, python, release
 from benchmarks.training import ours, theirs
+from rlrun.config.compose import compose
+from rlrun.networks.engine import Engine
+from rlrun.networks.spec import Shape
 
 ROUNDS = 3
+SCREENS = {
+    rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")
+}
+SCREENS["flappybird"] = "env=flappybird env.obs=pixels"
 # The loop of games.py, in a form that the release can run too. It prints frames for each CPU second.
 TIME_FRAMES = """
 import sys, time, gymnasium, numpy as np, rlrun
@@ -62,3 +74,40 @@ def frames() -> Iterator[str]:
     for game in "FlappyBird", "MonsterKong":
         rounds = [(frame_rate(CHECKOUT, game), frame_rate(old, game)) for _ in range(ROUNDS)]
         yield compared(game, *zip(*rounds, strict=True))
+
+
+def played(words: str) -> np.ndarray:
+    """256 observations from random play, in no order, as a batch from replay has them."""
+    rng, seen = np.random.default_rng(0), []
+    with contextlib.closing(compose(words.split()).env.build(4, "train")) as envs:
+        envs.reset(range(4))
+        for _ in range(640):
+            step = envs.step(rng.integers(envs.action_space.n, size=4), np.ones(4, np.bool_))
+            seen.append(step.obs)
+            if step.ended.any():
+                envs.restart(step)
+    return rng.permutation(np.concatenate(seen[9::10]))
+
+
+def equal_patches() -> Iterator[str]:
+    """How many times quicker `network.reuse_patches` makes a pass forward and back, on one thread."""
+    import torch
+
+    torch.set_num_threads(1)
+    config = compose(["env=atari", "device=cpu"])
+    nets = [
+        Engine().network(replace(config.setup.network, reuse_patches=reuse), Shape(config.setup.layout, 6), 0)
+        for reuse in (False, True)
+    ]
+
+    def seconds(net: torch.nn.Module, images: torch.Tensor) -> float:
+        began = time.thread_time()
+        net(images).square().sum().backward()
+        return time.thread_time() - began
+
+    for name, words in SCREENS.items():
+        images, gains = torch.from_numpy(played(words)), []
+        for size in 32, 256:
+            plain, reusing = np.min([[seconds(net, images[:size]) for net in nets] for _ in range(6)], axis=0)
+            gains.append(f"{plain / reusing:.1f}x for a batch of {size}")
+        yield f"{name}: {', '.join(gains)}"

@@ -38,8 +38,9 @@ def convolve(layers: Sequence[nn.Module], images: Tensor) -> tuple[Tensor, int] 
         return None
     first = layers[0]
     assert isinstance(first, nn.Conv2d)
-    windows = _windows_of_bytes(images.numpy(), first)
-    if math.prod(windows.shape[:3]) < FEWEST_PATCHES or (found := _distinct(windows)) is None:
+    if images[:, 0].numel() < FEWEST_PATCHES * math.prod(first.stride):
+        return None
+    if (found := _distinct(_windows_of_bytes(images.numpy(), first))) is None:
         return None
     grid, patches = found
     pixels = torch.from_numpy(patches.view(np.uint8)).float().div_(255)
