@@ -1,23 +1,22 @@
 """Learning from pixels beside Stable-Baselines3, and drawing them beside the release."""
 
 import contextlib
-import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.matched import ATARI
-from benchmarks.release import CHECKOUT, SKIPPED, python, release
+from benchmarks.release import CHECKOUT, SKIPPED, release
+from benchmarks.rivals import in_turns, output_of
 from benchmarks.training import ours, theirs
 from rlrun.config.compose import compose
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Shape
 
-ROUNDS = 3
 SCREENS = {
     rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")
 }
@@ -39,31 +38,15 @@ print(play(1))
 """
 
 
-def compared(name: str, speeds: tuple[float, ...], others: tuple[float, ...]) -> str:
-    speed, other = statistics.median(speeds), statistics.median(others)
-    each = ", ".join(f"{a / b:.2f}" for a, b in zip(speeds, others, strict=True))
-    return f"{name}: {speed:,.0f} against {other:,.0f}, {speed / other:.2f}x (each: {each})"
-
-
 def atari() -> Iterator[str]:
     """Steps a second on Pong: the medians of three runs, taken in turns with Stable-Baselines3's."""
     for agent in ATARI:
         ours(agent, "atari", "torch", "train.steps=1024")  # compiles
-        rounds = [
-            (
-                ours(agent, "atari", "torch"),
-                theirs(agent, "atari"),
-                ours(agent, "atari", "torch", "network.reuse_patches=false"),
-            )
-            for _ in range(ROUNDS)
-        ]
-        reusing, peer, plain = zip(*rounds, strict=True)
-        yield compared(agent, reusing, peer)
-        yield compared(f"{agent} with plain convolutions", plain, peer)
+        yield in_turns(agent, partial(ours, agent, "atari", "torch"), partial(theirs, agent, "atari"))
 
 
 def frame_rate(tree: Path, game: str) -> float:
-    return float(subprocess.check_output(**python(tree, "-c", TIME_FRAMES, game)))
+    return float(output_of(tree, "-c", TIME_FRAMES, game))
 
 
 def frames() -> Iterator[str]:
@@ -72,8 +55,7 @@ def frames() -> Iterator[str]:
         yield SKIPPED
         return
     for game in "FlappyBird", "MonsterKong":
-        rounds = [(frame_rate(CHECKOUT, game), frame_rate(old, game)) for _ in range(ROUNDS)]
-        yield compared(game, *zip(*rounds, strict=True))
+        yield in_turns(game, partial(frame_rate, CHECKOUT, game), partial(frame_rate, old, game))
 
 
 def played(words: str) -> np.ndarray:
