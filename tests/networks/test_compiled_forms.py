@@ -72,7 +72,7 @@ CHOICES = {
     "schedule.clip.start": [0.01, 0.2],
     "env.options.obs": ["vector", "dict"],
 }
-# Noisy layers and bfloat16 are PyTorch's alone. Pretraining takes thousands of steps, and is in tests/snapshots.
+# Noisy layers and bfloat16 are PyTorch's alone. Pretraining takes long, and is in tests/snapshots.
 APART = {"agent.name", "agent._target_", "agent.engine", "agent.noisy", "agent.precision", "agent.pretrain"}
 WITH_A_FORM = ["dqn", "reinforce", "a2c", "ppo", "ddpg", "td3", "sac", "qmix", "maddpg"]
 
