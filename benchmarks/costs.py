@@ -1,31 +1,40 @@
-"""What a command costs, over all the processes that it starts."""
+"""What a whole command costs, over all the processes that it starts, here and in the release."""
 
 import contextlib
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from benchmarks.release import CHECKOUT, python
+from benchmarks.release import CHECKOUT, SKIPPED, python, release
+
+ROUNDS = 3
+WARM_UP = "train.steps=6400 eval.episodes=2"  # compiles all that the measured commands need
 
 
 class Cost(NamedTuple):
     seconds: float  # until the prompt is back
     cpu_seconds: float
-    megabytes: float  # at the peak
+    megabytes: float  # resident, at the peak
 
 
-def cost(tree: Path, words: str, outputs: Path) -> Cost:
-    """Of `rlrun WORDS`. Its processes are sampled, since nobody waits for those that outlive their parent."""
-    command = python(tree, "-m", "rlrun", *words.split(), f"output_dir={outputs}")
-    with tempfile.TemporaryFile("w+") as log:
+def is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def cost(tree: Path, words: str) -> Cost:
+    """Of `rlrun WORDS` in an empty folder. Processes are sampled, since some outlive their parent."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+        command = python(tree, "-m", "rlrun", *words.split(), f"output_dir={folder}")
         started, process = time.perf_counter(), psutil.Popen(**command, stdout=log, stderr=log)
         cpu_seconds, peak, seconds = {process: 0.0}, 0, 0.0
-        while alive := [each for each in cpu_seconds if is_alive(each)]:
+        while alive := list(filter(is_alive, cpu_seconds)):
             with contextlib.suppress(psutil.Error):
                 cpu_seconds = dict.fromkeys(process.children(recursive=True), 0.0) | cpu_seconds
             memory = 0
@@ -35,26 +44,34 @@ def cost(tree: Path, words: str, outputs: Path) -> Cost:
                     memory += each.memory_info().rss
             peak = max(peak, memory)
             time.sleep(0.05)
-            if not seconds and process.poll() is not None:
+            if process in alive:
                 seconds = time.perf_counter() - started
         if process.wait():
             log.seek(0)
             raise RuntimeError(f"rlrun {words} failed:\n{log.read()}")
-    return Cost(seconds or time.perf_counter() - started, sum(cpu_seconds.values()), peak / 1e6)
+    return Cost(seconds, sum(cpu_seconds.values()), peak / 1e6)
 
 
-def is_alive(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+def beside_the_release(words: str, rounds: int) -> Iterator[str]:
+    """A line for each part of the cost: the medians of rounds taken in turns."""
+    if (theirs := release()) is None:
+        yield SKIPPED
+        return
+    for tree in CHECKOUT, theirs:
+        cost(tree, f"train {WARM_UP}")
+    pairs = [(cost(CHECKOUT, words), cost(theirs, words)) for _ in range(rounds)]
+    for part in Cost._fields:
+        values = [[getattr(each, part) for each in pair] for pair in pairs]
+        now, then = map(statistics.median, zip(*values, strict=True))
+        ratios = ", ".join(f"{ours / released:.2f}" for ours, released in values)
+        yield f"{part}: {now:,.1f} against the release's {then:,.1f}, {now / then:.2f}x (each: {ratios})"
 
 
-def in_turns(release: Path, measure: Callable[[Path, Path], Cost], rounds: int = 3) -> tuple[Cost, Cost]:
-    """This checkout's medians and the release's. `measure` gets a source tree and an empty output folder."""
-    costs: dict[Path, list[Cost]] = {CHECKOUT: [], release: []}
-    for _ in range(rounds):
-        for tree, measured in costs.items():
-            with tempfile.TemporaryDirectory() as folder:
-                measured.append(measure(tree, Path(folder)))
-    ours, theirs = (Cost(*map(statistics.median, zip(*each, strict=True))) for each in costs.values())
-    return ours, theirs
+def whole_command(rounds: int = ROUNDS) -> Iterator[str]:
+    """All of `rlrun train`. The aim is 0.6 of the release's seconds, in no more memory."""
+    return beside_the_release("train", rounds)
+
+
+def short_jobs(rounds: int = ROUNDS) -> Iterator[str]:
+    """A sweep of six jobs of 150,000 steps, on 2 workers. The aim is half of the release's CPU seconds."""
+    return beside_the_release("train -m train.steps=150000 seed=0,1,2,3,4,5 sweep.jobs=2", rounds)

@@ -40,4 +40,6 @@ def python(tree: Path, *words: str) -> dict[str, Any]:
     """
     path = os.pathsep.join(filter(None, [str(tree), os.environ.get("PYTHONPATH")]))
     # PYTHONSAFEPATH keeps the current folder's rlrun from coming first, in child processes too.
-    return {"args": [sys.executable, *words], "env": os.environ | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}}
+    env = os.environ | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # a fresh tree would be parsed again by every process
+    return {"args": [sys.executable, *words], "env": env}

@@ -11,15 +11,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.costs import WARM_UP
+from benchmarks.release import CHECKOUT, SKIPPED, python, release
 from benchmarks.training import RLRUN
 
 BRIEF = "eval.episodes=1 eval.every=0 env.max_episode_steps=100 tracking.video_frames=0 tracking.every=32"
 
 
-def until_step(steps: int, folder: str, **environment: str) -> float:
+def until_step(steps: int, folder: str) -> float:
     """Seconds from typing `rlrun train` until it logs that step."""
     command, typed = [*RLRUN, *BRIEF.split(), f"train.steps={steps}", f"output_dir={folder}"], time.time()
-    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | environment)
+    done = subprocess.run(command, capture_output=True, check=True)
     with Path(json.loads(done.stdout)["run_dir"], "metrics.csv").open(encoding="utf-8") as file:
         return next(float(row["time"]) for row in csv.DictReader(file) if int(row["step"]) == steps) - typed
 
@@ -37,8 +39,24 @@ def start() -> Iterator[str]:
         pairs = [(until_step(32, folder), seconds_for("-c", "import torch")) for _ in range(3)]
         ours, torch = map(statistics.median, zip(*pairs, strict=True))
         yield f"warm: {ours:.2f} s, {ours / torch:.2f} times the {torch:.2f} s of `import torch`"
-        cold = until_step(1056, folder, NUMBA_CACHE_DIR=f"{folder}/empty")
-        yield f"with nothing compiled: {cold:.1f} s until the first updates are done"
+
+
+def first_run() -> Iterator[str]:
+    """`rlrun train` with nothing compiled, evaluation and video included. The aim is 30 s of compiling."""
+    for name, tree in ("now", CHECKOUT), ("the release", release()):
+        if tree is None:
+            yield SKIPPED
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            command = python(tree, "-m", "rlrun", "train", "--json", *WARM_UP.split(), f"output_dir={folder}")
+            command["env"]["NUMBA_CACHE_DIR"] = f"{folder}/empty"
+            done = subprocess.run(**command, capture_output=True, text=True, check=True)
+            (run,) = Path(folder).glob("runs/*")
+            # The video's kernels are compiled after the run has noted its seconds.
+            seconds = json.loads(done.stdout)["seconds"]["compiling"]
+            seconds += (run / "video.mp4").stat().st_mtime - (run / "curve.png").stat().st_mtime
+        lines = sum(line.lower().startswith("compiling") for line in done.stderr.splitlines())
+        yield f"{name}: {seconds:.1f} s of compiling, with {lines} lines of progress"
 
 
 def scale() -> Iterator[str]:
