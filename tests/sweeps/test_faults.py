@@ -33,8 +33,8 @@ pytestmark = pytest.mark.slow
 
 JOBLIB = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
 SUBMITIT = ["hydra/launcher=submitit_local"]
-LONG = 100_000  # steps, which leave time to stop a job midway
-CATCHER = ["env=catcher", *TINY, "tracking.every=10000", f"train.steps=100,{LONG},200"]
+LONG = 500_000  # steps, which leave time to stop a job midway
+CATCHER = ["env=catcher", *TINY, "tracking.every=50000", f"train.steps=100,{LONG},200"]
 
 
 def need(launcher):
