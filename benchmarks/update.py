@@ -17,6 +17,7 @@ def arithmetic() -> Iterator[str]:
     import torch
     from threadpoolctl import threadpool_limits
 
+    from rlrun.compiled.off_policy import batch_of
     from rlrun.config.compose import compose
     from rlrun.tracking.progress import Progress
     from rlrun.training.loop import Loop
@@ -27,13 +28,16 @@ def arithmetic() -> Iterator[str]:
     loop.begin_episodes()
     loop.run(50_000, np.inf, StopRequest(), Stopwatch(Progress()))
     agent = loop.agent
-    batch, layers = agent.replay.sample(), [a * b for a, b in itertools.pairwise(agent.policy.net.sizes)]
+    net = agent.policy.net
+    batches = itertools.cycle([batch_of(agent.replay.sample(), net) for _ in range(100)])
+    layers = [a * b for a, b in itertools.pairwise(net.sizes)]
     # Three forward passes, the weights' gradients, and the gradients of all but the first layer's inputs.
-    operations = 2 * len(batch.obs) * (4 * sum(layers) + sum(layers[1:]))
+    # Products with zero count, though kernels may skip them.
+    operations = 2 * agent.settings.batch_size * (4 * sum(layers) + sum(layers[1:]))
     torch.set_num_threads(1)
     matrix = torch.rand(SIDE, SIDE)
     tasks = {
-        "update": (lambda: agent.update(batch), operations, 300),
+        "update": (lambda: agent.learn(next(batches)), operations, 300),
         "PyTorch": (lambda: matrix @ matrix, 2 * SIDE**3, 2),
         "NumPy": (lambda: matrix.numpy() @ matrix.numpy(), 2 * SIDE**3, 2),
     }

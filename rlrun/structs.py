@@ -1,6 +1,6 @@
 """Objects that Python and kernels share, so that a compiled algorithm can be written as ordinary classes.
 
-A kernel sees the attributes that a `Struct` annotates in its class body:
+The annotations in a `Struct`'s class body lay out its shared memory. A kernel sees just those attributes:
 
 - ints and floats, which either side may set; bools; and a setting's strings. None reads as 0;
 - arrays, other structs, lists of structs, and frozen dataclasses such as settings;
@@ -22,7 +22,6 @@ import numpy as np
 from numba import typeof, types
 
 from rlrun.jit import Array, kernel
-from rlrun.numba_internals import is_compiled
 from rlrun.struct_types import FunctionType, ListType, MethodType, StructType, WordType, code
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +42,7 @@ class Method:
 
     def __init__(self, function: Any, compiled: Any = None) -> None:
         self.function, self.compiled = function, compiled or kernel(function)
+        self.__name__ = function.__name__  # by which a bound method is pickled
 
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         return self if owner is None else python_types.MethodType(self, owner)
@@ -59,8 +59,6 @@ class Method:
 
     def address(self, owner: StructType) -> int:
         result, *arguments = self.kind.parts
-        if not is_compiled(self.compiled):  # under NUMBA_DISABLE_JIT
-            return 0
         if (owner, *arguments) not in self.compiled.overloads:
             self.compiled.compile((owner, *arguments))
         built = self.compiled.overloads[owner, *arguments]
@@ -129,6 +127,8 @@ class Struct:
 
     def __init__(self, *args: Any, **fields: Any) -> None:
         super().__init__(*args)  # for the definition that a compiled form also derives from
+        if unknown := fields.keys() - self._fields.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)}.")
         self.__setstate__(fields)
 
     def __getstate__(self) -> dict[str, Any]:

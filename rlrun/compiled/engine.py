@@ -12,7 +12,7 @@ from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
 
 T = TypeVar("T")
 
-# By the exact class. A subclass of a definition has no form here, so no kernel can skip what it changes.
+# A form's last base is its definition. A subclass of that has no form, so no kernel can skip what it changes.
 FORMS: dict[type, type] = {
     form.__bases__[-1]: form
     for form in (

@@ -58,8 +58,7 @@ class CompiledMADDPG(MADDPG):
         actions[:, player] = own = np.tanh(unsquashed)
         critic, inputs = self.critics[player], self._input(player, sample.obs, actions)
         d_q = -np.ones_like(critic.forward(inputs))
-        d_own = input_gradient(critic, critic.rows(inputs), d_q, actions[0].size).reshape(actions.shape)[
-            :, player
-        ]
+        d_actions = input_gradient(critic, critic.rows(inputs), d_q, actions[0].size)
+        d_own = d_actions.reshape(actions.shape)[:, player]
         actor.backward((d_own * (1 - own**2) + 2 * self.settings.action_penalty * unsquashed) / len(own))
         self.actor_optimisers[player].step(self.actor_lr)

@@ -119,10 +119,8 @@ class MLP(Struct):
         weights_at = values_at = 0
         for layer in range(last + 1):
             fan_in, fan_out = self.widths[layer], self.widths[layer + 1]
-            w, y = (
-                _block(self.weights, weights_at, fan_in + 1, fan_out),
-                _block(values, values_at, batch, fan_out),
-            )
+            w = _block(self.weights, weights_at, fan_in + 1, fan_out)
+            y = _block(values, values_at, batch, fan_out)
             self.multiply(w[fan_in:], x, w[:fan_in], y, y[:0], layer < last and not self.uses_tanh)
             if layer < last and self.uses_tanh:
                 apply_tanh(values[values_at : values_at + y.size])
@@ -166,9 +164,7 @@ class MLP(Struct):
             d_w = _block(self.gradients, weights_at, fan_in + 1, fan_out)
             turned = _block(self.turned, 0, fan_out, fan_in if layer else 0)
             if to_weights:
-                if (
-                    layer and fan_out == LANES
-                ):  # a few outputs would leave lanes idle, unless they are the rows
+                if layer and fan_out == LANES:  # few outputs leave lanes idle, unless they are the rows
                     _clear(self.turned[: turned.size])
                     self.multiply(zeros, d_y.T, x, turned[:used], no_gate, False)
                     transpose(turned, d_w[:fan_in])
@@ -244,7 +240,7 @@ def _clear(values: Array) -> None:
 def _keep_rows(net: MLP, batch: int, rows: Indices) -> None:
     """Leaves `values` as if the last batch had been only these rows."""
     values, source, target = net.values, 0, 0
-    for width in net.widths[1:-1] if len(rows) < batch else net.widths[:0]:
+    for width in net.widths[1:-1]:
         for row in rows:
             old, new = values[source + row * width :], values[target:]
             for j in range(width):
@@ -255,12 +251,16 @@ def _keep_rows(net: MLP, batch: int, rows: Indices) -> None:
 
 @fast_kernel
 def input_gradient(net: MLP, inputs: Matrix, d_out: Matrix, count: int) -> Matrix:
-    """After a critic's `forward_rows`: from the gradient at its output to that at its last `count` inputs."""
+    """After a critic's `forward_rows`: from the gradient at its output to that at its last `count` inputs.
+
+    It uses up that forward pass.
+    """
     rows, d_kept, kept = np.empty(len(inputs), np.int64), np.empty(d_out.shape, f32), 0
     for i in range(len(inputs)):  # rows with no gradient, as where a twin is lower, are left out
         rows[kept], d_kept[kept, 0] = i, d_out[i, 0]
         kept += d_out[i, 0] != 0
-    _keep_rows(net, len(inputs), rows[:kept])
+    if kept < len(inputs):
+        _keep_rows(net, len(inputs), rows[:kept])
     net.backward_rows(inputs[:kept], d_kept[:kept], False)
     fan_in, fan_out = net.widths[0], net.widths[1]
     d_y = _block(net.spare, 0, kept, fan_out)

@@ -103,12 +103,8 @@ class RolloutLearner(Struct):
         obs, advantage = self.obs.reshape(n, self.obs.shape[2]), advantage.reshape(n)
         actions = np.empty((n, self.actions.shape[2]), f32)
         copy_into(actions, self.actions)
-        returns, values, valid, rows = (
-            np.empty(n, f32),
-            self.values.reshape(n),
-            self.valid.reshape(n),
-            np.empty(n, np.int64),
-        )
+        values, valid = self.values.reshape(n), self.valid.reshape(n)
+        returns, rows = np.empty(n, f32), np.empty(n, np.int64)
         for i in range(n):
             returns[i], rows[count] = advantage[i] + values[i], i
             count += valid[i]

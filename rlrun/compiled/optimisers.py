@@ -85,15 +85,17 @@ class CompiledOptimiser(Struct, Stateful):
     @method
     def step(self, lr: float) -> None:
         """Clips all its gradients as one, and updates the weights."""
-        s, squares = self.settings, 0.0
+        s, squares, shrink = self.settings, 0.0, f32(1)
         self.steps += 1
-        for i in range(len(self.nets) if s.max_grad_norm else 0):
-            squares += _sum_of_squares(self.nets[i].gradients)
-        shrink = f32(s.max_grad_norm / (math.sqrt(squares) + 1e-6) if s.max_grad_norm else 1)
+        if s.max_grad_norm:
+            for i in range(len(self.nets)):
+                squares += _sum_of_squares(self.nets[i].gradients)
+            shrink = f32(s.max_grad_norm / (math.sqrt(squares) + 1e-6))
         for i in range(len(self.nets)):
             net, gradients = self.nets[i], self.nets[i].gradients
-            for j in range(len(gradients) if shrink < 1 else 0):
-                gradients[j] *= shrink
+            if shrink < 1:
+                for j in range(len(gradients)):
+                    gradients[j] *= shrink
             if s.optimiser == "adam":
                 _adam(net.weights, gradients, net.mean, net.square, lr, s.optimiser_eps, self.steps)
                 continue

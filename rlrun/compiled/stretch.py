@@ -55,25 +55,17 @@ class Play(Struct):
     def step(self, active: Flags, actions: Indices, obs: Matrix, steps: int) -> Outcome:
         """Writes into `obs`. `steps` is what the clock will read."""
         games, n = self.games, len(active)
-        reward, terminated, truncated, ended = (
-            np.zeros(n),
-            _flags(n, False),
-            _flags(n, False),
-            _flags(n, False),
-        )
+        reward, terminated = np.zeros(n), _flags(n, False)
+        truncated, ended = _flags(n, False), _flags(n, False)
         games.move(active, actions, reward, terminated)
         games.observe(active, obs)
         count_steps(games.lengths, active, terminated, truncated, games.limit, ended)
-        for i in range(n if add_rewards(self.returns, self.lengths, reward, active, ended)[1] else 0):
+        add_rewards(self.returns, self.lengths, reward, active, ended)
+        for i in range(n):
             if ended[i]:
                 row = self.ended[self.count]
-                row[0], row[1], row[2], row[3], row[4] = (
-                    steps,
-                    i,
-                    self.returns[i],
-                    self.lengths[i],
-                    truncated[i],
-                )
+                row[0], row[1], row[2] = steps, i, self.returns[i]
+                row[3], row[4] = self.lengths[i], truncated[i]
                 copy_into(self.last_states[self.count], games.states[i])
                 self.returns[i] = self.lengths[i] = 0
                 self.count += 1

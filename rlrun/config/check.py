@@ -54,6 +54,8 @@ class Config:
     def new_policy(self) -> Policy:
         """In float32, whatever the run trains in, so that its score holds on any machine."""
         engine = replace(self.setup.engine, bfloat16=False)
+        if isinstance(engine, CompiledEngine):  # its user may call it from threads, or after a fork
+            engine = replace(engine, threads=1)
         return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
 
     def policy_as_defined(self) -> Policy:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import pickle
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import torch
 from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.wide import OneBlock, Panels, Threads
 from rlrun.jit import aligned_zeros
+from rlrun.streams import Noise
 from tests.agents.rig import Twin, configure, set_weights, shake, snapshot
 
 
@@ -71,3 +74,17 @@ def test_threads_are_used_only_while_they_pay(on_threads, share):
     for _ in range(200):
         net.predict_rows(np.ones((64, 5), np.float32))
     assert len(shared) == 200 and np.mean(shared) == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize("agent", ["dqn", "ppo", "sac"])
+def test_a_stored_runs_policy_can_be_shared_by_threads_and_sent_to_a_process(agent):
+    policy = configure(agent, "network.hidden=[256,256] threads=2").new_policy()
+    batches = np.random.default_rng(0).normal(size=(200, 64, 3)).astype(np.float32)
+
+    def act(obs, policy=policy):
+        return policy.act(obs, Noise(range(64)), True)
+
+    expected = list(map(act, batches))
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_equal(list(pool.map(act, batches)), expected)
+    np.testing.assert_equal(act(batches[0], pickle.loads(pickle.dumps(policy))), expected[0])

@@ -47,6 +47,11 @@ def test_an_array_that_kernels_would_misread_is_refused(wrong):
         Account(amounts=wrong, rate=float).deposit(1.0)
 
 
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(TypeError, match="Account has no field deposit_count"):
+        Account(deposit_count=1)
+
+
 def test_an_error_in_python_passes_out_through_the_kernel():
     with pytest.raises(ZeroDivisionError):
         account(lambda: 1 / 0).deposit(1.0)

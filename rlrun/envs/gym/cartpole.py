@@ -38,8 +38,9 @@ class CartPoles(Struct, Envs):
     @method
     def start(self, chosen: Flags) -> None:
         for i in range(len(chosen)):
-            for j in range(4 * chosen[i]):
-                self.states[i, j] = uniform(self.streams[i], -0.05, 0.05)
+            if chosen[i]:
+                for j in range(4):
+                    self.states[i, j] = uniform(self.streams[i], -0.05, 0.05)
 
     @method
     def push(self, active: Flags, actions: Indices, rewards: Doubles, fallen: Flags) -> None:
@@ -64,8 +65,9 @@ class CartPoles(Struct, Envs):
     @method
     def observe(self, chosen: Flags, obs: Matrix) -> None:
         for i in range(len(chosen)):
-            for j in range(4 * chosen[i]):
-                obs[i, j] = self.states[i, j]
+            if chosen[i]:
+                for j in range(4):
+                    obs[i, j] = self.states[i, j]
 
     def simulator(self) -> Simulator:
         kernels = {"start": self.start, "move": self.push, "observe": self.observe}
