@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import games, outside, rivals, starting, sweeps, training, update
+from benchmarks import costs, games, outside, pixels, rivals, starting, stopping, sweeps, training, update
 
 PARTS = {
     "dqn": training.dqn,
@@ -13,13 +13,18 @@ PARTS = {
     "update": update.arithmetic,
     "compiled": training.compiled_engine,
     "start": starting.start,
+    "first": starting.first_run,
+    "stop": stopping.prompt_stop,
     "scale": starting.scale,
-    "command": training.whole_command,
+    "command": costs.whole_command,
     "torch": training.torch_engine,
-    "atari": training.atari,
+    "atari": pixels.atari,
+    "frames": pixels.frames,
+    "patches": pixels.equal_patches,
     "workers": outside.workers,
     "outside": outside.scores,
     "games": games.frame_rates,
+    "jobs": costs.short_jobs,
     "sweep": sweeps.busy_cores,
     "overhead": sweeps.overhead,
     "pruning": sweeps.pruning,

@@ -1,16 +1,17 @@
 """Environments that users bring: what default settings score on them, and what workers gain."""
 
 import json
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
+from benchmarks.rivals import in_turns
 from benchmarks.training import RLRUN
 
 STEP_SECONDS = 0.002
@@ -43,16 +44,17 @@ def trained(words: str) -> dict[str, Any] | None:
 def workers() -> Iterator[str]:
     """Steps a second on an environment that computes for 2 ms a step: three runs of each, in turns."""
 
-    def speed(count: int) -> float:
-        words = f"agent=ppo env.factory={__name__}:Slow env.max_episode_steps=200 env.workers={count}"
-        result = trained(f"{words} train.steps=24576 eval.every=0 eval.episodes=1")
+    def speed(words: str) -> float:
+        words += f" env.factory={__name__}:Slow env.max_episode_steps=200 eval.every=0 eval.episodes=1"
+        result = trained(words)
         assert result
         return result["steps_per_second"]
 
-    rounds = [(speed(0), speed(2)) for _ in range(3)]
-    none, two = (statistics.median(column) for column in zip(*rounds, strict=True))
-    each = ", ".join(f"{row[1] / row[0]:.2f}" for row in rounds)
-    yield f"{two:,.0f} with two workers against {none:,.0f} with none, {two / none:.2f}x (each: {each})"
+    ppo = "agent=ppo train.steps=16384 env.workers="
+    yield in_turns("two workers, against none", partial(speed, f"{ppo}2"), partial(speed, f"{ppo}0"))
+    dqn = "agent=dqn agent.engine=torch agent.update_every=1 agent.warmup_steps=128 train.steps=4096"
+    timers = (partial(speed, f"{dqn} env.workers=1 agent.overlap={overlap}") for overlap in (True, False))
+    yield in_turns("agent.overlap, against without", *timers)
 
 
 def scores() -> Iterator[str]:

@@ -1,16 +1,12 @@
 """Training speed beside Stable-Baselines3. rlrun is timed through its command, with tracking on."""
 
-import contextlib
 import importlib.util
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-
-import psutil
 
 from benchmarks.matched import ATARI, MATCHED
 
@@ -85,32 +81,3 @@ def torch_engine() -> Iterator[str]:
     return compare(
         [(agent, "cartpole" if agent in ("dqn", "ppo", "a2c") else "pendulum", "torch") for agent in MATCHED]
     )
-
-
-def atari() -> Iterator[str]:
-    """Steps a second on Pong."""
-    return compare([(agent, "atari", "torch") for agent in ATARI])
-
-
-def whole_command() -> Iterator[str]:
-    """`rlrun train` from start to end, with warm caches."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [*RLRUN, f"output_dir={folder}"]
-        subprocess.run([*command, "train.steps=5000"], capture_output=True, check=True)
-        started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                peak = max(
-                    peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-                )
-            time.sleep(0.1)
-        seconds = time.perf_counter() - started
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    yield f"{seconds:.1f} s, with a peak of {peak / 1e6:.0f} MB over all its processes"
-    if HAVE_PLE:
-        peer = 150_000 / theirs("dqn", "flappybird")
-        yield f"{seconds / peer:.2f} of the {peer:.1f} s that 150,000 steps take Stable-Baselines3"
-    else:
-        yield "no comparison: the original `ple` is not importable"

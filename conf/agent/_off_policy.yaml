@@ -5,6 +5,7 @@ n_step: 1                 # rewards summed before bootstrapping
 warmup_steps: 1000        # steps before learning starts
 update_every: 1           # steps between rounds of learning
 gradient_steps: 1         # updates in a round
+overlap: false            # learn while emulators or workers take the next step, and so act on weights one round older
 tau: 0.005                # share of the way that a soft update moves the target network
 replay:
   capacity: 100000        # steps remembered

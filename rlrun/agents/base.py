@@ -175,6 +175,9 @@ class Agent(Stateful):
         """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
         raise NotImplementedError
 
+    def catch_up(self) -> None:
+        """Makes the updates that are due. With `agent.overlap`, `observe` leaves them to this."""
+
     def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
         """Follows a step that ended episodes. An environment that is not restarted must be left inactive."""
         running.restart(step)

@@ -134,6 +134,12 @@ class DQN(DeepAgent):
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
         self.replay.add(obs, actions, self.exploration.observe(obs, actions, step))  # with any reward bonus
+        if (
+            not self.settings.overlap
+        ):  # or else the loop calls it, while the environments take their next step
+            self.catch_up()
+
+    def catch_up(self) -> None:
         # After `warmup_steps`, there are `gradient_steps` samples for each `update_every` steps.
         for sample in self.replay.samples_due():
             self.update(sample)

@@ -102,6 +102,9 @@ class Independent(Agent):
         if valid.any():
             self.each.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)
 
+    def catch_up(self) -> None:
+        self.each.catch_up()
+
     def abandon_episodes(self) -> None:
         self.each.abandon_episodes()
 

@@ -86,6 +86,10 @@ class MADDPG(DeepAgent):
         assert step.shares is not None  # each player learns from its own reward
         step = self.normalisers.update(obs, step._replace(reward=step.shares))
         self.replay.add(obs, self.exploration.observe(actions, step), step)
+        if not self.settings.overlap:
+            self.catch_up()
+
+    def catch_up(self) -> None:
         actors = self.policy.actors
         for sample in self.replay.samples_due():
             if self.clock.updates == 0:  # the actors may have come from another run

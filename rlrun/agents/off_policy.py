@@ -40,6 +40,7 @@ class OffPolicySettings(DeepSettings):
     gradient_steps: PositiveCount
     tau: Share
     replay: ReplaySettings
+    overlap: bool = False
 
     def for_players(self, count: int) -> Self:
         return replace(self, replay=replace(self.replay, capacity=self.replay.capacity * count))

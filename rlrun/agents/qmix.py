@@ -113,6 +113,10 @@ class QMix(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.replay.add(obs, actions, self.normalisers.update(obs, step))
+        if not self.settings.overlap:
+            self.catch_up()
+
+    def catch_up(self) -> None:
         for sample in self.replay.samples_due():
             self.target_networks.update(self.clock)
             self.update(sample)

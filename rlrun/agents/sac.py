@@ -109,6 +109,10 @@ class SAC(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.replay.add(obs, self.exploration.observe(actions, step), self.normalisers.update(obs, step))
+        if not self.settings.overlap:
+            self.catch_up()
+
+    def catch_up(self) -> None:
         for sample in self.replay.samples_due():
             self.update(self.replay.tensors(sample))
 

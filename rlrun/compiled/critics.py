@@ -108,7 +108,8 @@ class WithCritics(CompiledAgent):
         self.q = CompiledCritics(**nets, optimiser=self.critic_optimiser, totals=self.totals)
         self.actor, self.draws, self.draws_seed = self.policy.actor, Noise([0]), setup.seed_for("updates")
         self._make_room(self.settings.batch_size)
-        self.learner = ReplayLearner(self, self.replay, self.learn) if is_plain(setup.layout) else None
+        in_one_call = is_plain(setup.layout) and not self.settings.overlap
+        self.learner = ReplayLearner(self, self.replay, self.learn) if in_one_call else None
 
     @method
     def normals_for(self, use: int, rows: int, columns: int) -> Matrix:
@@ -122,6 +123,10 @@ class WithCritics(CompiledAgent):
             self.learner.observe(as_rows(obs), as_rows(actions), outcome_of(step))
             return
         self.replay.add(obs, actions, self.normalisers.update(obs, step))
+        if not self.settings.overlap:
+            self.catch_up()
+
+    def catch_up(self: Any) -> None:
         for sample in self.replay.samples_due():
             self.update(sample)
 

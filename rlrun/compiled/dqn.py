@@ -143,7 +143,7 @@ class CompiledDQN(CompiledAgent, DQN):
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self._make_room(self.settings.batch_size)
-        if is_plain(setup.layout) and type(self.exploration) is Strategy:
+        if is_plain(setup.layout) and type(self.exploration) is Strategy and not self.settings.overlap:
             self.act_on_rows = self.explore
             self.learn_from_rows = ReplayLearner(self, self.replay, self.learn).observe
 

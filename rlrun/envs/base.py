@@ -92,6 +92,9 @@ class Envs(Stateful):
         """Forgets everything, and begins an episode in each environment."""
         raise NotImplementedError
 
+    def send(self, actions: Array, active: Array) -> None:
+        """Environments that run apart from this thread begin the `step` that is called next."""
+
     def step(self, actions: Array, active: Array) -> Step:
         """Steps the environments marked in `active`. Those that end must be restarted or left inactive."""
         raise NotImplementedError

@@ -34,6 +34,9 @@ class Stacked(Envs):
         self.frames = np.stack([self.inner.reset(seeds)] * self.depth, axis=1)
         return self.shown()
 
+    def send(self, actions: Array, active: Array) -> None:
+        self.inner.send(actions, active)
+
     def step(self, actions: Array, active: Array) -> Step:
         step = self.inner.step(actions, active)
         self.frames = np.concatenate([self.frames[:, 1:], step.obs[:, None]], axis=1)

@@ -45,6 +45,7 @@ class Loop(Stateful):
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
         self.agent = config.new_agent(self.clock)
+        self.overlap = config.run.agent.get("overlap") is True
         # Episodes, each with the step that it ended at.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
@@ -108,9 +109,14 @@ class Loop(Stateful):
         """Returns the seconds of acting and of learning, and the episodes that ended."""
         agent, envs, clock, obs, began = self.agent, self.envs, self.clock, self.obs, now()
         actions = np.asarray(agent.act(obs))
-        acting = now() - began
+        acting, learning = now() - began, 0.0
         if actions.shape[:1] != (envs.count,):
             raise RunError(f"the agent gave actions of shape {actions.shape} for {envs.count} environments")
+        if self.overlap:
+            envs.send(actions, agent.active_envs)
+            began = now()
+            agent.catch_up()
+            learning = now() - began
         step = envs.step(actions, agent.active_envs)
         steps, episodes = self.statistics.add(step, envs)
         clock.steps += steps
@@ -118,7 +124,7 @@ class Loop(Stateful):
         if episodes:
             clock.episodes += len(episodes)
         agent.observe(obs, actions, step)
-        learning = now() - began
+        learning += now() - began
         if self.recorder:
             self.recorder.add(obs, actions, step)
         self.obs = step.obs

@@ -15,7 +15,7 @@ from rlrun.config.check import env_spec
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.errors import RunError
-from tests.agents.rig import assert_resumes_exactly, start
+from tests.agents.rig import assert_resumes_exactly, play, start, weights
 
 pytestmark = pytest.mark.slow
 SMALL = "env.num_envs=2 env.max_episode_steps=30 env.size=36 eval.episodes=2 eval.every=0 threads=1"
@@ -53,13 +53,21 @@ def test_it_trains_resumes_evaluates_and_is_filmed(cli, agent, env):
 
 @pytest.mark.parametrize("env", ["retro", "doom"])
 def test_emulators_in_processes_resume_exactly(env, tmp_path):
-    config = compose([f"env={env}", *SMALL.split(), "agent.warmup_steps=20", "agent.batch_size=4"])
+    words = f"env={env} {SMALL} agent.warmup_steps=20 agent.batch_size=4 agent.overlap={env == 'doom'}"
+    config = compose(words.split())
     try:
         assert_resumes_exactly(config, tmp_path, end=120)
     finally:
         for process in emulators():  # with Doom's own process, which is in the emulator's group
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_atari_repeats_to_the_bit_while_it_steps_and_learns_at_once():
+    config = compose(f"env=atari {SMALL} agent.warmup_steps=20 agent.batch_size=4 agent.overlap=true".split())
+    early, late = play(start(config), 120), start(config)
+    late.envs.send = lambda actions, active: None  # its emulators wait for the updates
+    assert weights(play(late, 120)) == weights(early) != weights(start(config))
 
 
 def test_an_atari_episode_is_a_whole_game_with_its_raw_score():

@@ -255,7 +255,7 @@ def workers():
     [
         "agent=ppo env=gym env.id=tests.outside:Mixed-v0 env.max_episode_steps=7",
         "agent=dqn env=gym env.id=tests.outside:MaskInObservation-v0 agent.warmup_steps=16 env.frame_stack=2",
-        "agent=qmix env=pettingzoo env.id=tests.teams:Match agent.warmup_steps=16",
+        "agent=qmix env=pettingzoo env.id=tests.teams:Match agent.warmup_steps=16 agent.overlap=true",
     ],
 )
 def test_workers_give_the_bits_of_one_process_and_take_up_its_state(words, tmp_path):

@@ -82,15 +82,21 @@ class AtariEnvs(Envs):
             self.games.append(spec.emulators(count, img_height=210, img_width=160, grayscale=False))
         self.obs_space = Box(0, 255, (spec.size, spec.size), np.uint8)
         self.action_space = self.games[0].single_action_space
-        self.lengths = np.zeros(count, np.int64)
+        self.lengths, self.stepping = np.zeros(count, np.int64), False
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.lengths[:] = 0
         return self._shown([game.reset(seed=np.array(seeds)) for game in self.games])
 
+    def send(self, actions: Array, active: Array) -> None:
+        for game in self.games:  # all of them step, and what the inactive ones do is ignored
+            game.send(actions.astype(np.int64))
+        self.stepping = True
+
     def step(self, actions: Array, active: Array) -> Step:
-        # All of them step, and what the inactive ones do is ignored.
-        results = [game.step(actions.astype(np.int64)) for game in self.games]
+        if not self.stepping:
+            self.send(actions, active)
+        results, self.stepping = [game.recv() for game in self.games], False
         reward, terminated = results[0][1].astype(np.float64), results[0][2] & active
         truncated, limit = np.zeros(self.count, np.bool_), self.spec.limit
         ended = apply_time_limit(self.lengths, active, terminated, truncated, limit)

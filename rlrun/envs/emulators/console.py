@@ -125,9 +125,13 @@ class RemoteEnvs(SyncEnvs):
         super().__init__(remotes, replace(spec, frame_skip=1))  # the emulators skip frames themselves
         self.remotes = remotes
 
+    def send(self, actions: Array, active: Array) -> None:
+        for i in active.nonzero()[0].tolist():
+            if not self.remotes[i].asked:
+                self.remotes[i].ask("step", int(actions[i]))
+
     def step(self, actions: Array, active: Array) -> Step:
-        for i in active.nonzero()[0].tolist():  # all are asked before any is waited for
-            self.remotes[i].ask("step", int(actions[i]))
+        self.send(actions, active)  # all are asked before any is waited for
         return super().step(actions, active)
 
     def close(self) -> None:

@@ -115,9 +115,15 @@ class WorkerEnvs(Envs):
         vars(self).update(cloudpickle.loads(self._all(_make, tasks)[0]))
 
     def _all(self, function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
-        """All are asked before any is waited for. Each answers, even if one has failed."""
+        self._ask_all(function, *columns)
+        return self._answers()
+
+    def _ask_all(self, function: Callable[..., Any], *columns: Sequence[Any]) -> None:
         for worker, *arguments in zip(self.workers, *columns, strict=True):
             worker.ask(function, *arguments)
+
+    def _answers(self) -> list[Any]:
+        """Each answers, even if one has failed."""
         answers, errors = [], []
         for worker in self.workers:
             try:
@@ -134,8 +140,13 @@ class WorkerEnvs(Envs):
     def reset(self, seeds: Sequence[int]) -> Array:
         return np.concatenate(self._all(_reset, self._split(seeds)))
 
+    def send(self, actions: Array, active: Array) -> None:
+        self._ask_all(_step, self._split(actions), self._split(active))
+
     def step(self, actions: Array, active: Array) -> Step:
-        steps, metrics = zip(*self._all(_step, self._split(actions), self._split(active)), strict=True)
+        if not self.workers[0].waiting:
+            self.send(actions, active)
+        steps, metrics = zip(*self._answers(), strict=True)
         self.ended_metrics = {
             share.start + i: own
             for share, each in zip(self.shares, metrics, strict=True)
