@@ -12,12 +12,12 @@ from benchmarks.matched import ATARI, MATCHED
 
 RLRUN = [sys.executable, "-m", "rlrun", "train", "--json"]
 HAVE_PLE = importlib.util.find_spec("ple") is not None
-ATARI_STEPS = 3072
+ATARI_STEPS = {"dqn": 5120, "ppo": 10_240}
 ROW = "{:<6} {:<11} {:<9} {:>9} {:>9} {:>7}"
 
 
 def theirs(agent: str, env: str) -> float:
-    steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000, "atari": ATARI_STEPS}[env]
+    steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000}.get(env) or ATARI_STEPS[agent]
     command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps)]
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
@@ -30,9 +30,8 @@ def ours(agent: str, env: str, engine: str, *more: str) -> float:
     words += f" train.steps={steps} eval.episodes=1 env.max_episode_steps={200 if env == 'pendulum' else 500}"
     words += " tracking.video_frames=0"
     if env == "atari":
-        words = (
-            f"agent={agent} env=atari env.sticky=0 device=cpu {ATARI[agent].ours} train.steps={ATARI_STEPS}"
-        )
+        words = f"agent={agent} env=atari env.sticky=0 device=cpu {ATARI[agent].ours}"
+        words += f" train.steps={ATARI_STEPS[agent]}"
         words += " eval.episodes=1 eval.every=0 checkpoint.every=0 tracking.video_frames=0"
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(

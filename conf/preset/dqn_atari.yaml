@@ -7,6 +7,7 @@ agent:
   batch_size: 32
   warmup_steps: 20000
   update_every: 4
+  overlap: true
   target_update: hard
   target_every: 1000
 schedule:
