@@ -96,7 +96,7 @@ class ActionNoise(BoundedExploration):
         # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
         kept = 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
         best = self.policy.best(obs)
-        self.drift = kept * self.drift + self.settings.noise_sigma * _normal_like(best, self.noise)
+        self.drift[:] = kept * self.drift + self.settings.noise_sigma * _normal_like(best, self.noise)
         return (best + self.drift).clip(-1, 1)
 
     def observe(self, actions: Array, step: Step) -> Array:

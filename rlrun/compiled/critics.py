@@ -6,13 +6,14 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.schedules import Clock
-from rlrun.compiled.agent import CompiledAgent, as_rows, is_plain, outcome_of
+from rlrun.compiled.agent import CompiledAgent, is_plain, normalised
+from rlrun.compiled.bounded import Explorer
 from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.off_policy import Batch, ReplayLearner, batch_of
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric, Totals
-from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
+from rlrun.jit import kernel
+from rlrun.networks.normaliser import Normaliser
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise, normals, restart
 from rlrun.structs import Matrix, Struct, Vector, method
@@ -93,38 +94,37 @@ class CompiledCritics(Struct):
 
 
 class WithCritics(CompiledAgent):
-    """A subclass has `learn`, which makes one update and returns its errors."""
+    """A subclass has `draw`, which explores, and `learn`, which makes one update and returns its errors."""
 
     q: CompiledCritics
     actor: MLP
     actor_optimiser: CompiledOptimiser
+    obs_normaliser: Normaliser | None
+    noise: Noise
     draws: Noise
     draws_seed: int
-    scratch = ("q", "actor", "draws", "learner")
+    scratch = ("q", "actor", "obs_normaliser", "draws", "drift")
 
     def __init__(self: Any, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
         nets = {"online": self.critics.online, "targets": self.critics.targets}
         self.q = CompiledCritics(**nets, optimiser=self.critic_optimiser, totals=self.totals)
         self.actor, self.draws, self.draws_seed = self.policy.actor, Noise([0]), setup.seed_for("updates")
+        self.obs_normaliser = self.policy.obs_normaliser if is_plain(setup.layout) else None
         self._make_room(self.settings.batch_size)
-        in_one_call = is_plain(setup.layout) and not self.settings.overlap
-        self.learner = ReplayLearner(self, self.replay, self.learn) if in_one_call else None
+        if is_plain(setup.layout) and not self.settings.overlap:
+            explorer = Explorer(self.exploration, self.draw, ReplayLearner(self, self.replay, self.learn))
+            self.act_on_rows, self.learn_from_rows = explorer.act, explorer.observe
+
+    @method
+    def actor_outputs(self, obs: Matrix) -> Matrix:
+        return self.actor.predict_rows(normalised(self.obs_normaliser, obs))
 
     @method
     def normals_for(self, use: int, rows: int, columns: int) -> Matrix:
         """For an update's first or second `use`. They follow from its number, so nothing need be stored."""
         restart(self.draws.streams[0], (self.draws_seed << 32) + 2 * self.clock.updates + use)
         return normals(self.draws, rows * columns).reshape(rows, columns)
-
-    def observe(self: Any, obs: Array, actions: Array, step: Step) -> None:
-        actions = self.exploration.observe(actions, step)
-        if self.learner:
-            self.learner.observe(as_rows(obs), as_rows(actions), outcome_of(step))
-            return
-        self.replay.add(obs, actions, self.normalisers.update(obs, step))
-        if not self.settings.overlap:
-            self.catch_up()
 
     def catch_up(self: Any) -> None:
         for sample in self.replay.samples_due():

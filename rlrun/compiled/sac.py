@@ -16,7 +16,7 @@ from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric
 from rlrun.jit import Array, kernel
 from rlrun.networks.distributions import LOG_ROOT_TAU
-from rlrun.streams import Noise
+from rlrun.streams import Noise, normals
 from rlrun.structs import Matrix, Vector, method
 
 f32 = np.float32
@@ -66,6 +66,11 @@ class CompiledSAC(WithCritics, SAC):  # type: ignore[misc]
         number = Bias(1)
         number.weights[0] = start
         return number, CompiledOptimiser([number], self.settings)
+
+    @method
+    def draw(self, obs: Matrix) -> Matrix:
+        outputs = self.actor_outputs(obs)
+        return squashed(outputs, normals(self.noise, outputs.shape[1] // 2))[0]
 
     @method
     def learn(self, batch: Batch) -> Vector:

@@ -31,6 +31,7 @@ CHOICES = {
     "agent.warmup_steps": [0, 16],
     "agent.gradient_steps": [1, 2],
     "agent.tau": [0.05, 1],
+    "agent.overlap": FLAG,
     "agent.replay.capacity": [24, 500],
     "agent.replay.prioritised": FLAG,
     "agent.replay.alpha": [0.3, 1],
