@@ -156,6 +156,7 @@ def test_the_penalty_widens_the_lead_of_the_actions_taken(composed):
     assert penalty(1) < 0.7 * penalty(0)
 
 
+@pytest.mark.slow
 def test_curiosity_fades_and_reaches_more_of_a_maze_that_pays_nothing(composed):
     def explored(curiosity):
         words = f"agent=curious env=gridworld agent.curiosity={curiosity} train.steps=12000 env.num_envs=8"

@@ -261,6 +261,7 @@ def test_completion_through_bash():
     assert done.stdout == "env=snake\n", done.stderr
 
 
+@pytest.mark.slow
 def test_list_says_which_go_together(cli):
     envs = {env["name"]: env for env in cli("list", "--json")["envs"]}
     assert "sac" in envs["pendulum"]["agents"] and "dqn" not in envs["pendulum"]["agents"]

@@ -49,8 +49,8 @@ def test_solving_by_returns_needs_a_full_window(by, episode):
     solved, clock = SolvedCriterion(Solved(by, episodes=3, goal=10), None), Clock(0)
     for earned in 25, 0, 0, 20, 10, 9, 10, 10, 10, 0:
         clock.episodes += 1
-        solved.watch([Episode(0, earned, 1, False, {})], None, clock)
-    assert solved.at["episode"] == episode
+        solved.watch([(7 * clock.episodes, Episode(0, earned, 7, False, {}))], None, clock)
+    assert solved.at == {"step": 7 * episode, "episode": episode}
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def through(net, x, d_out):
 
 @pytest.mark.parametrize("bias", [-0.2, 1.0], ids=["sparse", "dense"])
 @pytest.mark.parametrize(("hidden", "batch"), [("[128,192]", 64), ("[200,136]", 37), ("[64,72]", 11)])
+@pytest.mark.slow
 def test_panels_threads_and_skipped_zeros_change_no_bit(hidden, batch, bias):
     rng = np.random.default_rng(1)
     x, d_out = rng.normal(size=(batch, 5)).astype(np.float32), rng.normal(size=(batch, 1)).astype(np.float32)
@@ -77,6 +78,7 @@ def test_threads_are_used_only_while_they_pay(on_threads, share):
 
 
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "sac"])
+@pytest.mark.slow
 def test_a_stored_runs_policy_can_be_shared_by_threads_and_sent_to_a_process(agent):
     policy = configure(agent, "network.hidden=[256,256] threads=2").new_policy()
     batches = np.random.default_rng(0).normal(size=(200, 64, 3)).astype(np.float32)

@@ -22,6 +22,7 @@ from tests.envs.test_adapters import wander
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", GAMES)
+@pytest.mark.slow
 def test_passes_the_checker(name):
     check_env(gymnasium.make(f"rlrun/{name}-v0", render_mode="rgb_array").unwrapped)
 
@@ -50,6 +51,7 @@ assert not {"torch", "mlflow"} & set(sys.modules)
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("keywords", [{"frame_stack": 3}, {"legacy": True}, {"obs": "pixels"}])
+@pytest.mark.slow
 def test_the_vector_version_does_what_gymnasium_does_with_single_ones(mode, keywords):
     settings = {"id": "rlrun/FlappyBird-v0", "num_envs": 3, "max_episode_steps": 40, **keywords}
     ours = gymnasium.make_vec(**settings, autoreset_mode=mode)

@@ -68,6 +68,7 @@ def test_a_resume_trains_while_the_stopped_commands_uploader_still_has_the_folde
 
 
 @pytest.mark.parametrize(("cheap", "saved_at"), [(1e9, 200), (0, 300)])
+@pytest.mark.slow
 def test_a_stop_cuts_compiling_short_unless_much_training_would_be_lost(
     cli, tmp_path, monkeypatch, cheap, saved_at
 ):

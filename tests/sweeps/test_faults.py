@@ -76,6 +76,12 @@ def test_failures_are_shown_at_once_and_the_rest_go_on(tmp_path):
     wait_for_all_to_leave(tmp_path)
 
 
+def rows_to_keep(folder):
+    """All of them, but that a job that was stopped while drawing is given its final score again."""
+    rows = (folder.path / "metrics.csv").read_text()
+    return rows if folder.status() == "finished" else rows.partition(",final/")[0]
+
+
 def wait_for_the_long_job(cwd):
     """Until it has saved once."""
     wait_until(lambda: len(job_folders(cwd)) > 1 and job_folders(cwd)[1].resume_state.exists())
@@ -103,7 +109,7 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, unbroken, launch
     wait_for_all_to_leave(tmp_path)
     assert long.status() == "killed" and 0 < long.info()["steps"] < LONG
     assert "RUNNING" not in [run.info.status for run in mlflow_runs(tmp_path / "outputs")]
-    before = {folder.path: (folder.path / "metrics.csv").read_text() for folder in job_folders(tmp_path)}
+    before = {folder.path: rows_to_keep(folder) for folder in job_folders(tmp_path)}
 
     result = run_json("resume", "latest", cwd=tmp_path)
     assert result["runs"][1]["weights_sha256"] == unbroken
