@@ -134,6 +134,7 @@ def test_bad_actions_are_refused(actions):
 
 @pytest.mark.parametrize("vectorised", [True, False])
 @pytest.mark.parametrize("steps", [20, 33])
+@pytest.mark.slow
 def test_saved_state_brings_the_games_back(vectorised, steps):
     spec = GymSpec(
         id="rlrun/Snake-v0", vectorised=vectorised, max_episode_steps=20, options={"frame_stack": 2}

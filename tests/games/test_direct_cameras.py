@@ -52,6 +52,7 @@ def anywhere(games, rng):
         (FlappyBird(601, 150, pipe_gap=94), Screen(size=33)),
     ],
 )
+@pytest.mark.slow
 def test_flappybird(game, screen):
     assert_same_pixels(game, screen, anywhere)
 
@@ -65,6 +66,7 @@ def eventful(games, rng):
 
 
 @pytest.mark.parametrize("screen", [Screen(size=84), Screen(grey=False, size=48), Screen(size=6)])
+@pytest.mark.slow
 def test_monsterkong(screen):
     assert_same_pixels(MonsterKong(), screen, eventful)
 

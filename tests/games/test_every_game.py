@@ -49,6 +49,7 @@ def random_episodes(game, count, frame_cap):
 
 
 @needs_traces
+@pytest.mark.slow
 def test_random_play_scores_and_lasts_as_in_the_original(name):
     recorded = json.loads((DATA / "random-play.json").read_text())["games"].get(name)
     if recorded is None:

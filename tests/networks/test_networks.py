@@ -56,6 +56,7 @@ def test_every_network_is_among_the_variants():
 
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "td3"])
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.slow
 def test_it_trains_and_resumes_exactly(variant, agent, tmp_path):
     network, overrides = VARIANTS[variant]
     config = configure(agent, overrides, network=network, wishes="agent.epochs=1")
