@@ -19,6 +19,7 @@ PARTS = {
     "command": costs.whole_command,
     "torch": training.torch_engine,
     "atari": pixels.atari,
+    "bfloat16": pixels.bfloat16,
     "frames": pixels.frames,
     "patches": pixels.equal_patches,
     "workers": outside.workers,

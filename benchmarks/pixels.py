@@ -14,6 +14,7 @@ from benchmarks.release import CHECKOUT, SKIPPED, release
 from benchmarks.rivals import in_turns, output_of
 from benchmarks.training import ours, theirs
 from rlrun.config.compose import compose
+from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Shape
 
@@ -43,6 +44,19 @@ def atari() -> Iterator[str]:
     for agent in ATARI:
         ours(agent, "atari", "torch", "train.steps=1024")  # compiles
         yield in_turns(agent, partial(ours, agent, "atari", "torch"), partial(theirs, agent, "atari"))
+
+
+def bfloat16() -> Iterator[str]:
+    """Steps a second on Pong, in bfloat16 and in float32: the medians of three runs, taken in turns."""
+    try:
+        compose(["env=atari", "device=cpu", "agent.precision=bfloat16"])
+    except UserError as error:
+        yield f"skipped: {error}"
+        return
+    for agent in ATARI:
+        timer = partial(ours, agent, "atari", "torch")
+        timer("train.steps=1024")  # compiles
+        yield in_turns(agent, partial(timer, "agent.precision=bfloat16"), timer)
 
 
 def frame_rate(tree: Path, game: str) -> float:
