@@ -70,6 +70,7 @@ def test_refusals_are_one_line(line, complaint, capfd, monkeypatch, tmp_path):
     assert complaint in message and not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_new_episode_follows_each_end(capsys, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     assert main(["play", "env=snake", "--episodes", "2", "--speed", "100", "--json"]) == 0

@@ -59,6 +59,7 @@ def test_panels_threads_and_skipped_zeros_change_no_bit(hidden, batch, bias):
         np.testing.assert_allclose(gradient, twin.weights[name].grad, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on_threads", "share"), [(0.5, 0.99), (20, 0)], ids=["idle", "busy"])
 def test_threads_are_used_only_while_they_pay(on_threads, share):
     """A made-up clock has a product take 1 ms alone, and `on_threads` times that when shared."""

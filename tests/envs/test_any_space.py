@@ -135,6 +135,7 @@ def tried(random, onnx):
             assert returns_of(model, make(), config) == pytest.approx(score, abs=0.02)
 
 
+@pytest.mark.slow
 @settings(max_examples=4, deadline=None, derandomize=True, database=None)
 @given(st.randoms(use_true_random=True))
 def test_it_trains_resumes_and_loads(random):

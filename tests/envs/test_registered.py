@@ -70,6 +70,7 @@ def test_the_vector_version_does_what_gymnasium_does_with_single_ones(mode, keyw
     assert ends.all()  # both crashes and time-outs were met
 
 
+@pytest.mark.slow
 def test_keywords_reach_the_game():
     keywords = {"width": 100, "options": {"height": 80}, "rewards": {"tick": -7}, "pixels": {"grey": False}}
     env = gymnasium.make(

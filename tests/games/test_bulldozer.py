@@ -34,6 +34,7 @@ def test_pushes_by_hand(column, move, after, reward):
     assert (games.states["board"][0, :4, 0].tolist(), games.states["row"]) == (cells(after), after.index("D"))
 
 
+@pytest.mark.slow
 def test_random_play():
     config = compose(["agent=random", "env=bulldozer", "eval.episodes=4000"])
     score = evaluate(config.new_policy(), config)

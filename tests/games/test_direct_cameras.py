@@ -76,6 +76,7 @@ def test_other_sizes_are_drawn_in_full(screen):
     assert FlappyBird().direct_camera(screen, 1) is None and MonsterKong().direct_camera(screen, 1) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [FlappyBird, MonsterKong])
 def test_a_subclass_shows_its_own_art(game):
     @dataclass(frozen=True)

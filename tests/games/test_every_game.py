@@ -23,7 +23,11 @@ GAMES = {
     if "_game" in config.get("defaults", ())
 }
 
-pytestmark = pytest.mark.parametrize("name", GAMES)
+QUICK = ("flappybird", "snake")  # each game takes seconds to compile with all its views
+
+pytestmark = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in GAMES]
+)
 
 
 def seeded(game, seeds, **runner):

@@ -13,6 +13,8 @@ SAME_NAME = ("on_ladder", "airborne", "rise", "lives", "timer")
 LISTS = {"monster": ("dir", "pause"), "fireball": ("dir", "speed", "falling", "tag")}
 STANDING = 441.5  # the player's y on the bottom floor
 
+pytestmark = pytest.mark.slow  # the game takes long to compile
+
 
 def load_list(s, kind, items):
     s[f"{kind}s"] = len(items)

@@ -12,6 +12,8 @@ from tests.games.traces import needs_traces, replay
 
 SAME_NAME = ("target", "pos", "dir", "plane", "won")
 
+pytestmark = pytest.mark.slow  # the game takes long to compile
+
 
 def cells(rows):
     return np.array([[int(cell) for cell in row] for row in rows], np.uint8)
