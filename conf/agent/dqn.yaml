@@ -3,6 +3,8 @@ defaults: [_q, _self_]
 _target_: rlrun.agents.dqn.DQN
 n_step: 3
 update_every: 16
+sequence_length: 32       # with memory: consecutive steps that are replayed together
+burn_in: 8                # with memory: steps before those, which only refresh the stored memory
 pretrain: false           # first fit Q to zero, so that the starting weights favour no action
 dueling: false            # the last layer gives a state value and each action's advantage
 noisy: false              # explore by learned noise on the dense layers, in place of epsilon

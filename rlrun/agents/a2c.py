@@ -8,7 +8,7 @@ from __future__ import annotations
 from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
-from rlrun.agents.on_policy import Rollouts, RolloutSettings
+from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array
@@ -21,12 +21,12 @@ class A2C(DeepAgent):
     settings: RolloutSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = True
+    masks = takes_parts = remembers = True
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.rollouts = Rollouts(self, self.policy, self.settings)
+        self.rollouts = rollouts_for(self, self.policy, self.settings)
         self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
 
     def act(self, obs: Array) -> Array:

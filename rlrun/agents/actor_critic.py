@@ -9,7 +9,8 @@ from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.jit import Array
 from rlrun.networks.distributions import ActionDistribution
-from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.lazy import Tensor
+from rlrun.networks.sequences import Inputs, Sequences
 from rlrun.replay.rollout import Experience
 from rlrun.settings import NonNegative, Real
 from rlrun.state import to_numpy
@@ -34,7 +35,7 @@ class ActorCriticSettings(DeepSettings):
 class Steps(NamedTuple):
     """A batch of steps that the policy has just played, normalised and on the run's device."""
 
-    obs: Obs
+    obs: Inputs  # with memory, Sequences
     action: Tensor  # as it was drawn, before any clipping to the environment's bounds
     log_prob: Tensor  # of the action, when it was drawn
     advantage: Tensor
@@ -58,20 +59,22 @@ class ActorCritic(DeepPolicy):
         numbers = 0 if setup.discrete else setup.action_size - len(self.choices)
         self.outputs = sum(self.choices) + numbers  # each choice's logits, then the numbers' means
         # A small last layer starts the policy near uniform. A shared network's last output is the value.
-        self.actor = setup.net("actor", self.outputs + shared, output_gain=0.01)
-        self.critic = None if shared else setup.net("critic", 1, output_gain=1.0)
+        self.actor = setup.net("actor", self.outputs + shared, output_gain=0.01, memory=setup.memory)
+        # A critic of its own has a memory of its own, which follows the actor's.
+        own_memory = {"memory": setup.memory, "memory_start": setup.memory.width} if setup.memory else {}
+        self.critic = None if shared else setup.net("critic", 1, output_gain=1.0, **own_memory)
         self.log_std = setup.engine.bias(numbers) if numbers else None  # learned, on top of the setting's
 
     def nets(self) -> list[Network | Bias]:
         return [net for net in (self.actor, self.critic, self.log_std) if net is not None]
 
-    def distribution(self, obs: Obs, mask: Tensor | None = None) -> ActionDistribution:
+    def distribution(self, obs: Inputs, mask: Tensor | None = None) -> ActionDistribution:
         return self._distribution(self.actor(obs), mask)
 
-    def values(self, obs: Obs) -> Tensor:
+    def values(self, obs: Inputs) -> Tensor:
         return (self.actor if self.critic is None else self.critic)(obs)[:, -1]
 
-    def evaluate(self, obs: Obs, mask: Tensor | None = None) -> tuple[ActionDistribution, Tensor]:
+    def evaluate(self, obs: Inputs, mask: Tensor | None = None) -> tuple[ActionDistribution, Tensor]:
         """Both of those, in one pass through a shared network."""
         outputs = self.actor(obs)
         return self._distribution(outputs, mask), outputs[:, -1] if self.critic is None else self.values(obs)
@@ -80,32 +83,35 @@ class ActorCritic(DeepPolicy):
         log_std = None if self.log_std is None else self.log_std.bias + self.settings.log_std
         return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
 
-    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         actions = self.distribution(obs, mask).mode()
         return actions if self.log_std is None else actions.clamp(*map(self.tensor, self.setup.bounds))
 
     def steps(self, batch: Experience) -> Steps:
         obs, mask = self.tensors(batch.obs)
-        action, log_prob, advantage, returns = map(self.tensor, batch[1:])
+        action, log_prob, advantage, returns = map(self.tensor, batch[1:5])
+        if batch.lengths is not None and batch.memory is not None:
+            sequences = Sequences(obs, batch.lengths, self.tensor(batch.memory))
+            return Steps(sequences, action, log_prob, advantage, returns, mask)
         return Steps(obs, action, log_prob, advantage, returns, mask)
 
     # For acting. These take normalised observations, and give NumPy arrays.
 
     def draw(self, obs: Array, noise: Noise, deterministic: bool = False) -> Array:
-        with torch.no_grad():
-            distribution = self.distribution(*self.tensors(obs))
+        with self.acting(obs) as (inputs, mask):
+            distribution = self.distribution(inputs, mask)
             return to_numpy(distribution.mode() if deterministic else distribution.sample(noise))
 
     def draw_and_evaluate(self, obs: Array, noise: Noise) -> tuple[Array, Array, Array]:
         """Actions, their log-probabilities, and the states' values."""
-        with torch.no_grad():
-            distribution, values = self.evaluate(*self.tensors(obs))
+        with self.acting(obs) as (inputs, mask):
+            distribution, values = self.evaluate(inputs, mask)
             actions = distribution.sample(noise)
             return to_numpy(actions), to_numpy(distribution.log_prob(actions)), to_numpy(values)
 
     def state_values(self, obs: Array) -> Array:
-        with torch.no_grad():
-            return to_numpy(self.values(self.tensors(obs)[0]))
+        with self.acting(obs) as (inputs, _):
+            return to_numpy(self.values(inputs))
 
     def within_bounds(self, actions: Array) -> Array:
         return actions if self.log_std is None else actions.clip(*self.setup.bounds)

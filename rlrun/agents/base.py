@@ -18,7 +18,7 @@ from rlrun.errors import Diverged
 from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import NetworkSpec, Shape
+from rlrun.networks.spec import MemorySpec, NetworkSpec, Shape
 from rlrun.state import Stateful, is_tensor
 from rlrun.streams import Noise, derive_seeds
 
@@ -48,6 +48,7 @@ class Setup(Generic[S]):
     every_obs: Array | None  # each state's observation, if the environment can list them
     num_envs: int = 1
     frame_stack: int = 1
+    memory: MemorySpec | None = None  # for the networks that ask for it
     each: type[Agent] | None = None  # with independent learners, the agent that each player is
 
     @property
@@ -155,6 +156,7 @@ class Agent(Stateful):
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
+    remembers: ClassVar[bool] = False  # whether it can learn with a recurrent network
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
 

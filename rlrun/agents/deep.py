@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +12,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 
 from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
+from rlrun.agents.memory import Memory
 from rlrun.agents.normalisers import Normalisers, ObsNormaliser
 from rlrun.agents.schedules import Clock
 from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import Normaliser
+from rlrun.networks.sequences import Inputs, Recalled
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.settings import Fraction, Positive, PositiveCount
-from rlrun.state import added_attributes, is_module, is_tensor
+from rlrun.state import added_attributes, is_module, is_tensor, to_numpy
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
@@ -62,7 +66,7 @@ class DeepPolicy(Policy):
     """Methods that take tensors take normalised observations, as a batch holds them."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch: ClassVar[tuple[str, ...]] = ("device",)
+    scratch: ClassVar[tuple[str, ...]] = ("device", "memory")
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
@@ -73,13 +77,39 @@ class DeepPolicy(Policy):
             else None
         )
         self.reward_normaliser = Normaliser(1) if setup.settings.normalise_reward else None
+        self.memory: Memory | None = None  # of the episodes that it is playing, if its network is recurrent
 
-    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+    def start_memory(self, networks: int) -> Memory:
+        """For training: from now on it remembers each environment's episode."""
+        assert self.setup.memory
+        self.memory = Memory(np.zeros((self.setup.num_envs, networks * self.setup.memory.width), np.float32))
+        return self.memory
+
+    def with_memory(self, rows: Array) -> Self:
+        """The same networks, in other episodes."""
+        other = copy.copy(self)
+        other.memory = Memory(rows)
+        return other
+
+    @contextlib.contextmanager
+    def acting(self, normalised_obs: Array) -> Iterator[tuple[Inputs, Tensor | None]]:
+        """Yields what the networks take, and the masks. Any memory then has its `next_rows`."""
+        obs, mask = self.tensors(normalised_obs)
+        with torch.no_grad():
+            if self.memory is None:
+                yield obs, mask
+                return
+            memory = self.tensor(self.memory.rows)
+            yield (recalled := Recalled(obs, memory, memory.clone())), mask
+            self.memory.next_rows = to_numpy(recalled.next_memory)
+
+    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         """The best actions, as the environment takes them."""
         raise NotImplementedError
 
-    def best_actions(self, obs: Obs, mask: Tensor | None) -> Tensor:
-        return self.mode(self.obs_normaliser.on_tensors(obs) if self.obs_normaliser else obs, mask)
+    def best_actions(self, obs: Obs | Recalled, mask: Tensor | None) -> Tensor:
+        scaled = self.obs_normaliser.on_tensors if self.obs_normaliser else lambda obs: obs
+        return self.mode(obs._replace(obs=scaled(obs.obs)) if isinstance(obs, Recalled) else scaled(obs), mask)
 
     def normalised(self, obs: Array) -> Array:
         return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs
@@ -122,7 +152,7 @@ class DeepAgent(Agent):
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
 
     def network(self, name: str, outputs: int) -> Network:
-        """One more network like the agent's own, from an observation. Its first weights go by `name`."""
+        """One more network like the agent's own, but with no memory. Its first weights go by `name`."""
         return self.setup.net(name, outputs)
 
     def minimise(self, loss: Tensor, optimiser: Optimiser) -> None:

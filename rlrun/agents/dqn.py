@@ -4,6 +4,8 @@ Q(s, a) is moved toward r + discount x Q'(s', a'), on batches from replay. There
 discounted rewards, and s' is where those steps led. The discount is gamma to the number of the steps, or 0 if
 they ended the task; a time limit does not. Q' is the target network.
 
+With memory, the batches are sequences from sequence_replay.py, and the loss is the same.
+
 With a plain MLP, compiled/dqn.py runs in place of `update` and `loss`. It never does for a subclass.
 """
 
@@ -22,11 +24,13 @@ from rlrun.agents.explore.strategy import act_on, strategy_for
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.pretrain import ZeroFit
 from rlrun.agents.schedules import Clock
+from rlrun.agents.sequence_replay import SequenceReplay
 from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.distributions import masked
-from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.lazy import Tensor, torch
+from rlrun.networks.sequences import Inputs
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, Real
 from rlrun.state import to_numpy
@@ -44,6 +48,8 @@ class DQNSettings(QSettings):
     atoms: Annotated[Int, Field(ge=2, le=1024)]
     v_min: Real
     v_max: Real
+    sequence_length: Annotated[Int, Field(ge=1, le=10_000)] = 32
+    burn_in: Annotated[Int, Field(ge=0, le=10_000)] = 8
 
     def __post_init__(self) -> None:
         if self.v_min >= self.v_max:
@@ -60,9 +66,9 @@ class QPolicy(DeepPolicy):
         super().__init__(setup)
         s = self.settings
         outputs = (setup.action_size + s.dueling) * (s.atoms if s.distributional else 1)
-        self.net = setup.net("q", outputs, noisy=s.noisy)
+        self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory)
 
-    def head(self, obs: Obs) -> Tensor:
+    def head(self, obs: Inputs) -> Tensor:
         """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
         out = self.net(obs)
         if self.settings.distributional:
@@ -81,17 +87,17 @@ class QPolicy(DeepPolicy):
     def expected(self, head: Tensor) -> Tensor:
         return (head.softmax(-1) * self.support()).sum(-1) if self.settings.distributional else head
 
-    def q_values(self, obs: Obs) -> Tensor:
+    def q_values(self, obs: Inputs) -> Tensor:
         """(batch, actions)."""
         return self.expected(self.head(obs))
 
-    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
+    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         return masked(self.q_values(obs), mask).argmax(1)
 
     def action_values(self, obs: Array) -> Array:
         """For acting: Q of the environment's observations, with minus infinity for masked actions."""
-        with torch.no_grad():
-            return self.setup.allowed(to_numpy(self.q_values(self.inputs(obs))), obs)
+        with self.acting(self.normalised(obs)) as (inputs, _):
+            return self.setup.allowed(to_numpy(self.q_values(inputs)), obs)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         return act_on(self.action_values(obs), self.setup, noise, deterministic)
@@ -101,7 +107,7 @@ class DQN(DeepAgent):
     Settings, Policy = DQNSettings, QPolicy
     settings: DQNSettings
     policy: QPolicy
-    explores = masks = True  # it takes the `explore` group, and keeps to action masks
+    explores = masks = remembers = True  # it takes the `explore` group, action masks and recurrent networks
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
         "replay": "replay",
@@ -114,10 +120,12 @@ class DQN(DeepAgent):
 
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        online = self.policy.net
-        if self.settings.pretrain:
+        online, s = self.policy.net, self.settings
+        if s.pretrain:
             setup.engine.form_of(ZeroFit)(setup).fit(online)
-        self.replay = ExperienceReplay(self, self.settings)
+        self.replay = (
+            SequenceReplay(self, s, s.sequence_length, s.burn_in) if setup.memory else ExperienceReplay(self, s)
+        )
         self.target_networks = TargetNetworks([online], [self.Policy(setup).net], self.settings)
         self.target_policy = copy.copy(self.policy)  # Q': the same policy, around the target network
         self.target_policy.net = self.target_networks.nets[0]

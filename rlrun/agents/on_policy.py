@@ -13,12 +13,13 @@ from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.replay.rollout import Experience, Rollout, explained_variance
 from rlrun.replay.uniform import Column
-from rlrun.settings import Fraction
+from rlrun.settings import Fraction, PositiveCount
 
 
 @dataclass(frozen=True, kw_only=True)
 class RolloutSettings(ActorCriticSettings):
     gae_lambda: Fraction
+    sequence_length: PositiveCount = 32
 
 
 class Rollouts(Component):
@@ -40,11 +41,11 @@ class Rollouts(Component):
 
     def add(self, step: Step) -> Experience | None:
         """Takes in what came of `act`. Returns the rollout's steps once it is full."""
-        buffer, policy = self.buffer, self.policy
+        buffer = self.buffer
         buffer.end_step(self.agent.normalisers.scaled(step.reward), step)
         cut_short = (~step.terminated if buffer.full else step.truncated).nonzero()[0]
         if len(cut_short):
-            buffer.bootstrap(cut_short, policy.state_values(policy.normalised(step.obs[cut_short])))
+            buffer.bootstrap(cut_short, self.last_values(step, cut_short))
         if not buffer.full:
             return None
         experience = buffer.drain(self.settings.gamma, self.settings.gae_lambda)
@@ -53,5 +54,38 @@ class Rollouts(Component):
         self.agent.record(explained_variance=explained_variance(experience.advantage, experience.returns))
         return experience
 
+    def last_values(self, step: Step, envs: Array) -> Array:
+        return self.policy.state_values(self.policy.normalised(step.obs[envs]))
+
     def abandon_episodes(self) -> None:
         self.buffer.used = 0
+
+
+class SequenceRollouts(Rollouts):
+    """For a network with memory, which goes on from one rollout into the next."""
+
+    stored = {"memory": "memory", "memories": "memories"}
+
+    def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
+        super().__init__(agent, policy, settings)
+        self.memory = policy.start_memory(networks=1 if policy.critic is None else 2)
+        self.memories = np.zeros((len(self.buffer.obs), *self.memory.rows.shape), np.float32)  # before each step
+
+    def add(self, step: Step) -> Experience | None:
+        self.memories[self.buffer.used] = self.memory.rows
+        drained = super().add(step)
+        self.memory.advance(step)
+        return drained and self.buffer.as_sequences(drained, self.memories, self.settings.sequence_length)
+
+    def last_values(self, step: Step, envs: Array) -> Array:
+        """The true last observation is seen with the memory of its own episode, before that is cleared."""
+        policy = self.policy.with_memory(self.memory.next_rows[envs])
+        return policy.state_values(policy.normalised(step.obs[envs]))
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.memory.abandon_episodes()
+
+
+def rollouts_for(agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> Rollouts:
+    return (SequenceRollouts if agent.setup.memory else Rollouts)(agent, policy, settings)

@@ -8,13 +8,14 @@ critic gave while it was played:
 V(s') is 0 where the task ended, but not at a time limit. The sum stops at either, and at the rollout's end.
 The critic learns the returns A + V(s).
 
+With memory, a minibatch is whole sequences, each run again from the memory that it was played with.
+
 With a plain MLP, compiled/policy_gradient.py runs in place of `update` and `loss`. It never does for a
 subclass.
 """
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,7 @@ import numpy as np
 from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
-from rlrun.agents.on_policy import Rollouts, RolloutSettings
+from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array
@@ -44,13 +45,13 @@ class PPO(DeepAgent):
     settings: PPOSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = True
+    masks = takes_parts = remembers = True
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
     def __init__(self, setup: Setup[PPOSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.rollouts = Rollouts(self, self.policy, self.settings)
+        self.rollouts = rollouts_for(self, self.policy, self.settings)
         # One for the actor and the critic, which are two networks unless `shared_network` makes them one.
         self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
         self.minibatch_rng = np.random.default_rng(setup.seed_for("minibatches"))
@@ -67,12 +68,9 @@ class PPO(DeepAgent):
         rollout = self.rollouts.add(step)  # with its advantages, once it holds `update_every` steps
         if rollout is None:
             return
-        count = len(rollout.obs)
         for _ in range(self.settings.epochs):
-            # Minibatches are made even, so that a few leftover steps do not get an update to themselves.
-            order = self.minibatch_rng.permutation(count)
-            for rows in np.array_split(order, math.ceil(count / self.settings.batch_size)):
-                self.update(rollout.rows(rows))
+            for batch in rollout.minibatches(self.settings.batch_size, self.minibatch_rng):
+                self.update(batch)
                 self.clock.updates += 1
 
     def update(self, batch: Experience) -> None:

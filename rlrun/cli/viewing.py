@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pygame
 
+from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.cli.keyboard import Keyboard
 from rlrun.cli.window import Closed, Window, open_display
@@ -22,7 +23,7 @@ from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.settings import parse
-from rlrun.streams import Noise, derive_seeds
+from rlrun.streams import derive_seeds
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 from rlrun.training.process import GlobalRandom
 
@@ -74,11 +75,11 @@ class Trained(Player):
 
     def begin(self, episode: int) -> int:
         env_seeds, action_seeds = episode_seeds(self.config, FINAL, episode + 1)
-        self.noise = Noise(action_seeds[-1:])
+        self.actor = Actor(self.policy, action_seeds[-1:], self.config.run.eval.deterministic)
         return env_seeds[-1]
 
     def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
-        return np.asarray(self.policy.act(obs, self.noise, self.config.run.eval.deterministic))
+        return self.actor.act(obs)
 
 
 class Person(Player):

@@ -106,7 +106,7 @@ class CompiledActorCritic(CompiledPolicy, ActorCritic):
 
     def steps_of(self, batch: Experience) -> Steps:
         obs, masks = self._rows(batch.obs)
-        log_prob, advantage, returns = (np.array(column, f32) for column in batch[2:])
+        log_prob, advantage, returns = (np.array(column, f32) for column in batch[2:5])
         return Steps(obs, as_rows(batch.action), log_prob, advantage, returns, masks)
 
     def make_room(self, rows: int) -> None:

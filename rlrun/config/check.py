@@ -28,7 +28,7 @@ from rlrun.envs.spec import EnvSpec
 from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError, suggest
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import Layers, NetworkSpec, OwnModule
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule
 from rlrun.settings import import_class, parse, plain
 
 LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
@@ -74,8 +74,8 @@ def check(values: dict[str, Any]) -> Config:
     _check_levels(run, levels, held_out, task)
     if reason := obstacle(definition, task):
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
-    _check_solved(run, env, task)
     agent, setup = agent_setup(run, task)
+    _check_solved(run, env, task, setup.memory is not None)
     check_sizes(setup.settings, setup.network, task.layout, env)
     frames = (
         1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
@@ -90,7 +90,7 @@ def check(values: dict[str, Any]) -> Config:
         env=_labels(run.env) | plain(base) | _left_to_levels(run),
         agent=_labels(run.agent) | plain(setup.settings) | used_engine,
         explore=_labels(run.explore) | plain(setup.explore[1]),
-        network=_labels(run.network) | _network_values(run.network, setup.network),
+        network=_labels(run.network) | _network_values(run.network, setup),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
     return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
@@ -166,15 +166,17 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     """Needs no environment, so that a stored policy loads anywhere."""
     agent = _target(run.agent, "agent", Agent)
     settings: Any = parse(agent.Settings, _settings(run.agent), "agent.")
-    network = _network_spec(run.network, task)
+    network, memory = _network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
         _check_fit(settings, network, task.layout)
     explore = _strategy(run, agent, task)
-    engine = choose_engine(agent, settings, network, run.device, explore[1])
+    if memory:
+        _check_memory(run, agent, explore[0], task)
+    engine = choose_engine(agent, settings, network, memory, run.device, explore[1])
     if isinstance(engine, CompiledEngine):
         engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
-    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known)
+    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
         return Independent, replace(setup, each=agent)
     return agent, setup
@@ -195,11 +197,21 @@ def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[St
     return strategy, settings
 
 
-def _check_solved(run: RunSettings, env: EnvSpec, task: Task) -> None:
+def _check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
+    network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
+    if not agent.remembers:
+        raise UserError(f"{network}, which is for ppo, a2c, dqn and rainbow, and not for agent={run.agent['name']}. {way_out}")
+    if task.layout.players:
+        raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
+    if strategy.looks_ahead:
+        raise UserError(f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon.")
+
+
+def _check_solved(run: RunSettings, env: EnvSpec, task: Task, has_memory: bool) -> None:
     by_policy = env.solved.by == "policy"
     if by_policy and not env.exact:
         raise UserError("env.solved.by=policy needs a small world. Use mean or each, with env.solved.goal.")
-    judged = task.every_obs is not None if by_policy else env.solved.goal is not None
+    judged = task.every_obs is not None and not has_memory if by_policy else env.solved.goal is not None
     if not judged and (run.train.stop_when_solved or env.solved.by == "each"):
         raise UserError(
             "Nothing says when this task is solved. Add env.solved.by=mean env.solved.goal=RETURN."
@@ -223,8 +235,18 @@ def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
     return import_class(section["_target_"], f"{group}._target_", base)
 
 
-def _network_spec(section: dict[str, Any], task: Task) -> NetworkSpec:
+def _network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, MemorySpec | None]:
     options = _settings(section)
+    # A user's module may have an option of the same name.
+    is_ours = "_target_" not in section or (isinstance(options.get("memory"), dict) and "cell" in options["memory"])
+    if not is_ours or (memory := options.pop("memory", None)) is None:
+        return _layers_or_module(section, options, task), None
+    if not (isinstance(memory, dict) and "cell" in memory):
+        raise UserError(f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm.")
+    return _layers_or_module(section, options, task), parse(MemorySpec, memory, "network.memory.")
+
+
+def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Task) -> NetworkSpec:
     if "_target_" not in section:
         layers = parse(Layers, options, "network.")
         try:
@@ -253,10 +275,11 @@ def _network_spec(section: dict[str, Any], task: Task) -> NetworkSpec:
     return OwnModule(module, options)
 
 
-def _network_values(section: dict[str, Any], spec: NetworkSpec) -> dict[str, Any]:
+def _network_values(section: dict[str, Any], setup: Setup[Any]) -> dict[str, Any]:
+    spec, memory = setup.network, {"memory": plain(setup.memory)} if setup.memory else {}
     if isinstance(spec, OwnModule):
-        return spec.options
-    return {key: value for key, value in plain(spec).items() if key in section}
+        return spec.options | memory
+    return {key: value for key, value in plain(spec).items() if key in section} | memory
 
 
 def _check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:

@@ -19,6 +19,8 @@ from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.settings import import_class
 
+MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
+
 
 def compose(words: Sequence[str], library: Library | None = None) -> Config:
     library = library or Library()
@@ -31,20 +33,12 @@ def _compose(words: Sequence[str], library: Library) -> Config:
     values = library.values(overrides)
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
-    suited = _suited_network(values)
-    more = [f"network={suited}"] * (
-        suited != "mlp" and "network" not in typed and values["network"]["name"] == "mlp"
-    )
     preset, untuned = typed.get("preset", values["preset"]), flattened(values)
     preset, own_keys = find_preset(values, library) if preset == BY_NAME else (preset, ())
     if preset:
         library.require("preset", preset)
-        more.append(f"preset@_global_={preset}")
-    if more:
-        # A preset tunes the network that suits the observation. It says nothing about another one.
-        other_network = {"network": values["network"]} if typed.get("network", suited) != suited else {}
-        values = _with_preset(more, overrides, values, typed, library) | other_network
-        values = changed(values, {key: untuned[key] for key in untuned if key in own_keys})
+    values = _tuned(values, [f"preset@_global_={preset}"] * bool(preset), overrides, typed, library)
+    values = changed(values, {key: untuned[key] for key in untuned if key in own_keys})
     if any(line.startswith("++schedule.epsilon") for line in overrides):  # what is typed takes effect
         values = _with_epsilon(values, overrides)
 
@@ -64,6 +58,30 @@ def _compose(words: Sequence[str], library: Library) -> Config:
         if preset and untuned.get(key, value) != value and (place := library.place_outside_presets(key))
     ]
     return replace(config, notes=tuple(notes))
+
+
+def _tuned(
+    plain: dict[str, Any], preset: list[str], overrides: list[str], typed: dict[str, Any], library: Library
+) -> dict[str, Any]:
+    """A preset tunes the network that it names, or else the one that suits the observation.
+
+    It says nothing about another one, unless that is a memory, which comes after the same encoder.
+    """
+    suited, chosen = _suited_network(plain), plain["network"]["name"]
+    others = [line for line in overrides if not re.match(r"[+~]*network\b", line)]
+    tuned = library.values([*[f"network={suited}"] * (suited != "mlp"), *preset, *others])["network"]["name"]
+    more = []
+    if "network" not in typed and chosen == "mlp":
+        chosen = tuned if tuned in library.options("network") else suited
+        more = [f"network={chosen}"] * (chosen != "mlp")
+    values = _with_preset([*more, *preset], overrides, plain, typed, library) if more or preset else plain
+    names_another = values["network"]["name"] != chosen and tuned in library.options("network")
+    is_tuned = chosen in (tuned, *MEMORIES) or not ("network" in typed or names_another)
+    network = (values if is_tuned else plain)["network"]
+    if "memory" in network and "_target_" not in network:
+        encoder = tuned if tuned in ENCODERS else suited
+        network = library.unresolved([f"network={encoder}"])["network"] | network
+    return values | {"network": network | {"name": chosen}}
 
 
 def _suited_network(values: dict[str, Any]) -> str:

@@ -7,11 +7,11 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.compiled.engine import FORMS, CompiledEngine, lacks
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import NetworkSpec
+from rlrun.networks.spec import MemorySpec, NetworkSpec
 
 
 def choose_engine(
-    agent: type[Agent], settings: object, network: NetworkSpec, device: str, explore: object
+    agent: type[Agent], settings: object, network: NetworkSpec, memory: MemorySpec | None, device: str, explore: object
 ) -> Engine:
     if not isinstance(settings, DeepSettings):
         if getattr(explore, "counter", None) == "network":
@@ -21,6 +21,7 @@ def choose_engine(
     bfloat16 = settings.precision == "bfloat16"
     lacking = (
         (agent not in FORMS and (f"the subclass {agent.__name__}" if is_subclass else "this agent"))
+        or (memory and f"network={memory.cell}")
         or lacks(network, settings)
         or (device not in ("auto", "cpu") and f"device={device}")
         or (bfloat16 and "agent.precision=bfloat16")

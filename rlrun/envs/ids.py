@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import gymnasium
+from gymnasium.envs.registration import WrapperSpec
 
 
 class Entry(NamedTuple):
@@ -47,6 +48,13 @@ def register_games() -> None:
             kwargs={"name": name},
         )
     gymnasium.register("rlrun/XOR-v0", "rlrun.games.xor:XOR")
+    gymnasium.register("rlrun/Cue-v0", "rlrun.games.cue:Cue")
+    gymnasium.register(
+        "rlrun/CartPoleNoVelocity-v0",
+        "gymnasium.envs.classic_control:CartPoleEnv",
+        max_episode_steps=500,
+        additional_wrappers=(WrapperSpec("HideEntries", "rlrun.envs.gym.hide:HideEntries", {"entries": [1, 3]}),),
+    )
     for name, path in WORLDS.items():
         gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.builtin.world:SingleWorld", kwargs={"game": path})
     gymnasium.register(

@@ -13,8 +13,9 @@ from rlrun.envs.gym.interface import MASK, Interface
 from rlrun.envs.layout import WHOLE
 from rlrun.envs.zoo.seats import Seat, Seats
 from rlrun.networks.lazy import Obs
+from rlrun.networks.sequences import Inputs, Recalled
 
-BestActions = Callable[["Obs", Tensor | None], Tensor]
+BestActions = Callable[["Inputs", Tensor | None], Tensor]
 
 
 def _modules(held: object) -> list[nn.Module]:
@@ -26,7 +27,10 @@ def _modules(held: object) -> list[nn.Module]:
 
 
 class Graph(nn.Module):
-    """It takes `obs`, or if `raw` an input for each leaf of the observation; then, if `masked`, the mask."""
+    """It takes `obs`, or if `raw` an input for each leaf of the observation; then, if `masked`, the mask.
+
+    A policy with memory takes that last, and gives it last.
+    """
 
     def __init__(
         self, policy: Policy, interface: Interface | None, seats: Seats | None, raw: bool, masked: bool
@@ -34,10 +38,17 @@ class Graph(nn.Module):
         super().__init__()
         self.layout, self.obs_space = policy.setup.layout, policy.setup.obs_space
         self.interface, self.seats, self.raw, self.masked = interface, seats, raw, masked
+        self.has_memory = policy.setup.memory is not None
         self.nets = nn.ModuleList(_modules(policy))
         self.best_actions: BestActions = policy.best_actions  # type: ignore[attr-defined]
 
     def forward(self, inputs: list[Tensor]) -> list[Tensor]:
+        if not self.has_memory:
+            return self._actions(inputs, lambda obs: obs)
+        memory, next_memory = inputs[-1], inputs[-1].clone()
+        return [*self._actions(inputs[:-1], lambda obs: Recalled(obs, memory, next_memory)), next_memory]
+
+    def _actions(self, inputs: list[Tensor], recalled: Callable[[Obs], Inputs]) -> list[Tensor]:
         layout, interface = self.layout, self.interface
         flat = self._flat(inputs[: len(inputs) - self.masked]) if self.raw and interface else inputs[0]
         parts = layout.split(flat) if layout.named else {WHOLE: flat}
@@ -48,7 +59,7 @@ class Graph(nn.Module):
             flags = (parts[MASK][:, -1] if layout.frames else parts[MASK]).flatten(1) != 0
         if flags is not None and interface:
             flags = _masks(interface.actions, flags)
-        actions = self.best_actions(parts if layout.named else flat, flags)
+        actions = self.best_actions(recalled(parts if layout.named else flat), flags)
         if self.seats and self.seats.converts_actions:
             each = enumerate(self.seats.each.values())
             return [

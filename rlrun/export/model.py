@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, Text
 
+from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
 from rlrun.envs.gym.interface import MASK
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import RunError, UserError, needing
 from rlrun.jit import Array
-from rlrun.streams import Noise
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 
 CHECKED = 1000  # observations
@@ -101,15 +101,20 @@ def _examples(
     layout, interface, count = config.setup.layout, config.interface, min(config.env.eval_width, 10)
     env_seeds, action_seeds = episode_seeds(config, FINAL, count)
     blind = not mask and needs_mask_input(config)
-    seen, taken = [], []
+    seen, taken, memories, next_memories = [], [], [], []
     with contextlib.closing(capped_envs(config, count, "eval")) as envs:
-        obs, noise = envs.reset(env_seeds), Noise(action_seeds)
+        obs, actor = envs.reset(env_seeds), Actor(policy, action_seeds, True)
+        unmasked = Actor(policy, action_seeds, True)
         for _ in range(CHECKED // count):
-            actions = np.asarray(policy.act(obs, noise, True))
             seen.append(obs)
-            taken.append(policy.act(layout.batch(layout.data(obs)), noise, True) if blind else actions)
+            memories.append(actor.memory.copy())
+            actions = actor.act(obs)
+            taken.append(unmasked.act(layout.batch(layout.data(obs))) if blind else actions)
+            next_memories.append(actor.memory.copy())
             step = envs.step(actions, np.ones(count, np.bool_))
             obs = envs.restart(step) if step.ended.any() else step.obs
+            for each in actor, unmasked:
+                each.forget(step.ended)
     obs, actions = np.concatenate(seen), np.concatenate(taken)
 
     by_key = interface.observations.raw(layout.flat(obs)) if raw and interface else {"": layout.flat(obs)}
@@ -128,7 +133,11 @@ def _examples(
             for key, values in seat.actions.by_leaf(seat.own(actions[:, i])).items()
         }
     name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
-    return inputs, {f"{name}.{key}".rstrip("."): values for key, values in by_leaf.items()}
+    outputs = {f"{name}.{key}".rstrip("."): values for key, values in by_leaf.items()}
+    if config.setup.memory:
+        inputs["memory_" if "memory" in inputs else "memory"] = np.concatenate(memories)
+        outputs["next_memory"] = np.concatenate(next_memories)
+    return inputs, outputs
 
 
 def _traced(
@@ -183,4 +192,6 @@ def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Arra
         action |= {end: list(map(str, getattr(own, end).ravel())) for end in ("low", "high")}
     else:
         action["space"] = str(own)
-    return {"obs": obs, "action": action, **tensors, "agent": config.run.agent["name"], "env": config.run.env}
+    about = "Zeros at an episode's start, and then the last step's next_memory."
+    memory = {"memory": tensors["outputs"]["next_memory"] | {"about": about}} if setup.memory else {}
+    return {"obs": obs, "action": action, **memory, **tensors, "agent": config.run.agent["name"], "env": config.run.env}

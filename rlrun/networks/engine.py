@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from rlrun.networks.lazy import torch
-from rlrun.networks.spec import NetworkSpec, OptimiserSettings, Shape
+from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Bias, Network
@@ -30,13 +30,20 @@ class Engine:
         return definition
 
     def network(self, spec: NetworkSpec, shape: Shape, seed: int) -> Network:
-        from rlrun.networks.modules import build
+        from rlrun.networks.modules import LayerStack, Network, Own
+        from rlrun.networks.recurrent import Recurrent
 
+        net: Network
         with torch.random.fork_rng(devices=[]):  # building a network leaves the global generator alone
             torch.default_generator.manual_seed(seed)
-            net = build(spec, shape, seed).to(self.device).eval()
-        net.in_bfloat16 = self.bfloat16
-        return net
+            if shape.memory:
+                net = Recurrent(spec, shape, shape.memory, seed)
+            else:
+                net = LayerStack(spec, shape, seed) if isinstance(spec, Layers) else Own(spec, shape)
+        for part in net.modules():
+            if isinstance(part, Network):
+                part.in_bfloat16 = self.bfloat16
+        return net.to(self.device).eval()
 
     def bias(self, size: int) -> Bias:
         from rlrun.networks.modules import Bias

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 from rlrun.envs.layout import WHOLE
 from rlrun.errors import UserError
 from rlrun.networks import distinct_patches
-from rlrun.networks.lazy import Obs
+from rlrun.networks.sequences import Inputs, Recalled, Sequences
 from rlrun.networks.spec import (
     VECTOR_FEATURES,
     Layers,
-    NetworkSpec,
     OwnModule,
     Shape,
     first_weights,
@@ -70,8 +69,11 @@ class Network(nn.Module):
         super().__init__()
         self.layout = shape.obs
 
-    def forward(self, obs: Obs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
+    def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
         """Dropout and batch norm are on only while gradients are recorded, and not with `train=False`."""
+        if isinstance(obs, Recalled | Sequences):  # a network with no memory takes each step by itself
+            outputs = self(obs.obs, action, train=train)
+            return outputs if isinstance(obs, Recalled) or obs.wanted is None else outputs[obs.wanted]
         if self.has_modes:
             # With `len`, an exported model would take only one size of batch.
             rows = (obs if isinstance(obs, Tensor) else next(iter(obs.values()))).shape[0]
@@ -112,7 +114,7 @@ class Network(nn.Module):
         return [value.detach() for value in values if value.is_floating_point()]
 
     def resample_noise(self) -> None:
-        for layer in self.children():
+        for layer in self.modules():
             if isinstance(layer, NoisyLinear):
                 layer.resample()
 
@@ -165,7 +167,9 @@ class LayerStack(Network):
             if spec.dropout:
                 add(self.dense, f"dropout{i}", nn.Dropout(spec.dropout))
             width = size
-        add(self.dense, "out", linear(width, shape.outputs))
+        self.output_layer: list[nn.Module] = []
+        if shape.outputs:
+            add(self.output_layer, "out", linear(width, shape.outputs))
         self.reusing = {
             name
             for name, layers in self.convs.items()
@@ -176,14 +180,14 @@ class LayerStack(Network):
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         with self.precision(next(iter(parts.values())).device):
             features = self._features(parts, action)
-        return self.dense[-1](features.float())  # bfloat16 could not tell close values apart
+        return _through(self.output_layer, features.float())  # bfloat16 could not tell close values apart
 
     def _features(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         encoded = [self._convolved(name, parts[name]).flatten(1) for name in self.convs]
         if vectors := {name: values for name, values in parts.items() if name not in self.convs}:
             encoded.append(_through(self.vector_layers, self.side_by_side(vectors).flatten(1)))
         encoded += [] if action is None else [action]
-        return _through(self.dense[:-1], encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
+        return _through(self.dense, encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
 
     def _convolved(self, name: str, x: Tensor) -> Tensor:
         layers, part = self.convs[name], self.layout.parts[name]
@@ -224,7 +228,3 @@ class Own(Network):
         with self.precision(x.device):
             outputs = self.own(x if action is None else torch.cat([x.flatten(1), action], 1))
         return outputs.float() if self.in_bfloat16 else outputs
-
-
-def build(spec: NetworkSpec, shape: Shape, seed: int) -> Network:
-    return LayerStack(spec, shape, seed) if isinstance(spec, Layers) else Own(spec, shape)

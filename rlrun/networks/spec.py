@@ -95,14 +95,30 @@ class OwnModule:
 NetworkSpec = Layers | OwnModule
 
 
+@dataclass(frozen=True)
+class MemorySpec:
+    """A recurrent layer. The rest of the `network` section is then its encoder."""
+
+    cell: Literal["gru", "lstm"]
+    size: Annotated[Int, Field(ge=1, le=2048)] = 64
+    head: Annotated[tuple[Annotated[Int, Field(ge=1, le=2048)], ...], Field(max_length=8)] = ()
+
+    @property
+    def width(self) -> int:
+        """How many numbers one network remembers."""
+        return self.size * (2 if self.cell == "lstm" else 1)
+
+
 class Shape(NamedTuple):
     """What an agent asks of one network."""
 
     obs: Layout
-    outputs: int
+    outputs: int  # with 0 there is no output layer, and it gives its features
     action_inputs: int = 0  # the numbers of a critic's action, which join the first dense layer's input
     output_gain: float | None = None  # if given, weights start orthogonal, and the last layer's at this scale
     noisy: bool = False
+    memory: MemorySpec | None = None
+    memory_start: int = 0  # where its own numbers begin, in a memory that several networks share
 
 
 @dataclass(frozen=True, kw_only=True)

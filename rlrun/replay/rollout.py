@@ -1,5 +1,7 @@
 """A fixed number of steps from every environment, with generalised advantage estimates."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from rlrun.envs.base import Step
 from rlrun.jit import Array, fast_kernel, kernel
 from rlrun.replay.uniform import Column
+from rlrun.replay.windows import runs
 from rlrun.state import Stateful
 from rlrun.structs import Struct
 
@@ -19,9 +22,22 @@ class Experience(NamedTuple):
     log_prob: Array  # of the action, when it was taken
     advantage: Array
     returns: Array  # what the value function should have predicted
+    # For a network with memory the rows are sequences, one after another. These have a row for each of those.
+    lengths: Array | None = None
+    memory: Array | None = None  # before its first step
 
     def rows(self, chosen: Array) -> "Experience":
-        return Experience(*(column.take(chosen, axis=0) for column in self))
+        return Experience(*(column.take(chosen, axis=0) for column in self[:5]))
+
+    def minibatches(self, size: int, rng: np.random.Generator) -> Iterator["Experience"]:
+        """Shuffled, and made even, so that a few leftover steps do not get an update to themselves."""
+        count, lengths = math.ceil(len(self.obs) / size), self.lengths
+        if lengths is None or self.memory is None:
+            yield from map(self.rows, np.array_split(rng.permutation(len(self.obs)), count))
+            return
+        for chosen in np.array_split(rng.permutation(len(lengths)), min(count, len(lengths))):
+            steps = self.rows(runs((lengths.cumsum() - lengths)[chosen], lengths[chosen]))
+            yield steps._replace(lengths=lengths[chosen], memory=self.memory[chosen])
 
 
 @kernel
@@ -110,3 +126,15 @@ class Rollout(Struct, Stateful):
         columns = self.obs, self.actions, self.log_probs, advantage, advantage + self.values
         experience = Experience(*(column.reshape(-1, *column.shape[2:]) for column in columns))
         return experience if self.valid.all() else experience.rows(np.flatnonzero(self.valid))
+
+    def as_sequences(self, drained: Experience, memories: Array, longest: int) -> Experience:
+        """The steps just drained, in sequences that end with their episodes, or after `longest` steps."""
+        env, t = np.nonzero(self.valid.T)
+        index = np.arange(len(t))
+        follows = (t > 0) & (self.valid & ~self.ended)[t - 1, env]
+        since_break = index - np.maximum.accumulate(np.where(follows, 0, index))
+        firsts = np.flatnonzero(since_break % longest == 0)
+        row_of = self.valid.cumsum().reshape(self.valid.shape) - 1
+        return drained.rows(row_of[t, env])._replace(
+            lengths=np.diff(firsts, append=len(t)), memory=memories[t[firsts], env[firsts]]
+        )

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
 from rlrun.config.check import Config
@@ -67,11 +68,12 @@ def evaluate(
                     policy, config, seeds, range(first, min(first + width, count)), stop
                 )
                 continue
-            obs, noise = envs.reset(seeds[0][first : first + width]), Noise(seeds[1][first : first + width])
+            obs = envs.reset(seeds[0][first : first + width])
+            actor = Actor(policy, seeds[1][first : first + width], settings.deterministic)
             active = np.arange(first, first + width) < count
             if recorder:
                 recorder.begin(active)
-            episodes += _play(policy, envs, obs, noise, active, settings.deterministic, stop, recorder)
+            episodes += _play(actor, envs, obs, active, stop, recorder)
         exact, more = envs.evaluator.evaluation(greedy(policy))
     returns = np.array([episode.episode_return for episode in episodes])
     return {
@@ -102,22 +104,15 @@ def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = N
 
 
 def _play(
-    policy: Policy,
-    envs: Envs,
-    obs: Array,
-    noise: Noise,
-    active: Array,
-    deterministic: bool,
-    stop: StopRequest,
-    recorder: Recorder | None,
+    actor: Actor, envs: Envs, obs: Array, active: Array, stop: StopRequest, recorder: Recorder | None
 ) -> list[Episode]:
     """One episode in each active environment, in their order."""
     statistics, episodes = EpisodeStatistics(envs.count), []
-    actions = np.zeros((envs.count, *policy.setup.action_shape), envs.action_space.dtype)
-    noise.rows = np.flatnonzero(active)
-    while len(noise.rows):
+    actions = np.zeros((envs.count, *actor.policy.setup.action_shape), envs.action_space.dtype)
+    rows = np.flatnonzero(active)
+    while len(rows):
         stop.check()
-        actions[noise.rows] = policy.act(obs.take(noise.rows, axis=0), noise, deterministic)
+        actions[rows] = actor.act(obs.take(rows, axis=0), rows)
         step = envs.step(actions, active)
         if recorder:
             recorder.add(obs, actions, step)
@@ -126,7 +121,7 @@ def _play(
             episodes += ended
             active = active.copy()  # a step's arrays are not written to again
             active[[episode.env for episode in ended]] = False
-            noise.rows = np.flatnonzero(active)
+            rows = np.flatnonzero(active)
     return sorted(episodes, key=lambda episode: episode.env)
 
 
@@ -171,12 +166,10 @@ def filming(policy: Policy, config: Config) -> Iterator[tuple[Iterator[Array], f
 
 def _frames(policy: Policy, config: Config, envs: Envs) -> Iterator[Array]:
     env_seeds, action_seeds = episode_seeds(config, FINAL, 1)
-    obs, noise, ended = envs.reset(env_seeds), Noise(action_seeds), False
+    obs, actor, ended = envs.reset(env_seeds), Actor(policy, action_seeds, config.run.eval.deterministic), False
     while (frame := envs.render(0)) is not None:
         yield frame
         if ended:
             return
-        step = envs.step(
-            np.asarray(policy.act(obs, noise, config.run.eval.deterministic)), np.ones(1, np.bool_)
-        )
+        step = envs.step(actor.act(obs), np.ones(1, np.bool_))
         obs, ended = step.obs, step.ended[0]

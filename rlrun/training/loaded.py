@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, Space
 
+from rlrun.agents.actor import Actor
 from rlrun.config.check import agent_setup
 from rlrun.config.fit import Task, takes
 from rlrun.config.schema import RunSettings
@@ -17,7 +18,7 @@ from rlrun.envs.gym.interface import MASK
 from rlrun.envs.gym.spaces import at
 from rlrun.jit import Array
 from rlrun.settings import parse
-from rlrun.streams import Noise, derive_seeds
+from rlrun.streams import derive_seeds
 from rlrun.training.checkpoint import Checkpoint
 
 
@@ -42,18 +43,32 @@ class LoadedPolicy:
             setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
         self._layout, self._policy = setup.layout, setup.engine.form_of(agent).Policy(setup)
         stored.load_into(self._policy)
-        self._seed, self._noise = seed, Noise([])
+        self._seed, self._actor, self.has_memory = seed, Actor(self._policy, [], True), setup.memory is not None
+        self._episodes = 0  # how many it has been given at a time, since the last reset
         self._frames: deque[Array] = deque(maxlen=self.config["env"].get("frame_stack") or 1)
 
-    def reset(self) -> None:
-        """Call this when an episode begins. It forgets the frames that it has stacked."""
-        self._frames.clear()
+    def reset(self, episodes: Any = None) -> None:
+        """Call this when an episode begins. It clears its memory, and forgets the frames that it has stacked.
+
+        With batches, each row is an episode. `episodes` then says which begin anew, by flags or by indices.
+        """
+        if episodes is None:
+            self._frames.clear()
+            self._actor.forget(self._actor.everyone)
+            self._episodes = 0
+        elif self._episodes:
+            self._actor.forget(np.arange(self._episodes)[episodes])
 
     def act(self, obs: Any, deterministic: bool = True, *, mask: Any = None) -> Any:
         batch, single = self._as_flat(obs) or self._as_own(obs)
-        if len(batch) > len(self._noise.streams):
-            self._noise = Noise(derive_seeds(self._seed, "loaded policy", len(batch)))
-        self._noise.rows = np.arange(len(batch))
+        if self.has_memory and self._episodes not in (0, len(batch)):
+            raise ValueError(
+                f"This policy's memory is of a batch of {self._episodes}, and it was given {len(batch)}. "
+                "Call reset() before other episodes."
+            )
+        if len(batch) > len(self._actor.everyone):
+            self._actor = Actor(self._policy, derive_seeds(self._seed, "loaded policy", len(batch)), True)
+        self._actor.deterministic, self._episodes = deterministic, len(batch)
         data: Any = self._layout.split(batch) if self._layout.named else batch
         given = None if mask is None else [mask] if single else mask
         if (
@@ -64,7 +79,7 @@ class LoadedPolicy:
         ):
             given = data[MASK][:, -1] if self._layout.frames else data[MASK]
         masks = None if given is None else self._masks(given, len(batch))
-        actions = np.asarray(self._policy.act(self._layout.batch(data, masks), self._noise, deterministic))
+        actions = self._actor.act(self._layout.batch(data, masks), np.arange(len(batch)))
         actions = self._interface.actions.outward(actions) if self._interface else actions
         return actions[0] if single else actions
 

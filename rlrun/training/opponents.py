@@ -8,7 +8,7 @@ from typing import Any
 
 from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed, flattened
-from rlrun.envs.base import Envs
+from rlrun.envs.base import Envs, ExactEvaluator
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
@@ -45,8 +45,12 @@ def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config
 
 def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose) -> Envs:
     envs = spec.build(count, purpose)
+    if config.setup.memory:  # exact values are those of a policy that goes by the state alone
+        envs.evaluator = ExactEvaluator()
     for key, run in spec.opponent_runs().items():
         policy = LoadedPolicy(checkpoint.from_opponent(run, config.opponents[run]), seed=0)
+        if policy.has_memory:
+            raise UserError(f"{key}={run} has memory, which this environment's opponents cannot have.")
         single = replace(spec, frame_stack=1).build(1, purpose)
         if (policy.observation_space, policy.action_space) != (single.obs_space, single.action_space):
             raise UserError(f"{key}={run} did not learn in this environment, with env.frame_stack=1.")

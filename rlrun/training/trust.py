@@ -20,6 +20,8 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     found = {key: value for key, value in named.items() if not value.startswith(("rlrun.", "rlrun:"))}
     # Any function could be called through these, and so could rlrun's own.
     found |= {key: str(values[key]) for key in ("env.factory", "env.wrappers") if values.get(key)}
+    if isinstance(wrappers := values.get("env.wrappers"), list) and all(map(_is_our_wrapper, wrappers)):
+        found.pop("env.wrappers", None)
     if "env.id" in values:
         options = {key: value for key, value in values.items() if key.startswith("env.options.")}
         for key in "train.levels", "eval.held_out":
@@ -28,6 +30,10 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
         is_emulator = "env.console" in values
         found |= {key: str(value) for key, value in options.items() if _may_name_code(value, is_emulator)}
     return found
+
+
+def _is_our_wrapper(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("_target_") == "rlrun.HideEntries"
 
 
 def _may_name_code(option: Any, is_emulator: bool) -> bool:

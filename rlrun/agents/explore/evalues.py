@@ -32,6 +32,7 @@ class EValueSettings(WeightedSettings, CounterSettings):
 class EValues(WeightedStrategy):
     Settings = EValueSettings
     settings: EValueSettings
+    looks_ahead = True
     stored = {"counter": "counter", "next_actions": "next_actions"}
 
     def __init__(self, agent: Agent, settings: EValueSettings) -> None:

@@ -1,0 +1,96 @@
+"""Replay for a network with memory, as in R2D2 (Kapturowski et al., 2019).
+
+Each step is stored with the memory that it was played with. That has gone stale by the time it is drawn, so
+the network first runs over `burn_in` earlier steps from it, and learns only from the steps after those.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.off_policy import ExperienceReplay, Transitions, annealed
+from rlrun.agents.targets import QSettings
+from rlrun.envs.base import Step
+from rlrun.jit import Array
+from rlrun.networks.lazy import Obs
+from rlrun.networks.sequences import Sequences
+from rlrun.replay.uniform import Sample
+from rlrun.replay.windows import windows
+from rlrun.state import require_alike
+
+WORST_SHARE = 0.9  # a window's priority is this much of its largest error, and the rest of its mean
+
+
+class SequenceReplay(ExperienceReplay):
+    """A sample's `slots` are where its windows start. Its other arrays have a row for each step in them."""
+
+    stored = {"memory": "memory"}  # and `memories`, as far as they have been written
+
+    def __init__(self, agent: DeepAgent, settings: QSettings, length: int, burn_in: int) -> None:
+        super().__init__(agent, settings)
+        self.length, self.burn_in = min(length, settings.batch_size), burn_in
+        self.memory = self.policy.start_memory(networks=1)
+        self.memories = np.zeros((*self.buffer.kinds.shape, self.memory.rows.shape[1]), np.float32)
+
+    def add(self, obs: Array, actions: Array, step: Step) -> None:
+        heads = self.buffer.heads
+        self.memories[np.arange(len(heads)), heads % self.memories.shape[1]] = self.memory.rows
+        self.memory.advance(step)
+        super().add(obs, actions, step)
+
+    def sample(self) -> Sample:
+        s, buffer, count = self.settings, self.buffer, math.ceil(self.settings.batch_size / self.length)
+        buffer.beta = annealed(s.replay.beta, self.clock)
+        buffer.draw(starts := np.empty((count, 2), np.int64), weight := np.empty(count, np.float32))
+        self.windows = found = windows(buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step)
+        slots = np.concatenate([found.slots, found.burn_in_slots])
+        every, learned = buffer.gather(slots, s.n_step, s.gamma, weight), found.steps
+        self.obs = self.policy.normalised(every.obs)
+        return Sample(
+            self.obs[learned],
+            every.action[learned],
+            self.normalisers.scaled(every.reward[learned]),
+            self.obs[found.next_steps],
+            every.discount[learned],
+            weight[found.window],
+            starts,
+        )
+
+    def tensors(self, sample: Sample) -> Transitions:
+        """`obs` and `next_obs` are the same sequences, and differ in the rows that they ask outputs for."""
+        policy, found, split = self.policy, self.windows, len(self.windows.slots)
+        burn_in: tuple[Obs, Array] | None = None
+        if len(found.burn_in_slots):
+            burn_in = policy.tensors(self.obs[split:])[0], found.burn_in_lengths
+        memory = policy.tensor(self.memories[*found.first_slots.T])
+        sequences = Sequences(policy.tensors(self.obs[:split])[0], found.lengths, memory, burn_in)
+        obs, next_obs = (sequences._replace(wanted=policy.tensor(rows)) for rows in (found.steps, found.next_steps))
+        return super().tensors(sample)._replace(obs=obs, next_obs=next_obs)
+
+    def _errors_of(self, sample: Sample) -> Array:
+        sizes, window = np.abs(super()._errors_of(sample)), self.windows.window
+        firsts = np.flatnonzero(np.diff(window, prepend=-1))
+        worst, mean = np.maximum.reduceat(sizes, firsts), np.add.reduceat(sizes, firsts) / np.bincount(window)
+        return (WORST_SHARE * worst + (1 - WORST_SHARE) * mean).astype(np.float32)
+
+    def abandon_episodes(self) -> None:
+        super().abandon_episodes()
+        self.memory.abandon_episodes()
+
+    def replay_bytes(self) -> int:
+        return super().replay_bytes() + self.memories.nbytes
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"memories": self._written()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict({name: value for name, value in state.items() if name != "memories"})
+        require_alike({"memories": self._written()}, {"memories": state.get("memories")})
+        self._written()[:] = state["memories"]
+
+    def _written(self) -> Array:
+        return self.memories[:, : self.buffer.heads.max() + 1]

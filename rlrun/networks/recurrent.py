@@ -1,0 +1,105 @@
+"""A network with memory: an encoder, then a GRU (Cho et al., 2014) or an LSTM, then a head.
+
+A memory is one row of numbers: the hidden state h, and for an LSTM then the cell state c.
+"""
+
+import dataclasses
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlrun.envs.layout import Layout
+from rlrun.jit import Array
+from rlrun.networks.lazy import Obs
+from rlrun.networks.modules import LayerStack, Network, Own
+from rlrun.networks.sequences import Inputs, Recalled, Sequences
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape
+
+LONGEST_SPAN = 64  # at first, the units keep what they hold for anything up to this many steps
+
+
+class Recurrent(Network):
+    def __init__(self, spec: NetworkSpec, shape: Shape, memory: MemorySpec, seed: int) -> None:
+        super().__init__(shape)
+        self.size, self.is_lstm = memory.size, memory.cell == "lstm"
+        self.columns = slice(shape.memory_start, shape.memory_start + memory.width)
+        self.encoder: Network
+        if isinstance(spec, Layers):
+            self.encoder = LayerStack(spec, shape._replace(outputs=0), seed)
+            features, head = (spec.hidden or [spec.features(shape.obs)])[-1], dataclasses.replace(spec, convs=())
+        else:
+            self.encoder = Own(spec, shape._replace(outputs=memory.size))
+            features, head = memory.size, Layers()
+        self.rnn = (nn.LSTM if self.is_lstm else nn.GRU)(features, memory.size)
+        self.head = LayerStack(
+            dataclasses.replace(head, hidden=memory.head), shape._replace(obs=Layout.vector(self.size)), seed + 1
+        )
+        self._start_gates()
+
+    @torch.no_grad()
+    def _start_gates(self) -> None:
+        """Chrono initialisation (Tallec and Ollivier, 2018).
+
+        With PyTorch's biases a unit forgets half at each step, so no gradient reaches far enough back to
+        teach it otherwise.
+        """
+        keep = torch.empty(self.size).uniform_(1, LONGEST_SPAN).log()
+        gates = self.rnn.get_parameter("bias_ih_l0").zero_().view(-1, self.size)
+        self.rnn.get_parameter("bias_hh_l0").zero_()
+        gates[1] = keep  # the LSTM's forget gate, or the GRU's update gate
+        if self.is_lstm:
+            gates[0] = -keep  # its input gate
+
+    def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
+        """Bare observations are each taken for the first of an episode."""
+        if isinstance(obs, Sequences):
+            return self.head(self._unrolled(obs, train), train=train)
+        if isinstance(obs, Recalled):
+            memory = self.cell(self.encoder(obs.obs, train=train), obs.memory[:, self.columns])
+            obs.next_memory[:, self.columns] = memory
+        else:
+            features = self.encoder(obs, train=train)
+            memory = self.cell(features, features.new_zeros(len(features), self.size * (1 + self.is_lstm)))
+        return self.head(memory[:, : self.size], train=train)
+
+    def cell(self, x: Tensor, memory: Tensor) -> Tensor:
+        """One step of `rnn`, written out, which is quicker and can be exported."""
+        input_weight, hidden_weight, input_bias, hidden_bias = self.rnn.parameters()
+        h = memory[:, : self.size]
+        from_x = nn.functional.linear(x, input_weight, input_bias)
+        from_h = nn.functional.linear(h, hidden_weight, hidden_bias)
+        if self.is_lstm:
+            write, forget, new, show = (from_x + from_h).chunk(4, 1)
+            c = forget.sigmoid() * memory[:, self.size :] + write.sigmoid() * new.tanh()
+            return torch.cat([show.sigmoid() * c.tanh(), c], 1)
+        reset, keep = (from_x + from_h)[:, : 2 * self.size].sigmoid().chunk(2, 1)
+        new = (from_x[:, 2 * self.size :] + reset * from_h[:, 2 * self.size :]).tanh()
+        return new + keep * (h - new)
+
+    def _unrolled(self, batch: Sequences, train: bool) -> Tensor:
+        """h after each step."""
+        memory = batch.memory[:, self.columns]
+        if batch.burn_in:
+            memory = self._burnt_in(memory, *batch.burn_in)
+        features, places = _padded(self.encoder(batch.obs, train=train), batch.lengths)
+        state = tuple(part[None].contiguous() for part in memory.split(self.size, 1))
+        self.rnn.train(torch.is_grad_enabled())  # cuDNN gives no gradients otherwise
+        h = self.rnn(features, state if self.is_lstm else state[0])[0].flatten(0, 1)
+        return h.index_select(0, places if batch.wanted is None else places[batch.wanted])
+
+    @torch.no_grad()
+    def _burnt_in(self, memory: Tensor, obs: Obs, lengths: Array) -> Tensor:
+        features, left = _padded(self.encoder(obs), lengths)[0], torch.as_tensor(lengths).to(memory.device)
+        for t, x in enumerate(features):
+            memory = torch.where(left[:, None] > t, self.cell(x, memory), memory)
+        return memory
+
+
+def _padded(rows: Tensor, lengths: Array) -> tuple[Tensor, Tensor]:
+    """Sequences as (time, sequence, features), with zeros after each one's end; and where each row went."""
+    count, longest = len(lengths), int(lengths.max())
+    sequence, time = np.nonzero(np.arange(longest) < lengths[:, None])
+    places = torch.from_numpy(time * count + sequence).to(rows.device)
+    padded = rows.new_zeros(longest * count, rows.shape[1]).index_copy(0, places, rows)
+    return padded.view(longest, count, -1), places
