@@ -32,6 +32,15 @@ eval:
   deterministic: true     # take the best action; false samples from the policy
   fallback_cap: 10000     # steps at which an episode is cut if the environment has no limit
   held_out: []            # sets of env overrides that are never trained on, and that the final evaluation also plays
+  opponent: random        # in a turn-based game, who has the other seats: random, or a RUN
+  random_opening: 0       # in a turn-based game, first moves that are random, so that greedy players' games differ
+
+selfplay:                 # for turn-based games
+  snapshot_every: null    # steps between snapshots, which are rated and join the pool; null is a tenth of the budget, 0 never
+  pool_size: 10           # how many of the latest snapshots it keeps
+  latest_share: 0.5       # share of games against the policy as it is now; the rest are against the pool
+  random_moves: 0.1       # chance that an opponent's move is random, so that rare lines are met too
+  games: 100              # in each match against the pool: to rate a snapshot, or to choose the best checkpoint
 
 checkpoint:
   every: null             # steps between checkpoints; null is a tenth of the budget, 0 only at the end

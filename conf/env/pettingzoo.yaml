@@ -1,4 +1,4 @@
-# Any parallel PettingZoo environment: env=pettingzoo env.id=ID.
+# Any PettingZoo environment, parallel or turn-based: env=pettingzoo env.id=ID.
 defaults: [_solved, _self_]
 _target_: rlrun.envs.zoo.spec.PettingZooSpec
 id: ???                   # a registered id, as sisl/pursuit-v6; or module:name, for a class or function of yours

@@ -6,6 +6,7 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.random import RandomPolicy
 from rlrun.jit import Array
 from rlrun.state import Stateful
 from rlrun.streams import Noise
@@ -16,15 +17,27 @@ class Actor(Stateful):
 
     stored = {"streams": "streams", "memory": "memory"}
 
-    def __init__(self, policy: Policy, seeds: Sequence[int], deterministic: bool) -> None:
-        self.policy, self.noise, self.deterministic = policy, Noise(seeds), deterministic
+    def __init__(
+        self, policy: Policy, seeds: Sequence[int], deterministic: bool, random_moves: float = 0.0
+    ) -> None:
+        self.policy, self.deterministic, self.random_moves = policy, deterministic, random_moves
+        self.noise, memory = Noise(seeds), policy.setup.memory
         self.streams, self.everyone = self.noise.streams, self.noise.rows
-        memory = policy.setup.memory
         self.memory = np.zeros((len(seeds), memory.width if memory else 0), np.float32)
 
-    def act(self, obs: Array, episodes: Array | None = None) -> Array:
-        """`obs` has a row for each of `episodes`, which are all by default."""
+    def act(self, obs: Array, episodes: Array | None = None, at_random: Array | None = None) -> Array:
+        """`obs` has a row for each of `episodes`, which are all by default. `at_random` forces random moves."""
         self.noise.rows = episodes = self.everyone if episodes is None else episodes
+        actions = self._own_actions(obs, episodes)
+        if self.random_moves:
+            by_chance = self.noise.uniform()[:, 0] < self.random_moves
+            at_random = by_chance if at_random is None else at_random | by_chance
+        if at_random is not None and len(rows := np.flatnonzero(at_random)):
+            self.noise.rows = episodes[rows]
+            actions[rows] = RandomPolicy(self.policy.setup).act(obs.take(rows, axis=0), self.noise, False)
+        return actions
+
+    def _own_actions(self, obs: Array, episodes: Array) -> Array:
         if not self.memory.size:
             return np.asarray(self.policy.act(obs, self.noise, self.deterministic))
         assert isinstance(self.policy, DeepPolicy)

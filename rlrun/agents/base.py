@@ -48,6 +48,7 @@ class Setup(Generic[S]):
     every_obs: Array | None  # each state's observation, if the environment can list them
     num_envs: int = 1
     frame_stack: int = 1
+    seats: int = 1  # that take turns. The agent's moves are then about one in so many of the steps.
     memory: MemorySpec | None = None  # for the networks that ask for it
     each: type[Agent] | None = None  # with independent learners, the agent that each player is
 

@@ -30,7 +30,7 @@ class Rollouts(Component):
     def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
         self.agent, self.policy, self.settings, setup = agent, policy, settings, agent.setup
         obs = policy.normalised(np.zeros((1, *setup.layout.shape), setup.layout.dtype))
-        length = math.ceil(settings.update_every / setup.num_envs)
+        length = math.ceil(settings.update_every / (setup.num_envs * setup.seats))
         self.buffer = Rollout(length, setup.num_envs, Column(obs.shape[1:], obs.dtype), action_column(setup))
 
     def act(self, obs: Array) -> Array:

@@ -95,6 +95,20 @@ def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
     return [("" if i else "Map", " ".join(row)) for i, row in enumerate(score.get("policy_map", ()))]
 
 
+def game_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """Rows for `table`: in a turn-based game, how the games ended, in all and by seat."""
+    if "opponent" not in score:
+        return []
+    metrics = score["metrics"]
+
+    def outcomes(prefix: str) -> str:
+        return ", ".join(f"{metrics[prefix + name]:.1%} {name}" for name in ("wins", "draws", "losses"))
+
+    seats = [name.removesuffix("wins") for name in metrics if name.endswith("/wins")]
+    by_seat = [("", f"as {seat.removeprefix('players/')[:-1]}: {outcomes(seat)}") for seat in seats]
+    return [("Opponent", score["opponent"]), ("Games", outcomes("")), *by_seat]
+
+
 def held_out_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
     """Rows for `table`."""
     return [

@@ -7,6 +7,7 @@ from rlrun.cli.common import (
     Outcome,
     Parser,
     file_ending,
+    game_lines,
     held_out_lines,
     number,
     policy_map,
@@ -24,6 +25,7 @@ def parser() -> Parser:
         "  rlrun eval latest\n"
         "  rlrun eval latest eval.episodes=20 env.options.pipe_gap=90\n"
         "  rlrun eval latest --all-checkpoints 'eval.held_out=[{options.pipe_gap:80}]'\n"
+        "  rlrun eval latest eval.opponent=3f2a eval.random_opening=2\n"
         "  rlrun eval 3f2a --video bird.gif --video-frames 300\n"
         "  rlrun eval latest eval.episodes=10 --trajectories steps.npz",
     )
@@ -53,6 +55,7 @@ def run(args: Namespace) -> Outcome:
             )
         return _score_all(args)
 
+    from rlrun.config.schema import RANDOM
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.evaluation import evaluate, held_out_scores, record
     from rlrun.training.stored import open_run
@@ -69,6 +72,11 @@ def run(args: Namespace) -> Outcome:
             )
         cut = " (cut there by --video-frames)" if frames == args.video_frames else ""
         files.append(("Video", f"{video}, {frames:,} frames{cut}"))
+    settings = config.run.eval
+    if settings.opponent != RANDOM and settings.deterministic and not settings.random_opening:
+        progress.note(
+            "Both sides are greedy, so a game with no chance in it repeats. eval.random_opening=2 varies it."
+        )
     recorder = Recorder(config.setup) if trajectories else None
     with progress.doing("evaluating"):
         score = evaluate(policy, config, recorder=recorder) | held_out_scores(policy, config)
@@ -77,7 +85,7 @@ def run(args: Namespace) -> Outcome:
             recorder.save(trajectories, progress.warn)
         files.append(("Trajectories", f"{trajectories}, {recorder.count:,} transitions"))
     facts = [("Return", score_line(score)), ("Length", f"{score['length_mean']:,.1f} steps")]
-    facts += [
+    facts += game_lines(score) or [
         (name.capitalize().replace("_", " "), number(value)) for name, value in score["metrics"].items()
     ]
     return Outcome(score, table(facts + held_out_lines(score) + policy_map(score) + files))

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, held_out_lines, number, policy_map, score_line, table
+from rlrun.cli.common import Outcome, game_lines, held_out_lines, number, policy_map, score_line, table
 from rlrun.sweeps.display import counted, formatted
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, ui_link, without_password
@@ -19,6 +19,7 @@ def summary(result: dict[str, Any]) -> str:
     facts = [
         ("Return", score_line(result["eval"])),
         ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
+        *game_lines(result["eval"]),
         *_verdicts(result),
         *held_out_lines(result["eval"]),
         *policy_map(result["eval"]),
@@ -38,6 +39,7 @@ def summary(result: dict[str, Any]) -> str:
     commands = [
         _ui_command(folder),
         *([command_for("play", folder)] if folder.video.exists() else []),
+        *([command_for("play --against", folder)] if folder.video.exists() and "opponent" in result["eval"] else []),
         f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
         f"{command_for('resume', folder)} {_longer(result, folder.config()['train'])}",
     ]

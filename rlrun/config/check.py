@@ -19,7 +19,7 @@ from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
 from rlrun.config.limits import check_sizes
-from rlrun.config.schema import RunSettings
+from rlrun.config.schema import RANDOM, RunSettings
 from rlrun.envs.gym.interface import Interface
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
@@ -76,11 +76,12 @@ def check(values: dict[str, Any]) -> Config:
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     agent, setup = agent_setup(run, task)
     _check_solved(run, env, task, setup.memory is not None)
+    _check_turns(run, task)
     check_sizes(setup.settings, setup.network, task.layout, env)
     frames = (
         1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
     )  # a row holds all of its own
-    setup = replace(setup, num_envs=env.num_envs, frame_stack=frames)
+    setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
     run = replace(
         run,
@@ -205,6 +206,22 @@ def _check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy]
         raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
     if strategy.looks_ahead:
         raise UserError(f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon.")
+
+
+def _check_turns(run: RunSettings, task: Task) -> None:
+    if not task.turns:
+        given = {"opponent": run.eval.opponent != RANDOM, "random_opening": run.eval.random_opening}
+        for key in filter(given.get, given):
+            raise UserError(
+                f"eval.{key}={getattr(run.eval, key)} is for turn-based games, and {env_label(run.env)} is not one."
+            )
+    elif run.train.levels:
+        raise UserError("train.levels is not for turn-based games. Go on from a run with train.init_from.")
+    elif run.checkpoint.best_by == "training":
+        raise UserError(
+            "checkpoint.best_by=training: in self-play the opponents improve too, so training's returns "
+            "cannot tell. Use eval."
+        )
 
 
 def _check_solved(run: RunSettings, env: EnvSpec, task: Task, has_memory: bool) -> None:

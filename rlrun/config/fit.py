@@ -32,12 +32,13 @@ class Task(NamedTuple):
     game: str | None = None
     interface: Interface | None = None  # to an outside environment's own spaces
     seats: Seats | None = None  # the same, for PettingZoo's players
+    turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
 
 
 def task_of(envs: Envs) -> Task:
     interface = None if envs.layout.players else envs.interface
     known = envs.model(), envs.evaluator.observations, envs.game
-    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface, envs.seats)
+    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface, envs.seats, envs.turns)
 
 
 class Mismatch(UserError):
@@ -68,6 +69,10 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
     if agent.game and agent.game != task.game:
         return f"which is not {agent.game}"
     if isinstance(task.obs_space, MultiAgentSpace) and task.obs_space.mask and not agent.masks:
+        return "whose actions are masked"
+    if task.turns and agent.needs == "players":
+        return "whose players take turns"
+    if task.turns and task.interface and task.interface.mask_source and not takes(agent).masks:
         return "whose actions are masked"
     if agent.needs == "players":
         return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"

@@ -1,14 +1,17 @@
 """The types of a config's own sections. Environments, agents and networks bring theirs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from rlrun.agents.schedules import Schedules
+from rlrun.agents.selfplay import SelfPlaySettings
 from rlrun.settings import Count, Int, PositiveCount, Real
+
+RANDOM = "random"  # the opponent that is no RUN
 
 Seed = Annotated[Int, Field(ge=0, lt=2**63)]
 Episodes = Annotated[Int, Field(ge=1, le=10**7)]
@@ -41,6 +44,8 @@ class Eval:
     deterministic: bool
     fallback_cap: PositiveCount
     held_out: Levels
+    opponent: Text = RANDOM
+    random_opening: Count = 0
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class RunSettings:
     eval: Eval
     checkpoint: Checkpoints
     tracking: Tracking
+    selfplay: SelfPlaySettings = field(default_factory=SelfPlaySettings)
 
     @property
     def outputs(self) -> Path:

@@ -28,6 +28,7 @@ class Step(NamedTuple):
     ended: Array  # either of those
     valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
     shares: Array | None = None  # with several players, each one's own reward; `reward` is the team's
+    moves: Array | None = None  # in a turn-based game, how many all seats have made; each counts as a step
 
 
 class Simulator(Struct):
@@ -83,6 +84,7 @@ class Envs(Stateful):
     evaluator = ExactEvaluator()
     interface: Any = None  # for an outside environment, the gym.interface.Interface to its own spaces
     seats: Any = None  # the same for PettingZoo's players: a zoo.seats.Seats
+    turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -126,6 +128,10 @@ class Envs(Stateful):
     def render(self, index: int) -> Array | None:
         """(height, width, 3) bytes, or None if this environment cannot be drawn."""
         return None
+
+    def frames_between(self) -> list[Array]:
+        """For video: what was to be seen during the last step or reset, before what `render` shows now."""
+        return []
 
     def close(self) -> None:
         pass

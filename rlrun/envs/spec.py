@@ -30,6 +30,9 @@ class Takes:
     actions: Literal["parts", "choice", "flat"] = "parts"  # see gym/actions.py
 
 
+ANYTHING = Takes()
+
+
 @dataclass(frozen=True)
 class Solved:
     """When a task counts as solved, judged over the latest training episodes."""
@@ -106,6 +109,10 @@ class EnvSpec:
     def from_key(self, key: int, obs: Array) -> Array:
         """The actions that a person means by the key at this place in `action_names`."""
         return np.array([key])
+
+    def action_at(self, x: int, y: int) -> int | None:
+        """The action that a person means by a click on this pixel of a frame, if any."""
+        return None
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         """The environments, before frames are stacked."""

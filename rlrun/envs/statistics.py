@@ -54,6 +54,9 @@ class EpisodeStatistics(Stateful):
     def add(self, step: Step, envs: Envs) -> tuple[int, list[Episode]]:
         """Returns how many steps were taken, and the episodes that they ended."""
         steps, any_ended = add_rewards(self.returns, self.lengths, step.reward, step.valid, step.ended)
+        if step.moves is not None:
+            self.lengths += step.moves - step.valid
+            steps = int(step.moves.sum())
         episodes = []
         for i in step.ended.nonzero()[0].tolist() if any_ended else ():
             episodes.append(

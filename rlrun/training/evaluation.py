@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from rlrun.config.levels import described
 from rlrun.envs.base import Act, Envs
 from rlrun.envs.spec import Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
+from rlrun.envs.turns import Opponents
 from rlrun.jit import Array
 from rlrun.streams import Noise, derive_seeds
 from rlrun.training.opponents import build_envs
@@ -30,15 +31,27 @@ SELECTION, FINAL = "selection", "final"
 SMALLEST_SHARE = 8  # episodes that are worth a thread
 
 
-def capped_envs(config: Config, count: int, purpose: Purpose) -> Envs:
+class Match(NamedTuple):
+    """A set of episodes, and how they are played."""
+
+    name: str  # their seeds go by it
+    episodes: int
+    deterministic: bool
+    random_moves: float = 0.0
+    opponents: Opponents | None = None  # in a turn-based game, in place of `eval.opponent`
+
+
+def capped_envs(config: Config, count: int, purpose: Purpose, opponents: Opponents | None = None) -> Envs:
     cap = config.env.max_episode_steps or config.run.eval.fallback_cap
-    return build_envs(config, replace(config.env, max_episode_steps=cap), count, purpose)
+    return build_envs(config, replace(config.env, max_episode_steps=cap), count, purpose, opponents)
 
 
 def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[int], list[int]]:
     """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
-    seed = config.run.eval.seed
-    return derive_seeds(seed, episode_set, count), derive_seeds(seed, f"{episode_set} actions", count)
+    seed, seats = config.run.eval.seed, config.setup.seats
+    # In a turn-based game a seed's remainder is the policy's seat, which goes round from episode to episode.
+    for_envs = [each - each % seats + i % seats for i, each in enumerate(derive_seeds(seed, episode_set, count))]
+    return for_envs, derive_seeds(seed, f"{episode_set} actions", count)
 
 
 def greedy(policy: Policy) -> Act:
@@ -54,12 +67,35 @@ def evaluate(
 ) -> dict[str, Any]:
     settings = config.run.eval
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
-    width, stop = min(count, config.env.eval_width), stop or StopRequest()
-    seeds = episode_seeds(config, episode_set, count + width)
+    match = Match(episode_set, count, settings.deterministic)
+    episodes, (exact, more) = play_episodes(policy, config, match, stop or StopRequest(), recorder)
+    returns = np.array([episode.episode_return for episode in episodes])
+    metrics, takes_turns = mean_metrics([episode.metrics for episode in episodes]), config.setup.seats > 1
+    return {
+        "episodes": count,
+        "returns": returns.tolist(),
+        "return_mean": float(returns.mean()),
+        "return_std": float(returns.std()),
+        "length_mean": float(np.mean([episode.length for episode in episodes])),
+        "capped": sum(episode.truncated for episode in episodes),
+        "win_rate": metrics["wins"] if takes_turns else float((returns > 0).mean()),
+        "metrics": metrics | exact,
+        **more,
+        **({"opponent": settings.opponent} if takes_turns else {}),
+        **({"breakdown": breakdown(episodes, *config.env.breakdown)} if config.env.breakdown else {}),
+    }
+
+
+def play_episodes(
+    policy: Policy, config: Config, match: Match, stop: StopRequest, recorder: Recorder | None = None
+) -> tuple[list[Episode], tuple[dict[str, float], dict[str, Any]]]:
+    """Returns them in order, and what the environment's exact evaluator knows of the policy."""
+    count, width = match.episodes, min(match.episodes, config.env.eval_width)
+    seeds = episode_seeds(config, match.name, count + width)
     episodes: list[Episode] = []
     with (
-        GlobalRandom().borrowed(settings.seed, episode_set),
-        contextlib.closing(capped_envs(config, width, "eval")) as envs,
+        GlobalRandom().borrowed(config.run.eval.seed, match.name),
+        contextlib.closing(capped_envs(config, width, "eval", match.opponents)) as envs,
     ):
         compiled = not recorder and can_compile_evaluation(policy, envs)
         for first in range(0, count, width):
@@ -69,25 +105,12 @@ def evaluate(
                 )
                 continue
             obs = envs.reset(seeds[0][first : first + width])
-            actor = Actor(policy, seeds[1][first : first + width], settings.deterministic)
+            actor = Actor(policy, seeds[1][first : first + width], match.deterministic, match.random_moves)
             active = np.arange(first, first + width) < count
             if recorder:
                 recorder.begin(active)
             episodes += _play(actor, envs, obs, active, stop, recorder)
-        exact, more = envs.evaluator.evaluation(greedy(policy))
-    returns = np.array([episode.episode_return for episode in episodes])
-    return {
-        "episodes": count,
-        "returns": returns.tolist(),
-        "return_mean": float(returns.mean()),
-        "return_std": float(returns.std()),
-        "length_mean": float(np.mean([episode.length for episode in episodes])),
-        "capped": sum(episode.truncated for episode in episodes),
-        "win_rate": float((returns > 0).mean()),
-        "metrics": mean_metrics([episode.metrics for episode in episodes]) | exact,
-        **more,
-        **({"breakdown": breakdown(episodes, *config.env.breakdown)} if config.env.breakdown else {}),
-    }
+        return episodes, envs.evaluator.evaluation(greedy(policy))
 
 
 def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = None) -> dict[str, Any]:
@@ -97,7 +120,7 @@ def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = N
         from scipy.stats import binomtest
 
         score = evaluate(policy, replace(config, env=spec), FINAL, stop)
-        wins = binomtest(sum(episode_return > 0 for episode_return in score["returns"]), score["episodes"])
+        wins = binomtest(round(score["win_rate"] * score["episodes"]), score["episodes"])
         interval = list(map(float, wins.proportion_ci(0.95, "wilson")))
         scores.append({"level": described(level), **score, "win_rate_interval": interval})
     return {"held_out": scores} if scores else {}
@@ -168,6 +191,7 @@ def _frames(policy: Policy, config: Config, envs: Envs) -> Iterator[Array]:
     env_seeds, action_seeds = episode_seeds(config, FINAL, 1)
     obs, actor, ended = envs.reset(env_seeds), Actor(policy, action_seeds, config.run.eval.deterministic), False
     while (frame := envs.render(0)) is not None:
+        yield from envs.frames_between()
         yield frame
         if ended:
             return

@@ -10,16 +10,28 @@ import numpy as np
 from gymnasium.spaces import Dict, Discrete, Space
 
 from rlrun.agents.actor import Actor
+from rlrun.agents.base import Policy
 from rlrun.config.check import agent_setup
 from rlrun.config.fit import Task, takes
 from rlrun.config.schema import RunSettings
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.interface import MASK
 from rlrun.envs.gym.spaces import at
+from rlrun.envs.layout import Layout
 from rlrun.jit import Array
 from rlrun.settings import parse
 from rlrun.streams import derive_seeds
 from rlrun.training.checkpoint import Checkpoint
+
+
+def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
+    """It takes batches that come as `layout` says, or else as its own did, with a mask if it can keep to one."""
+    task = Task(*stored.spaces, layout or stored.layout)
+    agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
+    if layout is None and takes(agent).masks and not setup.layout.players:
+        setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
+    stored.load_into(policy := setup.engine.form_of(agent).Policy(setup))
+    return policy
 
 
 class LoadedPolicy:
@@ -37,12 +49,8 @@ class LoadedPolicy:
             interface.observations.outside if interface else stored.spaces[0]
         )
         self.env_action_space: Space[Any] = interface.actions.outside if interface else stored.spaces[1]
-        agent, setup = agent_setup(parse(RunSettings, self.config), Task(*stored.spaces, stored.layout))
-        # It can keep to a mask even if it learned with none.
-        if takes(agent).masks and not setup.layout.players:
-            setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
-        self._layout, self._policy = setup.layout, setup.engine.form_of(agent).Policy(setup)
-        stored.load_into(self._policy)
+        self._policy = policy_in(stored)
+        self._layout, setup = self._policy.setup.layout, self._policy.setup
         self._seed, self._actor, self.has_memory = seed, Actor(self._policy, [], True), setup.memory is not None
         self._episodes = 0  # how many it has been given at a time, since the last reset
         self._frames: deque[Array] = deque(maxlen=self.config["env"].get("frame_stack") or 1)

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.agents.base import Policy
 from rlrun.agents.schedules import Clock
+from rlrun.agents.selfplay import Pool, SelfPlay
 from rlrun.compiled.stretch import Episodes, compiled_training
 from rlrun.config.check import Config
 from rlrun.envs.base import StateLost, Step
@@ -50,11 +52,20 @@ class Loop(Stateful):
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
         self.recorder = Recorder(config.setup) if config.run.tracking.trajectories else None
+        self.selfplay: SelfPlay | None = None  # it is saved with the environments, whose other seats it has
+        if config.setup.seats > 1:
+            pool = Pool(config.run.selfplay.pool_size, self.spare_policy)
+            self.selfplay = SelfPlay(self.agent.policy, pool, config.setup.seats, config.run.selfplay)
         self._build(0)
+
+    def spare_policy(self) -> Policy:
+        """One apart from the agent's own. Building it leaves training's random streams alone."""
+        with self.global_random.borrowed(0, "building"):
+            return self.config.new_policy()
 
     def _build(self, level: int) -> None:
         spec = self.config.levels[level]
-        self.level, self.envs = level, build_envs(self.config, spec, spec.num_envs, "train")
+        self.level, self.envs = level, build_envs(self.config, spec, spec.num_envs, "train", self.selfplay)
         self.solved = SolvedCriterion(spec.solved, self.envs.evaluator)
 
     def next_level(self) -> None:

@@ -6,30 +6,39 @@ A run's checkpoints each carry a copy of them, so the earlier runs are needed on
 from dataclasses import replace
 from typing import Any
 
-from rlrun.config.check import Config, check
+from rlrun.agents.base import Policy
+from rlrun.agents.random import RandomPolicy
+from rlrun.agents.selfplay import PolicyOpponents
+from rlrun.config.check import Config, check, env_label
+from rlrun.config.schema import RANDOM
+from rlrun.envs.turns import Opponents, SeatedEnvs
 from rlrun.config.overrides import changed, flattened
 from rlrun.envs.base import Envs, ExactEvaluator
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
 from rlrun.training import checkpoint, trust
-from rlrun.training.loaded import LoadedPolicy
+from rlrun.training.loaded import LoadedPolicy, policy_in
 
 
 def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
     """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
     opponents, paths = {}, {}
     named = {
-        pair: spec for spec in [*config.levels, *config.held_out] for pair in spec.opponent_runs().items()
+        (key, run): spec.why_a_run(key)
+        for spec in [*config.levels, *config.held_out]
+        for key, run in spec.opponent_runs().items()
     }
-    for (key, run), spec in named.items():
+    if config.run.eval.opponent != RANDOM:
+        named["eval.opponent", config.run.eval.opponent] = "is not random, so it is a RUN"
+    for (key, run), why_a_run in named.items():
         if kept and run in kept:
             opponents[run] = kept[run]
             continue
         try:
             stored = checkpoint.load(find_checkpoint(run, config.run.outputs))
         except UserError as error:
-            raise UserError(f"{key}={run} {spec.why_a_run(key)}. {error}") from None
+            raise UserError(f"{key}={run} {why_a_run}. {error}") from None
         opponents[run] = stored.as_opponent()
         if flattened(config.values)[key] == run:
             paths[key] = str(stored.path)
@@ -40,11 +49,33 @@ def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config
             raise UserError(f"An opponent would import {names}. It may import only what the run itself does.")
     if paths:
         return with_opponents(check(changed(config.values, paths)), opponents)
-    return replace(config, opponents=opponents)
+    config = replace(config, opponents=opponents)
+    if config.run.eval.opponent != RANDOM:
+        _eval_opponent(config)  # so that one that does not fit is refused before any training
+    return config
 
 
-def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose) -> Envs:
-    envs = spec.build(count, purpose)
+def _eval_opponent(config: Config) -> Policy:
+    run, setup = config.run.eval.opponent, config.setup
+    if run == RANDOM:
+        return RandomPolicy(replace(setup, memory=None))
+    stored = checkpoint.from_opponent(run, config.opponents[run])
+    spaces = stored.spaces[0].shape, stored.spaces[1], stored.layout.parts
+    if spaces != (setup.obs_space.shape, setup.action_space, setup.layout.parts):
+        raise UserError(
+            f"eval.opponent={run} learned in {env_label(stored.config['env'])}, and its observations or its "
+            "actions are not this game's."
+        )
+    return policy_in(stored, setup.layout)
+
+
+def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose, opponents: Opponents | None = None) -> Envs:
+    """In a turn-based game the other seats go to `opponents`, or else to `eval.opponent`."""
+    envs, settings = spec.build(count, purpose), config.run.eval
+    if isinstance(envs, SeatedEnvs):
+        envs.opponents = opponents or PolicyOpponents(
+            [_eval_opponent(config)], len(envs.turns), settings.deterministic, opening=settings.random_opening
+        )
     if config.setup.memory:  # exact values are those of a policy that goes by the state alone
         envs.evaluator = ExactEvaluator()
     for key, run in spec.opponent_runs().items():

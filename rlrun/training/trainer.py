@@ -1,8 +1,9 @@
 """Runs the loop to its budget, and at intervals logs, evaluates and saves."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from rlrun.state import Misfit, Stateful, left_out
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
 from rlrun.training.evaluation import SELECTION, evaluate
+from rlrun.training.league import League
 from rlrun.training.loop import Loop
 from rlrun.training.process import Supervisor
 from rlrun.training.stopwatch import Stopwatch
@@ -38,10 +40,8 @@ class TrainingProgress(Stateful):
     }
     varying = ("best_policy",)
 
-    def __init__(self) -> None:
-        self.done_at = dict.fromkeys(
-            ["record", "log", "evaluate", "save"], 0
-        )  # when each callback was last done
+    def __init__(self, callbacks: Iterable[str]) -> None:
+        self.done_at = dict.fromkeys(callbacks, 0)  # when each callback was last done
         self.seconds_at_log = 0.0
         self.best_return = -math.inf
         self.best_steps = -1
@@ -53,16 +53,20 @@ class Trainer:
         self.loop, self.folder, self.supervisor = loop, folder, supervisor
         self.progress, self.stop = supervisor.progress, supervisor.stop
         self.config: Config = loop.config
-        self.clock, self.training, self.watch = loop.clock, TrainingProgress(), Stopwatch(self.progress)
+        self.clock, self.watch = loop.clock, Stopwatch(self.progress)
         self.warned_of: set[str] = set()
         self.resumed = False
         run = self.config.run
+        self.league = loop.selfplay and League(self.config, loop.selfplay.pool, self.stop)
+        snapshots = {"snapshot": (run.interval(run.selfplay.snapshot_every, 10), self._snapshot)}
         self.callbacks: dict[str, tuple[int, Callable[[], None]]] = {
             "record": (STEPS_BETWEEN_CHECKS * (run.checkpoint.best_by == "training"), self._check_record),
             "log": (run.interval(run.tracking.every, 200), self._log),
+            **(snapshots if self.league else {}),
             "evaluate": (run.interval(run.eval.every, 10), self._evaluate),
             "save": (run.interval(run.checkpoint.every, 10), self._save_numbered),
         }
+        self.training = TrainingProgress(self.callbacks)
 
     @property
     def finished(self) -> bool:
@@ -116,14 +120,18 @@ class Trainer:
 
     def policy_from(self, state: dict[str, Any]) -> Policy:
         """A policy apart from the agent's own, so that evaluating it disturbs nothing."""
-        with self.loop.global_random.borrowed(0, "building"):
-            policy = self.config.new_policy()
+        policy = self.loop.spare_policy()
         policy.load_state_dict(state)
         return policy
 
     def score(self, state: dict[str, Any], episode_set: str) -> dict[str, Any]:
-        with self.progress.doing("evaluating"), self.watch.timing("evaluating"):
+        with self._evaluating():
             return evaluate(self.policy_from(state), self.config, episode_set, self.stop)
+
+    @contextlib.contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        with self.progress.doing("evaluating"), self.watch.timing("evaluating"):
+            yield
 
     def _next_due(self, name: str) -> int:
         every = self.callbacks[name][0]
@@ -186,12 +194,26 @@ class Trainer:
     def _evaluate(self) -> None:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
         result = self.score(state, SELECTION)
-        self.folder.log(steps, curve_points("eval", result))
+        points = curve_points("eval", result)
+        is_best = result["return_mean"] >= training.best_return  # of two that tie, the later has learned more
+        if self.league:
+            best = None if training.best_policy is None else self.policy_from(training.best_policy)
+            with self._evaluating():
+                is_best, points["selfplay/return_mean"] = self.league.challenge(self.policy_from(state), best)
+        self.folder.log(steps, points)
         training.done_at["evaluate"] = steps
-        # Of two that tie, the later has learned more.
-        if self.config.run.checkpoint.best_by == "eval" and result["return_mean"] >= training.best_return:
+        if self.config.run.checkpoint.best_by == "eval" and is_best:
             self._keep_as_best(result["return_mean"], state)
         self.supervisor.after_evaluation(steps)
+
+    def _snapshot(self) -> None:
+        assert self.league
+        state = self._sound_policy()
+        with self._evaluating():
+            metrics = self.league.rating(self.policy_from(state))
+        self.league.pool.add(state, metrics["elo"])
+        self.folder.log(self.clock.steps, {f"selfplay/{name}": value for name, value in metrics.items()})
+        self.training.done_at["snapshot"] = self.clock.steps
 
     def _check_record(self) -> None:
         recent = self.loop.recent_returns

@@ -20,10 +20,9 @@ from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.gym.workers import WorkerEnvs
 from rlrun.envs.layout import ActionParts, choices_of
-from rlrun.envs.spec import MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Takes, Workers
+from rlrun.envs.spec import ANYTHING, MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Takes, Workers
 from rlrun.errors import UserError
 
-ANYTHING = Takes()
 MASK_PLACES = {"observation": "the observation", "info": "info", "method": "action_masks()"}
 
 

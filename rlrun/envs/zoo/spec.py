@@ -1,4 +1,4 @@
-"""Any parallel PettingZoo environment, by its id."""
+"""Any PettingZoo environment, parallel or turn-based, by its id."""
 
 import contextlib
 import functools
@@ -8,16 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
 from rlrun.envs.base import Envs
 from rlrun.envs.gym.workers import WorkerEnvs
-from rlrun.envs.spec import MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Workers
+from rlrun.envs.spec import ANYTHING, MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Takes, Workers
+from rlrun.envs.turns import SeatedEnvs
+from rlrun.envs.zoo.aec import AECGames, interface_of
 from rlrun.envs.zoo.parallel import MultiAgentEnv, MultiAgentEnvs
 from rlrun.errors import UserError, needing, suggest
 from rlrun.settings import Int, import_for_id
-
-SUPPORTED = "rlrun takes PettingZoo's parallel environments, in which all players move at once"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,15 +28,27 @@ class PettingZooSpec(EnvSpec):
     workers: Workers = 0
     legacy: bool = True  # the default is for configs that were stored without it
     options: dict[str, Any] = field(default_factory=dict)
+    # This is no key of the config: it follows from the agent's class.
+    takes: Annotated[SkipJsonSchema[InstanceOf[Takes]], Field(exclude=True)] = ANYTHING
+
+    def for_agent(self, takes: Takes) -> Self:
+        return replace(self, takes=takes)
 
     def filled_in(self) -> Self:
         return replace(self, frame_stack=self.frame_stack or 1)
+
+    @property
+    def small_images_get_small_kernels(self) -> bool:
+        return True
 
     @property
     def most_envs(self) -> int:
         return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
+        if self._takes_turns:
+            return self._seated(count, purpose)
+
         def make(count: int) -> Envs:
             envs = [MultiAgentEnv(self._one(purpose), self.picture_size, self.legacy) for _ in range(count)]
             return MultiAgentEnvs(envs, self)
@@ -45,6 +58,18 @@ class PettingZooSpec(EnvSpec):
             if self.workers and purpose in ("train", "eval")
             else make(count)
         )
+
+    def _seated(self, count: int, purpose: Purpose) -> SeatedEnvs:
+        self.refuse_frames("a step of a turn-based game is one move", ("frame_skip", "frame_stack"))
+        if self.workers:
+            raise UserError(f"env.workers={self.workers}: turn-based games are played in the run's own process. Use 0.")
+        envs = [self._one(purpose) for _ in range(count)]
+        return SeatedEnvs(AECGames(envs, interface_of(envs[0], self.takes)), self.limit, purpose == "video")
+
+    @functools.cached_property
+    def _takes_turns(self) -> bool:
+        with contextlib.closing(self._one("check")) as env:
+            return hasattr(env, "agent_iter")
 
     @functools.cached_property
     def _maker(self) -> Callable[..., Any]:
@@ -59,11 +84,10 @@ class PettingZooSpec(EnvSpec):
             is_env = isinstance(found, type) and issubclass(found, pettingzoo.ParallelEnv)
             if callable(found) and (is_env or module.partition(".")[0] != "rlrun"):
                 return found
-        if registered := _registered(name, pettingzoo.parallel_registry):
-            return pettingzoo.parallel_registry[registered].make
-        if _registered(name, pettingzoo.aec_registry):
-            raise self._turn_based()
-        hint = suggest(name, pettingzoo.parallel_registry, "The mpe ones need `pip install mpe2`.")
+        for registry in pettingzoo.parallel_registry, pettingzoo.aec_registry:  # most are in both
+            if registered := _registered(name, registry):
+                return registry[registered].make
+        hint = suggest(name, {*pettingzoo.parallel_registry, *pettingzoo.aec_registry}, "The mpe ones need `pip install mpe2`.")
         raise UserError(f"env.id={self.id} is not a PettingZoo id. {hint}")
 
     def _one(self, purpose: Purpose) -> Any:
@@ -75,17 +99,15 @@ class PettingZooSpec(EnvSpec):
         except (ImportError, TypeError, AssertionError, ValueError) as error:
             given = f" with env.options={self.options}" if self.options else ""
             raise UserError(f"env.id={self.id} cannot be made{given}: {error}") from None
-        if isinstance(env, AECEnv):
-            raise self._turn_based()
-        if not isinstance(env, ParallelEnv):
-            raise UserError(f"env.id={self.id} gave a {type(env).__name__}. {SUPPORTED}.")
+        if not isinstance(env, AECEnv | ParallelEnv):
+            raise UserError(f"env.id={self.id} gave a {type(env).__name__}, and not a ParallelEnv or an AECEnv.")
         if purpose != "video" or "rgb_array" not in getattr(env, "metadata", {}).get("render_modes", ()):
             return env
         env.close()
-        return make(**self.options | {"render_mode": "rgb_array"})
-
-    def _turn_based(self) -> UserError:
-        return UserError(f"env.id={self.id} is turn-based. {SUPPORTED}, such as sisl/pursuit-v6.")
+        try:
+            return make(**self.options | {"render_mode": "rgb_array"})
+        except TypeError:  # it lists the mode, and has no way to be asked for it
+            return make(**self.options)
 
 
 def _registered(name: str, registry: dict[str, Any]) -> str | None:

@@ -1,0 +1,120 @@
+"""Policies as the opponents in a turn-based game, and the pool of past selves that self-play draws them from."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from rlrun.agents.actor import Actor
+from rlrun.agents.base import Policy
+from rlrun.envs.turns import Opponents
+from rlrun.jit import Array
+from rlrun.settings import Count, Fraction, Int
+from rlrun.state import Stateful, require_names
+from rlrun.streams import Noise, derive_seeds
+
+FIRST_ELO = 1200.0
+
+
+@dataclass(frozen=True)
+class SelfPlaySettings:
+    snapshot_every: Count | None = None
+    pool_size: Annotated[Int, Field(ge=1, le=1000)] = 10
+    latest_share: Fraction = 0.5
+    random_moves: Fraction = 0.1
+    games: Annotated[Int, Field(ge=2, le=10**6)] = 100
+
+
+class PolicyOpponents(Opponents):
+    """In each game one of `policies` has all the other seats, with a memory for each."""
+
+    stored = {"actor": "actor", "noise": "noise", "playing": "playing"}
+
+    def __init__(
+        self, policies: Sequence[Policy], seats: int, deterministic: bool, random_moves: float = 0, opening: int = 0
+    ) -> None:
+        self.policies, self.seats, self.opening = policies, seats, opening
+        self.deterministic, self.random_moves = deterministic, random_moves
+
+    def seed(self, seeds: Sequence[int]) -> None:
+        own = np.array([derive_seeds(seed, "opponents", 1 + self.seats) for seed in seeds])
+        self.noise, self.playing = Noise(own[:, 0].tolist()), np.zeros(len(seeds), np.int64)
+        self.actor = Actor(self.policies[0], own[:, 1:].ravel().tolist(), self.deterministic, self.random_moves)
+
+    def begin(self, games: Array) -> None:
+        everyone, self.noise.rows = self.noise.rows, games
+        self.playing[games], self.noise.rows = self.draw(self.noise.uniform(2)), everyone
+        self.actor.forget(games[:, None] * self.seats + np.arange(self.seats))
+
+    def draw(self, uniform: Array) -> Array:
+        """Which policy plays, from two random numbers for each game."""
+        return (uniform[:, 0] * len(self.policies)).astype(np.int64)
+
+    def policy(self, index: int) -> Policy:
+        return self.policies[index]
+
+    def act(self, obs: Array, games: Array, seats: Array, at_random: Array) -> Array:
+        setup, playing, places = self.actor.policy.setup, self.playing[games], games * self.seats + seats
+        actions = np.zeros((len(games), *setup.action_shape), setup.action_space.dtype)
+        for index in np.unique(playing).tolist():
+            rows, self.actor.policy = np.flatnonzero(playing == index), self.policy(index)
+            actions[rows] = self.actor.act(obs.take(rows, axis=0), places[rows], at_random[rows])
+        return actions
+
+
+class Pool(Stateful):
+    """Snapshots of the policy, each with its Elo rating. Once it is full, a new one takes the oldest's place."""
+
+    def __init__(self, size: int, new_policy: Callable[[], Policy]) -> None:
+        self.size, self.new_policy, self.added = size, new_policy, 0
+        self.policies: list[Policy] = []
+        self.elos: list[float] = []
+
+    def add(self, state: dict[str, Any], elo: float) -> None:
+        place = slice(self.added % self.size, self.added % self.size + 1)
+        self.policies[place], self.elos[place] = [self._loaded(state)], [elo]
+        self.added += 1
+
+    def elo_of(self, points: float, games: int) -> float:
+        """The rating that is expected to take this share of the points, against members drawn evenly."""
+        share = (points * games + 0.5) / (games + 1)  # one more game, drawn, keeps a clean sweep finite
+        ratings = np.arange(min(self.elos) - 3000, max(self.elos) + 3000)
+        expected = (1 / (1 + 10 ** ((np.array(self.elos) - ratings[:, None]) / 400))).mean(axis=1)
+        return float(np.interp(share, expected, ratings))
+
+    def _loaded(self, state: dict[str, Any]) -> Policy:
+        (policy := self.new_policy()).load_state_dict(copy.deepcopy(state))
+        return policy
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"policies": [each.state_dict() for each in self.policies], "elos": self.elos, "added": self.added}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        require_names(("policies", "elos", "added"), state)
+        self.policies[:] = map(self._loaded, state["policies"])
+        self.elos, self.added = list(state["elos"]), state["added"]
+
+
+class SelfPlay(PolicyOpponents):
+    """The opponent in each training game is the policy that is learning, or else one of the pool."""
+
+    LATEST = -1
+    stored = {"pool": "pool"}
+
+    def __init__(self, latest: Policy, pool: Pool, seats: int, settings: SelfPlaySettings) -> None:
+        super().__init__(pool.policies, seats, False, settings.random_moves)
+        self.latest, self.pool, self.latest_share = latest, pool, settings.latest_share
+
+    def seed(self, seeds: Sequence[int]) -> None:
+        if not self.pool.added:  # by now the policy has the weights of any run that it starts from
+            self.pool.add(self.latest.state_dict(), FIRST_ELO)
+        super().seed(seeds)
+
+    def draw(self, uniform: Array) -> Array:
+        return np.where(uniform[:, 1] < self.latest_share, self.LATEST, super().draw(uniform))
+
+    def policy(self, index: int) -> Policy:
+        return self.latest if index == self.LATEST else self.policies[index]

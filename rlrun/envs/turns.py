@@ -1,0 +1,169 @@
+"""Turn-based games, as one seat sees them.
+
+The agent has one seat in each game, and opponents have the others. Its step runs from its move to its next turn,
+or to the end of the game, with every reward in between. So any agent can learn here as it does alone.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rlrun.envs.base import Step
+from rlrun.envs.gym.interface import Interface, OutsideEnvs
+from rlrun.games.boards import OVER
+from rlrun.jit import Array
+from rlrun.state import Stateful
+from rlrun.streams import Noise
+
+OUTCOMES = ("wins", "draws", "losses")
+
+
+class Games(Stateful):
+    """A batch of turn-based games. Each method acts on those whose indices are in `games`."""
+
+    fps: float = 2  # moves in a second of video
+
+    def __init__(self, seats: Sequence[str], interface: Interface, count: int) -> None:
+        self.seats, self.interface, self.count = tuple(seats), interface, count
+        self.to_move = np.full(count, OVER)  # the seat whose turn it is
+        self.returns = np.zeros((count, len(seats)))
+        self.terminated = np.zeros((count, len(seats)), np.bool_)  # out of the game, and not by a time limit
+
+    def start(self, games: Array, seeds: Array) -> None:
+        raise NotImplementedError
+
+    def move(self, games: Array, actions: Array) -> None:
+        """For the seats whose turn it is."""
+        raise NotImplementedError
+
+    def observe(self, games: Array, seats: Array) -> Array:
+        """What one seat sees of each game. Where it has no move to make, its mask allows everything."""
+        raise NotImplementedError
+
+    def render(self, game: int) -> Array | None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+class Opponents(Stateful):
+    """Whoever has the other seats."""
+
+    opening = 0  # how many of a game's first moves are random, even the agent's
+
+    def seed(self, seeds: Sequence[int]) -> None:
+        """Forgets everything. There is a seed for each game."""
+        raise NotImplementedError
+
+    def begin(self, games: Array) -> None:
+        raise NotImplementedError
+
+    def act(self, obs: Array, games: Array, seats: Array, at_random: Array) -> Array:
+        raise NotImplementedError
+
+
+class SeatedEnvs(OutsideEnvs):
+    """The agent's seat in a first game is the seed's remainder by the number of seats. It then moves round."""
+
+    opponents: Opponents
+    # The games come last: if they cannot be brought back, all else has been.
+    stored = {
+        "opponents": "opponents",
+        "noise": "noise",
+        "seat": "own",
+        "moves": "moves",
+        "counted": "counted",
+        "paid": "paid",
+        "games": "games",
+    }
+
+    def __init__(self, games: Games, limit: int, filmed: bool) -> None:
+        super().__init__(games.interface, games.count)
+        self.games, self.limit, self.filmed = games, limit, filmed
+        self.turns, self.fps = games.seats, games.fps
+        self.everyone = np.arange(self.count)
+        self.own = np.zeros(self.count, np.int64)  # the agent's seat
+        self.moves = np.zeros(self.count, np.int64)  # of each game, by all seats
+        # How much of those moves, and of the agent's return, earlier steps have told of.
+        self.counted, self.paid = np.zeros(self.count, np.int64), np.zeros(self.count)
+        self.frames: list[Array] = []
+
+    def reset(self, seeds: Sequence[int]) -> Array:
+        self.noise, self.own[:] = Noise(seeds), np.array(seeds) % len(self.turns)
+        self.opponents.seed(seeds)
+        self._begin(self.everyone)
+        return self.games.observe(self.everyone, self.own)
+
+    def step(self, actions: Array, active: Array) -> Step:
+        games, own = self.games, self.own
+        # A game can end before the agent's first turn. This step then only tells how it ended.
+        moving = np.flatnonzero(active & ~self._ended())
+        self.frames.clear()
+        self._move(moving, actions[moving])
+        self._reply(moving)
+        ended, returns = active & self._ended(), games.returns[self.everyone, own]
+        terminated = ended & games.terminated[self.everyone, own]
+        reward, moves = (returns - self.paid) * active, (self.moves - self.counted) * active
+        self.paid[active], self.counted[active] = returns[active], self.moves[active]
+        obs = games.observe(self.everyone, own)
+        return Step(obs, reward, terminated, ended & ~terminated, ended, active, moves=moves)
+
+    def restart(self, step: Step) -> Array:
+        ended, obs = np.flatnonzero(step.ended), step.obs.copy()
+        self.own[ended] = (self.own[ended] + 1) % len(self.turns)
+        self._begin(ended)
+        obs[ended] = self.games.observe(ended, self.own[ended])
+        return obs
+
+    def _begin(self, games: Array) -> None:
+        self.noise.rows = games
+        self.games.start(games, (self.noise.uniform()[:, 0] * 2**31).astype(np.int64))
+        self.noise.rows = self.everyone
+        self.moves[games] = self.counted[games] = self.paid[games] = 0
+        self.opponents.begin(games)
+        self.frames.clear()
+        self._reply(games)
+
+    def _reply(self, games: Array) -> None:
+        """The others move until it is the agent's turn. If it is out, they play the game to its end."""
+        while True:
+            seats, in_opening = self.games.to_move[games], self.moves[games] < self.opponents.opening
+            theirs = ((seats != self.own[games]) | in_opening) & ~self._ended()[games]
+            games, seats = games[theirs], seats[theirs]
+            if not len(games):
+                return
+            if self.filmed and (frame := self.render(0)) is not None:
+                self.frames.append(frame)
+            self._move(games, self.opponents.act(self.games.observe(games, seats), games, seats, in_opening[theirs]))
+
+    def _move(self, games: Array, actions: Array) -> None:
+        self.games.move(games, actions)
+        self.moves[games] += 1
+
+    def _ended(self) -> Array:
+        return (self.games.to_move == OVER) | (self.moves >= self.limit)
+
+    def metrics(self, index: int) -> dict[str, float]:
+        """The agent wins with a return above every other seat's, and loses with one below any."""
+        others = self.games.returns[index].tolist()
+        own, seat = others.pop(self.own[index]), self.turns[self.own[index]]
+        wins, draws, losses = float(own > max(others)), float(own == max(others)), float(own < max(others))
+        return {
+            "wins": wins,
+            "draws": draws,
+            "losses": losses,
+            "points": sum((own > other) + (own == other) / 2 for other in others) / len(others),
+            f"players/{seat}/wins": wins,
+            f"players/{seat}/draws": draws,
+            f"players/{seat}/losses": losses,
+        }
+
+    def render(self, index: int) -> Array | None:
+        return self.games.render(index)
+
+    def frames_between(self) -> list[Array]:
+        return self.frames
+
+    def close(self) -> None:
+        self.games.close()

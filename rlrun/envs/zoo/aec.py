@@ -1,0 +1,142 @@
+"""Turn-based PettingZoo games, which have its AEC interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from rlrun.envs.base import StateLost
+from rlrun.envs.gym import guess
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.frames import frame_of
+from rlrun.envs.gym.interface import Interface, MaskSource, mask_of
+from rlrun.envs.gym.observations import Observations
+from rlrun.envs.gym.sync import refuse_nan
+from rlrun.envs.spec import Takes
+from rlrun.envs.turns import Games
+from rlrun.errors import RunError, UserError
+from rlrun.games.boards import OVER
+from rlrun.jit import Array
+from rlrun.state import require_names
+
+MASK_PLACES: tuple[MaskSource, ...] = ("observation", "info")
+
+
+def interface_of(env: Any, takes: Takes) -> Interface:
+    if len(names := getattr(env, "possible_agents", ())) < 2:
+        raise UserError("env: a turn-based game needs two or more players, named in `possible_agents`.")
+    space, action_space = env.observation_space(names[0]), env.action_space(names[0])
+    for name in names:
+        if (env.observation_space(name), env.action_space(name)) != (space, action_space):
+            raise UserError(
+                f"env: one policy plays every seat of a turn-based game, and {name} has other spaces than "
+                f"{names[0]}. Give all players the same, with a mask for the actions that one lacks."
+            )
+    env.reset(seed=0)
+    obs, *_, info = env.last()
+    source = next((place for place in MASK_PLACES if mask_of(env, obs, info, place) is not None), None)
+    parts, actions = guess.read(space, [obs], "auto", "auto", ()), Actions(action_space, takes.actions)
+    flags = 0
+    if source:
+        try:
+            flags = actions.masks(actions.flags(mask_of(env, obs, info, source))[None]).shape[1]
+        except ValueError as error:
+            raise UserError(f"env: the game's action mask does not fit: {error}.") from None
+    return Interface(Observations(space, parts, not takes.layout, flags), actions, source)
+
+
+class AECGames(Games):
+    """A game cannot be saved without pickle. But each is seeded, so resuming plays its moves again."""
+
+    def __init__(self, envs: Sequence[Any], interface: Interface) -> None:
+        self.envs, self.names = envs, list(envs[0].possible_agents)
+        super().__init__(list(map(str, self.names)), interface, len(envs))
+        self.fps = getattr(envs[0], "metadata", {}).get("render_fps") or self.fps
+        self.seeds, self.history = np.zeros(self.count, np.int64), [list[Any]() for _ in envs]
+        self.last_seen: list[dict[int, Any]] = [{} for _ in envs]  # by each seat that is out
+
+    def start(self, games: Array, seeds: Array) -> None:
+        self.seeds[games], self.returns[games], self.terminated[games] = seeds, 0, False
+        for game, seed in zip(games.tolist(), seeds.tolist(), strict=True):
+            self.history[game], self.last_seen[game] = [], {}
+            self.envs[game].reset(seed=seed)
+            self._find_turn(game)
+
+    def move(self, games: Array, actions: Array) -> None:
+        if not len(games):
+            return
+        is_choice = isinstance(self.interface.actions.outside, Discrete)
+        for game, action, own in zip(games.tolist(), actions, self.interface.actions.outward(actions), strict=True):
+            env = self.envs[game]
+            self.history[game].append(action.copy())
+            env.step(own.item() if is_choice else own)
+            self.returns[game] += [env.rewards.get(name, 0) for name in self.names]
+            self._find_turn(game)
+
+    def _find_turn(self, game: int) -> None:
+        """While others play on, PettingZoo has each player who is out take one more, empty, step."""
+        env, out = self.envs[game], self.last_seen[game]
+        for _ in range(len(self.names) + 1):
+            done = {name for name in env.agents if env.terminations[name] or env.truncations[name]}
+            for seat, name in enumerate(self.names):
+                if name in done and seat not in out:
+                    out[seat], self.terminated[game, seat] = env.observe(name), env.terminations[name]
+            if len(done) == len(env.agents):
+                self.to_move[game] = OVER
+                self.terminated[game, [seat for seat in range(len(self.names)) if seat not in out]] = True
+                return
+            if env.agent_selection not in done:
+                self.to_move[game] = self.names.index(env.agent_selection)
+                return
+            env.step(None)
+        raise RunError(f"{env.agent_selection} is out and keeps the turn. In step, call _was_dead_step for it")
+
+    def observe(self, games: Array, seats: Array) -> Array:
+        actions, source, seen = self.interface.actions, self.interface.mask_source, []
+        flags = np.ones((len(games), sum(actions.choices)), np.bool_)
+        for row, (game, seat) in enumerate(zip(games.tolist(), seats.tolist(), strict=True)):
+            env, name, out = self.envs[game], self.names[seat], self.last_seen[game]
+            seen.append(out[seat] if seat in out else env.observe(name))
+            if source and self.to_move[game] == seat:
+                mask = mask_of(env, seen[-1], env.infos[name], source)
+                flags[row] = True if mask is None else actions.flags(mask)
+        if source and not actions.allows_something(flags).all():
+            raise RunError(
+                "the game's action mask allows nothing to the player whose turn it is. "
+                "End the game there, or allow an action that passes"
+            )
+        obs = self.interface.observations.batch(seen, actions.masks(flags) if source else None)
+        refuse_nan(obs, self.returns)
+        return obs
+
+    def render(self, game: int) -> Array | None:
+        return frame_of(self.envs[game]) if hasattr(self.envs[game], "render_mode") else None
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+    def state_dict(self) -> dict[str, Any]:
+        moves = [np.array(moves) for moves in self.history]
+        return {"seeds": self.seeds, "moves": moves, "position": self._position()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        require_names(("seeds", "moves", "position"), state)
+        self.start(np.arange(self.count), state["seeds"])
+        for game, moves in enumerate(state["moves"]):
+            for action in moves:
+                mask = self.interface.observations.layout.masks(self._seen_by_movers(np.array([game])))
+                if self.to_move[game] == OVER or (mask is not None and not np.ndim(action) and not mask[0, action]):
+                    raise StateLost
+                self.move(np.array([game]), action[None])
+        if not np.array_equal(self._position(), state["position"]):
+            raise StateLost
+
+    def _seen_by_movers(self, games: Array) -> Array:
+        return self.observe(games, self.to_move[games].clip(0))
+
+    def _position(self) -> Array:
+        """Enough to tell whether playing the moves again has led to the same games."""
+        seen = self.interface.observations.layout.flat(self._seen_by_movers(np.arange(self.count)))
+        return np.column_stack([self.to_move, self.returns, seen.reshape(self.count, -1)])

@@ -1,0 +1,92 @@
+"""Tic-tac-toe and Connect Four: two players place marks in turn, and the first with a whole line wins.
+
+A board holds 0 where it is empty, and else 1 + the seat whose mark is there. Row 0 is the top.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.games.screen import fill_disc, fill_rect, unpack
+from rlrun.jit import Array, lean_kernel
+
+OVER = -1  # in place of the seat to move
+CELL = 64  # pixels along a cell's side
+BOARD, HOLE, MARKS, LATEST = 0x24457A, 0x14202F, (0xE8543F, 0xF5CE42), 0xFFFFFF
+
+
+class Rules(NamedTuple):
+    rows: int
+    columns: int
+    line: int  # marks in a row that win
+    falls: bool  # an action is then a column, and otherwise a cell, counted row by row
+
+    @property
+    def actions(self) -> int:
+        return self.columns if self.falls else self.rows * self.columns
+
+
+TICTACTOE, CONNECT_FOUR = Rules(3, 3, 3, False), Rules(6, 7, 4, True)
+
+
+@lean_kernel
+def _wins(board: Array, row: int, column: int, line: int) -> bool:
+    for down, across in (0, 1), (1, 0), (1, 1), (1, -1):
+        length = 1
+        for way in 1, -1:
+            i, j = row + way * down, column + way * across
+            while 0 <= i < board.shape[0] and 0 <= j < board.shape[1] and board[i, j] == board[row, column]:
+                length, i, j = length + 1, i + way * down, j + way * across
+        if length >= line:
+            return True
+    return False
+
+
+@lean_kernel
+def move(boards: Array, to_move: Array, returns: Array, r: Rules, games: Array, actions: Array) -> None:
+    """A win pays 1, and costs the other 1. As in PettingZoo, an illegal move costs 1 and ends the game."""
+    for k in range(len(games)):
+        game, action = games[k], actions[k]
+        board, seat = boards[game], to_move[game]
+        row, column = divmod(action, r.columns)
+        if not 0 <= row < (1 if r.falls else r.rows) or board[row, column]:
+            returns[game, seat], to_move[game] = -1, OVER
+            continue
+        while r.falls and row + 1 < r.rows and not board[row + 1, column]:
+            row += 1
+        board[row, column], to_move[game] = seat + 1, OVER
+        if _wins(board, row, column, r.line):
+            returns[game, seat], returns[game, 1 - seat] = 1, -1
+            continue
+        for i in range(1 if r.falls else r.rows):
+            for j in range(r.columns):
+                if not board[i, j]:
+                    to_move[game] = 1 - seat
+
+
+@lean_kernel
+def observe(boards: Array, to_move: Array, games: Array, seats: Array, planes: Array, legal: Array) -> None:
+    """Writes a plane of the seat's own marks and one of the other's. Out of its turn, nothing is legal."""
+    for k in range(len(games)):
+        board, seat, columns = boards[games[k]], seats[k], boards.shape[2]
+        for i in range(len(board)):
+            for j in range(columns):
+                planes[k, i, j, 0], planes[k, i, j, 1] = board[i, j] == seat + 1, board[i, j] == 2 - seat
+                if i * columns + j < legal.shape[1]:  # where marks fall, the top row tells
+                    legal[k, i * columns + j] = (board[i, j] == 0) & (to_move[games[k]] == seat)
+
+
+def draw(board: Array, before: Array) -> Array:
+    """(height, width, 3) bytes. A dot is on each mark that `before` lacks."""
+    canvas = np.zeros((board.shape[0] * CELL, board.shape[1] * CELL), np.uint32)
+    fill_rect(canvas, 0, 0, canvas.shape[1], canvas.shape[0], BOARD)
+    for (row, column), mark in np.ndenumerate(board):
+        fill_disc(canvas, column * CELL + 6, row * CELL + 6, CELL // 2 - 6, (HOLE, *MARKS)[mark])
+        if mark and not before[row, column]:
+            fill_disc(canvas, column * CELL + CELL // 2 - 5, row * CELL + CELL // 2 - 5, 5, LATEST)
+    return unpack(canvas)
+
+
+def action_at(r: Rules, x: int, y: int) -> int:
+    """The action that a person means by a click on this pixel."""
+    return x // CELL + (0 if r.falls else y // CELL * r.columns)
