@@ -74,10 +74,10 @@ _compile_for_streams(integer)
 
 
 @kernel
-def uniforms(noise: "Noise", count: int) -> Array:
+def uniforms(noise: "Noise", count: int, most_rows: int = 2**62) -> Array:
     """(rows, count) reals in [0, 1)."""
-    values, streams, rows = np.empty((len(noise.rows), count)), noise.streams, noise.rows
-    for i in range(len(rows)):
+    values, streams, rows = np.empty((min(len(noise.rows), most_rows), count)), noise.streams, noise.rows
+    for i in range(len(values)):
         for j in range(count):
             values[i, j] = _unit(streams[rows[i]])
     return values
@@ -107,7 +107,7 @@ class Noise(Struct, Stateful):
 
     def uniform(self, count: int = 1) -> Array:
         """(rows, count) reals in [0, 1)."""
-        return uniforms(self, count)
+        return uniforms(self, count, len(self.rows))
 
     def normal(self, count: int = 1) -> Array:
         """(rows, count) standard normal values."""

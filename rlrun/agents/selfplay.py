@@ -14,15 +14,17 @@ from rlrun.envs.turns import Opponents
 from rlrun.jit import Array
 from rlrun.settings import Count, Fraction, Int
 from rlrun.state import Stateful, require_names
+from rlrun.structs import Struct
 from rlrun.streams import Noise, derive_seeds
 
 FIRST_ELO = 1200.0
+LATEST = -1  # in place of a member of the pool: the policy that is learning
 
 
 @dataclass(frozen=True)
 class SelfPlaySettings:
     snapshot_every: Count | None = None
-    pool_size: Annotated[Int, Field(ge=1, le=1000)] = 10
+    pool_size: Annotated[Int, Field(ge=1, le=100)] = 10
     latest_share: Fraction = 0.5
     random_moves: Fraction = 0.1
     games: Annotated[Int, Field(ge=2, le=10**6)] = 100
@@ -65,18 +67,21 @@ class PolicyOpponents(Opponents):
         return actions
 
 
-class Pool(Stateful):
+class Pool(Struct, Stateful):
     """Snapshots of the policy, each with its Elo rating. Once it is full, a new one takes the oldest's place."""
 
+    added: int
+    stored, varying = {"added": "added", "elos": "elos"}, ("elos",)  # and the `policies`
+
     def __init__(self, size: int, new_policy: Callable[[], Policy]) -> None:
-        self.size, self.new_policy, self.added = size, new_policy, 0
-        self.policies: list[Policy] = []
-        self.elos: list[float] = []
+        self.places, self.elos = [new_policy() for _ in range(size)], list[float]()
+        self.policies: list[Policy] = []  # the places that are filled
 
     def add(self, state: dict[str, Any], elo: float) -> None:
-        place = slice(self.added % self.size, self.added % self.size + 1)
-        self.policies[place], self.elos[place] = [self._loaded(state)], [elo]
+        place = self.added % len(self.places)
+        self.places[place].load_state_dict(copy.deepcopy(state))
         self.added += 1
+        self.policies[:], self.elos[place : place + 1] = self.places[: self.added], [elo]
 
     def elo_of(self, points: float, games: int) -> float:
         """The rating that is expected to take this share of the points, against members drawn evenly."""
@@ -85,23 +90,20 @@ class Pool(Stateful):
         expected = (1 / (1 + 10 ** ((np.array(self.elos) - ratings[:, None]) / 400))).mean(axis=1)
         return float(np.interp(share, expected, ratings))
 
-    def _loaded(self, state: dict[str, Any]) -> Policy:
-        (policy := self.new_policy()).load_state_dict(copy.deepcopy(state))
-        return policy
-
     def state_dict(self) -> dict[str, Any]:
-        return {"policies": [each.state_dict() for each in self.policies], "elos": self.elos, "added": self.added}
+        return super().state_dict() | {"policies": [policy.state_dict() for policy in self.policies]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        require_names(("policies", "elos", "added"), state)
-        self.policies[:] = map(self._loaded, state["policies"])
-        self.elos, self.added = list(state["elos"]), state["added"]
+        require_names([*self.stored, "policies"], state)
+        super().load_state_dict({name: state[name] for name in self.stored})
+        self.policies[:] = self.places[: self.added]
+        for policy, saved in zip(self.policies, state["policies"], strict=True):
+            policy.load_state_dict(saved)
 
 
 class SelfPlay(PolicyOpponents):
     """The opponent in each training game is the policy that is learning, or else one of the pool."""
 
-    LATEST = -1
     stored = {"pool": "pool"}
 
     def __init__(self, latest: Policy, pool: Pool, seats: int, settings: SelfPlaySettings) -> None:
@@ -114,7 +116,7 @@ class SelfPlay(PolicyOpponents):
         super().seed(seeds)
 
     def draw(self, uniform: Array) -> Array:
-        return np.where(uniform[:, 1] < self.latest_share, self.LATEST, super().draw(uniform))
+        return np.where(uniform[:, 1] < self.latest_share, LATEST, super().draw(uniform))
 
     def policy(self, index: int) -> Policy:
-        return self.latest if index == self.LATEST else self.policies[index]
+        return self.latest if index == LATEST else self.policies[index]

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
 from rlrun.agents.base import Setup
-from rlrun.compiled.agent import CompiledPolicy, as_rows, masks_of, no_masks, normalised
+from rlrun.compiled.agent import CompiledPolicy, as_rows, masks_of, normalised, split
 from rlrun.compiled.distributions import Distribution, distribution_of, draw, log_prob_of
 from rlrun.compiled.mlp import MLP, Bias
 from rlrun.jit import Array, kernel
@@ -89,8 +89,8 @@ class CompiledActorCritic(CompiledPolicy, ActorCritic):
 
     @method
     def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
-        obs = normalised(self.obs_normaliser, obs)
-        return self.clipped(self.draw_rows(obs, no_masks(obs), noise, deterministic))
+        inputs, masks = split(normalised(self.obs_normaliser, obs), self.flags)
+        return self.clipped(self.draw_rows(inputs, masks, noise, deterministic))
 
     # The definition's own methods, for observations of any layout.
 

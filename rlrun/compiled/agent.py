@@ -1,7 +1,7 @@
 """What the compiled forms of agents and policies share.
 
-Kernels take observations and actions as rows of float32. An observation that is plain, being numbers alone
-with no mask, goes to them as it is, so that acting is one call and learning another. Any other goes through
+Kernels take observations and actions as rows of float32. An observation that is such numbers already, with any
+mask after them, goes to them as it is, so that acting is one call and learning another. Any other goes through
 the definition's own `act` and `observe`, and only the update is a kernel.
 """
 
@@ -39,7 +39,15 @@ def is_plain(layout: Layout) -> bool:
     return layout.dtype == f32 and not layout.mask and layout.divisors() is None
 
 
+def is_rows(layout: Layout) -> bool:
+    """Plain, or a single record of floats."""
+    floats = all(part.dtype == "float32" and not part.pixels for part in layout.parts.values())
+    return is_plain(layout) or (floats and bool(layout.dtype.names) and not layout.frames)
+
+
 def as_rows(values: Array) -> Matrix:
+    if values.dtype.names:
+        return np.ascontiguousarray(values).reshape(len(values), 1).view(f32)
     return np.ascontiguousarray(values, f32).reshape(len(values), -1)
 
 
@@ -54,8 +62,18 @@ def masks_of(obs: Array, layout: Layout) -> Masks:
 
 
 @kernel
-def no_masks(rows: Matrix) -> Masks:
-    return np.empty((len(rows), 0), np.bool_)
+def split(rows: Matrix, flags: int) -> tuple[Matrix, Masks]:
+    """What a network takes of each row, and the mask that ends it."""
+    width, masks = rows.shape[1] - flags, np.empty((len(rows), flags), np.bool_)
+    if not flags:
+        return rows, masks
+    inputs = np.empty((len(rows), width), f32)
+    for i in range(len(rows)):
+        for j in range(width):
+            inputs[i, j] = rows[i, j]
+        for j in range(flags):
+            masks[i, j] = rows[i, width + j] > 0
+    return inputs, masks
 
 
 @kernel
@@ -69,9 +87,14 @@ def normalised(normaliser: Normaliser | None, rows: Matrix) -> Matrix:
 
 class CompiledPolicy(Struct, DeepPolicy):
     obs_normaliser: Normaliser | None  # type: ignore[assignment]
+    flags: int  # of the mask that ends each row
+
+    def __init__(self, setup: Setup[Any]) -> None:
+        super().__init__(setup)
+        self.flags = setup.layout.mask
 
     def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
-        """`act`, as a method that kernels can call on plain observations."""
+        """`act`, as a method that kernels can call on observations that are rows."""
         raise NotImplementedError
 
 

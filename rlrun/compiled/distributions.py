@@ -57,9 +57,9 @@ def distribution_of(outputs: Matrix, starts: Indices, log_std: Vector, masks: Ma
 def draw(d: Distribution, noise: Noise, deterministic: bool) -> Matrix:
     """A sample, or the mode."""
     n, choices, numbers = len(d.probs), len(d.starts) - 1, len(d.log_std)
-    assert deterministic or len(noise.rows) == n  # kernels check no bounds
+    assert deterministic or len(noise.rows) >= n  # kernels check no bounds
     actions = np.empty((n, choices + numbers), f32)
-    draws = uniforms(noise, 0 if deterministic else choices)
+    draws = uniforms(noise, 0 if deterministic else choices, n)
     for c in range(choices):
         for i in range(n):
             chosen, left = d.starts[c], 0.0 if deterministic else draws[i, c]

@@ -12,11 +12,11 @@ from rlrun.compiled.agent import (
     CompiledAgent,
     CompiledPolicy,
     copy_into,
-    is_plain,
+    is_rows,
     lr_of,
     masks_of,
-    no_masks,
     normalised,
+    split,
 )
 from rlrun.compiled.c51 import Atoms
 from rlrun.compiled.mlp import MLP
@@ -114,13 +114,13 @@ class CompiledQPolicy(CompiledPolicy, QPolicy):
         return allowed
 
     @method
-    def q_of_plain(self, obs: Matrix) -> Matrix:
-        outputs = self.net.predict_rows(normalised(self.obs_normaliser, obs))
-        return self.q_of(self.head_of(outputs), no_masks(obs))
+    def q_of_rows(self, obs: Matrix) -> Matrix:
+        inputs, masks = split(normalised(self.obs_normaliser, obs), self.flags)
+        return self.q_of(self.head_of(self.net.predict_rows(inputs)), masks)
 
     @method
     def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
-        q = self.q_of_plain(obs)
+        q = self.q_of_rows(obs)
         return _as_rows(_best(q) if deterministic else epsilon_greedy(q, noise, self.last_epsilon))
 
     def action_values(self, obs: Array) -> Array:
@@ -143,14 +143,14 @@ class CompiledDQN(CompiledAgent, DQN):
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self._make_room(self.settings.batch_size)
-        if is_plain(setup.layout) and type(self.exploration) is Strategy and not self.settings.overlap:
+        if is_rows(setup.layout) and type(self.exploration) is Strategy and not self.settings.overlap:
             self.act_on_rows = self.explore
             self.learn_from_rows = ReplayLearner(self, self.replay, self.learn).observe
 
     @method
     def explore(self, obs: Matrix) -> Matrix:
         epsilon = value_of(self.schedule.epsilon, self.clock)
-        return _as_rows(epsilon_greedy(self.policy.q_of_plain(obs), self.noise, epsilon))
+        return _as_rows(epsilon_greedy(self.policy.q_of_rows(obs), self.noise, epsilon))
 
     @method
     def learn(self, batch: Batch) -> Vector:

@@ -8,7 +8,7 @@ import numpy as np
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, annealed
 from rlrun.agents.schedules import Clock
-from rlrun.compiled.agent import Outcome, Scaling, as_rows, masks_of, no_masks, normalised
+from rlrun.compiled.agent import Outcome, Scaling, as_rows, masks_of, normalised, split
 from rlrun.compiled.mlp import MLP
 from rlrun.jit import Array
 from rlrun.networks.normaliser import rescaled
@@ -42,7 +42,7 @@ def batch_of(sample: Sample, net: MLP) -> Batch:
 
 
 class ReplayLearner(Struct):
-    """For plain observations."""
+    """For observations that are rows."""
 
     update: Callable[[Batch], Vector]  # the algorithm's own, which returns each item's error
     settings: OffPolicySettings
@@ -54,11 +54,13 @@ class ReplayLearner(Struct):
     actions: Array
     rewards: Array
     ages: Array
+    flags: int  # of the mask that ends each observation
 
     def __init__(self, agent: DeepAgent, replay: ExperienceReplay, update: Callable[[Batch], Vector]) -> None:
         self.update, self.settings, self.clock = update, replay.settings, agent.clock
         self.scaling, self.replay, self.buffer = Scaling(agent), replay, replay.buffer
-        self.frames, self.actions, self.rewards, _, self.ages = replay.buffer.rings
+        frames, self.actions, self.rewards, _, self.ages = replay.buffer.rings
+        self.frames, self.flags = frames.view(f32), agent.setup.layout.mask  # records are stored as bytes
 
     @method
     def observe(self, obs: Matrix, actions: Matrix, step: Outcome) -> None:
@@ -90,5 +92,6 @@ class ReplayLearner(Struct):
         if scaling.reward is not None:
             for i in range(n):
                 reward[i] = rescaled(scaling.reward, reward[i])
-        obs, next_obs, masks = normalised(scaling.obs, obs), normalised(scaling.obs, next_obs), no_masks(obs)
-        return Batch(obs, action, reward, next_obs, discount, weight, masks, masks)
+        obs, masks = split(normalised(scaling.obs, obs), self.flags)
+        next_obs, next_masks = split(normalised(scaling.obs, next_obs), self.flags)
+        return Batch(obs, action, reward, next_obs, discount, weight, masks, next_masks)

@@ -13,7 +13,7 @@ from rlrun.agents.ppo import PPO, PPOSettings
 from rlrun.agents.reinforce import Reinforce
 from rlrun.agents.schedules import Clock, value_of
 from rlrun.compiled.actor_critic import CompiledActorCritic, Steps
-from rlrun.compiled.agent import CompiledAgent, copy_into, is_plain, lr_of
+from rlrun.compiled.agent import CompiledAgent, copy_into, is_rows, lr_of
 from rlrun.compiled.distributions import back_through, log_prob_of, mean_entropy
 from rlrun.compiled.on_policy import RolloutLearner, take
 from rlrun.compiled.optimisers import CompiledOptimiser
@@ -127,7 +127,7 @@ class PolicyGradient(CompiledAgent):
 
     def _compile_rollouts(self: Any, rows: int) -> None:
         """For an agent whose `learn` takes a whole rollout, and at most `rows` of it at a time."""
-        if is_plain(self.setup.layout):
+        if is_rows(self.setup.layout):
             self.policy.make_room(min(rows, self.rollouts.buffer.valid.size))
             learner = RolloutLearner(self.rollouts, self.totals, self.learn)
             self.act_on_rows, self.learn_from_rows = learner.act, learner.observe

@@ -15,6 +15,7 @@ from rlrun.agents.base import Agent, Policy
 from rlrun.agents.schedules import Clock
 from rlrun.compiled.agent import CompiledAgent, CompiledPolicy, Outcome, copy_into, is_plain
 from rlrun.compiled.engine import CompiledEngine
+from rlrun.compiled.selfplay import selfplay_simulator
 from rlrun.envs.base import Envs, Simulator, count_steps
 from rlrun.envs.statistics import Episode, EpisodeStatistics, add_rewards
 from rlrun.jit import Array, kernel, unlocked_kernel
@@ -41,6 +42,7 @@ class Play(Struct):
     now: Callable[[], float]
     returns: Doubles  # these two are of the running episodes
     lengths: Indices
+    steps: int  # as the clock counts them
     count: int  # of the ended ones
     ended: Annotated[Array, types.float64[:, ::1]]  # the step, the environment, return, length and truncation
     last_states: Annotated[Array, types.uint8[:, ::1]]
@@ -52,8 +54,8 @@ class Play(Struct):
         self.last_states = np.zeros((len(self.ended), games.states.shape[1]), np.uint8)
 
     @method
-    def step(self, active: Flags, actions: Indices, obs: Matrix, steps: int) -> Outcome:
-        """Writes into `obs`. `steps` is what the clock will read."""
+    def step(self, active: Flags, actions: Indices, obs: Matrix) -> Outcome:
+        """Writes into `obs`."""
         games, n = self.games, len(active)
         reward, terminated = np.zeros(n), _flags(n, False)
         truncated, ended = _flags(n, False), _flags(n, False)
@@ -62,9 +64,12 @@ class Play(Struct):
         count_steps(games.lengths, active, terminated, truncated, games.limit, ended)
         add_rewards(self.returns, self.lengths, reward, active, ended)
         for i in range(n):
+            self.steps += active[i] * games.moves[i]
+            self.lengths[i] += active[i] * (games.moves[i] - 1)
+        for i in range(n):
             if ended[i]:
                 row = self.ended[self.count]
-                row[0], row[1], row[2] = steps, i, self.returns[i]
+                row[0], row[1], row[2] = self.steps, i, self.returns[i]
                 row[3], row[4] = self.lengths[i], truncated[i]
                 copy_into(self.last_states[self.count], games.states[i])
                 self.returns[i] = self.lengths[i] = 0
@@ -98,8 +103,9 @@ class Training(Struct):
             acting += play.now() - time
 
             copy_into(choices, actions)
-            before, step = play.count, play.step(everyone, choices, next_obs, clock.steps + n)
-            clock.steps += n
+            before, play.steps = play.count, clock.steps
+            step = play.step(everyone, choices, next_obs)
+            clock.steps = play.steps
             clock.episodes += play.count - before
 
             learning -= play.now()
@@ -149,14 +155,16 @@ def _play_to_an_end(e: Evaluation, most_steps: int) -> None:
         actions = e.choose(seen, e.noise, e.deterministic)
         for i in range(len(rows)):
             choices[rows[i]] = actions[i, 0]
-        play.step(e.active, choices, obs, 0)
+        play.step(e.active, choices, obs)
         if play.count:
             return
 
 
 def compiled_training(agent: Agent, envs: Envs, statistics: EpisodeStatistics) -> Training | None:
     """None unless the agent and the environments are both kernels."""
-    if not (isinstance(agent, CompiledAgent) and agent.act_on_rows and (games := envs.simulator())):
+    if not (isinstance(agent, CompiledAgent) and agent.act_on_rows):
+        return None
+    if (games := envs.simulator() or selfplay_simulator(envs)) is None:
         return None
     play = Play(envs, games, statistics)
     return Training(play=play, clock=agent.clock, act=agent.act_on_rows, learn=agent.learn_from_rows)

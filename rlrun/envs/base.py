@@ -38,11 +38,13 @@ class Simulator(Struct):
     move: Callable[[Flags, Indices, Doubles, Flags], None]  # from actions, adds rewards and sets `terminated`
     observe: Callable[[Flags, Matrix], None]
     states: Annotated[Array, types.uint8[:, ::1]]  # each one's own bytes
+    moves: Indices  # how many steps each one's last move counts as
     lengths: Indices
     limit: int
 
     @classmethod
     def of(cls, states: Array, **fields: Any) -> Self:
+        fields.setdefault("moves", np.ones(len(states), np.int64))
         return cls(states=states.reshape(len(states), -1).view(np.uint8), **fields)
 
 

@@ -2,6 +2,7 @@
 
 A batch of observations is always one NumPy array, so that stacking and storing need not know what is in it.
 If the observation has named parts, or a mask, that array is of records: `obs`, and beside it `mask`.
+The mask's flags are floats, so that to a kernel a record of floats is one row.
 """
 
 import functools
@@ -77,7 +78,7 @@ class Layout:
             return np.dtype(self.parts[WHOLE].dtype)
         fields = [(name, part.dtype, part.shape) for name, part in self.parts.items()]
         obs = ("obs", fields) if self.named else ("obs", *fields[0][1:])
-        return np.dtype([obs, ("mask", np.bool_, (self.mask,))] if self.mask else [obs])
+        return np.dtype([obs, ("mask", np.float32, (self.mask,))] if self.mask else [obs])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -128,7 +129,7 @@ class Layout:
             return None
         if self.mask_in_rows:
             return obs[..., -self.mask :] > 0
-        return (obs["mask"][:, -1] if self.frames else obs["mask"]).copy()
+        return (obs["mask"][:, -1] if self.frames else obs["mask"]) > 0
 
     def flat(self, obs: Array, names: tuple[str, ...] | None = None) -> Array:
         """A batch as one array: its parts side by side, or only those called `names`."""

@@ -4,18 +4,27 @@ The agent has one seat in each game, and opponents have the others. Its step run
 or to the end of the game, with every reward in between. So any agent can learn here as it does alone.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from rlrun.envs.base import Step
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.games.boards import OVER
 from rlrun.jit import Array
 from rlrun.state import Stateful
 from rlrun.streams import Noise
+from rlrun.structs import Indices, Matrix, Struct
 
-OUTCOMES = ("wins", "draws", "losses")
+OVER = -1  # in place of the seat whose turn it is
+
+
+class GameKernels(Struct):
+    """The methods of `Games`, for kernels to call. An action is one choice, and an observation one row."""
+
+    start: Callable[[Indices, Indices], None]
+    move: Callable[[Indices, Indices], None]
+    observe: Callable[[Indices, Indices, Matrix], None]
 
 
 class Games(Stateful):
@@ -39,6 +48,10 @@ class Games(Stateful):
     def observe(self, games: Array, seats: Array) -> Array:
         """What one seat sees of each game. Where it has no move to make, its mask allows everything."""
         raise NotImplementedError
+
+    def kernels(self) -> GameKernels | None:
+        """None unless the games are compiled."""
+        return None
 
     def render(self, game: int) -> Array | None:
         raise NotImplementedError
@@ -145,9 +158,16 @@ class SeatedEnvs(OutsideEnvs):
         return (self.games.to_move == OVER) | (self.moves >= self.limit)
 
     def metrics(self, index: int) -> dict[str, float]:
+        return self._outcome(self.own[index], *self.games.returns[index].tolist())
+
+    def metrics_of(self, states: Array) -> list[dict[str, float]]:
+        outcome = functools.cache(self._outcome)  # there are few, and very many games
+        return [outcome(*row) for row in states.view(np.float64).tolist()]
+
+    def _outcome(self, place: float, *returns: float) -> dict[str, float]:
         """The agent wins with a return above every other seat's, and loses with one below any."""
-        others = self.games.returns[index].tolist()
-        own, seat = others.pop(self.own[index]), self.turns[self.own[index]]
+        others = list(returns)
+        own, seat = others.pop(int(place)), self.turns[int(place)]
         wins, draws, losses = float(own > max(others)), float(own == max(others)), float(own < max(others))
         return {
             "wins": wins,

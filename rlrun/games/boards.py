@@ -3,19 +3,20 @@
 A board holds 0 where it is empty, and else 1 + the seat whose mark is there. Row 0 is the top.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from rlrun.games.screen import fill_disc, fill_rect, unpack
 from rlrun.jit import Array, lean_kernel
 
-OVER = -1  # in place of the seat to move
+GOES_ON, WON, DRAWN, ILLEGAL = range(4)
 CELL = 64  # pixels along a cell's side
 BOARD, HOLE, MARKS, LATEST = 0x24457A, 0x14202F, (0xE8543F, 0xF5CE42), 0xFFFFFF
 
 
-class Rules(NamedTuple):
+@dataclass(frozen=True)
+class Rules:
     rows: int
     columns: int
     line: int  # marks in a row that win
@@ -43,37 +44,21 @@ def _wins(board: Array, row: int, column: int, line: int) -> bool:
 
 
 @lean_kernel
-def move(boards: Array, to_move: Array, returns: Array, r: Rules, games: Array, actions: Array) -> None:
-    """A win pays 1, and costs the other 1. As in PettingZoo, an illegal move costs 1 and ends the game."""
-    for k in range(len(games)):
-        game, action = games[k], actions[k]
-        board, seat = boards[game], to_move[game]
-        row, column = divmod(action, r.columns)
-        if not 0 <= row < (1 if r.falls else r.rows) or board[row, column]:
-            returns[game, seat], to_move[game] = -1, OVER
-            continue
-        while r.falls and row + 1 < r.rows and not board[row + 1, column]:
-            row += 1
-        board[row, column], to_move[game] = seat + 1, OVER
-        if _wins(board, row, column, r.line):
-            returns[game, seat], returns[game, 1 - seat] = 1, -1
-            continue
-        for i in range(1 if r.falls else r.rows):
-            for j in range(r.columns):
-                if not board[i, j]:
-                    to_move[game] = 1 - seat
-
-
-@lean_kernel
-def observe(boards: Array, to_move: Array, games: Array, seats: Array, planes: Array, legal: Array) -> None:
-    """Writes a plane of the seat's own marks and one of the other's. Out of its turn, nothing is legal."""
-    for k in range(len(games)):
-        board, seat, columns = boards[games[k]], seats[k], boards.shape[2]
-        for i in range(len(board)):
-            for j in range(columns):
-                planes[k, i, j, 0], planes[k, i, j, 1] = board[i, j] == seat + 1, board[i, j] == 2 - seat
-                if i * columns + j < legal.shape[1]:  # where marks fall, the top row tells
-                    legal[k, i * columns + j] = (board[i, j] == 0) & (to_move[games[k]] == seat)
+def place(board: Array, r: Rules, seat: int, action: int) -> int:
+    """Makes a move, and says what came of it."""
+    row, column = divmod(action, r.columns)
+    if not 0 <= row < (1 if r.falls else r.rows) or board[row, column]:
+        return ILLEGAL
+    while r.falls and row + 1 < r.rows and not board[row + 1, column]:
+        row += 1
+    board[row, column] = seat + 1
+    if _wins(board, row, column, r.line):
+        return WON
+    for i in range(r.rows):
+        for j in range(r.columns):
+            if not board[i, j]:
+                return GOES_ON
+    return DRAWN
 
 
 def draw(board: Array, before: Array) -> Array:

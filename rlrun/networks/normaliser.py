@@ -51,7 +51,11 @@ def absorb(normaliser: Normaliser, rows: Array, valid: Array) -> None:
 
 @lean_kernel
 def standardise(normaliser: Normaliser, rows: Array, out: Array) -> None:
-    for j in range(rows.shape[1]):
+    """Columns beyond the normaliser's own are a mask's, and are copied."""
+    for j in range(len(normaliser.mean), rows.shape[1]):
+        for i in range(len(rows)):
+            out[i, j] = rows[i, j]
+    for j in range(len(normaliser.mean)):
         mean, scale = normaliser.mean[j], 1 / math.sqrt(normaliser.variance[j] + 1e-8)
         for i in range(len(rows)):
             out[i, j] = min(max((rows[i, j] - mean) * scale, -LIMIT), LIMIT)

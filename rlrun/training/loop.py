@@ -10,6 +10,7 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.agents.schedules import Clock
 from rlrun.agents.selfplay import Pool, SelfPlay
+from rlrun.compiled.agent import as_rows
 from rlrun.compiled.stretch import Episodes, compiled_training
 from rlrun.config.check import Config
 from rlrun.envs.base import StateLost, Step
@@ -150,7 +151,7 @@ class Loop(Stateful):
         judging = (
             solved.applies and not solved.at and (train.stop_when_solved or solved.settings.by == "policy")
         )
-        acting, learning = self.compiled.run(self.obs, until, judging or train.episodes is not None)
+        acting, learning = self.compiled.run(as_rows(self.obs), until, judging or train.episodes is not None)
         return acting, learning, self.compiled.play.take_episodes()
 
     def restart(self, step: Step) -> None:

@@ -18,7 +18,7 @@ def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
 
     One whose score is minus infinity is never taken. If all are such, the result is 0.
     """
-    assert len(noise.rows) == len(scores)  # kernels check no bounds
+    assert len(noise.rows) >= len(scores)  # kernels check no bounds
     actions, streams, rows = np.empty(len(scores), np.int64), noise.streams, noise.rows
     for i in range(len(scores)):
         actions[i] = 0

@@ -2,19 +2,22 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
+from numba import types
 
 from rlrun.envs.gym import guess
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.interface import MASK, Interface
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.spec import EnvSpec, Purpose
-from rlrun.envs.turns import Games, SeatedEnvs
+from rlrun.envs.turns import OVER, GameKernels, Games, SeatedEnvs
 from rlrun.games import boards
+from rlrun.games.boards import Rules
 from rlrun.jit import Array
+from rlrun.structs import Indices, Masks, Matrix, Struct, method
 
 BOARDS = {
     "tictactoe": (boards.TICTACTOE, ("player_1", "player_2")),
@@ -46,34 +49,69 @@ class BoardSpec(EnvSpec):
 
 
 @functools.cache
-def _interface(rules: boards.Rules) -> Interface:
+def _interface(rules: Rules) -> Interface:
     planes, legal = (rules.rows, rules.columns, 2), (rules.actions,)
-    space = Dict({"observation": Box(0, 1, planes, np.int8), MASK: Box(0, 1, legal, np.int8)})
+    space = Dict({MASK: Box(0, 1, legal, np.int8), "observation": Box(0, 1, planes, np.int8)})
     observations = Observations(space, guess.read(space, [], "auto", "auto", ()), mask=rules.actions)
     return Interface(observations, Actions(Discrete(rules.actions), "parts"), "observation")
 
 
-class BoardGames(Games):
+class BoardGames(Struct, Games):
+    rules: Rules
+    boards: Annotated[Array, types.int8[:, :, ::1]]
+    to_move: Indices
+    returns: Annotated[Array, types.float64[:, ::1]]
+    terminated: Masks
     stored = {"boards": "boards", "to_move": "to_move", "returns": "returns", "terminated": "terminated"}
 
-    def __init__(self, rules: boards.Rules, seats: tuple[str, ...], count: int) -> None:
+    def __init__(self, rules: Rules, seats: tuple[str, ...], count: int) -> None:
         super().__init__(seats, _interface(rules), count)
         self.rules, self.boards = rules, np.zeros((count, rules.rows, rules.columns), np.int8)
         self.drawn = [np.zeros_like(self.boards[0])] * 2  # the last two boards that were
 
-    def start(self, games: Array, seeds: Array) -> None:
-        self.boards[games] = self.to_move[games] = self.returns[games] = self.terminated[games] = 0
+    @method
+    def start(self, games: Indices, seeds: Indices) -> None:
+        for game in games:
+            self.boards[game].fill(0)
+            self.to_move[game] = 0
+            for seat in range(2):
+                self.returns[game, seat], self.terminated[game, seat] = 0, False
+
+    @method
+    def play(self, games: Indices, actions: Indices) -> None:
+        """A win pays 1, and costs the other 1. As in PettingZoo, an illegal move costs 1 and ends the game."""
+        for k, game in enumerate(games):
+            seat = self.to_move[game]
+            outcome = boards.place(self.boards[game], self.rules, seat, actions[k])
+            self.to_move[game] = 1 - seat if outcome == boards.GOES_ON else OVER
+            self.terminated[game, 0] = self.terminated[game, 1] = outcome != boards.GOES_ON
+            if outcome == boards.WON:
+                self.returns[game, seat], self.returns[game, 1 - seat] = 1, -1
+            elif outcome == boards.ILLEGAL:
+                self.returns[game, seat] = -1
+
+    @method
+    def look(self, games: Indices, seats: Indices, rows: Matrix) -> None:
+        """A row is `action_mask`; for each cell, whether it has the seat's mark and the other's; the mask."""
+        for k, game in enumerate(games):
+            cells, seat, row = self.boards[game].reshape(-1), seats[k], rows[k]
+            actions, has_turn = len(row) // 2 - len(cells), self.to_move[game] == seat
+            for cell in range(len(cells)):
+                row[actions + 2 * cell], row[actions + 2 * cell + 1] = cells[cell] == seat + 1, cells[cell] == 2 - seat
+            for action in range(actions):  # where marks fall, the top row tells which columns have room
+                row[action] = has_turn and cells[action] == 0
+                row[len(row) - actions + action] = cells[action] == 0 or not has_turn
 
     def move(self, games: Array, actions: Array) -> None:
-        boards.move(self.boards, self.to_move, self.returns, self.rules, games, actions.astype(np.int64))
-        self.terminated[games[self.to_move[games] == boards.OVER]] = True
+        self.play(games, actions.astype(np.int64))
 
     def observe(self, games: Array, seats: Array) -> Array:
-        obs = np.empty(len(games), self.interface.observations.layout.dtype)
-        planes, legal = obs["obs"]["observation"], obs["obs"][MASK]
-        boards.observe(self.boards, self.to_move, games, seats, planes, legal)
-        obs["mask"] = (legal > 0) | (self.to_move[games] != seats)[:, None]
-        return obs
+        obs = np.empty((len(games), 1), self.interface.observations.layout.dtype)
+        self.look(games, seats, obs.view(np.float32))
+        return obs[:, 0]
+
+    def kernels(self) -> GameKernels:
+        return GameKernels(start=self.start, move=self.play, observe=self.look)
 
     def render(self, game: int) -> Array:
         board = self.boards[game].copy()

@@ -14,9 +14,8 @@ from rlrun.envs.gym.interface import Interface, MaskSource, mask_of
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.sync import refuse_nan
 from rlrun.envs.spec import Takes
-from rlrun.envs.turns import Games
+from rlrun.envs.turns import OVER, Games
 from rlrun.errors import RunError, UserError
-from rlrun.games.boards import OVER
 from rlrun.jit import Array
 from rlrun.state import require_names
 
