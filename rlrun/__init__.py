@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rlrun.agents.sac import SAC
     from rlrun.agents.td3 import TD3
     from rlrun.envs.builtin.tennis_parallel import ParallelTennis as ParallelTennis
-    from rlrun.envs.gym.hide import HideEntries
+    from rlrun.envs.gym.wrappers import HideEntries, OneHotCodes
     from rlrun.games.game import Game, View, state_type
     from rlrun.games.screen import fill_disc, fill_rect
     from rlrun.jit import kernel
@@ -31,6 +31,7 @@ __all__ = [
     "Agent",
     "Game",
     "HideEntries",
+    "OneHotCodes",
     "Policy",
     "RunError",
     "UserError",
@@ -56,7 +57,7 @@ _HOMES = {
     "agents.sac": ("SAC",),
     "agents.td3": ("TD3",),
     "envs.builtin.tennis_parallel": ("ParallelTennis",),  # not in __all__, since it needs an extra
-    "envs.gym.hide": ("HideEntries",),
+    "envs.gym.wrappers": ("HideEntries", "OneHotCodes"),
     "games.game": ("Game", "View", "state_type"),
     "games.screen": ("fill_disc", "fill_rect"),
     "jit": ("kernel",),

@@ -13,7 +13,7 @@ from rlrun.streams import Noise
 
 
 class Actor(Stateful):
-    """Plays an episode for each seed. Each has its own random stream and memory, and so no part in another."""
+    """Plays an episode for each seed. Each has a random stream and a memory of its own."""
 
     stored = {"streams": "streams", "memory": "memory"}
 
@@ -26,7 +26,7 @@ class Actor(Stateful):
         self.memory = np.zeros((len(seeds), memory.width if memory else 0), np.float32)
 
     def act(self, obs: Array, episodes: Array | None = None, at_random: Array | None = None) -> Array:
-        """`obs` has a row for each of `episodes`, which are all by default. `at_random` forces random moves."""
+        """`obs` has a row for each of `episodes`, by default all. `at_random` forces random moves."""
         self.noise.rows = episodes = self.everyone if episodes is None else episodes
         actions = self._own_actions(obs, episodes)
         if self.random_moves:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticSettings(DeepSettings):
-    entropy_weight: NonNegative
+    entropy_weight: Real
     value_weight: NonNegative
     normalise_advantage: bool
     log_std: Real
@@ -61,8 +61,12 @@ class ActorCritic(DeepPolicy):
         # A small last layer starts the policy near uniform. A shared network's last output is the value.
         self.actor = setup.net("actor", self.outputs + shared, output_gain=0.01, memory=setup.memory)
         # A critic of its own has a memory of its own, which follows the actor's.
-        own_memory = {"memory": setup.memory, "memory_start": setup.memory.width} if setup.memory else {}
-        self.critic = None if shared else setup.net("critic", 1, output_gain=1.0, **own_memory)
+        start = setup.memory.width if setup.memory else 0
+        self.critic = (
+            None
+            if shared
+            else setup.net("critic", 1, output_gain=1.0, memory=setup.memory, memory_start=start)
+        )
         self.log_std = setup.engine.bias(numbers) if numbers else None  # learned, on top of the setting's
 
     def nets(self) -> list[Network | Bias]:

@@ -7,7 +7,7 @@ import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -103,13 +103,15 @@ class DeepPolicy(Policy):
             yield (recalled := Recalled(obs, memory, memory.clone())), mask
             self.memory.next_rows = to_numpy(recalled.next_memory)
 
-    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
+    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
         """The best actions, as the environment takes them."""
         raise NotImplementedError
 
     def best_actions(self, obs: Obs | Recalled, mask: Tensor | None) -> Tensor:
         scaled = self.obs_normaliser.on_tensors if self.obs_normaliser else lambda obs: obs
-        return self.mode(obs._replace(obs=scaled(obs.obs)) if isinstance(obs, Recalled) else scaled(obs), mask)
+        if isinstance(obs, Recalled):  # only a policy whose `mode` takes this is given it
+            return self.mode(cast(Obs, obs._replace(obs=scaled(obs.obs))), mask)
+        return self.mode(scaled(obs), mask)
 
     def normalised(self, obs: Array) -> Array:
         return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs

@@ -124,7 +124,9 @@ class DQN(DeepAgent):
         if s.pretrain:
             setup.engine.form_of(ZeroFit)(setup).fit(online)
         self.replay = (
-            SequenceReplay(self, s, s.sequence_length, s.burn_in) if setup.memory else ExperienceReplay(self, s)
+            SequenceReplay(self, s, s.sequence_length, s.burn_in)
+            if setup.memory
+            else ExperienceReplay(self, s)
         )
         self.target_networks = TargetNetworks([online], [self.Policy(setup).net], self.settings)
         self.target_policy = copy.copy(self.policy)  # Q': the same policy, around the target network

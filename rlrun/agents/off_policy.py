@@ -16,8 +16,7 @@ from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.errors import RunError
 from rlrun.jit import Array
-from rlrun.networks.lazy import Tensor
-from rlrun.networks.sequences import Inputs
+from rlrun.networks.lazy import Obs, Tensor
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay, Sample
 from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
@@ -50,10 +49,10 @@ class OffPolicySettings(DeepSettings):
 class Transitions(NamedTuple):
     """A batch from replay, normalised and on the run's device."""
 
-    obs: Inputs  # with memory, Sequences
+    obs: Obs  # with memory this and `next_obs` are Sequences, which the networks take in the same way
     action: Tensor
     reward: Tensor  # the discounted sum of up to n_step rewards
-    next_obs: Inputs  # where those steps led
+    next_obs: Obs  # where those steps led
     discount: Tensor  # gamma to the number of those steps, or 0 if they ended the task
     weight: Tensor  # each item's importance weight: 1, unless replay is prioritised
     mask: Tensor | None  # the actions that were allowed, if some can be forbidden

@@ -1,4 +1,4 @@
-"""Policies as the opponents in a turn-based game, and the pool of past selves that self-play draws them from."""
+"""Policies as the opponents in a turn-based game, and the pool of past selves for self-play."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -14,8 +14,8 @@ from rlrun.envs.turns import Opponents
 from rlrun.jit import Array
 from rlrun.settings import Count, Fraction, Int
 from rlrun.state import Stateful, require_names
-from rlrun.structs import Struct
 from rlrun.streams import Noise, derive_seeds
+from rlrun.structs import Struct
 
 FIRST_ELO = 1200.0
 LATEST = -1  # in place of a member of the pool: the policy that is learning
@@ -36,7 +36,12 @@ class PolicyOpponents(Opponents):
     stored = {"actor": "actor", "noise": "noise", "playing": "playing"}
 
     def __init__(
-        self, policies: Sequence[Policy], seats: int, deterministic: bool, random_moves: float = 0, opening: int = 0
+        self,
+        policies: Sequence[Policy],
+        seats: int,
+        deterministic: bool,
+        random_moves: float = 0,
+        opening: int = 0,
     ) -> None:
         self.policies, self.seats, self.opening = policies, seats, opening
         self.deterministic, self.random_moves = deterministic, random_moves
@@ -44,7 +49,9 @@ class PolicyOpponents(Opponents):
     def seed(self, seeds: Sequence[int]) -> None:
         own = np.array([derive_seeds(seed, "opponents", 1 + self.seats) for seed in seeds])
         self.noise, self.playing = Noise(own[:, 0].tolist()), np.zeros(len(seeds), np.int64)
-        self.actor = Actor(self.policies[0], own[:, 1:].ravel().tolist(), self.deterministic, self.random_moves)
+        self.actor = Actor(
+            self.policies[0], own[:, 1:].ravel().tolist(), self.deterministic, self.random_moves
+        )
 
     def begin(self, games: Array) -> None:
         everyone, self.noise.rows = self.noise.rows, games
@@ -68,7 +75,7 @@ class PolicyOpponents(Opponents):
 
 
 class Pool(Struct, Stateful):
-    """Snapshots of the policy, each with its Elo rating. Once it is full, a new one takes the oldest's place."""
+    """Snapshots of the policy, each with its Elo rating. When it is full, the oldest makes way."""
 
     added: int
     stored, varying = {"added": "added", "elos": "elos"}, ("elos",)  # and the `policies`

@@ -7,7 +7,7 @@ the network first runs over `burn_in` earlier steps from it, and learns only fro
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,7 +46,9 @@ class SequenceReplay(ExperienceReplay):
         s, buffer, count = self.settings, self.buffer, math.ceil(self.settings.batch_size / self.length)
         buffer.beta = annealed(s.replay.beta, self.clock)
         buffer.draw(starts := np.empty((count, 2), np.int64), weight := np.empty(count, np.float32))
-        self.windows = found = windows(buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step)
+        self.windows = found = windows(
+            buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step
+        )
         slots = np.concatenate([found.slots, found.burn_in_slots])
         every, learned = buffer.gather(slots, s.n_step, s.gamma, weight), found.steps
         self.obs = self.policy.normalised(every.obs)
@@ -68,7 +70,10 @@ class SequenceReplay(ExperienceReplay):
             burn_in = policy.tensors(self.obs[split:])[0], found.burn_in_lengths
         memory = policy.tensor(self.memories[*found.first_slots.T])
         sequences = Sequences(policy.tensors(self.obs[:split])[0], found.lengths, memory, burn_in)
-        obs, next_obs = (sequences._replace(wanted=policy.tensor(rows)) for rows in (found.steps, found.next_steps))
+        obs, next_obs = (
+            cast(Obs, sequences._replace(wanted=policy.tensor(rows)))
+            for rows in (found.steps, found.next_steps)
+        )
         return super().tensors(sample)._replace(obs=obs, next_obs=next_obs)
 
     def _errors_of(self, sample: Sample) -> Array:

@@ -50,7 +50,7 @@ class Keyboard:
         return "   ".join(f"{'/'.join(names)}: {action}" for action, names in keys.items())
 
     def take(self, events: Iterable[pygame.event.Event]) -> None:
-        for event in events:
+        for event in (event for event in events if event.type != pygame.MOUSEBUTTONDOWN):
             if event.key in self.held:
                 self.held.remove(event.key)
             if event.type == pygame.KEYDOWN and event.key in self.actions:

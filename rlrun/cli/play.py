@@ -2,18 +2,24 @@
 
 import math
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from rlrun.cli.common import Outcome, Parser, runs_and_overrides, table
 from rlrun.errors import UserError
+
+if TYPE_CHECKING:
+    from rlrun.cli.viewing import Player
+    from rlrun.config.library import Library
 
 
 def parser() -> Parser:
     parser = Parser(
         "play",
         "Opens a window. With a RUN, its policy plays. Without one, you play, with the arrows or WASD.\n"
-        "P pauses and Esc quits.",
+        "With --against, you take a seat in the RUN's turn-based game. P pauses and Esc quits.",
         "  rlrun play latest\n"
         "  rlrun play latest env.options.pipe_gap=90 --episodes 3\n"
+        "  rlrun play --against latest\n"
         "  rlrun play env=snake --speed 0.5",
     )
     parser.add_argument(
@@ -23,6 +29,7 @@ def parser() -> Parser:
         default=[],
         help="a RUN and the overrides that eval takes; or env=NAME, env.* and seed",
     )
+    parser.add_argument("--against", action="store_true", help="play against RUN, in a turn-based game")
     parser.add_argument("--episodes", type=int, metavar="N", help="stop after this many episodes")
     parser.add_argument("--seconds", type=float, metavar="S", help="stop after this long")
     parser.add_argument("--speed", type=float, default=1.0, metavar="X", help="times the game's own pace")
@@ -42,19 +49,22 @@ def run(args: Namespace) -> Outcome:
     runs, overrides = runs_and_overrides(args.words)
     if len(runs) > 1:
         raise UserError(f"play takes one RUN, not {' and '.join(runs)}. Write settings as KEY=VALUE.")
+    if args.against and not runs:
+        raise UserError("--against needs a RUN, as in `rlrun play --against latest`.")
 
-    from rlrun.cli.viewing import Person, Player, Trained, Viewing, play
+    from rlrun.cli.challenger import Challenger
+    from rlrun.cli.viewing import Trained, Viewing, play
     from rlrun.config.library import Library
     from rlrun.training.stored import open_run
 
     library = Library(args.config_dir)
     player: Player
     try:
-        player = (
-            Trained(*open_run(runs[0], overrides, args.allow_import, args.checkpoint))
-            if runs
-            else Person(overrides, library)
-        )
+        if runs:
+            opened = open_run(runs[0], overrides, args.allow_import, args.checkpoint)
+            player = Challenger(*opened) if args.against else Trained(*opened)
+        else:
+            player = _person(overrides, library)
     except UserError as error:
         if runs and runs[0] in library.options("env"):
             raise UserError(f"{error} To play the game yourself, use `rlrun play env={runs[0]}`.") from None
@@ -69,3 +79,18 @@ def run(args: Namespace) -> Outcome:
         )
     ]
     return Outcome(result, table([("episode", "score", "steps"), *rows]))
+
+
+def _person(overrides: list[str], library: "Library") -> "Player":
+    """In a turn-based game, the other seats play at random."""
+    from rlrun.cli.challenger import Challenger
+    from rlrun.cli.viewing import NoKeys, Person
+    from rlrun.config.compose import compose
+
+    try:
+        return Person(overrides, library)
+    except NoKeys:
+        config = compose([*overrides, "agent=random", "name=chance"], library)
+        if config.setup.seats == 1 or not config.setup.discrete:
+            raise
+        return Challenger(config.new_policy(), config)

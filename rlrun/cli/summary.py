@@ -39,7 +39,11 @@ def summary(result: dict[str, Any]) -> str:
     commands = [
         _ui_command(folder),
         *([command_for("play", folder)] if folder.video.exists() else []),
-        *([command_for("play --against", folder)] if folder.video.exists() and "opponent" in result["eval"] else []),
+        *(
+            [command_for("play --against", folder)]
+            if folder.video.exists() and "opponent" in result["eval"]
+            else []
+        ),
         f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
         f"{command_for('resume', folder)} {_longer(result, folder.config()['train'])}",
     ]

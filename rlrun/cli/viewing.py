@@ -56,8 +56,17 @@ class Player:
         """Whether to start the episode without waiting any longer."""
         return True
 
-    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
+    def pause(self, envs: Envs) -> float:
+        """Seconds before each `act`."""
+        return 1 / envs.fps
+
+    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array | None:
+        """None if the game is to wait."""
         raise NotImplementedError
+
+    def status(self, score: float, ended: Episode | None) -> str:
+        ending = "" if ended is None else "   Time is up" if ended.truncated else "   Game over"
+        return f"Score {score:,.6g}{ending}"
 
     def rest(self, events: Sequence[pygame.event.Event]) -> None:
         """Takes the keys that come between episodes."""
@@ -82,6 +91,10 @@ class Trained(Player):
         return self.actor.act(obs)
 
 
+class NoKeys(UserError):
+    pass
+
+
 class Person(Player):
     """No preset applies, since one may skip frames to suit an agent."""
 
@@ -93,7 +106,7 @@ class Person(Player):
         settings = parse(RunSettings, {key: values[key] for key in values.keys() & RUN_KEYS})
         self.title, self.seed, self.spec = env_label(settings.env), settings.seed, env_spec(settings.env)
         if not (names := getattr(self.spec, "action_names", None)):
-            raise UserError(
+            raise NoKeys(
                 f"env={settings.env['name']} has no keys to play it with. Choose a game, such as env=snake, "
                 "or watch a policy with `rlrun play RUN`."
             )
@@ -158,6 +171,7 @@ def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]
             f"rlrun: {player.title}", player.hint(), frame, viewing.scale, viewing.seconds
         )
         heading = f"Episode {index + 1}" + (f"   Best {best:,.6g}" if index else "")
+        _show_replies(window, envs, heading, viewing)
         window.show(frame, f"{heading}   Get ready")
         for _ in range(round(20 * READY_SECONDS)):
             if player.is_ready(window.wait(0.05 / viewing.speed)):
@@ -165,14 +179,22 @@ def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]
 
         statistics, ended = EpisodeStatistics(1), list[Episode]()
         while not ended:
-            actions = player.act(obs, window.wait(1 / (envs.fps * viewing.speed)))
-            step = envs.step(actions, np.ones(1, np.bool_))
-            obs, ended = step.obs, statistics.add(step, envs)[1]
-            score = ended[0].episode_return if ended else statistics.returns[0]
-            ending = "   Time is up" if step.truncated[0] else "   Game over" if ended else ""
-            frame = envs.render(0)
+            actions = player.act(obs, window.wait(player.pause(envs) / viewing.speed))
+            if actions is not None:
+                step = envs.step(actions, np.ones(1, np.bool_))
+                obs, ended = step.obs, statistics.add(step, envs)[1]
+                _show_replies(window, envs, heading, viewing)
+                frame = envs.render(0)
             assert frame is not None
-            window.show(frame, f"{heading}   Score {score:,.6g}{ending}")
+            score = ended[0].episode_return if ended else statistics.returns[0]
+            window.show(frame, f"{heading}   {player.status(score, ended[0] if ended else None)}")
         best = max(best, ended[0].episode_return)
         yield ended[0]
         player.rest(window.wait(ENDED_SECONDS / viewing.speed))
+
+
+def _show_replies(window: Window, envs: Envs, heading: str, viewing: Viewing) -> None:
+    """In a turn-based game, the board before each of the opponents' moves."""
+    for frame in envs.frames_between():
+        window.show(frame, heading)
+        window.wait(1 / (envs.fps * viewing.speed))

@@ -64,7 +64,10 @@ class Window:
         self._paint(status)
 
     def wait(self, seconds: float) -> list[pygame.event.Event]:
-        """Returns `seconds` after the last wait ended, or later if paused, with the keys' events since."""
+        """Returns `seconds` after the last wait ended, or later if paused, with the keys' events since.
+
+        Clicks on the frame are among them, each with the frame's own pixel as its `pos`.
+        """
         self.due = max(self.due + seconds, time.monotonic())
         events, paused = [], False
         while True:
@@ -76,6 +79,10 @@ class Window:
                     paused = not paused
                 elif event.type == pygame.KEYUP or (key is not None and not paused):
                     events.append(event)
+                elif (
+                    event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT and not paused
+                ):
+                    events += self._on_frame(*event.pos)
                 if key == pygame.K_p or event.type == pygame.WINDOWEXPOSED:
                     self._paint(self.status + "   Paused" * paused)
             if (now := time.monotonic()) >= self.deadline:
@@ -85,6 +92,11 @@ class Window:
             if now >= self.due:
                 return events
             time.sleep(min(self.due - now, 0.02))
+
+    def _on_frame(self, x: int, y: int) -> list[pygame.event.Event]:
+        scale = self.image.height // len(self.frame)
+        click = pygame.event.Event(pygame.MOUSEBUTTONDOWN, pos=((x - self.image.left) // scale, y // scale))
+        return [click] if self.image.collidepoint(x, y) else []
 
     def _paint(self, status: str) -> None:
         self.surface.fill(BACKGROUND)

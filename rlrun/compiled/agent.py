@@ -1,8 +1,8 @@
 """What the compiled forms of agents and policies share.
 
-Kernels take observations and actions as rows of float32. An observation that is such numbers already, with any
-mask after them, goes to them as it is, so that acting is one call and learning another. Any other goes through
-the definition's own `act` and `observe`, and only the update is a kernel.
+Kernels take observations and actions as rows of float32. An observation that is such numbers already, with
+any mask after them, goes to them as it is, so that acting is one call and learning another. Any other goes
+through the definition's own `act` and `observe`, and only the update is a kernel.
 """
 
 from collections.abc import Callable

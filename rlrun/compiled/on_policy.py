@@ -110,6 +110,4 @@ class RolloutLearner(Struct):
         for i in range(n):
             returns[i], rows[count] = advantage[i] + values[i], i
             count += valid[i]
-        return take(
-            Steps(obs, actions, self.log_probs.reshape(n), advantage, returns, masks), rows[:count]
-        )
+        return take(Steps(obs, actions, self.log_probs.reshape(n), advantage, returns, masks), rows[:count])

@@ -50,14 +50,26 @@ class CompiledSelfPlay(Struct):
     noise: Noise  # of each seat of each game. The front of its `rows` is set for each batch.
 
     def __init__(self, envs: SeatedEnvs, games: GameKernels, opponents: SelfPlay) -> None:
-        super().__init__(games=games, **{name: getattr(envs, name) for name in ("own", "moves", "counted", "paid")})
+        super().__init__(
+            games=games, **{name: getattr(envs, name) for name in ("own", "moves", "counted", "paid")}
+        )
         self.to_move, self.returns, self.streams = envs.games.to_move, envs.games.returns, envs.noise.streams
         self.width, self.actions = envs.layout.dtype.itemsize // 4, envs.layout.mask
         self.took, self.results = np.zeros(envs.count, np.int64), np.zeros((envs.count, 1 + len(envs.turns)))
-        self.pool, self.latest_share, self.random_moves = opponents.pool, opponents.latest_share, opponents.random_moves
+        self.pool, self.latest_share, self.random_moves = (
+            opponents.pool,
+            opponents.latest_share,
+            opponents.random_moves,
+        )
         policies = [opponents.latest, *opponents.pool.places]
-        self.choosers = [_Chooser(choose=each.choose) for each in policies if isinstance(each, CompiledPolicy)]
-        self.draws, self.playing, self.noise = opponents.noise.streams, opponents.playing, Noise(range(envs.count))
+        self.choosers = [
+            _Chooser(choose=each.choose) for each in policies if isinstance(each, CompiledPolicy)
+        ]
+        self.draws, self.playing, self.noise = (
+            opponents.noise.streams,
+            opponents.playing,
+            Noise(range(envs.count)),
+        )
         self.noise.streams = opponents.actor.streams
 
     @method

@@ -201,11 +201,16 @@ def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[St
 def _check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
     network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
     if not agent.remembers:
-        raise UserError(f"{network}, which is for ppo, a2c, dqn and rainbow, and not for agent={run.agent['name']}. {way_out}")
+        raise UserError(
+            f"{network}, which is for ppo, a2c, dqn and rainbow, "
+            f"and not for agent={run.agent['name']}. {way_out}"
+        )
     if task.layout.players:
         raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
     if strategy.looks_ahead:
-        raise UserError(f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon.")
+        raise UserError(
+            f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon."
+        )
 
 
 def _check_turns(run: RunSettings, task: Task) -> None:
@@ -213,7 +218,8 @@ def _check_turns(run: RunSettings, task: Task) -> None:
         given = {"opponent": run.eval.opponent != RANDOM, "random_opening": run.eval.random_opening}
         for key in filter(given.get, given):
             raise UserError(
-                f"eval.{key}={getattr(run.eval, key)} is for turn-based games, and {env_label(run.env)} is not one."
+                f"eval.{key}={getattr(run.eval, key)} is for turn-based games, "
+                f"and {env_label(run.env)} is not one."
             )
     elif run.train.levels:
         raise UserError("train.levels is not for turn-based games. Go on from a run with train.init_from.")
@@ -255,11 +261,15 @@ def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
 def _network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, MemorySpec | None]:
     options = _settings(section)
     # A user's module may have an option of the same name.
-    is_ours = "_target_" not in section or (isinstance(options.get("memory"), dict) and "cell" in options["memory"])
+    is_ours = "_target_" not in section or (
+        isinstance(options.get("memory"), dict) and "cell" in options["memory"]
+    )
     if not is_ours or (memory := options.pop("memory", None)) is None:
         return _layers_or_module(section, options, task), None
     if not (isinstance(memory, dict) and "cell" in memory):
-        raise UserError(f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm.")
+        raise UserError(
+            f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm."
+        )
     return _layers_or_module(section, options, task), parse(MemorySpec, memory, "network.memory.")
 
 

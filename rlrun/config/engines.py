@@ -11,7 +11,12 @@ from rlrun.networks.spec import MemorySpec, NetworkSpec
 
 
 def choose_engine(
-    agent: type[Agent], settings: object, network: NetworkSpec, memory: MemorySpec | None, device: str, explore: object
+    agent: type[Agent],
+    settings: object,
+    network: NetworkSpec,
+    memory: MemorySpec | None,
+    device: str,
+    explore: object,
 ) -> Engine:
     if not isinstance(settings, DeepSettings):
         if getattr(explore, "counter", None) == "network":

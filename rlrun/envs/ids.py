@@ -53,7 +53,9 @@ def register_games() -> None:
         "rlrun/CartPoleNoVelocity-v0",
         "gymnasium.envs.classic_control:CartPoleEnv",
         max_episode_steps=500,
-        additional_wrappers=(WrapperSpec("HideEntries", "rlrun.envs.gym.hide:HideEntries", {"entries": [1, 3]}),),
+        additional_wrappers=(
+            WrapperSpec("HideEntries", "rlrun.envs.gym.wrappers:HideEntries", {"entries": [1, 3]}),
+        ),
     )
     for name, path in WORLDS.items():
         gymnasium.register(f"rlrun/{name}-v0", "rlrun.envs.builtin.world:SingleWorld", kwargs={"game": path})

@@ -1,7 +1,7 @@
 """Turn-based games, as one seat sees them.
 
-The agent has one seat in each game, and opponents have the others. Its step runs from its move to its next turn,
-or to the end of the game, with every reward in between. So any agent can learn here as it does alone.
+The agent has one seat in each game, and opponents have the others. Its step runs from its move to its next
+turn, or to the game's end, with every reward in between. So any agent can learn here as it does alone.
 """
 
 import functools
@@ -77,7 +77,7 @@ class Opponents(Stateful):
 
 
 class SeatedEnvs(OutsideEnvs):
-    """The agent's seat in a first game is the seed's remainder by the number of seats. It then moves round."""
+    """The agent's first seat is the seed's remainder by the number of seats. It then moves round."""
 
     opponents: Opponents
     # The games come last: if they cannot be brought back, all else has been.
@@ -148,7 +148,9 @@ class SeatedEnvs(OutsideEnvs):
                 return
             if self.filmed and (frame := self.render(0)) is not None:
                 self.frames.append(frame)
-            self._move(games, self.opponents.act(self.games.observe(games, seats), games, seats, in_opening[theirs]))
+            self._move(
+                games, self.opponents.act(self.games.observe(games, seats), games, seats, in_opening[theirs])
+            )
 
     def _move(self, games: Array, actions: Array) -> None:
         self.games.move(games, actions)

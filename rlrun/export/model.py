@@ -194,4 +194,11 @@ def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Arra
         action["space"] = str(own)
     about = "Zeros at an episode's start, and then the last step's next_memory."
     memory = {"memory": tensors["outputs"]["next_memory"] | {"about": about}} if setup.memory else {}
-    return {"obs": obs, "action": action, **memory, **tensors, "agent": config.run.agent["name"], "env": config.run.env}
+    return {
+        "obs": obs,
+        "action": action,
+        **memory,
+        **tensors,
+        "agent": config.run.agent["name"],
+        "env": config.run.env,
+    }

@@ -27,13 +27,18 @@ class Recurrent(Network):
         self.encoder: Network
         if isinstance(spec, Layers):
             self.encoder = LayerStack(spec, shape._replace(outputs=0), seed)
-            features, head = (spec.hidden or [spec.features(shape.obs)])[-1], dataclasses.replace(spec, convs=())
+            features, head = (
+                (spec.hidden or [spec.features(shape.obs)])[-1],
+                dataclasses.replace(spec, convs=()),
+            )
         else:
             self.encoder = Own(spec, shape._replace(outputs=memory.size))
             features, head = memory.size, Layers()
         self.rnn = (nn.LSTM if self.is_lstm else nn.GRU)(features, memory.size)
         self.head = LayerStack(
-            dataclasses.replace(head, hidden=memory.head), shape._replace(obs=Layout.vector(self.size)), seed + 1
+            dataclasses.replace(head, hidden=memory.head),
+            shape._replace(obs=Layout.vector(self.size)),
+            seed + 1,
         )
         self._start_gates()
 

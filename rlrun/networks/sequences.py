@@ -17,7 +17,7 @@ class Recalled(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    """For learning: runs of consecutive steps, each within one episode. A network gives a row for each step."""
+    """For learning: runs of consecutive steps, each within one episode. Each step gets a row of outputs."""
 
     obs: Obs  # a row for each step, one sequence after another
     lengths: Array

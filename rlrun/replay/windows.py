@@ -37,7 +37,11 @@ def _cut(kinds: Array, heads: Array, starts: Array, length: int, burn_in: int, n
             before, steps, after = 0, 1, 0
             while before < burn_in and ring[(at - before - 1) % size] == STEP:
                 before += 1
-            while at + steps < end and ring[(at + steps - 1) % size] == STEP and ring[(at + steps) % size] != NO_STEP:
+            while (
+                at + steps < end
+                and ring[(at + steps - 1) % size] == STEP
+                and ring[(at + steps) % size] != NO_STEP
+            ):
                 steps += 1
             while after < n_step and ring[(at + steps + after - 1) % size] == STEP:
                 after += 1

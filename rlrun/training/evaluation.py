@@ -50,7 +50,9 @@ def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[in
     """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
     seed, seats = config.run.eval.seed, config.setup.seats
     # In a turn-based game a seed's remainder is the policy's seat, which goes round from episode to episode.
-    for_envs = [each - each % seats + i % seats for i, each in enumerate(derive_seeds(seed, episode_set, count))]
+    for_envs = [
+        each - each % seats + i % seats for i, each in enumerate(derive_seeds(seed, episode_set, count))
+    ]
     return for_envs, derive_seeds(seed, f"{episode_set} actions", count)
 
 
@@ -189,7 +191,11 @@ def filming(policy: Policy, config: Config) -> Iterator[tuple[Iterator[Array], f
 
 def _frames(policy: Policy, config: Config, envs: Envs) -> Iterator[Array]:
     env_seeds, action_seeds = episode_seeds(config, FINAL, 1)
-    obs, actor, ended = envs.reset(env_seeds), Actor(policy, action_seeds, config.run.eval.deterministic), False
+    obs, actor, ended = (
+        envs.reset(env_seeds),
+        Actor(policy, action_seeds, config.run.eval.deterministic),
+        False,
+    )
     while (frame := envs.render(0)) is not None:
         yield from envs.frames_between()
         yield frame

@@ -19,8 +19,8 @@ class League:
     def rating(self, policy: Policy) -> dict[str, float]:
         """Its Elo, and how its games ended.
 
-        It plays just as the pool does, random moves and all. With any edge, each snapshot would be rated above
-        the last though nothing had been learned.
+        It plays just as the pool does, random moves and all. With any edge, each snapshot would be rated
+        above the last though nothing had been learned.
         """
         episodes = self._play(policy, f"rating {self.pool.added}", False, self.settings.random_moves)
         metrics = mean_metrics([episode.metrics for episode in episodes])
@@ -29,8 +29,8 @@ class League:
     def challenge(self, policy: Policy, best: Policy | None) -> tuple[bool, float]:
         """Whether the policy takes the place of the best so far, and its mean return against the pool.
 
-        Random play soon loses to every checkpoint, but the pool grows stronger with the run. So the best plays
-        it again, in the same games. The later policy has learned more, and wins unless it is clearly behind.
+        Random play soon loses to every checkpoint, but the pool grows stronger with the run. So the best
+        plays it again, in the same games. The later has learned more, and wins unless it is clearly behind.
         """
         returns = self._returns(policy)
         lead = returns - (returns if best is None else self._returns(best))
@@ -41,6 +41,8 @@ class League:
         return np.array([episode.episode_return for episode in episodes])
 
     def _play(self, policy: Policy, name: str, deterministic: bool, random_moves: float) -> list[Episode]:
-        opponents = PolicyOpponents(self.pool.policies, self.config.setup.seats, False, self.settings.random_moves)
+        opponents = PolicyOpponents(
+            self.pool.policies, self.config.setup.seats, False, self.settings.random_moves
+        )
         match = Match(name, self.settings.games, deterministic, random_moves, opponents)
         return play_episodes(policy, self.config, match, self.stop)[0]

@@ -25,7 +25,7 @@ from rlrun.training.checkpoint import Checkpoint
 
 
 def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
-    """It takes batches that come as `layout` says, or else as its own did, with a mask if it can keep to one."""
+    """It takes batches as `layout` says, or else as it learned to, with a mask if it can keep to one."""
     task = Task(*stored.spaces, layout or stored.layout)
     agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
     if layout is None and takes(agent).masks and not setup.layout.players:
@@ -51,7 +51,11 @@ class LoadedPolicy:
         self.env_action_space: Space[Any] = interface.actions.outside if interface else stored.spaces[1]
         self._policy = policy_in(stored)
         self._layout, setup = self._policy.setup.layout, self._policy.setup
-        self._seed, self._actor, self.has_memory = seed, Actor(self._policy, [], True), setup.memory is not None
+        self._seed, self._actor, self.has_memory = (
+            seed,
+            Actor(self._policy, [], True),
+            setup.memory is not None,
+        )
         self._episodes = 0  # how many it has been given at a time, since the last reset
         self._frames: deque[Array] = deque(maxlen=self.config["env"].get("frame_stack") or 1)
 

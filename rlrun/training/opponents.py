@@ -10,11 +10,11 @@ from rlrun.agents.base import Policy
 from rlrun.agents.random import RandomPolicy
 from rlrun.agents.selfplay import PolicyOpponents
 from rlrun.config.check import Config, check, env_label
-from rlrun.config.schema import RANDOM
-from rlrun.envs.turns import Opponents, SeatedEnvs
 from rlrun.config.overrides import changed, flattened
+from rlrun.config.schema import RANDOM
 from rlrun.envs.base import Envs, ExactEvaluator
 from rlrun.envs.spec import EnvSpec, Purpose
+from rlrun.envs.turns import Opponents, SeatedEnvs
 from rlrun.errors import UserError
 from rlrun.tracking.find import find_checkpoint
 from rlrun.training import checkpoint, trust
@@ -69,7 +69,9 @@ def _eval_opponent(config: Config) -> Policy:
     return policy_in(stored, setup.layout)
 
 
-def build_envs(config: Config, spec: EnvSpec, count: int, purpose: Purpose, opponents: Opponents | None = None) -> Envs:
+def build_envs(
+    config: Config, spec: EnvSpec, count: int, purpose: Purpose, opponents: Opponents | None = None
+) -> Envs:
     """In a turn-based game the other seats go to `opponents`, or else to `eval.opponent`."""
     envs, settings = spec.build(count, purpose), config.run.eval
     if isinstance(envs, SeatedEnvs):

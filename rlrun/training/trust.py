@@ -33,7 +33,7 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
 
 
 def _is_our_wrapper(entry: Any) -> bool:
-    return isinstance(entry, dict) and entry.get("_target_") == "rlrun.HideEntries"
+    return isinstance(entry, dict) and entry.get("_target_") in ("rlrun.HideEntries", "rlrun.OneHotCodes")
 
 
 def _may_name_code(option: Any, is_emulator: bool) -> bool:

@@ -79,7 +79,7 @@ class BoardGames(Struct, Games):
 
     @method
     def play(self, games: Indices, actions: Indices) -> None:
-        """A win pays 1, and costs the other 1. As in PettingZoo, an illegal move costs 1 and ends the game."""
+        """A win pays 1, and costs the other 1. An illegal move costs 1, and ends the game."""
         for k, game in enumerate(games):
             seat = self.to_move[game]
             outcome = boards.place(self.boards[game], self.rules, seat, actions[k])
@@ -97,7 +97,10 @@ class BoardGames(Struct, Games):
             cells, seat, row = self.boards[game].reshape(-1), seats[k], rows[k]
             actions, has_turn = len(row) // 2 - len(cells), self.to_move[game] == seat
             for cell in range(len(cells)):
-                row[actions + 2 * cell], row[actions + 2 * cell + 1] = cells[cell] == seat + 1, cells[cell] == 2 - seat
+                row[actions + 2 * cell], row[actions + 2 * cell + 1] = (
+                    cells[cell] == seat + 1,
+                    cells[cell] == 2 - seat,
+                )
             for action in range(actions):  # where marks fall, the top row tells which columns have room
                 row[action] = has_turn and cells[action] == 0
                 row[len(row) - actions + action] = cells[action] == 0 or not has_turn

@@ -23,7 +23,8 @@ MASK_PLACES: tuple[MaskSource, ...] = ("observation", "info")
 
 
 def interface_of(env: Any, takes: Takes) -> Interface:
-    if len(names := getattr(env, "possible_agents", ())) < 2:
+    names: list[Any] = list(getattr(env, "possible_agents", ()))
+    if len(names) < 2:
         raise UserError("env: a turn-based game needs two or more players, named in `possible_agents`.")
     space, action_space = env.observation_space(names[0]), env.action_space(names[0])
     for name in names:
@@ -66,7 +67,9 @@ class AECGames(Games):
         if not len(games):
             return
         is_choice = isinstance(self.interface.actions.outside, Discrete)
-        for game, action, own in zip(games.tolist(), actions, self.interface.actions.outward(actions), strict=True):
+        for game, action, own in zip(
+            games.tolist(), actions, self.interface.actions.outward(actions), strict=True
+        ):
             env = self.envs[game]
             self.history[game].append(action.copy())
             env.step(own.item() if is_choice else own)
@@ -89,7 +92,9 @@ class AECGames(Games):
                 self.to_move[game] = self.names.index(env.agent_selection)
                 return
             env.step(None)
-        raise RunError(f"{env.agent_selection} is out and keeps the turn. In step, call _was_dead_step for it")
+        raise RunError(
+            f"{env.agent_selection} is out and keeps the turn. In step, call _was_dead_step for it"
+        )
 
     def observe(self, games: Array, seats: Array) -> Array:
         actions, source, seen = self.interface.actions, self.interface.mask_source, []
@@ -126,7 +131,9 @@ class AECGames(Games):
         for game, moves in enumerate(state["moves"]):
             for action in moves:
                 mask = self.interface.observations.layout.masks(self._seen_by_movers(np.array([game])))
-                if self.to_move[game] == OVER or (mask is not None and not np.ndim(action) and not mask[0, action]):
+                if self.to_move[game] == OVER or (
+                    mask is not None and not np.ndim(action) and not mask[0, action]
+                ):
                     raise StateLost
                 self.move(np.array([game]), action[None])
         if not np.array_equal(self._position(), state["position"]):

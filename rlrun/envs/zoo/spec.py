@@ -62,7 +62,9 @@ class PettingZooSpec(EnvSpec):
     def _seated(self, count: int, purpose: Purpose) -> SeatedEnvs:
         self.refuse_frames("a step of a turn-based game is one move", ("frame_skip", "frame_stack"))
         if self.workers:
-            raise UserError(f"env.workers={self.workers}: turn-based games are played in the run's own process. Use 0.")
+            raise UserError(
+                f"env.workers={self.workers}: turn-based games are played in the run's own process. Use 0."
+            )
         envs = [self._one(purpose) for _ in range(count)]
         return SeatedEnvs(AECGames(envs, interface_of(envs[0], self.takes)), self.limit, purpose == "video")
 
@@ -87,7 +89,11 @@ class PettingZooSpec(EnvSpec):
         for registry in pettingzoo.parallel_registry, pettingzoo.aec_registry:  # most are in both
             if registered := _registered(name, registry):
                 return registry[registered].make
-        hint = suggest(name, {*pettingzoo.parallel_registry, *pettingzoo.aec_registry}, "The mpe ones need `pip install mpe2`.")
+        hint = suggest(
+            name,
+            {*pettingzoo.parallel_registry, *pettingzoo.aec_registry},
+            "The mpe ones need `pip install mpe2`.",
+        )
         raise UserError(f"env.id={self.id} is not a PettingZoo id. {hint}")
 
     def _one(self, purpose: Purpose) -> Any:
@@ -100,7 +106,9 @@ class PettingZooSpec(EnvSpec):
             given = f" with env.options={self.options}" if self.options else ""
             raise UserError(f"env.id={self.id} cannot be made{given}: {error}") from None
         if not isinstance(env, AECEnv | ParallelEnv):
-            raise UserError(f"env.id={self.id} gave a {type(env).__name__}, and not a ParallelEnv or an AECEnv.")
+            raise UserError(
+                f"env.id={self.id} gave a {type(env).__name__}, and not a ParallelEnv or an AECEnv."
+            )
         if purpose != "video" or "rgb_array" not in getattr(env, "metadata", {}).get("render_modes", ()):
             return env
         env.close()
