@@ -2,7 +2,19 @@
 
 import sys
 
-from benchmarks import costs, games, outside, pixels, rivals, starting, stopping, sweeps, training, update
+from benchmarks import (
+    costs,
+    games,
+    memory,
+    outside,
+    pixels,
+    rivals,
+    starting,
+    stopping,
+    sweeps,
+    training,
+    update,
+)
 
 PARTS = {
     "dqn": training.dqn,
@@ -18,6 +30,7 @@ PARTS = {
     "scale": starting.scale,
     "command": costs.whole_command,
     "torch": training.torch_engine,
+    "memory": memory.recurrent_ppo,
     "atari": pixels.atari,
     "bfloat16": pixels.bfloat16,
     "frames": pixels.frames,

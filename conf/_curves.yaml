@@ -27,3 +27,10 @@ bonus:                    # a factor on explore.weight
   length: 1.0             # as for epsilon
   unit: steps             # as for epsilon
   factor: null            # as for epsilon
+entropy:                  # a factor on agent.entropy_weight
+  shape: constant         # as for epsilon
+  start: 1.0              # as for epsilon
+  end: 0.0                # as for epsilon
+  length: 1.0             # as for epsilon
+  unit: steps             # as for epsilon
+  factor: null            # as for epsilon

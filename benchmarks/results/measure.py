@@ -39,11 +39,16 @@ def measure(preset: str) -> dict[str, Any]:
         result = _train([*words, *BRIEFLY.split(), *no_warm_up])
         return {"budget": values["train"]["steps"], "steps_per_second": round(result["steps_per_second"], 1)}
     runs = [_train([*words, f"seed={seed}"]) for seed in SEEDS]
+    more = {name: [run["more"][name] for run in runs] for name in runs[0]["more"]}
+    if preset.endswith("_cue"):
+        forgetful = [_train([*words, "network=mlp", f"seed={seed}"]) for seed in SEEDS]
+        more["score without memory"] = [run["eval"]["return_mean"] for run in forgetful]
     return {
         "scores": [round(run["eval"]["return_mean"], 4) for run in runs],
         "steps": [run["steps"] for run in runs],
         "seconds": [round(run["cpu_seconds"], 1) for run in runs],
         **({"solved": [bool(run["solved"]) for run in runs]} if "solved" in runs[0] else {}),
+        **({"more": more} if more else {}),
         "random": _random_play(json.dumps(values["env"]), max(values["eval"]["episodes"], 100)),
     }
 
@@ -54,7 +59,14 @@ def _train(words: list[str]) -> dict[str, Any]:
         result = rlrun.train(
             [*words, "threads=1", "device=cpu", "tracking.video_frames=0", f"output_dir={folder}"]
         )
-        return result | {"cpu_seconds": sum(os.times()[:4]) - before}
+        result |= {"cpu_seconds": sum(os.times()[:4]) - before, "more": {}}
+        if "opponent" in result["eval"]:
+            from benchmarks.results import boards
+
+            result["more"] = boards.figures(
+                result["preset"], rlrun.load_policy(result["run_dir"]), result["eval"]
+            )
+        return result
 
 
 @functools.cache

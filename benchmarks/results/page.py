@@ -17,6 +17,8 @@ TABLES = {
     "classic": ("cartpole", "acrobot", "mountaincar", "lunarlander", "pendulum"),
     "worlds": ("gridworld", "chain", "flipping_chain", "bridge", "mountaincar_sparse", "xor"),
     "players": ("tennis", "rideshare", "rps", "simple_spread"),
+    "memory": ("cartpole_no_velocity", "cue", "minigrid_memory"),
+    "turns": ("tictactoe", "pettingzoo_tictactoe", "connect_four"),
 }
 PUBLISHED = {  # by preset, or else by environment; the page names the sources
     "flappybird": "23.7",
@@ -25,6 +27,7 @@ PUBLISHED = {  # by preset, or else by environment; the page names the sources
     "dqn_cartpole": "500 @ 50k",
     "a2c_cartpole": "500 @ 500k",
     "ppo_cartpole": "500 @ 100k",
+    "ppo_cartpole_no_velocity": "500 @ 100k",
     "dqn_acrobot": "-76.6 @ 100k",
     "a2c_acrobot": "-83.4 @ 500k",
     "ppo_acrobot": "-73.5 @ 1M",
@@ -41,6 +44,7 @@ PUBLISHED = {  # by preset, or else by environment; the page names the sources
 }
 SCORED = "| Preset | Score | 95% interval | Each seed | Steps | CPU s | Random | Published |\n"
 SCORED += "|---|--:|--:|---|--:|--:|--:|--:|"
+MORE = "| Preset | Figure | Each seed |\n|---|---|---|"
 BRIEF = "| Preset | Its budget | Steps a second |\n|---|--:|--:|"
 
 
@@ -62,6 +66,9 @@ def render(rows: dict[str, Any]) -> str:
         if "scores" in row:
             table = next((name for name, members in TABLES.items() if env in members), "games")
             tables.setdefault(table, [SCORED]).append(_scored(preset, env, row))
+            for name, values in row.get("more", {}).items():
+                line = f"| `{preset}` | {name.capitalize()} | {'; '.join(f'{value:g}' for value in values)} |"
+                tables.setdefault(f"more_{table}", [MORE]).append(line)
         else:
             line = f"| `{preset}` | {_count(row['budget'])} | {row['steps_per_second']:,.0f} |"
             tables.setdefault("brief", [BRIEF]).append(line)

@@ -5,7 +5,7 @@ Its advantages and returns are GAE's, as in ppo.py.
 
 from __future__ import annotations
 
-from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
+from rlrun.agents.actor_critic import ActorCritic, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
@@ -52,4 +52,4 @@ class A2C(DeepAgent):
         entropy = distribution.entropy().mean()
 
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
-        return policy_loss + s.value_weight * value_loss - s.entropy_weight * entropy
+        return policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy

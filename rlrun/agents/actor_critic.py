@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
-from rlrun.agents.base import Setup
+from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.jit import Array
 from rlrun.networks.distributions import ActionDistribution
@@ -41,6 +41,10 @@ class Steps(NamedTuple):
     advantage: Tensor
     returns: Tensor  # what the critic should have predicted
     mask: Tensor | None  # the actions that were allowed, if some can be forbidden
+
+
+def entropy_weight(agent: Agent) -> float:
+    return agent.settings.entropy_weight * agent.setup.schedule.entropy.at(agent.clock)
 
 
 def standardised(values: Tensor) -> Tensor:

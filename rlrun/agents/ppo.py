@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.agents.actor_critic import ActorCritic, Steps, standardised
+from rlrun.agents.actor_critic import ActorCritic, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
@@ -94,7 +94,7 @@ class PPO(DeepAgent):
                 kl=(ratio - 1 - log_ratio).mean(), clip_fraction=((ratio - 1).abs() > clip).float().mean()
             )
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
-        return policy_loss + s.value_weight * value_loss - s.entropy_weight * entropy
+        return policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"clip": self.clip}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, standardised
+from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
@@ -56,7 +56,7 @@ class Reinforce(DeepAgent):
                 policy.state_values(policy.normalised(step.obs[env : env + 1])).item() if bootstrap else 0.0
             )
             self.episodes.finish(env, s.gamma, last_value)
-        if self.episodes.finished_steps < s.update_every:
+        if self.episodes.finished_steps * self.setup.seats < s.update_every:
             return
         obs, actions, returns = self.episodes.drain()
         obs, advantage = policy.normalised(obs), returns
@@ -77,7 +77,7 @@ class Reinforce(DeepAgent):
         policy_loss = -(advantage * distribution.log_prob(batch.action)).mean()
         baseline_loss, entropy = (values - batch.returns).square().mean(), distribution.entropy().mean()
         self.record(policy_loss=policy_loss, value_loss=baseline_loss, entropy=entropy)
-        return policy_loss + self.value_weight * baseline_loss - self.settings.entropy_weight * entropy
+        return policy_loss + self.value_weight * baseline_loss - entropy_weight(self) * entropy
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

@@ -77,6 +77,7 @@ class Schedules:
     lr: Curve  # a factor on agent.lr
     clip: Curve
     bonus: Curve  # a factor on explore.weight
+    entropy: Curve = Curve()  # a factor on agent.entropy_weight
 
     def __post_init__(self) -> None:
         for name in "start", "end":

@@ -37,6 +37,7 @@ def lacks(network: NetworkSpec, settings: object = None) -> str | None:
     lacking = {
         "agent.noisy=true": getattr(settings, "noisy", False),
         "convolutions": bool(network.convs),
+        "network.centre_pixels=true": network.centre_pixels,
         f"network.activation={network.activation}": network.activation not in ("relu", "tanh"),
         f"network.norm={network.norm}": network.norm != "none",
         f"network.dropout={network.dropout}": network.dropout > 0,

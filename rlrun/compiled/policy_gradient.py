@@ -94,6 +94,7 @@ class PolicyGradient(CompiledAgent):
         """A step down the policy loss + value_weight x the squared error - entropy_weight x the entropy."""
         s, policy, critic = self.settings, self.policy, self.policy.critic
         advantage = standardised(batch.advantage) if s.normalise_advantage else batch.advantage
+        entropy_weight = s.entropy_weight * value_of(self.schedule.entropy, self.clock)
         outputs = policy.actor.forward_rows(batch.obs)
         d_outputs = d_values = np.empty(outputs.shape, f32)
         values, distribution = outputs, policy.distribution_at(outputs, batch.masks)
@@ -104,7 +105,7 @@ class PolicyGradient(CompiledAgent):
         d_log_prob, surrogate = self.policy_loss(log_prob, batch.log_prob, advantage)
         squared_error = value_loss(values, batch.returns, self.critic_weight, d_values)
         d_log_std = back_through(
-            distribution, batch.action, d_log_prob, -s.entropy_weight / len(values), d_outputs
+            distribution, batch.action, d_log_prob, -entropy_weight / len(values), d_outputs
         )
 
         policy.actor.backward_rows(batch.obs, d_outputs, True)
@@ -115,7 +116,7 @@ class PolicyGradient(CompiledAgent):
         self.optimiser.step(lr_of(self))
 
         self.totals.add(
-            Metric.loss, surrogate + self.critic_weight * squared_error - s.entropy_weight * entropy
+            Metric.loss, surrogate + self.critic_weight * squared_error - entropy_weight * entropy
         )
         self.totals.add(Metric.policy_loss, surrogate)
         self.totals.add(Metric.value_loss, squared_error)

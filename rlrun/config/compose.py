@@ -79,7 +79,7 @@ def _tuned(
     is_tuned = chosen in (tuned, *MEMORIES) or not ("network" in typed or names_another)
     network = (values if is_tuned else plain)["network"]
     if "memory" in network and "_target_" not in network:
-        encoder = tuned if tuned in ENCODERS else suited
+        encoder = tuned if tuned in ENCODERS else _suited_network(values)
         network = library.unresolved([f"network={encoder}"])["network"] | network
     return values | {"network": network | {"name": chosen}}
 

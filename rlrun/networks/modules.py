@@ -125,6 +125,7 @@ class LayerStack(Network):
     def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
         super().__init__(shape)
         self.has_modes = spec.norm == "batch" or spec.conv_batch_norm or spec.dropout > 0
+        self.centres = spec.centre_pixels
         self.convs: dict[str, list[nn.Module]] = {}
         self.vector_layers: list[nn.Module] = []
         self.dense: list[nn.Module] = []
@@ -173,9 +174,13 @@ class LayerStack(Network):
         self.reusing = {
             name
             for name, layers in self.convs.items()
-            if spec.reuse_patches and distinct_patches.suits(layers)
+            if spec.reuse_patches and not spec.centre_pixels and distinct_patches.suits(layers)
         }
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def floats(self, name: str, values: Tensor) -> Tensor:
+        scaled = super().floats(name, values)
+        return 4 * scaled - 2 if self.centres and self.layout.parts[name].pixels else scaled
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         with self.precision(next(iter(parts.values())).device):

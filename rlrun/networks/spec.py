@@ -34,6 +34,7 @@ class Layers:
     padding: Literal["same", "valid"] = "same"
     conv_batch_norm: bool = False
     reuse_patches: bool = False
+    centre_pixels: bool = False
     init: Literal["usual", "small"] = "usual"
 
     def margin(self, kernel: int) -> int:

@@ -134,10 +134,13 @@ def _play(
     """One episode in each active environment, in their order."""
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *actor.policy.setup.action_shape), envs.action_space.dtype)
-    rows = np.flatnonzero(active)
+    # PyTorch rounds a row differently in a batch of another size. A memory would carry that on, and
+    # continuous actions would pass it to the environment.
+    rows, one_by_one = np.flatnonzero(active), actor.memory.size and not actor.policy.setup.discrete
     while len(rows):
         stop.check()
-        actions[rows] = actor.act(obs.take(rows, axis=0), rows)
+        for batch in rows[:, None] if one_by_one else [rows]:
+            actions[batch] = actor.act(obs.take(batch, axis=0), batch)
         step = envs.step(actions, active)
         if recorder:
             recorder.add(obs, actions, step)

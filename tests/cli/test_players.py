@@ -87,8 +87,8 @@ def test_real_pettingzoo_environments_train_and_resume_exactly(agent, name, opti
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("env=pettingzoo env.id=classic/tictactoe-v3", "is turn-based. rlrun takes PettingZoo's parallel"),
-        ("env=pettingzoo env.id=pettingzoo.classic.chess_v6", "is turn-based"),
+        ("env=pettingzoo env.id=classic/tictactoe-v2", "Did you mean classic/tictactoe-v3?"),
+        ("agent=vdn env=pettingzoo env.id=pettingzoo.classic.connect_four_v3", "whose players take turns"),
         ("env=pettingzoo env.id=mpe2.simple_spread_v3", "Did you mean mpe/simple_spread-v4?"),
         ("env=pettingzoo env.id=rlrun:evaluate", "is not a PettingZoo id"),
         ("env=simple_spread env.options.n=4", "cannot be made with env.options="),

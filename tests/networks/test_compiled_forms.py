@@ -45,7 +45,8 @@ CHOICES = {
     "agent.atoms": [2, 11],
     "agent.v_min": [-2, 0.5],
     "agent.v_max": [1, 6],
-    "agent.entropy_weight": [0, 0.2],
+    "agent.entropy_weight": [0, 0.2, -0.1],
+    "schedule.entropy.start": [1, 0.5],
     "agent.value_weight": [0.1, 1],
     "agent.normalise_advantage": FLAG,
     "agent.log_std": [-1, 0.2],
@@ -75,6 +76,7 @@ CHOICES = {
 }
 # Noisy layers and bfloat16 are PyTorch's alone. Pretraining takes long, and is in tests/snapshots.
 APART = {"agent.name", "agent._target_", "agent.engine", "agent.noisy", "agent.precision", "agent.pretrain"}
+APART |= {"agent.sequence_length", "agent.burn_in"}  # and so is memory
 WITH_A_FORM = ["dqn", "reinforce", "a2c", "ppo", "ddpg", "td3", "sac", "qmix", "maddpg"]
 
 

@@ -51,7 +51,8 @@ def image(shape):
 
 
 def test_every_network_is_among_the_variants():
-    assert {network for network, _ in VARIANTS.values()} == set(LIBRARY.options("network"))
+    with_memory = {"gru", "lstm"}  # test_memory.py has these
+    assert {network for network, _ in VARIANTS.values()} | with_memory == set(LIBRARY.options("network"))
 
 
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "td3"])

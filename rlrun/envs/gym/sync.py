@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlrun.envs.base import StateLost, Step, apply_time_limit
+from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.frames import frame_of
 from rlrun.envs.gym.info import numbers_in
 from rlrun.envs.gym.interface import Interface, OutsideEnvs, mask_of
@@ -26,6 +27,13 @@ def refuse_nan(obs: Array, reward: Array) -> None:
     for name, values in ("an observation", obs), ("a reward", reward):
         if not _is_finite(values):
             raise RunError(f"the environment gave {name} that is not a finite number")
+
+
+def flags_of(mask: Any, actions: Actions) -> Array | bool:
+    try:
+        return True if mask is None else actions.flags(mask)
+    except ValueError as error:
+        raise RunError(f"the environment's action mask does not fit: {error}") from None
 
 
 def _is_finite(values: Array) -> bool:
@@ -208,11 +216,7 @@ class SyncEnvs(OutsideEnvs):
         assert source
         for i in moved.nonzero()[0].tolist():
             single = self.singles[i]
-            mask = mask_of(single.env, single.obs, single.info, source)
-            try:
-                self.flags[i] = True if mask is None else actions.flags(mask)
-            except ValueError as error:
-                raise RunError(f"the environment's action mask does not fit: {error}") from None
+            self.flags[i] = flags_of(mask_of(single.env, single.obs, single.info, source), actions)
         stuck = ~actions.allows_something(self.flags)
         if (stuck if ended is None else stuck & ~ended).any():
             raise RunError(

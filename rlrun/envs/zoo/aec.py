@@ -12,7 +12,7 @@ from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.frames import frame_of
 from rlrun.envs.gym.interface import Interface, MaskSource, mask_of
 from rlrun.envs.gym.observations import Observations
-from rlrun.envs.gym.sync import refuse_nan
+from rlrun.envs.gym.sync import flags_of, refuse_nan
 from rlrun.envs.spec import Takes
 from rlrun.envs.turns import OVER, Games
 from rlrun.errors import RunError, UserError
@@ -103,8 +103,7 @@ class AECGames(Games):
             env, name, out = self.envs[game], self.names[seat], self.last_seen[game]
             seen.append(out[seat] if seat in out else env.observe(name))
             if source and self.to_move[game] == seat:
-                mask = mask_of(env, seen[-1], env.infos[name], source)
-                flags[row] = True if mask is None else actions.flags(mask)
+                flags[row] = flags_of(mask_of(env, seen[-1], env.infos[name], source), actions)
         if source and not actions.allows_something(flags).all():
             raise RunError(
                 "the game's action mask allows nothing to the player whose turn it is. "

@@ -1,0 +1,30 @@
+# PPO with an LSTM, from small mazes up. Entropy becomes a cost, so that the policy learns to do without chance.
+train:
+  steps: 11000000
+  levels:
+    - {options.map_size: 6, max_episode_steps: 200}
+    - {options.map_size: 8, max_episode_steps: 300}
+    - {options.map_size: 10, max_episode_steps: 400}
+    - {options.map_size: 10}
+eval: {selection_episodes: 100}
+env:
+  num_envs: 128
+  frame_stack: 1
+  pixels: {size: 12, grey: false}
+network:
+  name: lstm
+  convs: []
+  hidden: [64]
+  norm: layer
+  centre_pixels: true
+agent:
+  lr: 0.002
+  gamma: 0.99
+  gae_lambda: 0.9
+  update_every: 4096
+  batch_size: 512
+  epochs: 2
+  entropy_weight: -0.01
+  normalise_reward: true
+schedule:
+  entropy: {shape: linear, start: 0.0, end: 1.0, length: 0.2}
