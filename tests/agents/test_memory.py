@@ -217,7 +217,8 @@ def test_the_wrappers():
         assert hidden.step(1)[0].tolist() == [whole[0], 0, whole[2], 0]
     env.observation_space = gymnasium.spaces.Dict(grid=gymnasium.spaces.Box(1, 9, (1, 2, 2), np.uint8))
     obs = {"grid": np.uint8([[[2, 1], [1, 1]]])}
-    assert (hidden := rlrun.HideEntries(env, 0, key="grid")).observation(obs) in hidden.observation_space
+    hidden = rlrun.HideEntries(env, 0, key="grid")
+    assert hidden.observation(obs) in hidden.observation_space and obs["grid"].all()
     assert rlrun.OneHotCodes(env, [3, 2], "grid").observation(obs)["grid"].tolist() == [
         [[0, 0, 1, 0, 1], [0, 1, 0, 0, 1]]
     ]

@@ -12,7 +12,10 @@ from PIL import Image, ImageGrab
 import rlrun
 from benchmarks.results.boards import lines_lost
 from rlrun.cli.challenger import Challenger
+from rlrun.config.compose import compose
+from rlrun.config.library import Library
 from rlrun.games.boards import MARKS
+from rlrun.networks.spec import MemorySpec
 from rlrun.tracking.folder import RunFolder
 from tests.cli.test_play import display, playing, soon  # noqa: F401
 from tests.commands import finish, record, run_json, spawn, wait_until
@@ -111,3 +114,14 @@ def test_a_person_plays_against_a_run(display, cli):  # noqa: F811
         soon(lambda: discs() == [2, 2])
         xdotool("key", "Escape")
         assert json.loads(process.communicate(timeout=60)[0])["episodes"] == 0
+
+
+@pytest.mark.slow
+def test_a_sweep_has_one_opponent_and_its_winners_preset_has_the_memory(cli):
+    first = cli("train", "agent=random", "env=tictactoe", *BRIEF, "--json")
+    words = ["agent=ppo", "env=tictactoe", "network=gru", "network.memory.size=4,8", "eval.opponent=latest"]
+    sweep = cli("train", "-m", *words, *BRIEF, "eval.every=0", "sweep.jobs=1", "--json")
+    opponents = {RunFolder(Path(run["run_dir"])).config()["eval"]["opponent"] for run in sweep["runs"]}
+    assert opponents == {first["checkpoints"]["best"]}
+    library = Library([Path(sweep["sweep_dir"]) / "conf"])
+    assert compose(words[:2], library).setup.memory in (MemorySpec("gru", 4), MemorySpec("gru", 8))
