@@ -1,10 +1,10 @@
-# PPO with an LSTM, from small mazes up. Entropy becomes a cost, so that the policy learns to do without chance.
+# PPO with an LSTM, from a small maze. Entropy becomes a cost, so that the policy learns to do without chance.
 train:
-  steps: 11000000
+  steps: 5000000
   levels:
     - {options.map_size: 6, max_episode_steps: 200}
-    - {options.map_size: 8, max_episode_steps: 300}
-    - {options.map_size: 10, max_episode_steps: 400}
+    - {options.map_size: 10, max_episode_steps: 300}
+    - {options.map_size: 10, max_episode_steps: 500}
     - {options.map_size: 10}
 eval: {selection_episodes: 100}
 env:
@@ -18,13 +18,15 @@ network:
   norm: layer
   centre_pixels: true
 agent:
-  lr: 0.002
-  gamma: 0.99
-  gae_lambda: 0.9
+  lr: 0.001
+  gamma: 0.995
+  gae_lambda: 0.8
   update_every: 4096
   batch_size: 512
   epochs: 2
-  entropy_weight: -0.01
+  entropy_weight: -0.001
+  normalise_advantage: false  # most batches hold no reward, and their noise would be blown up
   normalise_reward: true
 schedule:
-  entropy: {shape: linear, start: 0.0, end: 1.0, length: 0.2}
+  lr: {end: 0.2}
+  entropy: {shape: linear, start: 0.0, end: 1.0}
