@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,19 +18,17 @@ from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
 from rlrun.config.limits import check_sizes
+from rlrun.config.networks import check_fit, check_memory, network_spec, network_values
 from rlrun.config.schema import RANDOM, RunSettings
+from rlrun.config.sections import labels_of, settings_of, target_of
 from rlrun.envs.gym.interface import Interface
-from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec
 from rlrun.envs.zoo.seats import Seats
-from rlrun.errors import UserError, suggest
+from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule
-from rlrun.settings import import_class, parse, plain
-
-LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
+from rlrun.settings import parse, plain
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Config:
 
 def check(values: dict[str, Any]) -> Config:
     run = parse(RunSettings, values)
-    definition = _target(run.agent, "agent", Agent)
+    definition = target_of(run.agent, "agent", Agent)
     base = env_spec(run.env, definition)
     levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
     held_out = _levels(run, "eval.held_out", run.eval.held_out, definition)
@@ -88,10 +85,10 @@ def check(values: dict[str, Any]) -> Config:
         name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
         device=setup.engine.device,
         threads=run.threads or _useful_threads(setup),
-        env=_labels(run.env) | plain(base) | _left_to_levels(run),
-        agent=_labels(run.agent) | plain(setup.settings) | used_engine,
-        explore=_labels(run.explore) | plain(setup.explore[1]),
-        network=_labels(run.network) | _network_values(run.network, setup),
+        env=labels_of(run.env) | plain(base) | _left_to_levels(run),
+        agent=labels_of(run.agent) | plain(setup.settings) | used_engine,
+        explore=labels_of(run.explore) | plain(setup.explore[1]),
+        network=labels_of(run.network) | network_values(run.network, setup),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
     return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
@@ -150,7 +147,7 @@ def env_label(env: dict[str, Any]) -> str:
 
 
 def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
-    spec = parse(_target(section, "env", EnvSpec), _settings(section), "env.")
+    spec = parse(target_of(section, "env", EnvSpec), settings_of(section), "env.")
     if spec.num_envs > spec.most_envs:
         raise UserError(
             f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
@@ -165,14 +162,14 @@ def task_for(env: EnvSpec) -> Task:
 
 def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     """Needs no environment, so that a stored policy loads anywhere."""
-    agent = _target(run.agent, "agent", Agent)
-    settings: Any = parse(agent.Settings, _settings(run.agent), "agent.")
-    network, memory = _network_spec(run.network, task)
+    agent = target_of(run.agent, "agent", Agent)
+    settings: Any = parse(agent.Settings, settings_of(run.agent), "agent.")
+    network, memory = network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
-        _check_fit(settings, network, task.layout)
+        check_fit(settings, network, task.layout)
     explore = _strategy(run, agent, task)
     if memory:
-        _check_memory(run, agent, explore[0], task)
+        check_memory(run, agent, explore[0], task)
     engine = choose_engine(agent, settings, network, memory, run.device, explore[1])
     if isinstance(engine, CompiledEngine):
         engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
@@ -184,8 +181,8 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
 
 
 def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
-    strategy, chosen = _target(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
-    settings = parse(strategy.Settings, _settings(run.explore), "explore.")
+    strategy, chosen = target_of(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
+    settings = parse(strategy.Settings, settings_of(run.explore), "explore.")
     if strategy is not Strategy and not agent.explores:
         raise UserError(
             f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."
@@ -196,21 +193,6 @@ def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[St
             "Use explore=evalue with explore.counter=network, or explore=softmax."
         )
     return strategy, settings
-
-
-def _check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
-    network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
-    if not agent.remembers:
-        raise UserError(
-            f"{network}, which is for ppo, a2c, dqn and rainbow, "
-            f"and not for agent={run.agent['name']}. {way_out}"
-        )
-    if task.layout.players:
-        raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
-    if strategy.looks_ahead:
-        raise UserError(
-            f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon."
-        )
 
 
 def _check_turns(run: RunSettings, task: Task) -> None:
@@ -239,84 +221,3 @@ def _check_solved(run: RunSettings, env: EnvSpec, task: Task, has_memory: bool) 
         raise UserError(
             "Nothing says when this task is solved. Add env.solved.by=mean env.solved.goal=RETURN."
         )
-
-
-def _labels(section: dict[str, Any]) -> dict[str, Any]:
-    return {key: section[key] for key in LABELS if key in section}
-
-
-def _settings(section: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in section.items() if key not in LABELS}
-
-
-def _target(section: dict[str, Any], group: str, base: type[Any]) -> Any:
-    if "_target_" not in section:
-        raise UserError(
-            f"{group}={section.get('name')} names no class. Its YAML file needs `_target_: module.Class`, "
-            "or `defaults: [NAME, _self_]` to build on another, even on the one that it replaces."
-        )
-    return import_class(section["_target_"], f"{group}._target_", base)
-
-
-def _network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, MemorySpec | None]:
-    options = _settings(section)
-    # A user's module may have an option of the same name.
-    is_ours = "_target_" not in section or (
-        isinstance(options.get("memory"), dict) and "cell" in options["memory"]
-    )
-    if not is_ours or (memory := options.pop("memory", None)) is None:
-        return _layers_or_module(section, options, task), None
-    if not (isinstance(memory, dict) and "cell" in memory):
-        raise UserError(
-            f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm."
-        )
-    return _layers_or_module(section, options, task), parse(MemorySpec, memory, "network.memory.")
-
-
-def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Task) -> NetworkSpec:
-    if "_target_" not in section:
-        layers = parse(Layers, options, "network.")
-        try:
-            layers.features(task.layout.of_a_player())
-        except ValueError as error:
-            raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
-        return layers
-
-    from torch import nn
-
-    module = _target(section, "network", nn.Module)
-    signature = inspect.signature(module)
-    # `network._target_=...` lands among the built-in network's keys, which the module need not take.
-    ours = {field.name for field in dataclasses.fields(Layers)}
-    options = {key: value for key, value in options.items() if key in signature.parameters or key not in ours}
-    try:
-        signature.bind(task.obs_space.shape, 1, **options)
-    except TypeError as error:
-        unknown = [
-            suggest(key, list(signature.parameters)[2:]) for key in options if key not in signature.parameters
-        ]
-        call = f"{module.__name__}(obs_shape, outputs, **the other network keys)"
-        raise UserError(
-            f"network._target_ is called as {call}: {error}. {' '.join(unknown)}".strip()
-        ) from None
-    return OwnModule(module, options)
-
-
-def _network_values(section: dict[str, Any], setup: Setup[Any]) -> dict[str, Any]:
-    spec, memory = setup.network, {"memory": plain(setup.memory)} if setup.memory else {}
-    if isinstance(spec, OwnModule):
-        return spec.options | memory
-    return {key: value for key, value in plain(spec).items() if key in section} | memory
-
-
-def _check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:
-    if settings.normalise_obs and all(
-        part.pixels and part.dtype == "uint8" for part in layout.parts.values()
-    ):
-        raise UserError("agent.normalise_obs=true is not for images, which are scaled to [0, 1] already.")
-    if getattr(settings, "noisy", False) and isinstance(network, OwnModule):
-        raise UserError(
-            "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
-        )
-    if isinstance(network, Layers) and network.norm == "batch" and getattr(settings, "batch_size", 2) < 2:
-        raise UserError("network.norm=batch needs agent.batch_size=2 or more.")

@@ -68,9 +68,9 @@ def _tuned(
     It says nothing about another one, unless that is a memory, which comes after the same encoder.
     """
     suited, chosen = _suited_network(plain), plain["network"]["name"]
-    others = [line for line in overrides if not re.match(r"[+~]*network\b", line)]
-    tuned = library.values([*[f"network={suited}"] * (suited != "mlp"), *preset, *others])["network"]["name"]
-    more = []
+    files = [line for line in overrides if not re.match(r"\+\+(?!hydra)|~?network\b", line)]
+    suiting = [f"network={suited}"] * (suited != "mlp")
+    tuned, more = library.unresolved([*suiting, *preset, *files])["network"].get("name", suited), []
     if "network" not in typed and chosen == "mlp":
         chosen = tuned if tuned in library.options("network") else suited
         more = [f"network={chosen}"] * (chosen != "mlp")

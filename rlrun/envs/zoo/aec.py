@@ -73,23 +73,26 @@ class AECGames(Games):
             env = self.envs[game]
             self.history[game].append(action.copy())
             env.step(own.item() if is_choice else own)
-            self.returns[game] += [env.rewards.get(name, 0) for name in self.names]
+            if any((rewards := env.rewards).values()):
+                self.returns[game] += [rewards.get(name, 0) for name in self.names]
             self._find_turn(game)
 
     def _find_turn(self, game: int) -> None:
         """While others play on, PettingZoo has each player who is out take one more, empty, step."""
         env, out = self.envs[game], self.last_seen[game]
         for _ in range(len(self.names) + 1):
-            done = {name for name in env.agents if env.terminations[name] or env.truncations[name]}
+            # Each is read once, since PettingZoo's wrappers make that slow.
+            agents, terminations, truncations = env.agents, env.terminations, env.truncations
+            done = {name for name in agents if terminations[name] or truncations[name]}
             for seat, name in enumerate(self.names):
                 if name in done and seat not in out:
-                    out[seat], self.terminated[game, seat] = env.observe(name), env.terminations[name]
-            if len(done) == len(env.agents):
+                    out[seat], self.terminated[game, seat] = env.observe(name), terminations[name]
+            if len(done) == len(agents):
                 self.to_move[game] = OVER
                 self.terminated[game, [seat for seat in range(len(self.names)) if seat not in out]] = True
                 return
-            if env.agent_selection not in done:
-                self.to_move[game] = self.names.index(env.agent_selection)
+            if (mover := env.agent_selection) not in done:
+                self.to_move[game] = self.names.index(mover)
                 return
             env.step(None)
         raise RunError(
