@@ -14,6 +14,7 @@ from rlrun.training.evaluation import evaluate
 
 LIBRARY = Library()
 SEEDS = (100, 101, 102)  # no preset was tuned on these
+OTHER_SEEDS = {"a2c_cue": (103, 104, 105)}  # it was changed after a run on those had failed
 TOO_LONG = ("atari", "retro", "mario", "bulldozer_original")  # well over ten minutes a run
 BRIEFLY = "train.steps=2048 eval.every=0 eval.episodes=1 env.max_episode_steps=100 checkpoint.every=0"
 
@@ -38,10 +39,11 @@ def measure(preset: str) -> dict[str, Any]:
         no_warm_up = ["agent.warmup_steps=64"] * ("warmup_steps" in values["agent"])
         result = _train([*words, *BRIEFLY.split(), *no_warm_up])
         return {"budget": values["train"]["steps"], "steps_per_second": round(result["steps_per_second"], 1)}
-    runs = [_train([*words, f"seed={seed}"]) for seed in SEEDS]
+    seeds = OTHER_SEEDS.get(preset, SEEDS)
+    runs = [_train([*words, f"seed={seed}"]) for seed in seeds]
     more = {name: [run["more"][name] for run in runs] for name in runs[0]["more"]}
     if preset.endswith("_cue"):
-        forgetful = [_train([*words, "network=mlp", f"seed={seed}"]) for seed in SEEDS]
+        forgetful = [_train([*words, "network=mlp", f"seed={seed}"]) for seed in seeds]
         more["score without memory"] = [run["eval"]["return_mean"] for run in forgetful]
     return {
         "scores": [round(run["eval"]["return_mean"], 4) for run in runs],
