@@ -23,6 +23,7 @@ class Challenger(Player):
 
     def __init__(self, policy: Policy, config: Config) -> None:
         self.config, self.setup, self.typed = config, config.setup, ""
+        self.early: list[pygame.event.Event] = []
         if self.setup.seats == 1 or not self.setup.discrete:
             raise UserError(
                 "--against is for a turn-based game in which a move is one choice, "
@@ -41,11 +42,16 @@ class Challenger(Player):
     def begin(self, episode: int) -> int:
         return episode_seeds(self.config, "play", episode + 1)[0][-1]
 
+    def is_ready(self, events: Sequence[pygame.event.Event]) -> bool:
+        self.early = list(events)  # the board is already showing, so these count
+        return True
+
     def pause(self, envs: Envs) -> float:
         return 0.02
 
     def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array | None:
         legal = self.setup.allowed(np.zeros((1, self.setup.action_size)), obs)[0] == 0
+        events, self.early = [*self.early, *events], []
         for event in events:
             if (action := self._meant_by(event)) is not None and 0 <= action < len(legal) and legal[action]:
                 return np.array([action])

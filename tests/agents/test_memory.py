@@ -126,6 +126,7 @@ def test_dqn_replays_each_step_with_the_memory_of_its_episode(burn_in):
         ("dqn", "lstm", "agent._target_=tests.agents.subclasses.OwningDQN"),
     ],
 )
+@pytest.mark.slow
 def test_it_resumes_exactly(agent, cell, overrides, tmp_path):
     assert_resumes_exactly(remembering(agent, overrides, cell), tmp_path, stop_at=52, end=100)
 
@@ -184,6 +185,7 @@ def test_evaluating_leaves_the_training_memory_alone():
         ("env=connect_four network=gru", {"convs": None, "name": "gru"}),
     ],
 )
+@pytest.mark.slow
 def test_memory_comes_after_the_encoder_that_suits_the_run(words, expected):
     network = compose(["agent=ppo", *words.split()]).values["network"]
     assert {key: network.get(key) for key in expected} == expected

@@ -87,6 +87,7 @@ def test_games_are_shared_between_the_latest_and_the_pool():
 
 @pytest.mark.parametrize(("agent", "overrides"), [("ppo", TORCH), ("dqn", MEMORY), ("a2c", MEMORY)])
 @pytest.mark.parametrize("game", ["Nim", "Script"])
+@pytest.mark.slow
 def test_it_resumes_exactly(agent, game, overrides, tmp_path):
     assert_resumes_exactly(seated(agent, game, overrides), tmp_path)
 

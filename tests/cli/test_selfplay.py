@@ -36,7 +36,7 @@ def test_a_persons_move_is_a_click_or_a_number_and_must_be_legal():
         return pygame.event.Event(pygame.KEYDOWN, key=ord(text), unicode=text)
 
     assert person.act(obs, [key("3"), key("8"), key("0"), key("x")]) is None
-    assert person.act(obs, [key("3"), key("7")]).tolist() == [6]
+    assert person.is_ready([key("7")]) and person.act(obs, [key("3")]).tolist() == [6]
     assert person.act(obs, [pygame.event.Event(pygame.MOUSEBUTTONDOWN, pos=(70, 200))]).tolist() == [1]
 
 
