@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.rivals import in_turns, peer_speed, speed
 
-STEPS = 30_720  # episodes have grown longer than a rollout by then, on both sides
+STEPS = 30_720
 OURS = "agent=ppo env=cartpole_no_velocity"
 
 
