@@ -69,9 +69,8 @@ class SequenceRollouts(Rollouts):
     def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
         super().__init__(agent, policy, settings)
         self.memory = policy.start_memory(networks=1 if policy.critic is None else 2)
-        self.memories = np.zeros(
-            (len(self.buffer.obs), *self.memory.rows.shape), np.float32
-        )  # before each step
+        # The memory before each step.
+        self.memories = np.zeros((len(self.buffer.obs), *self.memory.rows.shape), np.float32)
 
     def add(self, step: Step) -> Experience | None:
         self.memories[self.buffer.used] = self.memory.rows

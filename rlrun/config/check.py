@@ -45,6 +45,17 @@ class Config:
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
 
+    def opponent_runs(self) -> dict[tuple[str, str], str]:
+        """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""
+        named = {
+            (key, run): spec.why_a_run(key)
+            for spec in [*self.levels, *self.held_out]
+            for key, run in spec.opponent_runs().items()
+        }
+        if self.run.eval.opponent != RANDOM:
+            named["eval.opponent", self.run.eval.opponent] = "is not random, so it is a RUN"
+        return named
+
     def new_agent(self, clock: Clock) -> Agent:
         return self.setup.engine.form_of(self.agent)(self.setup, clock)
 
@@ -75,9 +86,8 @@ def check(values: dict[str, Any]) -> Config:
     _check_solved(run, env, task, setup.memory is not None)
     _check_turns(run, task)
     check_sizes(setup.settings, setup.network, task.layout, env)
-    frames = (
-        1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
-    )  # a row holds all of its own
+    # A player's row holds all of its own frames.
+    frames = 1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
     run = replace(

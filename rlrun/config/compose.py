@@ -67,21 +67,27 @@ def _tuned(
 
     It says nothing about another one, unless that is a memory, which comes after the same encoder.
     """
-    suited, chosen = _suited_network(plain), plain["network"]["name"]
-    files = [line for line in overrides if not re.match(r"\+\+(?!hydra)|~?network\b", line)]
-    suiting = [f"network={suited}"] * (suited != "mlp")
-    tuned, more = library.unresolved([*suiting, *preset, *files])["network"].get("name", suited), []
-    if "network" not in typed and chosen == "mlp":
-        chosen = tuned if tuned in library.options("network") else suited
+    tuned, chosen = _network_of_preset(plain, preset, overrides, library), plain["network"]["name"]
+    is_a_choice, more = tuned in library.options("network"), []
+    if "network" not in typed and chosen == "mlp":  # left to us
+        chosen = tuned if is_a_choice else _suited_network(plain)
         more = [f"network={chosen}"] * (chosen != "mlp")
     values = _with_preset([*more, *preset], overrides, plain, typed, library) if more or preset else plain
-    names_another = values["network"]["name"] != chosen and tuned in library.options("network")
-    is_tuned = chosen in (tuned, *MEMORIES) or not ("network" in typed or names_another)
-    network = (values if is_tuned else plain)["network"]
+    is_another = "network" in typed or (is_a_choice and values["network"]["name"] != chosen)
+    network = (plain if is_another and chosen not in (tuned, *MEMORIES) else values)["network"]
     if "memory" in network and "_target_" not in network:
         encoder = tuned if tuned in ENCODERS else _suited_network(values)
         network = library.unresolved([f"network={encoder}"])["network"] | network
     return values | {"network": network | {"name": chosen}}
+
+
+def _network_of_preset(
+    plain: dict[str, Any], preset: list[str], overrides: list[str], library: Library
+) -> str:
+    suited = _suited_network(plain)
+    files = [line for line in overrides if not re.match(r"\+\+(?!hydra)|~?network\b", line)]
+    suiting = [f"network={suited}"] * (suited != "mlp")
+    return library.unresolved([*suiting, *preset, *files])["network"].get("name", suited)
 
 
 def _suited_network(values: dict[str, Any]) -> str:

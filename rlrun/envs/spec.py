@@ -1,11 +1,12 @@
 """The settings that every kind of environment has."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
 from rlrun.envs.base import Envs
 from rlrun.envs.stack import stacked
@@ -120,3 +121,18 @@ class EnvSpec:
 
     def build(self, count: int, purpose: Purpose) -> Envs:
         return stacked(self.make(count, purpose), self.frame_stack or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutsideSpec(EnvSpec):
+    """Environments of another library, whose spaces are converted to suit the agent."""
+
+    # This is no key of the config: it follows from the agent's class.
+    takes: Annotated[SkipJsonSchema[InstanceOf[Takes]], Field(exclude=True)] = ANYTHING
+
+    def for_agent(self, takes: Takes) -> Self:
+        return replace(self, takes=takes)
+
+    @property
+    def most_envs(self) -> int:
+        return MOST_OUTSIDE_ENVS

@@ -95,10 +95,8 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
     }
     if any(key.startswith("explore.") for key in differences):  # a preset names the rule that it tunes
         differences["explore.name"] = values["explore.name"]
-    if cell := values.get(
-        "network.memory.cell"
-    ):  # and so a network with memory, for which it brings the cell
-        differences = {key: differences[key] for key in differences if key != "network.memory.cell"}
+    if cell := values.get("network.memory.cell"):  # and so a network with memory, which brings its cell
+        differences.pop("network.memory.cell", None)
         differences["network.name"] = cell
     path = folder.path / "conf" / "preset" / f"{preset_names(config, values['agent.name'])[0]}.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)

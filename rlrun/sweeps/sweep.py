@@ -11,7 +11,6 @@ from rlrun.config.check import Config, env_label
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
-from rlrun.config.schema import RANDOM
 from rlrun.errors import UserError
 from rlrun.settings import parse, plain
 from rlrun.sweeps import results
@@ -72,11 +71,9 @@ def start_sweep(words: Sequence[str], library: Library, report: Reporter) -> dic
 
 def _with_runs_found(space: Space, first: Config) -> Space:
     """Each RUN that the jobs name is looked up now, since `latest` is about to mean the sweep itself."""
-    named = first.env.opponent_runs() | {"train.init_from": first.run.train.init_from}
-    if first.run.eval.opponent != RANDOM:
-        named["eval.opponent"] = first.run.eval.opponent
-    for key, name in named.items():
-        if name and not any(axis.key == key for axis in space.axes):
+    values = flattened(first.values)
+    for key, name in [*first.opponent_runs(), ("train.init_from", first.run.train.init_from)]:
+        if name and values[key] == name and not any(axis.key == key for axis in space.axes):
             others = [word for word in space.fixed if not word.lstrip("+").startswith(f"{key}=")]
             space = replace(space, fixed=[*others, f"{key}={find_checkpoint(name, first.run.outputs)}"])
     return space

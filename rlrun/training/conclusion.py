@@ -15,8 +15,9 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
     training, clock, last_state = trainer.training, trainer.clock, loop.policy_state()
     watch = trainer.watch
     assert training.best_policy is not None
-    score = trainer.score(training.best_policy, FINAL)
-    last_score = score if training.best_steps == clock.steps else trainer.score(last_state, FINAL)
+    score = last_score = trainer.score(trainer.policy_from(training.best_policy), FINAL)
+    if training.best_steps != clock.steps:
+        last_score = trainer.score(trainer.policy_from(last_state), FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
     with progress.doing("evaluating"), watch.timing("evaluating"):
         score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)

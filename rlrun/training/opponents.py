@@ -24,14 +24,7 @@ from rlrun.training.loaded import LoadedPolicy, policy_in
 def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
     """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
     opponents, paths = {}, {}
-    named = {
-        (key, run): spec.why_a_run(key)
-        for spec in [*config.levels, *config.held_out]
-        for key, run in spec.opponent_runs().items()
-    }
-    if config.run.eval.opponent != RANDOM:
-        named["eval.opponent", config.run.eval.opponent] = "is not random, so it is a RUN"
-    for (key, run), why_a_run in named.items():
+    for (key, run), why_a_run in config.opponent_runs().items():
         if kept and run in kept:
             opponents[run] = kept[run]
             continue

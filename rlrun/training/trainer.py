@@ -124,9 +124,9 @@ class Trainer:
         policy.load_state_dict(state)
         return policy
 
-    def score(self, state: dict[str, Any], episode_set: str) -> dict[str, Any]:
+    def score(self, policy: Policy, episode_set: str) -> dict[str, Any]:
         with self._evaluating():
-            return evaluate(self.policy_from(state), self.config, episode_set, self.stop)
+            return evaluate(policy, self.config, episode_set, self.stop)
 
     @contextlib.contextmanager
     def _evaluating(self) -> Iterator[None]:
@@ -193,13 +193,13 @@ class Trainer:
 
     def _evaluate(self) -> None:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
-        result = self.score(state, SELECTION)
+        result = self.score(policy := self.policy_from(state), SELECTION)
         points = curve_points("eval", result)
         is_best = result["return_mean"] >= training.best_return  # of two that tie, the later has learned more
         if self.league:
             best = None if training.best_policy is None else self.policy_from(training.best_policy)
             with self._evaluating():
-                is_best, points["selfplay/return_mean"] = self.league.challenge(self.policy_from(state), best)
+                is_best, points["selfplay/return_mean"] = self.league.challenge(policy, best)
         self.folder.log(steps, points)
         training.done_at["evaluate"] = steps
         if self.config.run.checkpoint.best_by == "eval" and is_best:

@@ -62,9 +62,8 @@ class Strategy(Component):
     """Epsilon-greedy. Others change the scores that it is greedy on, or the rewards that are learned."""
 
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of its YAML file
-    looks_ahead: ClassVar[bool] = (
-        False  # whether it asks what the policy would do next, which a memory would take in
-    )
+    # Whether it asks what the policy would do next, which a memory would take in.
+    looks_ahead: ClassVar[bool] = False
     scratch = ("agent", "policy", "clock", "noise")  # these are the agent's, and so saved already
 
     def __init__(self, agent: Agent, settings: object) -> None:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self, get_args
 
 import gymnasium
-from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess, making
@@ -20,7 +19,7 @@ from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.gym.workers import WorkerEnvs
 from rlrun.envs.layout import ActionParts, choices_of
-from rlrun.envs.spec import ANYTHING, MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Takes, Workers
+from rlrun.envs.spec import EnvSpec, OutsideSpec, Purpose, Workers
 from rlrun.errors import UserError
 
 MASK_PLACES = {"observation": "the observation", "info": "info", "method": "action_masks()"}
@@ -48,7 +47,7 @@ def _words(choices: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GymSpec(EnvSpec):
+class GymSpec(OutsideSpec):
     """The defaults of `mask` and `legacy` are for configs that were stored without them."""
 
     id: str | None = None
@@ -63,8 +62,6 @@ class GymSpec(EnvSpec):
     vectorised: bool = True
     compiled: bool = True
     legacy: bool = True
-    # This is no key of the config: it follows from the agent's class.
-    takes: Annotated[SkipJsonSchema[InstanceOf[Takes]], Field(exclude=True)] = ANYTHING
 
     @functools.cached_property
     def maker(self) -> making.Maker:
@@ -128,9 +125,6 @@ class GymSpec(EnvSpec):
         }
         return next((reason for reason, applies in obstacles.items() if applies), None)
 
-    def for_agent(self, takes: Takes) -> Self:
-        return replace(self, takes=takes)
-
     def filled_in(self) -> Self:
         source = self.maker.source
         frames = self.findings.limit if self.factory else getattr(source, "max_episode_steps", None)
@@ -188,10 +182,6 @@ class GymSpec(EnvSpec):
     @property
     def small_images_get_small_kernels(self) -> bool:
         return not self.legacy
-
-    @property
-    def most_envs(self) -> int:
-        return MOST_OUTSIDE_ENVS
 
     @property
     def eval_width(self) -> int:

@@ -8,12 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
-from pydantic import Field, InstanceOf
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import Field
 
 from rlrun.envs.base import Envs
 from rlrun.envs.gym.workers import WorkerEnvs
-from rlrun.envs.spec import ANYTHING, MOST_OUTSIDE_ENVS, EnvSpec, Purpose, Takes, Workers
+from rlrun.envs.spec import OutsideSpec, Purpose, Workers
 from rlrun.envs.turns import SeatedEnvs
 from rlrun.envs.zoo.aec import AECGames, interface_of
 from rlrun.envs.zoo.parallel import MultiAgentEnv, MultiAgentEnvs
@@ -22,17 +21,12 @@ from rlrun.settings import Int, import_for_id
 
 
 @dataclass(frozen=True, kw_only=True)
-class PettingZooSpec(EnvSpec):
+class PettingZooSpec(OutsideSpec):
     id: str
     picture_size: Annotated[Int, Field(ge=4, le=256)] = 32
     workers: Workers = 0
     legacy: bool = True  # the default is for configs that were stored without it
     options: dict[str, Any] = field(default_factory=dict)
-    # This is no key of the config: it follows from the agent's class.
-    takes: Annotated[SkipJsonSchema[InstanceOf[Takes]], Field(exclude=True)] = ANYTHING
-
-    def for_agent(self, takes: Takes) -> Self:
-        return replace(self, takes=takes)
 
     def filled_in(self) -> Self:
         return replace(self, frame_stack=self.frame_stack or 1)
@@ -40,10 +34,6 @@ class PettingZooSpec(EnvSpec):
     @property
     def small_images_get_small_kernels(self) -> bool:
         return True
-
-    @property
-    def most_envs(self) -> int:
-        return MOST_OUTSIDE_ENVS
 
     def make(self, count: int, purpose: Purpose) -> Envs:
         if self._takes_turns:
