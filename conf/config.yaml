@@ -15,6 +15,7 @@ device: auto              # auto, cpu, cuda, cuda:N or mps
 threads: null             # null is up to 4 cores on the compiled engine; on PyTorch 1, or every core for convolutions
 output_dir: outputs       # where runs and the MLflow store go
 name: null                # the run's name in MLflow; null is <agent>-<env>-seed<seed>
+callbacks: []             # each as {_target_: CLASS, ...arguments}, such as rlrun.StopOnNoImprovement
 
 train:
   steps: 500000           # the budget, in steps summed over all parallel environments
@@ -23,6 +24,7 @@ train:
   stop_when_solved: false # stop once env.solved is met
   init_from: null         # a RUN whose policy training starts from
   levels: []              # sets of env overrides, trained on in order with even shares of the steps
+  changes: []             # settings that change during the run, each as {step: 50000, agent.lr: 1e-4}
 
 eval:
   episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
@@ -54,6 +56,8 @@ tracking:
   every: null             # steps between points on the curves; null gives 200 points
   video_frames: 450       # longest video of the best policy; 0 for none
   trajectories: false     # save training's transitions, up to 1 GB, as trajectories.npz
+  tags: {}                # MLflow tags of your own, as tracking.tags.NAME=TEXT; --where tags.NAME=TEXT finds them
+  note: null              # text that heads the run's description in MLflow
 
 hydra:
   job:

@@ -6,7 +6,7 @@ What is named here is public, as are the Gymnasium ids that importing this regis
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlrun.api import evaluate, load_policy, train
+from rlrun.api import evaluate, history, load_policy, report, results, sweep, train
 from rlrun.envs.ids import register_games as _register_games
 from rlrun.errors import RunError, UserError
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rlrun.agents.ppo import PPO
     from rlrun.agents.sac import SAC
     from rlrun.agents.td3 import TD3
+    from rlrun.callbacks import Callback, StopOnNoImprovement
     from rlrun.envs.builtin.tennis_parallel import ParallelTennis as ParallelTennis
     from rlrun.envs.gym.wrappers import HideEntries, OneHotCodes
     from rlrun.games.game import Game, View, state_type
@@ -29,33 +30,40 @@ __all__ = [
     "SAC",
     "TD3",
     "Agent",
+    "Callback",
     "Game",
     "HideEntries",
     "OneHotCodes",
     "Policy",
     "RunError",
+    "StopOnNoImprovement",
     "UserError",
     "View",
     "evaluate",
     "fill_disc",
     "fill_rect",
+    "history",
     "integer",
     "kernel",
     "load_policy",
+    "report",
+    "results",
     "state_type",
+    "sweep",
     "train",
     "uniform",
 ]
 
 _register_games()
 
-# The names for writing agents and games need Numba, so they are imported when first used.
+# Most names for writing agents and games need Numba, so all are imported when first used.
 _HOMES = {
     "agents.base": ("Agent", "Policy"),
     "agents.dqn": ("DQN",),
     "agents.ppo": ("PPO",),
     "agents.sac": ("SAC",),
     "agents.td3": ("TD3",),
+    "callbacks": ("Callback", "StopOnNoImprovement"),
     "envs.builtin.tennis_parallel": ("ParallelTennis",),  # not in __all__, since it needs an extra
     "envs.gym.wrappers": ("HideEntries", "OneHotCodes"),
     "games.game": ("Game", "View", "state_type"),

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,16 +11,32 @@ import gymnasium
 from rlrun.errors import UserError
 
 if TYPE_CHECKING:
+    import pandas
+
+    from rlrun.callbacks import Callback
     from rlrun.training.loaded import LoadedPolicy
 
 Run = str | os.PathLike[str]
+Overrides = Sequence[str] | Mapping[str, Any]  # as they are typed, or values by key
 MakeEnv = Callable[..., gymnasium.Env[Any, Any]]
 
 
-def _words(overrides: Sequence[str]) -> list[str]:
+def _words(overrides: Overrides) -> list[str]:
     import shlex
 
+    from rlrun.config.as_typed import words_for
+
+    if isinstance(overrides, Mapping):
+        return words_for(overrides)
     return shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+
+
+def _outputs(output_dir: Run) -> Path:
+    return Path(output_dir).expanduser().resolve()
+
+
+def _several(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 @contextlib.contextmanager
@@ -40,23 +56,81 @@ def _with_env(env: MakeEnv | None, words: list[str]) -> Iterator[list[str]]:
 
 
 def train(
-    overrides: Sequence[str] = (), *, config_dir: Run | None = None, env: MakeEnv | None = None
+    overrides: Overrides = (),
+    *,
+    config_dir: Run | None = None,
+    env: MakeEnv | None = None,
+    callbacks: Sequence["Callback"] = (),
 ) -> dict[str, Any]:
-    """Trains one run, as in `train(["agent=dqn", "env=cartpole"])`. `env` makes a Gymnasium environment."""
+    """Trains one run, as in `train({"agent": "dqn", "agent.lr": 1e-3})`.
+
+    `env` makes a Gymnasium environment.
+    """
+    from rlrun.callbacks import Callback
     from rlrun.config.compose import compose
     from rlrun.config.library import Library
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.process import Supervisor
     from rlrun.training.run import start
 
+    callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    for each in callbacks:
+        if not isinstance(each, Callback):
+            raise UserError(f"callbacks: {each!r} should be an instance of rlrun.Callback, as in [Mine()].")
     with _with_env(env, ["env=gym"] * (env is not None) + _words(overrides)) as words:
-        return start(
-            compose(words, Library([Path(config_dir)] if config_dir else [])), Supervisor(for_stderr())
-        )
+        config = compose(words, Library([Path(config_dir)] if config_dir else []))
+        names = {"callbacks": [type(each).__name__ for each in callbacks]} if callbacks else {}
+        return start(config, Supervisor(for_stderr(), callbacks=callbacks), None, **names)
+
+
+def sweep(overrides: Overrides = (), *, config_dir: Run | None = None) -> dict[str, Any]:
+    """Runs a sweep, as in `sweep({"agent": ["dqn", "ppo"], "seed": range(5)})`.
+
+    A job that fails does not raise: it has the status "failed" among the result's `runs`.
+    """
+    from rlrun.config.as_typed import sweep_words_for
+    from rlrun.config.library import Library
+    from rlrun.reports import sweep_report
+    from rlrun.sweeps.sweep import start_sweep
+
+    library = Library([Path(config_dir)] if config_dir else [])
+    words = sweep_words_for(overrides, library) if isinstance(overrides, Mapping) else _words(overrides)
+    return start_sweep(words, library, sweep_report)
+
+
+def results(output_dir: Run = "outputs") -> "pandas.DataFrame":
+    """A row for each run, oldest first: what it is, its final metrics, and its config by dotted key."""
+    from rlrun.reports.frames import results_frame
+
+    if not _outputs(output_dir).is_dir():
+        raise UserError(f"There is no folder {_outputs(output_dir)}. Pass the output_dir of your runs.")
+    return results_frame(_outputs(output_dir))
+
+
+def history(run: Run, *, output_dir: Run = "outputs") -> "pandas.DataFrame":
+    """A run's metrics: a row for each step at which any was logged, and a column for each."""
+    from rlrun.reports.frames import history_frame
+    from rlrun.tracking.find import find_folder, run_folder_of
+
+    return history_frame(run_folder_of(find_folder(os.fspath(run), _outputs(output_dir)).path))
+
+
+def report(
+    runs: Run | Sequence[Run] = (),
+    *,
+    out: Run | Sequence[Run] = "report.html",
+    where: Overrides = (),
+    output_dir: Run = "outputs",
+) -> dict[str, Any]:
+    """Compares runs and sweeps, or all of them, in each file of `out`: .html, .pdf, .png, .tex or .md."""
+    from rlrun.reports import report_on
+
+    names, files = [os.fspath(run) for run in _several(runs)], [Path(path) for path in _several(out)]
+    return report_on(names, _outputs(output_dir), files, _words(where))
 
 
 def evaluate(
-    run: Run, overrides: Sequence[str] = (), *, allow_import: bool = False, env: MakeEnv | None = None
+    run: Run, overrides: Overrides = (), *, allow_import: bool = False, env: MakeEnv | None = None
 ) -> dict[str, Any]:
     """Scores a run's best checkpoint, or a checkpoint file. `env` makes the environment to play."""
     from rlrun.training import evaluation
@@ -78,6 +152,4 @@ def load_policy(
     """A run's policy, as a function from observations to actions. `seed` is for sampled actions."""
     from rlrun.training import stored
 
-    return stored.load_policy(
-        os.fspath(run), Path(output_dir).expanduser().resolve(), allow_import, checkpoint, seed
-    )
+    return stored.load_policy(os.fspath(run), _outputs(output_dir), allow_import, checkpoint, seed)

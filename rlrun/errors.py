@@ -33,6 +33,10 @@ class Pruned(Exception):
     """A sweep has given up on this run."""
 
 
+class Paused(Exception):
+    """A run has saved at the end of a generation, and waits for the rest of its population."""
+
+
 def disk_trouble(error: BaseException) -> str | None:
     """What is wrong, if this is a full disk or a folder that may not be written to."""
     codes = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO

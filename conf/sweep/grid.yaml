@@ -1,5 +1,5 @@
 # A job for every combination of the values given.
-method: grid              # grid, random or tpe
+method: grid              # grid, random, tpe or pbt
 jobs: null                # jobs at once; null is the cores divided by a job's threads
 seeds: null               # seeds for each setting, counting up from `seed`; null is 1, or those of seed=A,B,C
 objective: final/return_mean  # the logged figure that settings are ranked by: its last value, averaged over seeds

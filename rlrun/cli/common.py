@@ -40,6 +40,15 @@ class Parser(argparse.ArgumentParser):
     def add_overrides(self, help: str) -> None:
         self.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=help)
 
+    def add_where(self) -> None:
+        self.add_argument(
+            "--where",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help="only runs with this value, or one of A,B, for a key of the config or tags.NAME; repeatable",
+        )
+
     def add_config_dir(self) -> None:
         self.add_argument(
             "--config-dir",

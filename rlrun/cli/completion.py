@@ -56,7 +56,11 @@ def _config_offers(library: Library, settings: list[str], word: str) -> Iterable
     key, equals, value = word.partition("=")
     if equals:
         earlier = value.rpartition(",")[0] + "," * ("," in value)  # a sweep's list of choices
-        return [f"{key}={earlier}{name}" for name in library.options(key)] if key in GROUPS else ()
+        return (
+            [f"{key}={earlier}{name}" for name in library.options(key)]
+            if key in (*GROUPS, "experiment")
+            else ()
+        )
     pairs = (setting.split("=", 1) for setting in settings)
     choices = [
         f"{group}={name.split(',')[0]}" for group, name in pairs if group in GROUPS and group != "preset"
@@ -64,4 +68,4 @@ def _config_offers(library: Library, settings: list[str], word: str) -> Iterable
     keys = [key for key in flattened(library.unresolved(choices)) if not key.endswith("_target_")]
     next_parts = (re.match(rf"{re.escape(word)}[^.]*\.?", key) for key in keys)
     offers = [part[0] if part[0].endswith(".") else f"{part[0]}=" for part in next_parts if part]
-    return [*offers, *(f"{group}=" for group in GROUPS)]
+    return [*offers, *(f"{group}=" for group in (*GROUPS, "experiment") if library.options(group))]

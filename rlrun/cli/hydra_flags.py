@@ -10,15 +10,19 @@ from omegaconf import OmegaConf
 
 from rlrun.cli.common import Outcome
 from rlrun.config.compose import compose, for_hydra
+from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
 from rlrun.errors import UserError, suggest
+from rlrun.sweeps.space import read_space
 
 
 def answer(args: Namespace, library: Library) -> Outcome | None:
-    job = compose(args.overrides, library).values
-    overrides = for_hydra(args.overrides, library)[0] + (
-        [f"preset@_global_={job['preset']}"] if job["preset"] else []
-    )
+    words, is_sweep = with_experiment(args.overrides, library)
+    if is_sweep:  # its first job stands for it
+        space = read_space(words, library)
+        words = [*space.fixed, *next(space.corners())]
+    job = compose(words, library).values
+    overrides = for_hydra(words, library)[0] + ([f"preset@_global_={job['preset']}"] if job["preset"] else [])
     if args.info:
         root = logging.getLogger()
         level, handlers = root.level, list(root.handlers)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from rlrun.config.library import Library
 
 TOPICS = {
-    f"{group}s": group for group in ("agent", "env", "network", "schedule", "explore", "sweep", "preset")
+    f"{group}s": group
+    for group in ("agent", "env", "network", "schedule", "explore", "sweep", "preset", "experiment")
 }
 
 
@@ -19,12 +20,13 @@ def parser() -> Parser:
     parser = Parser(
         "list",
         "Shows the agents, environments, networks, schedules, exploration and presets, or the runs.",
-        "  rlrun list\n  rlrun list envs\n  rlrun list runs output_dir=elsewhere",
+        "  rlrun list\n  rlrun list envs\n  rlrun list runs output_dir=elsewhere --where agent=ppo",
     )
     parser.add_argument(
         "words", metavar="WHAT", nargs="*", default=[], help=f"runs, or any of {', '.join(TOPICS)}"
     )
     parser.add_config_dir()
+    parser.add_where()
     return parser
 
 
@@ -32,7 +34,9 @@ def run(args: Namespace) -> Outcome:
     settings = only_keys([word for word in args.words if "=" in word], ["output_dir"])
     topics = [word for word in args.words if "=" not in word] or [*TOPICS]
     if topics == ["runs"]:
-        return _runs(settings)
+        return _runs(settings, args.where)
+    if args.where:
+        raise UserError("--where chooses among runs. Use `rlrun list runs --where KEY=VALUE`.")
     topics = [
         "envs" if topic == "environments" else topic + "s" * (topic in TOPICS.values()) for topic in topics
     ]
@@ -44,7 +48,11 @@ def run(args: Namespace) -> Outcome:
 
     library = Library(args.config_dir)
     fields = {topic: _choices(TOPICS[topic], library) for topic in topics}
-    return Outcome(fields, "\n\n".join(_describe(topic, choices) for topic, choices in fields.items()))
+    return Outcome(
+        fields,
+        "\n\n".join(_describe(topic, choices) for topic, choices in fields.items() if choices)
+        or "There are none. Add your own with --config-dir.",
+    )
 
 
 def _choices(group: str, library: "Library") -> list[dict[str, Any]]:
@@ -95,11 +103,12 @@ def _describe(topic: str, choices: list[dict[str, Any]]) -> str:
     return f"{heading}\n{table(rows, '  ')}"
 
 
-def _runs(settings: dict[str, Any]) -> Outcome:
+def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
     from rlrun.tracking.find import all_runs, outputs_of
+    from rlrun.tracking.where import folders_where
 
-    runs = []
-    for folder in all_runs(outputs_of(settings)):
+    runs, every = [], all_runs(outputs_of(settings))
+    for folder in folders_where(where, every):
         info = folder.info()
         runs.append(
             {
@@ -125,7 +134,8 @@ def _runs(settings: dict[str, Any]) -> Outcome:
         for run in runs
     ]
     text = table([("id", "started", "name", "status", "steps", "return"), *rows])
-    return Outcome(
-        {"runs": runs},
-        text if runs else f"No runs in {outputs_of(settings)} yet. Start one with `rlrun train`.",
-    )
+    if not every:
+        text = f"No runs in {outputs_of(settings)} yet. Start one with `rlrun train`."
+    elif not runs:
+        text = f"No run has {' and '.join(where)}."
+    return Outcome({"runs": runs}, text)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, suggest
 from rlrun.garbage import collect_less
 
-COMMANDS = ("train", "eval", "resume", "play", "report", "export", "ui", "sync", "list")
+COMMANDS = ("train", "eval", "resume", "rerun", "play", "report", "export", "ui", "sync", "list", "clean")
 
 HELP = """\
 rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
@@ -22,6 +22,7 @@ Train
   rlrun train agent.lr=1e-3 train.steps=1e6        change any setting
   rlrun train env=gym env.id=Acrobot-v1            any Gymnasium environment
   rlrun train -m agent.lr=1e-3,3e-3 seed=0,1,2     a run for each combination
+  rlrun train -cd mine experiment=study            a whole run or sweep from one file
   rlrun train env=chain explore=ucb1               choose how to explore
   rlrun train agent=maddpg env=tennis              several players
   rlrun train --cfg job                            show every setting, and stop
@@ -29,14 +30,16 @@ Train
 Then
   rlrun eval latest --video bird.mp4               score the best checkpoint, and film it
   rlrun resume latest train.steps=3e6              go on after Ctrl-C, or with a larger budget
+  rlrun rerun latest seed=1                        a new run from a stored config
   rlrun play latest                                watch the policy in a window
   rlrun play env=snake                             play a game yourself
-  rlrun report                                     compare runs and sweeps in one HTML page
+  rlrun report                                     compare runs and sweeps: a page, a figure or a table
   rlrun export latest --onnx bird.onnx             a policy that works without rlrun
   rlrun ui                                         curves, settings and videos in MLflow
   rlrun sync                                       deliver what MLflow missed while it was down
   rlrun list                                       the choices, and which go together
   rlrun list runs                                  what has been run here
+  rlrun clean                                      free the disk that finished runs do not need
 
 A RUN is `latest`, a run's id or the start of it, its folder, or a checkpoint file.
 With --json, stdout is one JSON object. `rlrun COMMAND --help` says more."""

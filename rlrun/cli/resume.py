@@ -18,7 +18,8 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    from rlrun.cli.summary import summary, sweep_outcome, sweep_report
+    from rlrun.cli.summary import summary
+    from rlrun.cli.sweep_summary import sweep_outcome
     from rlrun.tracking.find import find_folder
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.process import Supervisor
@@ -28,6 +29,7 @@ def run(args: Namespace) -> Outcome:
     outputs, changes = split_outputs(args.overrides)
     folder = find_folder(args.run, outputs)
     if folder.is_sweep:
+        from rlrun.reports import sweep_report
         from rlrun.sweeps.sweep import resume_sweep
 
         return sweep_outcome(resume_sweep(folder, changes, args.config_dir, args.allow_import, sweep_report))

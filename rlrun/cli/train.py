@@ -15,6 +15,7 @@ def parser() -> Parser:
         "  rlrun train env=cartpole schedule=cosine 'network.hidden=[128,128]'\n"
         "  rlrun train '~preset' train.steps=1e5        without the tuned values\n"
         "  rlrun train -m agent.n_step=1,5 seed=0,1,2\n"
+        "  rlrun train --config-dir mine experiment=study   what mine/experiment/study.yaml says\n"
         '  eval "$(rlrun -sc install=bash)"             complete keys and choices with Tab',
     )
     parser.add_overrides("a group's choice, or any setting")
@@ -36,6 +37,7 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome | None:
+    from rlrun.config.experiments import with_experiment
     from rlrun.config.library import Library
 
     library = Library(args.config_dir, args.config_name)
@@ -49,8 +51,9 @@ def run(args: Namespace) -> Outcome | None:
         from rlrun.cli.hydra_flags import answer
 
         return answer(args, library)
-    if args.multirun:
-        from rlrun.cli.summary import sweep_outcome, sweep_report
+    if args.multirun or with_experiment(args.overrides, library)[1]:
+        from rlrun.cli.sweep_summary import sweep_outcome
+        from rlrun.reports import sweep_report
         from rlrun.sweeps.sweep import start_sweep
 
         return sweep_outcome(start_sweep(args.overrides, library, sweep_report))

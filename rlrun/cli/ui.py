@@ -1,5 +1,6 @@
 """`rlrun ui`: MLflow's UI on this store."""
 
+import importlib.metadata
 import json
 import signal
 import socket
@@ -14,14 +15,15 @@ from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys
 from rlrun.errors import Interrupted, RunError, UserError
+from rlrun.tracking import views
 from rlrun.tracking.find import all_runs, outputs_of
+from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import (
     chosen_uri,
     follow_move,
     is_server,
     mlflow_environment,
     store_uri,
-    ui_link,
     without_password,
 )
 
@@ -43,11 +45,11 @@ def run(args: Namespace) -> Outcome | None:
     settings = only_keys(args.overrides, ["output_dir", "tracking.uri"])
     outputs = outputs_of(settings)
     chosen, runs = chosen_uri(settings.get("tracking.uri"), outputs), all_runs(outputs)
-    links = (run.link() for run in reversed(runs) if run.info()["tracking_uri"] == chosen)
-    experiment = next((link["experiment_id"] for link in links if link), None)
-    uri = store_uri(chosen, outputs)
+    there = [run for run in runs if run.info()["tracking_uri"] == chosen and run.link()]
+    latest, uri = there[-1] if there else None, store_uri(chosen, outputs)
     if is_server(uri):
-        url = ui_link(without_password(uri), experiment) if experiment else without_password(uri)
+        url = without_password(uri)
+        url = views.link(url, latest.link()["experiment_id"]) if latest else url
         return Outcome({"url": url}, f"This store is a server, with a UI of its own: {url}")
     if not chosen and not (outputs / "mlflow.db").exists():
         if runs:
@@ -68,6 +70,10 @@ def run(args: Namespace) -> Outcome | None:
     address = f"http://{HOST}:{port}"
     command = [sys.executable, "-P", "-m", "mlflow", "ui", f"--host={HOST}", f"--port={port}", "--workers=1"]
     command += ["--backend-store-uri", uri, "--no-serve-artifacts"]
+    if importlib.metadata.entry_points(
+        group="mlflow.app", name="rlrun"
+    ):  # an older editable install has none
+        command += ["--app-name", "rlrun"]
     command += ["--default-artifact-root", (outputs / "artifacts").as_uri()]
     signal.signal(signal.SIGTERM, _leave)
     print("Starting MLflow...", file=sys.stderr)
@@ -77,12 +83,10 @@ def run(args: Namespace) -> Outcome | None:
     ):
         try:
             if experiments := _wait_for(server, address):
-                url = ui_link(address, experiment if experiment in experiments else experiments[0])
-                print(
-                    json.dumps({"url": url}) if args.json else f"Open {url}\nCtrl-C stops the UI.",
-                    file=args.stdout,
-                    flush=True,
-                )
+                links = _links(address, experiments, latest)
+                lines = [f"Open {links['url']}", "Ctrl-C stops the UI."]
+                lines[1:1] = [f"The latest sweep's charts: {url}" for url in [links.get("sweep_url")] if url]
+                print(json.dumps(links) if args.json else "\n".join(lines), file=args.stdout, flush=True)
                 server.wait()
         finally:
             server.terminate()
@@ -104,15 +108,43 @@ def _free_port(wanted: int | None) -> int:
     raise UserError(f"--port {wanted} is taken or not allowed. Choose another, or leave it out.")
 
 
-def _wait_for(server: subprocess.Popen[bytes], address: str) -> list[str]:
-    """The store's experiment ids, newest first, once the server answers; none if it stops instead."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _wait_for(server: subprocess.Popen[bytes], address: str) -> dict[str, set[str]]:
+    """The store's experiments with their tags, newest first, once the server answers; none if it stops."""
     while server.poll() is None:
         try:
-            with direct.open(
-                f"{address}/api/2.0/mlflow/experiments/search?max_results=1000", timeout=30
-            ) as reply:
-                return [found["experiment_id"] for found in json.load(reply).get("experiments", [])] or ["0"]
+            found = _ask(address, "search", max_results=1000).get("experiments") or [{"experiment_id": "0"}]
+            return {each["experiment_id"]: {tag["key"] for tag in each.get("tags", ())} for each in found}
         except OSError:
             time.sleep(0.2)
-    return []
+    return {}
+
+
+def _links(address: str, experiments: dict[str, set[str]], latest: RunFolder | None) -> dict[str, str]:
+    """Saves the views that are missing, as they are in a store that an earlier version filled."""
+    if latest and latest.link()["experiment_id"] not in experiments:
+        latest = None
+    experiment = latest.link()["experiment_id"] if latest else next(iter(experiments))
+    folders = views.beside(latest) if latest else []
+    links, wanted = {"url": views.link(address, experiment)}, {views.ALL_RUNS: views.view_of_all(folders)}
+    if sweep := next((folder for folder in folders if folder.is_sweep), None):
+        wanted[name := views.sweep_view_name(sweep.run_id)] = views.view_of_sweep(sweep, sweep.run_id)
+        links["sweep_url"] = views.link(address, experiment, name, charts=True)
+    try:
+        for name, view in wanted.items():
+            if views.TAG + name not in experiments[experiment]:
+                _ask(
+                    address, "set-experiment-tag", experiment_id=experiment, key=views.TAG + name, value=view
+                )
+    except OSError:  # the store cannot be written to
+        return {"url": views.page_link(address, experiment)}
+    return links
+
+
+def _ask(address: str, action: str, **fields: Any) -> Any:
+    request = urllib.request.Request(
+        f"{address}/api/2.0/mlflow/experiments/{action}",
+        json.dumps(fields).encode(),
+        {"Content-Type": "application/json"},
+    )
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as reply:
+        return json.load(reply)

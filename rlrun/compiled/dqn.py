@@ -199,8 +199,8 @@ class CompiledDQN(CompiledAgent, DQN):
     @latest_q.setter
     def latest_q(self, q: Array | None) -> None:
         self.has_q = q is not None
-        if q is not None:
-            self.batch_q[:] = q
+        if q is not None:  # it may be from before a change of batch_size
+            self.batch_q[:] = np.resize(q, self.batch_q.shape)
 
 
 class CompiledZeroFit(ZeroFit):

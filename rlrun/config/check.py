@@ -12,8 +12,11 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.schedules import Clock
+from rlrun.callbacks import Callback
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.wide import MOST_USEFUL_THREADS
+from rlrun.config.callbacks import callback_maker, new_callback
+from rlrun.config.changes import phases
 from rlrun.config.engines import choose_engine
 from rlrun.config.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
 from rlrun.config.levels import Level, described, on_level, refuse_trained_on
@@ -44,6 +47,9 @@ class Config:
     seats: Seats | None = None  # the same, for PettingZoo's players
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
+    phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step, and the new setup
+    overrides: tuple[str, ...] = ()  # what it was composed from
+    flags: tuple[str, ...] = ()  # and from which files, as a command says so
 
     def opponent_runs(self) -> dict[tuple[str, str], str]:
         """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""
@@ -56,8 +62,14 @@ class Config:
             named["eval.opponent", self.run.eval.opponent] = "is not random, so it is a RUN"
         return named
 
+    def setup_at(self, steps: int) -> Setup[Any]:
+        return next((setup for step, setup in reversed(self.phases) if step <= steps), self.setup)
+
     def new_agent(self, clock: Clock) -> Agent:
-        return self.setup.engine.form_of(self.agent)(self.setup, clock)
+        return self.setup.engine.form_of(self.agent)(self.setup_at(clock.steps), clock)
+
+    def new_callbacks(self) -> list[Callback]:
+        return [new_callback(entry) for entry in self.run.callbacks]
 
     def new_policy(self) -> Policy:
         """In float32, whatever the run trains in, so that its score holds on any machine."""
@@ -92,7 +104,7 @@ def check(values: dict[str, Any]) -> Config:
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
     run = replace(
         run,
-        name=run.name or f"{run.agent['name']}-{env_label(run.env)}-seed{run.seed}",
+        name=run.name or default_name(vars(run)),
         device=setup.engine.device,
         threads=run.threads or _useful_threads(setup),
         env=labels_of(run.env) | plain(base) | _left_to_levels(run),
@@ -101,7 +113,20 @@ def check(values: dict[str, Any]) -> Config:
         network=labels_of(run.network) | network_values(run.network, setup),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
-    return Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
+    for entry in run.callbacks:
+        callback_maker(entry)
+    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
+    later = [(step, _later_setup(then, config, task)) for step, then in phases(config.values, definition)]
+    return replace(config, phases=tuple(later))
+
+
+def _later_setup(values: dict[str, Any], config: Config, task: Task) -> Setup[Any]:
+    try:
+        later = agent_setup(parse(RunSettings, values), task)[1]
+        check_sizes(later.settings, later.network, task.layout, config.env)
+    except UserError as error:
+        raise UserError(f"train.changes: {error}") from None
+    return replace(config.setup, settings=later.settings, schedule=later.schedule, explore=later.explore)
 
 
 def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:
@@ -146,6 +171,10 @@ def _useful_threads(setup: Setup[Any]) -> int:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_name(values: dict[str, Any]) -> str:
+    return f"{values['agent']['name']}-{env_label(values['env'])}-seed{values['seed']}"
 
 
 def env_label(env: dict[str, Any]) -> str:

@@ -11,8 +11,9 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
 from rlrun.config.check import Config, check, env_spec, task_for
+from rlrun.config.experiments import with_experiment
 from rlrun.config.fit import Mismatch, Task, obstacle, takes
-from rlrun.config.library import BY_NAME, GROUPS, Library
+from rlrun.config.library import BY_NAME, GROUPS, SWEEP_KEYS, Library
 from rlrun.config.overrides import changed, flattened, parse_overrides, refuse_sweep
 from rlrun.config.presets import EMULATED, find_preset
 from rlrun.envs.layout import Layout
@@ -24,8 +25,14 @@ MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
 
 def compose(words: Sequence[str], library: Library | None = None) -> Config:
     library = library or Library()
+    words, is_sweep = with_experiment(words, library)
+    if is_sweep:
+        raise UserError(
+            "This experiment is a sweep, and only one run is wanted here. "
+            "Start it by itself, with `rlrun train` or rlrun.sweep."
+        )
     with library.naming_files(words):
-        return _compose(words, library)
+        return replace(_compose(words, library), overrides=tuple(words), flags=tuple(library.flags))
 
 
 def _compose(words: Sequence[str], library: Library) -> Config:
@@ -126,7 +133,7 @@ def for_hydra(words: Sequence[str], library: Library) -> tuple[list[str], dict[s
         refuse_sweep(override)
         key, line = override.key_or_group, str(override.input_line)
         value = None if override.is_delete() else override.value()
-        if re.match(r"sweep(\.|$)|hydra[./]launcher", key):
+        if re.match(SWEEP_KEYS, key):
             raise UserError(f"{line} is a setting of sweeps. Add -m.")
         if re.match(r"hydra[./](?!searchpath)", key):
             raise UserError(

@@ -15,12 +15,13 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue, OmegaConfBaseException
 
 from rlrun.config.hydra_internals import Hydra, apply_overrides, config_loader
-from rlrun.config.overrides import flattened
+from rlrun.config.overrides import flattened, key_of
 from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles, place_of
 from rlrun.errors import UserError, suggest
 
 BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
 GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
+SWEEP_KEYS = r"sweep(\.|$)|hydra[./]launcher"
 
 
 class Library:
@@ -33,9 +34,16 @@ class Library:
         self.config_name, self.loader = config_name, config_loader(BUILT_IN, self.folders, UserFiles)
         self.hydra = Hydra("rlrun", self.loader)
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
+        self.untyped: set[str] = set()  # overrides that stand for the lines of an experiment's file
         # A sweep composes hundreds of configs from the same few files.
         self._from_files = functools.cache(self._compose_files)
         self._options = functools.cache(self.loader.get_group_options)
+
+    @property
+    def flags(self) -> list[str]:
+        """Those that give a command these files."""
+        flags = [word for folder in self.folders for word in ("--config-dir", str(folder))]
+        return flags + ["--config-name", self.config_name] * (self.config_name != "config")
 
     def options(self, group: str) -> list[str]:
         """A file whose name starts with "_" is a part of others, and no choice by itself."""
@@ -62,8 +70,16 @@ class Library:
                 return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
         return ""
 
+    def file(self, path: str) -> tuple[dict[str, Any], list[Any]]:
+        """One of the user's files by itself: its values, and its `defaults`."""
+        for folder in self.folders[::-1]:
+            if (source := UserFiles("user", f"user://{folder}")).is_config(path):
+                values: Any = OmegaConf.to_container(source.load_config(path).config)
+                return values, values.pop("defaults", None) or []
+        raise UserError(f"There is no {path}.yaml in {' or '.join(map(str, self.folders))}.")
+
     def load(self, overrides: Sequence[str]) -> DictConfig:
-        with self._explained():
+        with self.explained():
             return self.loader.load_configuration(
                 self.config_name, list(overrides), RunMode.RUN, from_shell=False
             )
@@ -72,7 +88,7 @@ class Library:
         """The composed config as plain values, with each group's choice as its section's `name`."""
         settings = [line for line in overrides if line.startswith("++") and not line.startswith("++hydra")]
         job, choices = self._from_files(tuple(line for line in overrides if line not in settings))
-        with self._explained():
+        with self.explained():
             job = copy.deepcopy(job)
             apply_overrides(settings, job)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
@@ -109,7 +125,7 @@ class Library:
         try:
             yield
         except UserError as error:
-            keys = tuple(re.sub(r"^[+~]*([^=]*).*", r"\1", word) for word in typed)
+            keys = [key_of(word) for word in typed if word not in self.untyped]
             lines = []
             for line in str(error).splitlines():
                 was_typed = re.split("[=:]", line)[0] in set(keys) - set(GROUPS)
@@ -128,7 +144,7 @@ class Library:
         return job, dict(composed.hydra.runtime.choices)
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except MissingMandatoryValue as error:

@@ -14,7 +14,11 @@ from rlrun.envs.builtin import PATH_KEYS
 from rlrun.errors import UserError
 
 # These values are text whatever they look like, so a path may hold spaces, commas or "=".
-TEXT_KEYS = ("output_dir", "name", "tracking.uri", "tracking.experiment", "train.init_from", "env.factory")
+TEXT_KEYS = r"output_dir|name|tracking\.(uri|experiment|note|tags\..+)|train\.init_from|env\.factory"
+
+
+def key_of(word: str) -> str:
+    return word.partition("=")[0].lstrip("+~")
 
 
 def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:
@@ -33,7 +37,8 @@ def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Ove
 def _quoted(word: str) -> str:
     key, _, value = word.partition("=")
     is_path = key.lstrip("+") in PATH_KEYS and _is_path(value)
-    if (key.lstrip("+") in TEXT_KEYS or is_path) and value not in ("", "null") and value[0] not in "'\"":
+    is_text = is_path or re.fullmatch(TEXT_KEYS, key.lstrip("+"))
+    if is_text and value not in ("", "null") and value[0] not in "'\"":
         return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     return word
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.agents.schedules import Schedules
 from rlrun.agents.selfplay import SelfPlaySettings
+from rlrun.config.overrides import flattened
 from rlrun.settings import Count, Int, PositiveCount, Real
 
 RANDOM = "random"  # the opponent that is no RUN
+OWN_TAGS = r"(mlflow|sweep|version|resumed|init_from)\..*|run_dir|outcome|error|rerun_of"
 
 Seed = Annotated[Int, Field(ge=0, lt=2**63)]
 Episodes = Annotated[Int, Field(ge=1, le=10**7)]
@@ -25,6 +27,25 @@ def _a_device(name: str) -> str:
     return name
 
 
+def _as_text(value: Any) -> Any:
+    """YAML reads `3` and `true` as other things."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _flat_tags(tags: Any) -> Any:
+    if not isinstance(tags, dict):
+        return tags
+    for name in (flat := flattened(tags)):
+        if re.fullmatch(OWN_TAGS, name):
+            raise ValueError(f"the tag {name} is set by rlrun or MLflow. Choose another name")
+        if len(name) > 250 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+            raise ValueError(f"a tag's name is up to 250 letters, digits, _, - and dots, unlike '{name:.50}'")
+    return {name: value for name, value in flat.items() if value is not None}
+
+
+Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
+
+
 @dataclass(frozen=True)
 class Train:
     steps: Count
@@ -33,6 +54,7 @@ class Train:
     stop_when_solved: bool
     init_from: Text | None
     levels: Levels
+    changes: Levels = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +85,8 @@ class Tracking:
     every: PositiveCount | None
     video_frames: Count
     trajectories: bool
+    tags: Annotated[dict[str, Note], BeforeValidator(_flat_tags)] = field(default_factory=dict)
+    note: Note | None = None
 
 
 @dataclass(frozen=True)
@@ -83,11 +107,12 @@ class RunSettings:
     checkpoint: Checkpoints
     tracking: Tracking
     selfplay: SelfPlaySettings = field(default_factory=SelfPlaySettings)
+    callbacks: tuple[Any, ...] = ()
 
     @property
     def outputs(self) -> Path:
         return Path(self.output_dir).expanduser().resolve()
 
     def interval(self, every: int | None, times: int) -> int:
-        """Steps between callbacks: `every`, or else enough for `times` in the run. 0 is never."""
+        """Steps between periodic work: `every`, or else enough for `times` in the run. 0 is never."""
         return max(self.train.steps // times, 1) if every is None else every

@@ -17,6 +17,7 @@ from rlrun.errors import UserError
 _PACKAGE = Path(__file__).parents[1]
 # In a wheel conf/ is inside the package, and in a checkout beside it.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+PARAMS = "hydra.sweeper.params."  # where an experiment says what its sweep varies
 REPLACED = "__built_in"  # ends the name under which a user's file inherits from the one that it replaces
 
 # Each file that has been read, by its folder and its name in Hydra, with the line of each dotted key.
@@ -63,6 +64,8 @@ class UserFiles(FileConfigSource):
             raise UserError(f"{path}, line 1: a config file holds lines of `key: value`, with a space.")
         if isinstance(defaults := values.get("defaults"), list) and not name.endswith(REPLACED):
             values["defaults"] = [f"{each}{REPLACED}" if each == path.stem else each for each in defaults]
+        if name.startswith("experiment/"):
+            _choices_to_defaults(values)
         package = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
         header = {"package": package[1] if package else None}
         return ConfigResult(self.provider, self.full_path(), OmegaConf.create(_nested(values)), header)
@@ -96,9 +99,28 @@ def _entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
         yield from _entries(value, f"{prefix}{key.value}.")
 
 
-def _nested(values: dict[Any, Any]) -> dict[Any, Any]:
+def _choices_to_defaults(values: dict[Any, Any]) -> None:
+    """In an experiment, `agent: ppo` is short for Hydra's `defaults: [{override /agent: ppo}]`."""
+    for group in "env", "agent", "network", "schedule", "explore", "sweep":
+        if isinstance(values.get(group), str | list):
+            choice = values.pop(group)
+            if isinstance(choice, list) or "," in choice:
+                raise UserError(several_values(group, choice))
+            values["defaults"] = [*(values.get("defaults") or []), {f"override /{group}": choice}]
+
+
+def several_values(key: str, value: Any) -> str:
+    return f"{key}: {value} has several values. To try each, put it under hydra.sweeper.params."
+
+
+def _nested(values: dict[Any, Any], prefix: str = "") -> dict[Any, Any]:
     """`a.b: 1` means in a file what a.b=1 does on the command line."""
-    values = {key: _nested(value) if isinstance(value, dict) else value for key, value in values.items()}
+    if prefix == PARAMS:  # these are overrides, so `agent` and `agent.lr` can both be there
+        return values
+    values = {
+        key: _nested(value, f"{prefix}{key}.") if isinstance(value, dict) else value
+        for key, value in values.items()
+    }
     dotted = {key: value for key, value in values.items() if isinstance(key, str) and "." in key}
     return changed({key: value for key, value in values.items() if key not in dotted}, dotted)
 
@@ -112,7 +134,7 @@ def place_of(complaint: str, folders: list[Path]) -> str | None:
         group = name.rpartition("/")[0]
         if f"'{name}'" in complaint or complaint.startswith(f"{name.replace('/', '=')} "):
             return f"{path}, line {lines.get('defaults', 1)}"
-        for key in subject[0], subject[0].removeprefix(f"{group}."):
+        for key in PARAMS + subject[0], subject[0], subject[0].removeprefix(f"{group}."):
             if key in lines:
                 return f"{path}, line {lines[key]}"
     return None

@@ -1,56 +1,36 @@
-"""Compares runs and sweeps over their seeds, in one HTML page that needs nothing else."""
+"""Compares runs and sweeps over their seeds and environments: as a page, a figure or a table."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlrun.reports import findings, page, stats, table
-from rlrun.reports.ranking import Ranking, differing, rank
-from rlrun.reports.records import read_records
-from rlrun.tracking.folder import RunFolder, replacing
+from rlrun.errors import UserError
+from rlrun.tracking.find import all_runs, find_folder
+from rlrun.tracking.folder import RunFolder
+
+KINDS = (".html", ".htm", ".pdf", ".png", ".tex", ".md")
 
 
-def write_report(folders: Sequence[RunFolder], path: Path) -> dict[str, Any]:
-    """Writes the page, and its table beside it. Returns what the page says."""
-    ranking, table_path = rank(read_records(folders)), table.path_beside(path)
-    facts = _facts(ranking)
-    rows = table.as_csv(facts["ranking"])
-    for target, text in {path: page.render(ranking, facts, rows, table_path.name), table_path: rows}.items():
-        with replacing(target) as partial:
-            partial.write_text(text, encoding="utf-8", newline="")
-    return {"report": str(path), "csv": str(table_path), **facts}
+def report_on(
+    names: Sequence[str], outputs: Path, files: Sequence[Path], where: Sequence[str]
+) -> dict[str, Any]:
+    """`names` are RUNs. With none, it takes all that are in `outputs`."""
+    paths = [path.expanduser().absolute() for path in files] or [Path("report.html").absolute()]
+    for path in paths:
+        if path.suffix.lower() not in KINDS or path.is_dir():
+            raise UserError(
+                f"--out {path.name} should be a file that ends in .html, .pdf, .png, .tex or .md."
+            )
+    folders = [find_folder(name, outputs) for name in names] or all_runs(outputs)
+    if not folders:
+        raise UserError(
+            f"There are no runs in {outputs}. Start one with `rlrun train`, or add output_dir=PATH."
+        )
+
+    from rlrun.reports.writing import write_report  # only now, since plotting takes a second to import
+
+    return write_report(folders, paths, where)
 
 
-def _facts(ranking: Ranking) -> dict[str, Any]:
-    return {
-        "objective": ranking.records.objective.key,
-        "direction": ranking.records.objective.direction,
-        "verdict": findings.verdict(ranking)._asdict(),
-        "cautions": [caution._asdict() for caution in findings.cautions(ranking)],
-        "ranking": table.rows(ranking),
-        "importance": _importance(ranking),
-        "winners": [
-            {
-                "sweep": winner.sweep.name,
-                "objective": winner.sweep.objective.key,
-                **{key: winner.best[key] for key in ("setting", "score", "held_out")},
-                "rank": (winner.setting and winner.setting.rank) or None,
-                "disagreement": winner.disagreement,
-            }
-            for winner in findings.winners(ranking)
-        ],
-        "not_ranked": [
-            {"name": run.name, "folder": run.folder, "status": run.status, "note": run.note}
-            for run in ranking.apart
-        ],
-    }
-
-
-def _importance(ranking: Ranking) -> dict[str, Any] | None:
-    settings = ranking.settings
-    keys = [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
-    scores = [score for setting in settings for score in setting.scores]
-    if len(settings) < 4 or len(keys) < 2 or len(set(scores)) < 2 or findings.task_differences(settings):
-        return None
-    columns = {key: [each.config.get(key) for each in settings for _ in each.runs] for key in keys}
-    return stats.importance(columns, scores)._asdict()
+def sweep_report(folder: RunFolder) -> None:
+    report_on([str(folder.path)], folder.outputs, [folder.path / "report.html"], ())

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from rlrun.config.tasks import is_task_key
 from rlrun.reports import stats
 from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
 from rlrun.reports.records import Sweep
 from rlrun.reports.stats import ENOUGH_SEEDS
 from rlrun.sweeps.display import counted
-
-# These change what a return means. Others, such as env.num_envs and env.obs, change only how it is learned.
-TASK_KEYS = ("name", "id", "game", "options", "rewards", "max_episode_steps", "legacy")
 
 
 class Finding(NamedTuple):
@@ -21,13 +19,14 @@ class Finding(NamedTuple):
 
 class Winner(NamedTuple):
     sweep: Sweep
+    environment: str
     best: dict[str, Any]
     setting: Setting | None
     disagreement: str  # empty if the ranking has it first
 
 
 def task_differences(settings: Sequence[Setting]) -> list[str]:
-    return [key for key in differing(settings) if key.startswith("env.") and key.split(".")[1] in TASK_KEYS]
+    return [key for key in differing(settings) if is_task_key(key)]
 
 
 def against_leader(leader: Setting, other: Setting) -> str:
@@ -46,7 +45,7 @@ def verdict(ranking: Ranking) -> Finding:
         return Finding("alone", "One setting", "There is no other to compare it with.")
     standings = {other: against_leader(leader, other) for other in others}
     if "other environment" in standings.values():
-        text = "These settings ran on different environments. Report on one at a time to find its best."
+        text = "These settings ran on different environments, so each environment has a ranking of its own."
         return Finding("incomparable", "Not comparable", text)
     close = [other for other in others if standings[other] != "behind"]
     rival = (close or others)[0]
@@ -62,12 +61,14 @@ def verdict(ranking: Ranking) -> Finding:
     return Finding("close", "Too close to call", text)
 
 
-def winners(ranking: Ranking) -> list[Winner]:
+def winners(ranking: Ranking, environments: dict[str, Ranking]) -> list[Winner]:
+    """Each sweep's, in each environment. Each is held against the ranking of its own environment."""
     found = []
     for sweep in ranking.records.sweeps:
-        if sweep.best:
-            setting = ranking.setting_of.get(sweep.best["folder"])
-            found.append(Winner(sweep, sweep.best, setting, _disagreement(ranking, sweep, setting)))
+        for name, best in sweep.best_by_environment.items():
+            own = next((each for each in environments.values() if best["folder"] in each.setting_of), ranking)
+            setting = own.setting_of.get(best["folder"])
+            found.append(Winner(sweep, name, best, setting, _disagreement(own, sweep, setting)))
     return found
 
 
@@ -93,21 +94,19 @@ def _disagreement(ranking: Ranking, sweep: Sweep, setting: Setting | None) -> st
     )
 
 
-def cautions(ranking: Ranking) -> Iterator[Finding]:
+def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Finding]:
     settings = ranking.settings
     if keys := task_differences(settings):
         names = {setting.environment for setting in settings}
-        what = (
-            f"The runs are on {_some(sorted(names))}" if len(names) > 1 else f"They differ in {_some(keys)}"
-        )
+        what = f"The runs are on {some(sorted(names))}" if len(names) > 1 else f"They differ in {some(keys)}"
         yield Finding(
             "environments", "Different environments", f"{what}, so their scores are not on one scale."
         )
-    if len(budgets := _values(settings, "train.steps")) > 1:
-        text = f"train.steps is {_some(budgets)}. A setting may lead only because it trained for longer."
+    if budgets := _unlike(environments, "train.steps"):
+        text = f"train.steps is {some(budgets)}. A setting may lead only because it trained for longer."
         yield Finding("budgets", "Different budgets", text)
-    if len(presets := _values(settings, "preset")) > 1:
-        text = f"The preset is {_some(presets)}. A setting may lead only because it was tuned better."
+    if presets := _unlike(environments, "preset"):
+        text = f"The preset is {some(presets)}. A setting may lead only because it was tuned better."
         yield Finding("presets", "Different presets", text)
     if few := [setting for setting in settings if len(setting.runs) < ENOUGH_SEEDS]:
         who = (
@@ -117,11 +116,12 @@ def cautions(ranking: Ranking) -> Iterator[Finding]:
         )
         text = f"{who} fewer than {ENOUGH_SEEDS}. Intervals from so few look surer than they are."
         yield Finding("few_seeds", "Too few seeds", text)
+    which = _ranks if len(environments) == 1 else _labels  # the page shows no ranks across environments
     if repeated := [each for each in settings if any(run.status == "repeated" for run in each.apart)]:
-        text = f"In {_ranks(repeated)}. Such runs are not independent evidence, so only the first counts."
+        text = f"In {which(repeated)}. Such runs are not independent evidence, so only the first counts."
         yield Finding("repeated_seeds", "The same seed twice", text)
     if survivors := [setting for setting in settings if _lost_seeds(setting)]:
-        text = f"Some seeds of {_ranks(survivors)} gave no score. Ranking by the rest may flatter them."
+        text = f"Some seeds of {which(survivors)} gave no score. Ranking by the rest may flatter them."
         yield Finding("lost_seeds", "Lost seeds", text)
     for sweep in ranking.records.sweeps:
         if not sweep.concluded:
@@ -133,16 +133,26 @@ def _lost_seeds(setting: Setting) -> set[int | None]:
     return lost - {run.seed for run in setting.runs}
 
 
+def _unlike(environments: dict[str, Ranking], key: str) -> list[str]:
+    """The key's values where settings that compete with each other differ in it."""
+    groups = [_values(ranking.settings, key) for ranking in environments.values()]
+    return list(dict.fromkeys(value for values in groups if len(values) > 1 for value in values))
+
+
 def _values(settings: Sequence[Setting], key: str) -> list[str]:
     values = dict.fromkeys(setting.config.get(key) for setting in settings)
     return [f"{each:,}" if stats.is_number(each) else as_typed(each or "none") for each in values]
 
 
 def _ranks(settings: Sequence[Setting]) -> str:
-    return _some(f"#{setting.rank}" for setting in settings)
+    return some(f"#{setting.rank}" for setting in settings)
 
 
-def _some(items: Iterable[str], most: int = 6) -> str:
+def _labels(settings: Sequence[Setting]) -> str:
+    return some(setting.label for setting in settings)
+
+
+def some(items: Iterable[str], most: int = 6) -> str:
     words = list(items)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]

@@ -8,18 +8,21 @@ from typing import Any
 
 import jinja2
 
-from rlrun.reports import findings, plots, stats
+from rlrun.reports import findings, panels, plots, stats, table
+from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
 from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
-from rlrun.reports.records import TRAINING_CURVE
+from rlrun.reports.records import Sweep
+from rlrun.reports.study import Study
 from rlrun.sweeps.display import counted, formatted
+from rlrun.sweeps.population import Population
 
 # How much the page shows. The CSV holds every setting.
-MOST = {"rows": 100, "curves": 48, "pairs": 12, "parameters": 6, "differences": 12}
+MOST = {"rows": 100, "curves": MOST_CURVES, "coloured": 5, "pairs": 12, "keys": 6, "differences": 12}
 
 
-def render(ranking: Ranking, facts: dict[str, Any], table: str, table_name: str) -> str:
+def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_name: str) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -29,31 +32,26 @@ def render(ranking: Ranking, facts: dict[str, Any], table: str, table_name: str)
         "number": formatted,
         "counted": counted,
         "typed": as_typed,
-        "colour": plots.colour,
+        "colour": panels.colour,
         "percent": lambda share: f"{share:.0%}",
     }
-    records, settings = ranking.records, ranking.settings
-    shares = dict(list((facts["importance"] or {}).get("shares", {}).items())[: MOST["parameters"]])
+    records, across = ranking.records, len(study.environments) > 1
+    templates.globals |= {"most": MOST, "strip": plots.STRIP, "objective": records.objective}
     return templates.get_template("page.html").render(
         facts=facts,
-        title=records.sweeps[0].name if records.one_sweep else _subject(settings),
+        title=records.sweeps[0].name if records.one_sweep else _subject(ranking.settings),
         ranking=ranking,
-        settings=settings,
-        objective=records.objective,
-        winners=findings.winners(ranking),
+        study=study,
+        across=across,
+        parts=[_part(name, each, across) for name, each in study.environments.items()],
+        winners=findings.winners(ranking, study.environments),
         statuses=Counter(run.status for run in ranking.apart),
-        columns=_columns(settings),
-        differences=differing(settings[: MOST["differences"]]),
-        strips=plots.strips(settings[: MOST["rows"]]) if settings else None,
-        curves=_curves(ranking),
-        pairs=_pairs(settings[: MOST["pairs"]]),
-        parameters=plots.parameters(settings, shares, records.objective.key) if shares else None,
-        table_address=f"data:text/csv;charset=utf-8;base64,{base64.b64encode(table.encode()).decode()}",
-        table_name=table_name,
-        most=MOST,
-        strip=plots.STRIP,
-        coloured=len(plots.COLOURS),
+        populations=[_population(sweep) for sweep in records.sweeps if sweep.members],
+        csv=csv,
+        csv_address=f"data:text/csv;charset=utf-8;base64,{base64.b64encode(csv.encode()).decode()}",
+        csv_name=csv_name,
         enough=stats.ENOUGH_SEEDS,
+        **(_aggregates(facts["aggregate"]) if across else _details(ranking, facts)),
     )
 
 
@@ -63,34 +61,78 @@ def _subject(settings: Sequence[Setting]) -> str:
     return f"{', '.join(agents)} on {', '.join(environments)}" if settings else "Runs"
 
 
-def _columns(settings: Sequence[Setting]) -> list[str]:
-    """Long labels with the same keys, as a search has, are easier to read as a column for each key."""
-    keys = settings[0].label_keys if settings else []
-    return keys if 3 <= len(keys) <= 8 and all(each.label_keys == keys for each in settings) else []
-
-
-def _curves(ranking: Ranking) -> dict[str, Any] | None:
-    settings, key = ranking.settings[: MOST["curves"]], ranking.records.objective.curve_key
-    runs = [run for setting in settings for run in setting.runs]
-    if all(len(run.curves[key]) < 2 for run in runs) and any(run.curves[TRAINING_CURVE] for run in runs):
-        key = TRAINING_CURVE  # as after eval.every=0
-    bands = {each: band for each in settings if (band := stats.band([run.curves[key] for run in each.runs]))}
-    if not bands:
-        return None
-    one_scale = not findings.task_differences(settings)
+def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
+    """What is shown of each environment."""
+    settings, (key, bands) = ranking.settings, bands_of(ranking)
+    labels = {"xlabel": "steps", "ylabel": axis_label(key)}
+    coloured = len(panels.COLOURS) if across else MOST["coloured"]
+    sizes = {"narrow": plots.PANEL} | ({} if across else {"wide": plots.WIDE})
     return {
-        "key": key,
-        "settings": list(bands),
-        "together": plots.leading_curves(bands, key) if one_scale else None,
-        "each": plots.each_curve(bands, one_scale) if len(bands) > 3 or not one_scale else None,
+        "name": name,
+        "settings": settings,
+        "rows": table.rows(ranking),
+        "verdict": findings.verdict(ranking),
+        "columns": _columns(settings),
+        "differences": differing(settings[: MOST["differences"]]),
+        "strips": plots.strips(settings[: MOST["rows"]]),
+        "curve_key": key,
+        "curves": {
+            which: plots.image(panels.curves, bands, coloured, size=size, **labels)
+            for which, size in sizes.items()
+            if bands
+        },
+        "legend": [setting for setting in bands if setting.place <= coloured],
+        "each_curve": plots.each_curve(bands) if len(bands) > 3 and not across else {},
     }
 
 
-def _pairs(settings: Sequence[Setting]) -> dict[Setting, list[float | None]]:
+def _columns(settings: Sequence[Setting]) -> list[str]:
+    """Long labels with the same keys, as a search has, are easier to read as a column for each key."""
+    keys = settings[0].label_keys
+    alike = all(each.label_keys == keys and each.member is None for each in settings)
+    return keys if 3 <= len(keys) <= 8 and alike else []
+
+
+def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
+    """What only a report on one environment shows."""
+    settings = [setting for setting in ranking.settings if setting.member is None]
+    varied = [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
+    keys = list((facts["importance"] or {}).get("shares", varied))[: MOST["keys"]]
+    score, compared = axis_label(ranking.records.objective.key), settings[: MOST["pairs"]]
     return {
-        row: [
-            None if row is other or findings.task_differences([row, other]) else row.chance_of_beating(other)
-            for other in settings
-        ]
-        for row in settings
+        "by_key": {key: plots.image(panels.against_key, settings, key, ylabel=score) for key in keys},
+        "pairs": {
+            row: [None if row is other else row.chance_of_beating(other) for other in compared]
+            for row in compared
+        },
+    }
+
+
+def _aggregates(aggregate: dict[str, Any] | None) -> dict[str, Any]:
+    drawn: dict[str, Any] = {
+        "iqms": panels.iqms,
+        "profiles": panels.profiles,
+        "improvements": panels.improvements,
+    }
+    return {"images": {name: plots.image(draw, aggregate) for name, draw in drawn.items() if aggregate}}
+
+
+def _population(sweep: Sweep) -> dict[str, Any]:
+    assert isinstance(sweep.plan, Population)
+    schedule, budget = (sweep.best or {}).get("schedule", []), sweep.plan.budget
+    family, height = (
+        (sweep.members, budget, schedule[-1]["member"] if schedule else None),
+        0.7 + 0.15 * len(sweep.members),
+    )
+    return {
+        "sweep": sweep,
+        "schedule": schedule,
+        "ancestry": {
+            which: plots.image(panels.ancestry, *family, size=(width, height))
+            for which, (width, _) in {"narrow": plots.PANEL, "wide": plots.WIDE}.items()
+        },
+        "by_key": {
+            key: plots.image(panels.schedule, schedule, key, budget, size=(plots.PANEL[0], 1.7))
+            for key in (schedule[0]["values"] if schedule else ())
+        },
     }

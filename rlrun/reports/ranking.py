@@ -1,6 +1,7 @@
 """Groups runs into settings, labels each by what sets it apart, and ranks them."""
 
 import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,16 +24,28 @@ class Setting:
     apart: list[Run] = field(default_factory=list)
     label_keys: list[str] = field(default_factory=list)
     rank: int = 0  # 0 if it is not ranked
+    place: int = 0  # which gives its colour: its rank, or across environments its method's
+
+    @property
+    def member(self) -> int | None:
+        """Its number in a population, which says more than its long schedule would."""
+        return (self.runs + self.apart)[0].member
+
+    def was_typed(self, key: str) -> bool:
+        return any(run.typed is None or {key, key.partition(".")[0]} & run.typed for run in self.runs)
 
     @property
     def words(self) -> list[str]:
+        if self.member is not None:
+            return [f"member {self.member}"]
         words = [f"{key.removesuffix('.name')}={as_typed(self.config[key])}" for key in self.label_keys]
         return words or [f"{self.config.get('agent.name')} on {self.environment}"]
 
     @property
     def values(self) -> list[str]:
         """The label without its keys, for where there is little room."""
-        return [as_typed(self.config[key]) for key in self.label_keys] or self.words
+        values = [as_typed(self.config[key]) for key in self.label_keys]
+        return values if values and self.member is None else self.words
 
     @property
     def label(self) -> str:
@@ -40,7 +53,7 @@ class Setting:
 
     @property
     def environment(self) -> str:
-        return str(self.config.get("env.id") or self.config.get("env.name"))
+        return str(self.config.get("env.id") or self.config.get("env.factory") or self.config.get("env.name"))
 
     @property
     def scores(self) -> list[float]:
@@ -59,6 +72,10 @@ class Setting:
     def interval(self) -> tuple[float, float] | None:
         bounds = stats.interval(self.scores)
         return (float(bounds[0]), float(bounds[1])) if bounds else None
+
+    @property
+    def estimate(self) -> stats.Estimate:
+        return stats.Estimate(self.iqm, *(self.interval or (None, None)))
 
     def chance_of_beating(self, other: "Setting") -> float:
         return stats.chance_above(self.merits, other.merits)
@@ -105,10 +122,15 @@ def rank(records: Records) -> Ranking:
             run.set_apart("repeated", f"It has the setting and the seed of {twin.folder}.")
         (setting.runs if run.status == "finished" else setting.apart).append(run)
     _label(list(groups.values()), CHOICES)
-    ranked = sorted((each for each in groups.values() if each.runs), key=lambda each: -each.sign * each.iqm)
+    ranked = sorted((each for each in groups.values() if each.runs), key=_merit, reverse=True)
     for place, setting in enumerate(ranked, 1):
-        setting.rank = place
+        setting.rank = setting.place = place
     return Ranking(records, ranked, setting_of)
+
+
+def _merit(setting: Setting) -> tuple[float, float]:
+    """At a task's ceiling IQMs tie, and the mean then tells which fell short less often."""
+    return setting.sign * setting.iqm, statistics.fmean(setting.merits)
 
 
 def _identity(value: Any) -> Any:

@@ -1,19 +1,23 @@
 """Reads the runs and sweeps of a report. Only their text files are opened, so no stored class is imported."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rlrun.config.overrides import flattened
+from rlrun.config.overrides import flattened, key_of
 from rlrun.errors import UserError
 from rlrun.sweeps.job_spec import job_folder
-from rlrun.sweeps.plan import Job, Plan, load_plan
+from rlrun.sweeps.plan import Job, Plan
+from rlrun.sweeps.population import Population, load_plan
 from rlrun.tracking.folder import FORMAT, RunFolder
 from rlrun.tracking.store import without_password
+from rlrun.tracking.where import chosen, conditions, facts_of
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"
+OWN_TAGS = "tracking.tags."
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,15 @@ class Objective:
     def sign(self) -> int:
         return 1 if self.direction == "maximise" else -1
 
+    @property
+    def meaning(self) -> str:
+        if self.key == "final/last_return_mean":
+            return "A run's score is its last checkpoint's mean return."
+        if self.key.startswith("final/") and "solve" not in self.key and self.key != "final/best_step":
+            what = "mean return" if self.key == "final/return_mean" else self.key.removeprefix("final/")
+            return f"A run's score is its best checkpoint's {what}, on episodes that did not choose it."
+        return f"A run's score is the last {self.key} that it logged."
+
 
 @dataclass
 class Run:
@@ -37,6 +50,8 @@ class Run:
     tags: dict[str, Any] = field(default_factory=dict)
     steps: int = 0
     score: float = math.nan
+    typed: set[str] | None = None  # the keys that its command set, if that is known
+    member: int | None = None  # in a population
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
     @property
@@ -55,6 +70,8 @@ class Sweep:
     plan: Plan
     concluded: bool
     best: dict[str, Any] | None  # its winner, as the sweep stored it
+    best_by_environment: dict[str, dict[str, Any]]
+    members: list[dict[str, Any]]  # of a population
 
     @property
     def objective(self) -> Objective:
@@ -70,7 +87,8 @@ class Records:
     one_sweep: bool  # and nothing else
 
 
-def read_records(folders: Sequence[RunFolder]) -> Records:
+def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Records:
+    wanted = conditions(where)
     distinct = {folder.path.resolve(): RunFolder(folder.path.resolve()) for folder in folders}
     sweeps, runs = [], []
     for folder in [folder for folder in distinct.values() if folder.is_sweep]:
@@ -81,21 +99,49 @@ def read_records(folders: Sequence[RunFolder]) -> Records:
     jobs = {job_folder(sweep.folder, job.number).path for sweep in sweeps for job in sweep.plan.jobs}
     alone = [folder for path, folder in distinct.items() if not folder.is_sweep and path not in jobs]
     one_sweep = len(sweeps) == 1 and not alone
-    objective = sweeps[0].objective if one_sweep else Objective()
+    objectives = {sweep.objective for sweep in sweeps}
+    objective = objectives.pop() if len(objectives) == 1 and not alone else Objective()
     runs += [_read_run(folder, objective) for folder in alone]
     for sweep in sweeps:
         pruned = {job.trial for job in sweep.plan.jobs if job.status == "pruned"}
         runs += [_read_job(sweep, job, job.trial in pruned, objective) for job in sweep.plan.jobs]
+    if wanted:
+        runs = list(
+            itertools.compress(runs, chosen(wanted, [facts_of(run.config, run.tags) for run in runs]))
+        )
+        if not runs:
+            raise UserError(f"No run here has {' and '.join(where)}. `rlrun list runs` shows them.")
+        kept = {run.folder for run in runs}
+        sweeps = [
+            _narrowed(sweep, kept)
+            for sweep in sweeps
+            if any(name.startswith(sweep.folder.path.name) for name in kept)
+        ]
     # A folder's name begins with its date, so this is oldest first.
     return Records(objective, sorted(runs, key=lambda run: run.folder), sweeps, one_sweep)
 
 
 def _read_sweep(folder: RunFolder) -> Sweep:
     info = folder.info()
-    best = (info.get("result") or {}).get("best")
-    if best:  # a report gets passed around
-        best["command"] = without_password(best["command"])
-    return Sweep(folder, str(info["name"]), load_plan(folder), bool(info.get("result")), best)
+    result = info.get("result") or {}
+    best = result.get("best")
+    winners = result.get("best_by_environment") or ({"": best} if best else {})  # format 1 stored only `best`
+    for winner in winners.values():  # a report gets passed around
+        winner["command"] = without_password(winner["command"])
+    return Sweep(
+        folder, str(info["name"]), load_plan(folder), bool(result), best, winners, result.get("members", [])
+    )
+
+
+def _narrowed(sweep: Sweep, kept: set[str]) -> Sweep:
+    """Without the winners that --where has left out."""
+    winners = {name: best for name, best in sweep.best_by_environment.items() if best["folder"] in kept}
+    return replace(sweep, best_by_environment=winners)
+
+
+def _typed(words: Sequence[str] | None) -> set[str] | None:
+    keys = set(map(key_of, words or ()))
+    return None if words is None or "experiment" in keys else keys
 
 
 def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) -> Run:
@@ -108,6 +154,10 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) 
             return Run(folder.path.name, name, "failed", job.error or "")
         return Run(folder.path.name, name, "unreadable", "Its folder is gone.")
     run = _read_run(folder, objective)
+    run.typed = _typed(sweep.plan.overrides(job))
+    if isinstance(sweep.plan, Population):
+        run.member = job.trial
+        run.note = "A copy of a better member took its place." if run.status == "pruned" else run.note
     if job.stage == "score":
         run.set_apart("held out", "It gives the winner's held-out score, so it takes no part in comparing.")
     elif trial_pruned:  # to rank a setting by its surviving seeds would flatter it
@@ -122,10 +172,14 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
             raise UserError("It is from a newer rlrun.")
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
         run.config, run.tags, run.steps = flattened(folder.config()), dict(info["tags"]), info.get("steps", 0)
+        run.typed = _typed(info.get("overrides"))
+        run.tags |= {
+            key.removeprefix(OWN_TAGS): value for key, value in run.config.items() if key.startswith(OWN_TAGS)
+        }
         curves = folder.curves() if run.status == "finished" else {}
     except DAMAGE as error:
         return Run(folder.path.name, folder.path.name, "unreadable", str(error))
-    if run.status in ("running", "killed"):
+    if run.status in ("running", "killed", "paused"):
         run.note = (
             "It is still running." if run.status == "running" else "It was stopped, and can be resumed."
         )

@@ -1,6 +1,6 @@
 """Statistics over seeds. All that is random is seeded, so the same scores give the same report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,12 @@ class Band(NamedTuple):
     steps: np.ndarray
     middle: np.ndarray
     bounds: tuple[np.ndarray, np.ndarray] | None
+
+
+class Estimate(NamedTuple):
+    value: Any
+    low: Any  # of its 95% interval. Both are None where some environment has only one seed.
+    high: Any
 
 
 class Importance(NamedTuple):
@@ -40,6 +46,55 @@ def interval(values: ArrayLike) -> tuple[Any, Any] | None:
 def chance_above(first: Sequence[float], second: Sequence[float]) -> float:
     """The share of all pairs in which the first's value is the higher. A tie counts half."""
     return float(stats.mannwhitneyu(first, second, method="asymptotic").statistic / len(first) / len(second))
+
+
+def normalised(scores: Sequence[float], worst: float, best: float) -> np.ndarray:
+    """From 0 to 1. Where all runs tie, each is the best."""
+    return (np.array(scores) - worst) / (best - worst) if best != worst else np.ones(len(scores))
+
+
+def pooled_iqm(by_environment: Sequence[ArrayLike]) -> Estimate:
+    """The IQM of all runs of all environments together (Agarwal et al., 2021)."""
+    return _stratified(lambda *groups: iqm(np.concatenate(groups, axis=-1)), by_environment)
+
+
+def profile(by_environment: Sequence[ArrayLike], thresholds: np.ndarray) -> Estimate:
+    """For each threshold, the share of runs above it. Each environment counts alike."""
+
+    def shares(*groups: np.ndarray) -> np.ndarray:
+        return np.mean([np.less.outer(thresholds, group).mean(axis=-1) for group in groups], axis=0)
+
+    return _stratified(shares, by_environment)
+
+
+def improvement(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> Estimate:
+    """`chance_above`, averaged over the environments."""
+
+    def chance(*groups: np.ndarray) -> np.ndarray:
+        pairs = zip(groups[: len(first)], groups[len(first) :], strict=True)
+        signs = [
+            np.sign(ours[..., None] - theirs[..., None, :]).mean(axis=(-2, -1)) for ours, theirs in pairs
+        ]
+        return (np.mean(signs, axis=0) + 1) / 2
+
+    return _stratified(chance, [*first, *second])
+
+
+def _stratified(statistic: Callable[..., Any], groups: Sequence[ArrayLike]) -> Estimate:
+    """With its percentile bootstrap interval. Each group is resampled by itself, and keeps its size."""
+    ordered = [np.sort(group) for group in groups]
+    if min(map(len, ordered)) < 2:
+        return Estimate(statistic(*ordered), None, None)
+    result = stats.bootstrap(
+        ordered,
+        lambda *drawn, axis: statistic(*drawn),
+        n_resamples=RESAMPLES,
+        batch=100,
+        method="percentile",
+        axis=-1,
+        rng=0,
+    )
+    return Estimate(statistic(*ordered), *result.confidence_interval)
 
 
 def clearly_above(first: Sequence[float], second: Sequence[float]) -> bool:

@@ -12,9 +12,10 @@ from rlrun.settings import plain
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.display import Display, label
 from rlrun.sweeps.job import merit_curve
-from rlrun.sweeps.job_spec import JobSpec
+from rlrun.sweeps.job_spec import JobSpec, job_folder
 from rlrun.sweeps.launchers import Launch, run_here
 from rlrun.sweeps.plan import Job, Plan
+from rlrun.sweeps.population import Population
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking import uploader
 from rlrun.tracking.folder import RunFolder, write_json
@@ -34,7 +35,7 @@ class Dispatcher:
         """`configs` holds those jobs' configs that have been composed already."""
         self.folder, self.plan, self.library = folder, plan, library
         self.display, self.configs = display, configs
-        self.unsaved = False
+        self.unsaved, self.generation = False, 0
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
@@ -61,7 +62,7 @@ class Dispatcher:
         finally:
             self.workers.close()
             for job in self.plan.jobs:
-                if job.status == "running":
+                if job.status in ("running", "paused") or (self.plan.parent_of(job) is not None and job.open):
                     uploader.finish(JobSpec(self.folder.path, job.number).run, self.display.warn)
             self._save()
 
@@ -80,11 +81,32 @@ class Dispatcher:
         batch: list[JobSpec] = []
         while len(batch) < self.batch_size and (job := self.plan.next_job()):
             stop.check()  # composing a launcher's thousand jobs takes a while
+            self._turn_generation()
             try:
-                batch.append(self._issue(job))
+                batch += [self._issue(job)] if job.open else []
             except UserError as error:  # values that are each fine, but not together
                 self._end(job, "failed", str(error))
         return batch
+
+    def _turn_generation(self) -> None:
+        """Ends the members that were replaced, and makes their heirs' folders before any parent goes on."""
+        if not isinstance(self.plan, Population) or self.generation == self.plan.generation:
+            return
+        self.generation = self.plan.generation
+        for job in self.plan.jobs:
+            run, parent = job_folder(self.folder, job.number), self.plan.parent_of(job)
+            if job.status == "pruned" and run.exists and run.info()["status"] == "paused":
+                self._save()  # or a resume would want the state that goes here
+                run.update_info(status="pruned")
+                run.resume_state.unlink(missing_ok=True)
+                self._end(job, "pruned", None)
+            elif job.status == "waiting" and parent is not None and not run.exists:
+                try:
+                    orders = self._orders(job)
+                except UserError as error:
+                    self._end(job, "failed", str(error))
+                    continue
+                run.start_as_copy(job_folder(self.folder, parent), orders["config"], **orders["info"])
 
     def _issue(self, job: Job) -> JobSpec:
         spec = JobSpec(self.folder.path, job.number)
@@ -93,7 +115,7 @@ class Dispatcher:
         # A job that is resumed keeps its config and its bar.
         orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
         spec.orders.parent.mkdir(exist_ok=True)
-        write_json(spec.orders, orders | {"cwd": str(Path.cwd())})
+        write_json(spec.orders, orders | {"cwd": str(Path.cwd()), "pause_at": self.plan.pause_at(job)})
         job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
         uploader.follow(spec.run, self.display.warn)
         return spec
@@ -116,11 +138,16 @@ class Dispatcher:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
         typed = any("tracking.video_frames=" in word for word in plan.overrides(job))
-        if settings.trials and job.stage != "score" and not typed:  # nobody watches a search's many losers
+        # Nobody watches a search's many losers.
+        if settings.method != "grid" and job.stage != "score" and not typed:
             config["tracking"]["video_frames"] = 0
+        parent = plan.parent_of(job)
         info = {
             "sweep": self.folder.path.name,
-            "tags": {"sweep.trial": str(job.trial), "sweep.stage": job.stage},
+            "tags": {"sweep.trial": str(job.trial), "sweep.stage": job.stage}
+            | ({} if parent is None else {"sweep.parent": str(parent)}),
+            "overrides": plan.overrides(job),
+            "command": ["rlrun", "train", *plan.overrides(job), *self.library.flags],
             "tracking_uri": self.folder.info()["tracking_uri"],
         }
         pruning = {"bar": plan.bar(job), "key": settings.curve_key, "sign": settings.sign}
@@ -132,6 +159,10 @@ class Dispatcher:
                 outcome = spec.read_outcome()
                 for warning in outcome["warnings"]:
                     self.display.warn(warning)
+                if outcome["status"] == "paused":
+                    job.status, self.unsaved = "paused", True
+                    self.plan.paused(job, self._last_value(spec.run, self.plan.space.settings.curve_key))
+                    continue
                 if outcome["status"] == "finished":
                     self._read_score(job, spec.run)
                 self._end(job, outcome["status"], outcome["error"])
@@ -155,17 +186,20 @@ class Dispatcher:
             if spec.begun.exists():
                 self.suspects.add(job.number)
 
-    def _read_score(self, job: Job, run: RunFolder) -> None:
-        settings, curves = self.plan.space.settings, run.curves()
-        objective = settings.objective
+    def _last_value(self, run: RunFolder, key: str) -> float | None:
+        curves, objective = run.curves(), self.plan.space.settings.objective
+        if key in curves and math.isfinite(last := curves[key][-1][1]):
+            return last
         all_alike = not any(axis.key in ("agent", "env", "env.id") for axis in self.plan.space.axes)
-        if objective in curves and math.isfinite(last := curves[objective][-1][1]):
-            job.value = last
-        elif objective not in curves and all_alike and all(each.value is None for each in self.plan.jobs):
-            hint = suggest(objective, curves)  # a typo, which is better found now than after every job
+        if key not in curves and all_alike and all(each.value is None for each in self.plan.jobs):
+            hint = suggest(key, curves)  # a typo, which is better found now than after every job
             raise RunError(f"sweep.objective={objective} is not a metric that these runs log. {hint}")
-        else:
-            self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
+        self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
+        return None
+
+    def _read_score(self, job: Job, run: RunFolder) -> None:
+        settings = self.plan.space.settings
+        job.value = self._last_value(run, settings.objective)
         if settings.prune:
             job.curve = merit_curve(run, settings.curve_key, settings.sign, self.display.budgets[job.number])
 

@@ -13,10 +13,18 @@ from rich.text import Text
 
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Job, Plan
+from rlrun.sweeps.population import Population
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 
-STYLES = {"running": "cyan", "finished": "green", "failed": "red", "pruned": "yellow", "waiting": "dim"}
+STYLES = {
+    "running": "cyan",
+    "finished": "green",
+    "failed": "red",
+    "pruned": "yellow",
+    "waiting": "dim",
+    "paused": "dim",
+}
 
 
 def counted(count: int, noun: str) -> str:
@@ -30,7 +38,7 @@ def formatted(value: float | None) -> str:
 
 
 def label(job: Job) -> str:
-    return " ".join(job.overrides) or "the only job"
+    return job.label or " ".join(job.overrides) or "the only job"
 
 
 class Display(Progress):
@@ -84,7 +92,10 @@ class Display(Progress):
             if settings.trials and plan.stage == "search"
             else ""
         )
-        self.live.update(Group(table, Text(f"{plan.stage}: {trials}{counts}")), refresh=True)
+        stage = plan.stage
+        if isinstance(plan, Population) and stage == "search":
+            stage = f"generation {plan.generation} of {settings.generations}"
+        self.live.update(Group(table, Text(f"{stage}: {trials}{counts}")), refresh=True)
 
     def _running(self, job: Job) -> tuple[Text | ProgressBar, float | None]:
         spec = JobSpec(self.folder.path, job.number)

@@ -7,9 +7,11 @@ import contextlib
 import os
 import sys
 import traceback
+from typing import Any
 
+from rlrun.callbacks import Callback, Run
 from rlrun.config.check import check
-from rlrun.errors import Pruned, RunError, UserError
+from rlrun.errors import Paused, Pruned, RunError, UserError
 from rlrun.sweeps import heartbeat, pruning
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
@@ -23,6 +25,17 @@ from rlrun.training.stop import StopRequest
 
 def merit_curve(folder: RunFolder, key: str, sign: int, budget: int) -> list[list[float]]:
     return [[step / max(budget, 1), sign * value] for step, value in folder.curves().get(key, [])]
+
+
+class Pruner(Callback):
+    def __init__(self, folder: RunFolder, orders: dict[str, Any]) -> None:
+        self.folder, self.orders = folder, orders
+
+    def on_evaluation(self, run: Run, result: dict[str, Any]) -> None:
+        orders, budget = self.orders, max(self.orders["config"]["train"]["steps"], 1)
+        curve = merit_curve(self.folder, orders["key"], orders["sign"], budget)
+        if pruning.is_hopeless(curve, run.steps / budget, orders["bar"]):
+            raise Pruned
 
 
 class Quiet(Progress):
@@ -55,6 +68,8 @@ def run_job(spec: JobSpec) -> None:
                 _train(spec, progress, stop)
         except Pruned:
             status = "pruned"
+        except Paused:
+            status = "paused"
         except (UserError, RunError) as error:
             status, reason = "failed", str(error)
         except Exception as error:
@@ -66,15 +81,8 @@ def run_job(spec: JobSpec) -> None:
 
 def _train(spec: JobSpec, progress: Progress, stop: StopRequest) -> None:
     orders, folder = spec.read_orders(), spec.run
-    budget, bar = max(orders["config"]["train"]["steps"], 1), orders["bar"]
-
-    def prune(steps: int) -> None:
-        if bar:
-            curve = merit_curve(folder, orders["key"], orders["sign"], budget)
-            if pruning.is_hopeless(curve, steps / budget, bar):
-                raise Pruned
-
-    supervisor = Supervisor(progress, stop, prune, uploads=True)
+    pruners = [Pruner(folder, orders)] if orders["bar"] else []
+    supervisor = Supervisor(progress, stop, pruners, uploads=True, pause_at=orders.get("pause_at"))
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
     if not folder.exists:

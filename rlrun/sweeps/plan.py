@@ -5,15 +5,13 @@ trial is run. In "confirm" the leaders run on fresh seeds, and the best of them 
 winner runs on fresh seeds and fresh episodes again, which gives a score that no choice has flattered.
 """
 
-import json
 import statistics
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlrun.settings import parse
+from rlrun.config.tasks import is_task_key
 from rlrun.sweeps import pruning
 from rlrun.sweeps.space import Space
-from rlrun.tracking.folder import RunFolder
 
 STAGES = ("search", "confirm", "score")
 
@@ -24,14 +22,15 @@ class Job:
     trial: int
     stage: str
     overrides: list[str]  # beyond the sweep's fixed ones
-    status: str = "waiting"  # then running; then finished, failed or pruned
+    status: str = "waiting"  # then running; then finished, failed or pruned; in a population, also paused
     value: float | None = None  # of the objective
     curve: list[list[float]] = field(default_factory=list)
     error: str | None = None
+    label: str | None = None  # if its overrides would not do
 
     @property
     def open(self) -> bool:
-        return self.status in ("waiting", "running")
+        return self.status in ("waiting", "running", "paused")
 
 
 @dataclass
@@ -48,6 +47,12 @@ class Plan:
 
     def setting(self, trial: int) -> list[str]:
         return [f"{key}={value}" for key, value in self.trials[trial].items()]
+
+    def environment(self, trial: int) -> str:
+        """What the trial's task is, as far as the sweep varies that. Only trials that share it compete."""
+        listed = {axis.key for axis in self.space.axes if axis.choices and is_task_key(axis.key)}
+        named = [(key.lstrip("+"), value) for key, value in self.trials[trial].items() if key in listed]
+        return " ".join(value if key in ("env", "env.id") else f"{key}={value}" for key, value in named)
 
     def overrides(self, job: Job) -> list[str]:
         """All that a job is run with."""
@@ -75,6 +80,21 @@ class Plan:
         if job.stage == "search" and job.status == "finished" and seeds_run < len(self.seeds):
             self._add_job(job.trial, self.seeds[seeds_run])
 
+    def pause_at(self, job: Job) -> int | None:
+        """The step at which it waits for the others."""
+        return None
+
+    def paused(self, job: Job, fitness: float | None) -> None:
+        raise NotImplementedError
+
+    def parent_of(self, job: Job) -> int | None:
+        """The job that it starts as a copy of."""
+        return None
+
+    def may_retry(self, job: Job) -> bool:
+        """Whether a job that has failed can run again, since no later choice rests on its failure."""
+        return job.stage == self.stage
+
     def by_trial(self, stage: str) -> dict[int, list[Job]]:
         groups: dict[int, list[Job]] = {}
         for job in self.jobs:
@@ -96,12 +116,22 @@ class Plan:
     def winner(self) -> int | None:
         return next(iter(self.means("confirm") or self.means("search")), None)
 
+    def winners(self) -> dict[str, int]:
+        """Each environment's, in the order that they were typed."""
+        best: dict[str, int] = {}
+        for trial in [*self.means("confirm"), *self.means("search")]:
+            best.setdefault(self.environment(trial), trial)
+        return {name: best[name] for name in map(self.environment, range(len(self.trials))) if name in best}
+
     def bar(self, job: Job) -> list[list[float]]:
         settings = self.space.settings
         if not settings.prune or job.stage != "search":
             return []
         groups = self.by_trial("search")
-        finished = [[each.curve for each in groups[trial]] for trial in self.means("search")]
+        rivals = [
+            trial for trial in self.means("search") if self.environment(trial) == self.environment(job.trial)
+        ]
+        finished = [[each.curve for each in groups[trial]] for trial in rivals]
         if len(finished) < settings.prune_warmup:
             return []
         earlier = [each.curve for each in groups[job.trial] if each.number < job.number]
@@ -132,17 +162,16 @@ class Plan:
         if self.stage == "score" or not self.space.settings.leaders or not (ranked := self.means(self.stage)):
             return
         # A search over choices may try one setting twice, and it needs only one place among the leaders.
-        distinct: dict[str, int] = {}
+        distinct: dict[str, dict[str, int]] = {}
         for trial in ranked:
-            distinct.setdefault(str(self.setting(trial)), trial)
+            distinct.setdefault(self.environment(trial), {}).setdefault(str(self.setting(trial)), trial)
         places = self.space.settings.leaders if self.stage == "search" else 1
-        chosen = list(distinct.values())[:places]
+        chosen = [trial for trials in distinct.values() for trial in list(trials.values())[:places]]
         self.stage = STAGES[STAGES.index(self.stage) + 1]
-        first = max(self.seeds) + 1 + (STAGES.index(self.stage) - 1) * len(self.seeds)
+        first = self._first_fresh_seed() + (STAGES.index(self.stage) - 1) * len(self.seeds)
         for trial in chosen:
             for seed in range(first, first + len(self.seeds)):
                 self._add_job(trial, seed)
 
-
-def load_plan(folder: RunFolder) -> Plan:
-    return parse(Plan, folder.read(folder.plan.name, json.loads), "plan.json: ")
+    def _first_fresh_seed(self) -> int:
+        return max(self.seeds) + 1

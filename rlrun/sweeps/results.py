@@ -7,17 +7,22 @@ from typing import Any
 
 import yaml
 
+from rlrun.config.check import env_label
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
 from rlrun.config.presets import preset_names
 from rlrun.errors import UserError
+from rlrun.sweeps import ancestry
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
+from rlrun.sweeps.population import Population
 from rlrun.tracking.folder import RunFolder
 from rlrun.training.run import with_places
 
-TUNED = ("train.steps", "train.episodes", "eval.every", "eval.selection_episodes")
+Winner = dict[str, Any]
+
+TUNED = ("train.steps", "train.changes", "train.episodes", "eval.every", "eval.selection_episodes")
 SECTIONS = ("env.", "agent.", "network.", "schedule.", "explore.")
 IDENTITY = (
     "env.id",
@@ -40,6 +45,7 @@ def ranking(plan: Plan) -> list[dict[str, Any]]:
         {
             "trial": trial,
             "setting": plan.setting(trial),
+            **({"environment": name} if (name := plan.environment(trial)) else {}),
             "status": next((job.status for job in groups[trial] if job.status != "finished"), "finished"),
             **{stage: means[stage].get(trial) for stage in STAGES},
         }
@@ -55,24 +61,32 @@ def write_ranking(path: Path, rows: list[dict[str, Any]]) -> None:
             writer.writerow({"rank": rank} | row | {"setting": as_text(" ".join(row["setting"]))})
 
 
-def best(folder: RunFolder, plan: Plan, library: Library) -> dict[str, Any] | None:
-    if (trial := plan.winner()) is None:
-        return None
+def winners(folder: RunFolder, plan: Plan, library: Library) -> tuple[Winner | None, dict[str, Winner]]:
+    """The best of all, which across environments is only the highest score; and each environment's."""
+    if (first := plan.winner()) is None:
+        return None, {}
+    # The best of all comes last, since two environments' presets can have one name.
+    trials = sorted(plan.winners().values(), key=lambda trial: trial == first)
+    described = {trial: _winner(folder, plan, library, trial) for trial in trials}
+    only = env_label(RunFolder(folder.outputs / "runs" / described[first]["folder"]).config()["env"])
+    return described[first], {name or only: described[trial] for name, trial in plan.winners().items()}
+
+
+def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winner:
     stage = next(stage for stage in reversed(STAGES) if trial in plan.means(stage))
     jobs, sign = plan.by_trial(stage)[trial], plan.space.settings.sign
     job = max(jobs, key=lambda job: sign * (job.value or 0))
     overrides, run = plan.overrides(job), job_folder(folder, job.number)
-    flags = [word for path in plan.config_dirs for word in ("--config-dir", path)]
-    flags += ["--config-name", plan.config_name] * (plan.config_name != "config")
     return {
         "overrides": overrides,
-        "command": shlex.join(["rlrun", "train", *overrides, *flags]),
+        "command": shlex.join(["rlrun", "train", *overrides, *library.flags]),
         "setting": plan.setting(trial),
         "score": plan.means(stage)[trial],
         "scores": [job.value for job in jobs],
         "held_out": stage == "score",
         "folder": run.path.name,
         "preset": str(_write_preset(folder, run.config(), library).relative_to(folder.path)),
+        **({"schedule": ancestry.schedule(plan, trial)} if isinstance(plan, Population) else {}),
     }
 
 
@@ -125,5 +139,15 @@ def with_runs(result: dict[str, Any], folder: RunFolder, plan: Plan) -> dict[str
                 "steps": run.info().get("steps", 0),
             } | facts
         runs.append(facts | ({"error": job.error} if job.error else {}))
-    winner = result["best"] and result["best"] | {"preset": str(folder.path / result["best"]["preset"])}
-    return {"sweep_id": folder.run_id, "sweep_dir": str(folder.path), **result, "best": winner, "runs": runs}
+
+    def placed(winner: Winner) -> Winner:
+        return winner | {"preset": str(folder.path / winner["preset"])}
+
+    return {
+        "sweep_id": folder.run_id,
+        "sweep_dir": str(folder.path),
+        **result,
+        "best": result["best"] and placed(result["best"]),
+        "best_by_environment": {name: placed(each) for name, each in result["best_by_environment"].items()},
+        "runs": runs,
+    }

@@ -51,10 +51,10 @@ def next_params(space: Space, history: Sequence[Tried]) -> dict[str, Any]:
                 )
             )
         drawn = study.ask(distributions).params
-    return {axis.key: _rounded(drawn[axis.key], axis) for axis in space.axes}
+    return {axis.key: rounded(drawn[axis.key], axis) for axis in space.axes}
 
 
-def _rounded(value: Any, axis: Axis) -> Any:
+def rounded(value: Any, axis: Axis) -> Any:
     """Reals are cut to what a person would type, if that still tells them apart."""
     if not isinstance(value, float) or axis.high - axis.low < abs(value) / 50:
         return value

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.config.schema import Seed
-from rlrun.settings import Count, Fraction, Int
+from rlrun.settings import Count, Fraction, Int, Real
 
 MOST_JOBS = 10_000
 MOST_WORKERS = 256  # processes on this machine
@@ -16,24 +16,18 @@ Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
 
 
 def _a_logged_figure(key: str) -> str:
-    """An agent or environment may log any name, so only what is surely a typo is refused here."""
-    group, _, name = key.partition("/")
+    """A user's code may log any name, so only what is surely a typo is refused here."""
+    name = key.partition("/")[2]
     usual = [f"{stage}/{metric}" for stage in ("final", "eval") for metric in EVAL_METRICS]
-    near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.5)
-    if (
-        group not in ("train", "eval", "final")
-        or not name
-        or (near and key not in [*usual, "final/last_return_mean"])
-    ):
-        raise ValueError(
-            f"should be a logged metric, such as {near[0] if near else 'final/return_mean or train/loss'}"
-        )
+    near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.7)
+    if near and key not in [*usual, "final/last_return_mean"]:
+        raise ValueError(f"should be a logged metric, such as {near[0]}")
     return key
 
 
 @dataclass(frozen=True)
 class SweepSettings:
-    method: Literal["grid", "random", "tpe"]
+    method: Literal["grid", "random", "tpe", "pbt"]
     jobs: Amount | None
     seeds: Amount | None
     objective: Annotated[str, AfterValidator(_a_logged_figure)]
@@ -48,11 +42,20 @@ class SweepSettings:
     trials: Amount | None = None
     seed: Seed = 0
     spaces: dict[str, list[str]] = field(default_factory=dict)
+    population: Annotated[Int, Field(ge=2, le=1000)] = 8
+    generations: Annotated[Int, Field(ge=1, le=200)] = 10
+    replace: Annotated[Real, Field(gt=0, le=0.5)] = 0.25
+    perturb: Fraction = 0.2
+    resample: Fraction = 0.25
 
     def __post_init__(self) -> None:
         if self.method == "grid" and self.trials:
             raise ValueError(f"sweep.trials={self.trials} is for a search. Add sweep=random or sweep=tpe")
-        if self.method != "grid" and not self.trials:
+        if self.method == "pbt" and (self.trials or self.prune):
+            raise ValueError(
+                "sweep=pbt takes no sweep.trials and no sweep.prune. Set sweep.population and sweep.replace"
+            )
+        if self.method in ("random", "tpe") and not self.trials:
             raise ValueError("a search needs a number of trials. Add sweep.trials=20")
 
     @property

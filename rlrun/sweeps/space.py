@@ -9,8 +9,8 @@ from typing import Any
 
 from hydra.core.override_parser.types import Override
 
-from rlrun.config.library import Library
-from rlrun.config.overrides import parse_overrides, refuse_sweep
+from rlrun.config.library import SWEEP_KEYS, Library
+from rlrun.config.overrides import key_of, parse_overrides, refuse_sweep
 from rlrun.errors import UserError
 from rlrun.settings import parse
 from rlrun.sweeps.settings import MOST_JOBS, MOST_WORKERS, SweepSettings
@@ -66,7 +66,7 @@ def read_space(words: Sequence[str], library: Library) -> Space:
     overrides = parse_overrides(words, library.loader)
     for word, override in zip(words, overrides, strict=True):
         key = override.key_or_group
-        if re.match(r"sweep(\.|$)|hydra[./]launcher", key):
+        if re.match(SWEEP_KEYS, key):
             refuse_sweep(override)
             if key == "sweep":
                 library.require("sweep", override.value())
@@ -79,6 +79,15 @@ def read_space(words: Sequence[str], library: Library) -> Space:
             fixed.append(word)
     with library.naming_files(words):
         settings = parse(SweepSettings, library.values(own)["sweep"], "sweep.")
+    for word in own if settings.method != "pbt" else ():
+        if key_of(word).removeprefix("sweep.") in (
+            "population",
+            "generations",
+            "replace",
+            "perturb",
+            "resample",
+        ):
+            raise UserError(f"{word.lstrip('+')} is for population-based training. Add sweep=pbt.")
     seeds = _seeds(axes.pop("seed", None), settings)
     if settings.method != "grid" and not axes:
         axes = _default_axes(settings, overrides, library)
@@ -88,6 +97,8 @@ def read_space(words: Sequence[str], library: Library) -> Space:
                 f"{axis.key} is given an interval, which a grid cannot list. Add sweep=tpe or sweep=random."
             )
     count = settings.trials or math.prod(len(axis.choices) for axis in axes.values())
+    if settings.method == "pbt":
+        count = math.ceil(settings.population * (1 + settings.replace * (settings.generations - 1)))
     if (jobs := count * len(seeds or range(settings.seeds or 1))) > MOST_JOBS:
         raise UserError(
             f"This sweep has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Try a search: sweep=tpe."

@@ -7,22 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.check import Config, env_label
+from rlrun.config.check import env_label
 from rlrun.config.compose import compose
+from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.overrides import changed
 from rlrun.errors import UserError
 from rlrun.settings import parse, plain
-from rlrun.sweeps import results
+from rlrun.sweeps import ancestry, results
 from rlrun.sweeps.dispatch import Dispatcher
 from rlrun.sweeps.display import Display, counted
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.launchers import Launch
-from rlrun.sweeps.plan import Plan, load_plan
+from rlrun.sweeps.plan import Plan
+from rlrun.sweeps.planning import checked_configs, new_plan
+from rlrun.sweeps.population import Population, load_plan
 from rlrun.sweeps.settings import SweepSettings
-from rlrun.sweeps.space import Space, read_space, refuse_many_workers
+from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
-from rlrun.tracking.find import find_checkpoint
 from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
 from rlrun.training.stop import StopRequest
 from rlrun.training.trust import outside_code, refuse_outside_code
@@ -30,25 +32,11 @@ from rlrun.training.trust import outside_code, refuse_outside_code
 Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
 
 
-def start_sweep(words: Sequence[str], library: Library, report: Reporter) -> dict[str, Any]:
-    space = read_space(words, library)
-    settings, folders = space.settings, [str(folder) for folder in library.folders]
-    if space.launcher:
-        Launch(space.launcher, folders).check()
-    first = compose([*space.fixed, *next(space.corners())], library)
-    space = _with_runs_found(space, first).fitted_to(flattened(first.values))
-    seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
-    plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
-
-    # Every job's config is checked before anything is created.
-    if settings.method == "grid":
-        for setting in space.grid():
-            plan.add_trial(dict(word.split("=", 1) for word in setting))
-    configs = {job.number: compose(plan.overrides(job), library).values for job in plan.jobs}
-    checked = list(configs.values()) or [
-        compose([*space.fixed, *corner], library).values for corner in space.corners()
-    ]
-
+def start_sweep(typed: Sequence[str], library: Library, report: Reporter) -> dict[str, Any]:
+    words = with_experiment(typed, library, multirun=True)[0]
+    plan, first = new_plan(words, library)
+    configs, checked = checked_configs(plan, library)
+    space, settings = plan.space, plan.space.settings
     varied = {axis.key for axis in space.axes}
     subject = [
         name
@@ -56,27 +44,20 @@ def start_sweep(words: Sequence[str], library: Library, report: Reporter) -> dic
         if group not in varied
     ]
     named = any(word.startswith("name=") for word in words)
+    experiment = None if "experiment" in varied else first.run.tracking.tags.get("experiment")
     config = {
-        "name": first.run.name if named else "-".join([settings.method, *subject]),
-        "overrides": " ".join(words),
+        "name": first.run.name if named else experiment or "-".join([settings.method, *subject]),
+        "overrides": " ".join(typed),
         "sweep": {key: value for key, value in plain(settings).items() if key != "spaces"},
         "threads": max(_threads_needed(values, words) for values in checked),
         "tracking": first.values["tracking"],
     }
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
-    with folder.creating(config, imports=bool(_doubtful(plan, library)) or any(map(outside_code, checked))):
+    imports = bool(_doubtful(plan, library)) or any(map(outside_code, checked))
+    command = ["rlrun", "train", "-m", *typed, *library.flags]
+    with folder.creating(config, imports=imports, command=command, overrides=space.fixed):
         write_json(folder.plan, plain(plan))
         return _carry_out(folder, plan, library, configs, report)
-
-
-def _with_runs_found(space: Space, first: Config) -> Space:
-    """Each RUN that the jobs name is looked up now, since `latest` is about to mean the sweep itself."""
-    values = flattened(first.values)
-    for key, name in [*first.opponent_runs(), ("train.init_from", first.run.train.init_from)]:
-        if name and values[key] == name and not any(axis.key == key for axis in space.axes):
-            others = [word for word in space.fixed if not word.lstrip("+").startswith(f"{key}=")]
-            space = replace(space, fixed=[*others, f"{key}={find_checkpoint(name, first.run.outputs)}"])
-    return space
 
 
 def resume_sweep(
@@ -111,7 +92,7 @@ def resume_sweep(
             Launch(plan.space.launcher, plan.config_dirs).check()
         # A job that failed gets another chance, unless later choices rest on its failure.
         for job in plan.jobs:
-            if job.status == "running" or (job.status == "failed" and job.stage == plan.stage):
+            if job.status == "running" or (job.status == "failed" and plan.may_retry(job)):
                 job.status, job.error = "waiting", None
         folder.update_info(status="running", error=None, result=None)
         return _carry_out(folder, plan, library, {}, report)
@@ -156,10 +137,11 @@ def _carry_out(
 ) -> dict[str, Any]:
     display, stop, settings = Display(folder, plan), StopRequest(), plan.space.settings
     dispatcher = Dispatcher(folder, plan, library, display, configs)
-    count = settings.trials or len(plan.trials)
-    display.note(
-        f"{folder.info()['name']}: {counted(count, 'setting')} on {counted(len(plan.seeds), 'seed')}"
-    )
+    size = f"{counted(settings.trials or len(plan.trials), 'setting')} on {counted(len(plan.seeds), 'seed')}"
+    if isinstance(plan, Population):
+        generations = counted(settings.generations, "generation")
+        size = f"{settings.population} members, over {generations} of {plan.interval:,} steps"
+    display.note(f"{folder.info()['name']}: {size}")
     try:
         with stop.listening(), uploader.syncing(folder, display.warn, stop.is_made), _noting_failure(folder):
             dispatcher.run(stop)
@@ -190,18 +172,27 @@ def _noting_failure(folder: RunFolder) -> Iterator[None]:
 def _conclude(
     folder: RunFolder, plan: Plan, library: Library, display: Display, report: Reporter
 ) -> dict[str, Any]:
-    ranking, best = results.ranking(plan), results.best(folder, plan, library)
+    ranking, (best, winners) = results.ranking(plan), results.winners(folder, plan, library)
     results.write_ranking(folder.path / "ranking.csv", ranking)
     settings = plan.space.settings
-    result = {
+    result: dict[str, Any] = {
         "objective": settings.objective,
         "direction": settings.direction,
         "ranking": ranking,
         "best": best,
+        "best_by_environment": winners,
     }
+    if isinstance(plan, Population):
+        result["members"] = members = ancestry.members(folder, plan)
+        ancestry.write_ancestry(folder.path / "ancestry.csv", members)
     folder.update_info(result=result)  # the report reads the winner from there
     if best:
-        folder.log(sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]})
+        scores = {
+            f"sweep/winner_in/{name}": each["score"] for name, each in winners.items() if len(winners) > 1
+        }
+        folder.log(
+            sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]} | scores
+        )
         try:
             report(folder)
         except Exception as error:  # a report is not worth losing a sweep's result for

@@ -6,6 +6,8 @@ import multiprocessing.connection
 import os
 import pickle
 import signal
+import sys
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,9 +45,12 @@ class Worker:
         self.specs: list[JobSpec] = []
         # The worker inherits this, so that Ctrl-C cannot spoil its start.
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        # Without this the worker would run the user's script again, and that would start the sweep again.
+        script, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
         try:
             self.process.start()
         finally:
+            sys.modules["__main__"] = script
             signal.signal(signal.SIGINT, before)
         theirs.close()
 

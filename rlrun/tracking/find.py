@@ -71,15 +71,21 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     path = find_run(name, outputs)
     if path.is_file():
         return path
-    folder = _opened(RunFolder(path))
-    if folder.is_sweep:
-        if not (best := (folder.info().get("result") or {}).get("best")):
-            raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
-        folder = RunFolder(folder.outputs / "runs" / best["folder"])
+    folder = run_folder_of(path)
     for checkpoint in [folder.best, folder.last] if which == "best" else [folder.last]:
         if checkpoint.exists():
             return checkpoint
     raise UserError(f"The run {path} has no checkpoint yet.")
+
+
+def run_folder_of(path: Path) -> RunFolder:
+    """A sweep stands for its winner."""
+    folder = _opened(RunFolder(path))
+    if not folder.is_sweep:
+        return folder
+    if not (best := (folder.info().get("result") or {}).get("best")):
+        raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
+    return RunFolder(folder.outputs / "runs" / best["folder"])
 
 
 def _opened(folder: RunFolder) -> RunFolder:

@@ -86,10 +86,27 @@ class RunFolder:
                 ) from None
             yield
 
+    def start_as_copy(self, parent: "RunFolder", config: dict[str, Any], **info: Any) -> None:
+        """Makes the folder of a run that goes on from where `parent` has paused, with all of its past."""
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        past = [
+            parent.resume_state,
+            *parent.checkpoints.glob("level-*"),
+            *(parent.path / name for name in TABLES),
+        ]
+        for path in past:
+            with replacing(self.path / path.relative_to(parent.path)) as partial:
+                shutil.copyfile(path, partial)
+        self.unsynced.touch()
+        self._describe(config, info | {"status": "paused", "steps": parent.info()["steps"]})
+
     def _fill(self, config: dict[str, Any], info: dict[str, Any]) -> None:
-        self.write_config(config)
         for name, columns in TABLES.items():
             (self.path / name).write_text(",".join(columns) + "\n", encoding="utf-8", newline="")
+        self._describe(config, info)
+
+    def _describe(self, config: dict[str, Any], info: dict[str, Any]) -> None:
+        self.write_config(config)
         facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
         facts |= {
             "tracking_uri": chosen_uri(config["tracking"]["uri"], self.outputs),
@@ -142,7 +159,7 @@ class RunFolder:
         write_json(self.path / "run.json", self.info() | fields)
 
     def status(self) -> str:
-        """running, finished, failed, pruned or killed. A run killed outright could not say so itself."""
+        """running, finished, failed, pruned, paused or killed. One killed outright could not say so."""
         status = self.info()["status"]
         with contextlib.suppress(Timeout, OSError):
             if status == "running":

@@ -69,9 +69,3 @@ def is_server(uri: str) -> bool:
 
 def without_password(text: str) -> str:
     return re.sub(r"(://[^/:@\s]*:)[^/\s]*@", r"\1***@", text)
-
-
-def ui_link(server: str, experiment_id: str, run_id: str = "") -> str:
-    # Without workflowType, a new browser opens on a page for language-model traces, which shows no runs.
-    page = f"runs/{run_id}" if run_id else "runs"
-    return f"{server.rstrip('/')}/#/experiments/{experiment_id}/{page}?workflowType=machine_learning"

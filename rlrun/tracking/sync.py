@@ -1,5 +1,6 @@
 """Copies a run's folder into MLflow. Only the uploader's process imports this."""
 
+import contextlib
 import csv
 import hashlib
 import itertools
@@ -14,9 +15,14 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from rlrun.config.overrides import flattened
+from rlrun.tracking import views
 from rlrun.tracking.blank import create_store
+from rlrun.tracking.description import LONGEST, description
 from rlrun.tracking.folder import RunFolder, write_json
 from rlrun.tracking.store import BESIDE_THE_STORE, follow_move, is_server, store_uri, without_password
+
+DESCRIPTION = "mlflow.note.content"
+DIGEST = "mlflow.rlrun.description"  # of the one that we wrote. MLflow shows no tag whose name begins so.
 
 
 def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
@@ -24,7 +30,7 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
     if uri.startswith("sqlite:///"):
         lock = Path(uri.removeprefix("sqlite:///") + ".lock")
     else:
-        digest = hashlib.sha256(f"{Path.home()}{uri}".encode()).hexdigest()[:16]
+        digest = _digest(f"{Path.home()}{uri}")
         lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
     with FileLock(lock):
         if is_own := uri == store_uri(None, outputs):
@@ -43,6 +49,10 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
         return client, client.create_experiment(
             candidate, artifacts, {BESIDE_THE_STORE: "true"} if is_own else None
         )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def safe_key(key: str) -> str:
@@ -65,7 +75,10 @@ class Sync:
         self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
-        self._describe(info, config, run.data.params)
+        self._send_config(info, config, run.data.params)
+        self._describe(run)
+        if not info["sweep"]:
+            self._save_views(experiment_id)
         self._recall_points(run)
         self.sent_files: dict[Path, int] = {}
 
@@ -81,6 +94,7 @@ class Sync:
         files = [*folder.path.iterdir(), *folder.checkpoints.glob("*")]
         self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
         info = folder.info()
+        self._describe(self.client.get_run(self.run_id))
         if info.get("error"):
             self.client.set_tag(self.run_id, "error", info["error"][:2000])
         self.client.set_tag(
@@ -109,7 +123,25 @@ class Sync:
             raise
         return run if run.info.lifecycle_stage == "active" else None
 
-    def _describe(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
+    def _describe(self, run: Any) -> None:
+        """A description that the user has edited in MLflow stays."""
+        current, tags = run.data.tags.get(DESCRIPTION), {}
+        if not current or run.data.tags.get(DIGEST) == _digest(current):
+            tags = {DESCRIPTION: (text := description(self.folder)), DIGEST: _digest(text)}
+        if best := self.folder.is_sweep and (self.folder.info().get("result") or {}).get("best"):
+            winner = {"sweep.winner": " ".join(best["setting"]), "sweep.command": best["command"]}
+            tags |= {name: without_password(text)[:LONGEST] for name, text in winner.items()}
+        self.client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
+
+    def _save_views(self, experiment_id: str) -> None:
+        saved = {views.ALL_RUNS: views.view_of_all(views.beside(self.folder))}
+        if self.folder.is_sweep:
+            saved[views.sweep_view_name(self.run_id)] = views.view_of_sweep(self.folder, self.run_id)
+        with contextlib.suppress(MlflowException):  # a shared server may let only runs be written
+            for name, view in saved.items():
+                self.client.set_experiment_tag(experiment_id, views.TAG + name, view)
+
+    def _send_config(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
         params = {
             safe_key(key): without_password(str(value))[:6000] for key, value in flattened(config).items()
         }
@@ -119,6 +151,7 @@ class Sync:
             "mlflow.source.type": "LOCAL",
             **{f"version.{name}": version for name, version in info["versions"].items()},
             **{f"mlflow.source.git.{name}": value for name, value in info["git"].items()},
+            **{safe_key(name): text for name, text in config["tracking"].get("tags", {}).items()},
             **info["tags"],
             # MLflow's params cannot change.
             **{f"resumed.{key}": value for key, value in params.items() if logged.get(key, value) != value},

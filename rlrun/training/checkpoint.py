@@ -46,7 +46,9 @@ class Checkpoint:
         return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
 
     def portable_config(self) -> dict[str, Any]:
-        changes = {"device": "cpu" if self.config["device"] == "cpu" else "auto"}
+        """Without what only training needs."""
+        device = "cpu" if self.config["device"] == "cpu" else "auto"
+        changes: dict[str, Any] = {"device": device, "callbacks": [], "train.changes": []}
         if self.config["agent"].get("precision") == "bfloat16":  # that is only how it was trained
             changes["agent.precision"] = "float32"
         return changed(self.config, changes)
@@ -54,7 +56,7 @@ class Checkpoint:
     def as_opponent(self) -> dict[str, Any]:
         spaces = [_encode_space(space) for space in self.spaces]
         return {
-            "config": self.config,
+            "config": self.config | {"callbacks": []},
             "steps": self.steps,
             "spaces": spaces,
             "policy": self.policy,
@@ -88,6 +90,12 @@ class Checkpoint:
             raise UserError(
                 f"The policy in {self.path} does not fit this agent and network: {misfit}."
             ) from None
+
+
+def of(path: Path, config: Config, steps: int, policy: dict[str, Any]) -> Checkpoint:
+    """What `load` would give, had this policy been saved there."""
+    spaces = config.setup.obs_space, config.setup.action_space
+    return Checkpoint(path, config.values, spaces, steps, policy, None, {}, config.interface, config.seats)
 
 
 def save(

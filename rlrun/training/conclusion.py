@@ -13,12 +13,13 @@ from rlrun.training.trainer import Trainer, curve_points
 def conclude(trainer: Trainer) -> dict[str, Any]:
     config, folder, progress, loop = trainer.config, trainer.folder, trainer.progress, trainer.loop
     training, clock, last_state = trainer.training, trainer.clock, loop.policy_state()
-    watch = trainer.watch
+    watch, stopper = trainer.watch, trainer.callbacks.stopped_by
     assert training.best_policy is not None
     score = last_score = trainer.score(trainer.policy_from(training.best_policy), FINAL)
     if training.best_steps != clock.steps:
         last_score = trainer.score(trainer.policy_from(last_state), FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
+    points["final/best_step"] = training.best_steps
     with progress.doing("evaluating"), watch.timing("evaluating"):
         score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)
     for number, level in enumerate(score.get("held_out", ()), 1):
@@ -33,6 +34,7 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         points["final/solved"] = bool(solved)
     seconds = dict(watch.seconds)
     folder.log(clock.steps, points | {f"seconds/{part}": spent for part, spent in seconds.items()})
+    trainer.callbacks.call("on_end")
     if loop.recorder:
         with progress.doing("saving"):
             loop.recorder.save(folder.path / "trajectories.npz", progress.warn)
@@ -56,6 +58,7 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         "weights_sha256": archive.sha256(last_state),
         "best_step": training.best_steps,
         **({"solved": solved} if loop.solved.applies else {}),
+        **({"stopped_by": stopper} if stopper and clock.steps < clock.budget else {}),
         "eval": score,
         "eval_last": last_score,
     }

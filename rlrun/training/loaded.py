@@ -206,3 +206,7 @@ def _row(batch: Any, index: int) -> Any:
         return {key: _row(values, index) for key, values in batch.items()}
     is_nested = isinstance(batch, tuple) and not isinstance(batch[0], str)
     return tuple(_row(values, index) for values in batch) if is_nested else batch[index]
+
+
+def loaded(stored: Checkpoint, seed: int) -> LoadedPolicy:
+    return (LoadedTeam if stored.seats else LoadedPolicy)(stored, seed)

@@ -24,6 +24,8 @@ from rlrun.training.solved import SolvedCriterion
 from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.trajectories import Recorder
 
+NEVER = 2**62  # a step
+
 
 class Loop(Stateful):
     """An agent at play in a batch of environments."""
@@ -47,7 +49,7 @@ class Loop(Stateful):
         self.global_random = GlobalRandom()
         self.global_random.seed(config.run.seed, "training")
         self.clock = Clock(config.run.train.steps)
-        self.agent = config.new_agent(self.clock)
+        self.agent, self.setup = config.new_agent(self.clock), config.setup
         self.overlap = config.run.agent.get("overlap") is True
         # Episodes, each with the step that it ended at.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
@@ -68,6 +70,23 @@ class Loop(Stateful):
         spec = self.config.levels[level]
         self.level, self.envs = level, build_envs(self.config, spec, spec.num_envs, "train", self.selfplay)
         self.solved = SolvedCriterion(spec.solved, self.envs.evaluator)
+
+    @property
+    def next_change(self) -> int:
+        """The step of the next of `train.changes`."""
+        return min((step for step, _ in self.config.phases if step > self.clock.steps), default=NEVER)
+
+    def take_changes(self) -> None:
+        """Hands the agent's state to one with the settings that hold now, as a resume would."""
+        if (setup := self.config.setup_at(self.clock.steps)) is self.setup:
+            return
+        state = self.agent.state_dict()
+        with self.global_random.borrowed(0, "building"):
+            self.agent, self.setup = self.config.new_agent(self.clock), setup
+        self.agent.load_state_dict(state)
+        if self.selfplay:
+            self.selfplay.latest = self.agent.policy
+        self._compile()
 
     def next_level(self) -> None:
         self.close()
@@ -101,6 +120,9 @@ class Loop(Stateful):
         )
         if self.recorder:
             self.recorder.begin(np.ones(self.envs.count, np.bool_))
+        self._compile()
+
+    def _compile(self) -> None:
         self.compiled = None if self.recorder else compiled_training(self.agent, self.envs, self.statistics)
 
     def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:

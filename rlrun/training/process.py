@@ -3,12 +3,13 @@
 import contextlib
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from rlrun.callbacks import Callback
 from rlrun.config.check import Config
 from rlrun.numba_internals import event
 from rlrun.streams import derive_seeds
@@ -38,8 +39,9 @@ class Supervisor:
 
     progress: Progress
     stop: StopRequest = field(default_factory=StopRequest)
-    after_evaluation: Callable[[int], None] = lambda steps: None  # may raise Pruned
+    callbacks: Sequence[Callback] = ()  # besides the config's. A sweep's may raise Pruned.
     uploads: bool = False  # whether it has the run synced to MLflow, as a sweep does
+    pause_at: int | None = None  # the step at which the run saves, and raises Paused
 
 
 class GlobalRandom:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rlrun.config.as_typed import words_for
 from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
@@ -10,6 +11,7 @@ from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.tracking import uploader
 from rlrun.tracking.folder import FORMAT, RunFolder, shown
+from rlrun.tracking.progress import Progress
 from rlrun.tracking.store import chosen_uri, without_password
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
@@ -34,6 +36,8 @@ CHANGEABLE = (
     "tracking.uri",
     "tracking.every",
     "tracking.video_frames",
+    "tracking.note",
+    "tracking.tags.",
     "env.workers",
     "device",
     "threads",
@@ -77,16 +81,33 @@ def resume(
             def prepare() -> None:
                 trainer.resume(state)
                 state.clear()  # it holds a copy of the replay
+                if "train.steps" in changes:
+                    trainer.callbacks.stopped_by = None
+                warn_of_lost_callbacks(info, progress)
                 folder.write_config(config.values)
                 folder.update_info(format=FORMAT, status="running", error=None, result=None, tracking_uri=uri)
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
+                if changes:  # what was typed at its start no longer gives this config
+                    words = words_for({key: after.get(key) for key in changes})
+                    folder.update_info(
+                        overrides=[*info.get("overrides", ()), *words],
+                        resumed_with=[*info.get("resumed_with", ()), *words],
+                    )
                 for key in changes:
-                    progress.note(without_password(f"  {key}: {before.get(key)} -> {after[key]}"))
+                    progress.note(without_password(f"  {key}: {before.get(key)} -> {after.get(key)}"))
                 if "train.steps" in changes:
                     progress.note("  The schedules stretch to the new budget.")
 
             return carry_out(trainer, prepare)
+
+
+def warn_of_lost_callbacks(info: dict[str, Any], progress: Progress) -> None:
+    if names := info.get("callbacks"):
+        progress.warn(
+            f"{' and '.join(names)} came from Python, and will not be called. "
+            "Only callbacks that the config names, in `callbacks`, are stored."
+        )
 
 
 def at_home(values: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
@@ -112,7 +133,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
         may_differ = (
             value is None
             or str(value).startswith(UNNAMED)
-            or key.startswith((*CHANGEABLE, "output_dir", "name"))
+            or key.startswith((*CHANGEABLE, "output_dir", "name", "train.changes"))
         )
         if config.get(key) != value and not may_differ:
             raise UserError(
@@ -125,7 +146,9 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
 def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
-        if key not in stored and key not in (*GROUPS, "env.workers"):
+        if key not in (*stored, *GROUPS, "env.workers") and not key.startswith(
+            ("tracking.tags.", "tracking.note")
+        ):
             hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
             raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):

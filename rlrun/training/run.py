@@ -10,8 +10,8 @@ from typing import Any
 import psutil
 
 from rlrun.config.check import Config, check
-from rlrun.config.overrides import changed
-from rlrun.errors import Pruned, RunError, UserError, disk_trouble
+from rlrun.config.overrides import changed, flattened
+from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble
 from rlrun.tracking import uploader
 from rlrun.tracking.find import find_checkpoint, find_folder
 from rlrun.tracking.folder import RunFolder, new_path, shown
@@ -30,19 +30,24 @@ CHEAP_TO_REDO = 5  # seconds of training that a stop gives up, rather than wait 
 def start(config: Config, supervisor: Supervisor, path: Path | None = None, **info: Any) -> dict[str, Any]:
     """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
     # These are looked up now, since `latest` is about to mean this run.
-    config, parent = with_opponents(config), parent_of(config)
+    overrides, flags = config.overrides, config.flags
+    config, parent = with_opponents(config, config.opponents), parent_of(config)
     if parent:
         config = with_opponents(_converted_as(parent, config), config.opponents)
         config = replace(config, values=changed(config.values, {"train.init_from": str(parent.path)}))
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
+    found = {f"{key}=latest": f"{key}={value}" for key, value in flattened(config.values).items()}
+    words = [found.get(word, word) for word in overrides]
+    info = {"overrides": words, "command": ["rlrun", "train", *words, *flags]} | info
     with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
+        trainer = Trainer(loop, folder, supervisor)
         with supervisor.stop.listening(), folder.creating(config.values, **info):
             for note in describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)
             for warning in config.env.warnings():
                 supervisor.progress.warn(warning)
-            return carry_out(Trainer(loop, folder, supervisor))
+            return carry_out(trainer)
 
 
 def _converted_as(parent: Checkpoint, config: Config) -> Config:
@@ -162,6 +167,9 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
     except Pruned:
         folder.update_info(status="pruned", steps=trainer.clock.steps)
         folder.resume_state.unlink(missing_ok=True)
+        raise
+    except Paused:
+        folder.update_info(status="paused")
         raise
     except KeyboardInterrupt:
         folder.update_info(status="killed")

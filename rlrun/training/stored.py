@@ -15,7 +15,7 @@ from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
 from rlrun.training import checkpoint, trust
-from rlrun.training.loaded import LoadedPolicy, LoadedTeam
+from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.migrations import AS_FORMAT_1
 from rlrun.training.opponents import with_opponents
 from rlrun.training.process import prepare_torch
@@ -82,8 +82,7 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
     stored = checkpoint.load(find_checkpoint(run, outputs, which))
     if not allow_import:
         trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
-    stored = _with_own_spaces(stored, allow_import)
-    return (LoadedTeam if stored.seats else LoadedPolicy)(stored, seed)
+    return loaded(_with_own_spaces(stored, allow_import), seed)
 
 
 def _with_own_spaces(stored: checkpoint.Checkpoint, allow_import: bool) -> checkpoint.Checkpoint:

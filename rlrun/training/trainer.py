@@ -11,21 +11,24 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.explore.strategy import learned_tables
+from rlrun.config.changes import changing_values
 from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
 from rlrun.envs.statistics import beside, mean_metrics
-from rlrun.errors import Diverged, Interrupted, RunError, UserError
+from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError
 from rlrun.state import Misfit, Stateful, left_out
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
+from rlrun.training.callbacks import Callbacks
 from rlrun.training.evaluation import SELECTION, evaluate
 from rlrun.training.league import League
-from rlrun.training.loop import Loop
+from rlrun.training.loop import NEVER, Loop
 from rlrun.training.process import Supervisor
 from rlrun.training.stopwatch import Stopwatch
 
 SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
 STEPS_BETWEEN_CHECKS = 100  # of whether the training episodes have set a record
+EPISODE = ("step", "return", "length", "truncated", "metrics")  # as callbacks get one
 
 
 class TrainingProgress(Stateful):
@@ -40,8 +43,8 @@ class TrainingProgress(Stateful):
     }
     varying = ("best_policy",)
 
-    def __init__(self, callbacks: Iterable[str]) -> None:
-        self.done_at = dict.fromkeys(callbacks, 0)  # when each callback was last done
+    def __init__(self, periodic: Iterable[str]) -> None:
+        self.done_at = dict.fromkeys(periodic, 0)  # when each piece of periodic work was last done
         self.seconds_at_log = 0.0
         self.best_return = -math.inf
         self.best_steps = -1
@@ -55,24 +58,26 @@ class Trainer:
         self.config: Config = loop.config
         self.clock, self.watch = loop.clock, Stopwatch(self.progress)
         self.warned_of: set[str] = set()
-        self.resumed = False
+        self.resumed, self.pause_at = False, supervisor.pause_at or NEVER
         run = self.config.run
         self.league = loop.selfplay and League(self.config, loop.selfplay.pool, self.stop)
         snapshots = {"snapshot": (run.interval(run.selfplay.snapshot_every, 10), self._snapshot)}
-        self.callbacks: dict[str, tuple[int, Callable[[], None]]] = {
+        self.periodic: dict[str, tuple[int, Callable[[], None]]] = {
             "record": (STEPS_BETWEEN_CHECKS * (run.checkpoint.best_by == "training"), self._check_record),
             "log": (run.interval(run.tracking.every, 200), self._log),
             **(snapshots if self.league else {}),
             "evaluate": (run.interval(run.eval.every, 10), self._evaluate),
             "save": (run.interval(run.checkpoint.every, 10), self._save_numbered),
         }
-        self.training = TrainingProgress(self.callbacks)
+        self.training = TrainingProgress(self.periodic)
+        self.callbacks = Callbacks(loop, folder, supervisor.callbacks)
 
     @property
     def finished(self) -> bool:
         goal = self.config.run.train.stop_at_return
         reached = goal is not None and self.training.best_return >= goal
-        return self.clock.steps >= self.clock.budget or reached or self.loop.ended_early
+        stopped = bool(self.callbacks.stopped_by) and self.training.done_at["log"] == self.clock.steps
+        return self.clock.steps >= self.clock.budget or reached or stopped or self.loop.ended_early
 
     def resume(self, state: dict[str, Any]) -> None:
         """Goes back to the last state saved, or to the start if the run died before there was one."""
@@ -85,6 +90,8 @@ class Trainer:
             self.training.load_state_dict(state["progress"])
         except Misfit as misfit:
             raise UserError(f"{self.folder.resume_state} does not fit this run: {misfit}.") from None
+        if "callbacks" in state:  # format 1 had none
+            self.callbacks.load_state_dict(state["callbacks"])
         if not exact:
             self.progress.note("This environment's state cannot be saved, so its running episodes restart.")
         self.watch.seconds.update(state["seconds"])
@@ -96,11 +103,14 @@ class Trainer:
             with self.progress.doing("training"):
                 if not self.resumed:
                     self.loop.begin_episodes()
-                self._run_callbacks()  # an interrupted run may have left one
+                self.callbacks.start()
+                self._do_what_is_due()  # an interrupted run may have left some
                 while not self.finished:
+                    if self.clock.steps >= self.pause_at:
+                        raise Paused
                     self._play()
                     self.stop.check()
-                    self._run_callbacks()
+                    self._do_what_is_due()
                 if self.training.done_at["log"] < self.clock.steps:
                     self._log()
                 if self.training.done_at["evaluate"] < self.clock.steps or self.training.best_policy is None:
@@ -108,7 +118,7 @@ class Trainer:
                 if self.training.best_policy is None:  # too few episodes for checkpoint.best_by=training
                     self._keep_as_best(-math.inf, self._sound_policy())
                 self._save_level()
-        except Interrupted:
+        except (Interrupted, Paused):
             self._save()
             raise
         except RunError as error:
@@ -134,17 +144,17 @@ class Trainer:
             yield
 
     def _next_due(self, name: str) -> int:
-        every = self.callbacks[name][0]
-        return (self.training.done_at[name] // every + 1) * every if every else self.clock.budget + 2**62
+        every = self.periodic[name][0]
+        return (self.training.done_at[name] // every + 1) * every if every else NEVER
 
     def _level_end(self) -> int:
         """The levels share the budget evenly."""
         return self.clock.budget * (self.loop.level + 1) // len(self.config.levels)
 
-    def _run_callbacks(self) -> None:
-        for name, (_, callback) in self.callbacks.items():
+    def _do_what_is_due(self) -> None:
+        for name, (_, work) in self.periodic.items():
             if self.clock.steps >= self._next_due(name):
-                callback()
+                work()
         while not self.loop.on_last_level and (
             self.clock.steps >= self._level_end() or self.loop.level_solved
         ):
@@ -159,7 +169,10 @@ class Trainer:
         )
 
     def _play(self) -> None:
-        until = min(self._level_end(), *map(self._next_due, self.callbacks))
+        self.loop.take_changes()
+        until = min(
+            self._level_end(), self.loop.next_change, self.pause_at, *map(self._next_due, self.periodic)
+        )
         self.loop.run(until, SECONDS_BETWEEN_GLANCES, self.stop, self.watch)
 
     def _log(self) -> None:
@@ -185,11 +198,19 @@ class Trainer:
             metrics["recent_return"] = sum(self.loop.recent_returns) / len(self.loop.recent_returns)
             metrics = beside(metrics, mean_metrics(list(own)))
             self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
-            episodes.clear()
-        self.folder.log(clock.steps, {f"train/{name}": value for name, value in metrics.items()})
+        points = {f"train/{name}": float(value) for name, value in metrics.items()}
+        if self.config.phases:  # those that the latest step was taken with
+            settings = changing_values(self.config.values, clock.steps - self.loop.envs.count)
+            points |= {f"settings/{key}": value for key, value in settings.items()}
+        self.folder.log(clock.steps, points)
         if (solved := self.loop.solved.at) and solved["step"] > training.done_at["log"]:
             self.folder.log(solved["step"], {f"solved/{name}": value for name, value in solved.items()})
         training.done_at["log"], training.seconds_at_log = clock.steps, self.watch.training
+        self.callbacks.call_for_each(
+            "on_episode", ((dict(zip(EPISODE, each, strict=True)),) for each in episodes)
+        )
+        episodes.clear()
+        self.callbacks.call("on_log", points)
 
     def _evaluate(self) -> None:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
@@ -204,7 +225,7 @@ class Trainer:
         training.done_at["evaluate"] = steps
         if self.config.run.checkpoint.best_by == "eval" and is_best:
             self._keep_as_best(result["return_mean"], state)
-        self.supervisor.after_evaluation(steps)
+        self.callbacks.call("on_evaluation", result)
 
     def _snapshot(self) -> None:
         assert self.league
@@ -262,6 +283,7 @@ class Trainer:
         state = {
             "loop": self.loop.state_dict(),
             "progress": self.training.state_dict(),
+            "callbacks": self.callbacks.state_dict(),
             "seconds": self.watch.seconds,
             "tables": folder.table_sizes(),
         }

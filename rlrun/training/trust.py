@@ -9,6 +9,7 @@ from rlrun.envs.gym.making import UNNAMED, factory
 from rlrun.errors import UserError
 
 NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game")
+HARMLESS = ("rlrun.HideEntries", "rlrun.OneHotCodes", "rlrun.StopOnNoImprovement")
 
 
 def outside_code(config: dict[str, Any]) -> dict[str, str]:
@@ -19,9 +20,9 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
         named["env.id"] = str(values["env.id"])
     found = {key: value for key, value in named.items() if not value.startswith(("rlrun.", "rlrun:"))}
     # Any function could be called through these, and so could rlrun's own.
-    found |= {key: str(values[key]) for key in ("env.factory", "env.wrappers") if values.get(key)}
-    if isinstance(wrappers := values.get("env.wrappers"), list) and all(map(_is_our_wrapper, wrappers)):
-        found.pop("env.wrappers", None)
+    for key in "env.factory", "env.wrappers", "callbacks":
+        if (value := values.get(key)) and not (isinstance(value, list) and all(map(_is_ours, value))):
+            found[key] = str(value)
     if "env.id" in values:
         options = {key: value for key, value in values.items() if key.startswith("env.options.")}
         for key in "train.levels", "eval.held_out":
@@ -32,8 +33,8 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     return found
 
 
-def _is_our_wrapper(entry: Any) -> bool:
-    return isinstance(entry, dict) and entry.get("_target_") in ("rlrun.HideEntries", "rlrun.OneHotCodes")
+def _is_ours(entry: Any) -> bool:
+    return (entry.get("_target_") if isinstance(entry, dict) else entry) in HARMLESS
 
 
 def _may_name_code(option: Any, is_emulator: bool) -> bool:

@@ -1,0 +1,67 @@
+"""Hooks by which a user's code watches a run, adds to its metrics, or stops it."""
+
+import math
+from typing import Any, Protocol
+
+from rlrun.state import Stateful
+
+
+class Run(Protocol):
+    """What a callback is given."""
+
+    @property
+    def steps(self) -> int:
+        """Environment steps so far."""
+
+    @property
+    def policy(self) -> Any:
+        """A copy of the policy as it is now, like one from `rlrun.load_policy`."""
+
+    def log(self, **metrics: float) -> None:
+        """Adds a point to each of these curves, at the current step."""
+
+    def stop(self) -> None:
+        """Ends training at the next log point. The run is then scored as usual."""
+
+
+class Callback(Stateful):
+    """Override any of these. They are called between stretches of training, so they keep the fast path."""
+
+    def on_start(self, run: Run) -> None:
+        """Before training, and again before a resume goes on."""
+
+    def on_episode(self, run: Run, episode: dict[str, Any]) -> None:
+        """For each training episode, in order, at the log point after its end."""
+
+    def on_log(self, run: Run, metrics: dict[str, float]) -> None:
+        """At each log point, with the `train/` metrics that were just logged."""
+
+    def on_evaluation(self, run: Run, result: dict[str, Any]) -> None:
+        """After each evaluation during training, with what `rlrun.evaluate` would return."""
+
+    def on_end(self, run: Run) -> None:
+        """Once a run has finished and has been scored."""
+
+
+class StopOnNoImprovement(Callback):
+    """Stops a run after `patience` evaluations in a row that do not beat the best by more than `min_delta`.
+
+    Evaluations before step `after` do not count against it, since many runs start flat.
+    """
+
+    stored = {"best": "best", "waited": "waited"}
+
+    def __init__(self, patience: int = 3, min_delta: float = 0.0, after: int = 0) -> None:
+        if patience < 1 or min_delta < 0 or after < 0:
+            raise ValueError("patience should be 1 or more, and min_delta and after 0 or more")
+        self.patience, self.min_delta, self.after = patience, min_delta, after
+        self.best, self.waited = -math.inf, 0
+
+    def on_evaluation(self, run: Run, result: dict[str, Any]) -> None:
+        if result["return_mean"] > self.best + self.min_delta:
+            self.best, self.waited = result["return_mean"], 0
+        elif run.steps >= self.after:
+            self.waited += 1
+        if self.waited >= self.patience:
+            self.waited = 0  # a resume with a larger budget gets the whole patience again
+            run.stop()

@@ -1,0 +1,62 @@
+"""`rlrun clean`: frees the disk that finished runs no longer need."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "clean",
+        "Lists finished runs' resume states and periodic checkpoints, and with --yes deletes them.\n"
+        "The best and last checkpoints, the curves and the video stay. A cleaned run cannot be resumed.",
+        "  rlrun clean\n  rlrun clean --yes\n  rlrun clean latest --yes",
+    )
+    parser.add_argument(
+        "words",
+        metavar="RUN",
+        nargs="*",
+        default=[],
+        help="runs or sweeps; default: all of them. output_dir=PATH says where to look",
+    )
+    parser.add_argument("--yes", action="store_true", help="delete them")
+    return parser
+
+
+def run(args: Namespace) -> Outcome:
+    from rich.filesize import decimal
+
+    from rlrun.sweeps.display import counted
+    from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
+    from rlrun.tracking.folder import shown
+    from rlrun.tracking.spare import checkpoints_in_use, spare_files
+
+    names, overrides = runs_and_overrides(args.words)
+    outputs = outputs_of(only_keys(overrides, ["output_dir"]))
+    named = {job.path: job for name in names for job in with_jobs(find_folder(name, outputs))}
+    folders = list(named.values()) or all_runs(outputs)
+    in_use = checkpoints_in_use(
+        run for place in {each.outputs for each in folders} for run in all_runs(place)
+    )
+    runs, total = list[dict[str, Any]](), 0
+    for folder in folders:
+        if files := spare_files(folder, in_use):
+            total += (size := sum(path.stat().st_size for path in files))
+            runs.append({"run_dir": str(folder.path), "files": [str(path) for path in files], "bytes": size})
+            if args.yes:
+                with folder.claim():  # so that no resume begins meanwhile
+                    for path in files:
+                        path.unlink()
+    rows = [
+        (decimal(run["bytes"]), counted(len(run["files"]), "file"), shown(Path(run["run_dir"])))
+        for run in runs
+    ]
+    last = (
+        f"Freed {decimal(total)}."
+        if args.yes
+        else f"Nothing was deleted. Add --yes to free {decimal(total)}."
+    )
+    text = f"{table(rows)}\n\n{last}" if runs else "No finished run has anything to spare."
+    return Outcome({"runs": runs, "bytes": total, "deleted": args.yes}, text)

@@ -1,0 +1,93 @@
+"""What is said at the end of a sweep."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from rlrun.cli.common import Outcome, table
+from rlrun.cli.summary import ui_command
+from rlrun.config.as_typed import text_of
+from rlrun.config.overrides import key_of
+from rlrun.config.tasks import is_task_key
+from rlrun.sweeps.display import counted, formatted
+from rlrun.tracking import views
+from rlrun.tracking.folder import RunFolder, shown
+from rlrun.tracking.store import is_server, without_password
+
+MOST_ROWS = 10
+
+
+def sweep_outcome(result: dict[str, Any]) -> Outcome:
+    folder, winners = RunFolder(Path(result["sweep_dir"])), result["best_by_environment"]
+    counts = Counter(run["status"] for run in result["runs"])
+    facts = [("Jobs", ", ".join(f"{count} {status}" for status, count in counts.items()))]
+    for name, best in winners.items():
+        place = f"in {name}: " * (len(winners) > 1)
+        facts.append(("Winner", place + _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))))
+        facts.append(("Repeat", best["command"]))
+    if winners:
+        facts.append(("Preset", f"add --config-dir {shown(folder.path / 'conf')}"))
+    facts.append(("Folder", shown(folder.path)))
+    if (report := folder.path / "report.html").exists():
+        facts.append(("Report", shown(report)))
+    facts.append(("MLflow", _place_in_mlflow(folder)))
+    tables = _population_tables(result) if "members" in result else _ranking_tables(result)
+    return Outcome(result, "\n\n".join([*tables, table(facts)]), 1 if counts["failed"] else 0)
+
+
+def _place_in_mlflow(folder: RunFolder) -> str:
+    uri, link = folder.info()["tracking_uri"], folder.link()
+    if not (link and uri and is_server(uri)):
+        return ui_command(folder)
+    return views.link(without_password(uri), link["experiment_id"], views.sweep_view_name(link["run_id"]))
+
+
+def _ranking_tables(result: dict[str, Any]) -> list[str]:
+    """One for each environment, since scores on two of them cannot be compared."""
+    rankings: dict[str, list[dict[str, Any]]] = {}
+    for row in sorted(result["ranking"], key=lambda row: row["trial"]):
+        rankings[row.get("environment", "")] = []
+    for row in result["ranking"]:
+        rankings[row.get("environment", "")].append(row)
+    return [
+        f"{name}\n" * bool(name) + _ranking_table(rows, result["objective"])
+        for name, rows in rankings.items()
+    ]
+
+
+def _ranking_table(ranking: list[dict[str, Any]], objective: str) -> str:
+    confirmed = any(row["confirm"] is not None for row in ranking)
+    rows: list[tuple[Any, ...]] = [("rank", objective, "on fresh seeds" * confirmed, "setting")]
+    for rank, row in enumerate(ranking[:MOST_ROWS], 1):
+        no_value = "no value" if row["status"] == "finished" else row["status"]
+        search = no_value if row["search"] is None else formatted(row["search"])
+        words = [word for word in row["setting"] if not ("environment" in row and is_task_key(key_of(word)))]
+        setting = " ".join(words) or "as given"
+        rows.append(("-" if row["search"] is None else rank, search, formatted(row["confirm"]), setting))
+    more = f"\n... and {len(ranking) - MOST_ROWS} more in ranking.csv" * (len(ranking) > MOST_ROWS)
+    return table(rows) + more
+
+
+def _population_tables(result: dict[str, Any]) -> list[str]:
+    finished = [row for row in result["ranking"] if row["search"] is not None]
+    rows: list[tuple[Any, ...]] = [("rank", result["objective"], "member", "its ancestors, oldest first")]
+    for rank, row in enumerate(finished[:MOST_ROWS], 1):
+        ancestors = " > ".join(map(str, result["members"][row["trial"]]["ancestry"][:-1])) or "none"
+        rows.append((rank, formatted(row["search"]), row["trial"], ancestors))
+    tables = [f"{table(rows)}\nancestry.csv has all {len(result['members'])} members."]
+    if result["best"]:
+        schedule = result["best"]["schedule"]
+        rows = [
+            (f"{row['step']:,}", row["member"], *map(text_of, row["values"].values())) for row in schedule
+        ]
+        tables.append(
+            "The winner's schedule\n" + table([("from step", "member", *schedule[0]["values"]), *rows])
+        )
+    return tables
+
+
+def _winner_line(best: dict[str, Any], had_rivals: bool) -> str:
+    line = f"{formatted(best['score'])}, on {counted(len(best['scores']), 'seed')}"
+    if best["held_out"]:
+        return f"{line} and episodes that took no part in choosing it"
+    return f"{line} that also chose it, so it may flatter; sweep.leaders=3 checks" if had_rivals else line

@@ -1,0 +1,27 @@
+"""The learning curves that a report shows."""
+
+from rlrun.reports import stats
+from rlrun.reports.ranking import Ranking, Setting
+from rlrun.reports.records import TRAINING_CURVE
+
+MOST_CURVES = 48
+LABELS = {
+    "eval/return_mean": "evaluation return",
+    TRAINING_CURVE: "training return",
+    "final/return_mean": "best checkpoint's return",
+}
+
+
+def bands_of(ranking: Ranking) -> tuple[str, dict[Setting, stats.Band]]:
+    """The metric, and each of the first settings' band of it."""
+    settings, key = ranking.settings[:MOST_CURVES], ranking.records.objective.curve_key
+    runs = [run for setting in settings for run in setting.runs]
+    if all(len(run.curves[key]) < 2 for run in runs) and any(run.curves[TRAINING_CURVE] for run in runs):
+        key = TRAINING_CURVE  # as after eval.every=0
+    return key, {
+        each: band for each in settings if (band := stats.band([run.curves[key] for run in each.runs]))
+    }
+
+
+def axis_label(key: str) -> str:
+    return LABELS.get(key, key)

@@ -1,0 +1,47 @@
+"""Runs as pandas tables."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rlrun.config.overrides import flattened
+from rlrun.reports.records import DAMAGE
+from rlrun.tracking.find import all_runs
+from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.store import without_password
+
+FIRST_COLUMNS = ["run_id", "name", "status", "steps", "sweep", "run_dir"]
+FINAL = ("final/", "held_out/", "solved/")  # other metrics' last values are chance points of a curve
+
+
+def results_frame(outputs: Path) -> pd.DataFrame:
+    rows = []
+    for folder in all_runs(outputs):
+        try:
+            rows += [] if folder.is_sweep else [_row(folder)]
+        except DAMAGE as error:
+            warnings.warn(f"{folder.path.name} is left out: {error}", stacklevel=3)
+    return pd.DataFrame(rows, columns=None if rows else FIRST_COLUMNS)
+
+
+def _row(folder: RunFolder) -> dict[str, Any]:
+    info, config = folder.info(), flattened(folder.config())
+    facts = (
+        folder.run_id,
+        info["name"],
+        folder.status(),
+        info.get("steps", 0),
+        info["sweep"],
+        str(folder.path),
+    )
+    if uri := config.get("tracking.uri"):  # a notebook gets passed around
+        config["tracking.uri"] = without_password(uri)
+    final = {key: curve[-1][1] for key, curve in folder.curves().items() if key.startswith(FINAL)}
+    return dict(zip(FIRST_COLUMNS, facts, strict=True)) | final | config
+
+
+def history_frame(folder: RunFolder) -> pd.DataFrame:
+    curves = {key: dict(points) for key, points in folder.curves().items()}
+    return pd.DataFrame(curves).sort_index().rename_axis("step")

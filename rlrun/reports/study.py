@@ -1,0 +1,112 @@
+"""Runs on several environments: a ranking for each, and each method's normalised scores across them.
+
+An environment is a task, and a method is a setting apart from its task. Two runs are of one method though
+their environments' presets differ.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlrun.config.tasks import is_task_key
+from rlrun.reports import stats
+from rlrun.reports.ranking import Ranking, Setting, as_typed, differing, rank
+
+
+@dataclass(eq=False)
+class Method:
+    name: str
+    settings: dict[str, Setting] = field(default_factory=dict)  # by environment
+    normalised: list[np.ndarray] = field(default_factory=list)  # each seed's score, for each environment
+    place: int = 0  # among all methods, from 1
+
+    @cached_property
+    def iqm(self) -> stats.Estimate:
+        return stats.pooled_iqm(self.normalised)
+
+    def improvement_on(self, other: "Method") -> stats.Estimate:
+        return stats.improvement(self.normalised, other.normalised)
+
+
+@dataclass
+class Study:
+    environments: dict[str, Ranking]
+    methods: list[Method]  # those that are aggregated first, best first
+    ranges: dict[str, tuple[float, float]]  # the scores that count as 0 and as 1
+
+    @property
+    def aggregated(self) -> list[Method]:
+        return [method for method in self.methods if method.normalised]
+
+    def method_of(self, setting: Setting) -> Method:
+        return next(method for method in self.methods if setting in method.settings.values())
+
+
+def study_of(ranking: Ranking) -> Study:
+    environments = _by_environment(ranking)
+    methods = _methods(environments, typed_only=True) or _methods(environments, typed_only=False)
+    complete = [method for method in methods if len(method.settings) == len(environments)]
+    ranges = {}
+    for name in environments if len(environments) > 1 and len(complete) > 1 else ():
+        scores = [score for method in complete for score in method.settings[name].scores]
+        worst, best = (min(scores), max(scores))[:: ranking.records.objective.sign]
+        ranges[name] = worst, best
+        for method in complete:
+            method.normalised.append(stats.normalised(method.settings[name].scores, worst, best))
+    methods.sort(key=lambda method: -method.iqm.value if method.normalised else np.inf)
+    for place, method in enumerate(methods, 1):
+        method.place = place
+        for setting in method.settings.values():
+            setting.place = place  # so that a method has one colour everywhere
+    return Study(environments, methods, ranges)
+
+
+def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
+    tasks: dict[str, list[Setting]] = {}
+    for setting in dict.fromkeys(ranking.setting_of.values()):  # oldest first, as they were typed
+        if setting.rank:
+            task = sorted((key, as_typed(value)) for key, value in setting.config.items() if is_task_key(key))
+            tasks.setdefault(str(task), []).append(setting)
+    if len(tasks) == 1:
+        return {ranking.settings[0].environment: ranking}
+    firsts, rankings = [settings[0] for settings in tasks.values()], {}
+    for first, settings in zip(firsts, tasks.values(), strict=True):
+        namesakes = [other for other in firsts if other.environment == first.environment]
+        keys = [key for key in differing(namesakes) if is_task_key(key)]
+        words = [f"{key.removeprefix('env.')}={as_typed(first.config.get(key))}" for key in keys]
+        runs = [run for setting in settings for run in setting.runs + setting.apart]
+        rankings[" ".join([first.environment, *words])] = rank(replace(ranking.records, runs=runs))
+    return rankings
+
+
+def _methods(environments: dict[str, Ranking], typed_only: bool) -> list[Method]:
+    """With `typed_only`, presets' values take no part, and it is empty if two settings then get one name."""
+    every = [(name, setting) for name, ranking in environments.items() for setting in ranking.settings]
+    keys: dict[Any, list[str]] = {}
+    for _, setting in every:
+        keys.setdefault(setting.config.get("agent.name"), []).extend(setting.label_keys)
+    names = [_name(setting, keys, typed_only) for _, setting in every]
+    if (
+        typed_only
+        and max(Counter(zip(names, (name for name, _ in every), strict=True)).values(), default=0) > 1
+    ):
+        return []
+    methods: dict[str, Method] = {}
+    for name, (environment, setting) in zip(names, every, strict=True):
+        methods.setdefault(name, Method(name)).settings[environment] = setting
+    return list(methods.values())
+
+
+def _name(setting: Setting, keys: dict[Any, list[str]], typed_only: bool) -> str:
+    if setting.member is not None:
+        return setting.label
+    agent = setting.config.get("agent.name")
+    words = [
+        f"{key.removesuffix('.name')}={as_typed(setting.config[key])}"
+        for key in dict.fromkeys(keys[agent])
+        if key in setting.config and key != "agent.name" and (not typed_only or setting.was_typed(key))
+    ]
+    return " ".join([str(agent)] * (len(keys) > 1 or not words) + words)

@@ -1,0 +1,87 @@
+"""Works out what a report says, and writes it in each form that is asked for."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlrun.errors import UserError
+from rlrun.reports import aggregates, findings, page, stats, table
+from rlrun.reports.figure import write_figure
+from rlrun.reports.paper_table import as_latex, as_markdown
+from rlrun.reports.ranking import Ranking, differing, rank
+from rlrun.reports.records import read_records
+from rlrun.reports.study import Study, study_of
+from rlrun.tracking.folder import RunFolder, replacing, shown
+
+TABLES = {"tex": as_latex, "md": as_markdown}
+
+
+def write_report(folders: Sequence[RunFolder], paths: Sequence[Path], where: Sequence[str]) -> dict[str, Any]:
+    """Writes the files, and the ranking as CSV beside the first. Returns what they say."""
+    ranking = rank(read_records(folders, where))
+    study, csv_path = study_of(ranking), table.path_beside(paths[0])
+    facts = _facts(ranking, study)
+    csv, kinds = table.as_csv(facts["ranking"]), {path: path.suffix.lower()[1:] for path in paths}
+    if not ranking.settings and set(kinds.values()) - {"html", "htm"}:
+        raise UserError("No run here has finished with a score, so there is no figure or table to make.")
+    for path, kind in {**kinds, csv_path: "csv"}.items():
+        with _writing(path) as partial:
+            if kind in ("pdf", "png"):
+                write_figure(study, facts["aggregate"], partial, kind)
+                continue
+            if kind in TABLES:
+                text = TABLES[kind](study, facts["aggregate"])
+            else:
+                text = csv if kind == "csv" else page.render(ranking, study, facts, csv, csv_path.name)
+            partial.write_text(text, encoding="utf-8", newline="")
+    return {"report": str(paths[0]), "files": [str(path) for path in kinds], "csv": str(csv_path), **facts}
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
+            yield partial
+    except OSError as error:
+        raise UserError(f"--out {shown(path)} cannot be written ({error.strerror}).") from None
+
+
+def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
+    cautions = [*findings.cautions(ranking, study.environments), *aggregates.cautions(study)]
+    return {
+        "objective": ranking.records.objective.key,
+        "direction": ranking.records.objective.direction,
+        "verdict": findings.verdict(ranking)._asdict(),
+        "cautions": [caution._asdict() for caution in cautions],
+        "ranking": table.rows(ranking),
+        "environments": aggregates.by_environment(study),
+        "aggregate": aggregates.across_environments(study),
+        "importance": _importance(ranking),
+        "winners": [
+            {
+                "sweep": winner.sweep.name,
+                "environment": winner.environment,
+                "objective": winner.sweep.objective.key,
+                **{key: winner.best[key] for key in ("setting", "score", "held_out")},
+                "rank": (winner.setting and winner.setting.rank) or None,
+                "disagreement": winner.disagreement,
+            }
+            for winner in findings.winners(ranking, study.environments)
+        ],
+        "not_ranked": [
+            {"name": run.name, "folder": run.folder, "status": run.status, "note": run.note}
+            for run in ranking.apart
+        ],
+    }
+
+
+def _importance(ranking: Ranking) -> dict[str, Any] | None:
+    settings = [setting for setting in ranking.settings if setting.member is None]
+    keys = [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
+    scores = [score for setting in settings for score in setting.scores]
+    if len(settings) < 4 or len(keys) < 2 or len(set(scores)) < 2 or findings.task_differences(settings):
+        return None
+    columns = {key: [each.config.get(key) for each in settings for _ in each.runs] for key in keys}
+    return stats.importance(columns, scores)._asdict()

@@ -1,0 +1,98 @@
+"""From a sweep's command line to its plan, with every config checked before anything is created."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from rlrun.config.changes import changeable
+from rlrun.config.check import Config
+from rlrun.config.compose import compose
+from rlrun.config.library import Library
+from rlrun.config.overrides import flattened, key_of
+from rlrun.errors import UserError
+from rlrun.sweeps.launchers import Launch
+from rlrun.sweeps.plan import Plan
+from rlrun.sweeps.population import Population
+from rlrun.sweeps.space import Space, read_space
+from rlrun.tracking.find import find_checkpoint
+from rlrun.training.trust import outside_code
+
+Values = dict[str, Any]
+
+
+def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
+    """Returns the plan, and the config of its first setting."""
+    space, folders = read_space(words, library), [str(folder) for folder in library.folders]
+    if space.launcher:
+        Launch(space.launcher, folders).check()
+    first, settings = compose([*space.fixed, *next(space.corners())], library), space.settings
+    if not settings.objective.startswith(("train/", "eval/", "final/")) and not first.run.callbacks:
+        raise UserError(
+            f"sweep.objective={settings.objective}: should be a logged metric, "
+            "such as final/return_mean or train/loss."
+        )
+    space = _with_runs_found(space, first).fitted_to(flattened(first.values))
+    seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
+    plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
+    if settings.method == "pbt":
+        return _as_population(plan, first), first
+    if settings.method == "grid":
+        for setting in space.grid():
+            plan.add_trial(dict(word.split("=", 1) for word in setting))
+    return plan, first
+
+
+def checked_configs(plan: Plan, library: Library) -> tuple[dict[int, Values], list[Values]]:
+    """Those of the jobs that are known, by number; and with them, a search's at each end of each axis."""
+    space = plan.space
+    of_jobs = {job.number: compose(plan.overrides(job), library).values for job in plan.jobs}
+    corners = space.corners() if space.settings.method != "grid" else ()
+    checked = [*of_jobs.values(), *(compose([*space.fixed, *corner], library).values for corner in corners)]
+    for key, code in (item for values in checked for item in outside_code(values).items()):
+        if "__main__" in code:
+            raise UserError(
+                f"{key}={code}: a sweep's jobs run in other processes, which cannot import what a script or "
+                "a notebook defines. Move it to a module in the current folder."
+            )
+    return of_jobs, checked
+
+
+def _with_runs_found(space: Space, first: Config) -> Space:
+    """Each RUN that the jobs name is looked up now, since `latest` is about to mean the sweep itself."""
+    values = flattened(first.values)
+    for key, name in [*first.opponent_runs(), ("train.init_from", first.run.train.init_from)]:
+        if name and values[key] == name and not any(axis.key == key for axis in space.axes):
+            others = [word for word in space.fixed if key_of(word) != key]
+            space = replace(space, fixed=[*others, f"{key}={find_checkpoint(name, first.run.outputs)}"])
+    return space
+
+
+def _as_population(plan: Plan, first: Config) -> Population:
+    space, budget = plan.space, first.run.train.steps
+    allowed = changeable(first.values, first.setup.each or first.agent)
+    for key in (key_of(axis.key) for axis in space.axes):
+        if not key.startswith(("agent.", "network", "schedule", "explore")):
+            raise UserError(
+                f"sweep=pbt cannot vary {key}: its members are one agent, on one task and one budget. "
+                "Start a sweep for each value."
+            )
+    changing = [axis.key for axis in space.axes if key_of(axis.key) in allowed]
+    if not changing:
+        raise UserError(f"sweep=pbt needs a setting that can change during a run: {', '.join(allowed)}.")
+    if len(plan.seeds) > 1:
+        raise UserError("sweep=pbt takes one seed, and its members count up from it. Drop the others.")
+    if first.run.train.changes:
+        raise UserError("train.changes is what sweep=pbt searches for, so it cannot be given too.")
+    interval, rest = budget // space.settings.generations, []
+    if not interval:
+        raise UserError(f"sweep.generations={space.settings.generations} is more than train.steps={budget}.")
+    if not any(key_of(word) == "eval.every" for word in space.fixed):
+        rest = [f"eval.every={interval}"]
+    elif not first.run.eval.every or interval % first.run.eval.every:
+        raise UserError(
+            f"eval.every={first.run.eval.every}: with sweep=pbt it must divide "
+            f"a generation's {interval:,} steps."
+        )
+    shared: dict[str, Any] = vars(plan) | {"space": replace(space, fixed=[*space.fixed, *rest])}
+    (population := Population(**shared, budget=budget, changing=changing)).found()
+    return population

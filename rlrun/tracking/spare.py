@@ -1,0 +1,39 @@
+"""The files that a finished run can do without: its state for resuming, and its periodic checkpoints."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from rlrun.config.overrides import flattened
+from rlrun.errors import UserError
+from rlrun.tracking.folder import RunFolder
+
+PERIODIC = "step-*.safetensors"
+
+
+def spare_files(folder: RunFolder, in_use: set[tuple[str, str]]) -> list[Path]:
+    """With the copies that MLflow's store in the outputs folder has of them."""
+    if folder.status() not in ("finished", "pruned") or folder.is_sweep or _in_an_open_population(folder):
+        return []
+    own = [folder.resume_state, *sorted(folder.checkpoints.glob(PERIODIC))]
+    own = [path for path in own if (folder.path.name, path.name) not in in_use]
+    # The id comes from a file that anyone can write, so it must be one plain name.
+    store = folder.outputs / "artifacts" / folder.run_id if folder.run_id.isalnum() else folder.checkpoints
+    copies = sorted(store.glob(f"artifacts/checkpoints/{PERIODIC}"))
+    return [path for path in own + copies if path.is_file() and not path.parent.is_symlink()]
+
+
+def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[tuple[str, str]]:
+    """Those that runs start from or play against, each by its run's folder and its own name."""
+    named = set()
+    for folder in folders:
+        with contextlib.suppress(UserError):
+            paths = [Path(value) for value in flattened(folder.config()).values() if isinstance(value, str)]
+            named |= {(path.parent.parent.name, path.name) for path in paths if path.match(PERIODIC)}
+    return named
+
+
+def _in_an_open_population(folder: RunFolder) -> bool:
+    """A new member may yet start from its state."""
+    sweep = RunFolder(folder.outputs / "sweeps" / str(folder.info()["sweep"]))
+    return sweep.exists and not sweep.info().get("result") and sweep.config()["sweep"]["method"] == "pbt"
