@@ -15,7 +15,9 @@ from rlrun.training.evaluation import evaluate
 LIBRARY = Library()
 SEEDS = (100, 101, 102)  # no preset was tuned on these
 # These were changed after runs on those had fallen short.
-OTHER_SEEDS = dict.fromkeys(["a2c_cue", "dqn_pettingzoo_tictactoe"], (103, 104, 105))
+OTHER_SEEDS = dict.fromkeys(
+    ["a2c_cue", "dqn_pettingzoo_tictactoe", "ppo_raycastmaze_pixels"], (103, 104, 105)
+)
 TOO_LONG = ("atari", "retro", "mario", "bulldozer_original")  # well over ten minutes a run
 BRIEFLY = "train.steps=2048 eval.every=0 eval.episodes=1 env.max_episode_steps=100 checkpoint.every=0"
 

@@ -1,6 +1,6 @@
-# PPO with an LSTM, from a small maze. Entropy becomes a cost, so that the policy learns to do without chance.
+# PPO with an LSTM, from a small maze. The entropy bonus ends early, so that the policy learns to do without chance.
 train:
-  steps: 5000000
+  steps: 9000000
   levels:
     - {options.map_size: 6, max_episode_steps: 200}
     - {options.map_size: 10, max_episode_steps: 300}
@@ -20,13 +20,13 @@ network:
 agent:
   lr: 0.001
   gamma: 0.995
-  gae_lambda: 0.8
+  gae_lambda: 0.5
   update_every: 4096
   batch_size: 512
   epochs: 2
-  entropy_weight: -0.001
+  entropy_weight: 0.003
   normalise_advantage: false  # most batches hold no reward, and their noise would be blown up
   normalise_reward: true
 schedule:
   lr: {end: 0.2}
-  entropy: {shape: linear, start: 0.0, end: 1.0}
+  entropy: {shape: linear, start: 1.0, end: 0.0, length: 0.35}
