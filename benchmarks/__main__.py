@@ -42,6 +42,7 @@ PARTS = {
     "sweep": sweeps.busy_cores,
     "overhead": sweeps.overhead,
     "pruning": sweeps.pruning,
+    "pbt": sweeps.population,
 }
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -1,12 +1,16 @@
-"""What a sweep costs beyond its jobs' own work, and what pruning saves. All through the real command."""
+"""What a sweep costs beyond its jobs' own work, what pruning saves, and what PBT gains."""
 
 import json
+import operator
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import rlrun
 
 WORKERS = 2
 TINY = "env=catcher train.steps=4000 eval.episodes=2 env.max_episode_steps=100 tracking.video_frames=0"
@@ -55,19 +59,56 @@ def overhead(sizes: tuple[int, ...] = (20, 200)) -> Iterator[str]:
         yield f"{jobs:>4} jobs: {each:.2f} s a job; {seconds:.1f} s in all"
 
 
-def pruning(trials: int = 40, steps: int = 100_000) -> Iterator[str]:
-    """A 40-trial TPE search for DQN on Catcher, on 2 seeds, without pruning and with it."""
-    task = f"env=catcher train.steps={steps} env.max_episode_steps=1000 eval.episodes=50"
-    search = f"{task} eval.selection_episodes=10 sweep=tpe sweep.trials={trials} sweep.seeds=2"
+TASKS = {
+    "Catcher": "env=catcher train.steps=100000 env.max_episode_steps=1000",
+    "Snake": "env=snake train.steps=200000",
+}
+REPEATS = range(10, 15)  # no setting of pruning or of PBT was chosen on these
+
+
+def repeated(repeat: int) -> str:
+    """Other draws, on other seeds."""
+    return f"sweep.seed={repeat} seed={100 * repeat} tracking.video_frames=0"
+
+
+def pruning(trials: int = 40, repeats: range = REPEATS[:3]) -> Iterator[str]:
+    """A 40-trial TPE search for DQN on 2 seeds, without pruning and with it, three times on each task."""
+    search = f"eval.episodes=50 eval.selection_episodes=10 sweep=tpe sweep.trials={trials} sweep.seeds=2"
     timed(TINY)  # compiles
-    costs = []
-    for prune in "false", "true":
-        seconds, result = sweep(f"{search} sweep.prune={prune}")
-        taken, best = sum(run["steps"] for run in result["runs"]), result["best"]
-        pruned = sum(run["status"] == "pruned" for run in result["runs"])
-        costs.append((taken, seconds))
-        by_seed = ", ".join(f"{score:.2f}" for score in best["scores"])
-        yield f"sweep.prune={prune}: {taken:,} steps in {seconds:.0f} s, {pruned} settings pruned"
-        yield f"  the winner's held-out score is {best['score']:.2f} (by seed: {by_seed})"
-    steps_saved, seconds_saved = (1 - after / before for before, after in zip(*costs, strict=True))
-    yield f"pruning saves {steps_saved:.0%} of the steps and {seconds_saved:.0%} of the time"
+    for name, task in TASKS.items():
+        costs = []
+        for prune in "false", "true":
+            seconds, results = zip(
+                *(sweep(f"{task} {search} {repeated(repeat)} sweep.prune={prune}") for repeat in repeats),
+                strict=True,
+            )
+            steps = [sum(run["steps"] for run in result["runs"]) for result in results]
+            costs.append((sum(steps), sum(seconds)))
+            yield f"{name}, sweep.prune={prune}: {listed(each / 1e6 for each in steps)} million steps"
+            yield f"  the winners' held-out scores: {listed(result['best']['score'] for result in results)}"
+        steps_saved, seconds_saved = (1 - after / before for before, after in zip(*costs, strict=True))
+        yield f"{name}: pruning saves {steps_saved:.0%} of the steps and {seconds_saved:.0%} of the time"
+
+
+def population(members: int = 8, repeats: range = REPEATS) -> Iterator[str]:
+    """PBT against a random search of the same steps and first draws, for DQN on Snake, five times."""
+    task, scores = f"{TASKS['Snake']} eval.episodes=50", {}
+    searches = {
+        "pbt": f"sweep=pbt sweep.population={members}",
+        "random": f"sweep=random sweep.trials={members} sweep.prune=false sweep.leaders=0",
+    }
+    for name, search in searches.items():
+        scores[name] = [winner_anew(f"{task} {search} {repeated(repeat)}") for repeat in repeats]
+        yield f"sweep={name}: the winner's checkpoint on 200 new episodes: {listed(scores[name])}"
+    yield f"PBT is ahead in {sum(map(operator.gt, scores['pbt'], scores['random']))} of {len(repeats)}"
+
+
+def winner_anew(words: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        result = rlrun.sweep([*words.split(), f"sweep.jobs={WORKERS}", f"output_dir={folder}"])
+        return rlrun.evaluate(result["sweep_dir"], {"eval.seed": 1, "eval.episodes": 200})["return_mean"]
+
+
+def listed(values: Iterable[float]) -> str:
+    found = list(values)
+    return f"{', '.join(f'{value:.2f}' for value in found)} (mean {statistics.fmean(found):.2f})"

@@ -50,6 +50,8 @@ def brief_sweep(words):
     space = read_space(words[len(flags) :], library)
     for corner in space.corners():
         compose([*space.fixed, *corner], library)
+    if space.settings.method == "pbt":
+        return [*words, "sweep.population=2", "sweep.generations=2", "sweep.jobs=1"]
     if space.settings.trials:
         return [*words, "sweep.trials=2", "sweep.seeds=1", "sweep.leaders=0", "sweep.jobs=1"]
     own = [word for word in words if word.startswith("sweep.") and not word.startswith("sweep.seeds")]
@@ -61,7 +63,13 @@ def at_a_small_budget(words):
     words = [word.replace("SWEEP", sweep) for word in words]
     match words:
         case ["train", "-m", *rest]:
-            return ["train", "-m", *brief_sweep(rest), *BRIEF.split()]
+            return [
+                "train",
+                "-m",
+                *brief_sweep(rest),
+                *BRIEF.split(),
+                *["eval.every=64"] * ("sweep=pbt" in rest),
+            ]
         case ["train", *_] if "--cfg" not in words:
             return [*words, *BRIEF.split()]
         case ["resume", *_]:
@@ -87,6 +95,8 @@ def test_a_pages_commands_run_in_order(cli, tmp_path, monkeypatch, page):
         cli("train", *BRIEF.split())
     for words in commands(page):
         assert cli(*at_a_small_budget(words)), words
+        if "table.tex" in words and page == "study":
+            assert_a_figure_and_a_table()
         if page == "own-environment" and words[0] == "export":
             _, loaded, exported = blocks(page, "python")
             exec(loaded + exported, names := {})
@@ -95,9 +105,30 @@ def test_a_pages_commands_run_in_order(cli, tmp_path, monkeypatch, page):
 
 @pytest.mark.slow
 def test_the_python_example(cli):
-    (example,) = blocks("commands", "python")
-    exec(example, names := {})
-    assert names["score"]["return_mean"] > 200 and names["action"] in (0, 1)
+    exec(blocks("python", "python")[0], names := {})
+    assert names["score"]["return_mean"] > 200 and names["action"] in (0, 1) and names["curve"].max() > 200
+
+
+def assert_a_figure_and_a_table():
+    rows = [line.split(" & ") for line in Path("table.tex").read_text().splitlines() if " & " in line]
+    assert sorted(rows[0][1:])[0].startswith("dqn") and {len(row) for row in rows} == {3}
+    assert [row[0] for row in rows[1:5]] == ["catcher", "pixelcopter", "snake", "Normalised IQM"]
+    assert Path("figure.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_the_notebook(cli):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "examples" / "study.ipynb", as_version=4)
+    for cell in notebook.cells:
+        cell.source = (
+            cell.source.replace("200_000", "128").replace("2_000", "20").replace("range(5)", "range(2)")
+        )
+    nbclient.execute(notebook, cwd=str(Path.cwd()), timeout=600)
+    assert_a_figure_and_a_table()
+    assert any("image/png" in output.get("data", ()) for output in notebook.cells[-1].outputs)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -5,7 +5,7 @@ seeds: null               # seeds for each setting, counting up from `seed`; nul
 objective: final/return_mean  # the logged figure that settings are ranked by: its last value, averaged over seeds
 direction: maximise       # maximise or minimise
 leaders: 0                # best settings that are run again on fresh seeds before a winner is named
-prune: false              # stop settings whose curve is hopeless
-prune_after: 0.5          # share of a job's budget before it can be pruned
-prune_below: 0.5          # hopeless is: its best so far is below this quantile of finished settings' at that point
-prune_warmup: 5           # settings that must finish before any is pruned
+prune: false              # stop settings whose first seed's curve is hopeless
+prune_after: 0.2          # share of a job's budget before it can be pruned
+prune_below: 0.35         # hopeless is: its best so far is below this quantile of finished settings' at that point
+prune_warmup: 3           # settings that must finish before any is pruned

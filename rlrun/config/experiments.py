@@ -41,7 +41,7 @@ def with_experiment(words: Sequence[str], library: Library, multirun: bool = Fal
         return list(words), False  # a plain run, which Hydra composes in its own way
     own = words_for({"tracking.tags.experiment": name} | values) + sweep_words_for(params, library)
     own = _not_overruled(own, typed)
-    library.untyped.update(own)
+    library.untyped.update(map(key_of, own))
     varies = any(each.is_sweep_override() for each in parse_overrides(own))
     return own + typed, says_multirun or varies or any(re.match(SWEEP_KEYS, key_of(each)) for each in own)
 

@@ -34,7 +34,7 @@ class Library:
         self.config_name, self.loader = config_name, config_loader(BUILT_IN, self.folders, UserFiles)
         self.hydra = Hydra("rlrun", self.loader)
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
-        self.untyped: set[str] = set()  # overrides that stand for the lines of an experiment's file
+        self.untyped: set[str] = set()  # keys whose overrides stand for lines of an experiment's file
         # A sweep composes hundreds of configs from the same few files.
         self._from_files = functools.cache(self._compose_files)
         self._options = functools.cache(self.loader.get_group_options)
@@ -76,6 +76,10 @@ class Library:
             if (source := UserFiles("user", f"user://{folder}")).is_config(path):
                 values: Any = OmegaConf.to_container(source.load_config(path).config)
                 return values, values.pop("defaults", None) or []
+        if path.endswith(REPLACED):
+            raise UserError(
+                f"{path.removesuffix(REPLACED)} inherits from itself in a circle, through `defaults`."
+            )
         raise UserError(f"There is no {path}.yaml in {' or '.join(map(str, self.folders))}.")
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
@@ -125,10 +129,10 @@ class Library:
         try:
             yield
         except UserError as error:
-            keys = [key_of(word) for word in typed if word not in self.untyped]
+            keys = set(map(key_of, typed)) - self.untyped
             lines = []
             for line in str(error).splitlines():
-                was_typed = re.split("[=:]", line)[0] in set(keys) - set(GROUPS)
+                was_typed = re.split("[=:]", line)[0] in keys - set(GROUPS)
                 place = not was_typed and place_of(line, self.folders)
                 lines.append(f"{place}: {line}" if place else line)
             raise UserError("\n".join(lines)) from None

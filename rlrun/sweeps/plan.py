@@ -61,7 +61,7 @@ class Plan:
 
     def add_trial(self, params: dict[str, Any]) -> None:
         self.trials.append(params)
-        # With pruning, a seed is added only once the one before has survived.
+        # With pruning, the other seeds are added only once the first has survived.
         for seed in self.seeds[:1] if self.space.settings.prune else self.seeds:
             self._add_job(len(self.trials) - 1, seed)
 
@@ -76,9 +76,9 @@ class Plan:
         return min(waiting, key=lambda job: (job.trial, job.number), default=None)
 
     def ended(self, job: Job) -> None:
-        seeds_run = len(self.by_trial("search")[job.trial])
-        if job.stage == "search" and job.status == "finished" and seeds_run < len(self.seeds):
-            self._add_job(job.trial, self.seeds[seeds_run])
+        if job.stage == "search" and job.status == "finished":
+            for seed in self.seeds[len(self.by_trial("search")[job.trial]) :]:
+                self._add_job(job.trial, seed)
 
     def pause_at(self, job: Job) -> int | None:
         """The step at which it waits for the others."""
@@ -124,18 +124,22 @@ class Plan:
         return {name: best[name] for name in map(self.environment, range(len(self.trials))) if name in best}
 
     def bar(self, job: Job) -> list[list[float]]:
-        settings = self.space.settings
-        if not settings.prune or job.stage != "search":
+        settings, groups = self.space.settings, self.by_trial("search")
+        if not settings.prune or job.stage != "search" or job is not groups[job.trial][0]:
             return []
-        groups = self.by_trial("search")
-        rivals = [
-            trial for trial in self.means("search") if self.environment(trial) == self.environment(job.trial)
-        ]
-        finished = [[each.curve for each in groups[trial]] for trial in rivals]
-        if len(finished) < settings.prune_warmup:
+        task = self.environment(job.trial)
+        rivals = {
+            trial: mean for trial, mean in self.means("search").items() if self.environment(trial) == task
+        }
+        if len(rivals) < settings.prune_warmup:
             return []
-        earlier = [each.curve for each in groups[job.trial] if each.number < job.number]
-        return pruning.bar_for(finished, earlier, settings.prune_after, settings.prune_below)
+        best = next(iter(rivals.values()))
+        tied = [groups[trial][0].curve for trial, mean in rivals.items() if mean == best]
+        is_ceiling = len(tied) >= max(settings.prune_warmup, settings.leaders, 3)
+        finished = [groups[trial][0].curve for trial in rivals]
+        return pruning.bar_for(
+            finished, tied if is_ceiling else [], settings.prune_after, settings.prune_below
+        )
 
     def _add_job(self, trial: int, seed: int) -> None:
         says_seed = self.space.seeds or self.space.settings.seeds or self.stage != "search"

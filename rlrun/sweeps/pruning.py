@@ -1,8 +1,9 @@
 """Decides that a setting is hopeless.
 
-Learning curves swing widely, so a job is judged by its best so far, as its final score will be. A setting's
-seeds run one after another, and count together. The job itself compares its curve with a bar that is fixed
-when it starts, so the verdict does not depend on timing, and needs no link to the sweep.
+Learning curves swing widely, so a job is judged by its best so far, as its final score will be. Only a
+setting's first seed is judged: one that has come through is worth its other seeds, and stopping it on a later
+one mostly punishes bad luck. The job itself compares its curve with a bar that is fixed when it starts, so
+the verdict does not depend on timing, and needs no link to the sweep.
 """
 
 import math
@@ -20,15 +21,23 @@ def best_by(curve: Curve, share: float) -> float:
 
 
 def bar_for(
-    finished: Sequence[Sequence[Curve]], earlier_seeds: Sequence[Curve], after: float, quantile: float
+    finished: Sequence[Curve], tied: Sequence[Curve], after: float, quantile: float
 ) -> list[list[float]]:
-    """What a job's best so far must reach at each mark, for its setting to keep up with those `finished`."""
-    seeds, bar = len(earlier_seeds) + 1, []
+    """What a job's best so far must reach at each mark, to keep up with those `finished`.
+
+    `tied` are those among them that share the best score, if there are enough to take it for a ceiling. One
+    more like them would change nothing, so from half way on a job has to be above them.
+    """
+    bar = []
+    ceiling = max((best_by(curve, 1) for curve in tied), default=-math.inf)
+    if not any(merit < ceiling for curve in finished for _, merit in curve):  # a floor, which none has left
+        ceiling = -math.inf
     for mark in (mark for mark in MARKS if mark >= after):
-        totals = [sum(best_by(curve, mark) for curve in curves[:seeds]) for curves in finished]
-        banked = sum(best_by(curve, mark) for curve in earlier_seeds)
-        if all(map(math.isfinite, [*totals, banked])):
-            bar.append([mark, float(np.quantile(totals, quantile)) - banked])
+        bests = [best_by(curve, mark) for curve in finished]
+        if mark >= 0.5 and math.isfinite(ceiling):
+            bar.append([mark, ceiling + 1e-6 * max(abs(ceiling), 1)])
+        elif all(map(math.isfinite, bests)):
+            bar.append([mark, float(np.quantile(bests, quantile))])
     return bar
 
 

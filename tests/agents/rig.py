@@ -95,6 +95,7 @@ def start(config):
 
 
 def play(loop, until=None):
+    loop.take_changes()
     loop.run(until or loop.clock.budget, math.inf, StopRequest(), Stopwatch(Progress()))
     return loop
 

@@ -96,11 +96,36 @@ def test_a_setting_drawn_twice_takes_one_place_among_the_leaders():
 
 
 def test_there_is_no_bar_until_enough_settings_have_finished():
-    plan = plan_for("x=a,b,c sweep.prune=true sweep.prune_warmup=2 sweep.prune_after=0.95", seeds=[0])
+    plan = plan_for(
+        "x=a,b,c sweep.prune=true sweep.prune_warmup=2 sweep.prune_after=0.95 sweep.prune_below=0.5",
+        seeds=[0],
+    )
     for job, merit in zip(plan.jobs, [2, 4], strict=False):
         assert plan.bar(plan.jobs[2]) == []
         job.status, job.value, job.curve = "finished", merit, [[0.5, merit]]
     assert plan.bar(plan.jobs[2]) == [[0.95, 3]]
+
+
+def test_only_a_first_seed_has_a_bar_and_only_from_its_own_environment():
+    plan = plan_for("env=pong,snake x=a,b sweep.seeds=2 sweep.prune=true sweep.prune_warmup=1")
+    bars = {}
+    while job := plan.next_job():
+        bars[" ".join(job.overrides)] = {height for _, height in plan.bar(job)}
+        merit = 100 if "env=pong" in job.overrides else 1
+        job.status, job.value, job.curve = "finished", merit, [[0.1, merit]]
+        plan.ended(job)
+    assert {job: bar for job, bar in bars.items() if bar} == {
+        "env=pong x=b seed=0": {100},
+        "env=snake x=b seed=0": {1},
+    }
+
+
+def test_each_environment_has_its_own_leaders_and_winner():
+    values = {"env=pong x=a": 100, "env=pong x=b": 90, "env=snake x=a": 1, "env=snake x=b": 2}
+    plan = plan_for("env=pong,snake x=a,b sweep.leaders=1", seeds=[0])
+    order = play(plan, lambda job: values[" ".join(job.split()[:2])])
+    assert order[4:6] == ["env=pong x=a seed=1", "env=snake x=b seed=1"] and len(order) == 8
+    assert (plan.winners(), plan.winner()) == ({"pong": 0, "snake": 3}, 0)
 
 
 def test_a_stored_plan_goes_on_with_the_same_draws():

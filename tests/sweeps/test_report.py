@@ -209,10 +209,12 @@ def test_in_a_browser(cli):
         tab.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
         tab.goto(address)
         assert events == [address]
-        assert tab.locator("img").evaluate_all("all => all.map(each => each.naturalWidth > 0)") == [True] * 3
+        # Three keys against the score, the curves together, and each of the four alone.
+        assert tab.locator("img").evaluate_all("all => all.map(each => each.naturalWidth > 0)") == [True] * 8
         assert MARKUP in tab.locator("#ranking").inner_text()
         assert tab.locator("#verdict").bounding_box()["y"] < 200
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        tab.get_by_text("The table as CSV").click()
         with tab.expect_download() as download:
             tab.get_by_text("Download the table").click()
         assert download.value.path().read_bytes() == Path(report["csv"]).read_bytes()

@@ -95,3 +95,31 @@ def test_importance_is_the_share_of_variance_in_a_sum():
 def test_importance_admits_to_noise():
     a, b, scores = np.random.default_rng(0).random((3, 80)).tolist()
     assert stats.importance({"a": a, "b": b}, scores).explained < 0.1
+
+
+def test_normalised_scores():
+    assert stats.normalised([-10, 0, 30], -10, 30).tolist() == [0, 0.25, 1]
+    assert stats.normalised([30, 0], 30, -10).tolist() == [0, 0.75]  # where less is better
+    assert stats.normalised([7, 7], 7, 7).tolist() == [1, 1]
+
+
+def test_the_pooled_iqm_is_of_all_runs_and_not_a_mean_of_iqms():
+    assert stats.pooled_iqm([[0, 0, 0, 1], [2, 5, 9, 9]]).value == (0 + 1 + 2 + 5) / 4
+
+
+def test_a_stratified_interval_keeps_each_environments_share():
+    # Drawn from all six together, the interval would be about 0 to 1.
+    assert stats.pooled_iqm([[0, 0, 0], [1, 1, 1]]) == (0.5, 0.5, 0.5)
+    # Two draws from 0, 4 and two 10s: the middle two are 0, 10 a quarter of the time, and otherwise 4, 10.
+    assert stats.pooled_iqm([[0, 4], [10, 10]]) == (7, 5, 7)
+    assert stats.pooled_iqm([[0, 4], [10]])[1:] == (None, None)
+
+
+def test_a_profile_counts_runs_strictly_above_and_each_environment_alike():
+    found = stats.profile([[0, 1], [0.5, 0.5, 0.5, 0.5]], np.array([0, 0.5, 1]))
+    assert [part.tolist() for part in found] == [[0.75, 0.25, 0], [0.5, 0, 0], [1, 0.5, 0]]
+
+
+def test_the_probability_of_improvement_is_a_mean_over_environments():
+    # On the first it always wins. On the second, 0 never does and 2 ties: 0, 1/4 or 1/2, by the draw.
+    assert stats.improvement([[5, 6], [0, 2]], [[1, 2, 3], [2, 2]]) == (0.625, 0.5, 0.75)

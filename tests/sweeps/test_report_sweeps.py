@@ -12,12 +12,12 @@ from rlrun.tracking.folder import RunFolder, write_json
 from tests.sweeps.test_report import CONFIG, kinds, page, write_run
 
 
-def write_sweep(scores, objective="final/return_mean", direction="maximise", leaders=0):
+def write_sweep(scores, objective="final/return_mean", direction="maximise", leaders=0, name="search"):
     """`scores` has, for each agent.lr, a score or a status for each seed. The sweep stops where they end."""
     settings = SweepSettings("grid", 1, 2, objective, direction, leaders, False, 0.5, 0.5, 5)
     plan = Plan([], [], "config", Space(settings, [], [Axis("agent.lr", list(scores))], None, []), [0, 1], 0)
-    sweep = RunFolder(Path("outputs/sweeps/search").resolve())
-    with sweep.creating({"name": "search", "tracking": {"uri": None}}, status="killed"):
+    sweep = RunFolder(Path("outputs/sweeps", name).resolve())
+    with sweep.creating({"name": name, "tracking": {"uri": None}}, status="killed"):
         for lr in scores:
             plan.add_trial({"agent.lr": lr})
     while job := plan.next_job():
@@ -25,7 +25,7 @@ def write_sweep(scores, objective="final/return_mean", direction="maximise", lea
         if not (left := scores[str(config["agent"]["lr"])][config["seed"] :]):
             break
         job.status, job.value = (left[0], None) if isinstance(left[0], str) else ("finished", left[0])
-        with (run := job_folder(sweep, job.number)).creating(config, status=job.status, sweep="search"):
+        with (run := job_folder(sweep, job.number)).creating(config, status=job.status, sweep=name):
             if job.value is not None:
                 run.log(300, {"final/return_mean": job.value} | {objective: job.value})
     else:

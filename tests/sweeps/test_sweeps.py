@@ -1,11 +1,15 @@
 """Whole sweeps, through the real command."""
 
 import csv
+import json
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import rlrun
 from tests.commands import TINY, client, finish, mlflow_runs, run_json, spawn
 from tests.sweeps.faulty import FAULTY, assert_no_metric_lost, family, job_folders
 
@@ -80,7 +84,7 @@ def test_a_search_prunes_and_minimises(tmp_path):
     pays = [folder.config()["env"]["options"]["pay"] for folder in job_folders(tmp_path)]
     pruned = [i for i, run in enumerate(sweep["runs"]) if run["status"] == "pruned"]
     assert pruned and min(pruned) >= 2
-    assert {sweep["runs"][i]["steps"] for i in pruned} == {400}  # the first evaluation past half way
+    assert {sweep["runs"][i]["steps"] for i in pruned} == {200}  # the first evaluation past a fifth
     assert all(pays[i] > min(pays[:i]) for i in pruned)
     assert sweep["best"]["score"] == pytest.approx(5 * min(pays))
     outcomes = [run.data.tags["outcome"] for run in family(tmp_path / "outputs")[1]]
@@ -109,3 +113,31 @@ def test_4_commands_started_together_in_an_empty_folder(tmp_path):
     for process in [spawn("train", *CATCHER, f"seed={seed}", cwd=tmp_path) for seed in range(4)]:
         assert "Warning" not in finish(process)[1]
     assert_all_arrived(tmp_path / "outputs", mlflow_runs(tmp_path / "outputs"), 4)
+
+
+MERIT = """
+import rlrun
+
+class Merit(rlrun.Callback):
+    def on_end(self, run):
+        run.log(merit=run.policy.config["agent"]["lr"] * len(run.policy.config["env"]["name"]))
+"""
+
+
+def test_a_script_with_no_main_guard_sweeps_over_environments_with_a_callbacks_objective(tmp_path):
+    (tmp_path / "mine.py").write_text(MERIT)
+    values = dict(word.split("=") for word in TINY) | {"env": ["pong", "catcher"], "agent.lr": [0.001, 0.002]}
+    values |= {"callbacks": ["mine.Merit"], "sweep.objective": "merit", "sweep.jobs": 1}
+    (tmp_path / "script.py").write_text(f"import json, rlrun\nprint(json.dumps(rlrun.sweep({values})))")
+    sweep = json.loads(subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path))
+    winners = {
+        name: (best["setting"][1], best["score"]) for name, best in sweep["best_by_environment"].items()
+    }
+    assert winners == {"pong": ("agent.lr=0.002", 0.008), "catcher": ("agent.lr=0.002", 0.014)}
+    assert sweep["best"] == sweep["best_by_environment"]["catcher"]
+
+
+def test_a_class_of_the_script_itself_is_refused(cli, monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "Mine", rlrun.Callback, raising=False)
+    with pytest.raises(rlrun.UserError, match="Move it to a module"):
+        rlrun.sweep({"callbacks": ["__main__.Mine"], "seed": [0, 1]})
