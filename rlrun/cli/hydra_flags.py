@@ -22,7 +22,9 @@ def answer(args: Namespace, library: Library) -> Outcome | None:
         space = read_space(words, library)
         words = [*space.fixed, *next(space.corners())]
     job = compose(words, library).values
-    overrides = for_hydra(words, library)[0] + ([f"preset@_global_={job['preset']}"] if job["preset"] else [])
+    overrides = for_hydra(words, library)[0] + (
+        [f"preset@_global_={job['preset']}"] if job["preset"] and not library.is_one_file() else []
+    )
     if args.info:
         root = logging.getLogger()
         level, handlers = root.level, list(root.handlers)

@@ -38,6 +38,10 @@ def compose(words: Sequence[str], library: Library | None = None) -> Config:
 def _compose(words: Sequence[str], library: Library) -> Config:
     overrides, typed = for_hydra(words, library)
     values = library.values(overrides)
+    if library.is_one_file():  # such as a run's own config, whose preset has been applied already
+        return check(
+            {key: values[key] for key in values if key != "sweep"} | {"preset": values["preset"] or None}
+        )
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
     preset, untuned = typed.get("preset", values["preset"]), flattened(values)

@@ -52,6 +52,11 @@ class Library:
     def is_group(self, key: str) -> bool:
         return self.loader.repository.group_exists(key)
 
+    def is_one_file(self) -> bool:
+        """Whether the main file is a whole config, and chooses from no group."""
+        main = self.loader.repository.load_config(self.config_name)
+        return main is not None and not main.defaults_list
+
     def extends_search_path(self) -> bool:
         """Whether the main file sets `hydra.searchpath`, by which Hydra imports the packages named there."""
         main = self.loader.repository.load_config(self.config_name)

@@ -73,6 +73,10 @@ def test_a_rerun_goes_by_the_stored_config_alone(first, run, cli):
     assert other.info()["tags"] == {"rerun_of": run.path.name}
 
 
+def test_its_config_file_composes_to_itself_though_it_names_a_preset(run, cli):
+    assert cli("train", "--config-dir", run.path, "--cfg", "job", "--json") == run.config()
+
+
 def test_what_a_rerun_refuses(run, cli):
     assert "no choices" in cli("rerun", "latest", "agent=ppo", status=2)
     assert "Did you mean agent.lr?" in cli("rerun", "latest", "agent.lrr=1", status=2)

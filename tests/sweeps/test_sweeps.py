@@ -84,7 +84,7 @@ def test_a_search_prunes_and_minimises(tmp_path):
     pays = [folder.config()["env"]["options"]["pay"] for folder in job_folders(tmp_path)]
     pruned = [i for i, run in enumerate(sweep["runs"]) if run["status"] == "pruned"]
     assert pruned and min(pruned) >= 2
-    assert {sweep["runs"][i]["steps"] for i in pruned} == {200}  # the first evaluation past a fifth
+    assert {sweep["runs"][i]["steps"] for i in pruned} == {400}  # the first evaluation past a mark with a bar
     assert all(pays[i] > min(pays[:i]) for i in pruned)
     assert sweep["best"]["score"] == pytest.approx(5 * min(pays))
     outcomes = [run.data.tags["outcome"] for run in family(tmp_path / "outputs")[1]]
