@@ -123,10 +123,13 @@ def report(
     output_dir: Run = "outputs",
 ) -> dict[str, Any]:
     """Compares runs and sweeps, or all of them, in each file of `out`: .html, .pdf, .png, .tex or .md."""
+    from rlrun.config.as_typed import sweep_words_for
+    from rlrun.config.library import Library
     from rlrun.reports import report_on
 
     names, files = [os.fspath(run) for run in _several(runs)], [Path(path) for path in _several(out)]
-    return report_on(names, _outputs(output_dir), files, _words(where))
+    conditions = sweep_words_for(where, Library()) if isinstance(where, Mapping) else _words(where)
+    return report_on(names, _outputs(output_dir), files, conditions)
 
 
 def evaluate(

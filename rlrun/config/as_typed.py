@@ -11,6 +11,9 @@ from rlrun.config.library import GROUPS, Library
 from rlrun.config.overrides import flattened, parse_overrides
 from rlrun.errors import UserError
 
+# How deep these lists are. A network with memory has them too, though its own file does not.
+ENCODER_LISTS = {"network.hidden": 1, "network.convs": 2}
+
 
 def text_of(value: Any) -> str:
     """In Hydra's grammar, which reads it back as the same value."""
@@ -60,13 +63,13 @@ def sweep_words_for(values: Mapping[Any, Any], library: Library) -> list[str]:
     settings = dict(_settings(values))
     choices = [
         f"{group}={name}"
-        for group in ("env", "network")
+        for group in ("env", "agent", "network")
         for name in (settings[group] if _depth(settings.get(group)) else [settings.get(group)])[:1]
         if name in library.options(group)
     ]
     usual, words = flattened(library.unresolved(choices)), []
     for key, value in settings.items():
-        depth_of_one = 2 if key == "network.convs" else int(isinstance(usual.get(key), list))
+        depth_of_one = ENCODER_LISTS.get(key) or int(isinstance(usual.get(key), list))
         if _depth(value) > depth_of_one and len(value):
             words.append(f"{key}={','.join(map(text_of, value))}")
         elif isinstance(value, str) and _varies(f"{key}={value}"):

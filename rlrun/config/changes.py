@@ -55,3 +55,13 @@ def changing_values(values: dict[str, Any], steps: int) -> dict[str, float]:
     for change in changes:
         now |= change if change["step"] <= steps else {}
     return {key: now[key] for change in changes for key in change if key != "step" and now[key] is not None}
+
+
+def refuse_overruled(typed: dict[str, Any], values: dict[str, Any]) -> None:
+    """For overrides of a stored config, whose changes would silently undo them."""
+    changing = {key for entry in values["train"].get("changes", ()) for key in flattened(entry)}
+    for key in changing & typed.keys() if "train.changes" not in typed else ():
+        raise UserError(
+            f"{key}={typed[key]} would be overruled by this run's train.changes. "
+            "Use `rlrun rerun` with a train.changes of your own, or with 'train.changes=[]'."
+        )

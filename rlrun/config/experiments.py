@@ -4,6 +4,7 @@ The file is turned into overrides, which go before those that are typed. So it b
 do, and a sweep and its printed commands hold all of it, whatever becomes of the file.
 """
 
+import posixpath
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -18,32 +19,48 @@ from rlrun.errors import UserError
 def with_experiment(words: Sequence[str], library: Library, multirun: bool = False) -> tuple[list[str], bool]:
     """Returns the overrides with their experiment written out, and whether that asks for a sweep."""
     chosen = [
-        (word, each)
-        for word, each in zip(words, parse_overrides(words), strict=True)
+        each
+        for each in parse_overrides(words)
         if each.key_or_group == "experiment" and not (each.is_sweep_override() or each.is_delete())
     ]
-    if not chosen or (chosen[-1][1].is_add() and not isinstance(chosen[-1][1].value(), str)):
+    if not chosen or (chosen[-1].is_add() and not _hydra_would_sweep(chosen[-1].value(), library, multirun)):
         return list(words), False
-    word, name = chosen[-1][0], chosen[-1][1].value()
-    typed = [each for each in words if key_of(each) != "experiment"]
+    name, typed = chosen[-1].value(), [each for each in words if key_of(each) != "experiment"]
     if name is None:
         return typed, False
-    if not library.options("experiment"):
-        raise UserError(f"{word} needs experiment/{name}.yaml in a folder that you pass as --config-dir.")
-    library.require("experiment", name)
-    with library.naming_files(typed), library.explained():
-        values = _values(f"experiment/{name}", library)
-        if isinstance(seed := values.get("seed"), list) or re.search("[,(]", str(seed).partition("$")[0]):
-            raise UserError(several_values("seed", seed))
-    says_multirun = str(values.pop("hydra.mode", "")).upper() == "MULTIRUN"
-    params = {key.removeprefix(PARAMS): values.pop(key) for key in list(values) if key.startswith(PARAMS)}
-    if word.startswith("+") and not (says_multirun or (multirun and params)):
-        return list(words), False  # a plain run, which Hydra composes in its own way
+    with library.naming_files(typed):
+        values, params, says_multirun = _read(name, library)
     own = words_for({"tracking.tags.experiment": name} | values) + sweep_words_for(params, library)
     own = _not_overruled(own, typed)
     library.untyped.update(map(key_of, own))
     varies = any(each.is_sweep_override() for each in parse_overrides(own))
     return own + typed, says_multirun or varies or any(re.match(SWEEP_KEYS, key_of(each)) for each in own)
+
+
+def _hydra_would_sweep(name: Any, library: Library, multirun: bool) -> bool:
+    """Any other `+experiment=` is left to Hydra, which can compose more than overrides can say."""
+    try:
+        _, params, says_multirun = _read(name, library)
+    except UserError:
+        return False
+    return says_multirun or (multirun and bool(params))
+
+
+def _read(name: Any, library: Library) -> tuple[dict[str, Any], dict[str, Any], bool]:
+    """The file's values, what it varies, and whether it says that it is a sweep."""
+    folder, _, stem = f"experiment/{name}".rpartition("/")
+    if not library.options(folder):
+        raise UserError(
+            f"experiment={name} needs experiment/{name}.yaml in a folder that you pass as --config-dir."
+        )
+    library.require(folder, stem)
+    with library.explained():
+        values = _values(f"experiment/{name}", library)
+    if isinstance(seed := values.get("seed"), list) or re.search("[,(]", str(seed).partition("$")[0]):
+        raise UserError(several_values("seed", seed))
+    says_multirun = str(values.pop("hydra.mode", "")).upper() == "MULTIRUN"
+    params = {key.removeprefix(PARAMS): values.pop(key) for key in list(values) if key.startswith(PARAMS)}
+    return values, params, says_multirun
 
 
 def _values(path: str, library: Library) -> dict[str, Any]:
@@ -54,7 +71,7 @@ def _values(path: str, library: Library) -> dict[str, Any]:
         if default == "_self_":
             values |= flattened(own)
         elif isinstance(default, str):
-            values |= _values(default[1:] if default.startswith("/") else f"experiment/{default}", library)
+            values |= _values(posixpath.join(posixpath.dirname(path), default).lstrip("/"), library)
         else:
             ((entry, choice),) = default.items()
             group = entry.split()[-1].lstrip("/").partition("@")[0]

@@ -27,17 +27,19 @@ class Setting:
     place: int = 0  # which gives its colour: its rank, or across environments its method's
 
     @property
-    def member(self) -> int | None:
-        """Its number in a population, which says more than its long schedule would."""
+    def member(self) -> str | None:
+        """Its name in a population, which says more than its long schedule would."""
         return (self.runs + self.apart)[0].member
 
     def was_typed(self, key: str) -> bool:
-        return any(run.typed is None or {key, key.partition(".")[0]} & run.typed for run in self.runs)
+        """A typed choice counts for what it chose, and not for the values that a preset then gave."""
+        names = {key, key.removesuffix(".name"), *["schedule"] * key.endswith((".shape", ".factor"))}
+        return any(run.typed is None or names & run.typed for run in self.runs)
 
     @property
     def words(self) -> list[str]:
         if self.member is not None:
-            return [f"member {self.member}"]
+            return [self.member]
         words = [f"{key.removesuffix('.name')}={as_typed(self.config[key])}" for key in self.label_keys]
         return words or [f"{self.config.get('agent.name')} on {self.environment}"]
 

@@ -11,13 +11,13 @@ from rlrun.errors import UserError
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
+from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import FORMAT, RunFolder
 from rlrun.tracking.store import without_password
-from rlrun.tracking.where import chosen, conditions, facts_of
+from rlrun.tracking.where import chosen, conditions, facts_of, own_tags
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"
-OWN_TAGS = "tracking.tags."
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Run:
     steps: int = 0
     score: float = math.nan
     typed: set[str] | None = None  # the keys that its command set, if that is known
-    member: int | None = None  # in a population
+    member: str | None = None  # what it is called, if it is one of a population
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
     @property
@@ -104,7 +104,9 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
     runs += [_read_run(folder, objective) for folder in alone]
     for sweep in sweeps:
         pruned = {job.trial for job in sweep.plan.jobs if job.status == "pruned"}
-        runs += [_read_job(sweep, job, job.trial in pruned, objective) for job in sweep.plan.jobs]
+        runs += [
+            _read_job(sweep, job, job.trial in pruned, objective, len(sweeps) == 1) for job in sweep.plan.jobs
+        ]
     if wanted:
         runs = list(
             itertools.compress(runs, chosen(wanted, [facts_of(run.config, run.tags) for run in runs]))
@@ -125,7 +127,7 @@ def _read_sweep(folder: RunFolder) -> Sweep:
     info = folder.info()
     result = info.get("result") or {}
     best = result.get("best")
-    winners = result.get("best_by_environment") or ({"": best} if best else {})  # format 1 stored only `best`
+    winners = winners_in(result)
     for winner in winners.values():  # a report gets passed around
         winner["command"] = without_password(winner["command"])
     return Sweep(
@@ -144,7 +146,7 @@ def _typed(words: Sequence[str] | None) -> set[str] | None:
     return None if words is None or "experiment" in keys else keys
 
 
-def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) -> Run:
+def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, is_alone: bool) -> Run:
     folder = job_folder(sweep.folder, job.number)
     if not folder.exists:
         name = " ".join(job.overrides)
@@ -156,7 +158,7 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective) 
     run = _read_run(folder, objective)
     run.typed = _typed(sweep.plan.overrides(job))
     if isinstance(sweep.plan, Population):
-        run.member = job.trial
+        run.member = f"member {job.trial}" + f" of {sweep.folder.path.name}" * (not is_alone)
         run.note = "A copy of a better member took its place." if run.status == "pruned" else run.note
     if job.stage == "score":
         run.set_apart("held out", "It gives the winner's held-out score, so it takes no part in comparing.")
@@ -173,9 +175,7 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
         run.config, run.tags, run.steps = flattened(folder.config()), dict(info["tags"]), info.get("steps", 0)
         run.typed = _typed(info.get("overrides"))
-        run.tags |= {
-            key.removeprefix(OWN_TAGS): value for key, value in run.config.items() if key.startswith(OWN_TAGS)
-        }
+        run.tags |= own_tags(run.config)
         curves = folder.curves() if run.status == "finished" else {}
     except DAMAGE as error:
         return Run(folder.path.name, folder.path.name, "unreadable", str(error))

@@ -47,15 +47,15 @@ class Study:
 
 def study_of(ranking: Ranking) -> Study:
     environments = _by_environment(ranking)
-    methods = _methods(environments, typed_only=True) or _methods(environments, typed_only=False)
+    methods, ranges = _methods(environments), {}
     complete = [method for method in methods if len(method.settings) == len(environments)]
-    ranges = {}
-    for name in environments if len(environments) > 1 and len(complete) > 1 else ():
-        scores = [score for method in complete for score in method.settings[name].scores]
-        worst, best = (min(scores), max(scores))[:: ranking.records.objective.sign]
-        ranges[name] = worst, best
-        for method in complete:
-            method.normalised.append(stats.normalised(method.settings[name].scores, worst, best))
+    if len(environments) > 1 and len(complete) > 1:
+        for name in environments:
+            scores = [score for method in complete for score in method.settings[name].scores]
+            scores.sort(reverse=ranking.records.objective.sign < 0)
+            ranges[name] = worst, best = scores[0], scores[-1]
+            for method in complete:
+                method.normalised.append(stats.normalised(method.settings[name].scores, worst, best))
     methods.sort(key=lambda method: -method.iqm.value if method.normalised else np.inf)
     for place, method in enumerate(methods, 1):
         method.place = place
@@ -82,21 +82,21 @@ def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
     return rankings
 
 
-def _methods(environments: dict[str, Ranking], typed_only: bool) -> list[Method]:
-    """With `typed_only`, presets' values take no part, and it is empty if two settings then get one name."""
-    every = [(name, setting) for name, ranking in environments.items() for setting in ranking.settings]
-    keys: dict[Any, list[str]] = {}
-    for _, setting in every:
-        keys.setdefault(setting.config.get("agent.name"), []).extend(setting.label_keys)
-    names = [_name(setting, keys, typed_only) for _, setting in every]
-    if (
-        typed_only
-        and max(Counter(zip(names, (name for name, _ in every), strict=True)).values(), default=0) > 1
-    ):
-        return []
+def _methods(environments: dict[str, Ranking]) -> list[Method]:
+    keys: dict[Any, list[str]] = {}  # for each agent, those that tell its settings apart anywhere
+    for setting in (setting for ranking in environments.values() for setting in ranking.settings):
+        if setting.member is None:
+            keys.setdefault(setting.config.get("agent.name"), []).extend(setting.label_keys)
     methods: dict[str, Method] = {}
-    for name, (environment, setting) in zip(names, every, strict=True):
-        methods.setdefault(name, Method(name)).settings[environment] = setting
+    for environment, ranking in environments.items():
+        names = Counter(_name(setting, keys, typed_only=True) for setting in ranking.settings)
+        for setting in ranking.settings:
+            name = _name(setting, keys, typed_only=True)
+            if names[name] > 1:  # they differ in their files, or in their version's defaults
+                name = _name(setting, keys, typed_only=False)
+            while environment in methods.setdefault(name, Method(name)).settings:
+                name += "'"
+            methods[name].settings[environment] = setting
     return list(methods.values())
 
 

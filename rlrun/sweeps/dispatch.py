@@ -35,7 +35,10 @@ class Dispatcher:
         """`configs` holds those jobs' configs that have been composed already."""
         self.folder, self.plan, self.library = folder, plan, library
         self.display, self.configs = display, configs
-        self.unsaved, self.generation = False, 0
+        self.unsaved = False
+        self.generation = (
+            0  # the latest that was turned. So a resume turns it again, in case that was cut short.
+        )
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
@@ -160,8 +163,8 @@ class Dispatcher:
                 for warning in outcome["warnings"]:
                     self.display.warn(warning)
                 if outcome["status"] == "paused":
+                    self.plan.paused(job, self._fitness(spec.run))
                     job.status, self.unsaved = "paused", True
-                    self.plan.paused(job, self._last_value(spec.run, self.plan.space.settings.curve_key))
                     continue
                 if outcome["status"] == "finished":
                     self._read_score(job, spec.run)
@@ -196,6 +199,11 @@ class Dispatcher:
             raise RunError(f"sweep.objective={objective} is not a metric that these runs log. {hint}")
         self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
         return None
+
+    def _fitness(self, run: RunFolder) -> float | None:
+        """A generation ends with an evaluation, but any other metric may not have been logged yet."""
+        key = self.plan.space.settings.curve_key
+        return self._last_value(run, key) if key.startswith("eval/") or key in run.curves() else None
 
     def _read_score(self, job: Job, run: RunFolder) -> None:
         settings = self.plan.space.settings

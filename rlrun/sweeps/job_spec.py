@@ -52,4 +52,4 @@ class JobSpec:
 
 
 def job_folder(sweep: RunFolder, number: int) -> RunFolder:
-    return RunFolder(sweep.outputs / "runs" / f"{sweep.path.name}-{number:04}")
+    return sweep.run_named(f"{sweep.path.name}-{number:04}")

@@ -1,5 +1,6 @@
 """From a sweep's command line to its plan, with every config checked before anything is created."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -83,16 +84,21 @@ def _as_population(plan: Plan, first: Config) -> Population:
         raise UserError("sweep=pbt takes one seed, and its members count up from it. Drop the others.")
     if first.run.train.changes:
         raise UserError("train.changes is what sweep=pbt searches for, so it cannot be given too.")
-    interval, rest = budget // space.settings.generations, []
+    if re.fullmatch(r"final/(best_step|solved|\w+_to_solve)", objective := space.settings.objective):
+        raise UserError(
+            f"sweep.objective={objective} is known only at a run's end, and sweep=pbt needs it on the way."
+        )
+    interval = budget // space.settings.generations
     if not interval:
         raise UserError(f"sweep.generations={space.settings.generations} is more than train.steps={budget}.")
     if not any(key_of(word) == "eval.every" for word in space.fixed):
-        rest = [f"eval.every={interval}"]
+        space = replace(space, fixed=[*space.fixed, f"eval.every={interval}"])
     elif not first.run.eval.every or interval % first.run.eval.every:
         raise UserError(
             f"eval.every={first.run.eval.every}: with sweep=pbt it must divide "
             f"a generation's {interval:,} steps."
         )
-    shared: dict[str, Any] = vars(plan) | {"space": replace(space, fixed=[*space.fixed, *rest])}
-    (population := Population(**shared, budget=budget, changing=changing)).found()
+    shared: dict[str, Any] = vars(plan) | {"space": space}
+    population = Population(**shared, budget=budget, changing=changing)
+    population.add_founders()
     return population

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.config.as_typed import text_of
+from rlrun.config.overrides import as_changes
 from rlrun.settings import parse
 from rlrun.streams import derive_seeds
 from rlrun.sweeps.plan import Job, Plan
@@ -42,7 +44,7 @@ class Population(Plan):
     def interval(self) -> int:
         return self.budget // self.space.settings.generations
 
-    def found(self) -> None:
+    def add_founders(self) -> None:
         from rlrun.sweeps.search import Tried, next_params
 
         for number in range(self.space.settings.population):
@@ -111,12 +113,10 @@ class Population(Plan):
         number = len(self.members) - 1
         founder, *heirs = (self.members[each] for each in self.lineage(number))
         changes = [
-            ",".join(
-                [f"step:{heir.born}", *(f"{key.lstrip('+')}:{heir.values[key]}" for key in self.changing)]
-            )
+            {"step": heir.born} | as_changes([f"{key}={heir.values[key]}" for key in self.changing])
             for heir in heirs
         ]
-        schedule = {"train.changes": f"[{','.join(f'{{{each}}}' for each in changes)}]"} if heirs else {}
+        schedule = {"train.changes": text_of(changes)} if heirs else {}
         self.trials.append(founder.values | schedule)
         label = f"member {number}" + ("" if member.parent is None else f", from {member.parent}")
         overrides = [*self.setting(number), f"seed={member.seed}"]

@@ -68,7 +68,7 @@ def winners(folder: RunFolder, plan: Plan, library: Library) -> tuple[Winner | N
     # The best of all comes last, since two environments' presets can have one name.
     trials = sorted(plan.winners().values(), key=lambda trial: trial == first)
     described = {trial: _winner(folder, plan, library, trial) for trial in trials}
-    only = env_label(RunFolder(folder.outputs / "runs" / described[first]["folder"]).config()["env"])
+    only = env_label(folder.run_named(described[first]["folder"]).config()["env"])
     return described[first], {name or only: described[trial] for name, trial in plan.winners().items()}
 
 

@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from rlrun.tracking import views
+from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import without_password
 
@@ -60,9 +61,9 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
     if (folder.path / "report.html").exists():
         links["Report"] = views.page_link("", experiment, f"{link['run_id']}/artifacts/report.html")
     paragraphs = [] if result else [_unfinished(info)]
-    winners = result.get("best_by_environment") or ({"": result["best"]} if result.get("best") else {})
+    winners = winners_in(result)
     for name, best in winners.items():
-        run = RunFolder(folder.outputs / "runs" / best["folder"]).link().get("run_id")
+        run = folder.run_named(best["folder"]).link().get("run_id")
         title = f"[Winner]({views.page_link('', experiment, run)})" if run else "Winner"
         where = f" in {_code(name)}" * (len(winners) > 1)
         setting = (

@@ -85,7 +85,12 @@ def run_folder_of(path: Path) -> RunFolder:
         return folder
     if not (best := (folder.info().get("result") or {}).get("best")):
         raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
-    return RunFolder(folder.outputs / "runs" / best["folder"])
+    return folder.run_named(best["folder"])
+
+
+def winners_in(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A sweep's, by environment. Format 1 stored only the best of all."""
+    return result.get("best_by_environment") or ({"": result["best"]} if result.get("best") else {})
 
 
 def _opened(folder: RunFolder) -> RunFolder:

@@ -132,6 +132,10 @@ class RunFolder:
     def outputs(self) -> Path:
         return self.path.parents[1] if self.path.parent.name in ("runs", "sweeps") else self.path.parent
 
+    def run_named(self, name: str) -> "RunFolder":
+        """Among the same outputs."""
+        return RunFolder(self.outputs / "runs" / name)
+
     @property
     def exists(self) -> bool:
         return (self.path / "run.json").is_file()

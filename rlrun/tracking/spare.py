@@ -9,27 +9,33 @@ from rlrun.errors import UserError
 from rlrun.tracking.folder import RunFolder
 
 PERIODIC = "step-*.safetensors"
+Place = tuple[str, ...]
 
 
-def spare_files(folder: RunFolder, in_use: set[tuple[str, str]]) -> list[Path]:
+def spare_files(folder: RunFolder, in_use: set[Place]) -> list[Path]:
     """With the copies that MLflow's store in the outputs folder has of them."""
     if folder.status() not in ("finished", "pruned") or folder.is_sweep or _in_an_open_population(folder):
         return []
     own = [folder.resume_state, *sorted(folder.checkpoints.glob(PERIODIC))]
-    own = [path for path in own if (folder.path.name, path.name) not in in_use]
     # The id comes from a file that anyone can write, so it must be one plain name.
     store = folder.outputs / "artifacts" / folder.run_id if folder.run_id.isalnum() else folder.checkpoints
     copies = sorted(store.glob(f"artifacts/checkpoints/{PERIODIC}"))
-    return [path for path in own + copies if path.is_file() and not path.parent.is_symlink()]
+    files = [path for path in own + copies if path.is_file() and not path.parent.is_symlink()]
+    return [path for path in files if _place(path) not in in_use]
 
 
-def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[tuple[str, str]]:
-    """Those that runs start from or play against, each by its run's folder and its own name."""
+def _place(path: Path) -> Place:
+    """Its last four names, which stay the same when the outputs folder is moved."""
+    return path.parts[-4:]
+
+
+def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[Place]:
+    """Those that runs start from or play against."""
     named = set()
     for folder in folders:
         with contextlib.suppress(UserError):
             paths = [Path(value) for value in flattened(folder.config()).values() if isinstance(value, str)]
-            named |= {(path.parent.parent.name, path.name) for path in paths if path.match(PERIODIC)}
+            named |= {_place(path) for path in paths if path.match(PERIODIC)}
     return named
 
 

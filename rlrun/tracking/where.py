@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rlrun.config.library import GROUPS
 from rlrun.config.overrides import flattened, parse_overrides
 from rlrun.errors import UserError, suggest
 from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.views import PARAMS
 
 
 class Condition(NamedTuple):
@@ -16,7 +16,7 @@ class Condition(NamedTuple):
     values: list[Any]  # what that stands for; any of them will do
 
     def holds_for(self, facts: dict[str, Any]) -> bool:
-        keys = ["env.name", "env.id"] if self.key == "env" else [self.key, f"{self.key}.name"]
+        keys = ["env.name", "env.id"] if self.key == "env" else [self.key]
         return any(self._is_met_by(facts[key]) for key in keys if key in facts)
 
     def _is_met_by(self, value: Any) -> bool:
@@ -37,21 +37,33 @@ def conditions(words: Sequence[str]) -> list[Condition]:
         with contextlib.suppress(UserError):  # what Hydra's grammar cannot read is plain text
             (override,) = parse_overrides([f"key={text}"])
             values = list(override.sweep_iterator()) if override.is_choice_sweep() else [override.value()]
-        found.append(Condition(key, text, [getattr(value, "text", value) for value in values]))
+        found.append(
+            Condition(
+                key if key == "env" else PARAMS.get(key, key),
+                text,
+                [getattr(value, "text", value) for value in values],
+            )
+        )
     return found
 
 
+def own_tags(config: dict[str, Any]) -> dict[str, Any]:
+    """`config` is by dotted key."""
+    return {
+        key.removeprefix("tracking.tags."): config[key] for key in config if key.startswith("tracking.tags.")
+    }
+
+
 def facts_of(config: dict[str, Any], tags: dict[str, Any]) -> dict[str, Any]:
-    """What conditions are held against. `config` is by dotted key, and `tags` are those that rlrun set."""
-    own = {key.removeprefix("tracking."): config[key] for key in config if key.startswith("tracking.tags.")}
-    return config | {f"tags.{name}": value for name, value in tags.items()} | own
+    """What conditions are held against."""
+    return config | {f"tags.{name}": value for name, value in (tags | own_tags(config)).items()}
 
 
 def chosen(wanted: Sequence[Condition], facts: Sequence[dict[str, Any]]) -> list[bool]:
     """For each run, whether it meets every condition. A key that no run has is a mistake."""
     known = {key for each in facts for key in each}
     for condition in wanted if known else ():
-        if condition.key not in known and condition.key not in GROUPS:
+        if condition.key not in known and condition.key != "env":
             hint = suggest(condition.key, known, "Use a key of the config, or tags.NAME.")
             raise UserError(f"--where {condition.key}={condition.text}: no run has {condition.key}. {hint}")
     return [all(condition.holds_for(each) for condition in wanted) for each in facts]

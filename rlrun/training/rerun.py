@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
+from rlrun.config.changes import refuse_overruled
 from rlrun.config.check import check, default_name
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed
@@ -32,8 +33,7 @@ def rerun(
         folder = run_folder_of(path)
         path, info, values = folder.path, folder.info(), folder.config()
         saved = next(filter(Path.exists, [folder.best, folder.last]), None)
-        # Its config cannot say where the environment variable sent it.
-        values = changed(values, {"tracking.uri": info["tracking_uri"]})
+    refuse_overruled(changes, values)
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
     if changes and (info.get("sweep") or values["name"] == default_name(values)):  # it would now be untrue

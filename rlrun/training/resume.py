@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
+from rlrun.config.changes import refuse_overruled
 from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, flattened
@@ -65,6 +66,7 @@ def resume(
                 uploader.sync(folder, progress.warn)
             return with_places(info["result"], folder)
 
+        refuse_overruled(changes, stored)
         if not allow_import:
             trust.refuse_outside_code(stored, typed)
         saved = _saved_state(folder, before)

@@ -61,6 +61,14 @@ def test_it_beats_the_preset_and_loses_to_what_is_typed(config, text, word):
     assert config(word, "env=pong")["env.name"] == "pong"
 
 
+def test_in_a_subfolder_and_with_what_only_hydra_can_compose(config):
+    Path("mine/experiment/atari").mkdir(parents=True)
+    shaped = "# @package _global_\ndefaults: [/schedule/cosine@schedule, _self_]"
+    write(**{"atari/a": "defaults: [b, _self_]", "atari/b": "# @package _global_\nseed: 4", "shaped": shaped})
+    assert config("experiment=atari/a")["seed"] == config("+experiment=atari/b")["seed"] == 4
+    assert config("+experiment=shaped")["schedule.lr.shape"] == "cosine"
+
+
 def test_its_choices_count_as_typed_and_its_values_may_refer_to_others(config):
     write(a="env: catcher\nnetwork: linear\nname: lr-${agent.lr}\nagent.lr: 0.5\ntracking.tags.year: 2030")
     found = config("experiment=a")
@@ -163,4 +171,4 @@ def test_dicts_nest_and_take_numpys_values_and_paths():
     ],
 )
 def test_in_a_sweep_a_list_is_the_values_to_try_unless_the_key_holds_one(values, word):
-    assert sweep_words_for(values, Library()) == [word]
+    assert sweep_words_for({"network": "gru"} | values, Library()) == ["network=gru", word]

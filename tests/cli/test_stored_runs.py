@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rlrun
+from rlrun.config.overrides import changed
 from rlrun.tracking import plot
 from rlrun.tracking.folder import RunFolder
 from tests.commands import TINY, client
@@ -80,6 +81,9 @@ def test_its_config_file_composes_to_itself_though_it_names_a_preset(run, cli):
 def test_what_a_rerun_refuses(run, cli):
     assert "no choices" in cli("rerun", "latest", "agent=ppo", status=2)
     assert "Did you mean agent.lr?" in cli("rerun", "latest", "agent.lrr=1", status=2)
+    run.write_config(changed(run.config(), {"train.changes": [{"step": 9, "agent.lr": 0.1}]}))
+    for command in "rerun", "resume":
+        assert "overruled by this run's train.changes" in cli(command, "latest", "agent.lr=0.5", status=2)
     run.write_config(run.config() | {"callbacks": ["elsewhere.Theirs"]})
     assert "--allow-import" in cli("rerun", "latest", status=2)
     assert len(list(run.path.parent.iterdir())) == 1
@@ -90,12 +94,13 @@ def test_clean_lists_first_and_spares_what_is_needed(first, run, cli):
     stopped.update_info(status="killed")
     started_from, *periodic = sorted(run.checkpoints.glob("step-*"))
     stopped.write_config(run.config() | {"train": {"init_from": str(started_from)}})
-    copies = list(Path("outputs/artifacts").resolve().rglob("step-*"))
+    played_against, *copies = Path("outputs/artifacts").resolve().rglob("step-*")
+    stopped.write_config(stopped.config() | {"eval": {"opponent": str(played_against)}})
     before = set(run.outputs.rglob("*.*"))
     assert "Add --yes" in cli("clean") and before <= set(run.outputs.rglob("*.*"))
     size = sum(path.stat().st_size for path in [run.resume_state, *periodic, *copies])
     assert cli("clean", "--yes", "--json")["bytes"] == size
-    assert len(copies) == 3 and before - set(run.outputs.rglob("*.*")) == {
+    assert len(copies) == 2 and before - set(run.outputs.rglob("*.*")) == {
         run.resume_state,
         *periodic,
         *copies,
@@ -112,6 +117,7 @@ def test_clean_lists_first_and_spares_what_is_needed(first, run, cli):
         ("agent=ppo", 0),
         ("env=pong,catcher", 1),
         ("train.steps=3.2e3", 1),
+        ("schedule=linear", 1),
         ("seed=false", 0),
         ("agent.double=true", 1),
         ("network.hidden=[64, 64]", 1),

@@ -106,6 +106,7 @@ def test_leaders_replay_their_schedules_on_seeds_that_no_member_had():
     [
         ("sweep=pbt env=catcher,pong", "cannot vary env"),
         ("sweep=pbt agent.update_every=4,8", "needs a setting that can change"),
+        ("sweep=pbt sweep.objective=final/solved", "only at a run's end"),
         ("sweep=pbt seed=0,1", "takes one seed"),
         ("sweep=pbt sweep.trials=5", "sweep.population"),
         ("sweep=pbt train.steps=1000 eval.every=30", "must divide a generation's 100 steps"),
@@ -154,6 +155,14 @@ def test_it_shows_the_ancestry_and_the_winners_schedule(unbroken, cli):
     assert [run.data.tags["outcome"] for run in children] == [run["status"] for run in unbroken["runs"]]
     assert children[-1].data.tags["sweep.parent"] == str(unbroken["members"][-1]["ancestry"][-2])
     assert_no_metric_lost(client(folder.parents[1]), children[-1:])
+
+
+@pytest.mark.slow
+def test_two_populations_go_into_one_report_though_one_had_no_fitness_at_first(unbroken, cli):
+    late = ["sweep.objective=train/loss", "agent.warmup_steps=3000", "sweep.population=2", "sweep.jobs=1"]
+    other = cli("train", "-m", *SWEEP, *late, "seed=10", "--json")
+    (environment,) = cli("report", unbroken["sweep_dir"], other["sweep_dir"], "--json")["environments"]
+    assert len({row["method"] for row in environment["ranking"]}) == 3 + 2
 
 
 @pytest.mark.slow

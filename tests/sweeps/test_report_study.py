@@ -61,7 +61,7 @@ def test_a_lead_on_every_environment_is_clear(cli):
 
 def test_a_method_is_what_was_typed_whatever_the_presets_give(cli):
     for env, tuned in ("catcher", 0.1), ("snake", 0.2):
-        write_run(1, {"env.name": env, "agent.lr": tuned}, overrides=[f"env={env}"])
+        write_run(1, {"env.name": env, "agent.lr": tuned}, overrides=["agent=dqn", f"env={env}"])
         write_run(2, {"env.name": env, "agent.lr": 0.5}, overrides=[f"env={env}", "agent.lr=0.5"])
     assert [row["method"] for row in cli("report", "--json")["aggregate"]["methods"]] == [
         "agent.lr=0.5",
@@ -75,7 +75,7 @@ def test_a_method_that_lacks_an_environment_is_left_out_and_where_narrows(cli):
     assert [row["method"] for row in report["aggregate"]["methods"]] == ["ppo", "dqn"]
     assert "incomplete_methods" in kinds(report) and report["aggregate"]["normalisation"]["snake"]["one"] == 5
     assert "no_aggregates" in kinds(cli("report", "--where", "agent=a2c,dqn", "--json"))
-    narrow = rlrun.report(where={"env": "snake", "seed": 0}, out="snake.md")
+    narrow = rlrun.report(where={"env": ["snake", "pong"], "seed": 0}, out="snake.md")
     assert [row["iqm"] for row in narrow["ranking"]] == [99, 1, -5] and narrow["aggregate"] is None
 
 
