@@ -193,7 +193,11 @@ def _mirror(settings: Any) -> Struct:
 @functools.cache
 def _mirror_class(kind: Any) -> type[Struct]:
     hints = typing.get_type_hints(kind)
-    fields = {field.name: hints[field.name] for field in dataclasses.fields(kind)}
+    # A tuple of any length, such as a network's widths, is no concern of a kernel's.
+    names = [
+        field.name for field in dataclasses.fields(kind) if ... not in typing.get_args(hints[field.name])
+    ]
+    fields = {name: hints[name] for name in names}
     return type(kind.__name__, (Struct,), {"__annotations__": fields})
 
 

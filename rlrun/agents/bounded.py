@@ -88,16 +88,22 @@ class ActionNoise(BoundedExploration):
     settings: NoiseSettings
     stored = {"drift": "drift"}
 
-    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: NoiseSettings) -> None:
+    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: OffPolicySettings) -> None:
         super().__init__(agent, policy, settings)
         self.drift = np.zeros_like(self.chosen)
 
+    @property
+    def kept(self) -> float:
+        """Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none."""
+        return 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
+
+    def before_noise(self, obs: Array) -> Array:
+        return self.policy.best(obs)
+
     def explore(self, obs: Array) -> Array:
-        # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none.
-        kept = 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
-        best = self.policy.best(obs)
-        self.drift[:] = kept * self.drift + self.settings.noise_sigma * _normal_like(best, self.noise)
-        return (best + self.drift).clip(-1, 1)
+        actions = self.before_noise(obs)
+        self.drift[:] = self.kept * self.drift + self.settings.noise_sigma * _normal_like(actions, self.noise)
+        return (actions + self.drift).clip(-1, 1)
 
     def observe(self, actions: Array, step: Step) -> Array:
         self.drift[step.ended | ~step.valid] = 0

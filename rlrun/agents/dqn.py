@@ -31,6 +31,7 @@ from rlrun.jit import Array
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.sequences import Inputs
+from rlrun.networks.spec import Streams, Width
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, Real
 from rlrun.state import to_numpy
@@ -50,8 +51,11 @@ class DQNSettings(QSettings):
     v_max: Real
     sequence_length: Annotated[Int, Field(ge=1, le=10_000)] = 32
     burn_in: Annotated[Int, Field(ge=0, le=10_000)] = 8
+    dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8)] = ()
 
     def __post_init__(self) -> None:
+        if self.dueling_hidden and not self.dueling:
+            raise ValueError("dueling_hidden is for the two streams of dueling=true")
         if self.v_min >= self.v_max:
             raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
         if self.pretrain and self.distributional:
@@ -65,8 +69,10 @@ class QPolicy(DeepPolicy):
     def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
         s = self.settings
-        outputs = (setup.action_size + s.dueling) * (s.atoms if s.distributional else 1)
-        self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory)
+        atoms = s.atoms if s.distributional else 1
+        streams = Streams(s.dueling_hidden, first_outputs=atoms) if s.dueling_hidden else None
+        outputs = (setup.action_size + s.dueling) * atoms
+        self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory, streams=streams)
 
     def head(self, obs: Inputs) -> Tensor:
         """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
@@ -144,9 +150,7 @@ class DQN(DeepAgent):
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
         self.replay.add(obs, actions, self.exploration.observe(obs, actions, step))  # with any reward bonus
-        if (
-            not self.settings.overlap
-        ):  # or else the loop calls it, while the environments take their next step
+        if not self.settings.overlap:  # or else the loop calls it, during the environments' next step
             self.catch_up()
 
     def catch_up(self) -> None:

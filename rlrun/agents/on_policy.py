@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,25 +23,25 @@ class RolloutSettings(ActorCriticSettings):
     sequence_length: PositiveCount = 32
 
 
+class Valuer(Protocol):
+    def normalised(self, obs: Array) -> Array: ...
+    def state_values(self, normalised_obs: Array, /) -> Array: ...
+
+
 class Rollouts(Component):
     """Observations are kept as they were normalised when acted on, so that a ratio starts at 1."""
 
     stored = {"buffer": "buffer"}
 
-    def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
+    def __init__(self, agent: DeepAgent, policy: Valuer, settings: Any) -> None:
+        """Of its `settings` it reads `update_every`, `gamma` and `gae_lambda`."""
         self.agent, self.policy, self.settings, setup = agent, policy, settings, agent.setup
         obs = policy.normalised(np.zeros((1, *setup.layout.shape), setup.layout.dtype))
         length = math.ceil(settings.update_every / (setup.num_envs * setup.seats))
         self.buffer = Rollout(length, setup.num_envs, Column(obs.shape[1:], obs.dtype), action_column(setup))
 
-    def act(self, obs: Array) -> Array:
-        obs = self.policy.normalised(obs)
-        actions, log_probs, values = self.policy.draw_and_evaluate(obs, self.agent.noise)
-        self.buffer.begin_step(obs, actions, log_probs, values)
-        return self.policy.within_bounds(actions)
-
     def add(self, step: Step) -> Experience | None:
-        """Takes in what came of `act`. Returns the rollout's steps once it is full."""
+        """Ends the step that `buffer` has begun. Returns the rollout's steps once it is full."""
         buffer = self.buffer
         buffer.end_step(self.agent.normalisers.scaled(step.reward), step)
         cut_short = (~step.terminated if buffer.full else step.truncated).nonzero()[0]
@@ -61,7 +62,17 @@ class Rollouts(Component):
         self.buffer.used = 0
 
 
-class SequenceRollouts(Rollouts):
+class ActorRollouts(Rollouts):
+    policy: ActorCritic
+
+    def act(self, obs: Array) -> Array:
+        obs = self.policy.normalised(obs)
+        actions, log_probs, values = self.policy.draw_and_evaluate(obs, self.agent.noise)
+        self.buffer.begin_step(obs, actions, log_probs, values)
+        return self.policy.within_bounds(actions)
+
+
+class SequenceRollouts(ActorRollouts):
     """For a network with memory, which goes on from one rollout into the next."""
 
     stored = {"memory": "memory", "memories": "memories"}
@@ -88,5 +99,5 @@ class SequenceRollouts(Rollouts):
         self.memory.abandon_episodes()
 
 
-def rollouts_for(agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> Rollouts:
-    return (SequenceRollouts if agent.setup.memory else Rollouts)(agent, policy, settings)
+def rollouts_for(agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> ActorRollouts:
+    return (SequenceRollouts if agent.setup.memory else ActorRollouts)(agent, policy, settings)

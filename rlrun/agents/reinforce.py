@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from pydantic import model_validator
 
 from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
@@ -22,6 +24,14 @@ from rlrun.replay.uniform import Column
 @dataclass(frozen=True, kw_only=True)
 class ReinforceSettings(ActorCriticSettings):
     baseline: bool
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalises_with_a_baseline(cls, values: Any) -> Any:
+        """The mean that standardising subtracts is a baseline too."""
+        if isinstance(values, dict) and values.get("normalise_advantage", False) is None:
+            return values | {"normalise_advantage": values.get("baseline")}
+        return values
 
 
 class Reinforce(DeepAgent):

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import BoundedExploration, BoundedPolicy
+from rlrun.agents.bounded import ActionNoise, BoundedExploration, BoundedPolicy
 from rlrun.agents.critics import Critics
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
@@ -21,7 +21,7 @@ from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.distributions import LOG_ROOT_TAU
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.settings import Positive, Real
+from rlrun.settings import Fraction, NonNegative, Positive, Real
 from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
@@ -34,6 +34,9 @@ class SACSettings(OffPolicySettings):
     temperature: Positive
     learn_temperature: bool
     target_entropy: Real | None
+    noise: Literal["none", "gaussian", "ou"] = "none"
+    noise_sigma: NonNegative = 0.1
+    noise_theta: Fraction = 0.15
 
 
 class SquashedGaussian(BoundedPolicy):
@@ -67,6 +70,11 @@ class SquashedGaussian(BoundedPolicy):
         return np.tanh(mean + np.exp(log_std) * noise.normal(self.setup.action_size))
 
 
+class NoisyDraws(ActionNoise):
+    def before_noise(self, obs: Array) -> Array:
+        return self.policy.draw(obs, self.noise)
+
+
 class SAC(DeepAgent):
     Settings, Policy = SACSettings, SquashedGaussian
     settings: SACSettings
@@ -74,19 +82,21 @@ class SAC(DeepAgent):
     actions = ("bounded",)
     stored = {
         "replay": "replay",
+        "explore": "exploration",
         "critics": "critics",
         "log_temperature": "log_temperature",
         "critic_optimiser": "critic_optimiser",
         "actor_optimiser": "actor_optimiser",
         "temperature_optimiser": "temperature_optimiser",
     }
-    scratch = ("exploration", "_entropy")
+    scratch = ("_entropy",)
 
     def __init__(self, setup: Setup[SACSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         s = self.settings
         self.replay = ExperienceReplay(self, s)
-        self.exploration = BoundedExploration(self, self.policy, s)
+        # Its own draws are new at each step, and so seldom push one way for long. Noise that drifts does.
+        self.exploration = (BoundedExploration if s.noise == "none" else NoisyDraws)(self, self.policy, s)
         self.critics = Critics(setup, s.twin_critics)
         self.log_temperature, self.temperature_optimiser = self._learnable(math.log(s.temperature))
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)

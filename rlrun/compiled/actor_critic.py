@@ -80,6 +80,11 @@ class CompiledActorCritic(CompiledPolicy, ActorCritic):
         )
 
     @method
+    def values_of(self, normalised_obs: Matrix) -> Vector:
+        """Of rows that end with any mask."""
+        return self.values_of_rows(split(normalised_obs, self.flags)[0])
+
+    @method
     def clipped(self, actions: Matrix) -> Matrix:
         """In place, to the environment's bounds."""
         for j in range(len(self.low)):

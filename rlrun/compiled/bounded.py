@@ -7,7 +7,7 @@ import numpy as np
 from rlrun.agents.bounded import ActionNoise, BoundedExploration
 from rlrun.compiled.agent import Outcome
 from rlrun.compiled.off_policy import ReplayLearner
-from rlrun.streams import Noise, uniforms
+from rlrun.streams import Noise, normals, uniforms
 from rlrun.structs import Matrix, Struct, Vector, method
 
 f32 = np.float32
@@ -20,13 +20,21 @@ class Explorer(Struct):
     low: Vector
     high: Vector
     drift: Matrix  # an `ActionNoise`'s, or no rows
+    kept: float  # of that, at each step
+    sigma: float
 
     def __init__(
         self, exploration: BoundedExploration, draw: Callable[[Matrix], Matrix], learner: ReplayLearner
     ) -> None:
         self.draw, self.learner, self.noise = draw, learner, exploration.noise
         self.low, self.high = (np.array(bound, f32) for bound in exploration.policy.setup.bounds)
-        self.drift = exploration.drift if isinstance(exploration, ActionNoise) else np.zeros((0, 0), f32)
+        self.drift = np.zeros((0, 0), f32)
+        if isinstance(exploration, ActionNoise):
+            self.drift, self.kept, self.sigma = (
+                exploration.drift,
+                exploration.kept,
+                exploration.settings.noise_sigma,
+            )
 
     @method
     def act(self, obs: Matrix) -> Matrix:
@@ -38,11 +46,21 @@ class Explorer(Struct):
                     actions[i, j] = 2 * shares[i, j] - 1
         else:
             actions = self.draw(obs)
+            if len(self.drift):
+                self.add_noise(actions)
         for i in range(n):
             for j in range(len(low)):
                 stretched = low[j] + (actions[i, j] + 1) / 2 * (high[j] - low[j])
                 actions[i, j] = min(max(stretched, low[j]), high[j])
         return actions
+
+    @method
+    def add_noise(self, actions: Matrix) -> None:
+        noise = normals(self.noise, actions.shape[1])
+        for i in range(len(actions)):
+            for j in range(actions.shape[1]):
+                self.drift[i, j] = self.kept * self.drift[i, j] + self.sigma * noise[i, j]
+                actions[i, j] = min(max(actions[i, j] + self.drift[i, j], -1), 1)
 
     @method
     def observe(self, obs: Matrix, actions: Matrix, step: Outcome) -> None:

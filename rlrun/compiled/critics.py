@@ -103,7 +103,7 @@ class WithCritics(CompiledAgent):
     noise: Noise
     draws: Noise
     draws_seed: int
-    scratch = ("q", "actor", "obs_normaliser", "draws", "drift")
+    scratch = ("q", "actor", "obs_normaliser", "draws")
 
     def __init__(self: Any, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)

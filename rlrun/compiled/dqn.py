@@ -22,34 +22,15 @@ from rlrun.compiled.c51 import Atoms
 from rlrun.compiled.mlp import MLP
 from rlrun.compiled.off_policy import Batch, ReplayLearner, batch_of
 from rlrun.compiled.optimisers import CompiledOptimiser
-from rlrun.compiled.td import td_loss
+from rlrun.compiled.td import action_rows, best_actions, td_loss, without_masked
 from rlrun.compiled.totals import Metric
 from rlrun.jit import Array, kernel
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.replay.uniform import Sample
 from rlrun.streams import Noise
-from rlrun.structs import Indices, Masks, Matrix, Vector, method
+from rlrun.structs import Masks, Matrix, Vector, method
 
 f32 = np.float32
-
-
-@kernel
-def _best(q: Matrix) -> Indices:
-    best = np.empty(len(q), np.int64)
-    for i in range(len(q)):
-        so_far = 0
-        for action in range(1, q.shape[1]):
-            so_far = action if q[i, action] > q[i, so_far] else so_far
-        best[i] = so_far
-    return best
-
-
-@kernel
-def _as_rows(actions: Indices) -> Matrix:
-    rows = np.empty((len(actions), 1), f32)
-    for i in range(len(actions)):
-        rows[i, 0] = actions[i]
-    return rows
 
 
 @kernel
@@ -104,14 +85,7 @@ class CompiledQPolicy(CompiledPolicy, QPolicy):
     @method
     def q_of(self, head: Matrix, masks: Masks) -> Matrix:
         """With minus infinity for masked actions."""
-        q = head if self.atoms is None else self.atoms.expected(head)
-        if not masks.size:
-            return q
-        allowed = np.empty(q.shape, f32)
-        for i in range(len(q)):
-            for action in range(q.shape[1]):
-                allowed[i, action] = q[i, action] if masks[i, action] else -np.inf
-        return allowed
+        return without_masked(head if self.atoms is None else self.atoms.expected(head), masks)
 
     @method
     def q_of_rows(self, obs: Matrix) -> Matrix:
@@ -121,7 +95,7 @@ class CompiledQPolicy(CompiledPolicy, QPolicy):
     @method
     def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
         q = self.q_of_rows(obs)
-        return _as_rows(_best(q) if deterministic else epsilon_greedy(q, noise, self.last_epsilon))
+        return action_rows(best_actions(q) if deterministic else epsilon_greedy(q, noise, self.last_epsilon))
 
     def action_values(self, obs: Array) -> Array:
         head = self.head_of(self.net.predict(self.normalised(obs)))
@@ -150,7 +124,7 @@ class CompiledDQN(CompiledAgent, DQN):
     @method
     def explore(self, obs: Matrix) -> Matrix:
         epsilon = value_of(self.schedule.epsilon, self.clock)
-        return _as_rows(epsilon_greedy(self.policy.q_of_rows(obs), self.noise, epsilon))
+        return action_rows(epsilon_greedy(self.policy.q_of_rows(obs), self.noise, epsilon))
 
     @method
     def learn(self, batch: Batch) -> Vector:
@@ -161,7 +135,7 @@ class CompiledDQN(CompiledAgent, DQN):
 
         next_head = policy.head_of(target_net.predict_rows(batch.next_obs))
         chooser = policy.head_of(net.predict_rows(batch.next_obs)) if s.double else next_head
-        next_action = _best(policy.q_of(chooser, batch.next_masks))
+        next_action = best_actions(policy.q_of(chooser, batch.next_masks))
         head = policy.head_of(net.forward_rows(batch.obs))
         if policy.atoms is None:
             target = np.empty(len(head), f32)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rlrun.compiled import dqn, evalues, maddpg, policy_gradient, qmix, sac, td3
+from rlrun.compiled import dqn, evalues, maddpg, policy_gradient, pqn, qmix, sac, td3
 from rlrun.compiled.mlp import MLP, Bias
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.networks.engine import Engine
@@ -23,6 +23,7 @@ FORMS: dict[type, type] = {
         policy_gradient.CompiledA2C,
         policy_gradient.CompiledPPO,
         policy_gradient.CompiledReinforce,
+        pqn.CompiledPQN,
         qmix.CompiledQMix,
         sac.CompiledSAC,
         td3.CompiledTD3,
@@ -36,10 +37,11 @@ def lacks(network: NetworkSpec, settings: object = None) -> str | None:
         return "a module of your own"
     lacking = {
         "agent.noisy=true": getattr(settings, "noisy", False),
+        "agent.dueling_hidden": bool(getattr(settings, "dueling_hidden", ())),
         "convolutions": bool(network.convs),
         "network.centre_pixels=true": network.centre_pixels,
         f"network.activation={network.activation}": network.activation not in ("relu", "tanh"),
-        f"network.norm={network.norm}": network.norm != "none",
+        "network.norm=batch": network.norm == "batch",
         f"network.dropout={network.dropout}": network.dropout > 0,
     }
     return next((name for name, used in lacking.items() if used), None)

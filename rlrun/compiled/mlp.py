@@ -2,6 +2,7 @@
 
 All weights lie in one flat array. A layer is a (fan_in + 1, fan_out) block of it, the last row being the
 bias. Widths are padded for `matmul`; the padding starts at zero, gets zero gradients and so stays zero.
+With layer norm, a (2, fan_out) block of gains and biases follows each hidden layer's.
 `d_x` is the loss's gradient with respect to x, and is laid out as x is.
 """
 
@@ -10,6 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rlrun.compiled.layer_norm import back_through_norm, normalise
 from rlrun.compiled.matmul import LANES, Strided, transpose
 from rlrun.compiled.wide import is_wide, multiplier
 from rlrun.jit import Array, aligned_zeros, fast_kernel, inlined, lean_kernel
@@ -81,11 +83,17 @@ class MLP(Struct):
     weights: Vector
     gradients: Vector
     widths: Indices  # of the input, and then of each layer, padded
+    units: Indices  # the same, without the padding
     outputs: int
     uses_tanh: bool
+    has_norm: bool
     room_for: int  # rows
     values: Vector  # from `forward_rows`: each layer's outputs, one (batch, width) block after another
     spare: Vector  # the same for `predict_rows`, or their gradients
+    standard: (
+        Vector  # with layer norm, what its backward pass needs: laid out as `values`, and then as `spare`
+    )
+    scales: Matrix  # and for each row, by layer: those of `values`, and last one for `spare`
     turned: Vector  # one layer's weights, transposed
     zeros: Matrix
     ones: Matrix
@@ -96,12 +104,17 @@ class MLP(Struct):
         self.sizes = [self._obs_size + shape.action_inputs, *spec.hidden, shape.outputs]
         self.widths = np.array([self.sizes[0], *(-(-size // LANES) * LANES for size in self.sizes[1:])])
         count = int(((self.widths[:-1] + 1) * self.widths[1:]).sum())
+        self.units, self.has_norm = np.array(self.sizes), spec.norm == "layer"
+        count += 2 * int(self.widths[1:-1].sum()) * self.has_norm
         self.weights, self.gradients = aligned_zeros(count), aligned_zeros(count)
         self.zeros = aligned_zeros((1, self.widths[1:].max()))
         self.turned = aligned_zeros((self.widths[1:-1] * self.widths[2:]).max(initial=1))
         self.multiply = multiplier(is_wide(spec), threads).multiply
         self.make_room(CHUNK)
-        rng, views = np.random.default_rng(seed), list(self.named(self.weights).values())
+        rng, named = np.random.default_rng(seed), self.named(self.weights)
+        for name in [name for name in named if name.startswith("norm")]:
+            named.pop(name)[:] = name.endswith("weight")
+        views = list(named.values())
         for weight, bias in zip(views[::2], views[1::2], strict=True):
             weight[:], bias[:] = first_weights(
                 spec, rng, len(bias), weight.shape[1], shape, bias is views[-1]
@@ -112,16 +125,26 @@ class MLP(Struct):
         if rows > self.room_for:
             self.room_for, self.ones = rows, np.ones((1, rows), f32)
             self.values, self.spare = (aligned_zeros(rows * self.widths[1:].sum()) for _ in range(2))
+            self.standard = aligned_zeros(2 * len(self.values) if self.has_norm else 1)
+            self.scales = np.zeros((len(self.widths), rows), f32)
 
     @method
-    def layers(self, x: Matrix, values: Vector, out: Matrix) -> None:
-        batch, last = len(x), len(self.widths) - 2
+    def layers(self, x: Matrix, out: Matrix, remember: bool) -> None:
+        batch, last, values = len(x), len(self.widths) - 2, self.values if remember else self.spare
         weights_at = values_at = 0
         for layer in range(last + 1):
             fan_in, fan_out = self.widths[layer], self.widths[layer + 1]
             w = _block(self.weights, weights_at, fan_in + 1, fan_out)
             y = _block(values, values_at, batch, fan_out)
-            self.multiply(w[fan_in:], x, w[:fan_in], y, y[:0], layer < last and not self.uses_tanh)
+            relu, has_norm = layer < last and not self.uses_tanh, layer < last and self.has_norm
+            self.multiply(w[fan_in:], x, w[:fan_in], y, y[:0], relu and not has_norm)
+            if has_norm:
+                affine = _block(self.weights, weights_at + w.size, 2, fan_out)
+                standard = _block(self.standard, values_at + (0 if remember else len(values)), batch, fan_out)
+                normalise(
+                    y, self.units[layer + 1], affine, standard, self.scales[layer if remember else -1], relu
+                )
+                weights_at += affine.size
             if layer < last and self.uses_tanh:
                 apply_tanh(values[values_at : values_at + y.size])
             x, weights_at, values_at = y, weights_at + w.size, values_at + y.size
@@ -132,7 +155,7 @@ class MLP(Struct):
         """(batch, outputs), for acting and for targets."""
         out = np.empty((len(x), self.outputs), f32)
         for first in range(0, len(x), CHUNK):
-            self.layers(x[first : first + CHUNK], self.spare, out[first : first + CHUNK])
+            self.layers(x[first : first + CHUNK], out[first : first + CHUNK], False)
         return out
 
     @method
@@ -141,7 +164,7 @@ class MLP(Struct):
         if len(x) > self.room_for:
             raise ValueError("This network has no room for so large a batch.")
         out = np.empty((len(x), self.outputs), f32)
-        self.layers(x, self.values, out)
+        self.layers(x, out, True)
         return out
 
     @method
@@ -178,6 +201,16 @@ class MLP(Struct):
                 if self.uses_tanh:
                     end = values_at + x.size
                     _back_through_tanh(self.spare[values_at:end], self.values[values_at:end])
+                if self.has_norm:
+                    weights_at -= 2 * fan_in
+                    affine, standard = (
+                        _block(self.weights, weights_at, 2, fan_in),
+                        _block(self.standard, values_at, batch, fan_in),
+                    )
+                    d_affine = _block(self.gradients, weights_at, 2 * to_weights, fan_in)
+                    back_through_norm(
+                        d_x, self.units[layer], affine, standard, self.scales[layer - 1], d_affine
+                    )
                 d_y, used = d_x, fan_in
 
     @method
@@ -219,6 +252,8 @@ class MLP(Struct):
             block = flat[start : start + rows * columns].reshape(rows, columns)
             views[f"{name}.weight"], views[f"{name}.bias"] = block[:fan_in, :fan_out].T, block[-1, :fan_out]
             start += block.size
+            for part in ("weight", "bias") if self.has_norm and name != "out" else ():
+                views[f"norm{layer}.{part}"], start = flat[start : start + fan_out], start + columns
         return views
 
     def state_dict(self) -> dict[str, Array]:
@@ -258,7 +293,7 @@ def input_gradient(net: MLP, inputs: Matrix, d_out: Matrix, count: int) -> Matri
     rows, d_kept, kept = np.empty(len(inputs), np.int64), np.empty(d_out.shape, f32), 0
     for i in range(len(inputs)):  # rows with no gradient, as where a twin is lower, are left out
         rows[kept], d_kept[kept, 0] = i, d_out[i, 0]
-        kept += d_out[i, 0] != 0
+        kept += d_out[i, 0] != 0 or net.has_norm
     if kept < len(inputs):
         _keep_rows(net, len(inputs), rows[:kept])
     net.backward_rows(inputs[:kept], d_kept[:kept], False)

@@ -1,20 +1,20 @@
 """The compiled form of agents/on_policy.py: filling a rollout, and handing it on once it is full."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numba import types
 
 from rlrun.agents.on_policy import Rollouts
-from rlrun.compiled.actor_critic import CompiledActorCritic, Steps
+from rlrun.agents.schedules import Clock
+from rlrun.compiled.actor_critic import Steps
 from rlrun.compiled.agent import Outcome, Scaling, copy_into, normalised, split
 from rlrun.compiled.totals import Metric, Totals
 from rlrun.jit import Array, kernel
 from rlrun.networks.normaliser import rescaled
 from rlrun.replay.rollout import Rollout, advantages, explained_variance
-from rlrun.streams import Noise
-from rlrun.structs import Indices, Masks, Matrix, Struct, method
+from rlrun.structs import Indices, Masks, Matrix, Struct, Vector, method
 
 f32 = np.float32
 SHARED = ("log_probs", "values", "rewards", "last_values", "ended", "valid")
@@ -41,8 +41,8 @@ class RolloutLearner(Struct):
     """For observations that are rows."""
 
     learn: Callable[[Steps], None]  # the algorithm's own
-    policy: CompiledActorCritic
-    noise: Noise
+    values_of: Callable[[Matrix], Vector]  # normalised observations
+    flags: int  # of the mask that ends each row
     scaling: Scaling
     totals: Totals
     gae_lambda: float
@@ -57,24 +57,32 @@ class RolloutLearner(Struct):
     ended: Masks
     valid: Masks
 
-    def __init__(self, rollouts: Rollouts, totals: Totals, learn: Callable[[Steps], None]) -> None:
+    def __init__(
+        self,
+        rollouts: Rollouts,
+        totals: Totals,
+        values_of: Callable[[Matrix], Vector],
+        learn: Callable[[Steps], None],
+    ) -> None:
         agent, buffer = rollouts.agent, rollouts.buffer
-        super().__init__(policy=agent.policy, **{name: getattr(buffer, name) for name in SHARED})
+        super().__init__(values_of=values_of, **{name: getattr(buffer, name) for name in SHARED})
         obs, self.actions = (each.reshape(*buffer.valid.shape, -1) for each in (buffer.obs, buffer.actions))
         self.obs = obs.view(f32)
-        self.learn, self.noise, self.scaling, self.totals = learn, agent.noise, Scaling(agent), totals
+        self.learn, self.scaling, self.totals, self.flags = (
+            learn,
+            Scaling(agent),
+            totals,
+            agent.setup.layout.mask,
+        )
         self.gae_lambda, self.buffer = rollouts.settings.gae_lambda, buffer
 
     @method
-    def act(self, obs: Matrix) -> Matrix:
-        t, obs = self.buffer.used, normalised(self.scaling.obs, obs)
-        inputs, masks = split(obs, self.policy.flags)
-        actions, log_probs, values = self.policy.draw_and_evaluate_rows(inputs, masks, self.noise)
+    def begin_step(self, obs: Matrix, actions: Matrix, log_probs: Vector, values: Vector) -> None:
+        t = self.buffer.used
         copy_into(self.obs[t], obs)
         copy_into(self.actions[t], actions)
         for i in range(len(obs)):
             self.log_probs[t, i], self.values[t, i] = log_probs[i], values[i]
-        return self.policy.clipped(actions)
 
     @method
     def observe(self, obs: Matrix, actions: Matrix, step: Outcome) -> None:
@@ -84,8 +92,7 @@ class RolloutLearner(Struct):
             self.rewards[t, i] = reward[i] if scaling.reward is None else rescaled(scaling.reward, reward[i])
             self.ended[t, i], self.valid[t, i], self.last_values[t, i] = step.ended[i], step.valid[i], 0
             if step.truncated[i] or (full and not step.terminated[i]):
-                last_obs = split(normalised(scaling.obs, step.obs[i : i + 1]), self.policy.flags)[0]
-                self.last_values[t, i] = self.policy.values_of_rows(last_obs)[0]
+                self.last_values[t, i] = self.values_of(normalised(scaling.obs, step.obs[i : i + 1]))[0]
         self.buffer.used = 0 if full else t + 1
         if not full:
             return
@@ -101,7 +108,7 @@ class RolloutLearner(Struct):
         advantage = advantages(
             self.rewards, self.values, self.ended, self.last_values, gamma, self.gae_lambda
         )
-        obs, masks = split(self.obs.reshape(n, self.obs.shape[2]), self.policy.flags)
+        obs, masks = split(self.obs.reshape(n, self.obs.shape[2]), self.flags)
         advantage = advantage.reshape(n)
         actions = np.empty((n, self.actions.shape[2]), f32)
         copy_into(actions, self.actions)
@@ -111,3 +118,41 @@ class RolloutLearner(Struct):
             returns[i], rows[count] = advantage[i] + values[i], i
             count += valid[i]
         return take(Steps(obs, actions, self.log_probs.reshape(n), advantage, returns, masks), rows[:count])
+
+
+class Minibatches(Struct):
+    """The compiled form of an agent's epochs over `Experience.minibatches`."""
+
+    descend: Callable[[Steps], None]  # the algorithm's own update
+    shuffle: Callable[[], None]
+    clock: Clock
+    epochs: int
+    batch_size: int
+    order: Indices  # of a rollout's steps, in one epoch
+    count: int  # of those steps
+
+    def __init__(self, agent: Any, descend: Callable[[Steps], None]) -> None:
+        self.descend, self.shuffle, self.clock, self.rng = (
+            descend,
+            self._shuffle,
+            agent.clock,
+            agent.minibatch_rng,
+        )
+        self.epochs, self.batch_size = agent.settings.epochs, agent.settings.batch_size
+        self.order = np.zeros(agent.rollouts.buffer.valid.size, np.int64)
+
+    def _shuffle(self) -> None:
+        """With NumPy's generator, so that the minibatches are the definition's."""
+        self.order[: self.count] = self.rng.permutation(self.count)
+
+    @method
+    def learn(self, rollout: Steps) -> None:
+        self.count = count = len(rollout.obs)
+        batches = -(-count // self.batch_size)
+        for _ in range(self.epochs):
+            self.shuffle()
+            end = 0
+            for index in range(batches):  # as even as they can be
+                first, end = end, end + count // batches + (index < count % batches)
+                self.descend(take(rollout, self.order[first:end]))
+                self.clock.updates += 1

@@ -13,14 +13,15 @@ from rlrun.agents.ppo import PPO, PPOSettings
 from rlrun.agents.reinforce import Reinforce
 from rlrun.agents.schedules import Clock, value_of
 from rlrun.compiled.actor_critic import CompiledActorCritic, Steps
-from rlrun.compiled.agent import CompiledAgent, copy_into, is_rows, lr_of
+from rlrun.compiled.agent import CompiledAgent, copy_into, is_rows, lr_of, normalised, split
 from rlrun.compiled.distributions import back_through, log_prob_of, mean_entropy
-from rlrun.compiled.on_policy import RolloutLearner, take
+from rlrun.compiled.on_policy import Minibatches, RolloutLearner
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric
 from rlrun.jit import fast_kernel, kernel
 from rlrun.replay.rollout import Experience, moments
-from rlrun.structs import Indices, Matrix, Vector, method
+from rlrun.streams import Noise
+from rlrun.structs import Matrix, Vector, method
 
 f32 = np.float32
 
@@ -66,6 +67,19 @@ def clipped_loss(
         kl += ratio - 1 - log_ratio
         clipped += outside
     return gradient, loss / n, kl / n, clipped / n
+
+
+class ActorLearner(RolloutLearner):
+    policy: CompiledActorCritic
+    noise: Noise
+
+    @method
+    def act(self, obs: Matrix) -> Matrix:
+        obs = normalised(self.scaling.obs, obs)
+        inputs, masks = split(obs, self.flags)
+        actions, log_probs, values = self.policy.draw_and_evaluate_rows(inputs, masks, self.noise)
+        self.begin_step(obs, actions, log_probs, values)
+        return self.policy.clipped(actions)
 
 
 class PolicyGradient(CompiledAgent):
@@ -126,11 +140,12 @@ class PolicyGradient(CompiledAgent):
         self.policy.make_room(len(batch.obs))
         self.descend(self.policy.steps_of(batch))
 
-    def _compile_rollouts(self: Any, rows: int) -> None:
-        """For an agent whose `learn` takes a whole rollout, and at most `rows` of it at a time."""
+    def _compile_rollouts(self: Any, rows: int, learn: Callable[[Steps], None]) -> None:
+        """`learn` takes a whole rollout, and at most `rows` of it at a time."""
         if is_rows(self.setup.layout):
             self.policy.make_room(min(rows, self.rollouts.buffer.valid.size))
-            learner = RolloutLearner(self.rollouts, self.totals, self.learn)
+            learner = ActorLearner(self.rollouts, self.totals, self.policy.values_of, learn)
+            learner.policy, learner.noise = self.policy, self.noise
             self.act_on_rows, self.learn_from_rows = learner.act, learner.observe
 
 
@@ -141,7 +156,7 @@ class CompiledReinforce(PolicyGradient, Reinforce):  # type: ignore[misc]
 class CompiledA2C(PolicyGradient, A2C):  # type: ignore[misc]
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self._compile_rollouts(self.rollouts.buffer.valid.size)
+        self._compile_rollouts(self.rollouts.buffer.valid.size, self.learn)
 
     @method
     def learn(self, rollout: Steps) -> None:
@@ -151,31 +166,10 @@ class CompiledA2C(PolicyGradient, A2C):  # type: ignore[misc]
 
 class CompiledPPO(PolicyGradient, PPO):  # type: ignore[misc]
     settings: PPOSettings
-    order: Indices  # of a rollout's steps, in one epoch
-    count: int  # of those steps
-    shuffle: Callable[[], None]
-    scratch = ("order", "shuffle")
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.order, self.shuffle = np.zeros(self.rollouts.buffer.valid.size, np.int64), self._shuffle
-        self._compile_rollouts(self.settings.batch_size)
-
-    def _shuffle(self) -> None:
-        """With NumPy's generator, so that the minibatches are the definition's."""
-        self.order[: self.count] = self.minibatch_rng.permutation(self.count)
-
-    @method
-    def learn(self, rollout: Steps) -> None:
-        self.count = count = len(rollout.obs)
-        batches = -(-count // self.settings.batch_size)
-        for _ in range(self.settings.epochs):
-            self.shuffle()
-            end = 0
-            for index in range(batches):  # as even as they can be
-                first, end = end, end + count // batches + (index < count % batches)
-                self.descend(take(rollout, self.order[first:end]))
-                self.clock.updates += 1
+        self._compile_rollouts(self.settings.batch_size, Minibatches(self, self.descend).learn)
 
     @method
     def policy_loss(self, log_prob: Vector, old_log_prob: Vector, advantage: Vector) -> tuple[Vector, float]:

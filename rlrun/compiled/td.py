@@ -1,8 +1,42 @@
-"""The loss of learning by temporal differences, with its gradient."""
+"""What the agents that learn Q-values share: choosing by them, and the loss of temporal differences."""
 
 import numpy as np
 
 from rlrun.jit import Array, kernel
+from rlrun.structs import Indices, Masks, Matrix
+
+f32 = np.float32
+
+
+@kernel
+def best_actions(q: Matrix) -> Indices:
+    best = np.empty(len(q), np.int64)
+    for i in range(len(q)):
+        so_far = 0
+        for action in range(1, q.shape[1]):
+            so_far = action if q[i, action] > q[i, so_far] else so_far
+        best[i] = so_far
+    return best
+
+
+@kernel
+def action_rows(actions: Indices) -> Matrix:
+    rows = np.empty((len(actions), 1), f32)
+    for i in range(len(actions)):
+        rows[i, 0] = actions[i]
+    return rows
+
+
+@kernel
+def without_masked(q: Matrix, masks: Masks) -> Matrix:
+    """With minus infinity for masked actions."""
+    if not masks.size:
+        return q
+    allowed = np.empty(q.shape, f32)
+    for i in range(len(q)):
+        for action in range(q.shape[1]):
+            allowed[i, action] = q[i, action] if masks[i, action] else -np.inf
+    return allowed
 
 
 @kernel

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from rlrun.agents.base import Setup
-from rlrun.agents.schedules import Clock
 from rlrun.agents.td3 import TD3, DeterministicPolicy, TD3Settings
 from rlrun.compiled.agent import lr_of
 from rlrun.compiled.critics import WithCritics
@@ -11,7 +9,6 @@ from rlrun.compiled.mlp import MLP, apply_tanh, tanh
 from rlrun.compiled.off_policy import Batch
 from rlrun.compiled.totals import Metric
 from rlrun.jit import Array
-from rlrun.streams import normals
 from rlrun.structs import Matrix, Vector, method
 
 
@@ -26,20 +23,13 @@ class CompiledTD3(WithCritics, TD3):  # type: ignore[misc]
     Policy = CompiledDeterministicPolicy
     settings: TD3Settings
     target_actor: MLP  # type: ignore[assignment]
-    drift: Matrix
-
-    def __init__(self, setup: Setup[TD3Settings], clock: Clock) -> None:
-        super().__init__(setup, clock)
-        self.drift = self.exploration.drift
 
     @method
     def draw(self, obs: Matrix) -> Matrix:
-        s, actions = self.settings, self.actor_outputs(obs)
-        kept, noise = 1 - s.noise_theta if s.noise == "ou" else 0.0, normals(self.noise, actions.shape[1])
+        actions = self.actor_outputs(obs)
         for i in range(len(actions)):
             for j in range(actions.shape[1]):
-                self.drift[i, j] = kept * self.drift[i, j] + s.noise_sigma * noise[i, j]
-                actions[i, j] = min(max(tanh(actions[i, j]) + self.drift[i, j], -1), 1)
+                actions[i, j] = tanh(actions[i, j])
         return actions
 
     @method

@@ -76,6 +76,10 @@ def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> N
         raise UserError(
             "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
         )
+    if getattr(settings, "dueling_hidden", ()) and isinstance(network, OwnModule):
+        raise UserError(
+            "agent.dueling_hidden needs a built-in network. Give your own module the two streams."
+        )
     if isinstance(network, Layers) and network.norm == "batch" and getattr(settings, "batch_size", 2) < 2:
         raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
 

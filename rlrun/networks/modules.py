@@ -1,6 +1,7 @@
 """The torch modules that a network's settings describe."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.envs.layout import WHOLE
+from rlrun.envs.layout import WHOLE, Layout
 from rlrun.errors import UserError
 from rlrun.networks import distinct_patches
 from rlrun.networks.sequences import Inputs, Recalled, Sequences
@@ -17,6 +18,7 @@ from rlrun.networks.spec import (
     Layers,
     OwnModule,
     Shape,
+    Streams,
     first_weights,
     image_shape,
 )
@@ -169,7 +171,9 @@ class LayerStack(Network):
                 add(self.dense, f"dropout{i}", nn.Dropout(spec.dropout))
             width = size
         self.output_layer: list[nn.Module] = []
-        if shape.outputs:
+        if shape.outputs and shape.streams:
+            add(self.output_layer, "streams", TwoStreams(spec, shape, shape.streams, width, seed))
+        elif shape.outputs:
             add(self.output_layer, "out", linear(width, shape.outputs))
         self.reusing = {
             name
@@ -202,6 +206,20 @@ class LayerStack(Network):
         if reuses and (found := distinct_patches.convolve(layers, x)):
             return _through(layers[found[1] :], found[0])
         return _through(layers, self.floats(name, x.contiguous(memory_format=torch.channels_last)))
+
+
+class TwoStreams(nn.Module):
+    def __init__(self, spec: Layers, shape: Shape, streams: Streams, inputs: int, seed: int) -> None:
+        super().__init__()
+        spec = dataclasses.replace(spec, convs=(), hidden=streams.hidden)
+        shape = shape._replace(obs=Layout.vector(inputs), streams=None)
+        self.first = LayerStack(spec, shape._replace(outputs=streams.first_outputs), seed + 1)
+        self.second = LayerStack(
+            spec, shape._replace(outputs=shape.outputs - streams.first_outputs), seed + 2
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([stream.outputs({WHOLE: features}, None) for stream in (self.first, self.second)], 1)
 
 
 def _through(layers: list[nn.Module], x: Tensor) -> Tensor:

@@ -110,6 +110,13 @@ class MemorySpec:
         return self.size * (2 if self.cell == "lstm" else 1)
 
 
+class Streams(NamedTuple):
+    """In place of the output layer: two stacks of layers, whose outputs then stand side by side."""
+
+    hidden: tuple[int, ...]
+    first_outputs: int
+
+
 class Shape(NamedTuple):
     """What an agent asks of one network."""
 
@@ -120,6 +127,7 @@ class Shape(NamedTuple):
     noisy: bool = False
     memory: MemorySpec | None = None
     memory_start: int = 0  # where its own numbers begin, in a memory that several networks share
+    streams: Streams | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

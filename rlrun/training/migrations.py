@@ -68,6 +68,8 @@ def _agent(state: Tree, config: Tree) -> Tree:
             explore["counter"] = _without(counter, "gamma") | {"replay": _without(counter["replay"], "stack")}
     if "drift" in state:
         state["explore"] = {"drift": state.pop("drift")}
+    if "log_temperature" in state:  # SAC, which had no noise
+        state["explore"] = {}
     if "critic_optimiser" in state:
         state["critics"] = {"online": state["critics"], "targets": state.pop("target_critics")}
     if "latest" in state:

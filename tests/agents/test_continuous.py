@@ -191,3 +191,13 @@ def test_sac_acts_by_the_distribution_that_it_learns():
     unsquashed = np.arctanh(policy.draw(STATES[[0] * 5000], Noise(range(5000))))
     assert unsquashed.mean(axis=0) == pytest.approx([0.3, -0.2], abs=0.02)
     assert unsquashed.std(axis=0) == pytest.approx(np.exp([-1, -2]), rel=0.03)
+
+
+@pytest.mark.parametrize(("noise", "kept"), [("gaussian", 0), ("ou", 0.75)])
+@pytest.mark.parametrize("engine", ["compiled", "torch"])
+def test_sac_adds_noise_that_keeps_what_it_should(noise, kept, engine):
+    words = f"agent.noise={noise} agent.noise_theta=0.25 agent.warmup_steps=0 agent.engine={engine}"
+    agent = build("sac", f"{words} env.num_envs=32", network="linear")
+    set_table(agent.policy.actor, [[0, 0, -20, -20]] * 3)  # its own draws are all 0
+    draws = np.array([agent.act(STATES[[0] * 32])[:, 1] for _ in range(300)])[20:]
+    assert np.corrcoef(draws[:-1].ravel(), draws[1:].ravel())[0, 1] == pytest.approx(kept, abs=0.03)

@@ -239,3 +239,15 @@ def test_normalised_batches_use_the_latest_scales_of_valid_rows(engine):
     one_step = last.discount == 0.5
     assert one_step.any()
     assert last.reward[one_step] == pytest.approx((3 + last.obs[one_step, 0]) / spread)
+
+
+@pytest.mark.parametrize(("agent", "network"), [("dqn", "mlp"), ("rainbow", "gru")])
+def test_each_dueling_stream_has_hidden_layers_of_its_own(agent, network):
+    policy = build(agent, "agent.dueling=true agent.dueling_hidden=[5]", network=network).policy
+    head = policy.head(torch.eye(3))
+    value, advantages = head.mean(1), head - head.mean(1, keepdim=True)
+    weights = {name.partition("streams.")[2]: each for name, each in policy.net.named_parameters()}
+    hidden = [weights["first.dense0.weight"], weights["second.dense0.weight"]]
+    for part, moved in (value, [True, False]), (advantages, [False, True]):
+        gradients = torch.autograd.grad(part.square().sum(), hidden, retain_graph=True)
+        assert [bool(gradient.abs().max() > 1e-5) for gradient in gradients] == moved

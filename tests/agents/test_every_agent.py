@@ -13,6 +13,7 @@ from rlrun.agents.actor_critic import ActorCritic
 from rlrun.agents.dqn import DQN
 from rlrun.agents.independent import Independent
 from rlrun.agents.maddpg import MADDPG
+from rlrun.agents.pqn import PQN
 from rlrun.agents.qmix import QMix, players_q
 from rlrun.agents.tabular import TablePolicy
 from rlrun.config.check import check
@@ -93,7 +94,7 @@ def state_values(agent, obs):
         obs = np.stack([obs, obs], axis=1)
     if isinstance(agent, Independent):
         return state_values(agent.each, agent.setup.team.rows_with_ids(obs))
-    if isinstance(agent, DQN) or isinstance(agent.policy, TablePolicy):
+    if isinstance(agent, DQN | PQN) or isinstance(agent.policy, TablePolicy):
         return agent.policy.action_values(obs).max(axis=1)
     if isinstance(agent.policy, ActorCritic):
         return agent.policy.state_values(obs)

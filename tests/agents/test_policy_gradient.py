@@ -203,3 +203,15 @@ def test_abandoned_episodes_do_not_leak_into_the_next(name):
     rollout = listen(loop.agent)
     play(loop, 44)
     assert rollout().obs.sum(axis=0).tolist() == [4] * 8 + [0]  # each time once in each environment
+
+
+@pytest.mark.parametrize(
+    ("words", "normalises"),
+    [
+        ("", True),
+        ("agent.baseline=false", False),
+        ("agent.baseline=false agent.normalise_advantage=true", True),
+    ],
+)
+def test_reinforce_without_a_baseline_subtracts_nothing_unless_asked(words, normalises):
+    assert configure("reinforce", words).values["agent"]["normalise_advantage"] is normalises

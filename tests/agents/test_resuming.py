@@ -25,6 +25,8 @@ NORMALISED = "agent.normalise_obs=true agent.normalise_reward=true"
         ("dqn", "agent.target_update=hard agent.target_every=70"),
         ("dqn", "env.max_episode_steps=4 env.frame_stack=3 agent.n_step=5"),
         ("ddpg", "agent.noise=ou"),
+        ("sac", "agent.noise=ou"),
+        ("dqn", "agent.dueling=true agent.dueling_hidden=[8]"),
         ("sac", "agent.optimiser=sgd agent.momentum=0.5"),
         ("ppo", "env.options.actions=bounded agent.shared_network=true"),
         ("reinforce", "env.options.steps=3 agent.update_every=60 agent.baseline=false"),

@@ -69,6 +69,8 @@ CHOICES = {
     "agent.actor_delay": [1, 3],
     "agent.target_noise": [0, 0.4],
     "agent.target_noise_clip": [0.1, 1],
+    "agent.layer_norm": FLAG,
+    "network.norm": ["none", "none", "layer"],
     "network.hidden": ["[]", "[9]", "[17,8]"],
     "network.activation": ["relu", "tanh"],
     "schedule.clip.start": [0.01, 0.2],
@@ -76,8 +78,8 @@ CHOICES = {
 }
 # Noisy layers and bfloat16 are PyTorch's alone. Pretraining takes long, and is in tests/snapshots.
 APART = {"agent.name", "agent._target_", "agent.engine", "agent.noisy", "agent.precision", "agent.pretrain"}
-APART |= {"agent.sequence_length", "agent.burn_in"}  # and so is memory
-WITH_A_FORM = ["dqn", "reinforce", "a2c", "ppo", "ddpg", "td3", "sac", "qmix", "maddpg"]
+APART |= {"agent.sequence_length", "agent.burn_in", "agent.dueling_hidden"}  # and so are memory and streams
+WITH_A_FORM = ["dqn", "pqn", "reinforce", "a2c", "ppo", "ddpg", "td3", "sac", "qmix", "maddpg"]
 
 
 def test_every_form_and_every_setting_is_among_those_tried():

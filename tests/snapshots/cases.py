@@ -2,7 +2,7 @@
 
 `python -m tests.snapshots.cases` stores their outcomes. Those that are stored were made by the release of
 format 1, so run it only there, or after a change that is meant to alter what is learned.
-`env.legacy=true` and `env.mask=off` ask for what that release always did.
+`env.legacy=true`, `env.mask=off` and `agent.normalise_advantage=true` ask for what that release always did.
 """
 
 from pathlib import Path
@@ -45,7 +45,8 @@ ON_BOTH_ENGINES = {
     "a2c": "agent=a2c env=cartpole env.compiled=false",
     "a2c-shared": "agent=a2c env=pendulum agent.shared_network=true agent.optimiser=sgd agent.momentum=0.5",
     "reinforce": "agent=reinforce env=cartpole env.vectorised=false env.max_episode_steps=6",
-    "reinforce-plain": "agent=reinforce env=pendulum agent.baseline=false env.max_episode_steps=5",
+    "reinforce-plain": "agent=reinforce env=pendulum agent.baseline=false env.max_episode_steps=5 "
+    "agent.normalise_advantage=true",
     "qmix": "agent=qmix env=rideshare env.options.variable=true",
     "qmix-masked": f"agent=qmix {UNEVEN} agent.replay.prioritised=true agent.normalise_obs=true",
     "vdn": "agent=vdn env=simple_spread agent.double=false",
