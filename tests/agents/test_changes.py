@@ -13,7 +13,10 @@ STEP, END = 92, 200
 LEARNERS = [(agent, engine) for agent in AGENTS if learns(agent_class(agent)) for engine in engines(agent)]
 MAIN = ("dqn", "ppo", "sac", "q_learning")
 VARIANTS = ("rainbow", "ddpg", "vdn", "sarsa")  # of another agent, whose code reads their keys
-EVERY = [pytest.param(*pair, marks=[] if pair[0] in MAIN else [pytest.mark.slow]) for pair in LEARNERS]
+EVERY = [
+    pytest.param(*pair, marks=[] if pair[0] in MAIN and pair[1] != "torch" else [pytest.mark.slow])
+    for pair in LEARNERS
+]
 # Under these, every key that can change bears on the weights.
 TELLING = "env.options.steps=5 agent.max_grad_norm=0.01 agent.target_noise=0.2 agent.noise_sigma=0.3"
 

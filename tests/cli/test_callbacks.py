@@ -92,7 +92,8 @@ def counting(**arguments):
     return {"callbacks": [{"_target_": f"{__name__}.Counter", **arguments}]}
 
 
-@pytest.mark.parametrize("interrupt", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("interrupt", [1, 2])
 def test_a_stop_comes_at_the_next_log_point_even_across_a_resume(cli, interrupt):
     values = dict(word.split("=") for word in [*RUN, "eval.every=900"])
     unbroken = rlrun.train(values | counting(until=2))

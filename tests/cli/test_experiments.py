@@ -42,6 +42,7 @@ def config(cli):
     return lambda *words: flattened(cli("train", "-cd", "mine", *words, "--cfg", "job", "--json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "word"),
     [
@@ -98,6 +99,7 @@ def test_with_a_plus_it_is_a_sweep_only_where_hydra_would_make_one(cli):
     assert with_experiment(["+experiment=b"], library)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -12,6 +12,7 @@ from rlrun.tracking import plot
 from rlrun.tracking.folder import RunFolder
 from tests.commands import TINY, client
 
+pytestmark = pytest.mark.slow
 NOTE = "Does *this* help, or = not?"
 
 

@@ -110,7 +110,8 @@ def test_tables(cli):
     assert markdown[4].startswith("| Normalised IQM | **0.75** [")
 
 
-@pytest.mark.parametrize("where", [[], pytest.param(["--where", "env=snake"], marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("where", [[], ["--where", "env=snake"]])
 def test_figures(cli, where):
     write_study(
         {(env, MARKUP if agent == "dqn" else agent): values for (env, agent), values in SCORES.items()}
