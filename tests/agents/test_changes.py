@@ -18,7 +18,7 @@ EVERY = [
     for pair in LEARNERS
 ]
 # Under these, every key that can change bears on the weights.
-TELLING = "env.options.steps=5 agent.max_grad_norm=0.01 agent.target_noise=0.2 agent.noise_sigma=0.3"
+TELLING = "env.options.steps=5 agent.max_grad_norm=0.01 agent.target_noise=0.2 agent.noise=ou"
 
 
 def config_for(agent, engine):
