@@ -1,5 +1,6 @@
 """`rlrun ui`: MLflow's UI on this store."""
 
+import contextlib
 import importlib.metadata
 import json
 import signal
@@ -28,6 +29,7 @@ from rlrun.tracking.store import (
 )
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
+LABELS = {"url": "Open", "sweep_url": "The latest sweep's charts:"}
 
 
 def parser() -> Parser:
@@ -46,10 +48,10 @@ def run(args: Namespace) -> Outcome | None:
     outputs = outputs_of(settings)
     chosen, runs = chosen_uri(settings.get("tracking.uri"), outputs), all_runs(outputs)
     there = [run for run in runs if run.info()["tracking_uri"] == chosen and run.link()]
-    latest, uri = there[-1] if there else None, store_uri(chosen, outputs)
+    uri = store_uri(chosen, outputs)
     if is_server(uri):
         url = without_password(uri)
-        url = views.link(url, latest.link()["experiment_id"]) if latest else url
+        url = views.link(url, there[-1].link()["experiment_id"]) if there else url
         return Outcome({"url": url}, f"This store is a server, with a UI of its own: {url}")
     if not chosen and not (outputs / "mlflow.db").exists():
         if runs:
@@ -70,9 +72,8 @@ def run(args: Namespace) -> Outcome | None:
     address = f"http://{HOST}:{port}"
     command = [sys.executable, "-P", "-m", "mlflow", "ui", f"--host={HOST}", f"--port={port}", "--workers=1"]
     command += ["--backend-store-uri", uri, "--no-serve-artifacts"]
-    if importlib.metadata.entry_points(
-        group="mlflow.app", name="rlrun"
-    ):  # an older editable install has none
+    # An editable install from before this entry point lacks it.
+    if importlib.metadata.entry_points(group="mlflow.app", name="rlrun"):
         command += ["--app-name", "rlrun"]
     command += ["--default-artifact-root", (outputs / "artifacts").as_uri()]
     signal.signal(signal.SIGTERM, _leave)
@@ -83,10 +84,11 @@ def run(args: Namespace) -> Outcome | None:
     ):
         try:
             if experiments := _wait_for(server, address):
-                links = _links(address, experiments, latest)
-                lines = [f"Open {links['url']}", "Ctrl-C stops the UI."]
-                lines[1:1] = [f"The latest sweep's charts: {url}" for url in [links.get("sweep_url")] if url]
-                print(json.dumps(links) if args.json else "\n".join(lines), file=args.stdout, flush=True)
+                links = _links(address, experiments, there)
+                text = (
+                    "".join(f"{LABELS[name]} {url}\n" for name, url in links.items()) + "Ctrl-C stops the UI."
+                )
+                print(json.dumps(links) if args.json else text, file=args.stdout, flush=True)
                 server.wait()
         finally:
             server.terminate()
@@ -119,15 +121,18 @@ def _wait_for(server: subprocess.Popen[bytes], address: str) -> dict[str, set[st
     return {}
 
 
-def _links(address: str, experiments: dict[str, set[str]], latest: RunFolder | None) -> dict[str, str]:
-    """Saves the views that are missing, as they are in a store that an earlier version filled."""
-    if latest and latest.link()["experiment_id"] not in experiments:
-        latest = None
-    experiment = latest.link()["experiment_id"] if latest else next(iter(experiments))
-    folders = views.beside(latest) if latest else []
-    links, wanted = {"url": views.link(address, experiment)}, {views.ALL_RUNS: views.view_of_all(folders)}
-    if sweep := next((folder for folder in folders if folder.is_sweep), None):
-        wanted[name := views.sweep_view_name(sweep.run_id)] = views.view_of_sweep(sweep, sweep.run_id)
+def _links(address: str, experiments: dict[str, set[str]], runs: list[RunFolder]) -> dict[str, str]:
+    """To the latest run's experiment. Views that it lacks, as after an earlier version, are saved first."""
+    ids = {run: run.link()["experiment_id"] for run in runs if not run.info()["sweep"]}
+    experiment = next(each for each in [*reversed(ids.values()), *experiments] if each in experiments)
+    seen, sweep = None, None
+    for run in [run for run in ids if ids[run] == experiment][-50:]:
+        with contextlib.suppress(UserError):
+            seen, sweep = views.with_settings_of(run, seen), run if run.is_sweep else sweep
+    links, wanted = {"url": views.link(address, experiment)}, {views.ALL_RUNS: views.view_of_all(seen)}
+    if sweep:
+        name = views.sweep_view_name(sweep.run_id)
+        wanted[name] = views.view_of_sweep(sweep, sweep.run_id)
         links["sweep_url"] = views.link(address, experiment, name, charts=True)
     try:
         for name, view in wanted.items():

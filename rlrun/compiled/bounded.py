@@ -30,11 +30,9 @@ class Explorer(Struct):
         self.low, self.high = (np.array(bound, f32) for bound in exploration.policy.setup.bounds)
         self.drift = np.zeros((0, 0), f32)
         if isinstance(exploration, ActionNoise):
-            self.drift, self.kept, self.sigma = (
-                exploration.drift,
-                exploration.kept,
-                exploration.settings.noise_sigma,
-            )
+            self.drift = exploration.drift
+            self.kept = exploration.kept
+            self.sigma = exploration.settings.noise_sigma
 
     @method
     def act(self, obs: Matrix) -> Matrix:

@@ -203,10 +203,8 @@ class MLP(Struct):
                     _back_through_tanh(self.spare[values_at:end], self.values[values_at:end])
                 if self.has_norm:
                     weights_at -= 2 * fan_in
-                    affine, standard = (
-                        _block(self.weights, weights_at, 2, fan_in),
-                        _block(self.standard, values_at, batch, fan_in),
-                    )
+                    affine = _block(self.weights, weights_at, 2, fan_in)
+                    standard = _block(self.standard, values_at, batch, fan_in)
                     d_affine = _block(self.gradients, weights_at, 2 * to_weights, fan_in)
                     back_through_norm(
                         d_x, self.units[layer], affine, standard, self.scales[layer - 1], d_affine

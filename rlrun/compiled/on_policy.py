@@ -68,12 +68,10 @@ class RolloutLearner(Struct):
         super().__init__(values_of=values_of, **{name: getattr(buffer, name) for name in SHARED})
         obs, self.actions = (each.reshape(*buffer.valid.shape, -1) for each in (buffer.obs, buffer.actions))
         self.obs = obs.view(f32)
-        self.learn, self.scaling, self.totals, self.flags = (
-            learn,
-            Scaling(agent),
-            totals,
-            agent.setup.layout.mask,
-        )
+        self.learn = learn
+        self.scaling = Scaling(agent)
+        self.totals = totals
+        self.flags = agent.setup.layout.mask
         self.gae_lambda, self.buffer = rollouts.settings.gae_lambda, buffer
 
     @method
@@ -132,12 +130,10 @@ class Minibatches(Struct):
     count: int  # of those steps
 
     def __init__(self, agent: Any, descend: Callable[[Steps], None]) -> None:
-        self.descend, self.shuffle, self.clock, self.rng = (
-            descend,
-            self._shuffle,
-            agent.clock,
-            agent.minibatch_rng,
-        )
+        self.descend = descend
+        self.shuffle = self._shuffle
+        self.clock = agent.clock
+        self.rng = agent.minibatch_rng
         self.epochs, self.batch_size = agent.settings.epochs, agent.settings.batch_size
         self.order = np.zeros(agent.rollouts.buffer.valid.size, np.int64)
 

@@ -120,10 +120,8 @@ def _aggregates(aggregate: dict[str, Any] | None) -> dict[str, Any]:
 def _population(sweep: Sweep) -> dict[str, Any]:
     assert isinstance(sweep.plan, Population)
     schedule, budget = (sweep.best or {}).get("schedule", []), sweep.plan.budget
-    family, height = (
-        (sweep.members, budget, schedule[-1]["member"] if schedule else None),
-        0.7 + 0.15 * len(sweep.members),
-    )
+    family = (sweep.members, budget, schedule[-1]["member"] if schedule else None)
+    height = 0.7 + 0.15 * len(sweep.members)
     return {
         "sweep": sweep,
         "schedule": schedule,

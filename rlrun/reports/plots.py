@@ -32,9 +32,8 @@ def image(
 ) -> str:
     """`box` places the axes by hand, since measuring the text of dozens of panels takes seconds."""
     with matplotlib.style.context(["default", panels.STYLE, SVG]), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # the browser draws the text, with its own fonts
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=size, layout=None if box else "constrained")
         draw(axes := figure.add_axes(box) if box else figure.add_subplot(), *arguments)
         axes.set(**labels)

@@ -36,9 +36,8 @@ class Dispatcher:
         self.folder, self.plan, self.library = folder, plan, library
         self.display, self.configs = display, configs
         self.unsaved = False
-        self.generation = (
-            0  # the latest that was turned. So a resume turns it again, in case that was cut short.
-        )
+        # The latest that was turned. So a resume turns it again, in case that was cut short.
+        self.generation = 0
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
         settings = plan.space.settings
         if plan.space.launcher:  # one worker runs the launcher, which takes jobs by the batch
@@ -176,7 +175,9 @@ class Dispatcher:
         One dead process makes a launcher drop a whole batch, and it does not say whose that was. So the jobs
         that were running go on one at a time, and one fails only if it dies alone.
         """
-        lost = [spec for spec in batch if self.plan.jobs[spec.number].status == "running"]
+        # A member's outcome can be read, and it can go out for its next generation, before its batch is back.
+        running = [spec for spec in batch if self.plan.jobs[spec.number].status == "running"]
+        lost = [spec for spec in running if not any(spec in worker.specs for worker in self.workers.busy)]
         try_again = len(batch) > 1 and any(spec.begun.exists() for spec in batch)
         if lost and try_again:
             self.display.warn(f"The launcher dropped its jobs, which are launched again. {reason}")

@@ -49,11 +49,9 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
 
 
 def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> list[str]:
-    experiment, view, result = (
-        link["experiment_id"],
-        views.sweep_view_name(link["run_id"]),
-        info.get("result") or {},
-    )
+    experiment = link["experiment_id"]
+    view = views.sweep_view_name(link["run_id"])
+    result = info.get("result") or {}
     links = {
         "Its jobs, best first": views.link("", experiment, view),
         "Charts": views.link("", experiment, view, charts=True),

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import hashlib
 import itertools
+import json
 import re
 import tempfile
 from pathlib import Path
@@ -134,12 +135,16 @@ class Sync:
         self.client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
     def _save_views(self, experiment_id: str) -> None:
-        saved = {views.ALL_RUNS: views.view_of_all(views.beside(self.folder))}
+        before = self.client.get_experiment(experiment_id).tags.get(views.SEEN)
+        seen = views.with_settings_of(self.folder, json.loads(before) if before else None)
+        tags = {views.SEEN: json.dumps(seen), views.TAG + views.ALL_RUNS: views.view_of_all(seen)}
         if self.folder.is_sweep:
-            saved[views.sweep_view_name(self.run_id)] = views.view_of_sweep(self.folder, self.run_id)
+            tags[views.TAG + views.sweep_view_name(self.run_id)] = views.view_of_sweep(
+                self.folder, self.run_id
+            )
         with contextlib.suppress(MlflowException):  # a shared server may let only runs be written
-            for name, view in saved.items():
-                self.client.set_experiment_tag(experiment_id, views.TAG + name, view)
+            for name, value in tags.items():
+                self.client.set_experiment_tag(experiment_id, name, value)
 
     def _send_config(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
         params = {

@@ -5,7 +5,6 @@ writes, and a link names it. A sorted table has no folds, so a sweep's jobs all 
 """
 
 import base64
-import contextlib
 import itertools
 import json
 import re
@@ -13,17 +12,21 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from rlrun.errors import UserError
-from rlrun.tracking.find import all_runs
 from rlrun.tracking.folder import RunFolder
 
 TAG = "mlflow.sharedViewState."
+SEEN = "mlflow.rlrun.settings"  # the experiment's tag that holds its `Seen`, as JSON
 ALL_RUNS = "rlrun"  # the name of an experiment's own view
 SCORE, CHANGES = "final/return_mean", "train.changes"
-MOST_COLUMNS, MOST_CHARTS, LATEST = 12, 4, 50
+MOST_COLUMNS, MOST_CHARTS = 12, 4
 NO_SETTING = r"output_dir|name|hydra.*|sweep.*|tracking\.(?!tags\.).*|checkpoint\..*"
 PARAMS = {group: f"{group}.name" for group in ("env", "agent", "network", "explore")}
 PARAMS |= {"schedule": "schedule.lr.shape", "experiment": "tracking.tags.experiment"}
+
+
+Seen = dict[
+    str, Any
+]  # the keys that have `varied`, latest first, and the typed values that all runs `shared`
 
 
 def sweep_view_name(run_id: str) -> str:
@@ -53,29 +56,24 @@ def varied_by(sweep: RunFolder) -> list[str]:
     return keys + ["seed"] * (len(plan["seeds"]) > 1) + [CHANGES] * ("members" in plan)
 
 
-def beside(folder: RunFolder) -> list[RunFolder]:
-    """The latest runs and sweeps here that are in the same experiment, newest first. Jobs are left out."""
-    uri, experiment = folder.info()["tracking_uri"], folder.link().get("experiment_id")
-    alike = (
-        each
-        for each in reversed(all_runs(folder.outputs))
-        if (info := each.info()).get("tracking_uri") == uri
-        and not info.get("sweep")
-        and each.link().get("experiment_id") == experiment
-    )
-    return list(itertools.islice(alike, LATEST))
+def with_settings_of(folder: RunFolder, seen: Seen | None) -> Seen:
+    """Adds a run or a sweep to what an experiment has seen, so that no run need look at the others."""
+    typed = {key: value[:40] for key, value in settings_in(folder.info().get("overrides", ())).items()}
+    shared, varied = (seen["shared"], seen["varied"]) if seen else (typed, [])
+    differing = [key for key in [*typed, *shared] if typed.get(key) != shared.get(key)]
+    varied = list(dict.fromkeys([*(varied_by(folder) if folder.is_sweep else ()), *differing, *varied]))
+    shared = dict(itertools.islice(((key, shared[key]) for key in shared if key not in varied), 40))
+    return {"varied": sorted(varied, key=_is_a_detail)[:MOST_COLUMNS], "shared": shared}
 
 
-def view_of_all(folders: Sequence[RunFolder]) -> str:
-    varied, typed = [], []
-    for folder in folders:
-        with contextlib.suppress(UserError, KeyError):
-            varied += varied_by(folder) if folder.is_sweep else []
-            typed.append(settings_in(folder.info().get("overrides", ())))
-    keys = [key for each in typed for key in each]
-    varied += [key for key in keys if len({each.get(key) for each in typed}) > 1]
+def view_of_all(seen: Seen | None) -> str:
     # With one run nothing varies yet, and what was typed says most about it.
-    return _view(list(dict.fromkeys(varied or keys or ["agent.name", "env.name"])), SCORE)
+    return _view((seen and (seen["varied"] or list(seen["shared"]))) or ["agent.name", "env.name"], SCORE)
+
+
+def _is_a_detail(key: str) -> bool:
+    """A score means little without the environment and the agent."""
+    return key not in ("env.name", "agent.name")
 
 
 def view_of_sweep(sweep: RunFolder, run_id: str) -> str:
@@ -86,8 +84,7 @@ def view_of_sweep(sweep: RunFolder, run_id: str) -> str:
 
 
 def _view(keys: list[str], score: str, more: dict[str, Any] | None = None) -> str:
-    # A score means little without these two.
-    keys = sorted(keys, key=lambda key: key not in ("env.name", "agent.name"))[:MOST_COLUMNS]
+    keys = sorted(keys, key=_is_a_detail)[:MOST_COLUMNS]
     columns = [f"metrics.`{score}`", *(f"params.`{key}`" for key in keys)]
     charts = [
         chart | {"uuid": f"rlrun-{n}", "metricSectionId": "rlrun"}

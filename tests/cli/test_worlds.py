@@ -59,7 +59,7 @@ def test_solving_by_returns_needs_a_full_window(by, episode):
         ("agent=sarsa env=cartpole", "not a finite set of states. Agents that can: a2c, dqn"),
         (
             "agent=value_iteration env=gym env.id=Blackjack-v1",
-            "Agents that can: a2c, dqn, neat, ppo, q_learning",
+            "Agents that can: a2c, dqn, neat, ppo, pqn, q_learning",
         ),
         ("explore=ucb1", "Use explore=evalue"),
         ("agent=ppo env=chain explore=count", "and not for agent=ppo"),

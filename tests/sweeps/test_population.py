@@ -15,6 +15,7 @@ from rlrun.config.overrides import as_changes
 from rlrun.settings import parse, plain
 from rlrun.sweeps.planning import new_plan
 from rlrun.sweeps.population import Population
+from rlrun.sweeps.workers import Workers
 from tests.commands import TINY, client, finish, record, run_json, spawn, wait_until
 from tests.sweeps.faulty import assert_no_metric_lost, family, statuses, wait_for_all_to_leave
 from tests.sweeps.test_faults import JOBLIB, SUBMITIT, need
@@ -155,6 +156,19 @@ def test_it_shows_the_ancestry_and_the_winners_schedule(unbroken, cli):
     assert [run.data.tags["outcome"] for run in children] == [run["status"] for run in unbroken["runs"]]
     assert children[-1].data.tags["sweep.parent"] == str(unbroken["members"][-1]["ancestry"][-2])
     assert_no_metric_lost(client(folder.parents[1]), children[-1:])
+
+
+@pytest.mark.slow
+def test_a_member_may_go_out_again_before_its_worker_has_answered(unbroken, cli, monkeypatch):
+    wait, late = Workers.wait, []
+
+    def answering_late(workers, seconds):
+        """Each batch comes back one round after its outcome was read."""
+        answers, late[:] = late[:], wait(workers, seconds)
+        return answers
+
+    monkeypatch.setattr(Workers, "wait", answering_late)
+    assert outcome(cli("train", "-m", *SWEEP, "sweep.jobs=3", "--json")) == outcome(unbroken)
 
 
 @pytest.mark.slow
