@@ -63,16 +63,15 @@ TASKS = {
     "Catcher": "env=catcher train.steps=100000 env.max_episode_steps=1000",
     "Snake": "env=snake train.steps=200000",
 }
-REPEATS = range(10, 15)  # no setting of pruning or of PBT was chosen on these
 
 
 def repeated(repeat: int) -> str:
-    """Other draws, on other seeds."""
+    """Other draws, on other seeds. No setting of pruning or of PBT was chosen on those that it is run on."""
     return f"sweep.seed={repeat} seed={100 * repeat} tracking.video_frames=0"
 
 
-def pruning(trials: int = 40, repeats: range = REPEATS[:3]) -> Iterator[str]:
-    """A 40-trial TPE search for DQN on 2 seeds, without pruning and with it, three times on each task."""
+def pruning(trials: int = 40, repeats: range = range(15, 20)) -> Iterator[str]:
+    """A 40-trial TPE search for DQN on 2 seeds, without pruning and with it, five times on each task."""
     search = f"eval.episodes=50 eval.selection_episodes=10 sweep=tpe sweep.trials={trials} sweep.seeds=2"
     timed(TINY)  # compiles
     for name, task in TASKS.items():
@@ -90,7 +89,7 @@ def pruning(trials: int = 40, repeats: range = REPEATS[:3]) -> Iterator[str]:
         yield f"{name}: pruning saves {steps_saved:.0%} of the steps and {seconds_saved:.0%} of the time"
 
 
-def population(members: int = 8, repeats: range = REPEATS) -> Iterator[str]:
+def population(members: int = 8, repeats: range = range(10, 15)) -> Iterator[str]:
     """PBT against a random search of the same steps and first draws, for DQN on Snake, five times."""
     task, scores = f"{TASKS['Snake']} eval.episodes=50", {}
     searches = {

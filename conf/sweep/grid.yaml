@@ -7,5 +7,5 @@ direction: maximise       # maximise or minimise
 leaders: 0                # best settings that are run again on fresh seeds before a winner is named
 prune: false              # stop settings whose first seed's curve is hopeless
 prune_after: 0.2          # share of a job's budget before it can be pruned
-prune_below: 0.35         # hopeless is: its best so far is below this quantile of finished settings' at that point
+prune_below: 0.5          # hopeless is: its best so far is below this quantile of finished settings' at that point
 prune_warmup: 3           # settings that must finish before any is pruned
