@@ -14,13 +14,7 @@ def parser() -> Parser:
         "The best and last checkpoints, the curves and the video stay. A cleaned run cannot be resumed.",
         "  rlrun clean\n  rlrun clean --yes\n  rlrun clean latest --yes",
     )
-    parser.add_argument(
-        "words",
-        metavar="RUN",
-        nargs="*",
-        default=[],
-        help="runs or sweeps; default: all of them. output_dir=PATH says where to look",
-    )
+    parser.add_runs()
     parser.add_argument("--yes", action="store_true", help="delete them")
     return parser
 
@@ -40,15 +34,16 @@ def run(args: Namespace) -> Outcome:
     in_use = checkpoints_in_use(
         run for place in {each.outputs for each in folders} for run in all_runs(place)
     )
-    runs, total = list[dict[str, Any]](), 0
+    runs: list[dict[str, Any]] = []
     for folder in folders:
         if files := spare_files(folder, in_use):
-            total += (size := sum(path.stat().st_size for path in files))
+            size = sum(path.stat().st_size for path in files)
             runs.append({"run_dir": str(folder.path), "files": [str(path) for path in files], "bytes": size})
             if args.yes:
                 with folder.claim():  # so that no resume begins meanwhile
                     for path in files:
                         path.unlink()
+    total = sum(run["bytes"] for run in runs)
     rows = [
         (decimal(run["bytes"]), counted(len(run["files"]), "file"), shown(Path(run["run_dir"])))
         for run in runs

@@ -34,6 +34,10 @@ class Parser(argparse.ArgumentParser):
             "--allow-import", action="store_true", help="import your own classes that the run names"
         )
 
+    def add_runs(self) -> None:
+        help = "runs or sweeps; default: all of them. output_dir=PATH says where to look"
+        self.add_argument("words", metavar="RUN", nargs="*", default=[], help=help)
+
     def add_checkpoint(self) -> None:
         self.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
 

@@ -19,13 +19,7 @@ def parser() -> Parser:
         "  rlrun report --where agent=dqn,ppo --where tags.group=baseline\n"
         "  rlrun report 3f2a 91c0 output_dir=old",
     )
-    parser.add_argument(
-        "words",
-        metavar="RUN",
-        nargs="*",
-        default=[],
-        help="runs or sweeps; default: all of them. output_dir=PATH says where to look",
-    )
+    parser.add_runs()
     parser.add_argument(
         "--out",
         type=Path,

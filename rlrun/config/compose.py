@@ -78,10 +78,11 @@ def _tuned(
 
     It says nothing about another one, unless that is a memory, which comes after the same encoder.
     """
-    tuned, chosen = _network_of_preset(plain, preset, overrides, library), plain["network"]["name"]
+    suited, chosen = _suited_network(plain), plain["network"]["name"]
+    tuned = _network_of_preset(suited, preset, overrides, library)
     is_a_choice, more = tuned in library.options("network"), []
     if "network" not in typed and chosen == "mlp":  # left to us
-        chosen = tuned if is_a_choice else _suited_network(plain)
+        chosen = tuned if is_a_choice else suited
         more = [f"network={chosen}"] * (chosen != "mlp")
     values = _with_preset([*more, *preset], overrides, plain, typed, library) if more or preset else plain
     is_another = "network" in typed or (is_a_choice and values["network"]["name"] != chosen)
@@ -92,10 +93,7 @@ def _tuned(
     return values | {"network": network | {"name": chosen}}
 
 
-def _network_of_preset(
-    plain: dict[str, Any], preset: list[str], overrides: list[str], library: Library
-) -> str:
-    suited = _suited_network(plain)
+def _network_of_preset(suited: str, preset: list[str], overrides: list[str], library: Library) -> str:
     files = [line for line in overrides if not re.match(r"\+\+(?!hydra)|~?network\b", line)]
     suiting = [f"network={suited}"] * (suited != "mlp")
     return library.unresolved([*suiting, *preset, *files])["network"].get("name", suited)

@@ -20,8 +20,8 @@ def with_experiment(words: Sequence[str], library: Library, multirun: bool = Fal
     """Returns the overrides with their experiment written out, and whether that asks for a sweep."""
     chosen = [
         each
-        for each in parse_overrides(words)
-        if each.key_or_group == "experiment" and not (each.is_sweep_override() or each.is_delete())
+        for each in parse_overrides([word for word in words if key_of(word) == "experiment"])
+        if not (each.is_sweep_override() or each.is_delete())
     ]
     if not chosen or (chosen[-1].is_add() and not _hydra_would_sweep(chosen[-1].value(), library, multirun)):
         return list(words), False

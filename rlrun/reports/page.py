@@ -10,7 +10,7 @@ import jinja2
 
 from rlrun.reports import findings, panels, plots, stats, table
 from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
-from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
+from rlrun.reports.ranking import Ranking, Setting, as_typed, differing, varied_keys
 from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
 from rlrun.sweeps.display import counted, formatted
@@ -96,7 +96,7 @@ def _columns(settings: Sequence[Setting]) -> list[str]:
 def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
     """What only a report on one environment shows."""
     settings = [setting for setting in ranking.settings if setting.member is None]
-    varied = [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
+    varied = varied_keys(settings)
     keys = list((facts["importance"] or {}).get("shares", varied))[: MOST["keys"]]
     score, compared = axis_label(ranking.records.objective.key), settings[: MOST["pairs"]]
     return {

@@ -106,6 +106,11 @@ def differing(settings: Sequence[Setting]) -> list[str]:
     return [key for key in keys if len({_identity(each.config.get(key, ...)) for each in settings}) > 1]
 
 
+def varied_keys(settings: Sequence[Setting]) -> list[str]:
+    """Those of the differing keys that are in a label, and so did not just come with a choice."""
+    return [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
+
+
 def rank(records: Records) -> Ranking:
     swept = {axis.key.lstrip("+") for sweep in records.sweeps for axis in sweep.plan.space.axes}
     groups: dict[frozenset[tuple[str, Any]], Setting] = {}

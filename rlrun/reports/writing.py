@@ -9,7 +9,7 @@ from rlrun.errors import UserError
 from rlrun.reports import aggregates, findings, page, stats, table
 from rlrun.reports.figure import write_figure
 from rlrun.reports.paper_table import as_latex, as_markdown
-from rlrun.reports.ranking import Ranking, differing, rank
+from rlrun.reports.ranking import Ranking, rank, varied_keys
 from rlrun.reports.records import read_records
 from rlrun.reports.study import Study, study_of
 from rlrun.tracking.folder import RunFolder, replacing, shown
@@ -79,7 +79,7 @@ def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
 
 def _importance(ranking: Ranking) -> dict[str, Any] | None:
     settings = [setting for setting in ranking.settings if setting.member is None]
-    keys = [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
+    keys = varied_keys(settings)
     scores = [score for setting in settings for score in setting.scores]
     if len(settings) < 4 or len(keys) < 2 or len(set(scores)) < 2 or findings.task_differences(settings):
         return None
