@@ -33,6 +33,7 @@ PARTS = {
     "torch": training.torch_engine,
     "memory": memory.recurrent_ppo,
     "atari": pixels.atari,
+    "cuda": pixels.cuda,
     "bfloat16": pixels.bfloat16,
     "frames": pixels.frames,
     "patches": pixels.equal_patches,

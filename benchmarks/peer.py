@@ -1,4 +1,4 @@
-"""Times Stable-Baselines3 in a process of its own: `python -m benchmarks.peer AGENT ENV STEPS`."""
+"""Times Stable-Baselines3 in a process of its own: `python -m benchmarks.peer AGENT ENV STEPS [DEVICE]`."""
 
 import os
 import sys
@@ -45,12 +45,12 @@ class OriginalFlappyBird(gymnasium.Env[Any, Any]):
         return np.array(list(self.game.getGameState().values()), np.float32) / 256
 
 
-def on_pong(agent: str) -> Any:
+def on_pong(agent: str, device: str) -> Any:
     import ale_py  # noqa: F401
 
     envs = make_atari_env("PongNoFrameskip-v4", ATARI[agent].envs, seed=0)
     return getattr(sb3, agent.upper())(
-        "CnnPolicy", VecFrameStack(envs, 4), device="cpu", seed=0, **ATARI[agent].theirs
+        "CnnPolicy", VecFrameStack(envs, 4), device=device, seed=0, **ATARI[agent].theirs
     )
 
 
@@ -79,15 +79,15 @@ def with_mlp(agent: str, env: str) -> Any:
     )
 
 
-def steps_per_second(agent: str, env: str, steps: int) -> float:
+def steps_per_second(agent: str, env: str, steps: int, device: str = "cpu") -> float:
     if env == "halfcheetah":
         model = on_halfcheetah()
     else:
-        model = on_pong(agent) if env == "atari" else with_mlp(agent, env)
+        model = on_pong(agent, device) if env == "atari" else with_mlp(agent, env)
     started = time.perf_counter()
     model.learn(steps)
     return model.num_timesteps / (time.perf_counter() - started)
 
 
 if __name__ == "__main__":
-    print(steps_per_second(sys.argv[1], sys.argv[2], int(sys.argv[3])))
+    print(steps_per_second(sys.argv[1], sys.argv[2], int(sys.argv[3]), *sys.argv[4:]))

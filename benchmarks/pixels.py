@@ -46,6 +46,19 @@ def atari() -> Iterator[str]:
         yield in_turns(agent, partial(ours, agent, "atari", "torch"), partial(theirs, agent, "atari"))
 
 
+def cuda() -> Iterator[str]:
+    """The same, with both on a GPU."""
+    import torch
+
+    if not torch.cuda.is_available():
+        yield "skipped: PyTorch finds no GPU"
+        return
+    for agent in ATARI:
+        timer = partial(ours, agent, "atari", "torch", "device=cuda")
+        timer("train.steps=1024")  # compiles
+        yield in_turns(agent, timer, partial(theirs, agent, "atari", "cuda"))
+
+
 def bfloat16() -> Iterator[str]:
     """Steps a second on Pong, in bfloat16 and in float32: the medians of three runs, taken in turns."""
     try:

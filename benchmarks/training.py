@@ -16,9 +16,9 @@ ATARI_STEPS = {"dqn": 5120, "ppo": 10_240}
 ROW = "{:<6} {:<11} {:<9} {:>9} {:>9} {:>7}"
 
 
-def theirs(agent: str, env: str) -> float:
+def theirs(agent: str, env: str, device: str = "cpu") -> float:
     steps = {"flappybird": 41_000, "cartpole": 82_000, "pendulum": 2000}.get(env) or ATARI_STEPS[agent]
-    command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps)]
+    command = [sys.executable, "-m", "benchmarks.peer", agent, env, str(steps), device]
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
 

@@ -66,6 +66,8 @@ def _train(words: list[str]) -> dict[str, Any]:
         if result["preset"] == "dqn_flappybird":  # whose usual games are too short to tell good birds apart
             longer = rlrun.evaluate(result["run_dir"], ["env.max_episode_steps=400000", "threads=1"])
             result["more"] = {"score in 400,000 frames": round(longer["return_mean"])}
+        if "monsterkong" in str(result["preset"]):
+            result["more"] = {"coins": round(result["eval"]["metrics"]["score"], 2)}
         return result
 
 

@@ -2,6 +2,7 @@
 _target_: rlrun.agents.neat.NEAT
 population: 150           # genomes in a generation
 episodes: 3               # a genome's fitness is its mean return over this many
+same_episodes: false      # a generation's genomes all play episodes from the same seeds
 elitism: 2                # of each species, the fittest that go on unchanged
 survival: 0.2             # share of each species that breeds
 stagnation: 20            # generations without progress that end a species; the best two always stay

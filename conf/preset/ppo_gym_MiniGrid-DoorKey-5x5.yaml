@@ -1,5 +1,2 @@
-# Scaled rewards make the most of the first few that are found.
-defaults: [_ppo_minigrid, _self_]
-agent: {gamma: 0.97, entropy_weight: 0.02, normalise_reward: true}
-schedule:
-  lr: {end: 0.2}
+# PPO on DoorKey-5x5.
+defaults: [_ppo_minigrid_locked, _self_]

@@ -1,5 +1,3 @@
-# Scaled rewards make the most of the first few that are found.
-defaults: [_ppo_minigrid, _self_]
-agent: {gamma: 0.97, normalise_reward: true}
-schedule:
-  lr: {end: 0.2}
+# The key lies further from the door than in DoorKey, so the search takes more entropy.
+defaults: [_ppo_minigrid_locked, _self_]
+agent: {lr: 0.0015, entropy_weight: 0.1}

@@ -1,4 +1,6 @@
-# PQN on MinAtar's Freeway.
+# One reward ends a long crossing. Long returns and slower learning keep the chicken from giving up on it.
 defaults: [_pqn_minatar, _self_]
-train: {steps: 5000000}
-eval: {every: 1250000, selection_episodes: 5}
+eval: {selection_episodes: 5}
+agent: {lr: 0.0005, gae_lambda: 0.85}
+schedule:
+  epsilon: {end: 0.05, length: 0.3}

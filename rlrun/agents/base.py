@@ -185,6 +185,10 @@ class Agent(Stateful):
         """Follows a step that ended episodes. An environment that is not restarted must be left inactive."""
         running.restart(step)
 
+    def seeds_to_begin_from(self) -> list[int] | None:
+        """One for each environment, when they all begin anew. None leaves them to the run."""
+        return None
+
     def abandon_episodes(self) -> None:
         """The running episodes will not go on: a level has ended, or a resume could not bring them back."""
         for component in _components(self):

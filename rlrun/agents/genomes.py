@@ -37,6 +37,7 @@ class NEATSettings:
     redraw: Fraction
     threshold: Positive
     species: tuple[PositiveCount, PositiveCount]
+    same_episodes: bool = False
 
 
 def _library_config(neat: Any, s: NEATSettings, inputs: int, outputs: int) -> Any:

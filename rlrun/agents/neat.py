@@ -17,7 +17,7 @@ from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
 from rlrun.networks.lazy import Tensor, torch
-from rlrun.streams import Noise
+from rlrun.streams import Noise, derive_seeds
 
 STEEPNESS = 4.9
 
@@ -148,6 +148,13 @@ class NEAT(Agent):
         else:
             self._breed()
         running.begin_episodes()
+
+    def seeds_to_begin_from(self) -> list[int] | None:
+        """On the same episodes, genomes differ by merit more than by luck."""
+        if not self.settings.same_episodes:
+            return None
+        seeds = derive_seeds(self.setup.seed, f"generation {self.clock.updates}", self.settings.episodes)
+        return [seeds[job % len(seeds)] for job in self.jobs]
 
     def _breed(self) -> None:
         fitness = self.returns.reshape(-1, self.settings.episodes).mean(axis=1)

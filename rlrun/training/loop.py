@@ -116,7 +116,8 @@ class Loop(Stateful):
     def begin_episodes(self) -> None:
         self.statistics = EpisodeStatistics(self.envs.count)
         self.obs = self.envs.reset(
-            derive_seeds(self.config.run.seed, f"episodes from {self.clock.steps}", self.envs.count)
+            self.agent.seeds_to_begin_from()
+            or derive_seeds(self.config.run.seed, f"episodes from {self.clock.steps}", self.envs.count)
         )
         if self.recorder:
             self.recorder.begin(np.ones(self.envs.count, np.bool_))

@@ -26,10 +26,10 @@ def test_grown_networks_in_several_species_resume_exactly(tmp_path):
     assert_resumes_exactly(config, tmp_path, stop_at=1040, end=2000)
 
 
-def test_it_resumes_exactly_while_some_episodes_of_a_wave_have_ended(tmp_path):
-    config = compose(
-        ["agent=neat", "env=cartpole", "env.vectorised=false", "agent.population=8", "env.num_envs=24"]
-    )
+@pytest.mark.parametrize("same", [True, False])
+def test_it_resumes_exactly_while_some_episodes_of_a_wave_have_ended(tmp_path, same):
+    words = "agent=neat env=cartpole env.vectorised=false agent.population=8 env.num_envs=24"
+    config = compose([*words.split(), f"agent.same_episodes={same}"])
     loop = start(config)
     while not (loop.clock.updates and 0 < loop.agent.active_envs.sum() < 20):
         play(loop, loop.clock.steps + 1)
@@ -45,6 +45,20 @@ def test_each_genome_is_judged_on_whole_episodes_of_its_own(envs):
     returns = [episode[1] for episode in loop.unlogged]
     assert len(returns) == 12 and sum(returns) == loop.clock.steps
     assert loop.agent.metrics()["mean_fitness"] == pytest.approx(np.mean(returns))
+
+
+@pytest.mark.parametrize("envs", [5, 12])
+@pytest.mark.parametrize("same", [True, False])
+def test_a_generation_can_share_its_episodes_and_the_next_has_others(envs, same):
+    words = f"agent=neat env=cartpole agent.population=6 agent.episodes=2 env.num_envs={envs}"
+    loop = start(compose([*words.split(), f"agent.same_episodes={same}"]))
+    agent, starts = loop.agent, {}
+    while loop.clock.updates < 2:
+        for job, obs in zip(agent.jobs[agent.active_envs], loop.obs[agent.active_envs], strict=True):
+            starts.setdefault((loop.clock.updates, job), tuple(obs))
+        play(loop, loop.clock.steps + 1)
+    assert len(starts) == 24 and len(set(starts.values())) == (4 if same else 24)
+    assert all(starts[generation, job] == starts[generation, job % 2] for generation, job in starts) == same
 
 
 @pytest.mark.slow
