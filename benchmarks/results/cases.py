@@ -7,6 +7,7 @@ FIRST_SEED = 200  # no preset was tuned on this one, or on any above it
 # These were changed after runs on those had fallen short.
 OTHER_FIRST_SEEDS = {
     "dqn_cartpole": 203,
+    "dqn_flappybird": 210,
     "ppo_gym_MiniGrid-DoorKey-5x5": 206,
     "ppo_gym_MiniGrid-Unlock": 206,
     "pqn_gym_MinAtar_Freeway": 203,
@@ -15,7 +16,7 @@ OTHER_FIRST_SEEDS = {
     "sac_gym_LunarLanderContinuous": 203,
 }
 # Otherwise 3. One has to do for a run of 20 CPU minutes or more.
-SEED_COUNTS = {"dqn_flappybird": 10, "maddpg_tennis": 10, "dqn_flappybird_pixels": 1}
+SEED_COUNTS = {"dqn_flappybird": 10, "maddpg_tennis": 10, "dqn_flappybird_pixels": 1, "ppo_atari_small": 1}
 
 RIDESHARE_SIZES = {  # the paper's others, as `env.options`
     **{
@@ -65,6 +66,8 @@ def words_for(preset: str) -> list[str]:
     words = [f"agent={agent}", f"env={env}"]
     if obs == "original":
         return [*words, "env.obs=pixels", "network=bulldozer", f"preset={preset}"]
+    if obs == "small":
+        return [*words, f"preset={preset}"]
     return [*words, f"env.obs={obs}"] if obs else words
 
 

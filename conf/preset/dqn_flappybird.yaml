@@ -7,6 +7,8 @@ agent:
   n_step: 5
   update_every: 32
   tau: 0.02
+  dueling: true
+  normalise_obs: true
   replay: {capacity: 2000000}
-schedule:
-  epsilon: {start: 0.3, end: 0.01}
+schedule:  # random moves keep showing the bird how to recover
+  epsilon: {start: 0.3, end: 0.04}
