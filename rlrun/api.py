@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import gymnasium
 
-from rlrun.errors import UserError
+from rlrun.errors import UserError, failing_on_exit
+from rlrun.platforms import split_words
 
 if TYPE_CHECKING:
     import pandas
@@ -22,13 +23,14 @@ MakeEnv = Callable[..., gymnasium.Env[Any, Any]]
 
 
 def _words(overrides: Overrides) -> list[str]:
-    import shlex
-
     from rlrun.config.as_typed import words_for
 
     if isinstance(overrides, Mapping):
         return words_for(overrides)
-    return shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+    try:
+        return split_words(overrides) if isinstance(overrides, str) else list(overrides)
+    except ValueError as error:
+        raise UserError(f"Cannot split {overrides!r:.80} into overrides: {str(error).lower()}.") from None
 
 
 def _outputs(output_dir: Run) -> Path:
@@ -55,6 +57,7 @@ def _with_env(env: MakeEnv | None, words: list[str]) -> Iterator[list[str]]:
         yield [*words, f"env.factory={path}"]
 
 
+@failing_on_exit()
 def train(
     overrides: Overrides = (),
     *,
@@ -83,6 +86,7 @@ def train(
         return start(config, Supervisor(for_stderr(), callbacks=callbacks), None, **names)
 
 
+@failing_on_exit()
 def sweep(overrides: Overrides = (), *, config_dir: Run | None = None) -> dict[str, Any]:
     """Runs a sweep, as in `sweep({"agent": ["dqn", "ppo"], "seed": range(5)})`.
 
@@ -132,6 +136,7 @@ def report(
     return report_on(names, _outputs(output_dir), files, conditions)
 
 
+@failing_on_exit()
 def evaluate(
     run: Run, overrides: Overrides = (), *, allow_import: bool = False, env: MakeEnv | None = None
 ) -> dict[str, Any]:

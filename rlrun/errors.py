@@ -3,7 +3,10 @@
 import contextlib
 import difflib
 import errno
+import traceback
 from collections.abc import Iterable, Iterator
+
+MOST_CHOICES = 50  # that a message lists
 
 
 class UserError(ValueError):
@@ -45,6 +48,20 @@ def disk_trouble(error: BaseException) -> str | None:
     return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
 
 
+def place_of(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{place.filename}, line {place.lineno}"
+
+
+@contextlib.contextmanager
+def failing_on_exit() -> Iterator[None]:
+    """Goes around users' code, whose `sys.exit(0)` would otherwise pass for our success."""
+    try:
+        yield
+    except SystemExit as leaving:
+        raise RunError(f"sys.exit({leaving.code!r}) was called at {place_of(leaving)}") from None
+
+
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """The way out of a typo: the nearest valid choice, or else `otherwise`, or else all the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
@@ -52,7 +69,9 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
         return f"Did you mean {by_lower[nearest[0]]}?"
     if otherwise:
         return otherwise
-    return f"Choose from: {', '.join(sorted(by_lower.values()))}." if by_lower else "There are none."
+    names = sorted(by_lower.values())
+    more = f", and {len(names) - MOST_CHOICES} more" * (len(names) > MOST_CHOICES)
+    return f"Choose from: {', '.join(names[:MOST_CHOICES])}{more}." if names else "There are none."
 
 
 @contextlib.contextmanager

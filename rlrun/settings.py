@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from rlrun.errors import UserError, suggest
 
@@ -67,7 +68,7 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 
 def plain(settings: Any) -> dict[str, Any]:
     """A dataclass as the values that a YAML or JSON file can hold."""
-    return _adapter(type(settings)).dump_python(settings, mode="json")
+    return to_jsonable_python(_adapter(type(settings)).dump_python(settings), inf_nan_mode="constants")
 
 
 def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:

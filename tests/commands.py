@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +14,9 @@ from pathlib import Path
 
 import psutil
 
+from rlrun.platforms import WINDOWS
 from rlrun.tracking import uploads
+from rlrun.tracking.store import store_uri
 from rlrun.tracking.uploader import PATIENCE
 
 RLRUN = [sys.executable, "-m", "rlrun"]
@@ -28,10 +31,21 @@ def spawn(*words, cwd, **options):
         [*RLRUN, *map(str, words)],
         cwd=cwd,
         env=os.environ | {"PYTHONPATH": path} | options.pop("env", {}),
-        text=True,
-        start_new_session=True,
+        encoding="utf-8",
+        errors="replace",
+        **({"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"start_new_session": True}),
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
     )
+
+
+def press_ctrl_c(process):
+    """Every process in the terminal of a spawned command gets it."""
+    if not WINDOWS:
+        return os.killpg(process.pid, signal.SIGINT)
+    keyboard = f"""import ctypes; k = ctypes.windll.kernel32; k.FreeConsole()
+assert k.AttachConsole({process.pid})
+assert k.SetConsoleCtrlHandler(None, 1) and k.GenerateConsoleCtrlEvent(0, 0)"""
+    subprocess.run([sys.executable, "-c", keyboard], check=True)
 
 
 def finish(process, status=0, patience=900):
@@ -103,7 +117,7 @@ def client(outputs):
     """For an output folder, or a URI."""
     from mlflow import MlflowClient
 
-    return MlflowClient(outputs if isinstance(outputs, str) else f"sqlite:///{outputs}/mlflow.db")
+    return MlflowClient(outputs if isinstance(outputs, str) else store_uri(None, outputs))
 
 
 def mlflow_runs(outputs):

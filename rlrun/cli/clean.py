@@ -23,8 +23,8 @@ def run(args: Namespace) -> Outcome:
     from rich.filesize import decimal
 
     from rlrun.sweeps.display import counted
-    from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
-    from rlrun.tracking.folder import shown
+    from rlrun.tracking.find import all_runs, find_folder, outputs_of, run_folders, with_jobs
+    from rlrun.tracking.folder import remove, shown
     from rlrun.tracking.spare import checkpoints_in_use, spare_files
 
     names, overrides = runs_and_overrides(args.words)
@@ -32,7 +32,7 @@ def run(args: Namespace) -> Outcome:
     named = {job.path: job for name in names for job in with_jobs(find_folder(name, outputs))}
     folders = list(named.values()) or all_runs(outputs)
     in_use = checkpoints_in_use(
-        run for place in {each.outputs for each in folders} for run in all_runs(place)
+        run for place in {each.outputs for each in folders} for run in run_folders(place)
     )
     runs: list[dict[str, Any]] = []
     for folder in folders:
@@ -42,7 +42,7 @@ def run(args: Namespace) -> Outcome:
             if args.yes:
                 with folder.claim():  # so that no resume begins meanwhile
                     for path in files:
-                        path.unlink()
+                        remove(path)
     total = sum(run["bytes"] for run in runs)
     rows = [
         (decimal(run["bytes"]), counted(len(run["files"]), "file"), shown(Path(run["run_dir"])))

@@ -48,7 +48,11 @@ def _offers(before: list[str], word: str) -> Iterable[str]:
     outputs = outputs_of(
         only_keys([each for each in settings if each.startswith("output_dir=")], ["output_dir"])
     )
-    runs = [] if before[0] == "ui" else ["latest", *(run.run_id for run in all_runs(outputs))]
+    runs = (
+        []
+        if before[0] == "ui"
+        else ["latest", *(run.run_id for run in all_runs(outputs, warn=lambda _: None))]
+    )
     return [*runs, "output_dir="]
 
 

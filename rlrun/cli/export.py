@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-import shlex
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, file_ending, only_keys, table, writing
 from rlrun.errors import UserError
+from rlrun.platforms import command_line, with_variable
 
 
 def parser() -> Parser:
@@ -93,4 +93,4 @@ def _register(
         uri = store_uri(uri, outputs)
         model = register(exported, args.register, uri, config.run.tracking.experiment, outputs, run_id)
     serve = ["mlflow", "models", "serve", "-m", model["uri"], "--env-manager", "local"]
-    return model, f"MLFLOW_TRACKING_URI={shlex.quote(without_password(uri))} {shlex.join(serve)}"
+    return model, with_variable("MLFLOW_TRACKING_URI", without_password(uri), command_line(serve))

@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, suggest
+from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, failing_on_exit, suggest
 from rlrun.garbage import collect_less
 
 COMMANDS = ("train", "eval", "resume", "rerun", "play", "report", "export", "ui", "sync", "list", "clean")
@@ -49,6 +49,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if argv is None:  # the process is the command, and not some program that calls this
         collect_less()
+        # A pipe would get Windows' code page, or the locale's, which may lack a map's arrows.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (UserError, RunError) as error:
@@ -86,7 +88,8 @@ def _dispatch(words: list[str]) -> int:
     command = importlib.import_module(f"rlrun.cli.{name}")
     args = command.parser().parse_intermixed_args(words)
     args.stdout = sys.stdout
-    with contextlib.redirect_stdout(sys.stderr):  # whatever an environment prints must not spoil the output
+    # Whatever an environment prints must not spoil the output.
+    with contextlib.redirect_stdout(sys.stderr), failing_on_exit():
         outcome = command.run(args)
     if outcome is None:
         return 0

@@ -1,10 +1,10 @@
 """What is said at the end of a run."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import game_lines, held_out_lines, number, policy_map, score_line, table
+from rlrun.platforms import quoted
 from rlrun.tracking import views
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server, without_password
@@ -80,5 +80,5 @@ def ui_command(folder: RunFolder) -> str:
     if folder.outputs != Path("outputs").resolve():
         words.append(f"output_dir={shown(folder.outputs)}")
     if uri := folder.info()["tracking_uri"]:
-        words.append(shlex.quote(f"tracking.uri={without_password(uri)}"))
+        words.append(quoted(f"tracking.uri={without_password(uri)}"))
     return " ".join(words)

@@ -14,6 +14,8 @@ import urllib.request
 from argparse import Namespace
 from typing import Any
 
+import psutil
+
 from rlrun.cli.common import Outcome, Parser, only_keys
 from rlrun.errors import Interrupted, RunError, UserError
 from rlrun.tracking import views
@@ -79,7 +81,7 @@ def run(args: Namespace) -> Outcome | None:
     signal.signal(signal.SIGTERM, _leave)
     print("Starting MLflow...", file=sys.stderr)
     with (
-        tempfile.TemporaryFile("w+") as log,
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log,
         subprocess.Popen(command, stdout=log, stderr=log, env=mlflow_environment()) as server,
     ):
         try:
@@ -91,9 +93,17 @@ def run(args: Namespace) -> Outcome | None:
                 print(json.dumps(links) if args.json else text, file=args.stdout, flush=True)
                 server.wait()
         finally:
-            server.terminate()
+            _end(server)
         log.seek(0)
         raise RunError(f"MLflow's server stopped:\n{without_password(log.read()[-1500:])}")
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    """With its children, to which on Windows it gets no chance to pass the word on."""
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process(server.pid).children(recursive=True):
+            process.terminate()
+    server.terminate()
 
 
 def _leave(number: int, frame: Any) -> None:

@@ -7,9 +7,11 @@ from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from rlrun.config.bounds import check_value
 from rlrun.config.library import GROUPS, Library
 from rlrun.config.overrides import flattened, parse_overrides
 from rlrun.errors import UserError
+from rlrun.platforms import WINDOWS
 
 # How deep these lists are. A network with memory has them too, though its own file does not.
 ENCODER_LISTS = {"network.hidden": 1, "network.convs": 2}
@@ -27,8 +29,9 @@ def text_of(value: Any) -> str:
         case os.PathLike() | str():
             text = os.fspath(value)
             is_plain = re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_][\w./-]*", text, re.I | re.ASCII)
-            # Double quotes read better inside the single ones that a shell then needs.
-            return text if is_plain else QuotedString(text, Quote.double).with_quotes()
+            # Those quotes that a shell does not need around them.
+            quote = Quote.single if WINDOWS else Quote.double
+            return text if is_plain else QuotedString(text, quote).with_quotes()
         case Mapping():
             return "{" + ",".join(f"{_escaped(str(key))}:{text_of(value[key])}" for key in value) + "}"
         case list() | tuple() | range() as items:
@@ -43,7 +46,7 @@ def _escaped(key: str) -> str:
 def _settings(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """By dotted key. A section's `name` is its group's choice."""
     for name, value in values.items():
-        key = f"{prefix}{name}"
+        check_value(key := f"{prefix}{name}", value)
         if isinstance(value, Mapping):
             yield from _settings(value, f"{key}.")
         else:

@@ -16,7 +16,7 @@ from rlrun.config.experiments import with_experiment
 from rlrun.config.fit import Mismatch, Task, obstacle, takes
 from rlrun.config.kinds import defaults_for
 from rlrun.config.library import BY_NAME, GROUPS, SWEEP_KEYS, Library
-from rlrun.config.overrides import changed, flattened, key_of, parse_overrides, refuse_sweep
+from rlrun.config.overrides import changed, differ, flattened, key_of, parse_overrides, refuse_sweep
 from rlrun.config.presets import EMULATED, find_preset
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
@@ -72,7 +72,7 @@ def _compose(words: Sequence[str], library: Library) -> Config:
     notes = [
         f"{place}: the preset sets {key}={value}, in place of {untuned[key]}. To drop it, add '~preset'."
         for key, value in flattened(values).items()
-        if preset and untuned.get(key, value) != value and (place := library.place_outside_presets(key))
+        if preset and differ(untuned.get(key, value), value) and (place := library.place_outside_presets(key))
     ]
     tuned = {key: value for key, value in flattened(values).items() if untuned.get(key) != value}
     if defaults and (taken := {key: tuned[key] for key in defaults.values if key in tuned}):

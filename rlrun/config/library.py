@@ -14,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue, OmegaConfBaseException
 
+from rlrun.config.bounds import check_interpolations
 from rlrun.config.hydra_internals import Hydra, apply_overrides, config_loader
 from rlrun.config.overrides import flattened, key_of
 from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles, place_of
@@ -106,6 +107,7 @@ class Library:
         with self.explained():
             job = copy.deepcopy(job)
             apply_overrides(settings, job)
+            check_interpolations(OmegaConf.to_container(job))
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
         for group in "env", "agent", "network", "explore":
             if not isinstance(values.get(group), dict):

@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlrun.config.bounds import check_override, shortened
 from rlrun.envs.builtin import PATH_KEYS
 from rlrun.errors import UserError
 
@@ -24,11 +25,14 @@ def key_of(word: str) -> str:
 def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:
     parser, overrides = OverridesParser.create(config_loader), []
     for word in words:
+        check_override(quoted := _quoted(word))
         try:
-            overrides += parser.parse_overrides([_quoted(word)])
+            overrides += parser.parse_overrides([quoted])
+            if not overrides[-1].key_or_group:
+                raise HydraException
         except HydraException:
             raise UserError(
-                f"Cannot read '{word}'. Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
+                f"Cannot read '{shortened(word, 200)}'. Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
                 "Quote a value that holds other signs, as in \"KEY='a value'\"."
             ) from None
     return overrides
@@ -64,6 +68,11 @@ def as_changes(words: Sequence[str]) -> dict[str, Any]:
         refuse_sweep(override)
         changes[override.key_or_group] = None if override.is_delete() else override.value()
     return changes
+
+
+def differ(first: Any, second: Any) -> bool:
+    """NaN, which an environment's option may be, is the same as itself here."""
+    return first != second and repr(first) != repr(second)
 
 
 def changed(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

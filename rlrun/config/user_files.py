@@ -10,6 +10,7 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlrun.config.bounds import DEEPEST, TOO_DEEP, check_yaml
 from rlrun.config.hydra_internals import FileConfigSource
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
@@ -43,6 +44,7 @@ class UserFiles(FileConfigSource):
         assert path
         try:
             text = path.read_text(encoding="utf-8-sig")
+            check_yaml(text, path)
             lines = _lines_of(yaml.compose(text), path)
             _lines.pop((Path(self.path), name), None)  # so that the order is that of the latest reading
             _lines[Path(self.path), name] = path, lines
@@ -81,6 +83,8 @@ def _lines_of(root: Any, path: Path) -> dict[str, int]:
     """Each dotted key's line. What YAML would read in a way that nobody means is refused."""
     lines: dict[str, int] = {}
     for key, line, node in _entries(root):
+        if key.count(".") >= DEEPEST:
+            raise UserError(f"{path}, line {line}, {TOO_DEEP}")
         if key in lines and not isinstance(node, yaml.MappingNode):
             raise UserError(f"{path}, line {line}: duplicate key {key}, which line {lines[key]} has set.")
         if node.tag.endswith((":int", ":float")) and re.fullmatch(r"[-+]?0\d+|.*:.*", node.value):

@@ -26,9 +26,10 @@ def read_map(source: str | Sequence[str]) -> tuple[str, ...]:
             text = file.read(MOST_CHARACTERS + 1)
     except UnicodeDecodeError:
         raise UserError(f"{source} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
         raise UserError(
-            f"env.options.map={source} is no built-in map, and no file to read ({error.strerror}). "
+            f"env.options.map={source} is no built-in map, and no file to read ({reason}). "
             + suggest(source, BUILT_IN)
         ) from None
     if len(text) > MOST_CHARACTERS:

@@ -59,7 +59,8 @@ class ActionDistribution:
         """Each row draws from its own stream, so that an episode plays the same in any batch."""
         columns, device = [], self.mean.device
         for head in self.log_probs:
-            below, draw = head.exp().cumsum(1), torch.from_numpy(noise.uniform()).float().to(device)
+            below = head.exp().cumsum(1)
+            draw = torch.from_numpy(noise.uniform().astype("float32")).to(device)
             # The draw stays under the sum as it was rounded, so an action of probability 0 is never reached.
             columns.append((below <= draw.clamp(max=below[:, -1:] * (1 - 1e-7))).sum(1))
         if self.log_std is not None:

@@ -14,13 +14,16 @@ class Optimiser:
     def __init__(self, parameters: Sequence[Tensor], settings: OptimiserSettings) -> None:
         self.parameters, self.max_grad_norm = list(parameters), settings.max_grad_norm
         eps, momentum = settings.optimiser_eps, settings.momentum
+        self.foreach = self.parameters[0].device.type in ("cpu", "cuda")  # PyTorch refuses it on mps
         self.optimiser: torch.optim.Optimizer
         if settings.optimiser == "adam":
             self.optimiser = torch.optim.Adam(self.parameters, eps=eps, fused=True)
         elif settings.optimiser == "rmsprop":
-            self.optimiser = torch.optim.RMSprop(self.parameters, eps=eps, momentum=momentum, foreach=True)
+            self.optimiser = torch.optim.RMSprop(
+                self.parameters, eps=eps, momentum=momentum, foreach=self.foreach
+            )
         else:
-            self.optimiser = torch.optim.SGD(self.parameters, momentum=momentum, foreach=True)
+            self.optimiser = torch.optim.SGD(self.parameters, momentum=momentum, foreach=self.foreach)
 
     def minimise(self, loss: Tensor, lr: float) -> None:
         """One step down `loss`, with gradients worked out for this optimiser's weights alone."""
@@ -30,7 +33,7 @@ class Optimiser:
     def step(self, lr: float) -> None:
         """Clips all its gradients as one, updates the weights, and clears the gradients."""
         if self.max_grad_norm:
-            torch.nn.utils.clip_grad_norm_(self.parameters, self.max_grad_norm, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.max_grad_norm, foreach=self.foreach)
         self.optimiser.param_groups[0]["lr"] = lr
         self.optimiser.step()
         for weight in self.parameters:
@@ -43,7 +46,8 @@ class Optimiser:
         require_names(("state", "param_groups"), state)
         if (count := len(state["param_groups"][0]["params"])) != len(self.parameters):
             raise Misfit(f"are {count}, and here they are {len(self.parameters)}", "weights")
-        self.optimiser.load_state_dict(state)
+        # How to step depends on the device, which may have changed.
+        self.optimiser.load_state_dict(state | {"param_groups": self.optimiser.state_dict()["param_groups"]})
         for weight, averages in self.optimiser.state.items():
             for name, value in averages.items():
                 if name == "step" or not torch.is_tensor(value):

@@ -1,5 +1,6 @@
 """Runs as pandas tables."""
 
+import functools
 import warnings
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ FINAL = ("final/", "held_out/", "solved/")  # other metrics' last values are cha
 
 def results_frame(outputs: Path) -> pd.DataFrame:
     rows = []
-    for folder in all_runs(outputs):
+    for folder in all_runs(outputs, functools.partial(warnings.warn, stacklevel=4)):
         try:
             rows += [] if folder.is_sweep else [_row(folder)]
         except DAMAGE as error:

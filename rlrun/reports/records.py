@@ -12,7 +12,7 @@ from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
 from rlrun.tracking.find import winners_in
-from rlrun.tracking.folder import FORMAT, RunFolder
+from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import without_password
 from rlrun.tracking.where import chosen, conditions, facts_of, own_tags
 
@@ -170,8 +170,6 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, 
 def _read_run(folder: RunFolder, objective: Objective) -> Run:
     try:
         info = folder.info()
-        if info["format"] > FORMAT:
-            raise UserError("It is from a newer rlrun.")
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
         run.config, run.tags, run.steps = flattened(folder.config()), dict(info["tags"]), info.get("steps", 0)
         run.typed = _typed(info.get("overrides"))

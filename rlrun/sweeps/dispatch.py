@@ -18,7 +18,7 @@ from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composer
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking import uploader
-from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.tracking.folder import RunFolder, remove, write_json
 from rlrun.training.stop import StopRequest
 
 
@@ -100,7 +100,7 @@ class Dispatcher:
             if job.status == "pruned" and run.exists and run.info()["status"] == "paused":
                 self._save()  # or a resume would want the state that goes here
                 run.update_info(status="pruned")
-                run.resume_state.unlink(missing_ok=True)
+                remove(run.resume_state)
                 self._end(job, "pruned", None)
             elif job.status == "waiting" and parent is not None and not run.exists:
                 try:
@@ -112,8 +112,8 @@ class Dispatcher:
 
     def _issue(self, job: Job) -> JobSpec:
         spec = JobSpec(self.folder.path, job.number)
-        spec.outcome.unlink(missing_ok=True)
-        spec.begun.unlink(missing_ok=True)
+        remove(spec.outcome)
+        remove(spec.begun)
         # A job that is resumed keeps its config and its bar.
         orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
         spec.orders.parent.mkdir(exist_ok=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from rlrun.tracking.folder import write_json
+from rlrun.tracking.folder import remove, write_json
 from rlrun.training.stop import StopRequest
 
 NAME = ".heartbeat"
@@ -31,7 +31,7 @@ def beating(sweep: Path) -> Iterator[Path]:
     try:
         yield sweep / NAME
     finally:
-        (sweep / NAME).unlink(missing_ok=True)
+        remove(sweep / NAME)
 
 
 class Watch:

@@ -11,7 +11,7 @@ from typing import Any
 
 from rlrun.callbacks import Callback, Run
 from rlrun.config.check import check
-from rlrun.errors import Paused, Pruned, RunError, UserError
+from rlrun.errors import Paused, Pruned, RunError, UserError, failing_on_exit
 from rlrun.sweeps import heartbeat, pruning
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
@@ -64,6 +64,7 @@ def run_job(spec: JobSpec) -> None:
                 saving_before_requeue(stop),
                 stop.listening(at_once=True),
                 contextlib.redirect_stdout(sys.stderr),
+                failing_on_exit(),
             ):
                 _train(spec, progress, stop)
         except Pruned:

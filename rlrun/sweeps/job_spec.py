@@ -1,6 +1,5 @@
 """The files through which a sweep and one of its jobs talk. They share nothing else."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,10 +41,10 @@ class JobSpec:
         return FileLock(self.file("lock"))
 
     def read_orders(self) -> dict[str, Any]:
-        return json.loads(self.orders.read_text(encoding="utf-8"))
+        return RunFolder(self.orders.parent).read(self.orders.name)
 
     def read_outcome(self) -> dict[str, Any]:
-        return json.loads(self.outcome.read_text(encoding="utf-8"))
+        return RunFolder(self.outcome.parent).read(self.outcome.name)
 
     def end(self, status: str, error: str | None, warnings: list[str]) -> None:
         write_json(self.outcome, {"status": status, "error": error, "warnings": warnings})

@@ -5,7 +5,6 @@ with other values (explore). A copy is a new trial: its founder's setting and se
 as `train.changes`. So its command, run alone from the start, gives the same weights.
 """
 
-import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -143,5 +142,5 @@ def _value_at(place: float, axis: Axis) -> Any:
 
 
 def load_plan(folder: RunFolder) -> Plan:
-    stored = folder.read(folder.plan.name, json.loads)
+    stored = folder.read(folder.plan.name)
     return parse(Population if "members" in stored else Plan, stored, "plan.json: ")

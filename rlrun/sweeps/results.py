@@ -1,18 +1,19 @@
 """What a finished sweep has found: its ranking, its winner, and a preset of the winning values."""
 
 import csv
-import shlex
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from rlrun.config.as_typed import words_for
 from rlrun.config.check import env_label
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
 from rlrun.config.presets import preset_names
 from rlrun.errors import UserError
+from rlrun.platforms import command_line
 from rlrun.sweeps import ancestry
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
@@ -79,13 +80,13 @@ def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winn
     overrides, run = plan.overrides(job), job_folder(folder, job.number)
     return {
         "overrides": overrides,
-        "command": shlex.join(["rlrun", "train", *overrides, *library.flags]),
+        "command": command_line(["rlrun", "train", *overrides, *library.flags]),
         "setting": plan.setting(trial),
         "score": plan.means(stage)[trial],
         "scores": [job.value for job in jobs],
         "held_out": stage == "score",
         "folder": run.path.name,
-        "preset": str(_write_preset(folder, run.config(), library).relative_to(folder.path)),
+        "preset": _write_preset(folder, run.config(), library).relative_to(folder.path).as_posix(),
         **({"schedule": ancestry.schedule(plan, trial)} if isinstance(plan, Population) else {}),
     }
 
@@ -93,7 +94,7 @@ def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winn
 def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -> Path:
     """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had."""
     values = flattened(config)
-    identity = [f"{key}='{values[key]}'" for key in IDENTITY if values.get(key)]
+    identity = words_for({key: values[key] for key in IDENTITY if values.get(key)})
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
     try:
         defaults = flattened(compose([*pair, *identity, "~preset", "auto_defaults=false"], library).values)

@@ -5,7 +5,7 @@ from typing import Any
 from rlrun.config.as_typed import words_for
 from rlrun.config.compose import compose, for_hydra
 from rlrun.config.library import GROUPS, Library
-from rlrun.config.overrides import flattened, key_of
+from rlrun.config.overrides import differ, flattened, key_of
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.results import IDENTITY, SECTIONS, TUNED
@@ -40,7 +40,7 @@ class Composer:
         stored, today = flattened(config), flattened(self._today([*words, *overrides]))
         keys = [key for key in stored if key.startswith(TUNED + SECTIONS) and not key.endswith(NOT_KEPT)]
         return words + words_for(
-            {key: stored[key] for key in keys if today.get(key, stored[key]) != stored[key]}
+            {key: stored[key] for key in keys if differ(today.get(key, stored[key]), stored[key])}
         )
 
     def _today(self, overrides: list[str]) -> dict[str, Any]:

@@ -117,15 +117,15 @@ def _axis(override: Override) -> Axis:
     value: Any = override.value()
     if override.is_interval_sweep():
         log = "log" in value.tags
-        if value.start >= value.end or (log and value.start <= 0):
+        if not 0 < value.end - value.start < math.inf or (log and value.start <= 0):
             raise UserError(
-                f"{override.input_line}: the interval should rise{', from above 0' if log else ''}."
+                f"{override.input_line}: the interval should be finite, and rise{', from above 0' if log else ''}."
             )
         return Axis(key, low=value.start, high=value.end, log=log)
-    too_long = (
-        override.is_range_sweep() and value.step and (value.stop - value.start) / value.step > MOST_JOBS
+    is_endless = override.is_range_sweep() and not (
+        value.step and 0 < (value.stop - value.start) / value.step <= MOST_JOBS and math.isfinite(value.step)
     )
-    choices = [] if too_long else [choice for choice in override.sweep_string_iterator() if choice[0] != "_"]
+    choices = [] if is_endless else [each for each in override.sweep_string_iterator() if each[0] != "_"]
     if not choices:
         raise UserError(f"{override.input_line} should give from 1 to {MOST_JOBS:,} values.")
     return Axis(key, list(dict.fromkeys(choices)))

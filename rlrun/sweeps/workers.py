@@ -21,6 +21,7 @@ Task = Callable[[list[JobSpec]], None]  # runs these jobs
 
 
 def _serve(connection: Any, sweep: Path, pickled_task: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not hand this down
     os.dup2(2, 1)  # stdout is the sweep's
     collect_less()
     watcher = heartbeat.watch(sweep)

@@ -13,6 +13,7 @@ import mlflow
 from filelock import FileLock
 
 from rlrun.tracking.folder import replacing
+from rlrun.tracking.store import sqlite_uri
 
 BLANK = Path(__file__).parent / "__pycache__" / f"mlflow-{mlflow.__version__}.db"
 
@@ -30,7 +31,7 @@ def create_store(path: Path) -> None:
 def _build_blank() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # MLflow keeps its file open
         built = Path(folder, "mlflow.db")
-        mlflow.MlflowClient(f"sqlite:///{built}").search_experiments()
+        mlflow.MlflowClient(sqlite_uri(built)).search_experiments()
         with contextlib.closing(sqlite3.connect(built)) as store, store:
             store.execute("DELETE FROM experiments")  # the default one names a folder; MLflow makes it anew
         _copy(built, BLANK)

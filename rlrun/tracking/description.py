@@ -1,9 +1,9 @@
 """The text at the top of a run's page in MLflow, in Markdown: its result, and how to get that again."""
 
 import re
-import shlex
 from typing import Any
 
+from rlrun.platforms import command_line
 from rlrun.tracking import views
 from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder
@@ -43,7 +43,7 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
     return [
         f"{outcome} {' · '.join(links)}",
         f"Settings: {_codes(settings)}" if settings else "",
-        f"To repeat it: {_code(shlex.join(command))}",
+        f"To repeat it: {_code(command_line(command))}",
         f"It was then resumed with {_codes(words)}." if (words := info.get("resumed_with")) else "",
     ]
 
@@ -77,7 +77,7 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
         " · ".join(f"[{text}]({address})" for text, address in links.items()),
         *paragraphs,
         f"Varied: {_codes(varied)}" if varied else "",
-        f"To repeat the sweep: {_code(shlex.join(info['command']))}" if "command" in info else "",
+        f"To repeat the sweep: {_code(command_line(info['command']))}" if "command" in info else "",
     ]
 
 

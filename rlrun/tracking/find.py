@@ -1,11 +1,12 @@
 """From what a user types as RUN to a folder or a file."""
 
-import contextlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.folder import FORMAT, RunFolder
+from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.progress import Progress
 
 
 def outputs_of(changes: dict[str, Any]) -> Path:
@@ -13,12 +14,21 @@ def outputs_of(changes: dict[str, Any]) -> Path:
     return Path(changes.get("output_dir") or "outputs").expanduser().resolve()
 
 
-def all_runs(outputs: Path) -> list[RunFolder]:
-    """Runs and sweeps, oldest first. A folder that cannot be read does not hide the others."""
+def run_folders(outputs: Path) -> list[RunFolder]:
+    """Runs and sweeps, sound or not."""
+    return [
+        RunFolder(path.parent) for kind in ("runs", "sweeps") for path in outputs.glob(f"{kind}/*/run.json")
+    ]
+
+
+def all_runs(outputs: Path, warn: Callable[[str], None] | None = None) -> list[RunFolder]:
+    """Oldest first. One that cannot be read is left out with a warning, and does not hide the others."""
     dated = []
-    for path in [*outputs.glob("runs/*/run.json"), *outputs.glob("sweeps/*/run.json")]:
-        with contextlib.suppress(UserError, KeyError):
-            dated.append((RunFolder(path.parent).info()["started"], path.parent))
+    for folder in run_folders(outputs):
+        try:
+            dated.append((folder.info()["started"], folder.path))
+        except UserError as error:
+            (warn or Progress().warn)(f"A run is left out. {error}")
     return [RunFolder(path) for _, path in sorted(dated)]
 
 
@@ -94,8 +104,5 @@ def winners_in(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _opened(folder: RunFolder) -> RunFolder:
-    if not isinstance(found := folder.info().get("format"), int):
-        raise UserError(f"{folder.path} is not an rlrun run: its run.json has no format.")
-    if found > FORMAT:
-        raise UserError(f"{folder.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it.")
+    folder.info()  # which refuses one that is damaged, or of a newer format
     return folder

@@ -1,12 +1,10 @@
 """A run's folder, which is its record. MLflow gets a copy of it."""
 
 import contextlib
-import csv
 import json
 import os
 import re
 import secrets
-import shlex
 import shutil
 import tempfile
 import time
@@ -17,15 +15,15 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
+from rlrun.config.bounds import check_yaml
 from rlrun.errors import UserError
+from rlrun.platforms import patiently, quoted
+from rlrun.tracking import fields, tables
 from rlrun.tracking.provenance import git_state, versions
 from rlrun.tracking.store import chosen_uri
+from rlrun.tracking.tables import TABLES
 
 FORMAT = 2
-TABLES = {
-    "metrics.csv": ("step", "key", "value", "time"),
-    "episodes.csv": ("step", "return", "length", "truncated"),
-}
 
 
 @contextlib.contextmanager
@@ -36,9 +34,13 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        patiently(partial.replace, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    patiently(path.unlink, missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -48,7 +50,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def shown(path: Path) -> str:
     """A path as it can be pasted into a shell here."""
-    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+    return quoted(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
 def new_path(parent: Path, label: str) -> Path:
@@ -152,15 +154,15 @@ class RunFolder:
 
     def link(self) -> dict[str, str]:
         try:
-            return self.read(self.mlflow_link.name, json.loads)
+            return self.read(self.mlflow_link.name, fields.Link)
         except UserError:
             return {}
 
     def info(self) -> dict[str, Any]:
-        return self.read("run.json", json.loads)
+        return self.read("run.json", fields.Info)
 
-    def update_info(self, **fields: Any) -> None:
-        write_json(self.path / "run.json", self.info() | fields)
+    def update_info(self, **changes: Any) -> None:
+        write_json(self.path / "run.json", self.info() | changes)
 
     def status(self) -> str:
         """running, finished, failed, pruned, paused or killed. One killed outright could not say so."""
@@ -172,15 +174,14 @@ class RunFolder:
         return status
 
     def config(self) -> dict[str, Any]:
-        return self.read("config.yaml", yaml.safe_load)
+        return self.read("config.yaml", fields.StoredConfig)
 
     def write_config(self, config: dict[str, Any]) -> None:
         with replacing(self.path / "config.yaml") as partial:
             partial.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
     def append(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        with (self.path / table).open("a", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(rows)
+        tables.append(self.path / table, rows)
 
     def log(self, step: int, metrics: dict[str, float]) -> None:
         now = round(time.time(), 3)
@@ -188,29 +189,26 @@ class RunFolder:
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:
         curves: dict[str, list[tuple[int, float]]] = {}
-        with (self.path / "metrics.csv").open(encoding="utf-8", newline="") as file:
-            for row in csv.DictReader(file):
-                if row["time"]:  # a killed run may end in half a row
-                    curves.setdefault(row["key"], []).append((int(row["step"]), float(row["value"])))
+        for step, key, value, _ in tables.points((self.path / "metrics.csv").read_bytes()):
+            curves.setdefault(key, []).append((step, value))
         return curves
 
     def table_sizes(self) -> dict[str, int]:
-        return {name: (self.path / name).stat().st_size for name in TABLES}
+        return {name: tables.flushed_size(self.path / name) for name in TABLES}
 
-    def rewind(self, sizes: dict[str, int] | None) -> None:
-        """Drops the rows written after `table_sizes` gave these, or else all rows."""
-        for name, columns in TABLES.items():
-            if not (self.path / name).exists():
-                self.append(name, [columns])
-            size = sizes[name] if sizes else len(",".join(columns)) + 1
-            os.truncate(self.path / name, min(size, (self.path / name).stat().st_size))
+    def rewind(self, sizes: dict[str, int] | None) -> list[str]:
+        """Drops the rows written after `table_sizes` gave these, or else all rows.
+
+        Returns the tables that have lost some of the earlier ones.
+        """
         self._clear_partial_files()
+        return [name for name in TABLES if not tables.cut_back(self.path / name, sizes[name] if sizes else 0)]
 
     def _clear_partial_files(self) -> None:
         """Removes what a save that was killed has left. safetensors has temporary files of its own."""
         for pattern in ".partial-*", ".tmp*", "checkpoints/.partial-*", "checkpoints/.tmp*":
             for path in self.path.glob(pattern):
-                path.unlink(missing_ok=True)
+                remove(path)
 
     def numbered_checkpoint(self, steps: int) -> Path:
         return self.checkpoints / f"step-{steps:012}.safetensors"
@@ -220,10 +218,23 @@ class RunFolder:
 
     def keep_checkpoints(self, count: int) -> None:
         for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:
-            path.unlink()
+            remove(path)
 
-    def read(self, name: str, load: Any) -> dict[str, Any]:
+    def read(self, name: str, schema: type = dict) -> dict[str, Any]:
+        """One of its JSON or YAML files."""
+        path = self.path / name
         try:
-            return dict(load((self.path / name).read_text(encoding="utf-8-sig")))
-        except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
-            raise UserError(f"{self.path / name} cannot be read: {' '.join(str(error).split())}") from None
+            text = patiently(path.read_text, encoding="utf-8-sig")
+            if path.suffix == ".yaml":
+                check_yaml(text, path)
+            values = yaml.safe_load(text) if path.suffix == ".yaml" else json.loads(text)
+            if isinstance(values, dict) and isinstance(found := values.get("format"), int) and found > FORMAT:
+                raise UserError(
+                    f"{self.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it."
+                )
+            fields.require(schema, values)
+            return values
+        except UserError:
+            raise
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+            raise UserError(f"{path} cannot be read: {' '.join(str(error).split())[:300]}") from None

@@ -7,6 +7,7 @@ import sqlite3
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+SQLITE = "sqlite:///"
 # Each holds unless the user has set it.
 MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -34,28 +35,38 @@ def mlflow_environment() -> dict[str, str]:
 def chosen_uri(configured: str | None, outputs: Path) -> str | None:
     """The store that the user asked for, in a form that holds from any folder. None is that of `outputs`."""
     uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or None
-    if uri and uri.startswith("sqlite:///"):
-        path = Path(uri.removeprefix("sqlite:///")).expanduser().resolve()
-        return None if path == outputs / "mlflow.db" else f"sqlite:///{path}"
-    is_path = uri and ":" not in uri and uri != "databricks"
+    if uri and uri.startswith(SQLITE):
+        path, options = sqlite_file(uri).expanduser().resolve(), "".join(uri.partition("?")[1:])
+        return None if path == outputs / "mlflow.db" and not options else sqlite_uri(path) + options
+    is_path = uri and (":" not in uri or Path(uri).drive) and uri != "databricks"
     return Path(str(uri)).expanduser().resolve().as_uri() if is_path else uri
 
 
 def store_uri(chosen: str | None, outputs: Path) -> str:
-    return chosen or f"sqlite:///{outputs / 'mlflow.db'}"
+    return chosen or sqlite_uri(outputs / "mlflow.db")
+
+
+def sqlite_uri(path: Path) -> str:
+    """SQLAlchemy reads it as a URL, in which these two signs have a meaning."""
+    return SQLITE + str(path).replace("%", "%25").replace("?", "%3F")
+
+
+def sqlite_file(uri: str) -> Path:
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
 
 
 def follow_move(outputs: Path) -> None:
     """MLflow stores where artifacts are as absolute paths. This mends them once `outputs` has been moved."""
+    from urllib.request import url2pathname  # slow to import
+
     home = (outputs / "artifacts").as_uri()
     stale = "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
     stale += "WHERE key = ? AND artifact_location != ?"
     with contextlib.closing(sqlite3.connect(outputs / "mlflow.db", timeout=30)) as store, store:
         for (old,) in set(store.execute(stale, (BESIDE_THE_STORE, home))):
             moves = [(table, column, old, home) for table, column in HOLD_ARTIFACT_PATHS.items()]
-            moves.append(
-                ("tags", "value", f"{Path(unquote(urlsplit(old).path)).parent}/runs/", f"{outputs}/runs/")
-            )
+            was = Path(url2pathname(urlsplit(old).path)).parent
+            moves.append(("tags", "value", f"{was / 'runs'}{os.sep}", f"{outputs / 'runs'}{os.sep}"))
             for table, column, before, after in moves:
                 store.execute(
                     f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE instr({column}, ?) = 1",

@@ -1,13 +1,13 @@
 """Copies a run's folder into MLflow. Only the uploader's process imports this."""
 
 import contextlib
-import csv
 import hashlib
 import itertools
 import json
 import re
+import shutil
 import tempfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock
@@ -16,11 +16,20 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from rlrun.config.overrides import flattened
-from rlrun.tracking import views
+from rlrun.platforms import patiently
+from rlrun.tracking import tables, views
 from rlrun.tracking.blank import create_store
 from rlrun.tracking.description import LONGEST, description
-from rlrun.tracking.folder import RunFolder, write_json
-from rlrun.tracking.store import BESIDE_THE_STORE, follow_move, is_server, store_uri, without_password
+from rlrun.tracking.folder import RunFolder, remove, write_json
+from rlrun.tracking.store import (
+    BESIDE_THE_STORE,
+    SQLITE,
+    follow_move,
+    is_server,
+    sqlite_file,
+    store_uri,
+    without_password,
+)
 
 DESCRIPTION = "mlflow.note.content"
 DIGEST = "mlflow.rlrun.description"  # of the one that we wrote. MLflow shows no tag whose name begins so.
@@ -28,8 +37,8 @@ DIGEST = "mlflow.rlrun.description"  # of the one that we wrote. MLflow shows no
 
 def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
     # Two processes that create one SQLite store at once both crash, and so do two creating one experiment.
-    if uri.startswith("sqlite:///"):
-        lock = Path(uri.removeprefix("sqlite:///") + ".lock")
+    if uri.startswith(SQLITE):
+        lock = Path(f"{sqlite_file(uri)}.lock")
     else:
         digest = _digest(f"{Path.home()}{uri}")
         lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
@@ -60,6 +69,14 @@ def safe_key(key: str) -> str:
     return re.sub(r"[^\w./ -]|\.(?=[./])|/(?=[./]|$)", "_", key)[:250]
 
 
+def _beside_files(key: str, taken: set[str]) -> str:
+    """MLflow's file store has a file for each key, so `loss` cannot also be the folder of `loss/NAME`."""
+    for slash in re.finditer("/", key):
+        if key[: slash.start()].lower() in taken:
+            key = f"{key[: slash.start()]} {key[slash.end() :]}"
+    return key
+
+
 class Sync:
     """Picks up wherever an earlier sync stopped, and sends no point of a curve twice."""
 
@@ -67,6 +84,7 @@ class Sync:
         self.folder, info, config = folder, folder.info(), folder.config()
         uri = store_uri(info["tracking_uri"], folder.outputs)
         self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
+        self.keys_are_paths = uri.startswith("file:")
         tags = {}
         if info["sweep"] and (sweep := RunFolder(folder.outputs / "sweeps" / info["sweep"])).is_sweep:
             tags["mlflow.parentRunId"] = self._run_for(sweep, experiment_id, {}).info.run_id
@@ -103,7 +121,7 @@ class Sync:
         )
         status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
         self.client.set_terminated(self.run_id, status)
-        folder.unsynced.unlink(missing_ok=True)
+        remove(folder.unsynced)
 
     def _run_for(self, folder: RunFolder, experiment_id: str, tags: dict[str, str]) -> Any:
         with FileLock(folder.path / ".link.lock"):  # a sweep's run is made by the first sync to need it
@@ -180,17 +198,17 @@ class Sync:
         if not text.startswith(self.last_row):  # a resume has cut the table back; each row holds its time
             self._recall_points(self.client.get_run(self.run_id))
             return self._new_rows()
-        return text[len(self.last_row) : text.rfind(b"\n") + 1]  # the last line may still be being written
+        return tables.whole_rows(text[len(self.last_row) :])  # the last line may still be being written
 
     def _send_metrics(self) -> None:
         if not (text := self._new_rows()):
             return
         points = {}
-        for step, key, value, when in csv.reader(text.decode().splitlines()[0 if self.read_to else 1 :]):
-            sent = self.sent_points.get(point := (self._key_for(key), int(step)))
+        for step, key, value, when in tables.points(text):
+            sent = self.sent_points.get(point := (self._key_for(key), step))
             # A resume can score the same step again, on other episodes.
-            if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - float(value)) > 0):
-                points[point] = Metric(point[0], float(value), int(float(when) * 1000), point[1])
+            if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - value) > 0):
+                points[point] = Metric(point[0], value, int(when * 1000), point[1])
         if points:
             self.client.log_batch(self.run_id, metrics=list(points.values()))
         self.read_to, self.last_row = self.read_to + len(text), text.splitlines(keepends=True)[-1]
@@ -199,6 +217,9 @@ class Sync:
         """Two names that MLflow would take for one get a number. The file's order says which is first."""
         if key not in self.keys:
             taken, safe = {each.lower() for each in self.keys.values()}, safe_key(key)
+            if self.keys_are_paths:
+                safe = _beside_files(safe, taken)
+                taken |= {str(folder) for each in taken for folder in PurePosixPath(each).parents}
             numbered = (f"{safe[:240]} {number}" for number in itertools.count(2))
             self.keys[key] = next(
                 each for each in itertools.chain([safe], numbered) if each.lower() not in taken
@@ -212,11 +233,11 @@ class Sync:
                 self.sent_files[path] = changed
 
     def _send_file(self, path: Path) -> None:
-        if path.suffix not in (".yaml", ".json"):
-            place = "checkpoints" if path.parent == self.folder.checkpoints else None
-            self.artifacts.log_artifact(str(path), place)
-            return
-        with tempfile.TemporaryDirectory() as folder:  # these may hold the tracking URI
+        """Sends a copy, since on Windows a slow upload would keep the run from replacing the file."""
+        with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, path.name)
-            copy.write_text(without_password(path.read_text(encoding="utf-8")), encoding="utf-8")
-            self.artifacts.log_artifact(str(copy))
+            patiently(shutil.copyfile, path, copy)
+            if path.suffix in (".yaml", ".json"):  # these may hold the tracking URI
+                copy.write_text(without_password(copy.read_text(encoding="utf-8")), encoding="utf-8")
+            place = "checkpoints" if path.parent == self.folder.checkpoints else None
+            self.artifacts.log_artifact(str(copy), place)

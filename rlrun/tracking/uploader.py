@@ -14,6 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from rlrun.platforms import OWN_GROUP
 from rlrun.tracking import uploads
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import mlflow_environment
@@ -35,7 +36,7 @@ class Uploader:
             stderr=subprocess.DEVNULL,
             text=True,
             env=mlflow_environment() | {"OMP_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the run, not for its uploader
+            **OWN_GROUP,  # Ctrl-C is for the run, not for its uploader
         )
         self.unfinished: dict[str, Warn] = {}  # by the folder's path
         self.changed, self.gone = threading.Condition(), False

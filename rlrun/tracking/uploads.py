@@ -130,7 +130,8 @@ class Upload:
 
 def serve() -> None:
     collect_less()
-    for name in {"SIGTERM", "SIGUSR2"} & set(dir(signal)):  # Slurm signals every process of a job
+    # Slurm signals every process of a job, and Ctrl-Break every process of a console.
+    for name in {"SIGTERM", "SIGUSR2", "SIGBREAK"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # MLflow prints too

@@ -51,7 +51,7 @@ def settings_in(words: Sequence[str]) -> dict[str, str]:
 
 
 def varied_by(sweep: RunFolder) -> list[str]:
-    plan = sweep.read(sweep.plan.name, json.loads)
+    plan = sweep.read(sweep.plan.name)
     keys = list(settings_in([axis["key"] for axis in plan["space"]["axes"]]))
     return keys + ["seed"] * (len(plan["seeds"]) > 1) + [CHANGES] * ("members" in plan)
 

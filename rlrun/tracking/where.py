@@ -36,7 +36,8 @@ def conditions(words: Sequence[str]) -> list[Condition]:
         values: list[Any] = []
         with contextlib.suppress(UserError):  # what Hydra's grammar cannot read is plain text
             (override,) = parse_overrides([f"key={text}"])
-            values = list(override.sweep_iterator()) if override.is_choice_sweep() else [override.value()]
+            value: Any = override.value()
+            values = getattr(value, "list", [value])  # several, if it is A,B
         found.append(
             Condition(
                 key if key == "env" else PARAMS.get(key, key),

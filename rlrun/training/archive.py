@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from rlrun.errors import UserError
+from rlrun.platforms import patiently
 from rlrun.state import is_tensor
 from rlrun.tracking.folder import FORMAT, replacing
 
@@ -112,7 +113,8 @@ def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """Returns the header and the tree."""
     try:
-        with safe_open(path, "numpy") as file:
+        # On Windows, nothing replaces the file while it is held.
+        with patiently(path.open, "rb"), safe_open(path, "numpy") as file:
             metadata = file.metadata()
             header = json.loads(metadata["rlrun"])
             if header["format"] > FORMAT:
@@ -125,5 +127,5 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         return header, _decode(json.loads(metadata["tree"]), arrays)
     except UserError:
         raise
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
         raise UserError(f"{path} is not an rlrun checkpoint, or is damaged.") from None

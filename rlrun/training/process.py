@@ -60,6 +60,8 @@ class GlobalRandom:
             state["torch"] = torch.get_rng_state().numpy()
             if torch.cuda.is_initialized():
                 state["cuda"] = [each.numpy() for each in torch.cuda.get_rng_state_all()]
+            if torch.backends.mps.is_available():
+                state["mps"] = torch.mps.get_rng_state().numpy()
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -69,6 +71,8 @@ class GlobalRandom:
             torch.set_rng_state(torch.tensor(state["torch"]))
             for device, saved in enumerate(state.get("cuda", [])[: torch.cuda.device_count()]):
                 torch.cuda.set_rng_state(torch.tensor(saved), device)
+            if "mps" in state and torch.backends.mps.is_available():
+                torch.mps.set_rng_state(torch.tensor(state["mps"]))
 
     @contextlib.contextmanager
     def borrowed(self, seed: int, purpose: str) -> Iterator[None]:

@@ -7,7 +7,7 @@ from rlrun.config.as_typed import words_for
 from rlrun.config.changes import refuse_overruled
 from rlrun.config.check import check
 from rlrun.config.library import GROUPS
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.overrides import changed, differ, flattened
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.tracking import uploader
@@ -56,7 +56,9 @@ def resume(
         typed = list(changes)
         if "tracking.uri" in changes:
             changes = changes | {"tracking.uri": chosen_uri(changes["tracking.uri"], folder.outputs)}
-        changes = {key: value for key, value in changes.items() if key not in before or before[key] != value}
+        changes = {
+            key: value for key, value in changes.items() if key not in before or differ(before[key], value)
+        }
         # A function that was given in Python may now be named.
         named = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
         _refuse_fixed({key: value for key, value in changes.items() if key not in named}, before)
@@ -137,7 +139,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
             or str(value).startswith(UNNAMED)
             or key.startswith((*CHANGEABLE, "output_dir", "name", "train.changes"))
         )
-        if config.get(key) != value and not may_differ:
+        if differ(config.get(key), value) and not may_differ:
             raise UserError(
                 f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
                 "It is another run's, or that file was edited."

@@ -11,10 +11,10 @@ import psutil
 
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
-from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble
+from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble, failing_on_exit
 from rlrun.tracking import uploader
 from rlrun.tracking.find import find_checkpoint, find_folder
-from rlrun.tracking.folder import RunFolder, new_path, shown
+from rlrun.tracking.folder import RunFolder, new_path, remove, shown
 from rlrun.training import checkpoint, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.conclusion import conclude
@@ -22,6 +22,7 @@ from rlrun.training.loop import Loop
 from rlrun.training.opponents import with_opponents
 from rlrun.training.parent import fitted_to
 from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch, while_compiling
+from rlrun.training.stop import HUNG
 from rlrun.training.trainer import Trainer
 
 USE_LESS = "Lower agent.replay.capacity or env.num_envs."
@@ -124,6 +125,8 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> di
             stop.check()  # one that came during the last sync is meant for the caller's loop too
     except KeyboardInterrupt:
         steps = folder.info().get("steps", 0)
+        if stop.gave_up:
+            progress.warn(f"The environment did not answer for {HUNG} s, so the run could not save again.")
         progress.note(f"Stopped at step {steps:,}. To go on:\n  {command_for('resume', folder)}")
         stop.check()  # for the signal's own exit status
         raise
@@ -149,12 +152,12 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
     try:
         with while_compiling(stop_unsaved):
             trainer.train()
-        with while_compiling(trainer.stop.check):
+        with while_compiling(trainer.stop.check), failing_on_exit():
             result = conclude(trainer)
         folder.update_info(status="finished", result=result)
     except Pruned:
         folder.update_info(status="pruned", steps=trainer.clock.steps)
-        folder.resume_state.unlink(missing_ok=True)
+        remove(folder.resume_state)
         raise
     except Paused:
         folder.update_info(status="paused")

@@ -1,14 +1,19 @@
 """Ctrl-C and SIGTERM. Nothing heavy is imported, so that a worker that is starting can already obey."""
 
-import _thread
 import contextlib
 import signal
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 from rlrun.errors import Interrupted
+from rlrun.platforms import STOP_SIGNALS, signal_main_thread
+
+HUNG = 10  # seconds that a stop waits for one call to an environment
 
 
 class StopRequest:
@@ -17,7 +22,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.signal = 0
         self.since = 0.0
-        self.at_once = False
+        self.at_once = self.gave_up = False
 
     def is_made(self) -> bool:
         return bool(self.signal)
@@ -29,9 +34,7 @@ class StopRequest:
     @contextlib.contextmanager
     def listening(self, at_once: bool = False) -> Iterator[None]:
         """`at_once` is for work with nothing to save, which a signal cuts short. Blocks can be nested."""
-        signals = (
-            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        )
+        signals = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
         outer, self.at_once = self.at_once, at_once
         before = {number: signal.signal(number, self.receive) for number in signals}
         try:
@@ -54,6 +57,7 @@ class StopRequest:
             self.signal, self.since = number, time.monotonic()
             if self.at_once:
                 self.check()
+            threading.Thread(target=self._watch_environment, daemon=True).start()
         elif time.monotonic() - self.since > 1:  # a user who insists, and not a shell passing the signal on
             raise KeyboardInterrupt
 
@@ -62,6 +66,26 @@ class StopRequest:
         if self.signal:
             return
         if signal.getsignal(signal.SIGTERM) == self.receive:
-            _thread.interrupt_main(signal.SIGTERM)
+            signal_main_thread(signal.SIGTERM)
         else:
             self.signal, self.since = signal.SIGTERM, time.monotonic()
+
+    def _watch_environment(self) -> None:
+        """Insists, as a user would, if an environment hangs. Our own work is waited for, however long."""
+        call, began = None, 0.0
+        while signal.getsignal(signal.SIGTERM) == self.receive:
+            if (latest := _call_to_environment()) is not call:
+                call, began = latest, time.monotonic()
+            elif call and time.monotonic() - began > HUNG:
+                self.gave_up = True
+                return signal_main_thread(signal.SIGINT)
+            time.sleep(0.2)
+
+
+def _call_to_environment() -> FrameType | None:
+    """The main thread's outermost call into `rlrun.envs`, unless Numba is compiling there."""
+    innermost = sys._current_frames()[threading.main_thread().ident or 0]
+    modules = {frame: frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(innermost)}
+    if any(name.startswith("numba.") for name in modules.values()):
+        return None
+    return next((frame for frame in reversed(modules) if modules[frame].startswith("rlrun.envs.")), None)

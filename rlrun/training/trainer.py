@@ -15,7 +15,7 @@ from rlrun.config.changes import changing_values
 from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
 from rlrun.envs.statistics import beside, mean_metrics
-from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError
+from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
 from rlrun.state import Misfit, Stateful, left_out
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
@@ -95,12 +95,17 @@ class Trainer:
         if not exact:
             self.progress.note("This environment's state cannot be saved, so its running episodes restart.")
         self.watch.seconds.update(state["seconds"])
-        self.folder.rewind(state["tables"])
         self._save_best()
+        if cut_short := self.folder.rewind(state["tables"]):
+            self.progress.warn(
+                f"{' and '.join(cut_short)} lost some of what the last save covered, as after a power cut. "
+                "Any half row is dropped, so the curves have a gap. Training is not affected."
+            )
+            self._save()  # with the tables' sizes as they now are
 
     def train(self) -> None:
         try:
-            with self.progress.doing("training"):
+            with self.progress.doing("training"), failing_on_exit():
                 if not self.resumed:
                     self.loop.begin_episodes()
                 self.callbacks.start()

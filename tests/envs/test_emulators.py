@@ -99,7 +99,7 @@ def test_buttons_are_pressed_together():
 def test_an_emulator_that_dies_fails_the_run():
     with built("retro") as envs:
         envs.reset([0, 0])
-        envs.inner.remotes[0].process.kill()
+        envs.inner.remotes[0].worker.process.kill()
         with pytest.raises(RunError, match="an emulator's process died"):
             envs.step(np.zeros(2, int), EVERYONE)
 

@@ -5,6 +5,7 @@ import re
 import psutil
 import pytest
 
+import rlrun
 from rlrun.training import checkpoint
 from tests.commands import TINY, all_gone, finish, mlflow_runs, spawn, wait_until
 from tests.sweeps.faulty import FAULTY
@@ -86,3 +87,33 @@ def test_a_dead_emulator_leaves_no_process(cli, tmp_path):
     assert "an emulator's process died" in said and "Traceback" not in said
     wait_until(lambda: all_gone(helpers), seconds=10)
     assert_failed(cli, tmp_path)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_environment_that_exits_fails_the_run(cli, tmp_path, workers):
+    said = finish(spawn(*SOUR, "env.options.fault=exit", f"env.workers={workers}", cwd=tmp_path), 1)[1]
+    assert re.search(r"At step 299 .*[eE]xit\(0\).*faulty.py, line \d+", said)
+    assert_failed(cli, tmp_path)
+
+
+def test_an_exit_is_a_failure_at_the_start_in_a_sweep_and_in_python(cli):
+    assert "sys.exit(0)" in cli(*SOUR, "env.options.fault=exit at once", status=1)
+    jobs = cli(*SOUR, "-m", "env.options.fault=none,exit", "sweep.jobs=1", "--json", status=1)["runs"]
+    assert [job["status"] for job in jobs] == ["finished", "failed"] and "sys.exit(0)" in jobs[1]["error"]
+    with pytest.raises(rlrun.RunError, match="exit"):
+        rlrun.train([*FAULTY, "env.options.fault=exit at once"])
+
+
+@pytest.mark.parametrize(("fault", "more"), [("sleep", "seed=0"), ("spin", "env.workers=1"), ("sleep", "-m")])
+def test_one_sigterm_stops_an_environment_that_hangs(cli, tmp_path, fault, more):
+    command = spawn(*SOUR, f"env.options.fault={fault}", more, cwd=tmp_path)
+    wait_until((tmp_path / "hung").exists)
+    helpers = psutil.Process(command.pid).children(recursive=True)
+    command.terminate()
+    said = finish(command, 143, patience=120)[1]
+    assert "To go on" in said and ("did not answer for 10 s" in said or more == "-m")
+    wait_until(lambda: all_gone(helpers), 60)
+    assert {run["status"] for run in cli("list", "runs", "--json")["runs"]} == {"killed"}
+    (tmp_path / "go").touch()
+    cli("resume", "latest", "--allow-import")
+    assert kept_steps(tmp_path) == 600

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -34,8 +35,10 @@ class Faulty(gymnasium.Env):
 
     observation_space, action_space = Box(0, 1, (2,)), Discrete(2)
 
-    def __init__(self, fault="none", pay=1.0):
+    def __init__(self, fault="none", pay=1.0, spare=None, other=None):
         self.fault, self.pay, self.steps = fault, pay, 0
+        if fault == "exit at once":
+            sys.exit(0)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -48,6 +51,12 @@ class Faulty(gymnasium.Env):
             raise ArithmeticError("the floor gave way")
         if struck and self.fault == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
+        if struck and self.fault == "exit":
+            sys.exit(0)
+        if struck and self.fault in ("sleep", "spin") and not Path("go").exists():
+            Path("hung").touch()
+            while True:
+                time.sleep(3600 * (self.fault == "sleep"))
         if self.steps == 300 and self.fault == "stop while compiling" and not Path("go").exists():
             signal.raise_signal(signal.SIGTERM)
             numba.njit(lambda: 1)()

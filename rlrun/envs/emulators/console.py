@@ -1,11 +1,6 @@
 """Retro, Doom and Mario, with a process for each emulator."""
 
 import contextlib
-import multiprocessing
-import os
-import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,13 +8,15 @@ from typing import Annotated, Any, Literal, Self
 
 import gymnasium
 import numpy as np
+import psutil
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.gym.sync import SyncEnvs
+from rlrun.envs.piped import Piped
 from rlrun.envs.spec import EnvSpec, Purpose
-from rlrun.errors import RunError, UserError
+from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.settings import Int
 
@@ -55,7 +52,7 @@ class ConsoleSpec(EnvSpec):
             # They start side by side.
             remotes = [on_failure.enter_context(Remote(self)) for _ in range(count)]
             for remote in remotes:
-                remote.action_space = Discrete(remote.answer())
+                remote.wait_until_open()
             on_failure.pop_all()
         return RemoteEnvs(remotes, self)
 
@@ -68,55 +65,36 @@ class Remote(gymnasium.Env[Any, Any]):
     def __init__(self, spec: ConsoleSpec) -> None:
         self.observation_space = Box(0, 255, (spec.size, spec.size, 3)[: 3 - spec.grey], np.uint8)
         self.metadata = {"render_fps": (35 if spec.console == "doom" else 60) / spec.frame_skip}
-        self.folder, (self.pipe, theirs) = tempfile.TemporaryDirectory(), multiprocessing.Pipe()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "rlrun.envs.emulators.worker", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                cwd=self.folder.name,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is for the run, which still needs its emulators to save
-            )
+        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.worker = Piped("rlrun.envs.emulators.worker", "an emulator", cwd=self.folder.name)
+        self.helpers: list[psutil.Process] = []
         game = spec.id, spec.state, spec.buttons, spec.options
-        self.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
+        self.worker.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
 
-    def ask(self, method: str, *arguments: Any) -> None:
-        self.asked = True
-        with contextlib.suppress(OSError):  # `answer` says so if it has died
-            self.pipe.send((method, arguments))
-
-    def answer(self) -> Any:
-        self.asked = False
-        try:
-            answer = self.pipe.recv()
-        except (EOFError, OSError):
-            raise RunError(f"an emulator's process died, with status {self.process.wait()}") from None
-        if isinstance(answer, Exception):
-            raise answer if isinstance(answer, UserError) else RunError(f"an emulator raised {answer}")
-        return answer
+    def wait_until_open(self) -> None:
+        self.action_space = Discrete(self.worker.answer())
+        # Doom has a process of its own, which would outlive a worker that dies.
+        self.helpers = psutil.Process(self.worker.process.pid).children(recursive=True)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        self.ask("reset", int(self.np_random.integers(2**31)))
-        return self.answer()
+        self.worker.ask("reset", int(self.np_random.integers(2**31)))
+        return self.worker.answer()
 
     def step(self, action: Any) -> Any:
-        if not self.asked:
-            self.ask("step", action)
-        return self.answer()
+        if not self.worker.waiting:
+            self.worker.ask("step", action)
+        return self.worker.answer()
 
     def render(self) -> Any:
-        self.ask("render")
-        return self.answer()
+        self.worker.ask("render")
+        return self.worker.answer()
 
     def close(self) -> None:
-        self.pipe.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
-        with contextlib.suppress(ProcessLookupError):  # Doom has a process of its own, which may outlive it
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        self.worker.end()
+        for process in self.helpers:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
         self.folder.cleanup()
 
 
@@ -127,14 +105,14 @@ class RemoteEnvs(SyncEnvs):
 
     def send(self, actions: Array, active: Array) -> None:
         for i in active.nonzero()[0].tolist():
-            if not self.remotes[i].asked:
-                self.remotes[i].ask("step", int(actions[i]))
+            if not self.remotes[i].worker.waiting:
+                self.remotes[i].worker.ask("step", int(actions[i]))
 
     def step(self, actions: Array, active: Array) -> Step:
         self.send(actions, active)  # all are asked before any is waited for
         return super().step(actions, active)
 
     def close(self) -> None:
-        for remote in self.remotes:
-            remote.pipe.close()
+        for remote in self.remotes:  # so that they end side by side
+            remote.worker.ask()
         super().close()

@@ -1,13 +1,9 @@
-"""The process that one Retro, Doom or Mario emulator runs in: `python -m rlrun.envs.emulators.worker`.
+"""The process that one Retro, Doom or Mario emulator runs in.
 
-Retro allows one emulator to a process, and Doom leaves files in the folder that it runs in. The process takes
-(method, arguments) from its parent, and ends when its parent does.
+Retro allows one emulator to a process, and Doom leaves files in the folder that it runs in. An order is
+one of `Emulator`'s methods, by name, and its arguments.
 """
 
-import contextlib
-import os
-import sys
-from multiprocessing.connection import Connection
 from typing import Any
 
 import gymnasium
@@ -15,7 +11,8 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from PIL import Image
 
-from rlrun.errors import UserError, needing, suggest
+from rlrun.envs.piped import Answer, take_orders
+from rlrun.errors import RunError, UserError, needing, suggest
 
 Game = tuple[Any, list[Any], Any]  # the environment, what each of our actions is to it, and its no-op
 
@@ -135,23 +132,17 @@ class Emulator:
         return np.array(image.resize((self.size, self.size), Image.Resampling.BOX))
 
 
-def serve(parent: Connection) -> None:
+def serve() -> None:
     emulator = Emulator()
+
+    def obey(method: str, *arguments: Any) -> Answer:
+        try:
+            return None, getattr(emulator, method)(*arguments)
+        except Exception as error:
+            return error if isinstance(error, UserError) else RunError(f"an emulator raised {error!r}"), None
+
     try:
-        with contextlib.suppress(EOFError, ConnectionError):
-            while True:
-                method, arguments = parent.recv()
-                try:
-                    answer = getattr(emulator, method)(*arguments)
-                except Exception as error:
-                    answer = error if isinstance(error, UserError) else RuntimeError(repr(error))
-                parent.send(answer)
+        take_orders(obey, quietly=True)
     finally:
         if hasattr(emulator, "env"):
             emulator.env.close()
-
-
-if __name__ == "__main__":
-    # Were Doom's own process to inherit the pipe, the parent would not notice this one dying.
-    os.set_inheritable(int(sys.argv[1]), False)
-    serve(Connection(int(sys.argv[1])))

@@ -1,17 +1,12 @@
 """Environments that step in other processes.
 
-A worker reads pickled (function, arguments) from its parent, and answers with the result or the error.
-It holds the batch that it was last asked to make, and ends when its parent does.
+An order is a function and its arguments. A worker holds the batch that it was last asked to make.
 """
 
 import contextlib
 import itertools
-import os
 import pickle
 import random
-import subprocess
-import sys
-import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -19,7 +14,8 @@ import cloudpickle
 import numpy as np
 
 from rlrun.envs.base import Envs, StateLost, Step
-from rlrun.errors import RunError, UserError
+from rlrun.envs.piped import Answer, Piped, take_orders
+from rlrun.errors import RunError, UserError, place_of
 from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
@@ -27,42 +23,8 @@ T = TypeVar("T")
 ATTRIBUTES = ("obs_space", "action_space", "layout", "interface", "seats", "fps")
 
 
-class Worker:
-    def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"OMP_NUM_THREADS": "1"}
-            | os.environ
-            | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the run, which still needs its environments to save
-        )
-        self.waiting = False  # for an answer
-
-    def ask(self, function: Callable[..., Any], *arguments: Any) -> None:
-        assert self.process.stdin
-        self.waiting = True
-        with contextlib.suppress(OSError):  # `answer` says so if it has died
-            self.process.stdin.write(pickle.dumps((function, arguments)))
-            self.process.stdin.flush()
-
-    def answer(self) -> Any:
-        assert self.process.stdout
-        try:
-            error, result = pickle.load(self.process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise RunError(f"an environment's process died, with status {self.process.wait()}") from None
-        self.waiting = False
-        if error:
-            raise error
-        return result
-
-    def end(self) -> None:
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            self.process.communicate(timeout=5)
-        self.process.kill()
-        self.process.wait()
+def _new_worker() -> Piped:
+    return Piped(__name__, "an environment")
 
 
 def _sendable(*task: Any) -> bytes:
@@ -76,7 +38,7 @@ def _sendable(*task: Any) -> bytes:
 
 
 def in_a_worker(function: Callable[..., T], *arguments: Any) -> T:
-    task, worker = _sendable(function, *arguments), Worker()
+    task, worker = _sendable(function, *arguments), _new_worker()
     try:
         worker.ask(_run, task)
         return cloudpickle.loads(worker.answer())
@@ -89,14 +51,14 @@ class WorkerEnvs(Envs):
 
     # While a run trains, its evaluations take up each other's processes, which are slow to start.
     open_batches: ClassVar[int] = 0
-    idle: ClassVar[list[Worker]] = []
+    idle: ClassVar[list[Piped]] = []
 
     def __init__(self, make: Callable[[int], Envs], count: int, workers: int) -> None:
         self.count, ends = count, np.linspace(0, count, min(workers, count) + 1).astype(int).tolist()
         self.shares = [slice(first, end) for first, end in itertools.pairwise(ends)]
         tasks, self.workers = (
             [_sendable(make, share.stop - share.start) for share in self.shares],
-            list[Worker](),
+            list[Piped](),
         )
         self.ended_metrics: dict[int, dict[str, float]] = {}
         WorkerEnvs.open_batches += 1
@@ -110,8 +72,8 @@ class WorkerEnvs(Envs):
             self.close()
             raise
 
-    def _start(self, tasks: list[bytes], idle: list[Worker]) -> None:
-        self.workers += [idle.pop() if idle else Worker() for _ in tasks]
+    def _start(self, tasks: list[bytes], idle: list[Piped]) -> None:
+        self.workers += [idle.pop() if idle else _new_worker() for _ in tasks]
         vars(self).update(cloudpickle.loads(self._all(_make, tasks)[0]))
 
     def _all(self, function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
@@ -192,9 +154,9 @@ class WorkerEnvs(Envs):
             self._end(self.idle)
 
     @staticmethod
-    def _end(workers: list[Worker]) -> None:
+    def _end(workers: list[Piped]) -> None:
         for worker in workers:  # so that they end side by side
-            worker.ask(_leave)
+            worker.ask()
         while workers:
             workers.pop().end()
 
@@ -239,27 +201,17 @@ def _drop() -> None:
         _held.pop().close()
 
 
-def _leave() -> None:
-    """`serve` stops at this."""
+def _obey(function: Callable[..., Any], *arguments: Any) -> Answer:
+    try:
+        return None, function(*arguments)
+    except (UserError, RunError, StateLost) as error:
+        return error, None
+    except (Exception, SystemExit) as error:
+        return RunError(f"the environment raised {error!r} in a worker, at {place_of(error)}"), None
 
 
 def serve() -> None:
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # the environment may print
-    answer: tuple[Exception | None, Any]
     try:
-        with contextlib.suppress(EOFError, BrokenPipeError):
-            while (order := pickle.load(orders))[0] is not _leave:
-                try:
-                    answer = None, order[0](*order[1])
-                except (UserError, RunError, StateLost) as error:
-                    answer = error, None
-                except Exception as error:
-                    place = traceback.extract_tb(error.__traceback__)[-1]
-                    where = f"in a worker, at {place.filename}, line {place.lineno}"
-                    answer = RunError(f"the environment raised {error!r} {where}"), None
-                answers.write(pickle.dumps(answer))
-                answers.flush()
+        take_orders(_obey)
     finally:
         _drop()

@@ -1,0 +1,130 @@
+"""Refuses text that would stall or overflow a parser, before any parser that recurses has seen it."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from rlrun.errors import UserError
+
+DEEPEST = 32  # lists, sections and brackets inside each other
+MOST_DIGITS = 100
+MOST_REPEATED = 10_000  # items that YAML's aliases, or interpolations, stand for
+
+TOO_DEEP = f"is nested too deeply. The limit is {DEEPEST} levels."
+TOO_LONG = f"holds too long a number. The limit is {MOST_DIGITS} digits."
+QUOTED = r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\""""
+
+Place = tuple[str, ...]  # the keys that lead to a value
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def _nesting(signs: Iterable[str]) -> int:
+    levels = itertools.accumulate(
+        signs, lambda level, sign: max(level + (sign not in ")]}") * 2 - 1, 0), initial=0
+    )
+    return max(levels)
+
+
+def _interpolations_deep(text: str) -> int:
+    return _nesting(re.findall(r"[][{}]", text)) if "${" in text else 0
+
+
+def check_override(word: str) -> None:
+    bare, key = re.sub(QUOTED, "", word), word.partition("=")[0]
+    if max(key.count(".") + _nesting(re.findall(r"[][{}()]", bare)), _interpolations_deep(word)) > DEEPEST:
+        raise UserError(f"{shortened(word)} {TOO_DEEP}")
+    if re.search(rf"(?<![\w.])[\d_]{{{MOST_DIGITS + 1}}}", bare):
+        raise UserError(f"{shortened(word)} {TOO_LONG}")
+
+
+def check_value(key: str, value: Any, depth: int = 0) -> None:
+    """For a value from Python, which may even hold itself."""
+    if depth > DEEPEST:
+        raise UserError(f"{shortened(key)} {TOO_DEEP}")
+    if isinstance(value, int) and abs(value) >= 10**MOST_DIGITS:
+        raise UserError(f"{shortened(key)} {TOO_LONG}")
+    for _, item in _items(value):
+        check_value(key, item, depth + 1)
+
+
+def check_yaml(text: str, name: object) -> None:
+    """Goes through YAML's events, in which an alias is still one word. It raises YAML's own errors too."""
+    sizes: dict[str | None, tuple[float, int]] = {}  # by anchor: its items, and its depth
+    begun: list[list[Any]] = []  # for each open list or section: its anchor, `items` then, its deepest level
+    items = repeated = 0.0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        level, problem = len(begun), ""
+        match event:
+            case yaml.CollectionStartEvent():
+                sizes[event.anchor] = float("inf"), 0  # for an alias inside what it stands for
+                begun.append([event.anchor, items, level := level + 1])
+                items += 1
+            case yaml.CollectionEndEvent():
+                anchor, before, level = begun.pop()
+                sizes[anchor] = items - before, level - len(begun)
+            case yaml.AliasEvent():
+                size, depth = sizes.get(event.anchor, (1, 0))
+                items, repeated, level = items + size, repeated + size, level + depth
+            case yaml.ScalarEvent():
+                sizes[event.anchor], items = (1, 0), items + 1
+                level += _interpolations_deep(event.value)
+                is_number = re.fullmatch(r"[-+]?(0x[\da-fA-F_]+|[\d_:b]+)", event.value)
+                if is_number and len(event.value) > MOST_DIGITS and (event.tag or not event.style):
+                    problem = TOO_LONG
+        if begun:
+            begun[-1][2] = max(begun[-1][2], level)
+        if level > DEEPEST:
+            problem = TOO_DEEP
+        elif repeated > MOST_REPEATED:
+            problem = f"has aliases that stand for too many items. The limit is {MOST_REPEATED:,}."
+        if problem and event.start_mark:
+            raise UserError(f"{name}, line {event.start_mark.line + 1}, {problem}")
+
+
+def check_interpolations(config: Any) -> None:
+    """`${a}${a}` doubles a value as an alias does. `config` holds plain values, not yet resolved."""
+    values = dict(_places(config))
+    sizes: dict[Place, int] = {}
+
+    def size(place: Place, depth: int) -> int:
+        if depth > DEEPEST:
+            raise UserError(f"${{{'.'.join(place)}}} {TOO_DEEP}")
+        if place not in sizes:
+            sizes[place] = 1  # until it is known, which ends a circle: OmegaConf reports that
+            value = values.get(place)
+            parts = [(*place, name) for name, _ in _items(value)] + _referred_to(value, place)
+            sizes[place] += sum(size(part, depth + 1) for part in parts)
+        return sizes[place]
+
+    named = [each for place, value in values.items() for each in _referred_to(value, place)]
+    if sum(size(place, 0) for place in named) > MOST_REPEATED:
+        raise UserError(f"The config's ${{...}} stand for too many items. The limit is {MOST_REPEATED:,}.")
+
+
+def _items(value: Any) -> list[tuple[str, Any]]:
+    pairs = (
+        value.items()
+        if isinstance(value, Mapping)
+        else enumerate(value)
+        if isinstance(value, list | tuple)
+        else ()
+    )
+    return [(str(name), item) for name, item in pairs]
+
+
+def _places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    yield place, value
+    for name, item in _items(value):
+        yield from _places(item, (*place, name))
+
+
+def _referred_to(value: Any, place: Place) -> list[Place]:
+    """Leading dots count up from the value's own place."""
+    found = re.findall(r"\$\{\s*(\.*)([\w.\[\]-]+)\s*\}", value) if isinstance(value, str) else []
+    return [(*(place[: -len(dots)] if dots else ()), *re.findall(r"[\w-]+", key)) for dots, key in found]

@@ -1,0 +1,73 @@
+"""All that differs between Windows and the other systems: shells, signals, and files that are open."""
+
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+WINDOWS = sys.platform == "win32"
+PATIENCE = 10  # seconds to wait for a file that another process has open
+
+# `OWN_GROUP` holds Popen's options for a helper that Ctrl-C must not reach.
+if sys.platform == "win32":
+    OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+else:
+    OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+    STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def signal_main_thread(number: int) -> None:
+    """Also wakes it from a sleep, which on Windows only SIGINT does."""
+    if sys.platform == "win32":
+        signal.raise_signal(number)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+def patiently(action: Callable[P, T], *args: P.args, **keywords: P.kwargs) -> T:
+    """Windows will not replace or delete a file that is open, nor open one that is being replaced."""
+    deadline = time.monotonic() + PATIENCE * WINDOWS
+    while True:
+        try:
+            return action(*args, **keywords)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
+
+
+def quoted(word: str) -> str:
+    """As it can be pasted into a shell: on Windows, into both cmd and PowerShell."""
+    if not WINDOWS:
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w+=:./\\-]+", word):
+        return word
+    # Backslashes are special only before a quote, the closing one included.
+    return '"' + re.sub(r'(\\*)("|\Z)', lambda found: found[1] * 2 + '\\"' * len(found[2]), word) + '"'
+
+
+def command_line(words: Iterable[str]) -> str:
+    return " ".join(map(quoted, words))
+
+
+def with_variable(name: str, value: str, command: str) -> str:
+    """A command that sets an environment variable first: on Windows, for PowerShell."""
+    if WINDOWS:
+        return "$env:{}='{}'; {}".format(name, value.replace("'", "''"), command)
+    return f"{name}={quoted(value)} {command}"
+
+
+def split_words(line: str) -> list[str]:
+    """As a shell would. On Windows a backslash is part of a path, and escapes nothing."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if WINDOWS else "\\"
+    return list(lexer)

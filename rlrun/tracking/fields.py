@@ -1,0 +1,102 @@
+"""What readers rely on in a run's text files, so that a damaged one gets a message that names the field."""
+
+import functools
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+
+class Score(TypedDict):
+    return_mean: float
+    return_std: float
+    episodes: int
+    capped: int
+    metrics: dict[str, Any]
+
+
+class RunResult(TypedDict):
+    steps: int
+    episodes: int
+    best_step: int
+    train_seconds: float
+    steps_per_second: float
+    seconds: dict[str, float]
+    eval: Score
+
+
+class Winner(TypedDict):
+    folder: str
+    command: str
+    preset: str
+    setting: list[str]
+    score: float
+    scores: list[float | None]
+    held_out: bool
+
+
+class SweepResult(TypedDict):
+    objective: str
+    best: Winner | None
+    best_by_environment: NotRequired[dict[str, Winner]]
+    members: NotRequired[list[dict[str, Any]]]
+
+
+class Info(TypedDict):
+    """run.json"""
+
+    format: Annotated[int, Field(ge=1)]
+    name: str
+    started: Annotated[float, Field(ge=0, le=10**10)]
+    status: str
+    tracking_uri: str | None
+    sweep: str | None
+    tags: dict[str, str]
+    versions: dict[str, str]
+    git: dict[str, str]
+    steps: NotRequired[int]
+    result: NotRequired[RunResult | SweepResult | None]
+    error: NotRequired[str | None]
+    overrides: NotRequired[list[str]]
+    command: NotRequired[list[str]]
+    resumed_with: NotRequired[list[str]]
+    callbacks: NotRequired[list[str]]
+
+
+class Tracking(TypedDict):
+    experiment: str
+    note: NotRequired[str | None]
+    tags: NotRequired[dict[str, Any]]
+
+
+class StoredConfig(TypedDict):
+    """config.yaml. A sweep's has few sections, and a run's is checked in full before it is used."""
+
+    name: str
+    tracking: Tracking
+    output_dir: NotRequired[str]
+    env: NotRequired[dict[str, Any]]
+    agent: NotRequired[dict[str, Any]]
+    network: NotRequired[dict[str, Any]]
+    train: NotRequired[dict[str, Any]]
+    eval: NotRequired[dict[str, Any]]
+
+
+class Link(TypedDict):
+    """mlflow.json"""
+
+    run_id: str
+    experiment_id: str
+
+
+_adapter: Any = functools.cache(TypeAdapter)
+
+
+def require(schema: type, values: Any) -> None:
+    try:
+        _adapter(schema).validate_python(values, strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(str(part) for part in problem["loc"] if not str(part).endswith("Result"))
+        reason = "is missing" if problem["type"] == "missing" else problem["msg"].removeprefix("Input ")
+        raise ValueError(f"{field[:100] or 'it'} {reason}.") from None

@@ -1,0 +1,48 @@
+"""A run's two CSV files, which only grow, and which a kill or a power cut can leave ending in half a row."""
+
+import contextlib
+import csv
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+TABLES = {
+    "metrics.csv": ("step", "key", "value", "time"),
+    "episodes.csv": ("step", "return", "length", "truncated"),
+}
+
+
+def append(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("a", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+def whole_rows(content: bytes) -> bytes:
+    return content[: content.rfind(b"\n") + 1]
+
+
+def points(content: bytes) -> Iterator[tuple[int, str, float, float]]:
+    """The rows of metrics.csv, without its header and without any that are damaged."""
+    for line in whole_rows(content).splitlines():
+        with contextlib.suppress(ValueError, csv.Error):
+            ((step, key, value, time),) = csv.reader([line.decode()])
+            yield int(step), key, float(value), float(time)
+
+
+def flushed_size(path: Path) -> int:
+    """Waits for the disk, so that a checkpoint never covers rows that a power cut can take."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+        return file.tell()
+
+
+def cut_back(path: Path, size: int) -> bool:
+    """Keeps the whole rows among the first `size` bytes. Returns whether that is all of them."""
+    with path.open("ab+") as file:
+        file.seek(0)
+        kept = len(whole_rows(file.read(size).partition(b"\0")[0]))  # what was never written reads as zeros
+        file.truncate(kept)
+    if not kept:
+        append(path, [TABLES[path.name]])
+    return kept == size
