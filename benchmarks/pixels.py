@@ -21,7 +21,7 @@ from rlrun.networks.spec import Shape
 SCREENS = {
     rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")
 }
-SCREENS["flappybird"] = "env=flappybird env.obs=pixels"
+SCREENS["flappybird"] = "env=flappybird env.obs=pixels ~preset"
 # The loop of games.py, in a form that the release can run too. It prints frames for each CPU second.
 TIME_FRAMES = """
 import sys, time, gymnasium, numpy as np, rlrun

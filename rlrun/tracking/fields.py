@@ -96,7 +96,9 @@ def require(schema: type, values: Any) -> None:
     try:
         _adapter(schema).validate_python(values, strict=True)
     except ValidationError as error:
-        problem = error.errors()[0]
+        # A result is a run's or a sweep's. The kind that it is nearer to has fewer complaints.
+        problems = error.errors()
+        problem = min(problems, key=lambda one: sum(each["loc"][:2] == one["loc"][:2] for each in problems))
         field = ".".join(str(part) for part in problem["loc"] if not str(part).endswith("Result"))
         reason = "is missing" if problem["type"] == "missing" else problem["msg"].removeprefix("Input ")
         raise ValueError(f"{field[:100] or 'it'} {reason}.") from None

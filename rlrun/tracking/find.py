@@ -46,6 +46,9 @@ def find_run(name: str, outputs: Path) -> Path:
     for place in (path, moved) if name != "latest" else ():
         if place.is_file() or RunFolder(place).exists:
             return place
+    if name == "latest" and (folders := run_folders(outputs)):
+        # An older run must not stand in for one that cannot be read. Names begin with a date, until renamed.
+        _opened(max(folders, key=lambda run: (run.path.name[:8].isdigit(), run.path.name)))
     runs = all_runs(outputs)
     if not runs:
         raise UserError(

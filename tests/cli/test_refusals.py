@@ -58,7 +58,7 @@ REFUSALS = {
     "train env.num_envs=1e9": "65536",
     "train env=acrobot env.num_envs=65536": "the limit for this environment is 4,096",
     "train env=atari env.num_envs=60000": "the limit for this environment is 1,024",
-    "train env.obs=pixels env.num_envs=65536": "the limit is 35,",
+    "train ~preset env.obs=pixels env.num_envs=65536": "the limit is 35,",
     "train network.hidden=[1e6]": "16384",
     "train network.hidden=[16384,16384,16384]": "the limit is 100,000,000",
     "train network.hidden=[16384] agent.batch_size=1e6": "the limit is 61,005",

@@ -23,7 +23,7 @@ CONFIG = {
     "agent": {"name": "dqn", "lr": 0.1},
     "train": {"steps": 300},
     "eval": {"seed": 0},
-    "tracking": {"uri": None},
+    "tracking": {"uri": None, "experiment": "rlrun"},
 }
 MARKUP = "=<img src=x onerror=alert(1)><script>alert(2)</script>$\\nope$"
 

@@ -17,7 +17,7 @@ def write_sweep(scores, objective="final/return_mean", direction="maximise", lea
     settings = SweepSettings("grid", 1, 2, objective, direction, leaders, False, 0.5, 0.5, 5)
     plan = Plan([], [], "config", Space(settings, [], [Axis("agent.lr", list(scores))], None, []), [0, 1], 0)
     sweep = RunFolder(Path("outputs/sweeps", name).resolve())
-    with sweep.creating({"name": name, "tracking": {"uri": None}}, status="killed"):
+    with sweep.creating({"name": name, "tracking": CONFIG["tracking"]}, status="killed"):
         for lr in scores:
             plan.add_trial({"agent.lr": lr})
     while job := plan.next_job():
@@ -37,9 +37,10 @@ def write_sweep(scores, objective="final/return_mean", direction="maximise", lea
             "score": plan.means(stage)[plan.winner()],
             "scores": [job.value for job in jobs],
             "held_out": stage == "score",
+            "preset": "conf/preset/dqn_catcher.yaml",
             "folder": job_folder(sweep, jobs[0].number).path.name,
         }
-        sweep.update_info(status="finished", result={"best": best})
+        sweep.update_info(status="finished", result={"objective": objective, "best": best})
     write_json(sweep.plan, plain(plan))
     return sweep
 
