@@ -63,6 +63,7 @@ PUBLISHED = {  # by preset, or else by environment; the page names the sources
     "ppo_gym_MiniGrid-Empty-Random-5x5": "0.968 @ 100k",
     "ppo_gym_MiniGrid-KeyCorridorS3R1": "0.949 @ 500k",
     "ppo_gym_MiniGrid-Unlock": "0.963 @ 100k",
+    "ppo_atari_small": "21.0 @ 10M",
     "qmix_rideshare": "-32.19",
     "greedy_rideshare": "-35.27",
 }

@@ -123,7 +123,7 @@ def _axis(override: Override) -> Axis:
             )
         return Axis(key, low=value.start, high=value.end, log=log)
     is_endless = override.is_range_sweep() and not (
-        value.step and 0 < (value.stop - value.start) / value.step <= MOST_JOBS and math.isfinite(value.step)
+        0 < abs(value.step) < math.inf and 0 < (value.stop - value.start) / value.step <= MOST_JOBS
     )
     choices = [] if is_endless else [each for each in override.sweep_string_iterator() if each[0] != "_"]
     if not choices:
