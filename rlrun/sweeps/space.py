@@ -119,7 +119,7 @@ def _axis(override: Override) -> Axis:
         log = "log" in value.tags
         if not 0 < value.end - value.start < math.inf or (log and value.start <= 0):
             raise UserError(
-                f"{override.input_line}: the interval should be finite, and rise{', from above 0' if log else ''}."
+                f"{override.input_line}: the interval should rise{', from above 0' * log}, and be finite."
             )
         return Axis(key, low=value.start, high=value.end, log=log)
     is_endless = override.is_range_sweep() and not (

@@ -246,7 +246,7 @@ def test_a_run_made_from_a_function_says_what_it_needs(cli):
 
 
 def workers():
-    return [child for child in psutil.Process().children() if "workers.serve()" in " ".join(child.cmdline())]
+    return [child for child in psutil.Process().children() if "rlrun.envs.gym.workers" in child.cmdline()]
 
 
 @pytest.mark.slow
