@@ -12,7 +12,7 @@ OTHER_FIRST_SEEDS = {
     "ppo_gym_MiniGrid-Unlock": 206,
     "pqn_gym_MinAtar_Freeway": 203,
     "reinforce_flappybird": 203,
-    "sac_gym_BipedalWalker": 203,
+    "sac_gym_BipedalWalker": 206,
     "sac_gym_LunarLanderContinuous": 203,
 }
 # Otherwise 3. One has to do for a run of 20 CPU minutes or more.

@@ -115,5 +115,5 @@ def test_one_sigterm_stops_an_environment_that_hangs(cli, tmp_path, fault, more)
     wait_until(lambda: all_gone(helpers), 60)
     assert {run["status"] for run in cli("list", "runs", "--json")["runs"]} == {"killed"}
     (tmp_path / "go").touch()
-    cli("resume", "latest", "--allow-import")
+    finish(spawn("resume", "latest", "--allow-import", cwd=tmp_path))
     assert kept_steps(tmp_path) == 600

@@ -1,6 +1,5 @@
-"""Memory, self-play, workers, subclasses and populations, killed at random. `make test-kills` does 20."""
+"""Memory, self-play, workers, subclasses and populations, killed at random: `make test-kills`."""
 
-import os
 import random
 import shutil
 import time
@@ -11,8 +10,8 @@ import pytest
 from tests.commands import ROOT, TINY, all_gone, finish, record, run_json, spawn, wait_until
 from tests.sweeps.faulty import wait_for_all_to_leave
 
-pytestmark = pytest.mark.slow
-KILLS = int(os.environ.get("KILLS", 2))
+pytestmark = [pytest.mark.slow, pytest.mark.long]
+KILLS = 20
 KINDS = {  # the steps between saves, and the rest
     "recurrent": (256, "agent=ppo env=cue agent.update_every=256 agent.epochs=1"),
     "self-play": (8192, "agent=dqn env=tictactoe env.max_episode_steps=9 selfplay.snapshot_every=12288"),
