@@ -91,7 +91,7 @@ def uploaders(command):
     """Those that a spawned command has started, at any depth."""
     found = []
     for process in psutil.Process(command.pid).children(recursive=True):
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError):  # Wine cannot read every process's command
             found += [process] * (uploads.__name__ in process.cmdline())
     return found
 

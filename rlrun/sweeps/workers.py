@@ -75,7 +75,10 @@ class Workers:
 
     def wait(self, seconds: float) -> list[tuple[list[JobSpec], str]]:
         """The batches that workers are done with, each with what to say of a job that left no outcome."""
-        ready = multiprocessing.connection.wait([worker.connection for worker in self.busy], seconds)
+        try:
+            ready = multiprocessing.connection.wait([worker.connection for worker in self.busy], seconds)
+        except InterruptedError:  # by Ctrl-C, on Windows
+            return []
         done = []
         for worker in self.busy:
             if worker.connection in ready or not worker.process.is_alive():

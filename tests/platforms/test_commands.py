@@ -1,5 +1,6 @@
 """The commands, as every system must run them. `make test-windows` runs these under Wine."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -159,6 +160,7 @@ def test_doom_starts_and_leaves_no_process(tmp_path):
     words = "agent=random env=doom env.num_envs=2 train.steps=40 eval.every=0 env.max_episode_steps=10"
     command, seen = spawn("train", *TINY, *words.split(), cwd=tmp_path), set()
     process = psutil.Process(command.pid)
-    wait_until(lambda: command.poll() is not None or seen.update(process.children(recursive=True)))
+    with contextlib.suppress(psutil.NoSuchProcess):
+        wait_until(lambda: command.poll() is not None or seen.update(process.children(recursive=True)))
     assert "Return" in finish(command)[0] and len(seen) >= 5
     wait_until(lambda: all_gone(seen), 30)

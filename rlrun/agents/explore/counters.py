@@ -156,6 +156,6 @@ class NetworkCounter(Stateful):
         with torch.no_grad():
             next_e = self.target(tensors_of(next_obs, setup)[0])[rows, next_actions].sigmoid()
         e = self.net(tensors_of(obs, setup)[0])[rows, actions].sigmoid()
-        loss = (e - e.new_tensor(discount) * next_e).square().mean()
+        loss = (e - e.new_tensor(discount.astype(np.float32)) * next_e).square().mean()
         self.optimiser.minimise(loss, self.settings.lr)
         self.agent.record(e_loss=loss)
