@@ -46,8 +46,9 @@ class Optimiser:
         require_names(("state", "param_groups"), state)
         if (count := len(state["param_groups"][0]["params"])) != len(self.parameters):
             raise Misfit(f"are {count}, and here they are {len(self.parameters)}", "weights")
-        # How to step depends on the device, which may have changed.
-        self.optimiser.load_state_dict(state | {"param_groups": self.optimiser.state_dict()["param_groups"]})
+        foreach = self.optimiser.param_groups[0]["foreach"]
+        self.optimiser.load_state_dict(state)
+        self.optimiser.param_groups[0]["foreach"] = foreach  # the state may be from another kind of device
         for weight, averages in self.optimiser.state.items():
             for name, value in averages.items():
                 if name == "step" or not torch.is_tensor(value):

@@ -137,7 +137,8 @@ def test_it_takes_its_parents_preset_under_its_own_values_and_those_typed(compos
         (f"defaults: [ddpg, _self_]\n{PUSHED}TD3", "pendulum", "ddpg_pendulum"),
         (f"defaults: [td3, _self_]\n{PUSHED}TD3", "pendulum", "td3_pendulum"),
         (f"defaults: [ppo, _self_]\n{PUSHED}PPO", "gym env.id=CartPole-v1", "ppo_cartpole"),
-        (f"defaults: [rainbow, _self_]\n{PUSHED}DQN", "cartpole", None),
+        (f"defaults: [rainbow, _self_]\n{PUSHED}DQN", "cartpole", "rainbow_cartpole"),
+        (f"defaults: [rainbow, _self_]\n{PUSHED}DQN", "catcher", None),
         ("defaults: [dqn, _self_]\nlr: 0.5", "cartpole", None),  # no subclass
         ("defaults: [dqn, _self_]\n_target_: rlrun.DQN", "cartpole", None),
     ],

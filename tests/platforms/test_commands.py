@@ -1,6 +1,7 @@
 """The commands, as every system must run them. `make test-windows` runs these under Wine."""
 
 import contextlib
+import os
 import shutil
 import subprocess
 import sys
@@ -156,6 +157,7 @@ def test_a_folder_is_a_file_store(cli, tmp_path):
     assert sorted(logged.values()) == sorted(curve[-1][1] for curve in written.values())
 
 
+@pytest.mark.skipif(WINDOWS and "WINEPREFIX" in os.environ, reason="ViZDoom, even alone, fails under Wine 8")
 def test_doom_starts_and_leaves_no_process(tmp_path):
     words = "agent=random env=doom env.num_envs=2 train.steps=40 eval.every=0 env.max_episode_steps=10"
     command, seen = spawn("train", *TINY, *words.split(), cwd=tmp_path), set()
