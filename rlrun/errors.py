@@ -48,7 +48,7 @@ def disk_trouble(error: BaseException) -> str | None:
     return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
 
 
-def place_of(error: BaseException) -> str:
+def raised_at(error: BaseException) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{place.filename}, line {place.lineno}"
 
@@ -59,7 +59,7 @@ def failing_on_exit() -> Iterator[None]:
     try:
         yield
     except SystemExit as leaving:
-        raise RunError(f"sys.exit({leaving.code!r}) was called at {place_of(leaving)}") from None
+        raise RunError(f"sys.exit({leaving.code!r}) was called at {raised_at(leaving)}") from None
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:

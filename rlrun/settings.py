@@ -54,13 +54,13 @@ MOVED = {
     }.items()
 }
 
-_adapter: Any = functools.cache(TypeAdapter)
+adapter: Any = functools.cache(TypeAdapter)
 
 
 def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """Builds the dataclass `schema`. `prefix`, such as "agent.", is where `values` stand in the config."""
     try:
-        return _adapter(schema).validate_python(values, extra="forbid")
+        return adapter(schema).validate_python(values, extra="forbid")
     except ValidationError as error:
         problems = [_explain(problem, schema, prefix) for problem in error.errors()]
         raise UserError("\n".join(dict.fromkeys(problems))) from None
@@ -68,7 +68,7 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 
 def plain(settings: Any) -> dict[str, Any]:
     """A dataclass as the values that a YAML or JSON file can hold."""
-    return to_jsonable_python(_adapter(type(settings)).dump_python(settings), inf_nan_mode="constants")
+    return to_jsonable_python(adapter(type(settings)).dump_python(settings), inf_nan_mode="constants")
 
 
 def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:

@@ -108,14 +108,9 @@ def check_interpolations(config: Any) -> None:
 
 
 def _items(value: Any) -> list[tuple[str, Any]]:
-    pairs = (
-        value.items()
-        if isinstance(value, Mapping)
-        else enumerate(value)
-        if isinstance(value, list | tuple)
-        else ()
-    )
-    return [(str(name), item) for name, item in pairs]
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value))
+    return [(str(name), item) for name, item in value.items()] if isinstance(value, Mapping) else []
 
 
 def _places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:

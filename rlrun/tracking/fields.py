@@ -1,10 +1,11 @@
 """What readers rely on in a run's text files, so that a damaged one gets a message that names the field."""
 
-import functools
 from typing import Annotated, Any, NotRequired
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
+
+from rlrun.settings import adapter
 
 
 class Score(TypedDict):
@@ -89,12 +90,9 @@ class Link(TypedDict):
     experiment_id: str
 
 
-_adapter: Any = functools.cache(TypeAdapter)
-
-
 def require(schema: type, values: Any) -> None:
     try:
-        _adapter(schema).validate_python(values, strict=True)
+        adapter(schema).validate_python(values, strict=True)
     except ValidationError as error:
         # A result is a run's or a sweep's. The kind that it is nearer to has fewer complaints.
         problems = error.errors()

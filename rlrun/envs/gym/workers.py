@@ -15,7 +15,7 @@ import numpy as np
 
 from rlrun.envs.base import Envs, StateLost, Step
 from rlrun.envs.piped import Answer, Piped, take_orders
-from rlrun.errors import RunError, UserError, place_of
+from rlrun.errors import RunError, UserError, raised_at
 from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
@@ -207,7 +207,7 @@ def _obey(function: Callable[..., Any], *arguments: Any) -> Answer:
     except (UserError, RunError, StateLost) as error:
         return error, None
     except (Exception, SystemExit) as error:
-        return RunError(f"the environment raised {error!r} in a worker, at {place_of(error)}"), None
+        return RunError(f"the environment raised {error!r} in a worker, at {raised_at(error)}"), None
 
 
 def serve() -> None:
