@@ -124,7 +124,5 @@ def _by_leaf(actions: Actions, chosen: Tensor) -> list[Tensor]:
         elif leaf.space.dtype != np.float32:
             values = values.round() if leaf.is_whole and actions.mode != "legacy" else values
             values = values.double().clamp(*map(torch.tensor, leaf.bounds()))
-        members.append(
-            values.to(torch.from_numpy(np.zeros(0, leaf.space.dtype)).dtype).reshape(-1, *leaf.space.shape)
-        )
+        members.append(values.to(getattr(torch, str(leaf.space.dtype))).reshape(-1, *leaf.space.shape))
     return members

@@ -24,7 +24,8 @@ def points(moves: Array) -> Array:
     won = np.zeros(SEATS)
     for seat in range(SEATS):
         for other in moves:
-            won[seat] = max(won[seat], moves[seat] == (other + 1) % 3)
+            if moves[seat] == (other + 1) % 3:
+                won[seat] = 1
     return won
 
 
