@@ -24,6 +24,7 @@ SMALL = "train.steps=96 env.num_envs=2 eval.episodes=2 eval.every=0 tracking.eve
 SMALL += " checkpoint.every=0 checkpoint.keep=0 device=cpu threads=1"
 NET = "network.hidden=[4] agent.update_every=16"
 REPLAY = f"{NET} agent.warmup_steps=16 agent.batch_size=8 agent.replay.capacity=100"
+MEMORY = "network.memory.size=4 agent.sequence_length=4"
 GAMES = "pixelcopter pong puckworld snake waterworld bulldozer flappy_classic raycastmaze monsterkong"
 OWN_ENV, OWN_AGENT = (
     "env=gym env.id=tests.formats.own:Stored",
@@ -31,7 +32,7 @@ OWN_ENV, OWN_AGENT = (
 )
 UNEVEN = "env=pettingzoo env.id=tests.teams:Uneven env.picture_size=4"
 RUNS = {
-    "dqn": f"agent=dqn env=flappybird {REPLAY}",
+    "dqn": f"agent=dqn env=flappybird seed=2 {REPLAY}",  # on which its policy uses both actions
     "rainbow": f"agent=rainbow env=cartpole agent.atoms=5 agent.normalise_obs=true {REPLAY}",
     "pixels": f"agent=dqn env=catcher env.obs=pixels network.convs=[[2,4,4]] {REPLAY}",
     "evalues": f"agent=dqn env=mountaincar_sparse explore.network.hidden=[4] {REPLAY}",
@@ -64,6 +65,18 @@ RUNS = {
     "ddpg": f"agent=ddpg env=pendulum agent.noise=ou {REPLAY}",
     "game_by_id": f"agent=dqn env=gym env.id=rlrun/Catcher-v0 env.options.frame_stack=2 {REPLAY}",
     "no_target": f"agent=dqn env=chain ~preset explore=evalue agent.target_update=none {REPLAY}",
+    # Since format 2:
+    "pqn": f"agent=pqn env=cartpole agent.batch_size=8 {NET}",
+    "streams": f"agent=dqn env=cartpole agent.dueling=true agent.dueling_hidden=[3] {REPLAY}",
+    "drifting_sac": f"agent=sac env=pendulum agent.noise=ou {REPLAY}",
+    "lstm": f"agent=ppo env=cue network=lstm agent.batch_size=8 {MEMORY} {NET}",
+    "gru": f"agent=dqn env=cue network=gru agent.burn_in=2 {MEMORY} {REPLAY}",
+    "self_play": f"agent=dqn env=tictactoe selfplay.snapshot_every=32 selfplay.games=2 {REPLAY}",
+    "subclass": f"agent=ppo agent._target_=tests.formats.subclass.Predicting env=cartpole "
+    f"agent.batch_size=8 {NET}",
+    "changed": f"agent=dqn env=snake train.changes=[{{step:48,agent.gamma:0.5}}] {REPLAY}",
+    "wrapped": "agent=dqn env=gym env.id=Acrobot-v1 env.wrappers=[gymnasium.wrappers.TimeAwareObservation] "
+    + REPLAY,
 }
 
 

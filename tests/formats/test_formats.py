@@ -21,10 +21,11 @@ from tests.commands import client
 from tests.formats.make import RUNS, SMALL, continued
 from tests.snapshots.test_snapshots import assert_same_policy
 
-RELEASED = 1  # the latest format that a release has written
+RELEASED = 2  # the latest format that a release has written
 PLACES = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/expected.json")}
 EXPECTED = {format: json.loads((place / "expected.json").read_text()) for format, place in PLACES.items()}
 WHOLE = [format for format in PLACES if "checkpoint" in EXPECTED[format]]  # the others hold runs alone
+SEARCHES = sorted(Path(__file__).parent.glob("*-searches/*.tar.xz"))
 RELEASED_TARGETS = """
     agents.a2c.A2C agents.baselines.Greedy agents.baselines.RoundRobin agents.baselines.Scripted
     agents.ddpg.DDPG agents.dqn.DQN agents.maddpg.MADDPG agents.neat.NEAT agents.ppo.PPO agents.qmix.QMix
@@ -129,6 +130,33 @@ def test_the_folder_its_sweep_and_its_store(cli, format, tmp_path):
     sweep = cli("resume", "latest", "--json")
     assert [run["status"] for run in sweep["runs"]] == ["finished"] * 2
     assert len(cli("report", "latest", "--json")["ranking"]) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", WHOLE)
+def test_a_stored_run_is_exported_and_acts_as_it_did(cli, format, tmp_path):
+    import onnxruntime
+
+    unpack(format, tmp_path)
+    cli("export", EXPECTED[format]["runs"]["dqn"]["run_id"], "--onnx", "stored.onnx")
+    expected = EXPECTED[format]["checkpoint"]
+    model = onnxruntime.InferenceSession("stored.onnx")
+    assert model.run(["action"], {"obs": np.float32(expected["obs"])})[0].tolist() == expected["actions"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stored", SEARCHES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stopped_search_ends_as_it_would_have(cli, stored, tmp_path):
+    with tarfile.open(stored) as files:
+        files.extractall(tmp_path, filter="data")
+    expected = json.loads(stored.with_name("rankings.json").read_text())[stored.name.partition(".")[0]]
+    sweep = cli("resume", "latest", "--json")
+    assert "Warning" not in cli.stderr and "finished" in cli.stderr
+    for row, then in zip(sweep["ranking"], expected, strict=True):
+        score = then["search"] and pytest.approx(then["search"], rel=1e-3)  # a pruned one has none
+        assert {key: row[key] for key in then} == then | {"search": score}
+    assert cli("report", "latest", "--json")["ranking"]
+    assert client(tmp_path / "outputs").get_run(sweep["sweep_id"]).info.status == "FINISHED"
 
 
 def test_a_policy_of_format_1_gives_the_environments_action_where_that_can_be_known(unpacked):
