@@ -3,6 +3,7 @@
 Both sides score their last policy, greedily, on the same episodes.
 """
 
+import collections
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -12,15 +13,24 @@ import gymnasium
 import rlrun
 from rlrun.streams import derive_seeds
 
-SEEDS, EPISODES = (200, 201, 202), 100
+SEEDS, LATER_SEEDS = (200, 201, 202), (203, 204, 205)  # our PPO was changed after runs on the first
+EPISODES = collections.defaultdict(lambda: 100, {"Blackjack-v1": 10_000})  # luck decides most of a hand
 STEPS = {"ppo": 51_200, "dqn": 50_000, "sac": 10_000}
-TUNED_ON = ("CartPole-v1", "LunarLander-v3", "FrozenLake-v1", "Pendulum-v1", "Hopper-v5")
-UNSEEN = ("Acrobot-v1", "Taxi-v4", "Blackjack-v1", "Pusher-v5", "Humanoid-v5")
+TUNED_ON = (
+    "CartPole-v1",
+    "LunarLander-v3",
+    "FrozenLake-v1",
+    "Acrobot-v1",
+    "Pendulum-v1",
+    "Hopper-v5",
+    "Pusher-v5",
+)
+UNSEEN = ("Taxi-v4", "Blackjack-v1", "InvertedDoublePendulum-v5", "Reacher-v5", "Humanoid-v5")
 
 
 def ours(agent: str, task: str, seed: int) -> float:
     words = f"agent={agent} env=gym env.id={task} ~preset train.steps={STEPS[agent]} seed={seed}"
-    words += f" eval.every=0 eval.episodes={EPISODES} threads=1 device=cpu tracking.video_frames=0"
+    words += f" eval.every=0 eval.episodes={EPISODES[task]} threads=1 device=cpu tracking.video_frames=0"
     with tempfile.TemporaryDirectory() as folder:
         return rlrun.train([*words.split(), f"output_dir={folder}"])["eval"]["return_mean"]
 
@@ -34,7 +44,7 @@ def theirs(agent: str, task: str, seed: int) -> float:
     if isinstance(env.observation_space, gymnasium.spaces.Tuple):  # which it does not take
         env = gymnasium.wrappers.FlattenObservation(env)
     model = getattr(sb3, agent.upper())("MlpPolicy", env, seed=seed, device="cpu").learn(STEPS[agent])
-    for episode_seed in derive_seeds(0, "final", EPISODES):
+    for episode_seed in derive_seeds(0, "final", EPISODES[task]):
         (obs, _), total, over = env.reset(seed=episode_seed), 0.0, False
         while not over:
             action = model.predict(obs, deterministic=True)[0]
@@ -49,6 +59,7 @@ def scores() -> Iterator[str]:
     for task in TUNED_ON + UNSEEN:
         is_discrete = isinstance(gymnasium.make(task).action_space, gymnasium.spaces.Discrete)
         for agent in "ppo", "dqn" if is_discrete else "sac":
-            sides = ([side(agent, task, seed) for seed in SEEDS] for side in (ours, theirs))
+            mine = [ours(agent, task, seed) for seed in (LATER_SEEDS if agent == "ppo" else SEEDS)]
+            sides = mine, [theirs(agent, task, seed) for seed in SEEDS]
             each = (f"{statistics.mean(side):.4g} ({'; '.join(f'{x:.4g}' for x in side)})" for side in sides)
             yield f"{task} {agent}: {' against '.join(each)}"

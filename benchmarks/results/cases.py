@@ -8,6 +8,8 @@ FIRST_SEED = 200  # no preset was tuned on this one, or on any above it
 OTHER_FIRST_SEEDS = {
     "dqn_cartpole": 203,
     "dqn_flappybird": 210,
+    "maddpg_tennis": 210,
+    "neat_pixelcopter": 203,
     "ppo_gym_MiniGrid-DoorKey-5x5": 206,
     "ppo_gym_MiniGrid-Unlock": 206,
     "pqn_gym_MinAtar_Freeway": 203,

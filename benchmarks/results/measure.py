@@ -66,6 +66,12 @@ def _train(words: list[str]) -> dict[str, Any]:
         if result["preset"] == "dqn_flappybird":  # whose usual games are too short to tell good birds apart
             longer = rlrun.evaluate(result["run_dir"], ["env.max_episode_steps=400000", "threads=1"])
             result["more"] = {"score in 400,000 frames": round(longer["return_mean"])}
+        if result["preset"] == "dqn_pong":  # whose usual games are cut long before 11 points
+            full = rlrun.evaluate(result["run_dir"], ["env.max_episode_steps=1000000", "threads=1"])
+            result["more"] = {
+                "points won in a full match": round(full["metrics"]["points_won"], 2),
+                "points lost in a full match": round(full["metrics"]["points_lost"], 2),
+            }
         if "monsterkong" in str(result["preset"]):
             result["more"] = {"coins": round(result["eval"]["metrics"]["score"], 2)}
         return result

@@ -3,8 +3,8 @@ train: {steps: 40000000}
 eval: {every: 500000, selection_episodes: 300}
 env: {num_envs: 800}
 agent:
-  population: 200
-  episodes: 4
+  population: 100
+  episodes: 8
   same_episodes: true
   survival: 0.1
   nudge_weight: 0.2

@@ -56,7 +56,7 @@ def test_whatever_the_user_says_wins(tmp_path):
 def test_a_run_shows_those_that_it_took(cli):
     cli("train", "agent=ppo", *PENDULUM.split(), *TINY, "agent.epochs=2")
     (line,) = [line for line in cli.stderr.splitlines() if "Defaults for" in line]
-    assert "vectors and continuous actions: network.activation=tanh" in line
+    assert "vectors and continuous actions: " in line and "agent.update_every=512" in line
     assert "auto_defaults=false" in line
     assert "epochs" not in line
 
@@ -66,7 +66,7 @@ def test_a_starting_policy_keeps_its_shape_whatever_the_defaults(cli, first, the
     words = ["train", "agent=ppo", *PENDULUM.split(), *TINY, "eval.every=0", "--json"]
     parent = cli(*words, f"auto_defaults={first}")
     child = cli(*words, f"auto_defaults={then}", "train.init_from=latest", "train.steps=0")
-    assert "network.activation=" in cli.stderr.partition("since the starting policy")[0].splitlines()[-1]
+    assert "agent.normalise_obs=" in cli.stderr.partition("since the starting policy")[0].splitlines()[-1]
     assert child["eval"]["return_mean"] == parent["eval"]["return_mean"]
 
 
