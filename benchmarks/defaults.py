@@ -13,7 +13,7 @@ import gymnasium
 import rlrun
 from rlrun.streams import derive_seeds
 
-SEEDS, LATER_SEEDS = (200, 201, 202), (203, 204, 205)  # our PPO was changed after runs on the first
+SEEDS, LATER_SEEDS = (200, 201, 202), (203, 204, 205)  # our PPO and SAC were changed after the first
 EPISODES = collections.defaultdict(lambda: 100, {"Blackjack-v1": 10_000})  # luck decides most of a hand
 STEPS = {"ppo": 51_200, "dqn": 50_000, "sac": 10_000}
 TUNED_ON = (
@@ -24,8 +24,10 @@ TUNED_ON = (
     "Pendulum-v1",
     "Hopper-v5",
     "Pusher-v5",
+    "Reacher-v5",
+    "InvertedDoublePendulum-v5",
 )
-UNSEEN = ("Taxi-v4", "Blackjack-v1", "InvertedDoublePendulum-v5", "Reacher-v5", "Humanoid-v5")
+UNSEEN = ("Taxi-v4", "Blackjack-v1", "HalfCheetah-v5", "Walker2d-v5", "Humanoid-v5")
 
 
 def ours(agent: str, task: str, seed: int) -> float:
@@ -59,7 +61,7 @@ def scores() -> Iterator[str]:
     for task in TUNED_ON + UNSEEN:
         is_discrete = isinstance(gymnasium.make(task).action_space, gymnasium.spaces.Discrete)
         for agent in "ppo", "dqn" if is_discrete else "sac":
-            mine = [ours(agent, task, seed) for seed in (LATER_SEEDS if agent == "ppo" else SEEDS)]
+            mine = [ours(agent, task, seed) for seed in (SEEDS if agent == "dqn" else LATER_SEEDS)]
             sides = mine, [theirs(agent, task, seed) for seed in SEEDS]
             each = (f"{statistics.mean(side):.4g} ({'; '.join(f'{x:.4g}' for x in side)})" for side in sides)
             yield f"{task} {agent}: {' against '.join(each)}"

@@ -7,6 +7,7 @@ from rlrun.agents.base import action_kind
 from rlrun.config.check import env_spec, task_for
 from rlrun.config.fit import Task
 from rlrun.config.library import Library
+from rlrun.config.overrides import as_changes, flattened
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.layout import choices_of
 from rlrun.envs.onehot import OneHotSpace
@@ -33,6 +34,9 @@ def defaults_for(values: dict[str, Any], overrides: Sequence[str], library: Libr
     if not (name := next((name for name in names if name in library.options("kind")), None)):
         return None
     chosen, has_usual_network = library.keys_chosen(overrides), network["name"] == "mlp"
+    typed = flattened(as_changes([line for line in overrides if line.startswith("++schedule")]))
+    if any(key.startswith("schedule.lr.") for key in (*chosen, *typed)):
+        chosen |= {"schedule.lr.shape"}  # a constant one would ignore the end that the user has set
     return Defaults(
         f"{OBSERVATIONS[observation]} and {action} actions",
         {

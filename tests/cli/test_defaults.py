@@ -53,6 +53,22 @@ def test_whatever_the_user_says_wins(tmp_path):
     assert values(f"agent=sac {PENDULUM} network=linear")["network"]["hidden"] == []
 
 
+@pytest.mark.parametrize(
+    ("words", "shape"),
+    [
+        ("", "constant"),
+        ("schedule.epsilon.end=0.1", "constant"),
+        ("schedule.lr.end=0.1", "linear"),
+        ("schedule={lr:{end:0.1}}", "linear"),
+        ("schedule=fading", "linear"),
+        ("schedule=cosine", "cosine"),
+    ],
+)
+def test_a_constant_rate_gives_way_to_any_part_of_the_users_curve(tmp_path, words, shape):
+    write(tmp_path / "schedule" / "fading.yaml", "defaults: [linear, _self_]\nlr: {end: 0.1}")
+    assert values(f"agent=sac {PENDULUM} {words}", tmp_path)["schedule"]["lr"]["shape"] == shape
+
+
 def test_a_run_shows_those_that_it_took(cli):
     cli("train", "agent=ppo", *PENDULUM.split(), *TINY, "agent.epochs=2")
     (line,) = [line for line in cli.stderr.splitlines() if "Defaults for" in line]
