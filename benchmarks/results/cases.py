@@ -11,6 +11,7 @@ OTHER_FIRST_SEEDS = {
     "dqn_flappybird": 210,
     "maddpg_tennis": 210,
     "neat_pixelcopter": 203,
+    "ppo_atari_small": 201,
     "ppo_gym_MiniGrid-DoorKey-5x5": 206,
     "ppo_gym_MiniGrid-Unlock": 206,
     "pqn_gym_MinAtar_Freeway": 203,
