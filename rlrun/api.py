@@ -72,6 +72,7 @@ def train(
     from rlrun.callbacks import Callback
     from rlrun.config.compose import compose
     from rlrun.config.library import Library
+    from rlrun.given import identity_of
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.process import Supervisor
     from rlrun.training.run import start
@@ -80,10 +81,15 @@ def train(
     for each in callbacks:
         if not isinstance(each, Callback):
             raise UserError(f"callbacks: {each!r} should be an instance of rlrun.Callback, as in [Mine()].")
-    with _with_env(env, ["env=gym"] * (env is not None) + _words(overrides)) as words:
+    with contextlib.ExitStack() as during:
+        words = during.enter_context(_with_env(env, ["env=gym"] * (env is not None) + _words(overrides)))
+        given: dict[str, Any] = {"env": during.enter_context(identity_of(env))} if env else {}
+        info: dict[str, Any] = {"given": given}
+        if callbacks:
+            info["callbacks"] = [type(each).__name__ for each in callbacks]
+            given["callbacks"] = [during.enter_context(identity_of(each)) for each in callbacks]
         config = compose(words, Library([Path(config_dir)] if config_dir else []))
-        names = {"callbacks": [type(each).__name__ for each in callbacks]} if callbacks else {}
-        return start(config, Supervisor(for_stderr(), callbacks=callbacks), None, **names)
+        return start(config, Supervisor(for_stderr(), callbacks=callbacks), **info)
 
 
 @failing_on_exit()

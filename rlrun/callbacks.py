@@ -3,6 +3,8 @@
 import math
 from typing import Any, Protocol
 
+import gymnasium
+
 from rlrun.state import Stateful
 
 
@@ -18,7 +20,7 @@ class Run(Protocol):
         """A copy of the policy as it is now, like one from `rlrun.load_policy`."""
 
     def log(self, **metrics: float) -> None:
-        """Adds a point to each of these curves, at the current step."""
+        """Adds a point to each of these curves: at the current step, or in `on_episode` at the episode's."""
 
     def stop(self) -> None:
         """Ends training at the next log point. The run is then scored as usual."""
@@ -26,6 +28,8 @@ class Run(Protocol):
 
 class Callback(Stateful):
     """Override any of these. They are called between stretches of training, so they keep the fast path."""
+
+    _holds_no_state = (gymnasium.Env, gymnasium.vector.VectorEnv)  # one that it tries the policy in
 
     def on_start(self, run: Run) -> None:
         """Before training, and again before a resume goes on."""

@@ -6,14 +6,23 @@ import errno
 import traceback
 from collections.abc import Iterable, Iterator
 
+from rlrun.redaction import scrubbed
+
 MOST_CHOICES = 50  # that a message lists
 
 
-class UserError(ValueError):
+class _Scrubbed(Exception):
+    """A message may quote a value or another library's error, and is printed, stored and uploaded."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(scrubbed(str(message)))
+
+
+class UserError(_Scrubbed, ValueError):
     """Bad input, refused before anything is created. Exit status 2."""
 
 
-class RunError(RuntimeError):
+class RunError(_Scrubbed, RuntimeError):
     """A run that had started cannot go on. Exit status 1."""
 
 

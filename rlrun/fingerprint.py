@@ -52,9 +52,9 @@ class _Description:
         self.complete = True
         self._open: list[int] = []  # the objects that are being described, since one may hold itself
         if is_compiled(function):
-            self.text = self.of([compile_options(function), _ingredients(function.py_func)])
+            self.text = self.of([compile_options(function), ingredients(function.py_func)])
         else:
-            self.text = self.of([_ingredients(function), _overloads(function)])
+            self.text = self.of([ingredients(function), _overloads(function)])
 
     def of(self, value: Any) -> str:
         if value is None or type(value) in (bool, int, float, complex, str, bytes):
@@ -83,9 +83,8 @@ def _parts(value: Any) -> list[Any]:
         return sorted(value, key=repr)
     if isinstance(value, dict):
         return list(value.items())
-    if isinstance(value, CodeType):  # without its comments and line numbers
-        names = value.co_name, *value.co_names, *value.co_varnames, *value.co_freevars
-        return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_argcount, " ".join(names)]
+    if isinstance(value, CodeType):
+        return code_parts(value)
     if isinstance(value, type) and not _in_library(value):
         return [value.__module__, value.__qualname__, value.__bases__, *_attributes(value)]
     if isinstance(value, functools.partial):
@@ -97,6 +96,12 @@ def _parts(value: Any) -> list[Any]:
     if hasattr(value, "__dict__") and not _in_library(type(value)):
         return [type(value), *_attributes(value)]
     return [re.sub(r" at 0x\w+", "", repr(value)), *_overloads(value)]
+
+
+def code_parts(code: CodeType) -> list[Any]:
+    """Without its comments and line numbers."""
+    names = code.co_name, *code.co_names, *code.co_varnames, *code.co_freevars
+    return [code.co_code, code.co_exceptiontable, code.co_consts, code.co_argcount, " ".join(names)]
 
 
 def _attributes(owner: Any) -> list[tuple[str, Any]]:
@@ -124,7 +129,8 @@ def _overloads(function: Any) -> list[Any]:
     return found
 
 
-def _ingredients(function: FunctionType) -> list[Any]:
+def ingredients(function: FunctionType) -> list[Any]:
+    """A function's code, and each value that it reads from outside itself."""
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     values: list[Any] = [code, function.__defaults__, function.__kwdefaults__]

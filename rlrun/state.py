@@ -1,6 +1,5 @@
 """Saving and restoring an object's state: what its class declares, or for a user's class, all it holds."""
 
-import dataclasses
 import operator
 import sys
 from collections import deque
@@ -9,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rlrun.attributes import is_tensor, to_numpy
+from rlrun.capture import Capture, Restore, Unsaveable, plain_form
 from rlrun.errors import UserError
-
-_NOT_STATE = object()
 
 
 class Misfit(UserError):
@@ -28,8 +27,9 @@ class Stateful:
     # Stored names, which are part of the format, each with the attribute that holds it.
     stored: ClassVar[Mapping[str, str]] = {}
     varying: ClassVar[tuple[str, ...]] = ()  # those of the stored names whose shape changes as a run goes on
-    # A user's subclass also saves every other attribute that is data, apart from these.
-    scratch: ClassVar[tuple[str, ...]] = ()
+    # A user's subclass also saves every other attribute, apart from these.
+    scratch: ClassVar[tuple[str, ...]] = ("_built_at_first",)
+    _holds_no_state: ClassVar[tuple[type, ...]] = ()  # beside functions, spaces, loggers and open files
 
     def state_dict(self) -> dict[str, Any]:
         """The state, which may share memory with this object."""
@@ -39,8 +39,7 @@ class Stateful:
             value = operator.attrgetter(attribute)(self)
             state[name] = _stored_form(value) if name not in varying or type(value) is deque else value
         if _is_users(self):
-            added = added_attributes(self)
-            state |= {_beside(name, stored): value for name, value in _capture_all(added).items()}
+            state |= {_beside(name, stored): value for name, value in _captured(self).items()}
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -55,10 +54,24 @@ class Stateful:
             if name not in varying:
                 saved = _inside(name, _restore_strictly, current, saved)
             elif type(current) is deque:
-                saved = _restore(current, saved, {})
+                saved = Restore().value(current, saved)
             if saved is not current:
                 setattr(self, attribute, saved)
-        restore_attributes(self, {key.removeprefix("own "): state[key] for key in state if key not in stored})
+        own = {key.removeprefix("own "): state[key] for key in state if key not in stored}
+        Restore(self, for_user=True).attributes(self, own)
+
+
+def _captured(owner: Stateful) -> dict[str, Any]:
+    """Loading fills in a new instance. So the first call, before training, notes what such a one has."""
+    setup = vars(owner).get("setup")
+    given = [getattr(setup, "settings", None), *getattr(setup, "explore", ())]
+    exempt = (*owner._holds_no_state, *filter(None, [getattr(owner, "Settings", None)]))
+    capture = Capture(owner, given, exempt)
+    state = capture.attributes(added_attributes(owner))
+    for place in capture.fill_in_only - vars(owner).setdefault("_built_at_first", capture.fill_in_only):
+        problem = "was made during training, and loading could not make it again"
+        raise Unsaveable(owner, place, problem, "Make it in __init__.")
+    return state
 
 
 def _declared(kind: type) -> tuple[dict[str, str], set[str], set[str]]:
@@ -94,7 +107,7 @@ def _stored_form(value: Any) -> Any:
     """A network's weights are NumPy arrays, so that the compiled engine can load them without PyTorch."""
     if is_module(value):
         return {name: to_numpy(weights) for name, weights in value.state_dict().items()}
-    return [_stored_form(item) for item in value] if isinstance(value, list) else _capture(value)
+    return [_stored_form(item) for item in value] if isinstance(value, list) else plain_form(value)
 
 
 def _restore_strictly(current: Any, saved: Any) -> Any:
@@ -108,8 +121,8 @@ def _restore_strictly(current: Any, saved: Any) -> Any:
     elif isinstance(current, list) and isinstance(saved, list) and len(current) == len(saved):
         current[:] = [_inside(i, _restore_strictly, current[i], item) for i, item in enumerate(saved)]
     else:
-        require_alike(_capture(current), saved)
-        return _restore(current, saved, {})
+        require_alike(plain_form(current), saved)
+        return Restore().value(current, saved)
     return current
 
 
@@ -144,112 +157,6 @@ def _described(value: Any) -> str:
     return "absent" if value is None else "a section" if isinstance(value, dict) else "a single value"
 
 
-def capture_attributes(owner: object, skip: tuple[str, ...] = ()) -> dict[str, Any]:
-    """Every attribute that is data: numbers, text, arrays, tensors, NumPy generators, objects with a
-    `state_dict`, and lists, tuples, sets, deques and dicts of those.
-    """
-    return _capture_all({name: value for name, value in vars(owner).items() if name not in skip})
-
-
-def _capture_all(attributes: dict[str, Any]) -> dict[str, Any]:
-    captured = {name: _capture(value) for name, value in attributes.items()}
-    return {name: value for name, value in captured.items() if value is not _NOT_STATE}
-
-
-def restore_attributes(owner: object, state: dict[str, Any]) -> None:
-    filled: dict[int, np.ndarray] = {}
-    for name, saved in state.items():
-        setattr(owner, name, _restore(vars(owner).get(name), saved, filled))
-
-
-def left_out(owner: Stateful) -> list[str]:
-    """Attributes that might change as a run goes on, and yet are not saved."""
-    if type(owner).state_dict is not Stateful.state_dict:  # it sees to its own saving
-        return []
-    added = added_attributes(owner).items()
-    return [name for name, value in added if _capture(value) is _NOT_STATE and not _is_fixed(value)]
-
-
-def _is_fixed(value: Any) -> bool:
-    kind = type(value)
-    known = (
-        kind.__module__.startswith(("rlrun.", "gymnasium.spaces", "torch")) and kind.__name__ != "Generator"
-    )
-    return known or callable(value) or dataclasses.is_dataclass(value)
-
-
-def is_tensor(value: Any) -> bool:
-    return hasattr(value, "detach") and "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
-
-
 def is_module(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.nn.Module) and not isinstance(value, Stateful)
-
-
-def to_numpy(values: Any) -> np.ndarray:
-    return values.detach().cpu().numpy() if is_tensor(values) else values
-
-
-def _capture(value: Any) -> Any:
-    if hasattr(value, "state_dict") and not isinstance(value, type):
-        return value.state_dict()
-    if isinstance(value, np.random.Generator):
-        return value.bit_generator.state
-    if isinstance(value, np.ndarray) and value.dtype.names:
-        return {name: _capture(value[name]) for name in value.dtype.names}
-    if is_tensor(value):
-        return value.detach()
-    if value is None or isinstance(value, bool | int | float | str | bytes | np.ndarray | np.generic):
-        return value
-    if isinstance(value, dict | list | tuple | set | deque):
-        items = [_capture(item) for item in (value.values() if isinstance(value, dict) else value)]
-        if any(item is _NOT_STATE for item in items):
-            return _NOT_STATE
-        if isinstance(value, dict):
-            return dict(zip(value, items, strict=True))
-        return tuple(items) if isinstance(value, tuple) else items
-    return _NOT_STATE
-
-
-def _restore(current: Any, saved: Any, filled: dict[int, np.ndarray]) -> Any:
-    """Restores in place wherever it can, since kernels and optimisers hold references to arrays.
-
-    `filled` holds the arrays restored so far, by their ids.
-    """
-    if hasattr(current, "load_state_dict"):
-        current.load_state_dict(saved)
-    elif isinstance(current, np.random.Generator):
-        current.bit_generator.state = saved
-    elif isinstance(current, np.ndarray) and current.dtype.names:
-        for name, values in saved.items():
-            if isinstance(values, dict):  # a record within a record
-                _restore(current[name], values, filled)
-            else:
-                current[name] = values
-    elif isinstance(current, np.ndarray) and isinstance(saved, np.ndarray) and _alike(current, saved):
-        if id(current) in filled and current.tobytes() != saved.tobytes():
-            return saved  # one placeholder stood in several places, as in [np.zeros(3)] * n
-        current[...] = saved
-        filled[id(current)] = current
-    elif is_tensor(current) and is_tensor(saved) and _alike(current, saved):
-        current.detach().copy_(saved)
-    elif isinstance(current, dict) and isinstance(saved, dict):
-        items = {key: _restore(current.get(key), value, filled) for key, value in saved.items()}
-        current.clear()
-        current.update(items)
-    elif isinstance(current, deque):
-        current.clear()
-        current.extend(saved)
-    elif isinstance(current, set):
-        current.clear()
-        current.update(saved)
-    elif isinstance(current, list | tuple) and isinstance(saved, list | tuple) and len(current) == len(saved):
-        return type(saved)(_restore(old, new, filled) for old, new in zip(current, saved, strict=True))
-    else:
-        return saved
-    return current
-
-
-def _alike(current: Any, saved: Any) -> bool:
-    return current.shape == saved.shape and current.dtype == saved.dtype

@@ -14,6 +14,11 @@ collect_less()
 
 
 @pytest.fixture(scope="session", autouse=True)
+def named_stores_are_remembered_apart_from_the_users(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
 def built_in_files_are_composed_once():
     """Hydra takes 0.15 s over each choice of files, and the tests make the same few again and again."""
     compose_files, composed = Library._compose_files, {}

@@ -1,11 +1,26 @@
 """What `Stateful` saves by itself, and the random streams that are part of it."""
 
 import collections
+import csv
+import dataclasses
+import datetime
+import enum
+import fractions
+import itertools
+import logging
+import queue
+import random
+import threading
+import types
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from gymnasium.spaces import Discrete
 
+from rlrun.capture import Restore
+from rlrun.errors import UserError
 from rlrun.state import Stateful
 from rlrun.streams import Noise, derive_seeds, make_streams
 from rlrun.training import archive
@@ -122,9 +137,126 @@ def test_generators_modules_and_optimisers_go_on_as_they_would_have(carry):
     assert advance(carry(original, holder(1))) == advance(original)
 
 
-def test_scratch_and_what_is_not_data_are_left_out():
-    holder = Holder(cache=np.ones(3), function=len, kind=Holder, mixed=[1, object()], count=1)
-    assert holder.state_dict() == {"count": 1}
+def test_scratch_and_what_holds_no_state_are_left_out(tmp_path):
+    with (tmp_path / "log").open("w") as file:
+        exempt = {"function": len, "kind": Holder, "space": Discrete(2), "device": torch.device("cpu")}
+        exempt |= {
+            "file": file,
+            "rows": csv.writer(file),
+            "logger": logging.getLogger(),
+            "lock": threading.Lock(),
+        }
+        assert Holder(cache=iter(()), count=1, rule=lambda: 0, **exempt).state_dict() == {"count": 1}
+
+
+@dataclasses.dataclass
+class Node:
+    value: object = 0
+    parent: object = None
+    children: list = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Cell:
+    row: int
+
+
+class Phase(enum.Enum):
+    EARLY, LATE = 1, 2
+
+
+class Memory(collections.deque):
+    added = 0
+
+
+Move = collections.namedtuple("AnotherName", "obs action")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        Node(np.float32(2), children=[Node("a"), Node(Cell(1))]),
+        {Cell(1): 1, (Phase.LATE, 2): [Move(1, 2.5)], frozenset({1}): {3}},
+        collections.deque([Move(0, Cell(2))], 5),
+        collections.defaultdict(list, a=[1]),
+        collections.Counter("aab"),
+        collections.OrderedDict(b=1, a=2),
+        types.SimpleNamespace(
+            rate=1j, steps=range(2, 9, 3), path=Path("a/b"), share=fractions.Fraction(1, 3)
+        ),
+        [datetime.datetime(2020, 1, 2, 3), np.array(["a", "bc"]), np.array([Cell(1), None])],
+        {"<kind>": "same"},
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_objects_that_training_made_come_back_as_what_they_were(value, carry):
+    assert repr(carry(Holder(value=value), Holder(value=None)).value) == repr(value)
+
+
+def test_an_object_is_filled_in_and_keeps_its_functions(carry):
+    weights, memory = np.zeros(2), Memory([1], 3)
+    memory.added = 7
+    fresh = Holder(model=(model := Node(weights, parent=lambda: "fresh")), memory=Memory())
+    carry(Holder(model=Node(np.ones(2), parent=lambda: "old"), memory=memory), fresh)
+    assert fresh.model is model and weights.tolist() == [1, 1] and model.parent() == "fresh"
+    assert (list(fresh.memory), fresh.memory.added) == ([1], 7)
+
+
+def test_a_constant_that_an_attribute_began_as_is_not_changed(carry):
+    first = Cell(0)
+    assert carry(Holder(cell=Cell(5)), Holder(cell=first)).cell == Cell(5) and first == Cell(0)
+
+
+def test_objects_that_refer_to_each_other_still_do(carry):
+    original = Holder(root=Node(1))
+    original.root.children += [Node(2, original.root), Node(original, original.root)]
+    original.current = original.root.children[0]
+    fresh = carry(original, Holder(root=None))
+    assert fresh.current is fresh.root.children[0] and fresh.current.parent is fresh.root
+    assert fresh.root.children[1].value is fresh
+
+
+def test_a_table_of_tables_still_fills_itself_in(carry):
+    def holder():
+        return Holder(q=collections.defaultdict(lambda: collections.defaultdict(lambda: 0.5)))
+
+    (original := holder()).state_dict()
+    original.q["state"]["left"] += 1
+    row = carry(original, holder()).q["state"]
+    assert (row["left"], row["right"]) == (1.5, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("new", "draw"),
+    [
+        (random.Random, lambda dice: dice.random()),
+        (np.random.RandomState, lambda dice: dice.rand()),
+        (np.random.default_rng, lambda dice: dice.random()),
+        (lambda seed: torch.Generator().manual_seed(seed), lambda dice: torch.rand(1, generator=dice).item()),
+    ],
+)
+def test_every_kind_of_generator_goes_on_as_it_would_have(new, draw, carry):
+    for fresh in Holder(dice=new(1)), Holder():
+        draw((original := Holder(dice=new(0))).dice)
+        assert draw(carry(original, fresh).dice) == draw(original.dice)
+
+
+@pytest.mark.parametrize("value", [itertools.count(), (n for n in range(2)), queue.SimpleQueue()], ids=type)
+def test_state_that_cannot_be_saved_is_refused_by_name(value):
+    with pytest.raises(UserError, match=r"`model\.children\.0` is a .* add 'model' to the class's `scratch`"):
+        Holder(model=Node(children=[value])).state_dict()
+
+
+def test_a_module_that_loading_could_not_build_is_refused():
+    (holder := Holder(net=None)).state_dict()
+    holder.net = torch.nn.Linear(1, 1)
+    with pytest.raises(UserError, match="`net` was made during training"):
+        holder.state_dict()
+
+
+def test_the_state_of_a_built_in_class_cannot_name_a_class_to_build():
+    stored = Holder(value=Node()).state_dict()["value"]
+    assert Restore().value(collections.deque(), [stored])[0] == stored
 
 
 def test_seed_zero_is_a_seed_and_each_purpose_gets_its_own():

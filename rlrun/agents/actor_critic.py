@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
+from rlrun.attributes import to_numpy
 from rlrun.jit import Array
 from rlrun.networks.distributions import ActionDistribution
 from rlrun.networks.lazy import Tensor
 from rlrun.networks.sequences import Inputs, Sequences
 from rlrun.replay.rollout import Experience
 from rlrun.settings import NonNegative, Real
-from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 if TYPE_CHECKING:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
+from rlrun.attributes import attributes_of, is_tensor
+from rlrun.capture import Capture, Restore
 from rlrun.envs.base import Step
 from rlrun.envs.layout import ActionParts, Layout, choices_of
 from rlrun.envs.multiagent import MultiAgentSpace, players_axis
@@ -19,7 +21,7 @@ from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import MemorySpec, NetworkSpec, Shape
-from rlrun.state import Stateful, is_tensor
+from rlrun.state import Stateful
 from rlrun.streams import Noise, derive_seeds
 
 if TYPE_CHECKING:
@@ -146,6 +148,21 @@ class NoSettings:
     pass
 
 
+class ChangedSettings:
+    """Saves the settings that an agent has itself assigned to, as in `self.settings.epsilon *= 0.99`."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings, self.first = settings, dict(attributes_of(settings))
+
+    def state_dict(self) -> dict[str, Any]:
+        now = attributes_of(self.settings)
+        changed = {name: value for name, value in now.items() if value is not self.first.get(name)}
+        return Capture(self.settings).attributes(changed)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        Restore(self.settings, for_user=True).attributes(self.settings, state, held={})
+
+
 class Agent(Stateful):
     """Its state is what is stored for resuming."""
 
@@ -169,6 +186,8 @@ class Agent(Stateful):
         self.noise = Noise(derive_seeds(setup.seed, "exploration", setup.num_envs))
         self.active_envs = np.ones(setup.num_envs, np.bool_)  # those that are stepped
         self._totals: dict[str, list[Any]] = {}
+        if is_dataclass(self.settings) and not self.settings.__dataclass_params__.frozen:  # type: ignore[union-attr]
+            self._changed_settings = ChangedSettings(self.settings)
 
     def act(self, obs: Array) -> Array:
         """An action for each environment, exploring."""

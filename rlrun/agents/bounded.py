@@ -14,11 +14,11 @@ import numpy as np
 from rlrun.agents.base import Component
 from rlrun.agents.deep import DeepAgent, DeepPolicy
 from rlrun.agents.off_policy import OffPolicySettings
+from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.settings import Fraction, NonNegative
-from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 

@@ -15,6 +15,7 @@ from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
 from rlrun.agents.memory import Memory
 from rlrun.agents.normalisers import Normalisers, ObsNormaliser
 from rlrun.agents.schedules import Clock
+from rlrun.attributes import is_tensor, to_numpy
 from rlrun.errors import UserError
 from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
@@ -22,7 +23,7 @@ from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.sequences import Inputs, Recalled
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.settings import Fraction, Positive, PositiveCount
-from rlrun.state import added_attributes, is_module, is_tensor, to_numpy
+from rlrun.state import added_attributes, is_module
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network

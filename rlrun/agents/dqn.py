@@ -26,6 +26,7 @@ from rlrun.agents.pretrain import ZeroFit
 from rlrun.agents.schedules import Clock
 from rlrun.agents.sequence_replay import SequenceReplay
 from rlrun.agents.targets import QSettings, TargetNetworks
+from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.distributions import masked
@@ -34,7 +35,6 @@ from rlrun.networks.sequences import Inputs
 from rlrun.networks.spec import Streams, Width
 from rlrun.replay.uniform import Sample
 from rlrun.settings import Int, Real
-from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 

@@ -13,6 +13,7 @@ from pydantic import Field
 from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep import DeepAgent, DeepSettings
 from rlrun.agents.schedules import Clock
+from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.errors import RunError
 from rlrun.jit import Array
@@ -20,7 +21,6 @@ from rlrun.networks.lazy import Obs, Tensor
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay, Sample
 from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
-from rlrun.state import to_numpy
 from rlrun.structs import Struct
 
 

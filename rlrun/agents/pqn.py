@@ -21,6 +21,7 @@ from rlrun.agents.deep import DeepAgent, DeepPolicy, DeepSettings
 from rlrun.agents.explore.strategy import act_on, epsilon_greedy
 from rlrun.agents.on_policy import Rollouts
 from rlrun.agents.schedules import Clock
+from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.jit import Array
 from rlrun.networks.distributions import masked
@@ -28,7 +29,6 @@ from rlrun.networks.lazy import Obs, Tensor
 from rlrun.networks.spec import Layers
 from rlrun.replay.rollout import Experience
 from rlrun.settings import Fraction, PositiveCount
-from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 

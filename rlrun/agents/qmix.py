@@ -18,6 +18,7 @@ from rlrun.agents.independent import PlayersNoise, with_ids
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.agents.targets import QSettings, TargetNetworks
+from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.jit import Array
@@ -25,7 +26,6 @@ from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.spec import Layers, Shape, Width
 from rlrun.replay.uniform import Sample
-from rlrun.state import to_numpy
 from rlrun.streams import Noise
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
+from rlrun.errors import UserError
 
 
 def parser() -> Parser:
@@ -25,6 +26,7 @@ def run(args: Namespace) -> Outcome:
     from rlrun.sweeps.display import counted
     from rlrun.tracking.find import all_runs, find_folder, outputs_of, run_folders, with_jobs
     from rlrun.tracking.folder import remove, shown
+    from rlrun.tracking.progress import Progress
     from rlrun.tracking.spare import checkpoints_in_use, spare_files
 
     names, overrides = runs_and_overrides(args.words)
@@ -36,13 +38,18 @@ def run(args: Namespace) -> Outcome:
     )
     runs: list[dict[str, Any]] = []
     for folder in folders:
-        if files := spare_files(folder, in_use):
+        try:
+            files = spare_files(folder, in_use)
             size = sum(path.stat().st_size for path in files)
-            runs.append({"run_dir": str(folder.path), "files": [str(path) for path in files], "bytes": size})
-            if args.yes:
+            if files and args.yes:
                 with folder.claim():  # so that no resume begins meanwhile
                     for path in files:
                         remove(path)
+        except UserError as error:
+            Progress().warn(f"{shown(folder.path)} is left out. {error}")
+            continue
+        if files:
+            runs.append({"run_dir": str(folder.path), "files": [str(path) for path in files], "bytes": size})
     total = sum(run["bytes"] for run in runs)
     rows = [
         (decimal(run["bytes"]), counted(len(run["files"]), "file"), shown(Path(run["run_dir"])))

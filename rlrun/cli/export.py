@@ -1,6 +1,5 @@
 """`rlrun export`: a policy that works without rlrun."""
 
-import contextlib
 import re
 from argparse import Namespace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from rlrun.cli.common import Outcome, Parser, file_ending, only_keys, table, writing
 from rlrun.errors import UserError
 from rlrun.platforms import command_line, with_variable
+from rlrun.redaction import without_password
 
 
 def parser() -> Parser:
@@ -19,7 +19,8 @@ def parser() -> Parser:
     )
     parser.add_run()
     parser.add_overrides(
-        "output_dir says where to look for RUN; tracking.uri names another registry; env.factory"
+        "output_dir says where to look for RUN; tracking.uri names another registry; "
+        "env.factory, env.options.* and env.wrappers give what a checkpoint lacks"
     )
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="write an ONNX file")
     parser.add_argument("--register", metavar="NAME", help="add a version of this model to MLflow's registry")
@@ -34,9 +35,12 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
-    file, settings = (
-        file_ending(args.onnx, "--onnx", ".onnx"),
-        only_keys(args.overrides, ["output_dir", "tracking.uri", "env.factory"]),
+    from rlrun.config.overrides import key_of
+
+    file = file_ending(args.onnx, "--onnx", ".onnx")
+    options = [key for key in map(key_of, args.overrides) if key.startswith("env.options")]
+    settings = only_keys(
+        args.overrides, ["output_dir", "tracking.uri", "env.factory", "env.wrappers", *options]
     )
     if not file and args.register is None:
         raise UserError("Say where the policy is to go: --onnx FILE, --register NAME, or both.")
@@ -44,12 +48,15 @@ def run(args: Namespace) -> Outcome:
         raise UserError(f"--register {args.register} should be letters, digits, spaces and any of _ . -")
 
     from rlrun.export.model import export, needs_mask_input
+    from rlrun.tracking.find import find_checkpoint, outputs_of
     from rlrun.tracking.folder import replacing
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.stored import open_run
 
     words = [word for word in args.overrides if not word.lstrip("+").startswith("tracking.uri")]
-    policy, config = open_run(args.run, [*words, "device=cpu"], args.allow_import, args.checkpoint)
+    path = find_checkpoint(args.run, outputs_of(settings), args.checkpoint)
+    store = _store(path, settings) if args.register else None
+    policy, config = open_run(str(path), [*words, "device=cpu"], args.allow_import)
     with for_stderr().doing("exporting"):
         exported = export(policy, config, args.raw, args.mask)
     if needs_mask_input(config) and not args.mask:
@@ -69,28 +76,36 @@ def run(args: Namespace) -> Outcome:
             partial.write_bytes(exported.model.SerializeToString())
         fields["onnx"] = str(file)
         facts.append(("File", str(file)))
-    if args.register:
-        fields["registered"], command = _register(exported, args, config, settings.get("tracking.uri"))
+    if store:
+        fields["registered"], command = _register(
+            exported, args.register, config.run.tracking.experiment, *store
+        )
         facts += [("Model", fields["registered"]["uri"]), ("Serve", command)]
     return Outcome(fields, table(facts))
 
 
-def _register(
-    exported: Any, args: Namespace, config: Any, typed_uri: str | None
-) -> tuple[dict[str, Any], str]:
-    """In the store that the run went to. Returns the model's version, and the command that serves it."""
-    from rlrun.export.registry import register
-    from rlrun.tracking.find import find_checkpoint, find_folder
-    from rlrun.tracking.store import chosen_uri, store_uri, without_password
+def _store(path: Path, settings: dict[str, Any]) -> tuple[str, Path, str | None]:
+    """The address and the outputs folder of the store that the run went to, and the run's id there."""
+    from rlrun.tracking.addresses import name_store, store_of
+    from rlrun.tracking.find import folder_of, outputs_of
+    from rlrun.tracking.store import store_uri
 
-    outputs, run_id = config.run.outputs, None
-    uri = chosen_uri(typed_uri, outputs)
-    with contextlib.suppress(UserError):  # a checkpoint can be on its own
-        folder = find_folder(str(find_checkpoint(args.run, outputs)), outputs)
-        outputs, run_id = folder.outputs, folder.link().get("run_id")
-        uri = chosen_uri(typed_uri, outputs) if typed_uri else folder.info()["tracking_uri"]
+    folder = folder_of(path)
+    outputs = folder.outputs if folder else outputs_of(settings)
+    if folder and "tracking.uri" not in settings:
+        uri = store_of(folder)
+    elif (uri := name_store(settings.get("tracking.uri"), outputs)) and folder:
+        uri = store_of(folder, uri)
+    return store_uri(uri, outputs), outputs, folder.link().get("run_id") if folder else None
+
+
+def _register(
+    exported: Any, name: str, experiment: str, uri: str, outputs: Path, run_id: str | None
+) -> tuple[dict[str, Any], str]:
+    """Returns the model's version, and the command that serves it."""
+    from rlrun.export.registry import register
+
     with writing(outputs / "mlflow.db", "output_dir"):
-        uri = store_uri(uri, outputs)
-        model = register(exported, args.register, uri, config.run.tracking.experiment, outputs, run_id)
+        model = register(exported, name, uri, experiment, outputs, run_id)
     serve = ["mlflow", "models", "serve", "-m", model["uri"], "--env-manager", "local"]
     return model, with_variable("MLFLOW_TRACKING_URI", without_password(uri), command_line(serve))

@@ -1,6 +1,7 @@
 """Hydra's own flags, which show a config and train nothing."""
 
 import contextlib
+import io
 import logging
 from argparse import Namespace
 from typing import Any
@@ -13,6 +14,7 @@ from rlrun.config.compose import compose, for_hydra
 from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
 from rlrun.errors import UserError, suggest
+from rlrun.redaction import redacted, without_password
 from rlrun.sweeps.space import read_space
 
 
@@ -28,13 +30,15 @@ def answer(args: Namespace, library: Library) -> Outcome | None:
     if args.info:
         root = logging.getLogger()
         level, handlers = root.level, list(root.handlers)
-        with contextlib.redirect_stdout(args.stdout):
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
             library.hydra.show_info(args.info, library.config_name, overrides)
+        args.stdout.write(without_password(printed.getvalue()))
         root.setLevel(level)  # Hydra prints by taking over logging, and does not give it back
         root.handlers = handlers
         return None
     shown: Any = {} if args.cfg == "job" else {"hydra": OmegaConf.to_container(library.load(overrides).hydra)}
     shown |= {} if args.cfg == "hydra" else job
+    shown = redacted(shown)
     for key in args.package.split(".") if args.package else ():
         if not isinstance(shown, dict) or key not in shown:
             hint = suggest(key, shown if isinstance(shown, dict) else [])

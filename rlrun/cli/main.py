@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, failing_on_exit, suggest
 from rlrun.garbage import collect_less
+from rlrun.redaction import redacted, scrubbed, without_password
 
 COMMANDS = ("train", "eval", "resume", "rerun", "play", "report", "export", "ui", "sync", "list", "clean")
 
@@ -66,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if (trouble := disk_trouble(error)) and not hasattr(error, "__notes__"):
             print(f"rlrun: {trouble}.", file=sys.stderr)
         else:  # a fault in a user's own code, or in ours, is found by its traceback
-            traceback.print_exc()
+            print(scrubbed(traceback.format_exc()), end="", file=sys.stderr)
         return 1
 
 
@@ -93,5 +94,5 @@ def _dispatch(words: list[str]) -> int:
         outcome = command.run(args)
     if outcome is None:
         return 0
-    print(json.dumps(outcome.fields) if args.json else outcome.text, flush=True)
+    print(json.dumps(redacted(outcome.fields)) if args.json else without_password(outcome.text), flush=True)
     return outcome.status

@@ -1,5 +1,7 @@
 """What is said at the end of a sweep."""
 
+import itertools
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -7,12 +9,11 @@ from typing import Any
 from rlrun.cli.common import Outcome, table
 from rlrun.cli.summary import ui_command
 from rlrun.config.as_typed import text_of
-from rlrun.config.overrides import key_of
-from rlrun.config.tasks import is_task_key
+from rlrun.redaction import without_password
 from rlrun.sweeps.display import counted, formatted
 from rlrun.tracking import views
 from rlrun.tracking.folder import RunFolder, shown
-from rlrun.tracking.store import is_server, without_password
+from rlrun.tracking.store import is_server
 
 MOST_ROWS = 10
 
@@ -44,14 +45,9 @@ def _place_in_mlflow(folder: RunFolder) -> str:
 
 def _ranking_tables(result: dict[str, Any]) -> list[str]:
     """One for each environment, since scores on two of them cannot be compared."""
-    rankings: dict[str, list[dict[str, Any]]] = {}
-    for row in sorted(result["ranking"], key=lambda row: row["trial"]):
-        rankings[row.get("environment", "")] = []
-    for row in result["ranking"]:
-        rankings[row.get("environment", "")].append(row)
     return [
-        f"{name}\n" * bool(name) + _ranking_table(rows, result["objective"])
-        for name, rows in rankings.items()
+        f"{name}\n" * bool(name) + _ranking_table(list(rows), result["objective"])
+        for name, rows in itertools.groupby(result["ranking"], lambda row: row.get("environment", ""))
     ]
 
 
@@ -61,7 +57,10 @@ def _ranking_table(ranking: list[dict[str, Any]], objective: str) -> str:
     for rank, row in enumerate(ranking[:MOST_ROWS], 1):
         no_value = "no value" if row["status"] == "finished" else row["status"]
         search = no_value if row["search"] is None else formatted(row["search"])
-        words = [word for word in row["setting"] if not ("environment" in row and is_task_key(key_of(word)))]
+        heading = f" {row.get('environment')} "
+        words = [
+            word for word in row["setting"] if f" {re.sub(r'^[+]*(env([.]id)?=)?', '', word)} " not in heading
+        ]
         setting = " ".join(words) or "as given"
         rows.append(("-" if row["search"] is None else rank, search, formatted(row["confirm"]), setting))
     more = f"\n... and {len(ranking) - MOST_ROWS} more in ranking.csv" * (len(ranking) > MOST_ROWS)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
+from rlrun.errors import UserError
 
 
 def parser() -> Parser:
@@ -26,9 +27,9 @@ def parser() -> Parser:
 
 def run(args: Namespace) -> Outcome:
     from rlrun.tracking import uploader
+    from rlrun.tracking.addresses import move_to_store, store_of
     from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
     from rlrun.tracking.progress import for_stderr
-    from rlrun.tracking.store import chosen_uri
 
     names, overrides = runs_and_overrides(args.words)
     settings, progress = only_keys(overrides, ["output_dir", "tracking.uri"]), for_stderr()
@@ -37,14 +38,24 @@ def run(args: Namespace) -> Outcome:
     if not names:
         folders = [folder for folder in all_runs(outputs) if args.all or folder.unsynced.exists()]
     folders = [folder for folder in folders if folder.status() != "running"]  # those deliver themselves
-    if "tracking.uri" in settings:
-        for folder in folders:
-            folder.update_info(tracking_uri=chosen_uri(settings["tracking.uri"], folder.outputs))
+    stores = {}
+    for folder in folders:
+        try:
+            is_typed = "tracking.uri" in settings
+            stores[folder] = move_to_store(folder, settings["tracking.uri"]) if is_typed else store_of(folder)
+        except UserError as error:
+            if folder is folders[0] and names:
+                raise
+            progress.warn(str(error))  # the others are still delivered
     with progress.doing("logging"):
-        for folder in folders:
-            uploader.sync(folder, progress.warn)
+        for folder, uri in stores.items():
+            uploader.sync(folder, uri, progress.warn)
     runs = [
-        {"run_id": folder.run_id, "run_dir": str(folder.path), "delivered": not folder.unsynced.exists()}
+        {
+            "run_id": folder.run_id,
+            "run_dir": str(folder.path),
+            "delivered": folder in stores and not folder.unsynced.exists(),
+        }
         for folder in folders
     ]
     rows = [(run["run_id"], "delivered" if run["delivered"] else "not delivered") for run in runs]

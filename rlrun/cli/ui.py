@@ -18,6 +18,7 @@ import psutil
 
 from rlrun.cli.common import Outcome, Parser, only_keys
 from rlrun.errors import Interrupted, RunError, UserError
+from rlrun.redaction import redacted, without_password
 from rlrun.tracking import views
 from rlrun.tracking.find import all_runs, outputs_of
 from rlrun.tracking.folder import RunFolder
@@ -27,7 +28,6 @@ from rlrun.tracking.store import (
     is_server,
     mlflow_environment,
     store_uri,
-    without_password,
 )
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
@@ -49,7 +49,7 @@ def run(args: Namespace) -> Outcome | None:
     settings = only_keys(args.overrides, ["output_dir", "tracking.uri"])
     outputs = outputs_of(settings)
     chosen, runs = chosen_uri(settings.get("tracking.uri"), outputs), all_runs(outputs)
-    there = [run for run in runs if run.info()["tracking_uri"] == chosen and run.link()]
+    there = [run for run in runs if redacted(run.info()["tracking_uri"]) == redacted(chosen) and run.link()]
     uri = store_uri(chosen, outputs)
     if is_server(uri):
         url = without_password(uri)
@@ -78,11 +78,15 @@ def run(args: Namespace) -> Outcome | None:
     if importlib.metadata.entry_points(group="mlflow.app", name="rlrun"):
         command += ["--app-name", "rlrun"]
     command += ["--default-artifact-root", (outputs / "artifacts").as_uri()]
+    # The store may be anyone's, and the server would fetch its artifacts with the user's credentials.
+    environment = {
+        name: value for name, value in mlflow_environment().items() if not name.startswith("MLFLOW_TRACKING_")
+    }
     signal.signal(signal.SIGTERM, _leave)
     print("Starting MLflow...", file=sys.stderr)
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log,
-        subprocess.Popen(command, stdout=log, stderr=log, env=mlflow_environment()) as server,
+        subprocess.Popen(command, stdout=log, stderr=log, env=environment) as server,
     ):
         try:
             if experiments := _wait_for(server, address):

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from rlrun.errors import UserError
+from rlrun.redaction import without_password
 
 DEEPEST = 32  # lists, sections and brackets inside each other
 MOST_DIGITS = 100
@@ -21,6 +22,7 @@ Place = tuple[str, ...]  # the keys that lead to a value
 
 
 def shortened(text: str, most: int = 60) -> str:
+    text = without_password(text[:10_000])  # half of a URL would no longer be known for one
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlrun.callbacks import Callback
+from rlrun.config.variables import looked_up
 from rlrun.errors import UserError
 from rlrun.settings import import_class
 
@@ -24,7 +25,7 @@ def callback_maker(entry: Entry) -> functools.partial[Callback]:
     except TypeError as error:
         takes = ", ".join(inspect.signature(kind).parameters) or "no arguments"
         raise UserError(f"callbacks: {path} {error}. It takes {takes}.") from None
-    return functools.partial(kind, **arguments)
+    return functools.partial(kind, **looked_up(arguments, "callbacks"))
 
 
 def new_callback(entry: Entry) -> Callback:

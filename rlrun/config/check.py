@@ -24,6 +24,7 @@ from rlrun.config.limits import check_sizes
 from rlrun.config.networks import check_fit, check_memory, network_spec, network_values
 from rlrun.config.schema import RANDOM, RunSettings
 from rlrun.config.sections import labels_of, settings_of, target_of
+from rlrun.config.variables import as_stored, require_passwords
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.interface import Interface
 from rlrun.envs.multiagent import MultiAgentSpace
@@ -37,7 +38,7 @@ from rlrun.settings import parse, plain
 
 @dataclass(frozen=True)
 class Config:
-    values: dict[str, Any]  # as stored: complete, with what `auto` and null came to
+    values: dict[str, Any]  # as stored: complete, with what `auto` and null came to, and variables by name
     run: RunSettings
     env: EnvSpec  # what is evaluated on: the last level
     agent: type[Agent]  # as it is defined, whatever the engine
@@ -104,18 +105,19 @@ def check(values: dict[str, Any]) -> Config:
     frames = 1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
-    env_values = labels_of(run.env) | plain(base) | _left_to_levels(run)
+    env_values = as_stored(labels_of(run.env) | plain(base) | _left_to_levels(run), run.env)
     run = replace(
         run,
         name=run.name or default_name(vars(run) | {"env": env_values}),
         device=setup.engine.device,
         threads=run.threads or _useful_threads(setup),
         env=env_values,
-        agent=labels_of(run.agent) | plain(setup.settings) | used_engine,
-        explore=labels_of(run.explore) | plain(setup.explore[1]),
-        network=labels_of(run.network) | network_values(run.network, setup),
+        agent=as_stored(labels_of(run.agent) | plain(setup.settings), run.agent) | used_engine,
+        explore=as_stored(labels_of(run.explore) | plain(setup.explore[1]), run.explore),
+        network=as_stored(labels_of(run.network) | network_values(run.network, setup), run.network),
         eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
     )
+    require_passwords(run.callbacks, "callbacks")
     for entry in run.callbacks:
         callback_maker(entry)
     config = Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
@@ -189,7 +191,8 @@ def env_label(env: dict[str, Any]) -> str:
 
 
 def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
-    spec = parse(target_of(section, "env", EnvSpec), settings_of(section), "env.")
+    require_passwords(section, "env")
+    spec = parse(target_of(section, "env", EnvSpec), settings_of(section, "env"), "env.")
     if spec.num_envs > spec.most_envs:
         raise UserError(
             f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
@@ -205,7 +208,7 @@ def task_for(env: EnvSpec) -> Task:
 def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     """Needs no environment, so that a stored policy loads anywhere."""
     agent = target_of(run.agent, "agent", Agent)
-    settings: Any = parse(agent.Settings, settings_of(run.agent), "agent.")
+    settings: Any = parse(agent.Settings, settings_of(run.agent, "agent"), "agent.")
     network, memory = network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
         check_fit(settings, network, task.layout)
@@ -224,7 +227,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
 
 def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
     strategy, chosen = target_of(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
-    settings = parse(strategy.Settings, settings_of(run.explore), "explore.")
+    settings = parse(strategy.Settings, settings_of(run.explore, "explore"), "explore.")
     if strategy is not Strategy and not agent.explores:
         raise UserError(
             f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."

@@ -7,6 +7,7 @@ from typing import Any
 from rlrun.config.overrides import changed, flattened
 from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.errors import UserError
+from rlrun.redaction import redacted
 
 Level = dict[str, Any]
 FIXED = ("name", "_target_", "game", "factory", "wrappers", "num_envs")
@@ -25,7 +26,9 @@ def on_level(section: dict[str, Any], level: Level) -> dict[str, Any]:
 
 def described(level: Level) -> str:
     return (
-        " ".join(f"env.{key.removeprefix('env.')}={value}" for key, value in flattened(level).items())
+        " ".join(
+            f"env.{key.removeprefix('env.')}={value}" for key, value in redacted(flattened(level)).items()
+        )
         or "env"
     )
 

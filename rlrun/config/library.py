@@ -18,6 +18,7 @@ from rlrun.config.bounds import check_interpolations
 from rlrun.config.hydra_internals import Hydra, apply_overrides, config_loader
 from rlrun.config.overrides import flattened, key_of
 from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles, place_of
+from rlrun.config.variables import watching_variables, with_references_kept
 from rlrun.errors import UserError, suggest
 
 BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
@@ -40,6 +41,8 @@ class Library:
         self.config_name, self.loader = config_name, config_loader(BUILT_IN, self.folders, UserFiles)
         self.hydra = Hydra("rlrun", self.loader)
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
+        self.variables_read: list[str] = []
+        self.may_read_variables = True  # not so for the words and files of a stored sweep, unless allowed
         self.untyped: set[str] = set()  # keys whose overrides stand for lines of an experiment's file
         # A sweep composes hundreds of configs from the same few files.
         self._from_files = functools.cache(self._compose_files)
@@ -108,7 +111,10 @@ class Library:
             job = copy.deepcopy(job)
             apply_overrides(settings, job)
             check_interpolations(OmegaConf.to_container(job))
+            reads = len(self.variables_read)
             values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
+            if len(self.variables_read) > reads:
+                values = with_references_kept(job, values)
         for group in "env", "agent", "network", "explore":
             if not isinstance(values.get(group), dict):
                 raise UserError(
@@ -179,10 +185,16 @@ class Library:
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         return job, dict(composed.hydra.runtime.choices)
 
+    def _read_variable(self, name: str) -> None:
+        if not self.may_read_variables:
+            raise UserError(f"This sweep reads your variable {name}. If you trust it, add --allow-import")
+        self.variables_read.append(name)
+
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
         try:
-            yield
+            with watching_variables(self._read_variable):
+                yield
         except MissingMandatoryValue as error:
             raise UserError(f"{error.full_key} has no value. Add {error.full_key}=VALUE.") from None
         except UserError:

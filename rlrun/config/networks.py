@@ -17,7 +17,7 @@ from rlrun.settings import parse, plain
 
 
 def network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, MemorySpec | None]:
-    options = settings_of(section)
+    options = settings_of(section, "network")
     # A user's module may have an option of the same name.
     is_ours = "_target_" not in section or (
         isinstance(options.get("memory"), dict) and "cell" in options["memory"]

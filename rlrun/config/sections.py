@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rlrun.config.variables import looked_up
 from rlrun.errors import UserError
 from rlrun.settings import import_class
 
@@ -12,8 +13,9 @@ def labels_of(section: dict[str, Any]) -> dict[str, Any]:
     return {key: section[key] for key in LABELS if key in section}
 
 
-def settings_of(section: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in section.items() if key not in LABELS}
+def settings_of(section: dict[str, Any], group: str) -> dict[str, Any]:
+    """With their variables looked up."""
+    return looked_up({key: value for key, value in section.items() if key not in LABELS}, group)
 
 
 def target_of(section: dict[str, Any], group: str, base: type[Any]) -> Any:

@@ -17,6 +17,7 @@ from rlrun.envs.gym.interface import MASK
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import RunError, UserError, needing
 from rlrun.jit import Array
+from rlrun.redaction import redacted
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 
 CHECKED = 1000  # observations
@@ -45,7 +46,9 @@ def export(policy: Policy, config: Config, raw: bool = False, mask: bool = False
     inputs, expected = _examples(policy, config, raw, mask)
     model = _traced(twin, config, inputs, list(expected), raw, mask)
     description = _described(config, inputs, expected)
-    model.doc_string = f"The best action of the policy {config.run.name}, for a batch of observations."
+    model.doc_string = (
+        f"The best action of the policy {redacted(config.run.name)}, for a batch of observations."
+    )
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in description.items()})
     for node in model.graph.node:
         del node.metadata_props[:]  # these hold the paths of this machine's source files
@@ -200,5 +203,5 @@ def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Arra
         **memory,
         **tensors,
         "agent": config.run.agent["name"],
-        "env": config.run.env,
+        "env": redacted(config.run.env),
     }

@@ -9,7 +9,8 @@ from typing import Any
 
 from rlrun.errors import RunError
 from rlrun.export.model import Exported
-from rlrun.tracking.store import mlflow_environment, without_password
+from rlrun.redaction import without_password
+from rlrun.tracking.store import mlflow_environment
 
 
 def register(

@@ -5,21 +5,28 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError
+from rlrun.reports.files import free_path, may_replace
 from rlrun.tracking.find import all_runs, find_folder
-from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.folder import RunFolder, shown
 
 KINDS = (".html", ".htm", ".pdf", ".png", ".tex", ".md")
+USUAL = "report.html"
 
 
 def report_on(
     names: Sequence[str], outputs: Path, files: Sequence[Path], where: Sequence[str]
 ) -> dict[str, Any]:
     """`names` are RUNs. With none, it takes all that are in `outputs`."""
-    paths = [path.expanduser().absolute() for path in files] or [Path("report.html").absolute()]
+    paths = [path.expanduser().absolute() for path in files or [Path(USUAL)]]
+    paths = [free_path(path) if path.name == USUAL else path for path in paths]
     for path in paths:
         if path.suffix.lower() not in KINDS or path.is_dir():
             raise UserError(
                 f"--out {path.name} should be a file that ends in .html, .pdf, .png, .tex or .md."
+            )
+        if not may_replace(path):
+            raise UserError(
+                f"--out {shown(path)} is a file of yours, and no earlier report. Choose another name."
             )
     folders = [find_folder(name, outputs) for name in names] or all_runs(outputs)
     if not folders:

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from rlrun.reports import panels
 from rlrun.reports.curves import axis_label, bands_of
+from rlrun.reports.files import SIGNATURE
 from rlrun.reports.study import Study
 
 WIDTH, ROW = 6.75, 1.75  # inches: the text's width in most conferences' styles, and a row of panels
@@ -47,7 +48,12 @@ def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kin
         if aggregate:
             _draw_aggregates(bottom[0], aggregate)
         undated = {"CreationDate": None} if kind == "pdf" else {}  # the same runs give the same file
-        figure.savefig(path, format=kind, dpi=300, metadata=undated)
+        figure.savefig(
+            path,
+            format=kind,
+            dpi=300,
+            metadata=undated | {"Subject" if kind == "pdf" else "Description": SIGNATURE},
+        )
 
 
 def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:

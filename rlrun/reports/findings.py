@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from rlrun.config.tasks import is_task_key
+from rlrun.config.tasks import as_typed, differing_keys
 from rlrun.reports import stats
-from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
+from rlrun.reports.ranking import Ranking, Setting
 from rlrun.reports.records import Sweep
 from rlrun.reports.stats import ENOUGH_SEEDS
 from rlrun.sweeps.display import counted
@@ -25,13 +25,7 @@ class Winner(NamedTuple):
     disagreement: str  # empty if the ranking has it first
 
 
-def task_differences(settings: Sequence[Setting]) -> list[str]:
-    return [key for key in differing(settings) if is_task_key(key)]
-
-
 def against_leader(leader: Setting, other: Setting) -> str:
-    if task_differences([leader, other]):
-        return "other environment"
     if min(len(leader.runs), len(other.runs)) < ENOUGH_SEEDS:
         return "too few seeds"
     return "behind" if stats.clearly_above(leader.merits, other.merits) else "too close"
@@ -43,10 +37,10 @@ def verdict(ranking: Ranking) -> Finding:
     leader, *others = ranking.settings
     if not others:
         return Finding("alone", "One setting", "There is no other to compare it with.")
-    standings = {other: against_leader(leader, other) for other in others}
-    if "other environment" in standings.values():
+    if len(ranking.by_task) > 1:
         text = "These settings ran on different environments, so each environment has a ranking of its own."
         return Finding("incomparable", "Not comparable", text)
+    standings = {other: against_leader(leader, other) for other in others}
     close = [other for other in others if standings[other] != "behind"]
     rival = (close or others)[0]
     chance = leader.chance_of_beating(rival)
@@ -96,7 +90,7 @@ def _disagreement(ranking: Ranking, sweep: Sweep, setting: Setting | None) -> st
 
 def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Finding]:
     settings = ranking.settings
-    if keys := task_differences(settings):
+    if keys := differing_keys([each[0].task for each in ranking.by_task]):
         names = {setting.environment for setting in settings}
         what = f"The runs are on {some(sorted(names))}" if len(names) > 1 else f"They differ in {some(keys)}"
         yield Finding(

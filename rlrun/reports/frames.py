@@ -2,16 +2,17 @@
 
 import functools
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from rlrun.config.overrides import flattened
+from rlrun.redaction import redacted
 from rlrun.reports.records import DAMAGE
 from rlrun.tracking.find import all_runs
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.store import without_password
 
 FIRST_COLUMNS = ["run_id", "name", "status", "steps", "sweep", "run_dir"]
 FINAL = ("final/", "held_out/", "solved/")  # other metrics' last values are chance points of a curve
@@ -28,7 +29,7 @@ def results_frame(outputs: Path) -> pd.DataFrame:
 
 
 def _row(folder: RunFolder) -> dict[str, Any]:
-    info, config = folder.info(), flattened(folder.config())
+    info, config = redacted(folder.info()), flattened(redacted(folder.config()))
     facts = (
         folder.run_id,
         info["name"],
@@ -37,12 +38,18 @@ def _row(folder: RunFolder) -> dict[str, Any]:
         info["sweep"],
         str(folder.path),
     )
-    if uri := config.get("tracking.uri"):  # a notebook gets passed around
-        config["tracking.uri"] = without_password(uri)
     final = {key: curve[-1][1] for key, curve in folder.curves().items() if key.startswith(FINAL)}
     return dict(zip(FIRST_COLUMNS, facts, strict=True)) | final | config
 
 
 def history_frame(folder: RunFolder) -> pd.DataFrame:
-    curves = {key: dict(points) for key, points in folder.curves().items()}
-    return pd.DataFrame(curves).sort_index().rename_axis("step")
+    """A step has more than one row only if a metric was given several values at it."""
+    rows: dict[tuple[int, int], dict[str, float]] = {}
+    for key, points in (curves := folder.curves()).items():
+        counts = Counter[int]()
+        for step, value in {(step, repr(value)): (step, value) for step, value in points}.values():
+            rows.setdefault((step, counts[step]), {})[key] = value
+            counts[step] += 1
+    order = sorted(rows)
+    index = pd.Index([step for step, _ in order], name="step")
+    return pd.DataFrame([rows[each] for each in order], index, list(curves))

@@ -8,9 +8,10 @@ from typing import Any
 
 import jinja2
 
+from rlrun.config.tasks import as_typed
 from rlrun.reports import findings, panels, plots, stats, table
 from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
-from rlrun.reports.ranking import Ranking, Setting, as_typed, differing, varied_keys
+from rlrun.reports.ranking import Ranking, Setting, differing, varied_keys
 from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
 from rlrun.sweeps.display import counted, formatted

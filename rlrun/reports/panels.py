@@ -6,7 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
 
-from rlrun.reports.ranking import Setting, as_typed
+from rlrun.config.tasks import as_typed
+from rlrun.reports.ranking import Setting
 from rlrun.reports.stats import Band, Estimate, is_number
 
 # Told apart by the colour-blind too.

@@ -1,17 +1,18 @@
 """Groups runs into settings, labels each by what sets it apart, and ranks them."""
 
-import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from rlrun.config.tasks import Task, as_typed, number_of
 from rlrun.reports import stats
-from rlrun.reports.records import Records, Run
+from rlrun.reports.records import BEYOND_THE_CONFIG, Records, Run
 
 REPEATS = ("seed", "name", "eval.seed", "output_dir")  # runs that differ only in these are one setting
-HOUSEKEEPING = ("tracking", "checkpoint", "device", "threads")  # and in these, unless a sweep varies them
+# And in these, unless a sweep varies them.
+HOUSEKEEPING = ("tracking.", "checkpoint.every", "checkpoint.keep", "device", "threads")
 # Each of these brings many other values with it, which a label need not spell out.
 CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "explore.name", "preset")
 
@@ -20,10 +21,11 @@ CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "explo
 class Setting:
     config: dict[str, Any]
     sign: int
+    task: Task = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)  # finished, one for each seed
     apart: list[Run] = field(default_factory=list)
     label_keys: list[str] = field(default_factory=list)
-    rank: int = 0  # 0 if it is not ranked
+    rank: int = 0  # among the settings of its task; 0 if it is not ranked
     place: int = 0  # which gives its colour: its rank, or across environments its method's
 
     @property
@@ -34,7 +36,7 @@ class Setting:
     def was_typed(self, key: str) -> bool:
         """A typed choice counts for what it chose, and not for the values that a preset then gave."""
         names = {key, key.removesuffix(".name"), *["schedule"] * key.endswith((".shape", ".factor"))}
-        return any(run.typed is None or names & run.typed for run in self.runs)
+        return key in BEYOND_THE_CONFIG or any(run.typed is None or names & run.typed for run in self.runs)
 
     @property
     def words(self) -> list[str]:
@@ -86,18 +88,18 @@ class Setting:
 @dataclass
 class Ranking:
     records: Records
-    settings: list[Setting]  # those with a score, best first
+    by_task: list[
+        list[Setting]
+    ]  # the settings that have a score: the oldest task's first, and each best first
     setting_of: dict[str, Setting]  # by a run's folder
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return [setting for settings in self.by_task for setting in settings]
 
     @property
     def apart(self) -> list[Run]:
         return [run for run in self.records.runs if run.status != "finished"]
-
-
-def as_typed(value: Any) -> str:
-    if isinstance(value, str) and value.isprintable():
-        return value
-    return json.dumps(value, separators=(",", ":"), default=str)
 
 
 def differing(settings: Sequence[Setting]) -> list[str]:
@@ -113,26 +115,32 @@ def varied_keys(settings: Sequence[Setting]) -> list[str]:
 
 def rank(records: Records) -> Ranking:
     swept = {axis.key.lstrip("+") for sweep in records.sweeps for axis in sweep.plan.space.axes}
-    groups: dict[frozenset[tuple[str, Any]], Setting] = {}
-    setting_of = {}
+    groups: dict[tuple[int, frozenset[tuple[str, Any]]], Setting] = {}
+    setting_of, tasks = {}, list[Task]()
     for run in [run for run in records.runs if run.config]:
         config = {
             key: value
-            for key, value in run.config.items()
-            if key not in REPEATS and (key in swept or key.partition(".")[0] not in HOUSEKEEPING)
+            for key, value in run.setting.items()
+            if key not in REPEATS and (key in swept or not key.startswith(HOUSEKEEPING))
         }
-        identity = frozenset((key, _identity(value)) for key, value in config.items())
+        task = number_of(run.task, tasks)
+        identity = task, frozenset((key, _identity(value)) for key, value in config.items())
         setting = setting_of[run.folder] = groups.setdefault(
-            identity, Setting(config, records.objective.sign)
+            identity, Setting(config, records.objective.sign, tasks[task])
         )
         if twin := next((other for other in setting.runs if other.seed == run.seed), None):
             run.set_apart("repeated", f"It has the setting and the seed of {twin.folder}.")
         (setting.runs if run.status == "finished" else setting.apart).append(run)
     _label(list(groups.values()), CHOICES)
-    ranked = sorted((each for each in groups.values() if each.runs), key=_merit, reverse=True)
-    for place, setting in enumerate(ranked, 1):
-        setting.rank = setting.place = place
-    return Ranking(records, ranked, setting_of)
+    by_task: dict[int, list[Setting]] = {}
+    for (task, _), setting in groups.items():
+        if setting.runs:
+            by_task.setdefault(task, []).append(setting)
+    for settings in by_task.values():
+        settings.sort(key=_merit, reverse=True)
+        for place, setting in enumerate(settings, 1):
+            setting.rank = setting.place = place
+    return Ranking(records, list(by_task.values()), setting_of)
 
 
 def _merit(setting: Setting) -> tuple[float, float]:

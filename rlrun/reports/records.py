@@ -7,17 +7,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlrun.config.overrides import flattened, key_of
+from rlrun.config.tasks import Task, identified, task_values
 from rlrun.errors import UserError
+from rlrun.redaction import redacted
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
 from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.store import without_password
 from rlrun.tracking.where import chosen, conditions, facts_of, own_tags
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"
+BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # the keys that a setting has for those
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Run:
     status: str  # only "finished" is ranked
     note: str = ""  # why it is not
     config: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    task: Task = field(default_factory=dict)
+    setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
     tags: dict[str, Any] = field(default_factory=dict)
     steps: int = 0
     score: float = math.nan
@@ -89,14 +93,16 @@ class Records:
 
 def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Records:
     wanted = conditions(where)
-    distinct = {folder.path.resolve(): RunFolder(folder.path.resolve()) for folder in folders}
+    distinct = {folder.path.resolve(): folder for folder in folders}
     sweeps, runs = [], []
     for folder in [folder for folder in distinct.values() if folder.is_sweep]:
         try:
             sweeps.append(_read_sweep(folder))
         except DAMAGE as error:
             runs.append(Run(folder.path.name, folder.path.name, "unreadable", str(error)))
-    jobs = {job_folder(sweep.folder, job.number).path for sweep in sweeps for job in sweep.plan.jobs}
+    jobs = {
+        job_folder(sweep.folder, job.number).path.resolve() for sweep in sweeps for job in sweep.plan.jobs
+    }
     alone = [folder for path, folder in distinct.items() if not folder.is_sweep and path not in jobs]
     one_sweep = len(sweeps) == 1 and not alone
     objectives = {sweep.objective for sweep in sweeps}
@@ -124,12 +130,9 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
 
 
 def _read_sweep(folder: RunFolder) -> Sweep:
-    info = folder.info()
+    info = redacted(folder.info())
     result = info.get("result") or {}
-    best = result.get("best")
-    winners = winners_in(result)
-    for winner in winners.values():  # a report gets passed around
-        winner["command"] = without_password(winner["command"])
+    best, winners = result.get("best"), winners_in(result)
     return Sweep(
         folder, str(info["name"]), load_plan(folder), bool(result), best, winners, result.get("members", [])
     )
@@ -149,11 +152,11 @@ def _typed(words: Sequence[str] | None) -> set[str] | None:
 def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, is_alone: bool) -> Run:
     folder = job_folder(sweep.folder, job.number)
     if not folder.exists:
-        name = " ".join(job.overrides)
+        name = " ".join(redacted(job.overrides))
         if job.open:
             return Run(folder.path.name, name, "unfinished", "It has not started.")
         if job.status == "failed":
-            return Run(folder.path.name, name, "failed", job.error or "")
+            return Run(folder.path.name, name, "failed", redacted(job.error or ""))
         return Run(folder.path.name, name, "unreadable", "Its folder is gone.")
     run = _read_run(folder, objective)
     run.typed = _typed(sweep.plan.overrides(job))
@@ -167,11 +170,25 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, 
     return run
 
 
+def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
+    """Callbacks that were given in Python, and the changes to learning that a resume made halfway."""
+    pairs = itertools.zip_longest(info.get("callbacks", ()), info.get("given", {}).get("callbacks", ()))
+    callbacks = [f"{name}@{digest}" if digest else name for name, digest in pairs]
+    if "callbacks_until" in info:
+        callbacks.append(f"until step {info['callbacks_until']}")
+    changes = [word for word in info.get("resumed_with", ()) if word.startswith(("agent.", "schedule."))]
+    return {key: value for key, value in zip(BEYOND_THE_CONFIG, (callbacks, changes), strict=True) if value}
+
+
 def _read_run(folder: RunFolder, objective: Objective) -> Run:
     try:
-        info = folder.info()
+        info, values = redacted(folder.info()), redacted(folder.config())
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
-        run.config, run.tags, run.steps = flattened(folder.config()), dict(info["tags"]), info.get("steps", 0)
+        run.config, run.tags, run.steps = flattened(values), dict(info["tags"]), info.get("steps", 0)
+        run.task, run.setting = (
+            task_values(values, info),
+            identified(run.config, info) | _beyond_the_config(info),
+        )
         run.typed = _typed(info.get("overrides"))
         run.tags |= own_tags(run.config)
         curves = folder.curves() if run.status == "finished" else {}

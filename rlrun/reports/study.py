@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.config.tasks import is_task_key
+from rlrun.config.tasks import as_typed, distinct_names
 from rlrun.reports import stats
-from rlrun.reports.ranking import Ranking, Setting, as_typed, differing, rank
+from rlrun.reports.ranking import Ranking, Setting, rank
 
 
 @dataclass(eq=False)
@@ -65,21 +65,19 @@ def study_of(ranking: Ranking) -> Study:
 
 
 def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
-    tasks: dict[str, list[Setting]] = {}
-    for setting in dict.fromkeys(ranking.setting_of.values()):  # oldest first, as they were typed
-        if setting.rank:
-            task = sorted((key, as_typed(value)) for key, value in setting.config.items() if is_task_key(key))
-            tasks.setdefault(str(task), []).append(setting)
-    if len(tasks) == 1:
-        return {ranking.settings[0].environment: ranking}
-    firsts, rankings = [settings[0] for settings in tasks.values()], {}
-    for first, settings in zip(firsts, tasks.values(), strict=True):
-        namesakes = [other for other in firsts if other.environment == first.environment]
-        keys = [key for key in differing(namesakes) if is_task_key(key)]
-        words = [f"{key.removeprefix('env.')}={as_typed(first.config.get(key))}" for key in keys]
-        runs = [run for setting in settings for run in setting.runs + setting.apart]
-        rankings[" ".join([first.environment, *words])] = rank(replace(ranking.records, runs=runs))
-    return rankings
+    firsts = [settings[0] for settings in ranking.by_task]
+    names = distinct_names([first.environment for first in firsts], [first.task for first in firsts])
+    if len(names) == 1:
+        return {names[0]: ranking}
+    return {
+        name: rank(
+            replace(
+                ranking.records,
+                runs=[run for run in ranking.records.runs if ranking.setting_of.get(run.folder) in settings],
+            )
+        )
+        for name, settings in zip(names, map(set, ranking.by_task), strict=True)
+    }
 
 
 def _methods(environments: dict[str, Ranking]) -> list[Method]:

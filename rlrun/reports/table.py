@@ -2,13 +2,12 @@
 
 import csv
 import io
-import itertools
 import statistics
-from pathlib import Path
 from typing import Any
 
+from rlrun.config.tasks import as_typed
 from rlrun.reports.findings import against_leader
-from rlrun.reports.ranking import Ranking, Setting, as_typed, differing
+from rlrun.reports.ranking import Ranking, Setting, differing
 from rlrun.reports.stats import is_number
 from rlrun.sweeps.results import as_text
 
@@ -28,13 +27,12 @@ COLUMNS = (
 
 def rows(ranking: Ranking) -> list[dict[str, Any]]:
     keys = differing(ranking.settings)
-    return [_row(ranking, setting, keys) for setting in ranking.settings]
+    return [_row(ranking, setting, settings[0], keys) for settings in ranking.by_task for setting in settings]
 
 
-def _row(ranking: Ranking, setting: Setting, keys: list[str]) -> dict[str, Any]:
-    leader, (low, high) = ranking.settings[0], setting.interval or (None, None)
+def _row(ranking: Ranking, setting: Setting, leader: Setting, keys: list[str]) -> dict[str, Any]:
+    low, high = setting.interval or (None, None)
     standing = "leader" if setting is leader else against_leader(leader, setting)
-    compared = standing not in ("leader", "other environment")
     return {
         "rank": setting.rank,
         "setting": setting.label,
@@ -44,7 +42,7 @@ def _row(ranking: Ranking, setting: Setting, keys: list[str]) -> dict[str, Any]:
         "low": low,
         "high": high,
         "mean": statistics.fmean(setting.scores),
-        "chance_leader_wins": leader.chance_of_beating(setting) if compared else None,
+        "chance_leader_wins": None if setting is leader else leader.chance_of_beating(setting),
         "standing": standing,
         "values": {key: setting.config[key] for key in keys if key in setting.config},
         "runs": [
@@ -71,10 +69,3 @@ def as_csv(rows: list[dict[str, Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(as_text, line) for line in lines)
     return text.getvalue()
-
-
-def path_beside(page: Path) -> Path:
-    """Replaces only an earlier report's table, and never a file such as a sweep's ranking.csv."""
-    header = ",".join(COLUMNS).encode()
-    paths = (page.with_name(f"{page.stem}{f'-{n}' * (n > 1)}.csv") for n in itertools.count(1))
-    return next(p for p in paths if not p.exists() or (p.is_file() and p.read_bytes().startswith(header)))

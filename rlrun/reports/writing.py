@@ -8,6 +8,7 @@ from typing import Any
 from rlrun.errors import UserError
 from rlrun.reports import aggregates, findings, page, stats, table
 from rlrun.reports.figure import write_figure
+from rlrun.reports.files import free_path
 from rlrun.reports.paper_table import as_latex, as_markdown
 from rlrun.reports.ranking import Ranking, rank, varied_keys
 from rlrun.reports.records import read_records
@@ -20,7 +21,7 @@ TABLES = {"tex": as_latex, "md": as_markdown}
 def write_report(folders: Sequence[RunFolder], paths: Sequence[Path], where: Sequence[str]) -> dict[str, Any]:
     """Writes the files, and the ranking as CSV beside the first. Returns what they say."""
     ranking = rank(read_records(folders, where))
-    study, csv_path = study_of(ranking), table.path_beside(paths[0])
+    study, csv_path = study_of(ranking), free_path(paths[0].with_suffix(".csv"))
     facts = _facts(ranking, study)
     csv, kinds = table.as_csv(facts["ranking"]), {path: path.suffix.lower()[1:] for path in paths}
     if not ranking.settings and set(kinds.values()) - {"html", "htm"}:
@@ -81,7 +82,7 @@ def _importance(ranking: Ranking) -> dict[str, Any] | None:
     settings = [setting for setting in ranking.settings if setting.member is None]
     keys = varied_keys(settings)
     scores = [score for setting in settings for score in setting.scores]
-    if len(settings) < 4 or len(keys) < 2 or len(set(scores)) < 2 or findings.task_differences(settings):
+    if len(settings) < 4 or len(keys) < 2 or len(set(scores)) < 2 or len(ranking.by_task) > 1:
         return None
     columns = {key: [each.config.get(key) for each in settings for _ in each.runs] for key in keys}
     return stats.importance(columns, scores)._asdict()

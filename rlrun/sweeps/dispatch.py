@@ -7,7 +7,7 @@ from typing import Any
 from rlrun.config.check import cores
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError, suggest
-from rlrun.settings import plain
+from rlrun.redaction import redacted
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.display import Display, label
 from rlrun.sweeps.job import merit_curve
@@ -15,7 +15,7 @@ from rlrun.sweeps.job_spec import JobSpec, job_folder
 from rlrun.sweeps.launchers import Launch, run_here
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
-from rlrun.sweeps.resumed import Composer
+from rlrun.sweeps.resumed import Composed, Composer
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking import uploader
 from rlrun.tracking.folder import RunFolder, remove, write_json
@@ -29,9 +29,11 @@ class Dispatcher:
         plan: Plan,
         library: Library,
         display: Display,
-        configs: dict[int, dict[str, Any]],
+        configs: dict[int, Composed],
+        uri: str | None,
     ) -> None:
-        """`configs` holds those jobs' configs that have been composed already."""
+        """`configs` holds those jobs' configs that have been composed already. `uri` is MLflow's address."""
+        self.uri, self.info = uri, folder.info()
         self.folder, self.plan, self.library = folder, plan, library
         self.display, self.configs = display, configs
         self.composer = Composer(folder, plan, library)
@@ -50,7 +52,7 @@ class Dispatcher:
     def run(self, stop: StopRequest) -> None:
         for job in self.plan.jobs:  # what MLflow missed of the jobs that a resume skips
             if not job.open and (run := JobSpec(self.folder.path, job.number).run).unsynced.exists():
-                uploader.finish(run, self.display.warn)
+                uploader.finish(run, self.uri, self.display.warn)
         try:
             with heartbeat.beating(self.folder.path) as pulse, self.display.showing():
                 while self._hand_out(stop):
@@ -65,7 +67,7 @@ class Dispatcher:
             self.workers.close()
             for job in self.plan.jobs:
                 if job.status in ("running", "paused") or (self.plan.parent_of(job) is not None and job.open):
-                    uploader.finish(JobSpec(self.folder.path, job.number).run, self.display.warn)
+                    uploader.finish(JobSpec(self.folder.path, job.number).run, self.uri, self.display.warn)
             self._save()
 
     def _hand_out(self, stop: StopRequest) -> bool:
@@ -117,14 +119,20 @@ class Dispatcher:
         # A job that is resumed keeps its config and its bar.
         orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
         spec.orders.parent.mkdir(exist_ok=True)
-        write_json(spec.orders, orders | {"cwd": str(Path.cwd()), "pause_at": self.plan.pause_at(job)})
+        write_json(
+            spec.orders, redacted(orders) | {"cwd": str(Path.cwd()), "pause_at": self.plan.pause_at(job)}
+        )
         job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
-        uploader.follow(spec.run, self.display.warn)
+        uploader.follow(spec.run, self.uri, self.display.warn)
         return spec
 
     def _orders(self, job: Job) -> dict[str, Any]:
         plan, settings = self.plan, self.plan.space.settings
-        config = self.configs.pop(job.number, None) or self.composer.config(plan.overrides(job))
+        is_composed = job.number in self.configs
+        config, task = (
+            self.configs.pop(job.number) if is_composed else self.composer.config(plan.overrides(job))
+        )
+        plan.note(job, config, {"task": task, "kept": self.info.get("kept", {})})
         if job.overrides:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
@@ -139,7 +147,7 @@ class Dispatcher:
             | ({} if parent is None else {"sweep.parent": str(parent)}),
             "overrides": plan.overrides(job),
             "command": ["rlrun", "train", *plan.overrides(job), *self.library.flags],
-            "tracking_uri": self.folder.info()["tracking_uri"],
+            "tracking_uri": self.info["tracking_uri"],
         }
         pruning = {"bar": plan.bar(job), "key": settings.curve_key, "sign": settings.sign}
         return {"config": config, "info": info, **pruning}
@@ -207,9 +215,9 @@ class Dispatcher:
         run = JobSpec(self.folder.path, job.number).run
         if status == "failed" and run.exists and run.info()["status"] in ("running", "killed"):
             run.update_info(status="failed", error=error)  # a job that was killed could not say so
-        uploader.finish(run, self.display.warn)
+        uploader.finish(run, self.uri, self.display.warn)
         self.display.ended(job)
 
     def _save(self) -> None:
-        write_json(self.folder.plan, plain(self.plan))
+        self.plan.save(self.folder)
         self.unsaved = False

@@ -11,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlrun.redaction import redacted
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
@@ -38,7 +39,7 @@ def formatted(value: float | None) -> str:
 
 
 def label(job: Job) -> str:
-    return job.label or " ".join(job.overrides) or "the only job"
+    return job.label or " ".join(redacted(job.overrides)) or "the only job"
 
 
 class Display(Progress):

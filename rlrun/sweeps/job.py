@@ -12,11 +12,13 @@ from typing import Any
 from rlrun.callbacks import Callback, Run
 from rlrun.config.check import check
 from rlrun.errors import Paused, Pruned, RunError, UserError, failing_on_exit
+from rlrun.redaction import scrubbed
 from rlrun.sweeps import heartbeat, pruning
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
+from rlrun.training import named
 from rlrun.training.process import Supervisor
 from rlrun.training.resume import at_home, resume
 from rlrun.training.run import start
@@ -75,7 +77,7 @@ def run_job(spec: JobSpec) -> None:
             status, reason = "failed", str(error)
         except Exception as error:
             trace = spec.file("traceback.txt")
-            trace.write_text(traceback.format_exc(), encoding="utf-8")
+            trace.write_text(scrubbed(traceback.format_exc()), encoding="utf-8")
             status, reason = "failed", f"{type(error).__name__}: {error} (see {trace})"
         spec.end(status, reason, progress.warnings)
 
@@ -87,7 +89,9 @@ def _train(spec: JobSpec, progress: Progress, stop: StopRequest) -> None:
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
     if not folder.exists:
-        start(check(at_home(orders["config"], folder)), supervisor, folder.path, **orders["info"])
+        config = check(at_home(spec.read_config(), folder))
+        known = named.kept_by(RunFolder(spec.sweep), {name for _, name in named.names_in(config)})
+        start(config, supervisor, folder.path, known, **orders["info"])
     elif folder.info()["status"] == "pruned":
         raise Pruned
     else:

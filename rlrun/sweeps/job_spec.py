@@ -6,6 +6,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from rlrun.redaction import lacks_passwords, scrubbed, with_passwords
 from rlrun.tracking.folder import RunFolder, write_json
 
 
@@ -43,11 +44,21 @@ class JobSpec:
     def read_orders(self) -> dict[str, Any]:
         return RunFolder(self.orders.parent).read(self.orders.name)
 
+    def read_config(self) -> dict[str, Any]:
+        """The config in its orders, with the passwords that only the sweep's plan holds."""
+        config = self.read_orders()["config"]
+        return (
+            with_passwords(config, RunFolder(self.sweep).passwords()) if lacks_passwords(config) else config
+        )
+
     def read_outcome(self) -> dict[str, Any]:
         return RunFolder(self.outcome.parent).read(self.outcome.name)
 
     def end(self, status: str, error: str | None, warnings: list[str]) -> None:
-        write_json(self.outcome, {"status": status, "error": error, "warnings": warnings})
+        write_json(
+            self.outcome,
+            {"status": status, "error": error and scrubbed(error), "warnings": list(map(scrubbed, warnings))},
+        )
 
 
 def job_folder(sweep: RunFolder, number: int) -> RunFolder:

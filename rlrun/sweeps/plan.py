@@ -6,12 +6,16 @@ winner runs on fresh seeds and fresh episodes again, which gives a score that no
 """
 
 import statistics
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlrun.config.tasks import is_task_key
+from rlrun.config.tasks import Task, distinct_names, is_task_key, number_of, task_values
+from rlrun.redaction import passwords_in, redacted
+from rlrun.settings import plain
 from rlrun.sweeps import pruning
 from rlrun.sweeps.space import Space
+from rlrun.tracking.folder import RunFolder, write_json
 
 STAGES = ("search", "confirm", "score")
 
@@ -44,15 +48,53 @@ class Plan:
     trials: list[dict[str, Any]] = field(default_factory=list)  # each one's value on every axis
     jobs: list[Job] = field(default_factory=list)
     stage: str = "search"
+    tasks: list[Task] = field(default_factory=list)  # the distinct ones
+    task_of: dict[int, int] = field(default_factory=dict)  # each trial's place among those
+    passwords: list[dict[str, str]] = field(default_factory=list)  # which the jobs' own files lack
+
+    def save(self, folder: RunFolder) -> None:
+        write_json(folder.plan, plain(self), private=bool(self.passwords or passwords_in(self.words)))
 
     def setting(self, trial: int) -> list[str]:
         return [f"{key}={value}" for key, value in self.trials[trial].items()]
 
-    def environment(self, trial: int) -> str:
-        """What the trial's task is, as far as the sweep varies that. Only trials that share it compete."""
-        listed = {axis.key for axis in self.space.axes if axis.choices and is_task_key(axis.key)}
-        named = [(key.lstrip("+"), value) for key, value in self.trials[trial].items() if key in listed]
-        return " ".join(value if key in ("env", "env.id") else f"{key}={value}" for key, value in named)
+    def note(self, job: Job, values: dict[str, Any], info: dict[str, Any]) -> None:
+        """Takes in a job's config, and what its run.json says or will say."""
+        if job.trial not in self.task_of:
+            self.task_of[job.trial] = number_of(task_values(values, info), self.tasks)
+        if (passwords := passwords_in(values)) and passwords not in self.passwords:
+            self.passwords.append(passwords)
+
+    def task(self, trial: int) -> Hashable:
+        """Only trials that share it compete. Until one of its jobs has a config, it goes by what is typed."""
+        typed = tuple(value for key, value in self.trials[trial].items() if is_task_key(key))
+        return self.task_of.get(trial, typed)
+
+    def environments(self) -> dict[int, str]:
+        """The name of each trial's task, which is empty if the sweep has only one."""
+        firsts = {task: trial for trial, task in sorted(self.task_of.items(), reverse=True)}
+        keys = [
+            axis.key
+            for axis in self.space.axes
+            if is_task_key(axis.key) and len(firsts) != 1 and not self._is_only_a_setting(axis.key)
+        ]
+
+        def typed(trial: int) -> str:
+            named = redacted({key.lstrip("+"): self.trials[trial][key] for key in keys})
+            return " ".join(
+                value if key in ("env", "env.id") else f"{key}={value}" for key, value in named.items()
+            )
+
+        names = distinct_names(
+            [typed(trial) for trial in firsts.values()], [self.tasks[task] for task in firsts]
+        )
+        by_task: dict[Hashable, str] = dict(zip(firsts, names, strict=True))
+        return {trial: by_task.get(self.task(trial), typed(trial)) for trial in range(len(self.trials))}
+
+    def _is_only_a_setting(self, key: str) -> bool:
+        """As are wrappers that only change the observation, and levels that all end in the same one."""
+        pairs = {(task, self.trials[trial][key]) for trial, task in self.task_of.items()}
+        return len(pairs) > len(set(self.task_of.values()))
 
     def overrides(self, job: Job) -> list[str]:
         """All that a job is run with."""
@@ -118,19 +160,17 @@ class Plan:
 
     def winners(self) -> dict[str, int]:
         """Each environment's, in the order that they were typed."""
-        best: dict[str, int] = {}
+        best, names = dict[str, int](), self.environments()
         for trial in [*self.means("confirm"), *self.means("search")]:
-            best.setdefault(self.environment(trial), trial)
-        return {name: best[name] for name in map(self.environment, range(len(self.trials))) if name in best}
+            best.setdefault(names[trial], trial)
+        return {name: best[name] for name in names.values() if name in best}
 
     def bar(self, job: Job) -> list[list[float]]:
         settings, groups = self.space.settings, self.by_trial("search")
         if not settings.prune or job.stage != "search" or job is not groups[job.trial][0]:
             return []
-        task = self.environment(job.trial)
-        rivals = {
-            trial: mean for trial, mean in self.means("search").items() if self.environment(trial) == task
-        }
+        task = self.task(job.trial)
+        rivals = {trial: mean for trial, mean in self.means("search").items() if self.task(trial) == task}
         if len(rivals) < settings.prune_warmup:
             return []
         best = next(iter(rivals.values()))
@@ -151,24 +191,35 @@ class Plan:
     def _ask(self) -> None:
         from rlrun.sweeps.search import Tried, next_params
 
-        means, groups, sign = self.means("search"), self.by_trial("search"), self.space.settings.sign
+        merits, groups = self._merits(), self.by_trial("search")
         history = [
-            Tried(
-                params,
-                any(job.open for job in groups[trial]),
-                sign * means[trial] if trial in means else None,
-            )
+            Tried(params, any(job.open for job in groups[trial]), merits.get(trial))
             for trial, params in enumerate(self.trials)
         ]
         self.add_trial(next_params(self.space, history))
+
+    def _merits(self) -> dict[int, float]:
+        """What a search goes by. On several tasks, it is the share of its own task's trials beaten."""
+        merits = {trial: self.space.settings.sign * mean for trial, mean in self.means("search").items()}
+        by_task: dict[Hashable, list[float]] = {}
+        for trial, merit in merits.items():
+            by_task.setdefault(self.task(trial), []).append(merit)
+        if len(by_task) < 2:
+            return merits
+        return {
+            trial: statistics.fmean(
+                (merit > other) + (merit == other) / 2 for other in by_task[self.task(trial)]
+            )
+            for trial, merit in merits.items()
+        }
 
     def _next_stage(self) -> None:
         if self.stage == "score" or not self.space.settings.leaders or not (ranked := self.means(self.stage)):
             return
         # A search over choices may try one setting twice, and it needs only one place among the leaders.
-        distinct: dict[str, dict[str, int]] = {}
+        distinct: dict[Hashable, dict[str, int]] = {}
         for trial in ranked:
-            distinct.setdefault(self.environment(trial), {}).setdefault(str(self.setting(trial)), trial)
+            distinct.setdefault(self.task(trial), {}).setdefault(str(self.setting(trial)), trial)
         places = self.space.settings.leaders if self.stage == "search" else 1
         chosen = [trial for trials in distinct.values() for trial in list(trials.values())[:places]]
         self.stage = STAGES[STAGES.index(self.stage) + 1]

@@ -10,15 +10,16 @@ from rlrun.config.check import Config
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import flattened, key_of
+from rlrun.config.tasks import is_task_key, task_facts
 from rlrun.errors import UserError
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.population import Population
+from rlrun.sweeps.resumed import Composed
 from rlrun.sweeps.space import Space, read_space
 from rlrun.tracking.find import find_checkpoint
+from rlrun.training import named
 from rlrun.training.trust import outside_code
-
-Values = dict[str, Any]
 
 
 def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
@@ -37,32 +38,46 @@ def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
     plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
     if settings.method == "pbt":
         return _as_population(plan, first), first
+    for axis in space.axes:
+        if is_task_key(axis.key) and not axis.choices:
+            raise UserError(
+                f"{axis.key} changes what a return means, so settings drawn from an interval could not be "
+                f"compared. List its values, as {axis.key}=A,B,C: each then has a winner of its own."
+            )
     if settings.method == "grid":
         for setting in space.grid():
             plan.add_trial(dict(word.split("=", 1) for word in setting))
     return plan, first
 
 
-def checked_configs(plan: Plan, library: Library) -> tuple[dict[int, Values], list[Values]]:
-    """Those of the jobs that are known, by number; and with them, a search's at each end of each axis."""
-    space = plan.space
-    of_jobs = {job.number: compose(plan.overrides(job), library).values for job in plan.jobs}
+def checked_jobs(plan: Plan, library: Library) -> tuple[dict[int, Composed], list[Composed], named.Runs]:
+    """The jobs that are known, by number; those and a search's at each end of each axis; and their RUNs."""
+    space, runs = plan.space, named.Runs()
+
+    def composed(words: list[str]) -> Composed:
+        config = compose(words, library)
+        for (key, name), why_a_run in named.names_in(config).items():
+            if name not in runs:  # looked up now, since `latest` is about to mean the sweep itself
+                runs[name] = named.look_up(key, name, why_a_run, config.run.outputs)
+        return Composed(config.values, task_facts(config))
+
+    of_jobs = {job.number: composed(plan.overrides(job)) for job in plan.jobs}
     corners = space.corners() if space.settings.method != "grid" else ()
-    checked = [*of_jobs.values(), *(compose([*space.fixed, *corner], library).values for corner in corners)]
-    for key, code in (item for values in checked for item in outside_code(values).items()):
+    checked = [*of_jobs.values(), *(composed([*space.fixed, *corner]) for corner in corners)]
+    for key, code in (item for each in checked for item in outside_code(each.values).items()):
         if "__main__" in code:
             raise UserError(
                 f"{key}={code}: a sweep's jobs run in other processes, which cannot import what a script or "
                 "a notebook defines. Move it to a module in the current folder."
             )
-    return of_jobs, checked
+    return of_jobs, checked, runs
 
 
 def _with_runs_found(space: Space, first: Config) -> Space:
-    """Each RUN that the jobs name is looked up now, since `latest` is about to mean the sweep itself."""
+    """A RUN that all jobs share is named by its file."""
     values = flattened(first.values)
-    for key, name in [*first.opponent_runs(), ("train.init_from", first.run.train.init_from)]:
-        if name and values[key] == name and not any(axis.key == key for axis in space.axes):
+    for key, name in named.names_in(first):
+        if values[key] == name and not any(key_of(axis.key) == key for axis in space.axes):
             others = [word for word in space.fixed if key_of(word) != key]
             space = replace(space, fixed=[*others, f"{key}={find_checkpoint(name, first.run.outputs)}"])
     return space

@@ -1,6 +1,7 @@
 """What a finished sweep has found: its ranking, its winner, and a preset of the winning values."""
 
 import csv
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from rlrun.config.overrides import changed, flattened
 from rlrun.config.presets import preset_names
 from rlrun.errors import UserError
 from rlrun.platforms import command_line
+from rlrun.redaction import redacted
 from rlrun.sweeps import ancestry
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
 from rlrun.sweeps.population import Population
 from rlrun.tracking.folder import RunFolder
+from rlrun.training import named
 from rlrun.training.run import with_places
 
 Winner = dict[str, Any]
@@ -39,14 +42,18 @@ def as_text(cell: Any) -> Any:
 
 
 def ranking(plan: Plan) -> list[dict[str, Any]]:
+    """Each environment's trials, best first."""
     means = {stage: plan.means(stage) for stage in STAGES}
-    groups = plan.by_trial("search")
-    order = dict.fromkeys([*means["confirm"], *means["search"], *groups])
+    groups, names = plan.by_trial("search"), plan.environments()
+    places = {name: place for place, name in enumerate(dict.fromkeys(names.values()))}
+    order = sorted(
+        dict.fromkeys([*means["confirm"], *means["search"], *groups]), key=lambda trial: places[names[trial]]
+    )
     return [
         {
             "trial": trial,
-            "setting": plan.setting(trial),
-            **({"environment": name} if (name := plan.environment(trial)) else {}),
+            "setting": redacted(plan.setting(trial)),
+            **({"environment": names[trial]} if any(places) else {}),
             "status": next((job.status for job in groups[trial] if job.status != "finished"), "finished"),
             **{stage: means[stage].get(trial) for stage in STAGES},
         }
@@ -58,8 +65,10 @@ def write_ranking(path: Path, rows: list[dict[str, Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, ["rank", *rows[0]])
         writer.writeheader()
-        for rank, row in enumerate(rows, 1):
-            writer.writerow({"rank": rank} | row | {"setting": as_text(" ".join(row["setting"]))})
+        for _, group in itertools.groupby(rows, lambda row: row.get("environment")):
+            for rank, row in enumerate(group, 1):
+                cells = {"rank": rank} | row | {"setting": " ".join(row["setting"])}
+                writer.writerow({key: as_text(cell) for key, cell in cells.items()})
 
 
 def winners(folder: RunFolder, plan: Plan, library: Library) -> tuple[Winner | None, dict[str, Winner]]:
@@ -77,11 +86,12 @@ def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winn
     stage = next(stage for stage in reversed(STAGES) if trial in plan.means(stage))
     jobs, sign = plan.by_trial(stage)[trial], plan.space.settings.sign
     job = max(jobs, key=lambda job: sign * (job.value or 0))
-    overrides, run = plan.overrides(job), job_folder(folder, job.number)
+    overrides, run = redacted(plan.overrides(job)), job_folder(folder, job.number)
+    words = named.repeatable(overrides, run, run.config(), run.info().get("kept", {}))
     return {
         "overrides": overrides,
-        "command": command_line(["rlrun", "train", *overrides, *library.flags]),
-        "setting": plan.setting(trial),
+        "command": command_line(["rlrun", "train", *words, *library.flags]),
+        "setting": redacted(plan.setting(trial)),
         "score": plan.means(stage)[trial],
         "scores": [job.value for job in jobs],
         "held_out": stage == "score",
@@ -115,7 +125,7 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
         differences["network.name"] = cell
     path = folder.path / "conf" / "preset" / f"{preset_names(config, values['agent.name'])[0]}.yaml"
     path.parent.mkdir(parents=True, exist_ok=True)
-    text = yaml.safe_dump(changed({}, differences), sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(redacted(changed({}, differences)), sort_keys=False, allow_unicode=True)
     path.write_text(f"# The winner of the sweep {folder.path.name}.\n{text}", encoding="utf-8")
     return path
 

@@ -12,6 +12,7 @@ from hydra.core.override_parser.types import Override
 from rlrun.config.library import SWEEP_KEYS, Library
 from rlrun.config.overrides import key_of, parse_overrides, refuse_sweep
 from rlrun.errors import UserError
+from rlrun.redaction import is_password_key, without_password
 from rlrun.settings import parse
 from rlrun.sweeps.settings import MOST_JOBS, MOST_WORKERS, SweepSettings
 
@@ -128,6 +129,11 @@ def _axis(override: Override) -> Axis:
     choices = [] if is_endless else [each for each in override.sweep_string_iterator() if each[0] != "_"]
     if not choices:
         raise UserError(f"{override.input_line} should give from 1 to {MOST_JOBS:,} values.")
+    if is_password_key(key) or len(set(map(without_password, choices))) < len(set(choices)):
+        raise UserError(
+            f"The values of {key} differ only in a password, which no result may show. "
+            "Start a sweep for each."
+        )
     return Axis(key, list(dict.fromkeys(choices)))
 
 

@@ -13,19 +13,23 @@ from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
+from rlrun.redaction import passwords_in, redacted, scrubbed
 from rlrun.settings import parse, plain
 from rlrun.sweeps import ancestry, results
 from rlrun.sweeps.dispatch import Dispatcher
 from rlrun.sweeps.display import Display, counted
-from rlrun.sweeps.job_spec import JobSpec
+from rlrun.sweeps.job_spec import JobSpec, job_folder
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
-from rlrun.sweeps.planning import checked_configs, new_plan
+from rlrun.sweeps.planning import checked_jobs, new_plan
 from rlrun.sweeps.population import Population, load_plan
+from rlrun.sweeps.resumed import Composed, bring_up_to_format_3
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
-from rlrun.tracking.folder import RunFolder, new_path, shown, write_json
+from rlrun.tracking.addresses import move_to_store, name_store, store_of
+from rlrun.tracking.folder import RunFolder, new_path, shown
+from rlrun.training import named
 from rlrun.training.stop import StopRequest
 from rlrun.training.trust import outside_code, refuse_outside_code
 
@@ -35,7 +39,7 @@ Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has 
 def start_sweep(typed: Sequence[str], library: Library, report: Reporter) -> dict[str, Any]:
     words = with_experiment(typed, library, multirun=True)[0]
     plan, first = new_plan(words, library)
-    configs, checked = checked_configs(plan, library)
+    configs, checked, runs = checked_jobs(plan, library)
     space, settings = plan.space, plan.space.settings
     varied = {axis.key for axis in space.axes}
     subject = [
@@ -43,21 +47,32 @@ def start_sweep(typed: Sequence[str], library: Library, report: Reporter) -> dic
         for group, name in (("agent", first.run.agent["name"]), ("env", env_label(first.run.env)))
         if group not in varied
     ]
-    named = any(word.startswith("name=") for word in words)
+    is_named = any(word.startswith("name=") for word in words)
     experiment = None if "experiment" in varied else first.run.tracking.tags.get("experiment")
     config = {
-        "name": first.run.name if named else experiment or "-".join([settings.method, *subject]),
+        "name": first.run.name if is_named else experiment or "-".join([settings.method, *subject]),
         "overrides": " ".join(typed),
         "sweep": {key: value for key, value in plain(settings).items() if key != "spaces"},
-        "threads": max(_threads_needed(values, words) for values in checked),
+        "threads": max(_threads_needed(each.values, words) for each in checked),
         "tracking": first.values["tracking"],
     }
     folder = RunFolder(new_path(first.run.outputs / "sweeps", str(config["name"])))
-    imports = bool(_doubtful(plan, library)) or any(map(outside_code, checked))
+    imports = bool(_doubtful(plan, library) or library.variables_read) or any(
+        outside_code(each.values) for each in checked
+    )
     command = ["rlrun", "train", "-m", *typed, *library.flags]
-    with folder.creating(config, imports=imports, command=command, overrides=space.fixed):
-        write_json(folder.plan, plain(plan))
-        return _carry_out(folder, plan, library, configs, report)
+    uri = name_store(first.run.tracking.uri, folder.outputs)
+    info: dict[str, Any] = {
+        "tracking_uri": uri,
+        "imports": imports,
+        "command": command,
+        "overrides": space.fixed,
+    }
+    info["kept"] = named.described(runs)
+    plan.passwords += filter(None, [passwords_in(first.values)])
+    with folder.creating(redacted(config), lambda: named.keep(folder, runs), **info):
+        plan.save(folder)
+        return _carry_out(folder, plan, library, configs, uri, report)
 
 
 def resume_sweep(
@@ -69,6 +84,14 @@ def resume_sweep(
 ) -> dict[str, Any]:
     """`config_dirs`, if any, are where the user's YAML files are now."""
     with folder.claim():
+        for key in changes.keys() - {"sweep.jobs", "tracking.uri"}:
+            raise UserError(
+                f"{key}={changes[key]} cannot change when a sweep is resumed. "
+                "Only sweep.jobs and tracking.uri can."
+            )
+        uri = (
+            move_to_store(folder, changes["tracking.uri"]) if "tracking.uri" in changes else store_of(folder)
+        )
         plan = load_plan(folder)
         plan.config_dirs = [str(path) for path in Library(config_dirs).folders] or plan.config_dirs
         for path in plan.config_dirs:
@@ -76,16 +99,13 @@ def resume_sweep(
                 raise UserError(
                     f"This sweep's YAML files were in {path}. Pass their new place as --config-dir."
                 )
-        for key in changes.keys() - {"sweep.jobs"}:
-            raise UserError(
-                f"{key}={changes[key]} cannot change when a sweep is resumed. Only sweep.jobs can."
-            )
         settings = parse(
             SweepSettings, changed({"sweep": plain(plan.space.settings)}, changes)["sweep"], "sweep."
         )
         plan.space = replace(plan.space, settings=settings)
         refuse_many_workers(settings, plan.space.launcher)
         library = Library(plan.config_dirs, plan.config_name)
+        library.may_read_variables = allow_import
         if not allow_import:
             _refuse_outside_code(folder, plan, library)
         if plan.space.launcher:
@@ -94,8 +114,20 @@ def resume_sweep(
         for job in plan.jobs:
             if job.status == "running" or (job.status == "failed" and plan.may_retry(job)):
                 job.status, job.error = "waiting", None
+        _follow_the_sweep(folder, plan)
+        bring_up_to_format_3(folder, plan)
         folder.update_info(status="running", error=None, result=None)
-        return _carry_out(folder, plan, library, {}, report)
+        return _carry_out(folder, plan, library, {}, uri, report)
+
+
+def _follow_the_sweep(folder: RunFolder, plan: Plan) -> None:
+    """Jobs that have begun go to the store that their sweep now goes to."""
+    uri = folder.info()["tracking_uri"]
+    for run in (job_folder(folder, job.number) for job in plan.jobs):
+        with contextlib.suppress(UserError):  # it has no folder yet, or a damaged one
+            if run.info()["tracking_uri"] != uri:
+                run.update_info(tracking_uri=uri)
+                run.unsynced.touch()
 
 
 def _threads_needed(values: dict[str, Any], words: Sequence[str]) -> int:
@@ -133,17 +165,26 @@ def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> Non
 
 
 def _carry_out(
-    folder: RunFolder, plan: Plan, library: Library, configs: dict[int, dict[str, Any]], report: Reporter
+    folder: RunFolder,
+    plan: Plan,
+    library: Library,
+    configs: dict[int, Composed],
+    uri: str | None,
+    report: Reporter,
 ) -> dict[str, Any]:
     display, stop, settings = Display(folder, plan), StopRequest(), plan.space.settings
-    dispatcher = Dispatcher(folder, plan, library, display, configs)
+    dispatcher = Dispatcher(folder, plan, library, display, configs, uri)
     size = f"{counted(settings.trials or len(plan.trials), 'setting')} on {counted(len(plan.seeds), 'seed')}"
     if isinstance(plan, Population):
         generations = counted(settings.generations, "generation")
         size = f"{settings.population} members, over {generations} of {plan.interval:,} steps"
     display.note(f"{folder.info()['name']}: {size}")
     try:
-        with stop.listening(), uploader.syncing(folder, display.warn, stop.is_made), _noting_failure(folder):
+        with (
+            stop.listening(),
+            uploader.syncing(folder, uri, display.warn, stop.is_made),
+            _noting_failure(folder),
+        ):
             dispatcher.run(stop)
             with stop.listening(at_once=True):
                 result = _conclude(folder, plan, library, display, report)
@@ -154,7 +195,7 @@ def _carry_out(
         allow = " --allow-import" * folder.info()["imports"]
         display.note(f"Stopped. To go on:\n  rlrun resume {shown(folder.path)}{allow}")
         raise
-    return results.with_runs(result, folder, plan)
+    return redacted(results.with_runs(result, folder, plan))
 
 
 @contextlib.contextmanager
@@ -165,7 +206,7 @@ def _noting_failure(folder: RunFolder) -> Iterator[None]:
         folder.update_info(status="killed")
         raise
     except Exception as error:
-        folder.update_info(status="failed", error=str(error))
+        folder.update_info(status="failed", error=scrubbed(str(error)))
         raise
 
 
@@ -183,16 +224,13 @@ def _conclude(
         "best_by_environment": winners,
     }
     if isinstance(plan, Population):
-        result["members"] = members = ancestry.members(folder, plan)
+        result["members"] = members = redacted(ancestry.members(folder, plan))
         ancestry.write_ancestry(folder.path / "ancestry.csv", members)
     folder.update_info(result=result)  # the report reads the winner from there
     if best:
-        scores = {
-            f"sweep/winner_in/{name}": each["score"] for name, each in winners.items() if len(winners) > 1
-        }
-        folder.log(
-            sum(job.status == "finished" for job in plan.jobs), {"sweep/winner": best["score"]} | scores
-        )
+        scores = {f"sweep/winner_in/{name}": each["score"] for name, each in winners.items()}
+        finished = sum(job.status == "finished" for job in plan.jobs)
+        folder.log(finished, scores if len(winners) > 1 else {"sweep/winner": best["score"]})
         try:
             report(folder)
         except Exception as error:  # a report is not worth losing a sweep's result for

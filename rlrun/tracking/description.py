@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from rlrun.platforms import command_line
+from rlrun.redaction import without_password
 from rlrun.tracking import views
 from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.store import without_password
 
 LONGEST = 5000  # characters in a tag, in the strictest store
 

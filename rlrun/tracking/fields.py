@@ -43,6 +43,22 @@ class SweepResult(TypedDict):
     members: NotRequired[list[dict[str, Any]]]
 
 
+class Kept(TypedDict):
+    path: str
+    name: str
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Task(TypedDict):
+    last_level: dict[str, Any]
+    pure_wrappers: list[str]
+
+
+class Given(TypedDict):
+    env: NotRequired[str]
+    callbacks: NotRequired[list[str]]
+
+
 class Info(TypedDict):
     """run.json"""
 
@@ -62,6 +78,10 @@ class Info(TypedDict):
     command: NotRequired[list[str]]
     resumed_with: NotRequired[list[str]]
     callbacks: NotRequired[list[str]]
+    callbacks_until: NotRequired[int]
+    kept: NotRequired[dict[str, Kept]]
+    task: NotRequired[Task]
+    given: NotRequired[Given]
 
 
 class Tracking(TypedDict):

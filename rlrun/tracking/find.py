@@ -1,12 +1,15 @@
 """From what a user types as RUN to a folder or a file."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.folder import RunFolder
+from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.progress import Progress
+
+KINDS = ("runs", "sweeps")
 
 
 def outputs_of(changes: dict[str, Any]) -> Path:
@@ -16,9 +19,7 @@ def outputs_of(changes: dict[str, Any]) -> Path:
 
 def run_folders(outputs: Path) -> list[RunFolder]:
     """Runs and sweeps, sound or not."""
-    return [
-        RunFolder(path.parent) for kind in ("runs", "sweeps") for path in outputs.glob(f"{kind}/*/run.json")
-    ]
+    return [RunFolder(path.parent) for kind in KINDS for path in outputs.glob(f"{kind}/*/run.json")]
 
 
 def all_runs(outputs: Path, warn: Callable[[str], None] | None = None) -> list[RunFolder]:
@@ -38,9 +39,20 @@ def with_jobs(folder: RunFolder) -> list[RunFolder]:
     return [folder, *(RunFolder(path.parent) for path in jobs)]
 
 
+def _located(typed: Path, outputs: Path) -> Path:
+    """A full path that still leads through the outputs folder, where `runs` is a link to another disk."""
+    real, spelled = typed.resolve(), Path(os.path.abspath(typed))  # noqa: PTH100
+    homes = [outputs, *(parent.parent.resolve() for parent in spelled.parents if parent.name in KINDS)]
+    for folder in (home / kind for home in homes for kind in KINDS):
+        if real.is_relative_to(folder.resolve()):
+            return folder / real.relative_to(folder.resolve())
+    is_a_linked_run = spelled.parent.name in KINDS and spelled.name == real.name
+    return spelled.parent.parent.resolve().joinpath(*spelled.parts[-2:]) if is_a_linked_run else real
+
+
 def find_run(name: str, outputs: Path) -> Path:
     """A run's folder, or the checkpoint file that `name` is."""
-    path = Path(name).expanduser().resolve()
+    path = _located(Path(name).expanduser(), outputs)
     # A stored config names its parent by a full path, which is out of date once the outputs have moved.
     moved = outputs.joinpath(*path.parts[-4:]) if path.parts[-4:-3] == ("runs",) else path
     for place in (path, moved) if name != "latest" else ():
@@ -80,6 +92,15 @@ def find_folder(name: str, outputs: Path) -> RunFolder:
     raise UserError(f"{path} is not inside a run's folder. To train on from it, use train.init_from.")
 
 
+def folder_of(checkpoint: Path) -> RunFolder | None:
+    """The run that saved this file, if the file is still in its place there."""
+    folders = map(RunFolder, checkpoint.parents[:2])
+    is_own = (
+        run for run in folders if run.checkpoints == checkpoint.parent or run.resume_state == checkpoint
+    )
+    return next((run for run in is_own if run.exists), None)
+
+
 def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
     path = find_run(name, outputs)
     if path.is_file():
@@ -98,6 +119,11 @@ def run_folder_of(path: Path) -> RunFolder:
         return folder
     if not (best := (folder.info().get("result") or {}).get("best")):
         raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
+    if len(winners := winners_in(folder.info()["result"])) > 1:
+        each = "".join(
+            f"\n  {shown(folder.run_named(run['folder']).path)}  ({name})" for name, run in winners.items()
+        )
+        raise UserError(f"This sweep has a winner in each of its environments. Name one of them:{each}")
     return folder.run_named(best["folder"])
 
 

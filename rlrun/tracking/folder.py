@@ -8,7 +8,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,25 @@ from filelock import FileLock, Timeout
 from rlrun.config.bounds import check_yaml
 from rlrun.errors import UserError
 from rlrun.platforms import patiently, quoted
+from rlrun.redaction import passwords_in, redacted
 from rlrun.tracking import fields, tables
 from rlrun.tracking.provenance import git_state, versions
-from rlrun.tracking.store import chosen_uri
 from rlrun.tracking.tables import TABLES
 
-FORMAT = 2
+FORMAT = 3
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to. `path` then becomes that file whole, or stays as it was."""
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yields a path to write to. `path` then becomes that file whole, or stays as it was.
+
+    A `private` file can be read by its owner alone.
+    """
     partial = path.with_name(f".partial-{path.name}")
     try:
+        if private:
+            partial.unlink(missing_ok=True)
+            partial.touch(0o600)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
@@ -43,8 +49,8 @@ def remove(path: Path) -> None:
     patiently(path.unlink, missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
-    with replacing(path) as partial:
+def write_json(path: Path, value: Any, private: bool = False) -> None:
+    with replacing(path, private) as partial:
         partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
@@ -63,6 +69,7 @@ class RunFolder:
         self.path = path
         self.checkpoints = path / "checkpoints"
         self.best, self.last = self.checkpoints / "best.safetensors", self.checkpoints / "last.safetensors"
+        self.kept = path / "kept"  # copies of the other runs that it names
         self.resume_state = path / "resume.safetensors"
         self.video, self.curve = path / "video.mp4", path / "curve.png"
         self.plan = path / "plan.json"
@@ -74,12 +81,15 @@ class RunFolder:
         )
 
     @contextlib.contextmanager
-    def creating(self, config: dict[str, Any], **info: Any) -> Iterator[None]:
-        """Makes the folder, and holds it for training."""
+    def creating(
+        self, config: dict[str, Any], fill: Callable[[], None] = lambda: None, **info: Any
+    ) -> Iterator[None]:
+        """Makes the folder, and holds it for training. `fill` adds the files that it cannot do without."""
         with contextlib.ExitStack() as held:
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
                 held.enter_context(self.training_lock)
+                fill()
                 self._fill(config, info)
             except OSError as error:
                 shutil.rmtree(self.path, ignore_errors=True)
@@ -90,17 +100,19 @@ class RunFolder:
 
     def start_as_copy(self, parent: "RunFolder", config: dict[str, Any], **info: Any) -> None:
         """Makes the folder of a run that goes on from where `parent` has paused, with all of its past."""
-        self.checkpoints.mkdir(parents=True, exist_ok=True)
         past = [
             parent.resume_state,
+            *parent.kept.glob("*.safetensors"),
             *parent.checkpoints.glob("level-*"),
             *(parent.path / name for name in TABLES),
         ]
         for path in past:
-            with replacing(self.path / path.relative_to(parent.path)) as partial:
+            (copy := self.path / path.relative_to(parent.path)).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(copy) as partial:
                 shutil.copyfile(path, partial)
         self.unsynced.touch()
-        self._describe(config, info | {"status": "paused", "steps": parent.info()["steps"]})
+        inherited = {key: value for key, value in parent.info().items() if key in ("steps", "kept", "task")}
+        self._describe(config, info | inherited | {"status": "paused"})
 
     def _fill(self, config: dict[str, Any], info: dict[str, Any]) -> None:
         for name, columns in TABLES.items():
@@ -110,13 +122,11 @@ class RunFolder:
     def _describe(self, config: dict[str, Any], info: dict[str, Any]) -> None:
         self.write_config(config)
         facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
-        facts |= {
-            "tracking_uri": chosen_uri(config["tracking"]["uri"], self.outputs),
-            "sweep": None,
-            "tags": {},
-        }
+        facts |= {"tracking_uri": None, "sweep": None, "tags": {}}
         # Written last: a folder without it is no run.
-        write_json(self.path / "run.json", facts | {"versions": versions(), "git": git_state()} | info)
+        write_json(
+            self.path / "run.json", redacted(facts | {"versions": versions(), "git": git_state()} | info)
+        )
 
     def claim(self) -> contextlib.AbstractContextManager[Any]:
         """Holds an existing folder for training."""
@@ -162,7 +172,7 @@ class RunFolder:
         return self.read("run.json", fields.Info)
 
     def update_info(self, **changes: Any) -> None:
-        write_json(self.path / "run.json", self.info() | changes)
+        write_json(self.path / "run.json", self.info() | redacted(changes))
 
     def status(self) -> str:
         """running, finished, failed, pruned, paused or killed. One killed outright could not say so."""
@@ -177,8 +187,19 @@ class RunFolder:
         return self.read("config.yaml", fields.StoredConfig)
 
     def write_config(self, config: dict[str, Any]) -> None:
-        with replacing(self.path / "config.yaml") as partial:
+        """A typed password stays in a run's config.yaml, or in a sweep's plan, for the sake of a resume."""
+        if (passwords := passwords_in(config)) and self.is_sweep:
+            plan, config = self.read(self.plan.name), redacted(config)
+            write_json(self.plan, plan | {"passwords": [*plan.get("passwords", ()), passwords]}, private=True)
+        with replacing(self.path / "config.yaml", private=bool(passwords_in(config))) as partial:
             partial.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+    def passwords(self) -> list[dict[str, str]]:
+        """For `with_passwords`. There are none for anyone but the folder's owner."""
+        with contextlib.suppress(UserError):
+            in_plan = self.read(self.plan.name).get("passwords", []) if self.is_sweep else []
+            return [passwords_in(self.config()), *reversed(in_plan)]
+        return []
 
     def append(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         tables.append(self.path / table, rows)
@@ -215,6 +236,9 @@ class RunFolder:
 
     def level_checkpoint(self, level: int) -> Path:
         return self.checkpoints / f"level-{level}.safetensors"
+
+    def kept_checkpoint(self, sha256: str) -> Path:
+        return self.kept / f"{sha256[:16]}.safetensors"
 
     def keep_checkpoints(self, count: int) -> None:
         for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:

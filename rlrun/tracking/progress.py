@@ -9,6 +9,8 @@ from rich import progress
 from rich.console import Console
 from rich.table import Column
 
+from rlrun.redaction import scrubbed, without_password
+
 SECONDS_BETWEEN_LINES = 10
 ONLY_ONCE = "Compiling. Only the first run of an agent or a game has to."
 
@@ -20,10 +22,10 @@ class Progress:
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def note(self, text: str) -> None:
-        self.console.print(text)
+        self.console.print(without_password(text))
 
     def warn(self, text: str) -> None:
-        self.console.print(f"Warning: {text}", style="yellow")
+        self.console.print(f"Warning: {scrubbed(text)}", style="yellow")
 
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         pass

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from rlrun.config.overrides import flattened
 from rlrun.errors import UserError
+from rlrun.redaction import texts_in
 from rlrun.tracking.folder import RunFolder
 
 PERIODIC = "step-*.safetensors"
@@ -25,16 +25,17 @@ def spare_files(folder: RunFolder, in_use: set[Place]) -> list[Path]:
 
 
 def _place(path: Path) -> Place:
-    """Its last four names, which stay the same when the outputs folder is moved."""
-    return path.parts[-4:]
+    """Its run's name and its own, which stay the same when the outputs folder is moved or linked."""
+    return path.parts[-4:] if path.parts[-3:-2] == ("artifacts",) else path.parts[-3:]
 
 
 def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[Place]:
-    """Those that runs start from or play against."""
+    """Those that runs, and a sweep's waiting jobs, start from or play against."""
     named = set()
     for folder in folders:
         with contextlib.suppress(UserError):
-            paths = [Path(value) for value in flattened(folder.config()).values() if isinstance(value, str)]
+            values = folder.read(folder.plan.name) if folder.is_sweep else folder.config()
+            paths = [Path(text.strip("'\"")) for text in texts_in(values).values()]
             named |= {_place(path) for path in paths if path.match(PERIODIC)}
     return named
 
@@ -42,4 +43,6 @@ def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[Place]:
 def _in_an_open_population(folder: RunFolder) -> bool:
     """A new member may yet start from its state."""
     sweep = RunFolder(folder.outputs / "sweeps" / str(folder.info()["sweep"]))
-    return sweep.exists and not sweep.info().get("result") and sweep.config()["sweep"]["method"] == "pbt"
+    if not sweep.exists or sweep.config().get("sweep", {}).get("method") != "pbt":
+        return False
+    return not sweep.info().get("result")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sqlite3
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -78,5 +77,7 @@ def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://", "databricks"))
 
 
-def without_password(text: str) -> str:
-    return re.sub(r"(://[^/:@\s]*:)[^/\s]*@", r"\1***@", text)
+def is_on_disk(location: str) -> bool:
+    """Whether a store's place for artifacts is a folder of this machine, and no address."""
+    parts = urlsplit(location.replace("\\", "/"))
+    return not parts.netloc and (len(parts.scheme) < 2 or parts.scheme == "file")

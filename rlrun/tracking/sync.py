@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import yaml
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, RunTag
@@ -17,18 +18,20 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from rlrun.config.overrides import flattened
 from rlrun.platforms import patiently
-from rlrun.tracking import tables, views
+from rlrun.redaction import redacted, without_password
+from rlrun.tracking import sealed, tables, views
 from rlrun.tracking.blank import create_store
 from rlrun.tracking.description import LONGEST, description
+from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder, remove, write_json
 from rlrun.tracking.store import (
     BESIDE_THE_STORE,
     SQLITE,
     follow_move,
+    is_on_disk,
     is_server,
     sqlite_file,
     store_uri,
-    without_password,
 )
 
 DESCRIPTION = "mlflow.note.content"
@@ -50,8 +53,9 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
             follow_move(outputs)
         for candidate in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
             experiment = client.get_experiment_by_name(candidate)
-            # A deleted experiment still holds its name.
-            if experiment is None or experiment.lifecycle_stage == "active":
+            if experiment is None or _is_usable(
+                experiment.lifecycle_stage, experiment.artifact_location, not is_own
+            ):
                 break
         if experiment is not None:
             return client, experiment.experiment_id
@@ -61,12 +65,18 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
         )
 
 
+def _is_usable(stage: str, artifacts: str, is_named: bool) -> bool:
+    """A store that came with a folder of outputs may be anyone's, and must not lead to a server."""
+    return stage == "active" and (is_named or is_on_disk(artifacts))
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def safe_key(key: str) -> str:
-    return re.sub(r"[^\w./ -]|\.(?=[./])|/(?=[./]|$)", "_", key)[:250]
+    """MLflow refuses a whole batch for one name that it does not take."""
+    return re.sub(r"[^\w./ -]|\.(?=[./]|$)|^/|/(?=[./]|$)", "_", key[:250]) or "_"
 
 
 def _beside_files(key: str, taken: set[str]) -> str:
@@ -80,9 +90,10 @@ def _beside_files(key: str, taken: set[str]) -> str:
 class Sync:
     """Picks up wherever an earlier sync stopped, and sends no point of a curve twice."""
 
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, chosen: str | None = None) -> None:
         self.folder, info, config = folder, folder.info(), folder.config()
-        uri = store_uri(info["tracking_uri"], folder.outputs)
+        uri, self.is_named = store_uri(chosen, folder.outputs), bool(chosen)
+        self.has_passwords = any(folder.passwords())
         self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
         self.keys_are_paths = uri.startswith("file:")
         tags = {}
@@ -94,7 +105,7 @@ class Sync:
         self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
-        self._send_config(info, config, run.data.params)
+        self._send_config(redacted(info), redacted(config), run.data.params)
         self._describe(run)
         if not info["sweep"]:
             self._save_views(experiment_id)
@@ -115,7 +126,7 @@ class Sync:
         info = folder.info()
         self._describe(self.client.get_run(self.run_id))
         if info.get("error"):
-            self.client.set_tag(self.run_id, "error", info["error"][:2000])
+            self.client.set_tag(self.run_id, "error", without_password(info["error"])[:2000])
         self.client.set_tag(
             self.run_id, "outcome", "killed" if info["status"] == "running" else info["status"]
         )
@@ -127,7 +138,9 @@ class Sync:
         with FileLock(folder.path / ".link.lock"):  # a sweep's run is made by the first sync to need it
             if (run := self._earlier_run(folder)) is None:
                 info = folder.info()
-                run = self.client.create_run(experiment_id, int(info["started"] * 1000), tags, info["name"])
+                run = self.client.create_run(
+                    experiment_id, int(info["started"] * 1000), tags, without_password(info["name"])
+                )
                 write_json(folder.mlflow_link, {"run_id": run.info.run_id, "experiment_id": experiment_id})
             return run
 
@@ -140,14 +153,15 @@ class Sync:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":  # the folder has come from another store
                 return None
             raise
-        return run if run.info.lifecycle_stage == "active" else None
+        return run if _is_usable(run.info.lifecycle_stage, run.info.artifact_uri, self.is_named) else None
 
     def _describe(self, run: Any) -> None:
         """A description that the user has edited in MLflow stays."""
         current, tags = run.data.tags.get(DESCRIPTION), {}
         if not current or run.data.tags.get(DIGEST) == _digest(current):
             tags = {DESCRIPTION: (text := description(self.folder)), DIGEST: _digest(text)}
-        if best := self.folder.is_sweep and (self.folder.info().get("result") or {}).get("best"):
+        winners = winners_in(self.folder.info().get("result") or {})
+        for best in winners.values() if len(winners) == 1 else ():  # the description lists several
             winner = {"sweep.winner": " ".join(best["setting"]), "sweep.command": best["command"]}
             tags |= {name: without_password(text)[:LONGEST] for name, text in winner.items()}
         self.client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
@@ -165,9 +179,7 @@ class Sync:
                 self.client.set_experiment_tag(experiment_id, name, value)
 
     def _send_config(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
-        params = {
-            safe_key(key): without_password(str(value))[:6000] for key, value in flattened(config).items()
-        }
+        params = {safe_key(key): str(value)[:6000] for key, value in flattened(config).items()}
         tags = {
             "run_dir": str(self.folder.path),
             "mlflow.source.name": "rlrun train",
@@ -185,9 +197,10 @@ class Sync:
     def _recall_points(self, run: Any) -> None:
         """Asks MLflow which points it has, and goes back to the start of the table."""
         histories = (self.client.get_metric_history(self.run_id, key) for key in run.data.metrics)
-        self.sent_points = {
-            (point.key, point.step): point.value for history in histories for point in history
-        }
+        self.sent_points: dict[tuple[str, int], list[float]] = {}
+        for point in itertools.chain.from_iterable(histories):
+            self.sent_points.setdefault((point.key, point.step), []).append(point.value)
+        self.read_points: dict[tuple[str, int], set[str]] = {}
         self.read_to, self.last_row = 0, b""
         self.keys: dict[str, str] = {}  # ours, each with MLflow's
 
@@ -203,14 +216,20 @@ class Sync:
     def _send_metrics(self) -> None:
         if not (text := self._new_rows()):
             return
-        points = {}
+        points = []
         for step, key, value, when in tables.points(text):
-            sent = self.sent_points.get(point := (self._key_for(key), step))
+            sent = self.sent_points.get(point := (self._key_for(key), step), ())
+            if repr(value) in (read := self.read_points.setdefault(point, set())):
+                continue
+            read.add(repr(value))  # a callback may log several values at one step
             # A resume can score the same step again, on other episodes.
-            if sent is None or (key.startswith(("final/", "held_out/")) and abs(sent - value) > 0):
-                points[point] = Metric(point[0], value, int(when * 1000), point[1])
+            is_rescored = key.startswith(("final/", "held_out/")) and all(
+                abs(each - value) > 0 for each in sent
+            )
+            if len(read) > len(sent) or is_rescored:
+                points.append(Metric(point[0], value, int(when * 1000), step))
         if points:
-            self.client.log_batch(self.run_id, metrics=list(points.values()))
+            self.client.log_batch(self.run_id, metrics=points)
         self.read_to, self.last_row = self.read_to + len(text), text.splitlines(keepends=True)[-1]
 
     def _key_for(self, key: str) -> str:
@@ -237,7 +256,23 @@ class Sync:
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, path.name)
             patiently(shutil.copyfile, path, copy)
-            if path.suffix in (".yaml", ".json"):  # these may hold the tracking URI
-                copy.write_text(without_password(copy.read_text(encoding="utf-8")), encoding="utf-8")
+            self._remove_passwords(copy)
             place = "checkpoints" if path.parent == self.folder.checkpoints else None
             self.artifacts.log_artifact(str(copy), place)
+
+    def _remove_passwords(self, copy: Path) -> None:
+        """Before format 3, checkpoints, tables and reports had them too."""
+        if copy.name in ("config.yaml", "run.json", "plan.json"):
+            values = RunFolder(copy.parent).read(copy.name)
+            public = redacted(values)
+            if public != values:
+                text = (
+                    json.dumps(public, indent=2)
+                    if copy.suffix == ".json"
+                    else yaml.safe_dump(public, sort_keys=False)
+                )
+                copy.write_text(text, encoding="utf-8")
+        elif self.has_passwords and copy.suffix == ".safetensors":
+            sealed.remove_passwords(copy)
+        elif self.has_passwords and copy.suffix in (".csv", ".html"):
+            copy.write_text(without_password(copy.read_text(encoding="utf-8")), encoding="utf-8")

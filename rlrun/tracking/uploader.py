@@ -2,6 +2,7 @@
 
 Training so never imports MLflow, waits for it or fails with it. One uploader serves all the runs of a Python
 process, and all the jobs of a sweep. It outlives a command that is stopped or killed until its work is done.
+It is told each store's address, as `addresses` allows it, and never takes one from a folder.
 """
 
 import atexit
@@ -43,10 +44,10 @@ class Uploader:
         threading.Thread(target=self._listen, daemon=True).start()
         atexit.register(self.dismiss)
 
-    def order(self, verb: uploads.Verb, folder: RunFolder, warn: Warn) -> None:
+    def order(self, verb: uploads.Verb, folder: RunFolder, uri: str | None, warn: Warn) -> None:
         self.unfinished[str(folder.path)] = warn
         with contextlib.suppress(OSError, ValueError):  # it has died, or has been dismissed
-            print(json.dumps([verb, str(folder.path)]), file=self.process.stdin, flush=True)
+            print(json.dumps([verb, str(folder.path), uri]), file=self.process.stdin, flush=True)
 
     def wait_for(self, folder: RunFolder, is_stopped: Callable[[], bool]) -> bool:
         """Returns whether the folder's last sync is over."""
@@ -94,36 +95,38 @@ def _uploader() -> Uploader:
     return _latest()
 
 
-def follow(folder: RunFolder, warn: Warn) -> None:
+def follow(folder: RunFolder, uri: str | None, warn: Warn) -> None:
     """Starts to sync a run, which need not have begun yet."""
-    _uploader().order("follow", folder, warn)
+    _uploader().order("follow", folder, uri, warn)
 
 
-def finish(folder: RunFolder, warn: Warn) -> None:
+def finish(folder: RunFolder, uri: str | None, warn: Warn) -> None:
     """Asks for the last sync of a run that has ended. These are done in the order asked."""
-    _uploader().order("finish", folder, warn)
+    _uploader().order("finish", folder, uri, warn)
 
 
 @contextlib.contextmanager
-def syncing(folder: RunFolder, warn: Warn, is_stopped: Callable[[], bool] = lambda: False) -> Iterator[None]:
+def syncing(
+    folder: RunFolder, uri: str | None, warn: Warn, is_stopped: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
     """Follows a run, and at the end waits for its last sync. A command that is stopped does not wait."""
     with contextlib.suppress(OSError):
         folder.unsynced.touch()
-    follow(folder, warn)
+    follow(folder, uri, warn)
     try:
         yield
     finally:
         uploader, is_over = _uploader(), False
         try:
-            uploader.order("finish", folder, warn)
+            uploader.order("finish", folder, uri, warn)
             is_over = uploader.wait_for(folder, is_stopped)
         finally:
             if not is_over:
                 uploader.dismiss()
 
 
-def sync(folder: RunFolder, warn: Warn) -> None:
+def sync(folder: RunFolder, uri: str | None, warn: Warn) -> None:
     """Whatever MLflow lacks of a run that has ended."""
     folder.unsynced.touch()  # a folder that cannot say so cannot be locked either
-    with syncing(folder, warn):
+    with syncing(folder, uri, warn):
         pass

@@ -1,7 +1,7 @@
 """The uploader's own process, which syncs any number of run folders in turn.
 
-It reads lines of JSON, `[verb, path]`, and answers `[path, warning]`, or `[path, null]` after the last sync.
-When its input ends, the command has gone: it finishes each run once that is no longer trained, and leaves.
+It reads lines of JSON, `[verb, path, uri]`, and answers `[path, warning]`, or `[path, null]` after the last
+sync. When its input ends, the command has gone: it finishes each run that is no longer trained, and leaves.
 """
 
 import contextlib
@@ -23,8 +23,8 @@ from typing import TYPE_CHECKING, Literal
 from filelock import Timeout
 
 from rlrun.garbage import collect_less
+from rlrun.redaction import without_password
 from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.store import without_password
 
 if TYPE_CHECKING:
     from rlrun.tracking.sync import Sync
@@ -84,8 +84,8 @@ def _knock(uri: str | None, seconds: float) -> None:
 class Upload:
     """One folder's syncs. A failure is reported once, and tried again unless it was the last sync."""
 
-    def __init__(self, folder: RunFolder, warn: Callable[[str], None]) -> None:
-        self.folder, self.warn, self.warned = folder, warn, False
+    def __init__(self, folder: RunFolder, uri: str | None, warn: Callable[[str], None]) -> None:
+        self.folder, self.uri, self.warn, self.warned = folder, uri, warn, False
         self.sync: Sync | None = None
         self.due, self.has_ended = 0.0, False
 
@@ -123,8 +123,8 @@ class Upload:
 
     def _sync(self, is_last: bool) -> None:
         if self.sync is None:
-            _knock(self.folder.info()["tracking_uri"], 10 if is_last else 3)
-            self.sync = _sync_class()(self.folder)
+            _knock(self.uri, 10 if is_last else 3)
+            self.sync = _sync_class()(self.folder, self.uri)
         self.sync.finish() if is_last else self.sync.send_news()
 
 
@@ -135,7 +135,7 @@ def serve() -> None:
         signal.signal(getattr(signal, name), signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # MLflow prints too
-    orders: queue.Queue[tuple[Verb, str] | None] = queue.Queue()
+    orders: queue.Queue[tuple[Verb, str, str | None] | None] = queue.Queue()
 
     def answer(path: str, warning: str | None) -> None:
         with contextlib.suppress(OSError):
@@ -164,8 +164,10 @@ def serve() -> None:
             for upload in uploads.values():
                 upload.due = min(upload.due, time.monotonic())
         else:
-            verb, path = order
-            upload = uploads.setdefault(path, Upload(RunFolder(Path(path)), functools.partial(answer, path)))
+            verb, path, uri = order
+            upload = uploads.setdefault(
+                path, Upload(RunFolder(Path(path)), uri, functools.partial(answer, path))
+            )
             upload.has_ended, upload.due = verb == "finish", time.monotonic()
     os._exit(0)  # unloading MLflow would take another half second
 

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
+from rlrun.redaction import redacted
 from rlrun.tracking.folder import RunFolder
 
 TAG = "mlflow.sharedViewState."
@@ -58,7 +59,9 @@ def varied_by(sweep: RunFolder) -> list[str]:
 
 def with_settings_of(folder: RunFolder, seen: Seen | None) -> Seen:
     """Adds a run or a sweep to what an experiment has seen, so that no run need look at the others."""
-    typed = {key: value[:40] for key, value in settings_in(folder.info().get("overrides", ())).items()}
+    typed = {
+        key: value[:40] for key, value in settings_in(redacted(folder.info().get("overrides", ()))).items()
+    }
     shared, varied = (seen["shared"], seen["varied"]) if seen else (typed, [])
     differing = [key for key in [*typed, *shared] if typed.get(key) != shared.get(key)]
     varied = list(dict.fromkeys([*(varied_by(folder) if folder.is_sweep else ()), *differing, *varied]))

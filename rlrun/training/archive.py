@@ -4,33 +4,51 @@ Arrays are the file's tensors, named by their path in the tree. The rest is JSON
 anything that JSON has no word for is an object whose first key names its kind.
 """
 
-import errno
-import hashlib
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
-from rlrun.errors import UserError
-from rlrun.platforms import patiently
-from rlrun.state import is_tensor
-from rlrun.tracking.folder import FORMAT, replacing
+from rlrun.attributes import is_tensor
+from rlrun.tracking import sealed
+from rlrun.tracking.folder import FORMAT
+from rlrun.training import columns
+
+MOST_PARTS = 1000  # of a value that is stored part by part. One with more is packed.
+MOST_NAMES, MOST_DEPTH = 64, 8  # of a section, which keeps its names however much it holds
 
 
-def _encode(value: Any, path: str, arrays: dict[str, Any]) -> Any:
+def _is_large(value: Any) -> bool:
+    waiting, parts = [value], 0
+    while waiting and parts <= MOST_PARTS:
+        if (
+            isinstance(value := waiting.pop(), dict | list | tuple)
+            and (parts := parts + len(value)) <= MOST_PARTS
+        ):
+            waiting += value.values() if isinstance(value, dict) else value
+    return parts > MOST_PARTS
+
+
+def _is_section(value: Any, path: str) -> bool:
+    is_short = isinstance(value, dict) and len(value) <= MOST_NAMES and path.count(".") < MOST_DEPTH
+    return is_short and all(isinstance(key, str) for key in value)
+
+
+def _encode(value: Any, path: str, arrays: dict[str, Any], may_pack: bool = True) -> Any:
+    if may_pack and type(value) in (dict, list, tuple) and not _is_section(value, path):
+        if _is_large(value):
+            return {"packed": _encode(columns.packed([value]), path, arrays, may_pack=False)}
+        may_pack = False
     if isinstance(value, dict):
         return {
             "dict": [
-                [_encode(key, f"{path}.{key}.key", arrays), _encode(item, f"{path}.{key}", arrays)]
+                [_encode(key, f"{path}.{key}.key", arrays), _encode(item, f"{path}.{key}", arrays, may_pack)]
                 for key, item in value.items()
             ]
         }
     if isinstance(value, list | tuple):
-        items = [_encode(item, f"{path}.{index}", arrays) for index, item in enumerate(value)]
+        items = [_encode(item, f"{path}.{index}", arrays, may_pack) for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
@@ -55,6 +73,8 @@ def _decode(value: Any, arrays: dict[str, Any]) -> Any:
             return {_decode(key, arrays): _decode(item, arrays) for key, item in pairs}
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
+        case {"packed": column}:
+            return columns.unpacked(_decode(column, arrays))[0]
         case {"bytes": digits}:
             return bytes.fromhex(digits)
         case {"records": encoded, "shape": shape}:
@@ -76,56 +96,19 @@ def _decode(value: Any, arrays: dict[str, Any]) -> Any:
 
 def sha256(tree: Any) -> str:
     arrays: dict[str, Any] = {}
-    return _digest(json.dumps(_encode(tree, "", arrays)), arrays.values())
-
-
-def _digest(text: str, arrays: Iterable[Any]) -> str:
-    digest = hashlib.sha256(text.encode())
-    for array in arrays:
-        digest.update(array.reshape(-1).view(np.uint8))
-    return digest.hexdigest()
-
-
-def _checksum(metadata: dict[str, str], arrays: dict[str, Any]) -> str:
-    names = sorted(arrays)
-    layout = "".join(f"{name} {arrays[name].dtype} {list(arrays[name].shape)}\n" for name in names)
-    return _digest(metadata["rlrun"] + metadata["tree"] + layout, (arrays[name] for name in names))
+    return sealed.digest(json.dumps(_encode(tree, "", arrays)), arrays.values())
 
 
 def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
     """`header` is plain JSON, for other programs to read as well."""
     arrays: dict[str, Any] = {}
-    metadata = {
-        "rlrun": json.dumps({"format": FORMAT, **header}),
-        "tree": json.dumps(_encode(tree, "", arrays)),
-    }
-    metadata["sha256"] = _checksum(metadata, arrays)
-    with replacing(path) as partial:
-        partial.touch()
-        mode = partial.stat().st_mode
-        try:
-            save_file(arrays, partial, metadata)
-        except SafetensorError as error:
-            raise OSError(errno.EIO, str(error).rpartition(": ")[2], str(path)) from None
-        partial.chmod(mode)  # safetensors would leave it readable by its owner alone
+    sealed.write(path, {"format": FORMAT, **header}, _encode(tree, "", arrays), arrays)
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """Returns the header and the tree."""
+    header, tree, arrays = sealed.read(path)
     try:
-        # On Windows, nothing replaces the file while it is held.
-        with patiently(path.open, "rb"), safe_open(path, "numpy") as file:
-            metadata = file.metadata()
-            header = json.loads(metadata["rlrun"])
-            if header["format"] > FORMAT:
-                raise UserError(
-                    f"{path} has format {header['format']}, from a newer rlrun. Upgrade rlrun to open it."
-                )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if _checksum(metadata, arrays) != metadata["sha256"]:
-            raise UserError(f"{path} is damaged or altered: it does not match its checksum.")
-        return header, _decode(json.loads(metadata["tree"]), arrays)
-    except UserError:
-        raise
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
-        raise UserError(f"{path} is not an rlrun checkpoint, or is damaged.") from None
+        return header, _decode(tree, arrays)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError, StopIteration):
+        raise sealed.damaged(path) from None

@@ -1,6 +1,8 @@
 """Calls a run's callbacks, and keeps what they do from touching training."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rlrun.callbacks import Callback
@@ -10,6 +12,18 @@ from rlrun.training import checkpoint
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.loop import Loop
 
+OWN_METRICS = (
+    r"(eval|final|held_out/\d+)/(return_mean|return_std|length_mean|win_rate(_low|_high)?)"
+    r"|final/(last_return_mean|best_step|solved|(step|episode)s_to_solve)"
+    r"|train/(return|length|recent_return|steps_per_second|level)|solved/(step|episode)"
+    r"|selfplay/(return_mean|elo)|seconds/(environment|acting|learning|logging|evaluating|saving|compiling)"
+)
+
+
+def _mended(name: str) -> str:
+    """Without line breaks, and without slashes that have nothing on one side."""
+    return "/".join(filter(None, (" ".join(part.split()) for part in name.split("/"))))
+
 
 class RunInProgress:
     """The `Run` that callbacks are given."""
@@ -17,7 +31,8 @@ class RunInProgress:
     def __init__(self, loop: Loop, folder: RunFolder) -> None:
         self._loop, self._folder = loop, folder
         self._policies: dict[int, LoadedPolicy] = {}  # the latest, by its step
-        self._asked_to_stop = False
+        self._asked_to_stop, self._reserved = False, set[str]()
+        self.episode_step: int | None = None  # in on_episode, the step that points get
 
     @property
     def steps(self) -> int:
@@ -32,11 +47,28 @@ class RunInProgress:
 
     def log(self, **metrics: float) -> None:
         for name, value in metrics.items():
+            if not _mended(name):
+                raise RunError(f"a callback logged a metric with the empty name {name!r}")
+            if self._is_reserved(_mended(name)):
+                raise RunError(
+                    f"a callback logged {name}, which is one of the run's own metrics. "
+                    f"Give it another name, such as mine/{name.rpartition('/')[2]}"
+                )
             try:
                 float(value)
             except (TypeError, ValueError):
                 raise RunError(f"a callback logged {name}={value!r:.80}, which is not a number") from None
-        self._folder.log(self.steps, metrics)
+        step = self.steps if self.episode_step is None else self.episode_step
+        for name, value in metrics.items():
+            self._folder.log(step, {_mended(name): value})
+
+    def reserve(self, metrics: Iterable[str]) -> None:
+        """Notes what the run has logged, since the environment's and the agent's names are known only so."""
+        self._reserved.update(metrics)
+
+    def _is_reserved(self, name: str) -> bool:
+        evaluated = re.sub(r"^(final|held_out/\d+)/", "eval/", name)
+        return bool(re.fullmatch(OWN_METRICS, name) or {name, evaluated} & self._reserved)
 
     def stop(self) -> None:
         self._asked_to_stop = True
@@ -54,14 +86,26 @@ class Callbacks:
 
     def start(self) -> None:
         self.call("on_start")
+        self.state_dict()  # which refuses a callback whose state cannot be saved
         # Only now, since on_start is where many set their counters to zero.
         for callback, state in zip(self.configured, self.saved, strict=False):
             callback.load_state_dict(state)
 
     def call(self, hook: str, *arguments: Any) -> None:
-        self.call_for_each(hook, [arguments])
+        self._call_for_each(hook, [arguments])
 
-    def call_for_each(self, hook: str, calls: Iterable[tuple[Any, ...]]) -> None:
+    def episodes_ended(self, episodes: Iterable[dict[str, Any]]) -> None:
+        def calls() -> Iterator[tuple[Any, ...]]:
+            for step, group in itertools.groupby(episodes, lambda episode: episode["step"]):
+                # Environments that step together count as many steps, so each episode can have its own.
+                together = list(group)
+                for self.run.episode_step, episode in enumerate(together, step - len(together) + 1):
+                    yield (episode,)
+
+        self._call_for_each("on_episode", calls())
+        self.run.episode_step = None
+
+    def _call_for_each(self, hook: str, calls: Iterable[tuple[Any, ...]]) -> None:
         if not self.all:
             return
         # What a callback draws from the global generators must not change what training draws.

@@ -1,7 +1,8 @@
 """A checkpoint: a policy, with all that is needed to rebuild it anywhere."""
 
+import functools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.stack import stacked_layout
 from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
+from rlrun.redaction import redacted
 from rlrun.settings import parse
 from rlrun.state import Misfit
 from rlrun.training import archive, migrations
@@ -53,6 +55,32 @@ class Checkpoint:
             changes["agent.precision"] = "float32"
         return changed(self.config, changes)
 
+    @functools.cached_property
+    def sha256(self) -> str:
+        """Equal for two checkpoints that act alike. Only its settings tell a policy with no weights."""
+        agent = {key: value for key, value in self.config["agent"].items() if key not in ("lr", "engine")}
+        spaces = [_encode_space(space) for space in self.spaces]
+        return archive.sha256([self.policy, spaces, redacted([agent, self.config["network"]])])
+
+    def write(self) -> None:
+        shareable = redacted(changed(self.config, {"tracking.uri": None}))
+        header = {"steps": self.steps, "weights_sha256": archive.sha256(self.policy), "config": shareable}
+        tree = {
+            "policy": self.policy,
+            "spaces": [_encode_space(space) for space in self.spaces],
+            "training": self.training,
+            "opponents": {
+                name: each | {"config": redacted(each["config"])} for name, each in self.opponents.items()
+            },
+            "interface": self.interface and self.interface.stored(),
+            "seats": self.seats and self.seats.stored(),
+        }
+        self.path.parent.mkdir(exist_ok=True)
+        archive.write(self.path, header, tree)
+
+    def opponent_checkpoints(self) -> dict[str, "Checkpoint"]:
+        return {name: from_opponent(name, kept) for name, kept in self.opponents.items()}
+
     def as_opponent(self) -> dict[str, Any]:
         spaces = [_encode_space(space) for space in self.spaces]
         return {
@@ -63,7 +91,8 @@ class Checkpoint:
             "interface": self.interface and self.interface.stored(),
         }
 
-    def load_into(self, policy: Policy) -> None:
+    def load_into(self, policy: Policy, as_start: bool = False) -> None:
+        """Unless it is another run's start, the policy is of the class that was saved."""
         ours, theirs = _describe(policy.setup), _describe_spaces(self.spaces)
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
@@ -74,11 +103,12 @@ class Checkpoint:
                 "and this environment is not read so. Set env.read_as."
             )
         wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
-        if not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
+        if as_start and not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
             raise UserError(
                 f"The policy in {self.path} is of agent={self.config['agent']['name']}, and does not fit."
             )
-        for name in [*wanted, *(name for name in stored if name.endswith(".weight") or not wanted)]:
+        extra = [name for name in stored if name.endswith(".weight") or not wanted] if as_start else []
+        for name in [*wanted, *extra]:
             if wanted.get(name) != stored.get(name):
                 raise UserError(
                     f"The policy in {self.path} does not fit this agent and network: its {name} is "
@@ -93,27 +123,16 @@ class Checkpoint:
 
 
 def of(path: Path, config: Config, steps: int, policy: dict[str, Any]) -> Checkpoint:
-    """What `load` would give, had this policy been saved there."""
     spaces = config.setup.obs_space, config.setup.action_space
-    return Checkpoint(path, config.values, spaces, steps, policy, None, {}, config.interface, config.seats)
+    return Checkpoint(
+        path, config.values, spaces, steps, policy, None, config.opponents, config.interface, config.seats
+    )
 
 
 def save(
     path: Path, config: Config, steps: int, policy: dict[str, Any], training: dict[str, Any] | None = None
 ) -> None:
-    shareable = changed(config.values, {"tracking.uri": None})  # it may hold a password
-    header = {"steps": steps, "weights_sha256": archive.sha256(policy), "config": shareable}
-    spaces = [_encode_space(space) for space in (config.setup.obs_space, config.setup.action_space)]
-    path.parent.mkdir(exist_ok=True)
-    tree: dict[str, Any] = {
-        "policy": policy,
-        "spaces": spaces,
-        "training": training,
-        "opponents": config.opponents,
-    }
-    tree["interface"] = config.interface and config.interface.stored()
-    tree["seats"] = config.seats and config.seats.stored()
-    archive.write(path, header, tree)
+    replace(of(path, config, steps, policy), training=training).write()
 
 
 def load(path: Path) -> Checkpoint:

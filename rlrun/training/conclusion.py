@@ -34,6 +34,7 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         points["final/solved"] = bool(solved)
     seconds = dict(watch.seconds)
     folder.log(clock.steps, points | {f"seconds/{part}": spent for part, spent in seconds.items()})
+    trainer.callbacks.run.reserve(points)
     trainer.callbacks.call("on_end")
     if loop.recorder:
         with progress.doing("saving"):

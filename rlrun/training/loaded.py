@@ -19,6 +19,7 @@ from rlrun.envs.gym.interface import MASK
 from rlrun.envs.gym.spaces import at
 from rlrun.envs.layout import Layout
 from rlrun.jit import Array
+from rlrun.redaction import redacted
 from rlrun.settings import parse
 from rlrun.streams import derive_seeds
 from rlrun.training.checkpoint import Checkpoint
@@ -43,7 +44,7 @@ class LoadedPolicy:
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         interface = self._interface = stored.interface
-        self.config = stored.portable_config()
+        self.config = redacted(stored.portable_config())
         self.observation_space, self.action_space = stored.spaces
         self.env_observation_space: Space[Any] = (
             interface.observations.outside if interface else stored.spaces[0]

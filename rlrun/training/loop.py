@@ -59,7 +59,13 @@ class Loop(Stateful):
         if config.setup.seats > 1:
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)
             self.selfplay = SelfPlay(self.agent.policy, pool, config.setup.seats, config.run.selfplay)
+        self.require_saveable()
         self._build(0)
+
+    def require_saveable(self) -> None:
+        """Raises if a user's agent holds state that a checkpoint would lose."""
+        if not self.config.run.agent["_target_"].startswith("rlrun."):
+            self.agent.state_dict()
 
     def spare_policy(self) -> Policy:
         """One apart from the agent's own. Building it leaves training's random streams alone."""
@@ -83,6 +89,7 @@ class Loop(Stateful):
         state = self.agent.state_dict()
         with self.global_random.borrowed(0, "building"):
             self.agent, self.setup = self.config.new_agent(self.clock), setup
+        self.require_saveable()
         self.agent.load_state_dict(state)
         if self.selfplay:
             self.selfplay.latest = self.agent.policy

@@ -1,6 +1,6 @@
 """Frozen policies of earlier runs, as an environment's opponents.
 
-A run's checkpoints each carry a copy of them, so the earlier runs are needed only at its start.
+A run's checkpoints each carry a copy of them, so that it can be evaluated anywhere.
 """
 
 from dataclasses import replace
@@ -9,43 +9,24 @@ from typing import Any
 from rlrun.agents.base import Policy
 from rlrun.agents.random import RandomPolicy
 from rlrun.agents.selfplay import PolicyOpponents
-from rlrun.config.check import Config, check, env_label
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.check import Config, env_label
 from rlrun.config.schema import RANDOM
 from rlrun.envs.base import Envs, ExactEvaluator
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.envs.turns import Opponents, SeatedEnvs
 from rlrun.errors import UserError
-from rlrun.tracking.find import find_checkpoint
+from rlrun.redaction import redacted
 from rlrun.training import checkpoint, trust
 from rlrun.training.loaded import LoadedPolicy, policy_in
 
 
-def with_opponents(config: Config, kept: dict[str, Any] | None = None) -> Config:
-    """`kept` are those that a checkpoint came with. Others are looked up, and named by their files."""
-    opponents, paths = {}, {}
-    for (key, run), why_a_run in config.opponent_runs().items():
-        if kept and run in kept:
-            opponents[run] = kept[run]
-            continue
-        try:
-            stored = checkpoint.load(find_checkpoint(run, config.run.outputs))
-        except UserError as error:
-            raise UserError(f"{key}={run} {why_a_run}. {error}") from None
-        opponents[run] = stored.as_opponent()
-        if flattened(config.values)[key] == run:
-            paths[key] = str(stored.path)
-            opponents[paths[key]] = opponents[run]
-    for opponent in opponents.values():
+def check_opponents(config: Config) -> None:
+    for opponent in config.opponents.values():
         if not _code(opponent["config"]) <= _code(config.values):
             names = " and ".join(sorted(_code(opponent["config"])))
             raise UserError(f"An opponent would import {names}. It may import only what the run itself does.")
-    if paths:
-        return with_opponents(check(changed(config.values, paths)), opponents)
-    config = replace(config, opponents=opponents)
     if config.run.eval.opponent != RANDOM:
         _eval_opponent(config)  # so that one that does not fit is refused before any training
-    return config
 
 
 def _eval_opponent(config: Config) -> Policy:
@@ -85,4 +66,4 @@ def build_envs(
 
 
 def _code(config: dict[str, Any]) -> set[str]:
-    return set(trust.outside_code(config).values())
+    return set(trust.outside_code(redacted(config)).values())

@@ -18,7 +18,9 @@ def fitted_to(parent: Checkpoint, config: Config) -> Config:
     if not (changes := _reading(parent, config) | _shape(parent, config)):
         return config
     note = f"{' '.join(words_for(changes))}, since the starting policy learned so."
-    return replace(check(changed(config.values, changes)), notes=(*config.notes, note))
+    return replace(
+        check(changed(config.values, changes)), notes=(*config.notes, note), opponents=config.opponents
+    )
 
 
 def _reading(parent: Checkpoint, config: Config) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from rlrun.config.check import check, default_name
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
-from rlrun.tracking.find import find_run, run_folder_of
-from rlrun.training import checkpoint, trust
-from rlrun.training.opponents import with_opponents
+from rlrun.tracking.addresses import was_named
+from rlrun.tracking.find import find_run, folder_of, run_folder_of
+from rlrun.training import checkpoint, named, trust
 from rlrun.training.process import Supervisor
 from rlrun.training.resume import warn_of_lost_callbacks
 from rlrun.training.run import start
+from rlrun.training.stored import with_own_passwords
 
 
 def rerun(
@@ -27,25 +28,37 @@ def rerun(
         )
     path, info = find_run(run, outputs), {}
     if path.is_file():
-        saved: Path | None = path
-        values = checkpoint.load(path).config
+        stored = with_own_passwords(checkpoint.load(path))
+        values, folder = stored.config, folder_of(path)
     else:
         folder = run_folder_of(path)
         path, info, values = folder.path, folder.info(), folder.config()
-        saved = next(filter(Path.exists, [folder.best, folder.last]), None)
     refuse_overruled(changes, values)
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
     if changes and (info.get("sweep") or values["name"] == default_name(values)):  # it would now be untrue
         values["name"] = None
+    if (uri := values["tracking"]["uri"]) and "tracking.uri" not in changes and not was_named(uri):
+        supervisor.progress.note(
+            f"The new run goes to your own MLflow store, since you have not used {uri} here."
+        )
+        values["tracking"]["uri"] = None
     config = check(changed(values, changes | {"output_dir": str(outputs)}))
-    if saved and config.opponent_runs():  # the runs that it played against may be gone
-        config = with_opponents(config, checkpoint.load(saved).opponents)
+    untyped = {name for key, name in named.names_in(config) if key not in changes}
+    known = named.kept_by(folder, untyped) if folder else stored.opponent_checkpoints()
+    if not folder and (first := config.run.train.init_from) and named.START not in changes:
+        raise UserError(
+            f"This checkpoint's run started from {first}, and only that run's folder keeps those weights. "
+            f"Rerun the folder, or add {named.START}=RUN."
+        )
+    config, runs = named.with_runs(config, known, changes)
     warn_of_lost_callbacks(info, supervisor.progress)
     words, allow = words_for(changes), ["--allow-import"] * bool(trust.outside_code(config.values))
     return start(
         config,
         supervisor,
+        None,
+        runs,
         overrides=[*info.get("overrides", ()), *words],
         command=["rlrun", "rerun", str(path), *words, *allow],
         tags={"rerun_of": path.name},

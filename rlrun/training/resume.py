@@ -10,15 +10,15 @@ from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, differ, flattened
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
+from rlrun.redaction import redacted
 from rlrun.tracking import uploader
+from rlrun.tracking.addresses import move_to_store, store_of
 from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.progress import Progress
-from rlrun.tracking.store import chosen_uri, without_password
-from rlrun.training import checkpoint, trust
+from rlrun.training import checkpoint, named, trust
 from rlrun.training.checkpoint import Checkpoint
-from rlrun.training.opponents import with_opponents
 from rlrun.training.process import Supervisor
-from rlrun.training.run import built_loop, carry_out, describe, parent_of, with_places
+from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.trainer import Trainer
 
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
@@ -52,34 +52,42 @@ def resume(
     with folder.claim():
         info, stored = folder.info(), folder.config()
         before = flattened(stored)
-        before["tracking.uri"] = info["tracking_uri"]  # which may have come from the environment, or `sync`
-        typed = list(changes)
-        if "tracking.uri" in changes:
-            changes = changes | {"tracking.uri": chosen_uri(changes["tracking.uri"], folder.outputs)}
-        changes = {
-            key: value for key, value in changes.items() if key not in before or differ(before[key], value)
-        }
+        typed, changes = (
+            changes,
+            {
+                key: value
+                for key, value in changes.items()
+                if key != "tracking.uri" and (key not in before or differ(before[key], value))
+            },
+        )
         # A function that was given in Python may now be named.
-        named = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
-        _refuse_fixed({key: value for key, value in changes.items() if key not in named}, before)
+        given = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
+        _refuse_fixed({key: value for key, value in changes.items() if key not in given}, before)
+        uri = None  # a sweep uploads its jobs
+        if "tracking.uri" in typed:
+            uri, stored = move_to_store(folder, typed["tracking.uri"]), folder.config()
+        elif not supervisor.uploads:
+            uri = store_of(folder)
         if info["status"] == "finished" and not changes:
             progress.note("This run has finished. To train it further, add a larger train.steps.")
             if not supervisor.uploads:
-                uploader.sync(folder, progress.warn)
+                uploader.sync(folder, uri, progress.warn)
             return with_places(info["result"], folder)
 
         refuse_overruled(changes, stored)
         if not allow_import:
             trust.refuse_outside_code(stored, typed)
         saved = _saved_state(folder, before)
-        opponents, state = (saved.opponents, saved.training or {}) if saved else (None, {})
-        config = with_opponents(check(changed(at_home(stored, folder), changes)), opponents)
+        known, state = (
+            (saved.opponent_checkpoints(), saved.training or {}) if saved else (named.kept_by(folder), {})
+        )
+        config = check(changed(at_home(stored, folder), changes))
+        config, runs = named.with_runs(config, known, changes, needs_start=not saved)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:
             raise UserError(f"train.steps={budget} is less than the {done:,} steps already taken.")
 
-        uri = changes.get("tracking.uri", info["tracking_uri"])
-        with built_loop(config, None if saved else parent_of(config)) as loop:
+        with built_loop(config, None if saved else runs.get(str(config.run.train.init_from))) as loop:
             trainer = Trainer(loop, folder, supervisor)
 
             def prepare() -> None:
@@ -88,8 +96,10 @@ def resume(
                 if "train.steps" in changes:
                     trainer.callbacks.stopped_by = None
                 warn_of_lost_callbacks(info, progress)
+                if info.get("callbacks") and loop.clock.steps < loop.clock.budget:
+                    folder.update_info(callbacks_until=info.get("callbacks_until", loop.clock.steps))
                 folder.write_config(config.values)
-                folder.update_info(format=FORMAT, status="running", error=None, result=None, tracking_uri=uri)
+                folder.update_info(format=FORMAT, status="running", error=None, result=None)
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 if changes:  # what was typed at its start no longer gives this config
@@ -99,11 +109,11 @@ def resume(
                         resumed_with=[*info.get("resumed_with", ()), *words],
                     )
                 for key in changes:
-                    progress.note(without_password(f"  {key}: {before.get(key)} -> {after.get(key)}"))
+                    progress.note(f"  {key}: {before.get(key)} -> {after.get(key)}")
                 if "train.steps" in changes:
                     progress.note("  The schedules stretch to the new budget.")
 
-            return carry_out(trainer, prepare)
+            return carry_out(trainer, uri, prepare)
 
 
 def warn_of_lost_callbacks(info: dict[str, Any], progress: Progress) -> None:
@@ -132,7 +142,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
     saved = checkpoint.load(folder.resume_state)
     if saved.training is None:
         raise UserError(f"{saved.path} holds only a policy, and no state for resuming.")
-    theirs = flattened(saved.config)
+    config, theirs = redacted(config), redacted(flattened(saved.config))
     for key, value in theirs.items():
         may_differ = (
             value is None

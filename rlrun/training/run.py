@@ -3,23 +3,25 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from rlrun.config.check import Config
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.overrides import flattened
+from rlrun.config.tasks import task_facts
+from rlrun.config.variables import require_passwords
 from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble, failing_on_exit
+from rlrun.redaction import redacted, scrubbed
 from rlrun.tracking import uploader
-from rlrun.tracking.find import find_checkpoint, find_folder
+from rlrun.tracking.addresses import name_store
+from rlrun.tracking.find import folder_of
 from rlrun.tracking.folder import RunFolder, new_path, remove, shown
-from rlrun.training import checkpoint, trust
+from rlrun.training import named, trust
 from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.conclusion import conclude
 from rlrun.training.loop import Loop
-from rlrun.training.opponents import with_opponents
 from rlrun.training.parent import fitted_to
 from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch, while_compiling
 from rlrun.training.stop import HUNG
@@ -29,44 +31,54 @@ USE_LESS = "Lower agent.replay.capacity or env.num_envs."
 CHEAP_TO_REDO = 5  # seconds of training that a stop gives up, rather than wait for the compiler
 
 
-def start(config: Config, supervisor: Supervisor, path: Path | None = None, **info: Any) -> dict[str, Any]:
-    """Trains a new run, and returns its result. A sweep gives its jobs their `path`, and more `info`."""
-    # These are looked up now, since `latest` is about to mean this run.
+def start(
+    config: Config,
+    supervisor: Supervisor,
+    path: Path | None = None,
+    known: named.Runs | None = None,
+    **info: Any,
+) -> dict[str, Any]:
+    """Trains a new run, and returns its result. `known` are those of its RUNs that were looked up before.
+
+    A sweep gives its jobs their `path`, and more `info`.
+    """
     overrides, flags = config.overrides, config.flags
-    config, parent = with_opponents(config, config.opponents), parent_of(config)
-    if parent:
-        config = with_opponents(fitted_to(parent, config), config.opponents)
-        config = replace(config, values=changed(config.values, {"train.init_from": str(parent.path)}))
+    config, runs = named.with_runs(config, known or {})  # now, since `latest` is about to mean this run
+    if parent := runs.get(str(config.run.train.init_from)):
+        config = fitted_to(parent, config)
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
     found = {f"{key}=latest": f"{key}={value}" for key, value in flattened(config.values).items()}
     words = [found.get(word, word) for word in overrides]
-    info = {"overrides": words, "command": ["rlrun", "train", *words, *flags]} | info
     with built_loop(config, parent) as loop:
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
+        uri = None if supervisor.uploads else name_store(config.run.tracking.uri, folder.outputs)
+        info = {"overrides": words, "command": ["rlrun", "train", *words, *flags], "tracking_uri": uri} | info
+        info |= {"kept": named.described(runs), "task": task_facts(config)}
+        info["command"] = named.repeatable(info["command"], folder, config.values, info["kept"])
         trainer = Trainer(loop, folder, supervisor)
-        with supervisor.stop.listening(), folder.creating(config.values, **info):
+        with (
+            supervisor.stop.listening(),
+            folder.creating(config.values, lambda: named.keep(folder, runs), **info),
+        ):
             for note in describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)
             for warning in config.env.warnings():
                 supervisor.progress.warn(warning)
-            return carry_out(trainer)
-
-
-def parent_of(config: Config) -> Checkpoint | None:
-    name = config.run.train.init_from
-    return checkpoint.load(find_checkpoint(name, config.run.outputs)) if name else None
+            return carry_out(trainer, uri)
 
 
 def _parent_tags(parent: Checkpoint) -> dict[str, str]:
     tags = {"init_from.name": parent.config["name"], "init_from.steps": str(parent.steps)}
-    with contextlib.suppress(UserError):  # a checkpoint can be on its own
-        tags["init_from.run_id"] = find_folder(str(parent.path), parent.path.parent).run_id
+    if folder := folder_of(parent.path):
+        tags["init_from.run_id"] = folder.run_id
     return tags
 
 
 @contextlib.contextmanager
 def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
     """Built before any folder is, so that what cannot be built leaves nothing behind."""
+    for group in "agent", "network", "explore":  # a policy may do without, so checking has let these pass
+        require_passwords(config.values[group], group)
     prepare_torch(config)
     memory = psutil.virtual_memory().total
     with GlobalRandom().borrowed(config.run.seed, "training"):
@@ -82,7 +94,7 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
                     f"Replay does not fit in memory: it needs {_size(needed)}, of {_size(memory)}. {USE_LESS}"
                 )
             if parent:
-                parent.load_into(loop.agent.policy)
+                parent.load_into(loop.agent.policy, as_start=True)
             yield loop
 
 
@@ -112,15 +124,15 @@ def command_for(verb: str, folder: RunFolder) -> str:
     return f"rlrun {verb} {shown(folder.path)}{allow}"
 
 
-def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> dict[str, Any]:
-    """Trains and scores, and leaves the run's status in its folder and in MLflow whatever happens."""
+def carry_out(trainer: Trainer, uri: str | None, prepare: Callable[[], None] | None = None) -> dict[str, Any]:
+    """Trains and scores, and whatever happens leaves its status in its folder and in MLflow, at `uri`."""
     folder, progress, stop = trainer.folder, trainer.progress, trainer.stop
     try:
         with stop.listening(), trainer.watch.listening(), progress.doing("logging"):
             if prepare:
                 with progress.doing("starting"), while_compiling(stop.check):
                     prepare()
-            with _syncing(folder, trainer.supervisor):
+            with _syncing(folder, uri, trainer.supervisor):
                 result = _train_and_conclude(trainer)
             stop.check()  # one that came during the last sync is meant for the caller's loop too
     except KeyboardInterrupt:
@@ -133,9 +145,11 @@ def carry_out(trainer: Trainer, prepare: Callable[[], None] | None = None) -> di
     return with_places(result, folder)
 
 
-def _syncing(folder: RunFolder, supervisor: Supervisor) -> contextlib.AbstractContextManager[None]:
+def _syncing(
+    folder: RunFolder, uri: str | None, supervisor: Supervisor
+) -> contextlib.AbstractContextManager[None]:
     if not supervisor.uploads:
-        return uploader.syncing(folder, supervisor.progress.warn, supervisor.stop.is_made)
+        return uploader.syncing(folder, uri, supervisor.progress.warn, supervisor.stop.is_made)
     with contextlib.suppress(OSError):
         folder.unsynced.touch()
     return contextlib.nullcontext()
@@ -167,7 +181,7 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
         raise
     except Exception as error:
         with contextlib.suppress(OSError):
-            folder.update_info(status="failed", error=f"{type(error).__name__}: {error}")
+            folder.update_info(status="failed", error=scrubbed(f"{type(error).__name__}: {error}"))
         is_ours = Path(str(getattr(error, "filename", None) or folder.path)).is_relative_to(folder.path)
         if (trouble := disk_trouble(error)) and is_ours:
             raise RunError(
@@ -183,4 +197,9 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
 def with_places(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     """Adds what is not stored with a result, since a folder can be moved."""
     checkpoints = {"best": str(folder.best), "last": str(folder.last)}
-    return {"run_id": folder.run_id, "run_dir": str(folder.path), **result, "checkpoints": checkpoints}
+    return {
+        "run_id": folder.run_id,
+        "run_dir": str(folder.path),
+        **redacted(result),
+        "checkpoints": checkpoints,
+    }

@@ -13,11 +13,11 @@ from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.find import find_checkpoint, find_folder, outputs_of
-from rlrun.training import checkpoint, trust
+from rlrun.redaction import lacks_passwords, with_passwords
+from rlrun.tracking.find import find_checkpoint, find_folder, folder_of, outputs_of
+from rlrun.training import checkpoint, named, trust
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.migrations import AS_FORMAT_1
-from rlrun.training.opponents import with_opponents
 from rlrun.training.process import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
@@ -29,11 +29,18 @@ def split_outputs(words: Sequence[str]) -> tuple[Path, dict[str, Any]]:
     return outputs_of(changes), {key: value for key, value in changes.items() if key != "output_dir"}
 
 
+def with_own_passwords(stored: checkpoint.Checkpoint) -> checkpoint.Checkpoint:
+    """A checkpoint holds none. The config.yaml of its run does, while it is in that folder."""
+    if not (lacks_passwords(stored.config) and (folder := folder_of(stored.path))):
+        return stored
+    return dataclasses.replace(stored, config=with_passwords(stored.config, folder.passwords()))
+
+
 def open_run(
     run: str, words: Sequence[str], allow_import: bool, which: str = "best"
 ) -> tuple[Policy, Config]:
     outputs, changes = split_outputs(words)
-    stored = checkpoint.load(find_checkpoint(run, outputs, which))
+    stored = with_own_passwords(checkpoint.load(find_checkpoint(run, outputs, which)))
     values = stored.portable_config()
     trained = [on_level(values["env"], level) for level in values["train"]["levels"] or [{}]]
     if any(
@@ -65,7 +72,8 @@ def open_run(
     values = changed(values, changes | {"train.stop_when_solved": False})
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
-    config = with_opponents(check(values | {"output_dir": str(outputs)}), stored.opponents)
+    config = check(values | {"output_dir": str(outputs)})
+    config = named.with_runs(config, stored.opponent_checkpoints(), changes, needs_start=False)[0]
     if config.held_out and config.run.env["name"] == trained[0]["name"]:
         refuse_trained_on(
             config.run.eval.held_out,
@@ -79,7 +87,7 @@ def open_run(
 
 
 def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: int) -> LoadedPolicy:
-    stored = checkpoint.load(find_checkpoint(run, outputs, which))
+    stored = with_own_passwords(checkpoint.load(find_checkpoint(run, outputs, which)))
     if not allow_import:
         trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
     return loaded(_with_own_spaces(stored, allow_import), seed)

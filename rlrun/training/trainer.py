@@ -16,7 +16,7 @@ from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
-from rlrun.state import Misfit, Stateful, left_out
+from rlrun.state import Misfit, Stateful
 from rlrun.tracking.folder import RunFolder
 from rlrun.training import checkpoint
 from rlrun.training.callbacks import Callbacks
@@ -57,7 +57,6 @@ class Trainer:
         self.progress, self.stop = supervisor.progress, supervisor.stop
         self.config: Config = loop.config
         self.clock, self.watch = loop.clock, Stopwatch(self.progress)
-        self.warned_of: set[str] = set()
         self.resumed, self.pause_at = False, supervisor.pause_at or NEVER
         run = self.config.run
         self.league = loop.selfplay and League(self.config, loop.selfplay.pool, self.stop)
@@ -186,7 +185,7 @@ class Trainer:
 
     def _write_log(self) -> None:
         clock, training, episodes = self.clock, self.training, self.loop.unlogged
-        metrics = self.loop.agent.metrics()
+        metrics, is_first = self.loop.agent.metrics(), not training.done_at["log"]
         for name, value in metrics.items():
             if not math.isfinite(value):
                 raise Diverged(f"its {name} is {value}")
@@ -208,14 +207,15 @@ class Trainer:
             settings = changing_values(self.config.values, clock.steps - self.loop.envs.count)
             points |= {f"settings/{key}": value for key, value in settings.items()}
         self.folder.log(clock.steps, points)
+        self.callbacks.run.reserve(points)
         if (solved := self.loop.solved.at) and solved["step"] > training.done_at["log"]:
             self.folder.log(solved["step"], {f"solved/{name}": value for name, value in solved.items()})
         training.done_at["log"], training.seconds_at_log = clock.steps, self.watch.training
-        self.callbacks.call_for_each(
-            "on_episode", ((dict(zip(EPISODE, each, strict=True)),) for each in episodes)
-        )
+        self.callbacks.episodes_ended(dict(zip(EPISODE, each, strict=True)) for each in episodes)
         episodes.clear()
         self.callbacks.call("on_log", points)
+        if is_first:  # the first save may be hours away
+            self.loop.require_saveable()
 
     def _evaluate(self) -> None:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
@@ -227,6 +227,7 @@ class Trainer:
             with self._evaluating():
                 is_best, points["selfplay/return_mean"] = self.league.challenge(policy, best)
         self.folder.log(steps, points)
+        self.callbacks.run.reserve(points)
         training.done_at["evaluate"] = steps
         if self.config.run.checkpoint.best_by == "eval" and is_best:
             self._keep_as_best(result["return_mean"], state)
@@ -295,12 +296,6 @@ class Trainer:
         self._write(folder.resume_state, steps, policy, state)
         self._write(folder.last, steps, policy)
         folder.update_info(steps=steps)
-        for name in {*left_out(self.loop.agent), *left_out(self.loop.agent.policy)} - self.warned_of:
-            self.warned_of.add(name)
-            self.progress.warn(
-                f"The attribute `{name}` cannot be saved, so checkpoints lack it. "
-                "Give it state_dict and load_state_dict, or name it in its owner's `scratch`."
-            )
 
 
 def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:

@@ -5,15 +5,17 @@ from collections.abc import Collection
 from typing import Any
 
 from rlrun.config.overrides import flattened
+from rlrun.config.variables import is_reference
 from rlrun.envs.gym.making import UNNAMED, factory
 from rlrun.errors import UserError
+from rlrun.redaction import texts_in
 
 NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game")
 HARMLESS = ("rlrun.HideEntries", "rlrun.OneHotCodes", "rlrun.StopOnNoImprovement")
 
 
 def outside_code(config: dict[str, Any]) -> dict[str, str]:
-    """The keys of a config that could import or run something other than rlrun, with their values."""
+    """The keys of a config that could run other code than rlrun's, or read a variable, with their values."""
     values = flattened(config)
     named = {key: str(values[key]) for key in NAMES_CODE if key in values}
     if ":" in str(values.get("env.id")):
@@ -23,6 +25,13 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     for key in "env.factory", "env.wrappers", "callbacks":
         if (value := values.get(key)) and not (isinstance(value, list) and all(map(_is_ours, value))):
             found[key] = str(value)
+    # A reference would hand one of the user's variables to whatever the config names.
+    looked_up = {key: value for key, value in values.items() if not key.startswith(("name", "tracking."))}
+    found |= {
+        key: str(value)
+        for key, value in looked_up.items()
+        if any(map(is_reference, texts_in(value).values()))
+    }
     if "env.id" in values:
         options = {key: value for key, value in values.items() if key.startswith("env.options.")}
         for key in "train.levels", "eval.held_out":
@@ -54,6 +63,7 @@ def refuse_outside_code(config: dict[str, Any], typed: Collection[str] = ()) -> 
         factory(path)  # which says what such a run needs: leave to import would not be enough
     if named := [f"{key}={value}" for key, value in outside_code(config).items() if key not in typed]:
         raise UserError(
-            f"This run's config could run outside code through {' and '.join(named)}. "
+            f"This run's config could run outside code, or read your variables, "
+            f"through {' and '.join(named)}. "
             "If you trust it, add --allow-import (in Python, allow_import=True)."
         )

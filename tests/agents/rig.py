@@ -8,6 +8,7 @@ import torch
 
 from rlrun import SAC, TD3
 from rlrun.agents.base import Agent, Fixed
+from rlrun.attributes import to_numpy
 from rlrun.config.check import check
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
@@ -15,7 +16,6 @@ from rlrun.config.schema import RunSettings
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
 from rlrun.settings import import_class
-from rlrun.state import to_numpy
 from rlrun.tracking.progress import Progress
 from rlrun.training import archive
 from rlrun.training.loop import Loop

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from rlrun.agents.dqn import DQN
-from rlrun.state import Misfit, Stateful, added_attributes, capture_attributes
+from rlrun.capture import Capture
+from rlrun.state import Misfit, added_attributes
 from rlrun.training import archive
 from tests.agents.rig import AGENTS, configure, play, start
 
@@ -98,6 +99,4 @@ def test_an_agent_and_its_policy_hold_no_data_that_they_do_not_declare(agent):
     """A subclass would save it as its own, under a name that may change."""
     learner = play(start(configure(agent, wishes=f"{WISHES} agent.engine=torch")), 60).agent
     for owner in learner, learner.policy:
-        holder = Stateful()
-        vars(holder).update(added_attributes(owner))
-        assert capture_attributes(holder) == {}
+        assert Capture(owner).attributes(added_attributes(owner)) == {}

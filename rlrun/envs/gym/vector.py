@@ -7,12 +7,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from rlrun.capture import Restore, plain_form
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.gym.info import columns_in
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.sync import refuse_nan
 from rlrun.jit import Array
-from rlrun.state import capture_attributes, require_names, restore_attributes
+from rlrun.state import require_names
 
 # Vector environments whose whole state is in plain attributes.
 TRANSPARENT = ("gymnasium.envs.classic_control.", "rlrun.")
@@ -67,7 +68,7 @@ class VectorEnvs(OutsideEnvs):
         if not type(self.env).__module__.startswith(TRANSPARENT):
             return {}
         return {
-            "env": capture_attributes(self.env, skip=("metadata",)),
+            "env": {name: plain_form(value) for name, value in vars(self.env).items() if _is_data(value)},
             "valid": self.valid,
             "seen": self.seen,
         }
@@ -76,9 +77,17 @@ class VectorEnvs(OutsideEnvs):
         if not state:
             raise StateLost
         require_names(("env", "valid", "seen"), state)
-        restore_attributes(self.env, state["env"])
+        Restore(self.env).attributes(self.env, state["env"])
         self.valid, self.seen = state["valid"], state["seen"]
 
     def _batch(self, obs: Any) -> Array:
         is_box = self.observations.is_box
         return self.observations.batch(obs if is_box else list(iterate(self.env.observation_space, obs)))
+
+
+def _is_data(value: Any) -> bool:
+    """Of the attributes of a vector environment whose code we know."""
+    kinds = (type(None), int, float, str, np.ndarray, np.generic, np.random.Generator)
+    if isinstance(value, list | tuple):
+        return all(map(_is_data, value))
+    return isinstance(value, kinds) or hasattr(value, "state_dict")

@@ -1,0 +1,173 @@
+"""What kinds of value an object's attributes can hold, and which of them are state."""
+
+import array
+import datetime
+import decimal
+import functools
+import importlib
+import inspect
+import pathlib
+import random
+import sys
+import types
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+CONTAINERS = (dict, list, set, deque, tuple, frozenset)
+
+# Their objects are functions, spaces, devices, loggers, open files, locks or connections, or are our own.
+NO_STATE = (
+    *("rlrun", "gymnasium.spaces", "torch", "numba", "numpy.dtypes", "re", "typing"),
+    *("io", "_io", "codecs", "tempfile", "csv", "_csv", "sqlite3", "socket", "ssl", "subprocess"),
+    *("threading", "_thread", "concurrent", "requests", "httpx", "urllib3", "matplotlib"),
+    *("logging", "loguru", "tqdm", "rich", "tensorboardX", "wandb", "mlflow"),
+)
+
+
+def is_tensor(value: Any) -> bool:
+    return hasattr(value, "detach") and "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if is_tensor(values) else values
+
+
+def holds_no_state(value: Any) -> bool:
+    kind: Any = type(value)
+    if kind is object or isinstance(value, type | types.ModuleType | functools.partial | np.ufunc):
+        return True
+    return inspect.isroutine(value) or hasattr(value, "__wrapped__") or _is_from_a_library(kind)
+
+
+@functools.cache
+def _is_from_a_library(kind: type) -> bool:
+    """A user's own file or logger class counts too, and a user's subclass of anything else does not."""
+    bases = [base for base in kind.__mro__ if base.__module__ in ("_io", "logging", "gymnasium.spaces.space")]
+    return bool(bases) or f"{kind.__module__}.".startswith(tuple(f"{module}." for module in NO_STATE))
+
+
+@functools.cache
+def base_of(kind: type) -> type | None:
+    """The container that this class is, or `object` if its attributes are all that it holds, or else None."""
+    if base := next((base for base in CONTAINERS if issubclass(kind, base)), None):
+        return base
+    # A class that is written in C keeps its state where Python cannot see it.
+    in_python = all(
+        each in (types.SimpleNamespace, Generic) or _is_python(each) for each in kind.__mro__[:-1]
+    )
+    return object if in_python else None
+
+
+def _is_python(kind: type) -> bool:
+    is_heap_type, is_immutable = kind.__flags__ & 1 << 9, kind.__flags__ & 1 << 8
+    return bool(is_heap_type) and not is_immutable and not inspect.isbuiltin(vars(kind).get("__new__"))
+
+
+def blank(kind: Any) -> Any:
+    """An instance that none of the class's own code has touched."""
+    return next(each for each in kind.__mro__ if not _is_python(each)).__new__(kind)
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """From its `__dict__` and its slots."""
+    held = getattr(value, "__dict__", {})
+    slots = _slots(type(value))  # type: ignore[arg-type]
+    return {name: getattr(value, name) for name in slots if hasattr(value, name)} | held if slots else held
+
+
+@functools.cache
+def _slots(kind: type) -> list[str]:
+    return [
+        name
+        for each in kind.__mro__
+        for name, member in vars(each).items()
+        if "__slots__" in vars(each) and isinstance(member, types.MemberDescriptorType)
+    ]
+
+
+@functools.cache
+def _class_name(kind: type) -> str | None:
+    return _name(kind)
+
+
+def name_of(value: Any) -> str | None:
+    """The name by which `named` finds this class or function again, if it has one."""
+    return _class_name(value) if isinstance(value, type) else _name(value)
+
+
+def _name(value: Any) -> str | None:
+    name = f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', '')}"
+    return name if name.partition(":")[0] in sys.modules and named(name) is value else None
+
+
+def named(name: str) -> Any:
+    """None if there is no such class or function."""
+    module, _, path = name.partition(":")
+    try:
+        return functools.reduce(
+            getattr, path.split("."), sys.modules.get(module) or importlib.import_module(module)
+        )
+    except (ImportError, AttributeError, ValueError):
+        return None
+
+
+class Codec(NamedTuple):
+    """Stores a library's kind of value as plain data."""
+
+    to_data: Callable[[Any], Any]
+    from_data: Callable[[Any, Any], Any]  # also gets the value that stands there now, or None
+
+
+def _generator(state: dict[str, Any], current: Any) -> np.random.Generator:
+    current = current or np.random.Generator(getattr(np.random, state["bit_generator"])())
+    current.bit_generator.state = state
+    return current
+
+
+def _seeded(new: Callable[[], Any], setter: str) -> Callable[[Any, Any], Any]:
+    def from_data(state: Any, current: Any) -> Any:
+        getattr(current := current or new(), setter)(state)
+        return current
+
+    return from_data
+
+
+def _as_text(kind: Any) -> Codec:
+    return Codec(kind.isoformat, lambda text, _: kind.fromisoformat(text))
+
+
+CODECS = {
+    "Generator": Codec(lambda rng: rng.bit_generator.state, _generator),
+    "RandomState": Codec(lambda rng: rng.get_state(False), _seeded(np.random.RandomState, "set_state")),
+    "Random": Codec(lambda rng: rng.getstate(), _seeded(random.Random, "setstate")),
+    "TorchGenerator": Codec(
+        lambda rng: rng.get_state(), _seeded(lambda: sys.modules["torch"].Generator(), "set_state")
+    ),
+    "complex": Codec(lambda number: (number.real, number.imag), lambda parts, _: complex(*parts)),
+    "range": Codec(lambda span: (span.start, span.stop, span.step), lambda ends, _: range(*ends)),
+    "slice": Codec(lambda span: (span.start, span.stop, span.step), lambda ends, _: slice(*ends)),
+    "bytearray": Codec(bytes, lambda data, _: bytearray(data)),
+    "array": Codec(lambda items: (items.typecode, items.tobytes()), lambda data, _: array.array(*data)),
+    "Decimal": Codec(str, lambda text, _: decimal.Decimal(text)),
+    "Path": Codec(str, lambda text, _: pathlib.Path(text)),
+    "datetime": _as_text(datetime.datetime),
+    "date": _as_text(datetime.date),
+    "timedelta": Codec(
+        lambda span: (span.days, span.seconds, span.microseconds), lambda parts, _: datetime.timedelta(*parts)
+    ),
+}
+_CODED = (
+    *(np.random.Generator, np.random.RandomState, random.Random, complex, range, slice, bytearray),
+    *(array.array, decimal.Decimal, datetime.datetime, datetime.date, datetime.timedelta),
+)
+
+
+def codec_name(value: Any) -> str | None:
+    if type(value) in _CODED:
+        return type(value).__name__
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Generator):
+        return "TorchGenerator"
+    return "Path" if isinstance(value, pathlib.Path) else None

@@ -1,0 +1,136 @@
+"""`${oc.env:NAME}` in a config. Text that goes to a user's code is stored as that reference, and looked up
+each time that it is used, since it may be a secret. Any other setting is stored as the variable's value.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from omegaconf.resolvers import oc
+
+from rlrun.errors import UserError
+from rlrun.redaction import lacks_password, mapped_text, note_passwords, note_secret, texts_in
+
+ARGUMENTS = r"callbacks\.\d+\.(?!_target_$).+|env\.wrappers\.(\d+\.)?(?!(_target_|\d+)$).+|tracking\.uri"
+OPTIONS = r"((train\.levels|eval\.held_out)\.\d+\.)?(env\.)?options\..+"
+
+
+def is_reference(text: str) -> bool:
+    return "${" in text and "oc.env" in text
+
+
+@contextlib.contextmanager
+def _resolving(name: str, resolver: Callable[..., Any]) -> Iterator[None]:
+    """Stands in for one of OmegaConf's own resolvers, however a config spells or computes its name."""
+    OmegaConf.register_new_resolver(f"oc.{name}", resolver, replace=True)
+    try:
+        yield
+    finally:
+        OmegaConf.register_new_resolver(f"oc.{name}", getattr(oc, name), replace=True)
+
+
+def watching_variables(on_read: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
+    def env(name: str, *default: Any) -> str | None:
+        on_read(name)
+        return oc.env(name, *default)
+
+    return _resolving("env", env)
+
+
+def with_references_kept(config: DictConfig, resolved: dict[str, Any]) -> dict[str, Any]:
+    """`resolved` holds the values of `config`."""
+    with _resolving("env", _env_reference), _resolving("decode", _decode_reference):
+        return _merged(resolved, config, "", resolved)
+
+
+def _env_reference(name: str, *default: Any) -> str:
+    quoted = ["null" if each is None else repr(str(each)) for each in default]
+    return f"${{oc.env:{','.join([name, *quoted])}}}"
+
+
+def _decode_reference(text: Any, *, _parent_: Any, _node_: Any) -> Any:
+    if isinstance(text, str) and is_reference(text):
+        return f"${{oc.decode:{text}}}"
+    return oc.decode(text, _parent_, _node_)
+
+
+def _merged(resolved: Any, node: Any, place: str, whole: dict[str, Any]) -> Any:
+    if isinstance(node, str) and texts_in(resolved) and _may_be_secret(place, resolved, whole):
+        if node != resolved and is_reference(node):
+            return node
+        return resolved.replace("${", r"\${") if node == resolved and is_reference(node) else resolved
+    if not (OmegaConf.is_config(node) and isinstance(resolved, dict | list)):
+        return resolved
+    merged = resolved.copy()
+    for key in resolved if isinstance(resolved, dict) else range(len(resolved)):
+        with contextlib.suppress(OmegaConfBaseException):  # another resolver needs the variable's value
+            merged[key] = _merged(resolved[key], node[key], f"{place}.{key}".lstrip("."), whole)
+    return merged
+
+
+def _may_be_secret(place: str, value: Any, values: dict[str, Any]) -> bool:
+    """Whether what stands here goes to code that is not rlrun's, or is MLflow's address."""
+    group, _, key = place.partition(".")
+    if re.fullmatch(OPTIONS, place + ".any" * isinstance(value, dict)):
+        return _is_outside(values.get("env"))
+    if group in ("agent", "network", "explore"):
+        return key not in ("name", "_target_") and _is_outside(values[group])
+    return bool(re.fullmatch(ARGUMENTS, place))
+
+
+def _is_outside(section: Any) -> bool:
+    if not isinstance(section, dict):
+        return False
+    classes = [str(section[key]) for key in ("_target_", "game") if key in section]
+    return "id" in section or not all(name.startswith("rlrun.") for name in classes)
+
+
+def looked_up(values: Any, place: str) -> Any:
+    """Stored values as code is to get them. `place` is where they stand in the config."""
+    note_passwords(values)
+    return mapped_text(values, _looked_up, place)
+
+
+def _looked_up(place: str, text: str) -> Any:
+    if not is_reference(text):
+        return text
+    try:
+        with watching_variables(_note_variable):
+            resolved: Any = OmegaConf.to_container(OmegaConf.create([text]), resolve=True)
+    except OmegaConfBaseException as error:
+        reason = str(error).splitlines()[0].rpartition("interpolation: ")[2].strip('"')
+        raise UserError(f"{place}={text} cannot be looked up: {reason}.") from None
+    note_passwords(resolved)
+    return resolved[0]
+
+
+def _note_variable(name: str) -> None:
+    value = os.environ.get(name, "")
+    if not os.path.exists(value):  # noqa: PTH110  (a folder such as HOME is part of the paths that we print)
+        note_secret(value, _env_reference(name))
+
+
+def as_stored(checked: Any, given: Any) -> Any:
+    """Puts the references of `given` back into the values that checking has made of them."""
+    if isinstance(given, str) and is_reference(given):
+        return given if texts_in(checked) else checked  # only text can be secret
+    if isinstance(checked, Mapping) and isinstance(given, Mapping):
+        return {key: as_stored(item, given.get(key)) for key, item in checked.items()}
+    if isinstance(checked, list | tuple) and given is not None:
+        items = given if isinstance(given, list | tuple) else [given]  # one wrapper needs no list
+        return list(map(as_stored, checked, items)) if len(items) == len(checked) else checked
+    return checked
+
+
+def require_passwords(values: Any, place: str) -> None:
+    for key, text in texts_in(values, place).items():
+        if lacks_password(key, text):
+            setting = re.sub(r"\.\d+(\..*)?$", "", key)  # a list is typed whole
+            raise UserError(
+                f"{key}={text} lacks its password, which only the run's own folder keeps. "
+                f"Give it again, as {setting}=VALUE."
+            )

@@ -1,0 +1,77 @@
+"""Which store a stored run may be sent to.
+
+Anyone can write an address into a run's folder, and MLflow sends the user's credentials wherever it is told.
+So a stored address is used only if this user has named it, which is remembered outside every run.
+"""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from rlrun.config.overrides import changed
+from rlrun.config.variables import is_reference, looked_up
+from rlrun.errors import UserError
+from rlrun.platforms import quoted
+from rlrun.redaction import lacks_password, without_password
+from rlrun.tracking.folder import RunFolder, shown
+from rlrun.tracking.store import chosen_uri
+
+KEY = "tracking.uri"
+
+
+def _record_of(uri: str) -> Path:
+    """A file for each address, so that commands which run side by side need no lock."""
+    name = hashlib.sha256(without_password(uri).encode(errors="replace")).hexdigest()[:32]
+    return user_state_path("rlrun", appauthor=False) / "stores" / name
+
+
+def was_named(uri: str) -> bool:
+    return os.path.exists(_record_of(uri))  # noqa: PTH110  (Path.exists raises in a folder that is closed)
+
+
+def name_store(setting: str | None, outputs: Path) -> str | None:
+    """The address that the user's own `tracking.uri` or variable gives. None is the store in `outputs`."""
+    uri = chosen_uri(looked_up(setting, KEY), outputs)
+    for text in filter(None, [setting, uri]):
+        with contextlib.suppress(OSError):  # without a home, the address has to be typed each time
+            _record_of(text).parent.mkdir(parents=True, exist_ok=True)
+            _record_of(text).write_text(f"{without_password(text)}\n", encoding="utf-8", errors="replace")
+    return uri
+
+
+def store_of(folder: RunFolder, typed: str | None = None) -> str | None:
+    """The address of the store that a run goes to, with its password. `typed` is from `name_store`."""
+    if (stored := typed or folder.info()["tracking_uri"]) is None:
+        return None
+    public, settings = without_password(stored), [typed, os.environ.get("MLFLOW_TRACKING_URI")]
+    if is_named := bool(typed) or was_named(stored):
+        settings += [stored, *(passwords.get(KEY) for passwords in folder.passwords())]
+    for setting in filter(None, settings):
+        uri = chosen_uri(setting, folder.outputs) or ""
+        if without_password(uri) == public and not lacks_password(KEY, uri):
+            return uri
+    own = str(folder.config()["tracking"].get("uri"))
+    if is_named and is_reference(own) and was_named(own):
+        return chosen_uri(looked_up(own, KEY), folder.outputs)
+    if is_named:
+        raise UserError(
+            f"The password of {public} was not stored. Set MLFLOW_TRACKING_URI again, or add {KEY}=ADDRESS."
+        )
+    raise UserError(
+        f"{shown(folder.path)} names an MLflow store that you have not used here, so nothing is sent to it. "
+        f"Add {KEY}=null for your own store, or if you trust that one, {quoted(f'{KEY}={public}')}"
+    )
+
+
+def move_to_store(folder: RunFolder, setting: str | None) -> str | None:
+    """Records that a run goes to the store that the user has just typed, and returns its address."""
+    uri = name_store(setting, folder.outputs)
+    uri = uri and store_of(folder, uri)
+    if setting and lacks_password(KEY, setting):  # pasted from a message of ours
+        setting = None if uri == os.environ.get("MLFLOW_TRACKING_URI") else uri
+    folder.write_config(changed(folder.config(), {KEY: setting}))
+    folder.update_info(tracking_uri=uri and without_password(uri))
+    return uri
