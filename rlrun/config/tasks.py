@@ -15,7 +15,7 @@ from gymnasium import wrappers
 from rlrun.config.check import Config
 from rlrun.config.levels import on_level
 from rlrun.config.overrides import differ, flattened
-from rlrun.config.variables import as_stored
+from rlrun.config.variables import as_stored, variable_marks
 from rlrun.envs.gym import making
 from rlrun.errors import UserError
 from rlrun.redaction import mapped_text, redacted
@@ -60,6 +60,7 @@ def task_facts(config: Config) -> dict[str, Any]:
         "last_level": redacted(
             {key: value for key, value in found.items() if differ(stated.get(key), value)}
         ),
+        "variables": variable_marks(config.values),
         "pure_wrappers": [name for name in map(_target, stated.get("wrappers", ())) if _is_pure(name)],
     }
 
@@ -90,13 +91,14 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
 
 
 def identified(values: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
-    """Without passwords, and with each RUN and any function from Python named by what it holds."""
+    """Without passwords, and with each RUN, variable and function from Python named by what it holds."""
     names = {name: f"{run['name']}@{run['sha256'][:8]}" for name, run in info.get("kept", {}).items()}
     if str(factory := values.get("env.factory")).startswith(making.UNNAMED) and "env" in info.get(
         "given", ()
     ):
         names[factory] = f"{factory}@{info['given']['env']}"
-    return redacted(mapped_text(values, lambda _, text: names.get(text, text)))
+    names |= {text: f"{text}@{mark}" for text, mark in info.get("task", {}).get("variables", {}).items()}
+    return mapped_text(redacted(values), lambda _, text: names.get(text, text))
 
 
 def differing_keys(tasks: Sequence[Task]) -> list[str]:

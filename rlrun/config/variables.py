@@ -3,6 +3,7 @@ each time that it is used, since it may be a secret. Any other setting is stored
 """
 
 import contextlib
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -13,10 +14,11 @@ from omegaconf.errors import OmegaConfBaseException
 from omegaconf.resolvers import oc
 
 from rlrun.errors import UserError
-from rlrun.redaction import lacks_password, mapped_text, note_passwords, note_secret, texts_in
+from rlrun.redaction import lacks_password, mapped_text, note_passwords, note_secret, redacted, texts_in
 
 ARGUMENTS = r"callbacks\.\d+\.(?!_target_$).+|env\.wrappers\.(\d+\.)?(?!(_target_|\d+)$).+|tracking\.uri"
 OPTIONS = r"((train\.levels|eval\.held_out)\.\d+\.)?(env\.)?options\..+"
+CREDENTIAL = r"token|key|pass|pw|secret|login|auth|credential"  # in the name of a setting or of its variable
 
 
 def is_reference(text: str) -> bool:
@@ -112,6 +114,20 @@ def _note_variable(name: str) -> None:
     value = os.environ.get(name, "")
     if not os.path.exists(value):  # noqa: PTH110  (a folder such as HOME is part of the paths that we print)
         note_secret(value, _env_reference(name))
+
+
+def variable_marks(values: dict[str, Any]) -> dict[str, str]:
+    """For each reference, a mark of its value, so that runs with other values are not taken for the same.
+
+    A mark has only 16 bits. A credential gets none, since a renewed one changes no result.
+    """
+    return {
+        redacted(text): hashlib.sha256(ascii(_looked_up(place, text)).encode()).hexdigest()[:4]
+        for place, text in texts_in(values).items()
+        if is_reference(text)
+        and not place.startswith(("name", "tracking."))
+        and not re.search(CREDENTIAL, f"{place.rpartition('.')[2]} {text}", re.IGNORECASE)
+    }
 
 
 def as_stored(checked: Any, given: Any) -> Any:

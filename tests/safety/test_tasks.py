@@ -64,6 +64,15 @@ def test_a_new_key_of_env_is_part_of_the_task():
     assert task(PAYS) != task(PAYS, **{"env.wind": 3})
 
 
+@pytest.mark.parametrize(("option", "is_one_task"), [("mode", False), ("login", True)])
+def test_text_from_a_variable_is_part_of_the_task_unless_it_is_a_credential(monkeypatch, option, is_one_task):
+    tasks = []
+    for text in "easy", "hard", "easy":
+        monkeypatch.setenv("TEXT", text)
+        tasks.append(task(f"{PAYS} env.options.{option}=${{oc.env:TEXT}}"))
+    assert tasks[0] == tasks[2] and (tasks[0] == tasks[1]) == is_one_task
+
+
 def seeds_by_task():
     return [sorted(row["seeds"] for row in each["ranking"]) for each in rlrun.report()["environments"]]
 
