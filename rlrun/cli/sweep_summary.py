@@ -26,8 +26,7 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         place = f"in {name}: " * (len(winners) > 1)
         facts.append(("Winner", place + _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))))
         facts.append(("Repeat", best["command"]))
-    if winners:
-        facts.append(("Preset", f"add --config-dir {shown(folder.path / 'conf')}"))
+        facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():
         facts.append(("Report", shown(report)))

@@ -121,12 +121,12 @@ def distinct_names(names: Iterable[str], tasks: Sequence[Task]) -> list[str]:
     for name, task in (named := list(zip(names, tasks, strict=True))):
         namesakes.setdefault(name, []).append(task)
     keys = {name: differing_keys(group) for name, group in namesakes.items()}
-    return [
-        " ".join(
-            [name, *(f"{key.removeprefix('env.')}={as_typed(task.get(key))}" for key in keys[name])]
-        ).strip()
-        for name, task in named
-    ]
+
+    def words(name: str, task: Task) -> list[str]:
+        shown = [key for key in keys[name] if key in task or not name]
+        return [name, *(f"{key.removeprefix('env.')}={as_typed(task.get(key))}" for key in shown)]
+
+    return [" ".join(words(name, task)).strip() for name, task in named]
 
 
 def as_typed(value: Any) -> str:

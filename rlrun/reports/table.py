@@ -2,7 +2,9 @@
 
 import csv
 import io
+import itertools
 import statistics
+from collections.abc import Sequence
 from typing import Any
 
 from rlrun.config.tasks import as_typed
@@ -25,9 +27,14 @@ COLUMNS = (
 )
 
 
-def rows(ranking: Ranking) -> list[dict[str, Any]]:
+def rows(ranking: Ranking, environments: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """`environments` has the name of each of its tasks."""
     keys = differing(ranking.settings)
-    return [_row(ranking, setting, settings[0], keys) for settings in ranking.by_task for setting in settings]
+    return [
+        _row(ranking, setting, settings[0], keys) | ({"environment": name} if len(environments) > 1 else {})
+        for settings, name in itertools.zip_longest(ranking.by_task, environments)
+        for setting in settings
+    ]
 
 
 def _row(ranking: Ranking, setting: Setting, leader: Setting, keys: list[str]) -> dict[str, Any]:
@@ -54,13 +61,14 @@ def _row(ranking: Ranking, setting: Setting, leader: Setting, keys: list[str]) -
 
 def as_csv(rows: list[dict[str, Any]]) -> str:
     keys = list(dict.fromkeys(key for row in rows for key in row["values"]))
-    lines: list[list[Any]] = [[*COLUMNS, *keys, "runs", "tags"]]
+    columns = [*COLUMNS, *["environment"] * any("environment" in row for row in rows)]
+    lines: list[list[Any]] = [[*columns, *keys, "runs", "tags"]]
     for row in rows:
         values = [row["values"].get(key, "") for key in keys]
         tags = dict.fromkeys(f"{key}={value}" for run in row["runs"] for key, value in run["tags"].items())
         lines.append(
             [
-                *(row[column] for column in COLUMNS),
+                *(row[column] for column in columns),
                 *(value if is_number(value) else as_typed(value) for value in values),
                 " | ".join(run["name"] for run in row["runs"]),
                 " | ".join(tags),

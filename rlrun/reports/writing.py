@@ -56,7 +56,7 @@ def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
         "direction": ranking.records.objective.direction,
         "verdict": findings.verdict(ranking)._asdict(),
         "cautions": [caution._asdict() for caution in cautions],
-        "ranking": table.rows(ranking),
+        "ranking": table.rows(ranking, list(study.environments)),
         "environments": aggregates.by_environment(study),
         "aggregate": aggregates.across_environments(study),
         "importance": _importance(ranking),

@@ -75,14 +75,14 @@ def winners(folder: RunFolder, plan: Plan, library: Library) -> tuple[Winner | N
     """The best of all, which across environments is only the highest score; and each environment's."""
     if (first := plan.winner()) is None:
         return None, {}
-    # The best of all comes last, since two environments' presets can have one name.
-    trials = sorted(plan.winners().values(), key=lambda trial: trial == first)
-    described = {trial: _winner(folder, plan, library, trial) for trial in trials}
+    presets: list[Path] = []
+    trials = sorted(plan.winners().values(), key=lambda trial: trial != first)
+    described = {trial: _winner(folder, plan, library, trial, presets) for trial in trials}
     only = env_label(folder.run_named(described[first]["folder"]).config()["env"])
     return described[first], {name or only: described[trial] for name, trial in plan.winners().items()}
 
 
-def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winner:
+def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int, presets: list[Path]) -> Winner:
     stage = next(stage for stage in reversed(STAGES) if trial in plan.means(stage))
     jobs, sign = plan.by_trial(stage)[trial], plan.space.settings.sign
     job = max(jobs, key=lambda job: sign * (job.value or 0))
@@ -96,13 +96,16 @@ def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int) -> Winn
         "scores": [job.value for job in jobs],
         "held_out": stage == "score",
         "folder": run.path.name,
-        "preset": _write_preset(folder, run.config(), library).relative_to(folder.path).as_posix(),
+        "preset": _write_preset(folder, run.config(), library, presets).relative_to(folder.path).as_posix(),
         **({"schedule": ancestry.schedule(plan, trial)} if isinstance(plan, Population) else {}),
     }
 
 
-def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -> Path:
-    """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had."""
+def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, written: list[Path]) -> Path:
+    """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had.
+
+    Two environments' presets can have one name. The later then goes into a folder of its own.
+    """
     values = flattened(config)
     identity = words_for({key: values[key] for key in IDENTITY if values.get(key)})
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
@@ -123,7 +126,9 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library) -
     if cell := values.get("network.memory.cell"):  # and so a network with memory, which brings its cell
         differences.pop("network.memory.cell", None)
         differences["network.name"] = cell
-    path = folder.path / "conf" / "preset" / f"{preset_names(config, values['agent.name'])[0]}.yaml"
+    name = f"{preset_names(config, values['agent.name'])[0]}.yaml"
+    namesakes = sum(each.name == name for each in written)
+    written.append(path := folder.path / f"conf{f'-{namesakes + 1}' * bool(namesakes)}" / "preset" / name)
     path.parent.mkdir(parents=True, exist_ok=True)
     text = yaml.safe_dump(redacted(changed({}, differences)), sort_keys=False, allow_unicode=True)
     path.write_text(f"# The winner of the sweep {folder.path.name}.\n{text}", encoding="utf-8")

@@ -83,6 +83,7 @@ def test_a_report_ranks_each_task_by_itself(cli):
     report = cli("report", "--json")
     assert report["verdict"]["kind"] == "incomparable"
     assert [(row["rank"], row["iqm"]) for row in report["ranking"]] == [(1, 10), (2, 10), (1, 1000)]
+    assert ["Hundredfold" in row["environment"] for row in report["ranking"]] == [False, False, True]
     assert ["Hundredfold" in each["name"] for each in report["environments"]] == [False, True]
 
 
@@ -172,6 +173,8 @@ def test_a_sweep_prunes_and_names_winners_within_each_task(cli):
     assert [best["score"] for best in sweep["best_by_environment"].values()] == [1000, 10]
     with Path(sweep["sweep_dir"], "ranking.csv").open() as file:
         assert [row["rank"] for row in csv.DictReader(file)] == ["1", "1", "2"]
+    presets = [Path(best["preset"]).read_text() for best in sweep["best_by_environment"].values()]
+    assert ["Hundredfold" in text for text in presets] == [True, False]
     said = cli("eval", "latest", "--allow-import", status=2)
     assert all(best["folder"] in said for best in sweep["best_by_environment"].values())
 
