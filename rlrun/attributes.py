@@ -22,13 +22,43 @@ CONTAINERS = (dict, list, set, deque, tuple, frozenset)
 NO_STATE = (
     *("rlrun", "gymnasium.spaces", "torch", "numba", "numpy.dtypes", "re", "typing"),
     *("io", "_io", "codecs", "tempfile", "csv", "_csv", "sqlite3", "socket", "ssl", "subprocess"),
+    *("os", "psutil", "http", "smtplib"),
+    *("operator", "_operator", "weakref", "multiprocessing.synchronize", "multiprocessing.pool"),
     *("threading", "_thread", "concurrent", "requests", "httpx", "urllib3", "matplotlib"),
     *("logging", "loguru", "tqdm", "rich", "tensorboardX", "wandb", "mlflow"),
 )
 
+CONSTANTS: tuple[type, ...] = (
+    *(type, types.ModuleType, functools.partial, np.ufunc, datetime.tzinfo),
+    *(types.MappingProxyType, type({}.keys()), type({}.values()), type({}.items())),  # views of other values
+)
+
 
 def is_tensor(value: Any) -> bool:
-    return hasattr(value, "detach") and "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+    return hasattr(type(value), "detach") and "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+
+
+def is_module(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
+def unregistered(module: Any) -> dict[str, Any]:
+    """A torch module's attributes that its state_dict lacks, such as a running mean that is no buffer."""
+    package = type(module).__module__.partition(".")[0]
+    known = {*_of_every_module(), *getattr(module, "scratch", ())}
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if name not in known and package != "rlrun"
+        # A tensor with a history is derived from others. To PyTorch's own modules, a user adds only tensors.
+        if (value.grad_fn is None if is_tensor(value) else package != "torch")
+    }
+
+
+@functools.cache
+def _of_every_module() -> set[str]:
+    """With those in which a recurrent layer lists its weights again."""
+    return {*vars(sys.modules["torch"].nn.Module()), "_flat_weights", "_flat_weight_refs"}
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -37,16 +67,17 @@ def to_numpy(values: Any) -> np.ndarray:
 
 def holds_no_state(value: Any) -> bool:
     kind: Any = type(value)
-    if kind is object or isinstance(value, type | types.ModuleType | functools.partial | np.ufunc):
+    if kind is object or isinstance(value, CONSTANTS):
         return True
-    return inspect.isroutine(value) or hasattr(value, "__wrapped__") or _is_from_a_library(kind)
+    return inspect.isroutine(value) or "__wrapped__" in attributes_of(value) or _is_from_a_library(kind)
 
 
 @functools.cache
 def _is_from_a_library(kind: type) -> bool:
     """A user's own file or logger class counts too, and a user's subclass of anything else does not."""
     bases = [base for base in kind.__mro__ if base.__module__ in ("_io", "logging", "gymnasium.spaces.space")]
-    return bool(bases) or f"{kind.__module__}.".startswith(tuple(f"{module}." for module in NO_STATE))
+    is_listed = f"{kind.__module__}.".startswith(tuple(f"{module}." for module in NO_STATE))
+    return bool(bases) or (is_listed and not kind.__module__.startswith("torch.distributions"))
 
 
 @functools.cache
@@ -66,14 +97,18 @@ def _is_python(kind: type) -> bool:
     return bool(is_heap_type) and not is_immutable and not inspect.isbuiltin(vars(kind).get("__new__"))
 
 
-def blank(kind: Any) -> Any:
+def built_in_base(kind: type) -> Any:
+    return next(each for each in kind.__mro__ if not _is_python(each) and each is not Generic)
+
+
+def blank(kind: type) -> Any:
     """An instance that none of the class's own code has touched."""
-    return next(each for each in kind.__mro__ if not _is_python(each)).__new__(kind)
+    return built_in_base(kind).__new__(kind)
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
     """From its `__dict__` and its slots."""
-    held = getattr(value, "__dict__", {})
+    held = vars(value) if type(value).__dictoffset__ else {}
     slots = _slots(type(value))  # type: ignore[arg-type]
     return {name: getattr(value, name) for name in slots if hasattr(value, name)} | held if slots else held
 
@@ -135,6 +170,13 @@ def _seeded(new: Callable[[], Any], setter: str) -> Callable[[Any, Any], Any]:
     return from_data
 
 
+def _bfloat16(saved: Any, current: Any) -> Any:
+    if current is None or current.shape != saved.shape:
+        return saved.bfloat16()
+    current.detach().copy_(saved)
+    return current
+
+
 def _as_text(kind: Any) -> Codec:
     return Codec(kind.isoformat, lambda text, _: kind.fromisoformat(text))
 
@@ -146,6 +188,13 @@ CODECS = {
     "TorchGenerator": Codec(
         lambda rng: rng.get_state(), _seeded(lambda: sys.modules["torch"].Generator(), "set_state")
     ),
+    "SeedSequence": Codec(lambda seeds: seeds.state, lambda state, _: np.random.SeedSequence(**state)),
+    "bfloat16": Codec(lambda tensor: tensor.detach().float(), _bfloat16),
+    "MaskedArray": Codec(
+        lambda array: (array.data, np.ma.getmaskarray(array)),
+        lambda parts, _: np.ma.array(parts[0], mask=parts[1]),
+    ),
+    "datetime64": Codec(str, lambda text, _: np.datetime64(text)),
     "complex": Codec(lambda number: (number.real, number.imag), lambda parts, _: complex(*parts)),
     "range": Codec(lambda span: (span.start, span.stop, span.step), lambda ends, _: range(*ends)),
     "slice": Codec(lambda span: (span.start, span.stop, span.step), lambda ends, _: slice(*ends)),
@@ -161,6 +210,7 @@ CODECS = {
 }
 _CODED = (
     *(np.random.Generator, np.random.RandomState, random.Random, complex, range, slice, bytearray),
+    *(np.random.SeedSequence, np.ma.MaskedArray, np.datetime64),
     *(array.array, decimal.Decimal, datetime.datetime, datetime.date, datetime.timedelta),
 )
 
@@ -168,6 +218,8 @@ _CODED = (
 def codec_name(value: Any) -> str | None:
     if type(value) in _CODED:
         return type(value).__name__
+    if is_tensor(value):
+        return "bfloat16" if value.dtype == sys.modules["torch"].bfloat16 else None
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Generator):
         return "TorchGenerator"
     return "Path" if isinstance(value, pathlib.Path) else None

@@ -12,11 +12,12 @@ import re
 import sys
 import weakref
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from rlrun.attributes import attributes_of
 from rlrun.numba_internals import compile_options, is_compiled, overloads_of
 
 LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}  # their code goes by its name
@@ -129,21 +130,28 @@ def _overloads(function: Any) -> list[Any]:
     return found
 
 
-def ingredients(function: FunctionType) -> list[Any]:
-    """A function's code, and each value that it reads from outside itself."""
+def ingredients(function: FunctionType, into_objects: bool = False) -> list[Any]:
+    """A function's code, and each value that it reads from outside itself.
+
+    With `into_objects`, `args.size` is that one attribute, and not all of `args`.
+    """
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     values: list[Any] = [code, function.__defaults__, function.__kwdefaults__]
     for is_global, name, *attributes in _reads(code):
         if is_global:
             value = function.__globals__.get(name)  # None for a builtin
-        elif name in cells:
+        elif name in cells and cells[name] != CellType():
             value = cells[name].cell_contents
-        else:  # a local variable that an inner function shares
+        else:  # a local variable that an inner function shares, or one that has no value yet
             continue
         for attribute in attributes:
             if isinstance(value, ModuleType):  # `rules.GRAVITY` reads one value, and not all of `rules`
                 value = getattr(value, attribute, None)
+            elif into_objects and not isinstance(value, type) and attribute in attributes_of(value):
+                value = attributes_of(value)[attribute]
+            else:
+                break
         values.append(value)
     return values
 

@@ -5,18 +5,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 HIDDEN = "***"
-SHORTEST_SECRET = 4  # characters. Shorter text would be found all over an error's message.
+SHORTEST_SECRET = 4  # characters. Shorter text would be found all over other text.
 
 _NAME = (
-    r"(?:[\w-]*[_-])?(?:password|passwd|passphrase|api_?key|secret_key"
-    r"|(?:access|api|auth)_token|(?:api|client)_secret)|token"
+    r"[\w-]*?(?:password|passwd|passphrase|api_?key|secret_?key|(?:access|api|auth)_?token|(?:api|client)_?secret)"
+    r"|token|secret"
 )
 _REFERENCE = r"\$\{[^}]*\}"
-# In a URL, as USER:PASSWORD@, as TOKEN@, or in the query. A port followed by a path is no password.
+_USER = rf"(?:{_REFERENCE}|[^/:\s,'\"])*+"
 _IN_A_URL = re.compile(
-    rf"://(?:{_REFERENCE}|[^/:@\s])*+:(?P<password>[^/\s]+|(?!\d*/)(?:(?!://)[^\s@])+)@"
-    r"|(?:(?<=http)|(?<=https))://(?P<token>[^/:@\s?#,'\"]+)@"
-    rf"|[?&;](?:{_NAME}|pwd|secret|sig|signature|key)\\?=(?P<query>{_REFERENCE}|[^\s&;#'\",\]}}]+)",
+    r"://(?P<key>[^/:@\s,'\"]+):@"
+    rf"|(?:https?|wss?)://{_USER}:\d+/"  # a port and a path, which may hold "@"
+    rf"|://{_USER}:(?P<password>[^/\s]+|(?:(?!://)[^\s@])+)@"
+    r"|(?:https?|wss?|grpcs?|nats)://(?P<token>[^/:@\s?#,'\"]+)@"
+    r"|(?<![\w.-])[\w.-]+:(?P<mysql>[^\s@]+)@(?:tcp|unix)\("
+    rf"|[?&;](?:{_NAME}|pass|pwd|sig|signature|key)\\?=(?P<query>{_REFERENCE}|[^\s&;#'\",\]}}]+)",
     re.IGNORECASE,
 )
 # As an override or a dict has it. A number or a switch is no password, and nor is our advice's VALUE.
@@ -31,15 +34,14 @@ _in_use: dict[str, str] = {}  # each secret that this process has handed to a us
 
 
 def _hidden(match: re.Match[str]) -> str:
-    assert match.lastgroup
-    start, end = match.span(match.lastgroup)
-    if match[match.lastgroup].startswith("${"):  # a reference to a variable gives nothing away
+    if not match.lastgroup or match[match.lastgroup].startswith("${"):  # a reference gives nothing away
         return match[0]
+    start, end = match.span(match.lastgroup)
     return match.string[match.start() : start] + HIDDEN + match.string[end : match.end()]
 
 
 def without_password(text: str) -> str:
-    return _BY_NAME.sub(_hidden, _IN_A_URL.sub(_hidden, text) if "://" in text else text)
+    return _BY_NAME.sub(_hidden, _IN_A_URL.sub(_hidden, text) if "://" in text or "@" in text else text)
 
 
 def is_password_key(key: str) -> bool:
@@ -95,32 +97,28 @@ def with_passwords(values: Any, sources: Iterable[Mapping[str, str]]) -> Any:
     return mapped_text(values, lambda place, text: known.get((place, text), text))
 
 
-def note_secret(secret: str, stand_in: str) -> None:
-    if len(secret) >= SHORTEST_SECRET and secret != stand_in:
-        _in_use.pop(secret, None)  # so that the latest is last
-        _in_use[secret] = stand_in
-
-
-def note_passwords(values: Any) -> None:
+def bare_passwords(values: Any) -> dict[str, str]:
+    """Each password without the text around it, by its place and its number there."""
+    found: dict[str, str] = {}
     for place, text in passwords_in(values).items():
-        parts = [match[str(match.lastgroup)] for match in _IN_A_URL.finditer(text)]
-        for password in [text] if is_password_key(place) else parts:
-            note_secret(password, HIDDEN)
+        matches = [*_IN_A_URL.finditer(text), *_BY_NAME.finditer(text)]
+        parts = (
+            [text] if is_password_key(place) else [each[each.lastgroup] for each in matches if each.lastgroup]
+        )
+        found |= {f"{place} {number}": part for number, part in enumerate(parts)}
+    return found
 
 
-def without_secrets_in_use(text: str) -> str:
-    for secret in sorted(_in_use, key=len, reverse=True):
-        text = text.replace(secret, _in_use[secret])
-    return text
+def whole_words(secrets: Iterable[str]) -> re.Pattern[str]:
+    """Finds these, as its one group, where no letter or digit adjoins them."""
+    long = sorted((each for each in secrets if len(each) >= SHORTEST_SECRET), key=len, reverse=True)
+    return re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, long)) or '(?!)'})(?![^\W_])")
 
 
-def with_variables_in_use(text: str) -> str:
-    """Undoes `without_secrets_in_use` for variables, with their latest values."""
-    for secret, stand_in in reversed(_in_use.items()):
-        text = text if stand_in == HIDDEN else text.replace(stand_in, secret)
-    return text
+def note_secret(secret: str, stand_in: str = HIDDEN) -> None:
+    _in_use[secret] = stand_in
 
 
 def scrubbed(message: str) -> str:
     """For an error's message or traceback, in which a user's code may have put anything that it was given."""
-    return without_password(without_secrets_in_use(message))
+    return without_password(whole_words(_in_use).sub(lambda match: _in_use[match[0]], message))

@@ -8,9 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rlrun import attributes
 from rlrun.attributes import is_tensor, to_numpy
-from rlrun.capture import Capture, Restore, Unsaveable, plain_form
+from rlrun.capture import Capture, Unsaveable, plain_form
 from rlrun.errors import UserError
+from rlrun.restore import Restore
 
 
 class Misfit(UserError):
@@ -28,7 +30,7 @@ class Stateful:
     stored: ClassVar[Mapping[str, str]] = {}
     varying: ClassVar[tuple[str, ...]] = ()  # those of the stored names whose shape changes as a run goes on
     # A user's subclass also saves every other attribute, apart from these.
-    scratch: ClassVar[tuple[str, ...]] = ("_built_at_first",)
+    scratch: ClassVar[tuple[str, ...]] = ("_built_at_first", "_secrets")
     _holds_no_state: ClassVar[tuple[type, ...]] = ()  # beside functions, spaces, loggers and open files
 
     def state_dict(self) -> dict[str, Any]:
@@ -58,7 +60,12 @@ class Stateful:
             if saved is not current:
                 setattr(self, attribute, saved)
         own = {key.removeprefix("own "): state[key] for key in state if key not in stored}
-        Restore(self, for_user=True).attributes(self, own)
+        Restore(self, for_user=True, secrets=_secrets(self)).attributes(own)
+
+
+def _secrets(owner: Stateful) -> dict[str, str]:
+    """Those that its config gave it. An agent or a policy has them in its setup."""
+    return vars(owner).get("_secrets") or getattr(vars(owner).get("setup"), "secrets", {})
 
 
 def _captured(owner: Stateful) -> dict[str, Any]:
@@ -66,7 +73,7 @@ def _captured(owner: Stateful) -> dict[str, Any]:
     setup = vars(owner).get("setup")
     given = [getattr(setup, "settings", None), *getattr(setup, "explore", ())]
     exempt = (*owner._holds_no_state, *filter(None, [getattr(owner, "Settings", None)]))
-    capture = Capture(owner, given, exempt)
+    capture = Capture(owner, given, exempt, _secrets(owner))
     state = capture.attributes(added_attributes(owner))
     for place in capture.fill_in_only - vars(owner).setdefault("_built_at_first", capture.fill_in_only):
         problem = "was made during training, and loading could not make it again"
@@ -158,5 +165,4 @@ def _described(value: Any) -> str:
 
 
 def is_module(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.nn.Module) and not isinstance(value, Stateful)
+    return attributes.is_module(value) and not isinstance(value, Stateful)

@@ -8,6 +8,12 @@ from rlrun.redaction import lacks_passwords, passwords_in, redacted, with_passwo
     [
         ("postgresql://me:p@ss@host/db", "postgresql://me:***@host/db"),
         ("mysql://me:a/b@host/db", "mysql://me:***@host/db"),
+        ("ftp://me@corp.com:abc@host/x", "ftp://me@corp.com:***@host/x"),
+        ("postgresql://me:12/b@host/db", "postgresql://me:***@host/db"),
+        ("https://KEY:@host/x", "https://***:@host/x"),
+        ("wss://TOKEN@host/x?pass=abc", "wss://***@host/x?pass=***"),
+        ("me:abc@tcp(host:3306)/db", "me:***@tcp(host:3306)/db"),
+        ("env.options.dbPassword=abc", "env.options.dbPassword=***"),
         ("redis://:1234@host", "redis://:***@host"),
         ("https://ghp_abc@host/repo", "https://***@host/repo"),
         ("https://${oc.env:USER}:abc@host", "https://${oc.env:USER}:***@host"),

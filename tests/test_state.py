@@ -19,8 +19,8 @@ import pytest
 import torch
 from gymnasium.spaces import Discrete
 
-from rlrun.capture import Restore
 from rlrun.errors import UserError
+from rlrun.restore import Restore
 from rlrun.state import Stateful
 from rlrun.streams import Noise, derive_seeds, make_streams
 from rlrun.training import archive
@@ -186,6 +186,8 @@ Move = collections.namedtuple("AnotherName", "obs action")
         ),
         [datetime.datetime(2020, 1, 2, 3), np.array(["a", "bc"]), np.array([Cell(1), None])],
         {"<kind>": "same"},
+        [torch.Size([2, 3]), torch.ones(2, dtype=torch.bfloat16), np.ma.array([1, 2], mask=[1, 0])],
+        [np.zeros(2, [("a", "f4")]), torch.distributions.Normal(torch.ones(1), 0.5)],
     ],
     ids=lambda value: type(value).__name__,
 )
@@ -214,6 +216,48 @@ def test_objects_that_refer_to_each_other_still_do(carry):
     fresh = carry(original, Holder(root=None))
     assert fresh.current is fresh.root.children[0] and fresh.current.parent is fresh.root
     assert fresh.root.children[1].value is fresh
+
+
+def test_a_tree_may_be_of_any_depth(carry):
+    node = (original := Holder(root=Node(0))).root
+    for depth in range(1, 3000):
+        node.children.append(node := Node(depth, node))
+    node = carry(original, Holder(root=Node())).root
+    while node.children:
+        assert node.children[0].parent is node
+        node = node.children[0]
+    assert node.value == 2999
+
+
+class Centred(torch.nn.LSTM):
+    def __init__(self):
+        super().__init__(2, 2)
+        self.mean, self.count, self.head = torch.zeros(2), 0, torch.nn.Linear(2, 1)
+        self.head.shift = torch.zeros(1)
+
+
+def test_what_a_module_holds_beside_its_weights_is_saved(carry):
+    net = Centred()
+    net.mean, net.count, net.head.shift = torch.ones(2), 5, torch.ones(1)
+    fresh = carry(Holder(net=net), Holder(net=Centred())).net
+    assert (fresh.mean.tolist(), fresh.count, fresh.head.shift.item()) == ([1, 1], 5, 1)
+    assert fresh(torch.ones(1, 2))[0].equal(net(torch.ones(1, 2))[0])
+
+
+def test_two_tensors_that_began_as_one_come_back_as_two(carry):
+    first = torch.zeros(1)
+    restored = carry(Holder(now=torch.ones(1), best=torch.zeros(1)), Holder(now=first, best=first))
+    assert (restored.now.item(), restored.best.item()) == (1, 0)
+
+
+def test_a_secret_is_stored_by_its_name_and_other_text_as_it_is(carry):
+    def holding(secret):
+        return Holder(_secrets={"key": secret}, header=f"Bearer {secret}", signed={secret: secret.encode()})
+
+    (original := holding("test")).note = "latest"
+    assert "test" not in repr(original.state_dict()).replace("latest", "")
+    fresh = carry(original, holding("renewed"))
+    assert (fresh.header, fresh.signed, fresh.note) == ("Bearer renewed", {"renewed": b"renewed"}, "latest")
 
 
 def test_a_table_of_tables_still_fills_itself_in(carry):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.attributes import attributes_of, is_tensor
-from rlrun.capture import Capture, Restore
+from rlrun.capture import Capture
 from rlrun.envs.base import Step
 from rlrun.envs.layout import ActionParts, Layout, choices_of
 from rlrun.envs.multiagent import MultiAgentSpace, players_axis
@@ -21,6 +21,7 @@ from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import MemorySpec, NetworkSpec, Shape
+from rlrun.restore import Restore
 from rlrun.state import Stateful
 from rlrun.streams import Noise, derive_seeds
 
@@ -53,6 +54,7 @@ class Setup(Generic[S]):
     seats: int = 1  # that take turns. The agent's moves are then about one in so many of the steps.
     memory: MemorySpec | None = None  # for the networks that ask for it
     each: type[Agent] | None = None  # with independent learners, the agent that each player is
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # among its settings, by name
 
     @property
     def team(self) -> MultiAgentSpace:
@@ -160,7 +162,7 @@ class ChangedSettings:
         return Capture(self.settings).attributes(changed)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        Restore(self.settings, for_user=True).attributes(self.settings, state, held={})
+        Restore(self.settings, for_user=True).attributes(state, held={})
 
 
 class Agent(Stateful):

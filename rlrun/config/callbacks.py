@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlrun.callbacks import Callback
-from rlrun.config.variables import looked_up
+from rlrun.config.variables import looked_up, secrets_in
 from rlrun.errors import UserError
 from rlrun.settings import import_class
 
@@ -31,6 +31,8 @@ def callback_maker(entry: Entry) -> functools.partial[Callback]:
 def new_callback(entry: Entry) -> Callback:
     make = callback_maker(entry)
     try:
-        return make()
+        callback = make()
     except (TypeError, ValueError) as error:
-        raise UserError(f"callbacks: {make.func.__name__} cannot take {make.keywords}: {error}.") from None
+        raise UserError(f"callbacks: {make.func.__name__} cannot take {entry}: {error}.") from None
+    vars(callback)["_secrets"] = secrets_in(entry, "callbacks")  # which its saved state must not hold
+    return callback

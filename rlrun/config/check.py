@@ -24,7 +24,7 @@ from rlrun.config.limits import check_sizes
 from rlrun.config.networks import check_fit, check_memory, network_spec, network_values
 from rlrun.config.schema import RANDOM, RunSettings
 from rlrun.config.sections import labels_of, settings_of, target_of
-from rlrun.config.variables import as_stored, require_passwords
+from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.interface import Interface
 from rlrun.envs.multiagent import MultiAgentSpace
@@ -220,6 +220,9 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
+    setup = replace(
+        setup, secrets=secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
+    )
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
         return Independent, replace(setup, each=agent)
     return agent, setup

@@ -6,7 +6,7 @@ Reports, sweeps' winners and pruning all go by `task_values`.
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -15,7 +15,7 @@ from gymnasium import wrappers
 from rlrun.config.check import Config
 from rlrun.config.levels import on_level
 from rlrun.config.overrides import differ, flattened
-from rlrun.config.variables import as_stored, variable_marks
+from rlrun.config.variables import as_stored, hidden_marks
 from rlrun.envs.gym import making
 from rlrun.errors import UserError
 from rlrun.redaction import mapped_text, redacted
@@ -60,7 +60,7 @@ def task_facts(config: Config) -> dict[str, Any]:
         "last_level": redacted(
             {key: value for key, value in found.items() if differ(stated.get(key), value)}
         ),
-        "variables": variable_marks(config.values),
+        "marks": hidden_marks(config.values),
         "pure_wrappers": [name for name in map(_target, stated.get("wrappers", ())) if _is_pure(name)],
     }
 
@@ -72,7 +72,7 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
     env["wrappers"] = [
         {"_target_": entry} if isinstance(entry, str) else entry
         for entry in env.get("wrappers") or ()
-        if _target(entry) not in facts.get("pure_wrappers", ()) and not _is_known_to_be_pure(_target(entry))
+        if not _is_known_to_be_pure(_target(entry))
     ]
     env["_target_"] = MOVED.get(env.get("_target_", ""), env.get("_target_"))
     env["max_episode_steps"] = (env.get("max_episode_steps") or 0) * env.get("frame_skip", 1) or None
@@ -85,9 +85,15 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
     }
     if task[LIMIT]:
         task.pop("eval.fallback_cap", None)
-    return identified(
-        {key: value for key, value in task.items() if value not in (None, []) or ".options." in key}, info
-    )
+    task = {key: value for key, value in task.items() if value not in (None, []) or ".options." in key}
+    return without_wrappers(identified(task, info), facts.get("pure_wrappers", ()))
+
+
+def without_wrappers(task: Task, names: Collection[str]) -> Task:
+    left = [entry for entry in task.get("env.wrappers", ()) if _target(entry) not in names]
+    return {
+        key: value for key, value in (task | {"env.wrappers": left}).items() if left or key != "env.wrappers"
+    }
 
 
 def identified(values: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +103,7 @@ def identified(values: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any
         "given", ()
     ):
         names[factory] = f"{factory}@{info['given']['env']}"
-    names |= {text: f"{text}@{mark}" for text, mark in info.get("task", {}).get("variables", {}).items()}
+    names |= {text: f"{text}@{mark}" for text, mark in info.get("task", {}).get("marks", {}).items()}
     return mapped_text(redacted(values), lambda _, text: names.get(text, text))
 
 

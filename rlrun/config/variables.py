@@ -3,6 +3,7 @@ each time that it is used, since it may be a secret. Any other setting is stored
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -14,11 +15,13 @@ from omegaconf.errors import OmegaConfBaseException
 from omegaconf.resolvers import oc
 
 from rlrun.errors import UserError
-from rlrun.redaction import lacks_password, mapped_text, note_passwords, note_secret, redacted, texts_in
+from rlrun.redaction import bare_passwords, lacks_password, mapped_text, note_secret, redacted, texts_in
 
 ARGUMENTS = r"callbacks\.\d+\.(?!_target_$).+|env\.wrappers\.(\d+\.)?(?!(_target_|\d+)$).+|tracking\.uri"
 OPTIONS = r"((train\.levels|eval\.held_out)\.\d+\.)?(env\.)?options\..+"
-CREDENTIAL = r"token|key|pass|pw|secret|login|auth|credential"  # in the name of a setting or of its variable
+# A word in the name of a setting or of its variable.
+CREDENTIAL = r"\w*(token|secret|password|passwd)|(api)?key|pass(phrase)?|pwd?|login|auth|credentials?"
+LONG_WORD = 12  # letters
 
 
 def is_reference(text: str) -> bool:
@@ -93,41 +96,56 @@ def _is_outside(section: Any) -> bool:
 
 def looked_up(values: Any, place: str) -> Any:
     """Stored values as code is to get them. `place` is where they stand in the config."""
-    note_passwords(values)
+    for name, secret in secrets_in(values, place).items():
+        if not is_reference(name):
+            note_secret(secret)
+        elif _is_credential(name) or not (secret.isalpha() and len(secret) < LONG_WORD):
+            note_secret(secret, name)  # a plain word, such as "train", would be found in our own messages
     return mapped_text(values, _looked_up, place)
 
 
-def _looked_up(place: str, text: str) -> Any:
+def secrets_in(values: Any, place: str) -> dict[str, str]:
+    """What these stored values give to code: each variable's text by its reference, and each password."""
+    names: list[str] = []
+    passwords = bare_passwords(
+        mapped_text(values, functools.partial(_looked_up, on_read=names.append), place)
+    )
+    variables = {_env_reference(name): os.environ.get(name, "") for name in names}
+    # A folder such as HOME is part of the paths that we print.
+    return passwords | {name: text for name, text in variables.items() if not os.path.exists(text)}  # noqa: PTH110
+
+
+def _looked_up(place: str, text: str, on_read: Callable[[str], None] = lambda name: None) -> Any:
     if not is_reference(text):
         return text
     try:
-        with watching_variables(_note_variable):
+        with watching_variables(on_read):
             resolved: Any = OmegaConf.to_container(OmegaConf.create([text]), resolve=True)
     except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0].rpartition("interpolation: ")[2].strip('"')
         raise UserError(f"{place}={text} cannot be looked up: {reason}.") from None
-    note_passwords(resolved)
     return resolved[0]
 
 
-def _note_variable(name: str) -> None:
-    value = os.environ.get(name, "")
-    if not os.path.exists(value):  # noqa: PTH110  (a folder such as HOME is part of the paths that we print)
-        note_secret(value, _env_reference(name))
+def _is_credential(names: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", names)
+    return any(re.fullmatch(CREDENTIAL, word, re.IGNORECASE) for word in words)
 
 
-def variable_marks(values: dict[str, Any]) -> dict[str, str]:
-    """For each reference, a mark of its value, so that runs with other values are not taken for the same.
+def hidden_marks(values: dict[str, Any]) -> dict[str, str]:
+    """For each text that results show only by a stand-in, a mark that tells its value from others.
 
-    A mark has only 16 bits. A credential gets none, since a renewed one changes no result.
+    A mark has only 16 bits. A credential gets none, since a renewed one changes no result. But an option
+    that is called just `token` or `secret` may be a piece of a game.
     """
-    return {
-        redacted(text): hashlib.sha256(ascii(_looked_up(place, text)).encode()).hexdigest()[:4]
-        for place, text in texts_in(values).items()
-        if is_reference(text)
-        and not place.startswith(("name", "tracking."))
-        and not re.search(CREDENTIAL, f"{place.rpartition('.')[2]} {text}", re.IGNORECASE)
-    }
+    hidden: dict[str, list[Any]] = {}
+    for place, text in texts_in(
+        {key: values[key] for key in values if key not in ("name", "tracking")}
+    ).items():
+        name = place.rpartition(".")[2]
+        if not _is_credential(f"{name} {text}") if is_reference(text) else name in ("token", "secret"):
+            hidden.setdefault(redacted(text, place), []).append(_looked_up(place, text))
+    return {shown: hashlib.sha256(ascii(texts).encode()).hexdigest()[:4] for shown, texts in hidden.items()}
 
 
 def as_stored(checked: Any, given: Any) -> Any:

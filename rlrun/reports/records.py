@@ -1,5 +1,6 @@
-"""Reads the runs and sweeps of a report. Only their text files are opened, so no stored class is imported."""
+"""Reads the runs and sweeps of a report. No stored class is imported."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlrun.config.overrides import flattened, key_of
-from rlrun.config.tasks import Task, identified, task_values
+from rlrun.config.tasks import Task, identified, task_values, without_wrappers
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.sweeps.job_spec import job_folder
@@ -16,6 +17,7 @@ from rlrun.sweeps.population import Population, load_plan
 from rlrun.tracking.find import winners_in
 from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.where import chosen, conditions, facts_of, own_tags
+from rlrun.training import named
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"
@@ -51,6 +53,7 @@ class Run:
     config: dict[str, Any] = field(default_factory=dict)  # by dotted key
     task: Task = field(default_factory=dict)
     setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
+    pure_wrappers: list[str] = field(default_factory=list)
     tags: dict[str, Any] = field(default_factory=dict)
     steps: int = 0
     score: float = math.nan
@@ -113,6 +116,9 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
         runs += [
             _read_job(sweep, job, job.trial in pruned, objective, len(sweeps) == 1) for job in sweep.plan.jobs
         ]
+    pure = {name for run in runs for name in run.pure_wrappers}  # which older runs did not store
+    for run in runs:
+        run.task = without_wrappers(run.task, pure)
     if wanted:
         runs = list(
             itertools.compress(runs, chosen(wanted, [facts_of(run.config, run.tags) for run in runs]))
@@ -170,6 +176,14 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, 
     return run
 
 
+def _found_later(folder: RunFolder, info: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """Before format 3, run.json did not say which weights a RUN meant. Checkpoints may still tell."""
+    if "kept" not in info and any(str(value).endswith(".safetensors") for value in config.values()):
+        with contextlib.suppress(UserError):
+            return {"kept": named.described(named.kept_by(folder))}
+    return {}
+
+
 def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
     """Callbacks that were given in Python, and the changes to learning that a resume made halfway."""
     pairs = itertools.zip_longest(info.get("callbacks", ()), info.get("given", {}).get("callbacks", ()))
@@ -185,6 +199,8 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         info, values = redacted(folder.info()), redacted(folder.config())
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
         run.config, run.tags, run.steps = flattened(values), dict(info["tags"]), info.get("steps", 0)
+        info |= _found_later(folder, info, run.config)
+        run.pure_wrappers = info.get("task", {}).get("pure_wrappers", [])
         run.task, run.setting = (
             task_values(values, info),
             identified(run.config, info) | _beyond_the_config(info),

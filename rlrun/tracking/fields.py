@@ -52,7 +52,7 @@ class Kept(TypedDict):
 class Task(TypedDict):
     last_level: dict[str, Any]
     pure_wrappers: list[str]
-    variables: dict[str, str]
+    marks: dict[str, str]
 
 
 class Given(TypedDict):

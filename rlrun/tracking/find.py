@@ -41,7 +41,9 @@ def with_jobs(folder: RunFolder) -> list[RunFolder]:
 
 def _located(typed: Path, outputs: Path) -> Path:
     """A full path that still leads through the outputs folder, where `runs` is a link to another disk."""
-    real, spelled = typed.resolve(), Path(os.path.abspath(typed))  # noqa: PTH100
+    here = Path(os.environ.get("PWD", ""))  # the shell's name for the working folder, with its links
+    here = here if here.is_absolute() and here.resolve() == Path.cwd() else Path.cwd()
+    real, spelled = typed.resolve(), Path(os.path.normpath(here / typed))
     homes = [outputs, *(parent.parent.resolve() for parent in spelled.parents if parent.name in KINDS)]
     for folder in (home / kind for home in homes for kind in KINDS):
         if real.is_relative_to(folder.resolve()):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.attributes import is_tensor
+from rlrun.errors import RunError
 from rlrun.tracking import sealed
 from rlrun.tracking.folder import FORMAT
 from rlrun.training import columns
@@ -102,7 +103,10 @@ def sha256(tree: Any) -> str:
 def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
     """`header` is plain JSON, for other programs to read as well."""
     arrays: dict[str, Any] = {}
-    sealed.write(path, {"format": FORMAT, **header}, _encode(tree, "", arrays), arrays)
+    try:
+        sealed.write(path, {"format": FORMAT, **header}, _encode(tree, "", arrays), arrays)
+    except RecursionError:
+        raise RunError("the state has lists or dicts that are nested too deeply to be saved") from None
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Policy, Setup
+from rlrun.capture import unmarked
 from rlrun.config.check import Config
 from rlrun.config.overrides import changed, flattened
 from rlrun.config.schema import RunSettings
@@ -102,7 +103,8 @@ class Checkpoint:
                 f"The policy in {self.path} learned from {'pixels' if scaled else 'unscaled values'}, "
                 "and this environment is not read so. Set env.read_as."
             )
-        wanted, stored = _shapes(policy.state_dict()), _shapes(self.policy)
+        states = policy.state_dict(), self.policy
+        wanted, stored = (_shapes(unmarked(state) if as_start else state) for state in states)
         if as_start and not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
             raise UserError(
                 f"The policy in {self.path} is of agent={self.config['agent']['name']}, and does not fit."

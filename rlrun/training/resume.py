@@ -8,6 +8,7 @@ from rlrun.config.changes import refuse_overruled
 from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, differ, flattened
+from rlrun.config.variables import hidden_marks
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import redacted
@@ -17,6 +18,7 @@ from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.progress import Progress
 from rlrun.training import checkpoint, named, trust
 from rlrun.training.checkpoint import Checkpoint
+from rlrun.training.loop import Loop
 from rlrun.training.process import Supervisor
 from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.trainer import Trainer
@@ -96,10 +98,10 @@ def resume(
                 if "train.steps" in changes:
                     trainer.callbacks.stopped_by = None
                 warn_of_lost_callbacks(info, progress)
-                if info.get("callbacks") and loop.clock.steps < loop.clock.budget:
-                    folder.update_info(callbacks_until=info.get("callbacks_until", loop.clock.steps))
                 folder.write_config(config.values)
-                folder.update_info(format=FORMAT, status="running", error=None, result=None)
+                folder.update_info(
+                    format=FORMAT, status="running", error=None, result=None, **_set_apart(info, loop)
+                )
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 if changes:  # what was typed at its start no longer gives this config
@@ -114,6 +116,20 @@ def resume(
                     progress.note("  The schedules stretch to the new budget.")
 
             return carry_out(trainer, uri, prepare)
+
+
+def _set_apart(info: dict[str, Any], loop: Loop) -> dict[str, Any]:
+    """Tells reports that the run goes on otherwise than it began: with other variables, or no callbacks."""
+    facts = {}
+    if info.get("callbacks") and loop.clock.steps < loop.clock.budget:
+        facts["callbacks_until"] = info.get("callbacks_until", loop.clock.steps)
+    if task := info.get("task"):
+        marks = dict(task["marks"])
+        for text, now in hidden_marks(loop.config.values).items():
+            if not marks.get(text, now).endswith(now):
+                marks[text] += f"+{now}"
+        facts["task"] = task | {"marks": marks}
+    return facts
 
 
 def warn_of_lost_callbacks(info: dict[str, Any], progress: Progress) -> None:

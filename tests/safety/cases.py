@@ -91,6 +91,7 @@ class LockedView(gym.ObservationWrapper):
 class Notifies(rlrun.Callback):
     def __init__(self, login, hook):
         self.headers, self.hook = {"Authorization": f"Bearer {login}"}, hook
+        self.sent, self.variables = {hook: login.encode()}, os.environ
 
     def on_log(self, run, metrics):
         require_secret(self.headers["Authorization"], self.hook)
@@ -218,7 +219,7 @@ class EachEpisode(rlrun.Callback):
 
 class StopAt(rlrun.Callback):
     def __init__(self, step):
-        self.step, self.seen = step, []
+        self.step, self.seen, self.began = step, [], time.time()
 
     def on_log(self, run, metrics):
         self.seen.append(metrics)

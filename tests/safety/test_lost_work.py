@@ -47,7 +47,7 @@ def test_state_that_cannot_be_saved_stops_the_run_unless_it_is_scratch(cli):
     cli("train", *own_agent("CountsAsScratch"))
 
 
-def test_a_link_to_another_disk_changes_nothing(cli, tmp_path):
+def test_a_link_to_another_disk_changes_nothing(cli, tmp_path, monkeypatch):
     (tmp_path / "disk" / "big").mkdir(parents=True)
     Path("outputs").mkdir()
     Path("outputs/runs").symlink_to(tmp_path / "disk" / "big")
@@ -58,6 +58,10 @@ def test_a_link_to_another_disk_changes_nothing(cli, tmp_path):
         steps = RunFolder(Path(child["run_dir"])).info()["steps"] + 200
         resumed = cli("resume", name, "--allow-import", f"train.steps={steps}", "--json")
         assert (resumed["run_id"], resumed["run_dir"]) == (child["run_id"], child["run_dir"])
+    with monkeypatch.context() as shell:
+        shell.setenv("PWD", child["run_dir"])
+        shell.chdir(child["run_dir"])
+        assert cli("resume", ".", "--allow-import", "train.steps=2000", "--json")["run_id"] == child["run_id"]
     assert list(tmp_path.rglob("mlflow.db")) == [tmp_path / "outputs" / "mlflow.db"]
     cli("clean", "--yes")
     assert start.exists() and not spare.exists()

@@ -1,5 +1,6 @@
 """Runs are ranked or pooled together only if their returns mean the same."""
 
+import argparse
 import csv
 import functools
 import threading
@@ -11,15 +12,16 @@ import pytest
 import rlrun
 from rlrun.config.compose import compose
 from rlrun.config.overrides import changed
+from rlrun.config.tasks import task_facts, task_values
+from rlrun.given import identity_of
 from tests.safety.cases import HERE, QUICK, Pays, StopAt, on
+from tests.safety.test_named_runs import GAME, as_before_format_3
 
 PAYS, FLAPPY = " ".join(on("Pays")), "agent=random env=flappybird"
 LEVELS = "train.levels=[{options.pipe_gap:150},{options.pipe_gap:%d}]"
 
 
 def task(words, **more):
-    from rlrun.config.tasks import task_facts, task_values
-
     config = compose(words.split())
     return task_values(changed(config.values, more), {"task": task_facts(config)})
 
@@ -32,6 +34,7 @@ def task(words, **more):
         (PAYS, "env.wrappers=[{_target_:gymnasium.wrappers.ClipReward,max_reward:0.5}]"),
         (PAYS, "env.options.pay=2"),
         (PAYS, "eval.fallback_cap=5"),
+        (f"{PAYS} env.options.token=tin", "env.options.token=gold"),
         (f"{FLAPPY} {LEVELS % 100}", LEVELS % 90),
         (f"{FLAPPY} env.max_episode_steps=100", "env.frame_skip=2"),
         ("agent=random env=catcher", "env.fps=60"),
@@ -64,7 +67,7 @@ def test_a_new_key_of_env_is_part_of_the_task():
     assert task(PAYS) != task(PAYS, **{"env.wind": 3})
 
 
-@pytest.mark.parametrize(("option", "is_one_task"), [("mode", False), ("login", True)])
+@pytest.mark.parametrize(("option", "is_one_task"), [("passengers", False), ("db_login", True)])
 def test_text_from_a_variable_is_part_of_the_task_unless_it_is_a_credential(monkeypatch, option, is_one_task):
     tasks = []
     for text in "easy", "hard", "easy":
@@ -75,6 +78,25 @@ def test_text_from_a_variable_is_part_of_the_task_unless_it_is_a_credential(monk
 
 def seeds_by_task():
     return [sorted(row["seeds"] for row in each["ranking"]) for each in rlrun.report()["environments"]]
+
+
+def test_a_run_that_is_resumed_with_other_text_in_a_variable_is_pooled_with_neither(cli, monkeypatch):
+    for seed, text in enumerate(["hard", "easy", "easy"]):
+        monkeypatch.setenv("LEVEL", text)
+        cli("train", *on("Pays"), "env.options.level=${oc.env:LEVEL}", f"seed={seed}")
+    assert seeds_by_task() == [[1], [2]]
+    monkeypatch.setenv("LEVEL", "hard")
+    cli("resume", "latest", "--allow-import", "eval.episodes=3")
+    assert seeds_by_task() == [[1], [1], [1]]
+
+
+def test_an_older_run_is_on_one_task_with_its_rerun(cli):
+    cli("train", *GAME, "output_dir=rival")
+    rival = next(Path().glob("rival/runs/*"))
+    for words in [*GAME, f"eval.opponent={rival}"], [*on("Pays"), f"env.wrappers=[{HERE}.Halved]"]:
+        as_before_format_3(cli("train", *words, "--json")["run_dir"])
+        cli("rerun", "latest", "--allow-import", "seed=1")
+    assert seeds_by_task() == [[2], [2]]
 
 
 def test_a_report_ranks_each_task_by_itself(cli):
@@ -94,22 +116,28 @@ def test_a_function_from_python_is_known_by_its_code_and_what_it_captures(cli):
         made.append(pay)
         return Pays(pay)
 
-    for seed in range(2):
-        for env in lambda: Pays(1), lambda: Pays(100), lambda: counted(2):
+    args = argparse.Namespace(pay=100)
+    for args.seed in range(2):
+        seed = args.seed
+        for env in lambda: Pays(1), lambda: Pays(args.pay), lambda: counted(2):
             rlrun.train(["agent=random", *QUICK, f"seed={seed}"], env=env)
     assert seeds_by_task() == [[2], [2], [2]]
 
 
 def test_functions_that_hold_other_values_are_other_functions():
-    from rlrun.given import identity_of
-
     def functions():
+        assigned_later = None
+        del assigned_later
+
         def closing_over(value):
             return lambda: Pays(value)
 
         class Local(Pays):
             def __init__(self):
                 super().__init__(5)
+
+        class Options(dict):
+            __getattr__ = dict.__getitem__
 
         wide = np.zeros(5000)
         values = [
@@ -129,6 +157,8 @@ def test_functions_that_hold_other_values_are_other_functions():
             *(functools.partial(Pays, pay=pay) for pay in (1, 100)),
             *(Pays(pay).reset for pay in (1, 100)),
             Local,
+            closing_over(Options(pay=1)),
+            lambda: assigned_later,  # noqa: F821
         ]
 
     def identity(function):

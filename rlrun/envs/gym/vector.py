@@ -7,12 +7,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from rlrun.capture import Restore, plain_form
+from rlrun.capture import plain_form
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.gym.info import columns_in
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.sync import refuse_nan
 from rlrun.jit import Array
+from rlrun.restore import Restore
 from rlrun.state import require_names
 
 # Vector environments whose whole state is in plain attributes.
@@ -77,7 +78,7 @@ class VectorEnvs(OutsideEnvs):
         if not state:
             raise StateLost
         require_names(("env", "valid", "seen"), state)
-        Restore(self.env).attributes(self.env, state["env"])
+        Restore(self.env).attributes(state["env"])
         self.valid, self.seen = state["valid"], state["seen"]
 
     def _batch(self, obs: Any) -> Array:
