@@ -61,7 +61,10 @@ class Plan:
     def note(self, job: Job, values: dict[str, Any], info: dict[str, Any]) -> None:
         """Takes in a job's config, and what its run.json says or will say."""
         if job.trial not in self.task_of:
-            self.task_of[job.trial] = number_of(task_values(values, info), self.tasks)
+            drawn = {axis.key.lstrip("+") for axis in self.space.axes if not axis.choices}
+            # An interval is searched only for an objective that the user says holds over all of it.
+            task = {key: value for key, value in task_values(values, info).items() if key not in drawn}
+            self.task_of[job.trial] = number_of(task, self.tasks)
         if (passwords := passwords_in(values)) and passwords not in self.passwords:
             self.passwords.append(passwords)
 
@@ -76,7 +79,10 @@ class Plan:
         keys = [
             axis.key
             for axis in self.space.axes
-            if is_task_key(axis.key) and len(firsts) != 1 and not self._is_only_a_setting(axis.key)
+            if axis.choices
+            and is_task_key(axis.key)
+            and len(firsts) != 1
+            and not self._is_only_a_setting(axis.key)
         ]
 
         def typed(trial: int) -> str:

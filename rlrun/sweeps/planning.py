@@ -38,11 +38,13 @@ def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
     plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
     if settings.method == "pbt":
         return _as_population(plan, first), first
-    for axis in space.axes:
-        if is_task_key(axis.key) and not axis.choices:
+    has_own_goal = {"sweep.objective", "sweep.direction"} & set(map(key_of, words))
+    for key in (key_of(axis.key) for axis in space.axes if not axis.choices and not has_own_goal):
+        if is_task_key(key):
             raise UserError(
-                f"{axis.key} changes what a return means, so settings drawn from an interval could not be "
-                f"compared. List its values, as {axis.key}=A,B,C: each then has a winner of its own."
+                f"{key} changes what a return means, so returns cannot choose among its values. List them, "
+                f"as {key}=A,B,C, to get a winner for each. Or name a metric that means the same for all of "
+                "them, as sweep.objective=METRIC."
             )
     if settings.method == "grid":
         for setting in space.grid():

@@ -209,6 +209,6 @@ def test_a_sweep_prunes_and_names_winners_within_each_task(cli):
     assert all(best["folder"] in said for best in sweep["best_by_environment"].values())
 
 
-def test_a_search_cannot_draw_its_task_from_an_interval(cli):
+def test_returns_do_not_choose_a_task_from_an_interval(cli):
     said = cli("train", "-m", "sweep=tpe", *on("Pays"), "env.options.pay=interval(1,100)", status=2)
-    assert "env.options.pay=A,B,C" in said
+    assert "env.options.pay=A,B,C" in said and "sweep.objective=" in said

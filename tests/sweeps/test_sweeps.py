@@ -74,7 +74,9 @@ def test_resuming_a_finished_sweep_runs_nothing_and_prints_its_result(grid, cli)
     text = cli("resume", grid["sweep_dir"])
     assert "6 finished" in text and grid["best"]["command"] in text
     assert "took no part in choosing it" in text and "Job " not in cli.stderr
-    assert "Only sweep.jobs can" in cli("resume", grid["sweep_dir"], "train.steps=9000", status=2)
+    assert "Only sweep.jobs and tracking.uri can" in cli(
+        "resume", grid["sweep_dir"], "train.steps=9000", status=2
+    )
 
 
 def test_a_search_prunes_and_minimises(tmp_path):
