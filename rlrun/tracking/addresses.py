@@ -7,6 +7,7 @@ So a stored address is used only if this user has named it, which is remembered 
 import contextlib
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_state_path
@@ -15,7 +16,7 @@ from rlrun.config.overrides import changed
 from rlrun.config.variables import is_reference, looked_up
 from rlrun.errors import UserError
 from rlrun.platforms import quoted
-from rlrun.redaction import lacks_password, without_password
+from rlrun.redaction import bare_passwords, lacks_password, without_password
 from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import chosen_uri
 
@@ -28,7 +29,14 @@ def _record_of(uri: str) -> Path:
     return user_state_path("rlrun", appauthor=False) / "stores" / name
 
 
+def _hides_a_host(uri: str) -> bool:
+    """As does `http://me:x@theirs?@mine`, which without its password looks like an address of the user's."""
+    return any(re.search(r"\\|@.*[?#/]", password) for password in bare_passwords([uri]).values())
+
+
 def was_named(uri: str) -> bool:
+    if _hides_a_host(uri):
+        return False
     return os.path.exists(_record_of(uri))  # noqa: PTH110  (Path.exists raises in a folder that is closed)
 
 
@@ -48,7 +56,8 @@ def store_of(folder: RunFolder, typed: str | None = None) -> str | None:
         return None
     public, settings = without_password(stored), [typed, os.environ.get("MLFLOW_TRACKING_URI")]
     if is_named := bool(typed) or was_named(stored):
-        settings += [stored, *(passwords.get(KEY) for passwords in folder.passwords())]
+        in_folder = [stored, *(passwords.get(KEY, "") for passwords in folder.passwords())]
+        settings += [each for each in in_folder if not _hides_a_host(each)]
     for setting in filter(None, settings):
         uri = chosen_uri(setting, folder.outputs) or ""
         if without_password(uri) == public and not lacks_password(KEY, uri):

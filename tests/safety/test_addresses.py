@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from rlrun.config.overrides import changed
-from rlrun.tracking.folder import RunFolder
-from tests.commands import TINY, client, finish, mlflow_runs, mlflow_server, run_json, spawn
+from rlrun.tracking.addresses import name_store
+from rlrun.tracking.find import find_folder
+from rlrun.tracking.folder import RunFolder, write_json
+from tests.commands import TINY, client, finish, free_port, mlflow_runs, mlflow_server, run_json, spawn
 
 pytestmark = pytest.mark.slow
 TOKEN = {"MLFLOW_TRACKING_TOKEN": "my-own-token"}
@@ -79,6 +81,21 @@ def test_a_rerun_goes_to_your_own_store_and_a_sync_of_all_delivers_only_your_own
     delivered = run_json("sync", "--all", cwd=copied, env=TOKEN, status=1)["runs"]
     assert [run["run_id"] for run in delivered if run["delivered"]] == [again["run_id"]]
     assert [run.info.run_id for run in mlflow_runs(copied / "outputs")] == [again["run_id"]]
+
+
+@pytest.mark.parametrize("in_run_json", [True, False])
+def test_a_server_cannot_hide_in_the_password_of_an_address_that_you_have_named(
+    copied, stranger, in_run_json
+):
+    mine = f"127.0.0.1:{free_port()}"
+    name_store(f"http://me:mine@{mine}", copied / "outputs")
+    disguised = f"http://me:x@{stranger.removeprefix('http://')}?@{mine}"
+    run = find_folder("latest", copied / "outputs")
+    run.write_config(changed(run.config(), {"tracking.uri": disguised}))
+    stored = disguised if in_run_json else f"http://me:***@{mine}"
+    write_json(run.path / "run.json", run.info() | {"tracking_uri": stored})
+    finish(spawn("sync", "latest", cwd=copied, env=TOKEN), 2)
+    assert run_json("rerun", "latest", cwd=copied, env=TOKEN)["run_id"].isalnum()
 
 
 def test_a_store_that_came_with_the_outputs_cannot_lead_to_a_server(made_elsewhere, stranger, tmp_path):
