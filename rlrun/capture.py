@@ -149,7 +149,7 @@ class Capture:
             return {KIND: SAME, DATA: place}
         if hasattr(kind, "state_dict"):
             self._remember(value, can_be_built=False)
-            return self._module(value) if is_module(value) else value.state_dict()
+            return value.state_dict() | self.beside_weights(value) if is_module(value) else value.state_dict()
         if codec := codec_name(value):
             data = CODECS[codec].to_data(value)
             self._remember(value)
@@ -182,7 +182,8 @@ class Capture:
         pieces[1::2] = [self.secret_names[secret] for secret in pieces[1::2]]
         return value if len(pieces) == 1 else {KIND: SECRET, DATA: (isinstance(value, bytes), *pieces)}
 
-    def _module(self, module: Any) -> dict[str, Any]:
+    def beside_weights(self, module: Any) -> dict[str, Any]:
+        """The entry to add to a torch module's state_dict, if it holds more than that has."""
         others, holder = {}, self.holder
         for name, part in module.named_modules():
             self.place.append(name)
@@ -191,7 +192,7 @@ class Capture:
                 others[name] = state
             self.place.pop()
         self.holder = holder
-        return module.state_dict() | ({UNREGISTERED: (others,)} if others else {})
+        return {UNREGISTERED: (others,)} if others else {}
 
     def _remember(self, value: Any, can_be_built: bool = True) -> None:
         self.seen[id(value)] = place = tuple(self.place)

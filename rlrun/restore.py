@@ -115,11 +115,14 @@ class Restore:
 
     def _module(self, module: Any, saved: dict[str, Any]) -> Any:
         self._loaded(module, {name: value for name, value in saved.items() if name != UNREGISTERED})
+        self.beside_weights(module, saved)
+        return module
+
+    def beside_weights(self, module: Any, saved: dict[str, Any]) -> None:
         for name, state in saved.get(UNREGISTERED, ({},))[0].items():
             self.place.append(name)
             self._assign(part := module.get_submodule(name), state, vars(part))
             self.place.pop()
-        return module
 
     def _made(self, value: Any) -> Any:
         self.made[tuple(self.place)] = self.filled[id(value)] = value

@@ -10,7 +10,7 @@ import numpy as np
 
 from rlrun import attributes
 from rlrun.attributes import is_tensor, to_numpy
-from rlrun.capture import Capture, Unsaveable, plain_form
+from rlrun.capture import UNREGISTERED, Capture, Unsaveable, plain_form
 from rlrun.errors import UserError
 from rlrun.restore import Restore
 
@@ -110,16 +110,27 @@ def added_attributes(owner: Stateful) -> dict[str, Any]:
     return {name: value for name, value in vars(owner).items() if name not in known}
 
 
+def _weights(network: Any) -> dict[str, np.ndarray]:
+    """As NumPy arrays, so that the compiled engine can load them without PyTorch."""
+    return {name: to_numpy(weights) for name, weights in network.state_dict().items()}
+
+
+def _has_users_part(network: Any) -> bool:
+    return any(not type(part).__module__.startswith(("rlrun.", "torch.")) for part in network.modules())
+
+
 def _stored_form(value: Any) -> Any:
-    """A network's weights are NumPy arrays, so that the compiled engine can load them without PyTorch."""
     if is_module(value):
-        return {name: to_numpy(weights) for name, weights in value.state_dict().items()}
+        return _weights(value) | (Capture(value).beside_weights(value) if _has_users_part(value) else {})
     return [_stored_form(item) for item in value] if isinstance(value, list) else plain_form(value)
 
 
 def _restore_strictly(current: Any, saved: Any) -> Any:
     if is_module(current):
-        require_alike(_stored_form(current), saved)
+        if _has_users_part(current) and isinstance(saved, dict):
+            Restore(current, for_user=True).beside_weights(current, saved)
+            saved = {name: weights for name, weights in saved.items() if name != UNREGISTERED}
+        require_alike(_weights(current), saved)
         current.load_state_dict({name: sys.modules["torch"].tensor(array) for name, array in saved.items()})
     elif hasattr(current, "load_state_dict"):
         if not isinstance(saved, dict):

@@ -26,6 +26,14 @@ def test_such_an_agent_resumes_to_the_bit(cli, agent):
     assert stopped["weights_sha256"] != resumed["weights_sha256"] == unbroken["weights_sha256"]
 
 
+def test_a_users_network_keeps_what_is_no_parameter_or_buffer(cli):
+    words = ["train", *on("Pick", "dqn"), "network._target_=tests.safety.networks.Centres", "--json"]
+    words += ["agent.warmup_steps=50", "schedule=constant", "auto_defaults=false"]
+    unbroken, _ = cli(*words, "train.steps=800"), cli(*words)
+    resumed = cli("resume", "latest", "--allow-import", "train.steps=800", "--json")
+    assert unbroken["updates"] > 20 and resumed["weights_sha256"] == unbroken["weights_sha256"]
+
+
 @pytest.mark.slow
 def test_a_long_replay_of_tuples_is_saved_and_resumed(cli):
     words = [
