@@ -55,6 +55,7 @@ class Run:
     setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
     pure_wrappers: list[str] = field(default_factory=list)
     tags: dict[str, Any] = field(default_factory=dict)
+    started: float = 0.0  # a sweep's jobs have none, and so go by their numbers
     steps: int = 0
     score: float = math.nan
     typed: set[str] | None = None  # the keys that its command set, if that is known
@@ -131,8 +132,9 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
             for sweep in sweeps
             if any(name.startswith(sweep.folder.path.name) for name in kept)
         ]
-    # A folder's name begins with its date, so this is oldest first.
-    return Records(objective, sorted(runs, key=lambda run: run.folder), sweeps, one_sweep)
+    # Oldest first. A folder's name begins with its date, but only to the second.
+    runs.sort(key=lambda run: (run.folder[: len("20250101-120000")], run.started, run.folder))
+    return Records(objective, runs, sweeps, one_sweep)
 
 
 def _read_sweep(folder: RunFolder) -> Sweep:
@@ -205,7 +207,7 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
             task_values(values, info),
             identified(run.config, info) | _beyond_the_config(info),
         )
-        run.typed = _typed(info.get("overrides"))
+        run.typed, run.started = _typed(info.get("overrides")), 0.0 if info["sweep"] else info["started"]
         run.tags |= own_tags(run.config)
         curves = folder.curves() if run.status == "finished" else {}
     except DAMAGE as error:
