@@ -15,6 +15,7 @@ from gymnasium import wrappers
 from rlrun.config.check import Config
 from rlrun.config.levels import on_level
 from rlrun.config.overrides import differ, flattened
+from rlrun.config.schema import RANDOM
 from rlrun.config.variables import as_stored, hidden_marks
 from rlrun.envs.gym import making
 from rlrun.errors import UserError
@@ -77,7 +78,7 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
     env["_target_"] = MOVED.get(env.get("_target_", ""), env.get("_target_"))
     env["max_episode_steps"] = (env.get("max_episode_steps") or 0) * env.get("frame_skip", 1) or None
     task = {f"env.{key}": value for key, value in env.items() if is_task_key(f"env.{key}")}
-    usual = {"opponent": "random", "random_opening": 0}  # format 1 had neither
+    usual = {"opponent": RANDOM, "random_opening": 0}  # format 1 had neither
     task |= {
         f"eval.{key}": value
         for key, value in values.get("eval", {}).items()

@@ -45,8 +45,8 @@ def name_store(setting: str | None, outputs: Path) -> str | None:
     uri = chosen_uri(looked_up(setting, KEY), outputs)
     for text in filter(None, [setting, uri]):
         with contextlib.suppress(OSError):  # without a home, the address has to be typed each time
-            _record_of(text).parent.mkdir(parents=True, exist_ok=True)
-            _record_of(text).write_text(f"{without_password(text)}\n", encoding="utf-8", errors="replace")
+            (record := _record_of(text)).parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(f"{without_password(text)}\n", encoding="utf-8", errors="replace")
     return uri
 
 

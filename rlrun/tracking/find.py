@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError, suggest
-from rlrun.tracking.folder import RunFolder, shown
+from rlrun.tracking.folder import KINDS, RunFolder, shown
 from rlrun.tracking.progress import Progress
-
-KINDS = ("runs", "sweeps")
 
 
 def outputs_of(changes: dict[str, Any]) -> Path:

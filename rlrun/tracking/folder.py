@@ -24,6 +24,7 @@ from rlrun.tracking.provenance import git_state, versions
 from rlrun.tracking.tables import TABLES
 
 FORMAT = 3
+KINDS = ("runs", "sweeps")  # the folders of an outputs folder that hold these
 
 
 @contextlib.contextmanager
@@ -142,7 +143,7 @@ class RunFolder:
 
     @property
     def outputs(self) -> Path:
-        return self.path.parents[1] if self.path.parent.name in ("runs", "sweeps") else self.path.parent
+        return self.path.parents[1] if self.path.parent.name in KINDS else self.path.parent
 
     def run_named(self, name: str) -> "RunFolder":
         """Among the same outputs."""

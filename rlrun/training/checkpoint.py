@@ -60,15 +60,17 @@ class Checkpoint:
     def sha256(self) -> str:
         """Equal for two checkpoints that act alike. Only its settings tell a policy with no weights."""
         agent = {key: value for key, value in self.config["agent"].items() if key not in ("lr", "engine")}
-        spaces = [_encode_space(space) for space in self.spaces]
-        return archive.sha256([self.policy, spaces, redacted([agent, self.config["network"]])])
+        return archive.sha256([self.policy, self._stored_spaces(), redacted([agent, self.config["network"]])])
+
+    def _stored_spaces(self) -> list[dict[str, Any]]:
+        return [_encode_space(space) for space in self.spaces]
 
     def write(self) -> None:
         shareable = redacted(changed(self.config, {"tracking.uri": None}))
         header = {"steps": self.steps, "weights_sha256": archive.sha256(self.policy), "config": shareable}
         tree = {
             "policy": self.policy,
-            "spaces": [_encode_space(space) for space in self.spaces],
+            "spaces": self._stored_spaces(),
             "training": self.training,
             "opponents": {
                 name: each | {"config": redacted(each["config"])} for name, each in self.opponents.items()
@@ -83,11 +85,10 @@ class Checkpoint:
         return {name: from_opponent(name, kept) for name, kept in self.opponents.items()}
 
     def as_opponent(self) -> dict[str, Any]:
-        spaces = [_encode_space(space) for space in self.spaces]
         return {
             "config": self.config | {"callbacks": []},
             "steps": self.steps,
-            "spaces": spaces,
+            "spaces": self._stored_spaces(),
             "policy": self.policy,
             "interface": self.interface and self.interface.stored(),
         }

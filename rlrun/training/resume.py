@@ -54,14 +54,12 @@ def resume(
     with folder.claim():
         info, stored = folder.info(), folder.config()
         before = flattened(stored)
-        typed, changes = (
-            changes,
-            {
-                key: value
-                for key, value in changes.items()
-                if key != "tracking.uri" and (key not in before or differ(before[key], value))
-            },
-        )
+        typed = changes
+        changes = {
+            key: value
+            for key, value in typed.items()
+            if key != "tracking.uri" and (key not in before or differ(before[key], value))
+        }
         # A function that was given in Python may now be named.
         given = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
         _refuse_fixed({key: value for key, value in changes.items() if key not in given}, before)
