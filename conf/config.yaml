@@ -33,7 +33,7 @@ eval:
   selection_episodes: null  # episodes in each of those; null is 20, or eval.episodes if that is fewer
   seed: 0                 # with an episode's index, gives that episode's seed
   deterministic: true     # take the best action; false samples from the policy
-  fallback_cap: 10000     # steps at which an episode is cut if the environment has no limit
+  fallback_cap: null      # steps at which an episode is cut if the environment has no limit; null is 10000, or room for an outside one's own end
   held_out: []            # sets of env overrides that are never trained on, and that the final evaluation also plays
   opponent: random        # in a turn-based game, who has the other seats: random, or a RUN
   random_opening: 0       # in a turn-based game, first moves that are random, so that greedy players' games differ

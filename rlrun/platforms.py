@@ -1,5 +1,6 @@
 """All that differs between Windows and the other systems: shells, signals, and files that are open."""
 
+import contextlib
 import re
 import shlex
 import signal
@@ -7,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -64,6 +65,16 @@ def with_variable(name: str, value: str, command: str) -> str:
     if WINDOWS:
         return "$env:{}='{}'; {}".format(name, value.replace("'", "''"), command)
     return f"{name}={quoted(value)} {command}"
+
+
+@contextlib.contextmanager
+def with_arguments(arguments: Sequence[str]) -> Iterator[None]:
+    """Meanwhile, code that reads the command line finds these."""
+    before, sys.argv[1:] = sys.argv[1:], arguments
+    try:
+        yield
+    finally:
+        sys.argv[1:] = before
 
 
 def split_words(line: str) -> list[str]:

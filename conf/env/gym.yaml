@@ -11,9 +11,10 @@ vectorised: true          # train on the environment's own vector version, if it
 compiled: true            # for CartPole-v1 and MinAtar, train on rlrun's compiled version; scores are still the original's
 workers: 0                # processes that step the environments; 0 is the run's own
 wrappers: []              # innermost first, each a dotted name or {_target_: CLASS, ...arguments}
-mask: auto                # keep to a mask in info, action_masks() or the observation; or off
+mask: auto                # keep to a mask in info, action_masks() or the observation; info, for one that comes late; or off
 read_as: auto             # pixels (scaled), grid (unscaled, for convolutions) or vector; or a section of those by key
 channels: auto            # where an image has its channels: first or last; or a section of those by key
 omit: []                  # keys of the observation to leave out
 legacy: false             # as runs of format 1: one flat vector, all bytes as pixels, and combinations of choices
+copy_option: null         # an option that gives each live copy a whole number of its own, as for a port or a file
 options: {}               # the arguments of the environment's constructor, or of the factory

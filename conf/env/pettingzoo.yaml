@@ -6,7 +6,10 @@ num_envs: 4               # environments played side by side
 max_episode_steps: null   # steps after which an episode is cut; null leaves that to the environment
 frame_skip: 1             # times a step repeats its actions
 frame_stack: null         # latest observations shown together; null is 1
-picture_size: 32          # a player's image is made grey, shrunk to a square of this side, and flattened
+picture_size: 32          # a player's image is shrunk to at most this many rows and columns
+grey: false               # make a player's image grey and flat, for a network with no convolutions
+mask: auto                # keep to masks in info or the observation; info, for ones that come late; or off
 workers: 0                # processes that step the environments; 0 is the run's own
 legacy: false             # as runs of format 1, which take any array of bytes for an image
+copy_option: null         # an option that gives each live copy a whole number of its own, as for a port or a file
 options: {}               # the environment's constructor arguments

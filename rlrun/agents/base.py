@@ -20,7 +20,7 @@ from rlrun.errors import Diverged
 from rlrun.games.exact import Model
 from rlrun.jit import Array
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import MemorySpec, NetworkSpec, Shape
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape
 from rlrun.restore import Restore
 from rlrun.state import Stateful
 from rlrun.streams import Noise, derive_seeds
@@ -95,9 +95,11 @@ class Setup(Generic[S]):
     def seed_for(self, purpose: str) -> int:
         return derive_seeds(self.seed, purpose)[0]
 
-    def net(self, name: str, outputs: int, inputs: int | None = None, **shape: Any) -> Network:
-        """The configured network, from an observation or `inputs` numbers. Its first weights go by `name`."""
-        takes = Layout.vector(inputs) if inputs else self.layout
+    def net(self, name: str, outputs: int, inputs: Layout | None = None, **shape: Any) -> Network:
+        """The configured network, from an observation or else `inputs`. Its first weights go by `name`."""
+        takes = inputs or self.layout
+        if isinstance(self.network, Layers) and self.network.convs:
+            takes = takes.in_segments()
         return self.engine.network(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
 
     def states(self, obs: Array) -> Array:
@@ -178,6 +180,7 @@ class Agent(Stateful):
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     remembers: ClassVar[bool] = False  # whether it can learn with a recurrent network
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
+    needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
 
     scratch: ClassVar[tuple[str, ...]] = ("active_envs",)

@@ -17,6 +17,7 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step, number_space
 from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import ABSENT, TERMINATED, TRUNCATED
 from rlrun.jit import Array
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.streams import Noise
@@ -42,7 +43,9 @@ def _for_each(setup: Setup[Any]) -> Setup[Any]:
         setup,
         settings=settings.for_players(players) if isinstance(settings, DeepSettings) else settings,
         obs_space=space,
-        layout=Layout.of(space, setup.team.mask),
+        layout=replace(
+            Layout.of(space, setup.team.mask), segments=setup.layout.of_a_player(players).segments
+        ),
         num_envs=setup.num_envs * players,
     )
 
@@ -92,6 +95,11 @@ class Independent(Agent):
         terminated, truncated, valid = (
             flags.repeat(len(team.players)) for flags in (step.terminated, step.truncated, step.valid)
         )
+        if step.fates is not None:
+            fates = step.fates.ravel()
+            valid &= fates != ABSENT
+            terminated = valid & (terminated | (fates == TERMINATED))
+            truncated = valid & ~terminated & (truncated | (fates == TRUNCATED))
         masks, next_masks = map(self.setup.layout.masks, (rows, next_rows))
         if masks is not None and next_masks is not None:  # a player with no action to take is out of play
             valid &= masks.any(axis=1)

@@ -1,6 +1,7 @@
 """MADDPG (Lowe et al., 2017): each player has an actor, and a critic that also sees what the others do.
 
-Observations, actions and rewards have the players as their second axis.
+Observations, actions and rewards have the players as their second axis. Nothing is learned from the row of a
+player who has left, and critics see its action as 0.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
+from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import is_present
 from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.replay.uniform import Sample
@@ -41,9 +44,9 @@ class Actors(BoundedPolicy):
 
     def __init__(self, setup: Setup[MADDPGSettings]) -> None:
         super().__init__(setup)
-        team = setup.team
+        row = setup.layout.of_a_player()
         self.actors = [
-            setup.net(f"actor {name}", setup.action_size, inputs=team.width) for name in team.players
+            setup.net(f"actor {name}", setup.action_size, inputs=row) for name in setup.team.players
         ]
 
     def actions(self, obs: Obs) -> Tensor:
@@ -69,9 +72,12 @@ class MADDPG(DeepAgent):
         team, s = setup.team, setup.settings
         super().__init__(setup, clock, reward_shape=(len(team.players),))
         self.replay, self.exploration = ExperienceReplay(self, s), ActionNoise(self, self.policy, s)
-        inputs = (team.width if s.critic_sees == "own" else team.state_size) + len(
-            team.players
-        ) * setup.action_size
+        players = len(team.players)
+        inputs = setup.layout.of_a_player(
+            rows=1 if s.critic_sees == "own" else players, after=players * setup.action_size
+        )
+        if team.common and s.critic_sees == "all":
+            inputs = Layout.vector(team.common + players * setup.action_size)
         self.critics, self.target_critics = (
             [setup.net(f"critic {name}", 1, inputs=inputs) for name in team.players] for _ in range(2)
         )
@@ -110,11 +116,12 @@ class MADDPG(DeepAgent):
                 if self.settings.loss == "huber"
                 else torch.nn.functional.mse_loss
             )
-            loss = (batch.weight * losses(q, target, reduction="none")).mean()
+            present = is_present(cast(Tensor, batch.obs)[:, player])
+            loss = (batch.weight * present * losses(q, target, reduction="none")).mean()
             self.minimise(loss, self.critic_optimisers[player])
             self.actor_optimisers[player].minimise(self.actor_loss(player, batch), self.actor_lr)
             self.record(loss=loss, **{f"loss/{name}": loss, f"q/{name}": q.mean()})
-            errors.append(q - target)
+            errors.append((q - target) * present)
         self.replay.prioritise(torch.stack(errors).abs().mean(0))
 
     @property
@@ -124,7 +131,7 @@ class MADDPG(DeepAgent):
     def critic_input(self, player: int, obs: Obs, actions: Tensor) -> Tensor:
         obs = cast(Tensor, obs)
         seen = obs[:, player] if self.settings.critic_sees == "own" else self.setup.team.state(obs)
-        return torch.cat([seen, actions.flatten(1)], 1)
+        return torch.cat([seen, (actions * is_present(obs)[..., None]).flatten(1)], 1)
 
     def value_and_target(
         self, player: int, batch: Transitions, next_actions: Tensor
@@ -134,7 +141,8 @@ class MADDPG(DeepAgent):
                 :, 0
             ]
         q = self.critics[player](self.critic_input(player, batch.obs, batch.action))[:, 0]
-        return q, batch.reward[:, player] + batch.discount * next_q
+        stays = is_present(cast(Tensor, batch.next_obs)[:, player])
+        return q, batch.reward[:, player] + batch.discount * stays * next_q
 
     def actor_loss(self, player: int, batch: Transitions) -> Tensor:
         """The other players act as they did in replay."""
@@ -145,7 +153,8 @@ class MADDPG(DeepAgent):
         actions[:, player] = unsquashed.tanh()
         q = self.critics[player](self.critic_input(player, batch.obs, actions), train=False)[:, 0]
         # The penalty keeps the actor from the tails of tanh, where the critic's gradient vanishes.
-        return (self.settings.action_penalty * unsquashed.square().sum(1) - q).mean()
+        losses = self.settings.action_penalty * unsquashed.square().sum(1) - q
+        return (losses * is_present(cast(Tensor, batch.obs)[:, player])).mean()
 
 
 def _soft_update(targets: Sequence[Network], nets: Sequence[Network], tau: float) -> None:

@@ -16,6 +16,7 @@ from rlrun.agents.genomes import Breeder, NEATSettings, Wiring
 from rlrun.agents.schedules import Clock
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
+from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.streams import Noise, derive_seeds
 
@@ -88,8 +89,9 @@ class Champion(Policy):
         if not self.setup.discrete:
             low, high = self.setup.bounds
             return (low + outputs * (high - low)).astype(np.float32).clip(low, high)
-        each_has_one = self.outputs == self.setup.action_size
-        return outputs.argmax(axis=1) if each_has_one else (outputs[:, 0] <= 0.5).astype(np.int64)
+        if self.outputs < self.setup.action_size:  # one output chooses between two actions
+            outputs = np.column_stack([outputs[:, 0] > 0.5, outputs[:, 0] <= 0.5])
+        return self.setup.allowed(outputs, obs).argmax(axis=1)
 
     def best_actions(self, obs: Tensor, mask: Tensor | None) -> Tensor:
         """The same in PyTorch's operations, for export."""
@@ -105,9 +107,9 @@ class Champion(Policy):
         if not self.setup.discrete:
             low, high = map(torch.tensor, self.setup.bounds)
             return (low + outputs.float() * (high - low)).clamp(low, high)
-        return (
-            outputs.argmax(dim=1) if self.outputs == self.setup.action_size else (outputs[:, 0] <= 0.5).long()
-        )
+        if self.outputs < self.setup.action_size:
+            outputs = torch.stack([outputs[:, 0] > 0.5, outputs[:, 0] <= 0.5], dim=1).double()
+        return masked(outputs, mask).argmax(dim=1)
 
 
 class NEAT(Agent):
@@ -115,6 +117,7 @@ class NEAT(Agent):
     Policy = Champion
     actions = ("discrete", "bounded")
     needs = "one player"
+    masks = needs_whole_episodes = True
     settings: NEATSettings
     policy: Champion
     stored = AGENT_STATE | {

@@ -15,6 +15,7 @@ from rlrun.agents.deep import DeepAgent, DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
+from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_present
 from rlrun.errors import RunError
 from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor
@@ -92,6 +93,12 @@ class ExperienceReplay(Struct, Component):
         self.errors: Array | None = None  # of the latest sample
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
+        if step.fates is not None:  # the losses tell the players who have left by their blank rows
+            stays = (step.fates == PLAYS_ON) | ((step.fates == TRUNCATED) & step.truncated[:, None])
+            obs, step = (
+                only_present(obs, step.fates != ABSENT),
+                step._replace(obs=only_present(step.obs, stays)),
+            )
         self.buffer.add(obs, actions, step)
 
     def samples_due(self) -> Iterator[Sample]:
@@ -113,6 +120,11 @@ class ExperienceReplay(Struct, Component):
             return sample
         # The buffer holds raw values, so that old steps are scaled as new ones are.
         obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
+        if self.policy.setup.layout.players:
+            obs, next_obs = (
+                only_present(obs, is_present(sample.obs)),
+                only_present(next_obs, is_present(sample.next_obs)),
+            )
         return sample._replace(obs=obs, next_obs=next_obs, reward=self.normalisers.scaled(sample.reward))
 
     def tensors(self, sample: Sample) -> Transitions:

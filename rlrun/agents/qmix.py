@@ -21,6 +21,7 @@ from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import is_present
 from rlrun.jit import Array
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor, torch
@@ -73,7 +74,7 @@ class TeamPolicy(DeepPolicy):
 
     def __init__(self, setup: Setup[QMixSettings]) -> None:
         super().__init__(setup)
-        self.net = setup.net("q", setup.action_size, inputs=len(setup.team.players) + setup.team.width)
+        self.net = setup.net("q", setup.action_size, inputs=setup.layout.of_a_player(len(setup.team.players)))
 
     def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
         return masked(players_q(self.net, obs), mask).argmax(2)
@@ -148,11 +149,10 @@ class QMix(DeepAgent):
     def total(
         self, q: Tensor, actions: Tensor, obs: Obs, mask: Tensor | None, mixer: Sequence[Network]
     ) -> Tensor:
-        """The team's value of `actions`. A player with no action to take is out of play, and counts for 0."""
-        taken = q.gather(2, actions[..., None])[..., 0]
-        return mix(
-            taken if mask is None else taken * mask.any(2), self.setup.team.state(cast(Tensor, obs)), mixer
-        )
+        """The team's value of `actions`. A player who has left, or has no action to take, counts for 0."""
+        taken, obs = q.gather(2, actions[..., None])[..., 0], cast(Tensor, obs)
+        in_play = is_present(obs) if mask is None else mask.any(2)
+        return mix(taken * in_play, self.setup.team.state(obs), mixer)
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"epsilon": self.epsilon}

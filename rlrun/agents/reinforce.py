@@ -39,7 +39,7 @@ class Reinforce(DeepAgent):
     settings: ReinforceSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = True
+    masks = takes_parts = needs_whole_episodes = True
     stored, scratch = {"episodes": "episodes", "optimiser": "optimiser"}, ("drawn",)
 
     def __init__(self, setup: Setup[ReinforceSettings], clock: Clock) -> None:

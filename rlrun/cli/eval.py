@@ -85,10 +85,22 @@ def run(args: Namespace) -> Outcome:
             recorder.save(trajectories, progress.warn)
         files.append(("Trajectories", f"{trajectories}, {recorder.count:,} transitions"))
     facts = [("Return", score_line(score)), ("Length", f"{score['length_mean']:,.1f} steps")]
-    facts += game_lines(score) or [
-        (name.capitalize().replace("_", " "), number(value)) for name, value in score["metrics"].items()
-    ]
+    facts += game_lines(score) or _metric_lines(score["metrics"])
     return Outcome(score, table(facts + held_out_lines(score) + policy_map(score) + files))
+
+
+def _metric_lines(metrics: dict[str, float]) -> list[tuple[str, str]]:
+    from rlrun.envs.statistics import SUM
+
+    def text(name: str) -> str:
+        if name + SUM not in metrics:
+            return number(metrics[name])
+        return (
+            f"{number(metrics[name + SUM])} summed over an episode; {number(metrics[name])} as its last value"
+        )
+
+    shown = [name for name in metrics if not (name.endswith(SUM) and name.removesuffix(SUM) in metrics)]
+    return [(name.capitalize().replace("_", " "), text(name)) for name in shown]
 
 
 def _score_all(args: Namespace) -> Outcome:

@@ -1,7 +1,7 @@
 """`rlrun export`: a policy that works without rlrun."""
 
 import re
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ from rlrun.cli.common import Outcome, Parser, file_ending, only_keys, table, wri
 from rlrun.errors import UserError
 from rlrun.platforms import command_line, with_variable
 from rlrun.redaction import without_password
+
+MOST_BOUNDS = 32  # that are printed one by one. The JSON has them all.
 
 
 def parser() -> Parser:
@@ -28,7 +30,9 @@ def parser() -> Parser:
         "--raw", action="store_true", help="take the environment's own observation: an input per key"
     )
     parser.add_argument(
-        "--mask", action="store_true", help="take one more input, `mask`: the actions that are allowed"
+        "--mask",
+        action=BooleanOptionalAction,
+        help="take one more input, `mask`: the actions that are allowed; default: if it learned with masks",
     )
     parser.add_checkpoint()
     return parser
@@ -59,17 +63,16 @@ def run(args: Namespace) -> Outcome:
     policy, config = open_run(str(path), [*words, "device=cpu"], args.allow_import)
     with for_stderr().doing("exporting"):
         exported = export(policy, config, args.raw, args.mask)
-    if needs_mask_input(config) and not args.mask:
-        for_stderr().warn(
-            "This environment masks actions, and the model may choose one of those. Add --mask."
-        )
+    if needs_mask_input(config) and args.mask is False:
+        for_stderr().warn("With --no-mask, the model may choose an action that this environment forbids.")
     checked = len(next(iter(exported.inputs.values())))
     fields: dict[str, Any] = exported.description | {"checked": checked, "agreement": exported.agreement}
     facts = [
-        (title, f"{name}: {tensor['dtype']} ({', '.join(map(str, tensor['shape']))})")
+        (title, f"{name}: {_form(tensor)}{_range(fields['bounds'][name])}")
         for title, end in (("Input", "inputs"), ("Output", "outputs"))
         for name, tensor in fields[end].items()
     ]
+    facts += _around(fields["wrappers"], config.env.frame_skip)
     facts.append(("Checked", f"{exported.agreement:.1%} of the policy's actions on {checked:,} observations"))
     if file:
         with writing(file, "--onnx"), replacing(file) as partial:
@@ -82,6 +85,36 @@ def run(args: Namespace) -> Outcome:
         )
         facts += [("Model", fields["registered"]["uri"]), ("Serve", command)]
     return Outcome(fields, table(facts))
+
+
+def _form(tensor: dict[str, Any]) -> str:
+    return f"{tensor['dtype']} ({', '.join(map(str, tensor['shape']))})"
+
+
+def _range(bounds: dict[str, Any]) -> str:
+    def text(end: str | list[str]) -> str:
+        if isinstance(end, str):
+            return end
+        if len(end) > MOST_BOUNDS:
+            return f"between {min(end, key=float)} and {max(end, key=float)} by entry"
+        return f"[{', '.join(end)}]"
+
+    low, high = bounds["low"], bounds["high"]
+    return ", with no bounds" if (low, high) == ("-inf", "inf") else f", from {text(low)} to {text(high)}"
+
+
+def _around(wrappers: list[dict[str, Any]], frame_skip: int) -> list[tuple[str, str]]:
+    """Rows for `table`: what training did that is not in the model."""
+    lines = ["These are not in the model. Its caller must apply them, innermost first:"] * bool(wrappers)
+    for wrapper in wrappers:
+        changes = [
+            f"the environment's {name} is {spaces['inner']}, and the model's {spaces['outer']}"
+            for name in ("observation", "action")
+            if (spaces := wrapper.get(name))
+        ]
+        lines.append(f"{wrapper['name']}{': ' * bool(changes)}{'; '.join(changes)}")
+    rows = [("" if i else "Wrappers", line) for i, line in enumerate(lines)]
+    return rows + [("Repeat", f"each action {frame_skip} times, as env.frame_skip did")] * (frame_skip > 1)
 
 
 def _store(path: Path, settings: dict[str, Any]) -> tuple[str, Path, str | None]:

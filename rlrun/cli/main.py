@@ -7,9 +7,11 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import TextIO
 
 from rlrun.errors import Interrupted, RunError, UserError, disk_trouble, failing_on_exit, suggest
 from rlrun.garbage import collect_less
+from rlrun.platforms import with_arguments
 from rlrun.redaction import redacted, scrubbed, without_password
 
 COMMANDS = ("train", "eval", "resume", "rerun", "play", "report", "export", "ui", "sync", "list", "clean")
@@ -50,17 +52,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if argv is None:  # the process is the command, and not some program that calls this
         collect_less()
-        # A pipe would get Windows' code page, or the locale's, which may lack a map's arrows.
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+        stdout = _set_aside_stdout()
+    else:
+        stdout = sys.stdout
+    words = list(sys.argv[1:] if argv is None else argv)
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with contextlib.redirect_stdout(stdout), with_arguments([]):  # users' code may parse the command line
+            return _dispatch(words)
     except (UserError, RunError) as error:
         print(f"rlrun: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt as interruption:
         return 128 + interruption.signal if isinstance(interruption, Interrupted) else 130
     except BrokenPipeError:  # as in `rlrun list | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         return 0
     except Exception as error:
         # An error with a note has come from inside the loop, where it is an environment's or an agent's.
@@ -69,6 +74,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:  # a fault in a user's own code, or in ours, is found by its traceback
             print(scrubbed(traceback.format_exc()), end="", file=sys.stderr)
         return 1
+
+
+def _set_aside_stdout() -> TextIO:
+    """From now on file descriptor 1 is stderr, for native code and child processes too."""
+    descriptor = os.dup(1)
+    os.dup2(2, 1)
+    # A pipe would get Windows' code page, or the locale's, which may lack a map's arrows.
+    return os.fdopen(descriptor, "w", buffering=1, encoding="utf-8", errors="surrogateescape")
 
 
 def _dispatch(words: list[str]) -> int:

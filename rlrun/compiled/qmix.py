@@ -8,6 +8,7 @@ import numpy as np
 from rlrun.agents.qmix import QMix, TeamPolicy
 from rlrun.compiled.mlp import MLP
 from rlrun.compiled.td import td_loss
+from rlrun.envs.multiagent import is_present
 from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 
@@ -85,4 +86,4 @@ class CompiledQMix(QMix):
     def _by_player(self, values: Array, obs: Array) -> Array:
         """(batch, players), with 0 for those out of play."""
         values, masks = values.reshape(obs.shape[:2]), self.setup.layout.masks(obs)
-        return values if masks is None else values * masks.any(axis=2)
+        return values * (is_present(obs) if masks is None else masks.any(axis=2))

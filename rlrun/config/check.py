@@ -27,9 +27,10 @@ from rlrun.config.sections import labels_of, settings_of, target_of
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.interface import Interface
+from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
-from rlrun.envs.spec import EnvSpec
+from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
 from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
@@ -64,6 +65,17 @@ class Config:
         if self.run.eval.opponent != RANDOM:
             named["eval.opponent", self.run.eval.opponent] = "is not random, so it is a RUN"
         return named
+
+    def faults(self, limit_is_set: bool = False) -> list[str]:
+        """Why the results on any of its environments would be wrong. See `EnvSpec.faults`."""
+        levels = [*(self.run.train.levels or [{}]), *self.run.eval.held_out]
+        pairs = zip(levels, [*self.levels, *self.held_out], strict=True)
+        found = (spec.faults(limit_is_set or "max_episode_steps" in level) for level, spec in pairs)
+        return list(dict.fromkeys(fault for each in found for fault in each))
+
+    def refuse_faults(self, limit_is_set: bool) -> None:
+        if faults := self.faults(limit_is_set):
+            raise UserError("\n".join(faults))
 
     def setup_at(self, steps: int) -> Setup[Any]:
         return next((setup for step, setup in reversed(self.phases) if step <= steps), self.setup)
@@ -115,7 +127,11 @@ def check(values: dict[str, Any]) -> Config:
         agent=as_stored(labels_of(run.agent) | plain(setup.settings), run.agent) | used_engine,
         explore=as_stored(labels_of(run.explore) | plain(setup.explore[1]), run.explore),
         network=as_stored(labels_of(run.network) | network_values(run.network, setup), run.network),
-        eval=replace(run.eval, selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20)),
+        eval=replace(
+            run.eval,
+            selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20),
+            fallback_cap=run.eval.fallback_cap or (None if isinstance(env, ProbedSpec) else FALLBACK_CAP),
+        ),
     )
     require_passwords(run.callbacks, "callbacks")
     for entry in run.callbacks:

@@ -25,7 +25,8 @@ from rlrun.settings import import_class
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
 
 
-def compose(words: Sequence[str], library: Library | None = None) -> Config:
+def compose(words: Sequence[str], library: Library | None = None, allow_faults: bool = False) -> Config:
+    """`allow_faults` is for the later jobs of a sweep that has begun with them. See `Config.faults`."""
     library = library or Library()
     words, is_sweep = with_experiment(words, library)
     if is_sweep:
@@ -34,16 +35,16 @@ def compose(words: Sequence[str], library: Library | None = None) -> Config:
             "Start it by itself, with `rlrun train` or rlrun.sweep."
         )
     with library.naming_files(words):
-        return replace(_compose(words, library), overrides=tuple(words), flags=tuple(library.flags))
+        return replace(
+            _compose(words, library, allow_faults), overrides=tuple(words), flags=tuple(library.flags)
+        )
 
 
-def _compose(words: Sequence[str], library: Library) -> Config:
+def _compose(words: Sequence[str], library: Library, allow_faults: bool) -> Config:
     overrides, typed = for_hydra(words, library)
     values = library.values(overrides)
     if library.is_one_file():  # such as a run's own config, whose preset has been applied already
-        return check(
-            {key: values[key] for key in values if key != "sweep"} | {"preset": values["preset"] or None}
-        )
+        return _check_new(values, values["preset"] or None, allow_faults)
 
     # Which network and preset suit the run depends on the environment, so the config is composed again.
     preset, untuned = typed.get("preset", values["preset"]), flattened(values)
@@ -60,7 +61,7 @@ def _compose(words: Sequence[str], library: Library) -> Config:
         values = _with_epsilon(values, overrides)
 
     try:
-        config = check({key: value for key, value in values.items() if key != "sweep"} | {"preset": preset})
+        config = _check_new(values, preset, allow_faults)
     except Mismatch as error:
         agents = agent_classes(library).items()
         able = [
@@ -84,6 +85,13 @@ def _compose(words: Sequence[str], library: Library) -> Config:
             config, chosen=frozenset({*map(key_of, spoken_for), *library.keys_chosen(spoken_for)})
         )
     return replace(config, notes=tuple(notes))
+
+
+def _check_new(values: dict[str, Any], preset: str | None, allow_faults: bool) -> Config:
+    config = check({key: value for key, value in values.items() if key != "sweep"} | {"preset": preset})
+    if not allow_faults:
+        config.refuse_faults(limit_is_set=bool(values["env"].get("max_episode_steps")))
+    return config
 
 
 def _tuned(

@@ -50,11 +50,10 @@ class Mismatch(UserError):
 
 
 def takes(agent: type[Agent]) -> Takes:
-    """An agent that reads one array has no place for a mask beside it."""
     only_choices = set(agent.actions) == {"discrete"}
     return Takes(
         agent.reads_layout,
-        agent.masks and agent.reads_layout,
+        agent.masks,
         "parts" if agent.takes_parts else "choice" if only_choices else "flat",
     )
 
@@ -72,7 +71,12 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
         return "whose actions are masked"
     if task.turns and agent.needs == "players":
         return "whose players take turns"
-    if task.turns and task.interface and task.interface.mask_source and not takes(agent).masks:
+    if (
+        task.turns
+        and task.interface
+        and task.interface.mask_source
+        and not (agent.masks and agent.reads_layout)
+    ):
         return "whose actions are masked"
     if agent.needs == "players":
         return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"

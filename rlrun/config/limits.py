@@ -22,7 +22,7 @@ def check_sizes(settings: object, network: NetworkSpec, layout: Layout, env: Env
         )
     if isinstance(network, Layers):
         per_row += sum(network.hidden)
-        if (weights := network.weights(layout.of_a_player())) > MOST_WEIGHTS:
+        if (weights := network.weights(layout.of_a_player().in_segments())) > MOST_WEIGHTS:
             raise UserError(
                 f"network.hidden={list(network.hidden)}: this network has {weights:,} weights, "
                 f"and the limit is {MOST_WEIGHTS:,}."

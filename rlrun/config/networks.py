@@ -35,7 +35,7 @@ def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Ta
     if "_target_" not in section:
         layers = parse(Layers, options, "network.")
         try:
-            layers.features(task.layout.of_a_player())
+            layers.features(task.layout.of_a_player().in_segments())
         except ValueError as error:
             raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
         return layers

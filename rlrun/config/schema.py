@@ -64,7 +64,7 @@ class Eval:
     selection_episodes: Episodes | None
     seed: Seed
     deterministic: bool
-    fallback_cap: PositiveCount
+    fallback_cap: PositiveCount | None
     held_out: Levels
     opponent: Text = RANDOM
     random_opening: Count = 0

@@ -18,6 +18,7 @@ from rlrun.config.overrides import differ, flattened
 from rlrun.config.schema import RANDOM
 from rlrun.config.variables import as_stored, hidden_marks
 from rlrun.envs.gym import making
+from rlrun.envs.spec import FALLBACK_CAP
 from rlrun.errors import UserError
 from rlrun.redaction import mapped_text, redacted
 from rlrun.settings import MOVED, plain
@@ -27,7 +28,7 @@ Task = dict[str, Any]  # by dotted key
 # Every key of `env` is part of the task but these, so that a new one is safe.
 NOT_OF_THE_TASK = (
     # How the environment is run and judged
-    *("num_envs", "workers", "vectorised", "compiled", "backend", "solved"),
+    *("num_envs", "workers", "vectorised", "compiled", "backend", "solved", "copy_option"),
     # What the agent sees
     *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
     # How it acts. The time limit is compared in frames, so skipping them changes no return's meaning.
@@ -84,6 +85,8 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
         for key, value in values.get("eval", {}).items()
         if f"eval.{key}" in ALSO_OF_THE_TASK and value != usual.get(key)
     }
+    if "eval.fallback_cap" in task:
+        task["eval.fallback_cap"] = task["eval.fallback_cap"] or FALLBACK_CAP
     if task[LIMIT]:
         task.pop("eval.fallback_cap", None)
     task = {key: value for key, value in task.items() if value not in (None, []) or ".options." in key}

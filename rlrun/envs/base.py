@@ -29,6 +29,7 @@ class Step(NamedTuple):
     valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
     shares: Array | None = None  # with several players, each one's own reward; `reward` is the team's
     moves: Array | None = None  # in a turn-based game, how many all seats have made; each counts as a step
+    fates: Array | None = None  # where players can leave, what became of each: see multiagent.py
 
 
 class Simulator(Struct):

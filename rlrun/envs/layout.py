@@ -45,8 +45,9 @@ class Layout:
     parts: Mapping[str, Part]
     frames: tuple[int, ...] = ()  # with a stack of frames, the axis that comes before each part's own
     mask: int = 0  # how many flags say which actions are allowed
-    mask_in_rows: bool = False  # with several players the flags end each row, so networks see them too
+    mask_in_rows: bool = False  # whether the flags end each row, as for several players, and are seen too
     players: bool = False  # whether the first axis has a row for each player
+    segments: tuple[Part, ...] = ()  # how a row begins, if it holds images for convolutions
 
     @classmethod
     def of(cls, space: Box, mask: int = 0) -> Self:
@@ -56,14 +57,26 @@ class Layout:
         part = Part(
             shape, str(space.dtype), is_image(space), is_image(space), len(shape) > 2 and shape[-1] <= 4
         )
-        return cls({WHOLE: part}, mask=mask, mask_in_rows=mask > 0, players=players)
+        segments = tuple(Part(*each) for each in getattr(space, "segments", ()))
+        return cls({WHOLE: part}, mask=mask, mask_in_rows=mask > 0, players=players, segments=segments)
 
     @classmethod
     def vector(cls, size: int) -> Self:
         return cls({WHOLE: Part((size,))})
 
-    def of_a_player(self) -> Self:
-        return self.vector(self.flat_shape[-1]) if self.players else self
+    def of_a_player(self, before: int = 0, rows: int = 1, after: int = 0) -> Self:
+        """A network's input: one player's row, or several side by side, with more numbers at either end."""
+        if not self.players:
+            return self
+        width = self.flat_shape[-1]
+        rest = Part((width - sum(math.prod(part.shape) for part in self.segments),))
+        segments = (Part((before,)), *(*self.segments, rest) * rows, Part((after,))) if self.segments else ()
+        return replace(self.vector(before + rows * width + after), segments=segments)
+
+    def in_segments(self) -> Self:
+        """For a network with convolutions, which takes a vector apart as `split` does."""
+        parts = {str(i): part for i, part in enumerate(self.segments) if math.prod(part.shape)}
+        return type(self)(parts) if parts else self
 
     def stacked(self, depth: int) -> Self:
         return replace(self, frames=(depth,))
@@ -92,11 +105,13 @@ class Layout:
 
     @property
     def has_images(self) -> bool:
-        return any(part.spatial for part in self.parts.values())
+        return any(part.spatial for part in (*self.parts.values(), *self.segments))
 
     @property
     def has_only_small_images(self) -> bool:
-        return all(min(part.sides) < SMALL_SIDE for part in self.parts.values() if part.spatial)
+        return all(
+            min(part.sides) < SMALL_SIDE for part in (*self.parts.values(), *self.segments) if part.spatial
+        )
 
     @functools.cached_property
     def normalisable(self) -> tuple[str, ...]:
@@ -130,6 +145,11 @@ class Layout:
         if self.mask_in_rows:
             return obs[..., -self.mask :] > 0
         return (obs["mask"][:, -1] if self.frames else obs["mask"]) > 0
+
+    def ending_with(self, data: Array, masks: Array | None) -> Array:
+        """For `mask_in_rows`: a vector of each observation's numbers and then its flags."""
+        flags = np.ones((len(data), self.mask)) if masks is None else masks
+        return np.concatenate([data.reshape(len(data), -1), flags], 1, dtype=np.float32)
 
     def flat(self, obs: Array, names: tuple[str, ...] | None = None) -> Array:
         """A batch as one array: its parts side by side, or only those called `names`."""

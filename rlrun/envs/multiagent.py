@@ -10,19 +10,26 @@ from rlrun.jit import Array
 
 Values = TypeVar("Values", bound=Any)  # an array or a tensor
 
+# What became of a player in a step.
+ABSENT, PLAYS_ON, TERMINATED, TRUNCATED = range(4)
+TRACE = 1e-20  # too small for a network to notice
+
 
 class MultiAgentSpace(Box):
     """An observation with a row for each player. The action space is then that of one player.
 
     A row begins with `common` numbers that are the same for all, and that tell the task's whole state. It
     ends with `mask` flags, which say the actions that the player may take: with none, it is out of play.
-    Either part may be empty.
+    Either part may be empty. If a row holds images, `segments` says how it begins, each as a layout's `Part`.
     """
 
-    def __init__(self, players: Sequence[str], width: int, common: int = 0, mask: int = 0) -> None:
+    def __init__(
+        self, players: Sequence[str], width: int, common: int = 0, mask: int = 0, segments: Sequence[Any] = ()
+    ) -> None:
         largest = float(np.finfo(np.float32).max)
         super().__init__(-largest, largest, (len(players), width), np.float32)
         self.players, self.width, self.common, self.mask = list(players), width, common, mask
+        self.segments = tuple(map(tuple, segments))
 
     @property
     def state_size(self) -> int:
@@ -44,6 +51,17 @@ class MultiAgentSpace(Box):
         rows = np.empty((len(obs), count, count + self.width), np.float32)
         rows[:, :, :count], rows[:, :, count:] = np.eye(count), obs
         return rows.reshape(len(obs) * count, -1)
+
+
+def only_present(rows: Array, present: Array) -> Array:
+    """Blanks the rows of the absent, and makes sure that no other is all zeros. `is_present` then tells."""
+    rows = rows * present[..., None]
+    rows[present & ~rows.any(axis=-1), 0] = TRACE
+    return rows
+
+
+def is_present(rows: Values) -> Values:
+    return (rows != 0).any(-1)
 
 
 def players_axis(obs_space: Space[Any]) -> tuple[int, ...]:

@@ -12,6 +12,8 @@ from rlrun.errors import RunError
 from rlrun.platforms import OWN_GROUP
 
 Answer = tuple[Exception | None, Any]  # an error to raise, or else a result
+# An environment that reads the command line finds there what it would in the parent.
+SERVE = "import sys; _, module, *sys.argv = sys.argv; __import__(module, fromlist='_').serve()"
 
 
 class Piped:
@@ -20,7 +22,7 @@ class Piped:
     def __init__(self, module: str, holds: str, **options: Any) -> None:
         self.holds, self.waiting = holds, False  # for an answer
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", "import sys; __import__(sys.argv[1], fromlist='_').serve()", module],
+            [sys.executable, "-P", "-c", SERVE, module, *sys.argv],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OMP_NUM_THREADS": "1"}

@@ -1,6 +1,6 @@
 """The settings that every kind of environment has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -16,6 +16,7 @@ from rlrun.settings import Int, NonNegative, PositiveCount, Real
 
 Purpose = Literal["check", "train", "eval", "video"]  # those to "check" need only tell their spaces
 NO_LIMIT = 2**62
+FALLBACK_CAP = 10_000  # steps at which evaluation cuts an episode that has no limit, unless it needs more
 MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
 
 
@@ -27,7 +28,7 @@ class Takes:
     """What an agent can be given of an outside environment."""
 
     layout: bool = True  # observations as records, and not only as one array
-    masks: bool = True
+    masks: bool = True  # beside the records, or else at the end of the one array
     actions: Literal["parts", "choice", "flat"] = "parts"  # see gym/actions.py
 
 
@@ -84,6 +85,23 @@ class EnvSpec:
 
     def warnings(self) -> list[str]:
         return []
+
+    def faults(self, limit_is_set: bool) -> list[str]:
+        """Why its results would be wrong, each with the way out. A stored run that has these still opens."""
+        return []
+
+    def capped(self, cap: int) -> Self:
+        """For evaluating an environment that has no time limit."""
+        return replace(self, max_episode_steps=cap)
+
+    def cap_with_room(self, check_stop: Callable[[], None]) -> int:
+        """The cap where nobody has set one. It may take long to find."""
+        return FALLBACK_CAP
+
+    @property
+    def follows_seed(self) -> bool:
+        """If not, evaluation seeds only its first episode, as a plain loop would."""
+        return True
 
     @property
     def small_images_get_small_kernels(self) -> bool:

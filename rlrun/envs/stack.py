@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from rlrun.envs.base import Act, Envs, Step
-from rlrun.envs.layout import Layout
+from rlrun.envs.layout import Layout, Part
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.jit import Array
 
@@ -72,7 +72,10 @@ class StackedRows(Stacked):
     def __init__(self, inner: Envs, depth: int, team: MultiAgentSpace) -> None:
         super().__init__(inner, depth)
         self.columns = team.stacked_columns(depth)
-        self.obs_space = MultiAgentSpace(team.players, len(self.columns), depth * team.common, team.mask)
+        segments = _stacked_segments(inner.layout.segments, depth)
+        self.obs_space = MultiAgentSpace(
+            team.players, len(self.columns), depth * team.common, team.mask, segments
+        )
         self.layout = Layout.of(self.obs_space)
 
     def shown(self) -> Array:
@@ -81,6 +84,13 @@ class StackedRows(Stacked):
             .reshape(self.count, self.frames.shape[2], -1)
             .take(self.columns, axis=2)
         )
+
+
+def _stacked_segments(segments: tuple[Part, ...], depth: int) -> tuple[Part, ...]:
+    """The frames of a lone image become its channels, so that convolutions see them together."""
+    if len(segments) == 1:
+        return (segments[0]._replace(shape=(depth, *segments[0].shape)),)
+    return segments * depth
 
 
 def stacked(envs: Envs, depth: int) -> Envs:

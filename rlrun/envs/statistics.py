@@ -8,6 +8,8 @@ from rlrun.envs.base import Envs, Step
 from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
 
+SUM = "_sum"  # ends the name of a number in `info` that is summed over its episode
+
 # Logged at only some steps, so they may not be among those at hand.
 RESERVED = (
     "loss",
@@ -69,9 +71,11 @@ class EpisodeStatistics(Stateful):
 
 
 def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
-    """Each metric's mean over the episodes that gave a number for it."""
+    """Each metric's mean over the episodes that gave a number for it. In the others, its sum was 0."""
     names = dict.fromkeys(name for episode in metrics for name in episode)
     means = {name: np.mean([episode[name] for episode in metrics if name in episode]) for name in names}
+    for name in [name + SUM for name in names if name + SUM in names]:
+        means[name] = np.mean([episode.get(name, 0.0) for episode in metrics])
     return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
 
 

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from rlrun.agents.base import Policy
 from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MASK, Interface
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.gym.masks import MASK
 from rlrun.envs.layout import WHOLE
 from rlrun.envs.zoo.seats import Seat, Seats
 from rlrun.networks.lazy import Obs
@@ -53,12 +54,15 @@ class Graph(nn.Module):
         flat = self._flat(inputs[: len(inputs) - self.masked]) if self.raw and interface else inputs[0]
         parts = layout.split(flat) if layout.named else {WHOLE: flat}
         flags = inputs[-1] if self.masked else None
-        if layout.mask_in_rows:
+        if layout.mask and layout.players:
             flags = flat[..., -layout.mask :] > 0
-        elif flags is None and interface and interface.mask_source == "observation" and MASK in parts:
+        elif flags is None and interface and interface.sees_flags:
             flags = (parts[MASK][:, -1] if layout.frames else parts[MASK]).flatten(1) != 0
         if flags is not None and interface:
             flags = _masks(interface.actions, flags)
+        if layout.mask_in_rows and interface:
+            seen = torch.ones(flat.shape[0], layout.mask) if flags is None else flags.float()
+            flat = torch.cat([flat.flatten(1).float(), seen], 1)
         actions = self.best_actions(recalled(parts if layout.named else flat), flags)
         if self.seats and self.seats.converts_actions:
             each = enumerate(self.seats.each.values())

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, Text
+from gymnasium.spaces import Text
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.config.check import Config
-from rlrun.envs.gym.interface import MASK
-from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.layout import Layout
 from rlrun.errors import RunError, UserError, needing
+from rlrun.export.description import described
 from rlrun.jit import Array
 from rlrun.redaction import redacted
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
@@ -34,18 +34,21 @@ class Exported:
     agreement: float
 
 
-def export(policy: Policy, config: Config, raw: bool = False, mask: bool = False) -> Exported:
-    """With `raw`, the inputs are the environment's own observation. `mask` adds one for the mask."""
+def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None = None) -> Exported:
+    """With `raw`, the inputs are the environment's own observation. `mask` says whether there is one for
+    the mask. By default there is, if the policy learned with a mask that it does not see.
+    """
     with needing("onnx, onnxscript and onnxruntime", "onnx"):
         import onnx
         import onnxruntime
         import onnxscript  # noqa: F401
+    mask = needs_mask_input(config) if mask is None else mask
     _refuse_unable(policy, config, raw, mask)
     twin = config.policy_as_defined()
     twin.load_state_dict(policy.state_dict())
     inputs, expected = _examples(policy, config, raw, mask)
     model = _traced(twin, config, inputs, list(expected), raw, mask)
-    description = _described(config, inputs, expected)
+    description = described(config, inputs, expected, raw, mask)
     model.doc_string = (
         f"The best action of the policy {redacted(config.run.name)}, for a batch of observations."
     )
@@ -75,7 +78,9 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
         raise UserError(
             "--raw and --mask are for one player. With several, each has a row of `obs`, with its mask."
         )
-    if mask and not (setup.choices and config.agent.masks):
+    if mask and not (
+        setup.choices and config.agent.masks and (config.agent.reads_layout or setup.layout.mask)
+    ):
         raise UserError(f"--mask: {agent} has no choices here that it could keep to a mask in.")
     for name, (_, leaf) in config.interface.observations.leaves.items() if raw and config.interface else ():
         if isinstance(leaf, Text) or leaf.shape is None:
@@ -86,8 +91,7 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
 
 def needs_mask_input(config: Config) -> bool:
     """Whether its environment has a mask that is no part of the observation."""
-    source = config.interface and config.interface.mask_source
-    return bool(source) and not (source == "observation" and MASK in config.setup.layout.parts)
+    return bool(config.interface and config.interface.mask_source and not config.interface.sees_flags)
 
 
 def _agreement(found: Array, wanted: Array) -> float:
@@ -112,7 +116,7 @@ def _examples(
             seen.append(obs)
             memories.append(actor.memory.copy())
             actions = actor.act(obs)
-            taken.append(unmasked.act(layout.batch(layout.data(obs))) if blind else actions)
+            taken.append(unmasked.act(_with_all_allowed(obs, layout)) if blind else actions)
             next_memories.append(actor.memory.copy())
             step = envs.step(actions, np.ones(count, np.bool_))
             obs = envs.restart(step) if step.ended.any() else step.obs
@@ -120,7 +124,12 @@ def _examples(
                 each.forget(step.ended)
     obs, actions = np.concatenate(seen), np.concatenate(taken)
 
-    by_key = interface.observations.raw(layout.flat(obs)) if raw and interface else {"": layout.flat(obs)}
+    flat = layout.flat(obs)
+    if interface and layout.mask_in_rows:  # the model adds those flags itself
+        seen_space = interface.observations.without_flags
+        flat = flat[:, : -layout.mask].reshape(-1, *seen_space.shape).astype(seen_space.dtype)
+    frames = (config.setup.frame_stack,) * (config.setup.frame_stack > 1)
+    by_key = interface.observations.raw(flat, frames) if raw and interface else {"": flat}
     inputs = {name or "obs": values for name, values in by_key.items()}
     if mask:
         masks = layout.masks(obs)
@@ -141,6 +150,12 @@ def _examples(
         inputs["memory_" if "memory" in inputs else "memory"] = np.concatenate(memories)
         outputs["next_memory"] = np.concatenate(next_memories)
     return inputs, outputs
+
+
+def _with_all_allowed(obs: Array, layout: Layout) -> Array:
+    if layout.mask_in_rows:
+        return layout.ending_with(obs[:, : -layout.mask], None)
+    return layout.batch(layout.data(obs))
 
 
 def _traced(
@@ -167,41 +182,3 @@ def _traced(
         raise RunError(f"PyTorch cannot export this network: {error.__cause__ or error}") from None
     assert program is not None
     return program.model_proto
-
-
-def _described(config: Config, inputs: dict[str, Array], outputs: dict[str, Array]) -> dict[str, Any]:
-    setup, space = config.setup, config.setup.obs_space
-    tensors = {
-        end: {
-            name: {"shape": ["batch", *values.shape[1:]], "dtype": str(values.dtype)}
-            for name, values in arrays.items()
-        }
-        for end, arrays in {"inputs": inputs, "outputs": outputs}.items()
-    }
-    obs = {
-        "shape": ["batch", *space.shape],
-        "dtype": str(space.dtype),
-        "about": "Unscaled, and flattened unless a Box. Stacked frames are oldest first.",
-    }
-    if isinstance(space, MultiAgentSpace):
-        obs["players"] = space.players
-    own = config.interface.actions.outside if config.interface else setup.action_space
-    if config.seats and config.seats.converts_actions:
-        own = Dict([(name, seat.actions.outside) for name, seat in config.seats.each.items()])
-    action: dict[str, Any] = dict(next(iter(tensors["outputs"].values()))) if own.shape is not None else {}
-    if isinstance(own, Discrete):
-        action["choices"] = list(getattr(config.env, "action_names", range(own.start, own.start + own.n)))
-    elif isinstance(own, Box):
-        action |= {end: list(map(str, getattr(own, end).ravel())) for end in ("low", "high")}
-    else:
-        action["space"] = str(own)
-    about = "Zeros at an episode's start, and then the last step's next_memory."
-    memory = {"memory": tensors["outputs"]["next_memory"] | {"about": about}} if setup.memory else {}
-    return {
-        "obs": obs,
-        "action": action,
-        **memory,
-        **tensors,
-        "agent": config.run.agent["name"],
-        "env": redacted(config.run.env),
-    }

@@ -82,7 +82,9 @@ class Network(nn.Module):
             train = train and torch.is_grad_enabled() and rows > 1  # batch norm cannot learn from one row
             if train != self.training:
                 self.train(train)
-        return self.outputs({WHOLE: obs} if isinstance(obs, Tensor) else obs, action)
+        if isinstance(obs, Tensor):
+            obs = self.layout.split(obs) if self.layout.named else {WHOLE: obs}
+        return self.outputs(obs, action)
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         raise NotImplementedError

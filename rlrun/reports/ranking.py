@@ -113,6 +113,11 @@ def varied_keys(settings: Sequence[Setting]) -> list[str]:
     return [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
 
 
+def _is_usual(key: str, value: Any) -> bool:
+    """Whether a run from before this key existed is the same. The cap is compared as part of the task."""
+    return value is None or key == "eval.fallback_cap" or (key, value) == ("env.mask", "auto")
+
+
 def rank(records: Records) -> Ranking:
     swept = {axis.key.lstrip("+") for sweep in records.sweeps for axis in sweep.plan.space.axes}
     groups: dict[tuple[int, frozenset[tuple[str, Any]]], Setting] = {}
@@ -124,7 +129,10 @@ def rank(records: Records) -> Ranking:
             if key not in REPEATS and (key in swept or not key.startswith(HOUSEKEEPING))
         }
         task = number_of(run.task, tasks)
-        identity = task, frozenset((key, _identity(value)) for key, value in config.items())
+        identity = (
+            task,
+            frozenset((key, _identity(value)) for key, value in config.items() if not _is_usual(key, value)),
+        )
         setting = setting_of[run.folder] = groups.setdefault(
             identity, Setting(config, records.objective.sign, tasks[task])
         )

@@ -54,6 +54,7 @@ class Run:
     task: Task = field(default_factory=dict)
     setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
     pure_wrappers: list[str] = field(default_factory=list)
+    raised_cap: int | None = None  # where evaluation had to leave room for long episodes
     tags: dict[str, Any] = field(default_factory=dict)
     started: float = 0.0  # a sweep's jobs have none, and so go by their numbers
     steps: int = 0
@@ -120,6 +121,11 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
     pure = {name for run in runs for name in run.pure_wrappers}  # which older runs did not store
     for run in runs:
         run.task = without_wrappers(run.task, pure)
+    raised = [(run.task, run.raised_cap) for run in runs if run.raised_cap]
+    for run in runs:  # which sets the runs that had room apart from those that were cut short
+        cap = next((cap for task, cap in raised if task == run.task), None)
+        if cap and run.config.get("eval.fallback_cap") is None:
+            run.task = run.task | {"eval.fallback_cap": cap}
     if wanted:
         runs = list(
             itertools.compress(runs, chosen(wanted, [facts_of(run.config, run.tags) for run in runs]))
@@ -203,6 +209,7 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         run.config, run.tags, run.steps = flattened(values), dict(info["tags"]), info.get("steps", 0)
         info |= _found_later(folder, info, run.config)
         run.pure_wrappers = info.get("task", {}).get("pure_wrappers", [])
+        run.raised_cap = (info.get("result") or {}).get("eval", {}).get("raised_cap")
         run.task, run.setting = (
             task_values(values, info),
             identified(run.config, info) | _beyond_the_config(info),

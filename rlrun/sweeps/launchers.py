@@ -1,10 +1,12 @@
 """Hands jobs to one of Hydra's launchers: joblib, submitit (Slurm) or Ray."""
 
 import contextlib
+import functools
 import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +23,7 @@ from rlrun.config.check import cores
 from rlrun.config.hydra_internals import launch_context
 from rlrun.config.library import Library
 from rlrun.errors import UserError
+from rlrun.platforms import with_arguments
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.job import run_job
 from rlrun.sweeps.job_spec import JobSpec
@@ -49,8 +52,9 @@ def run_here(specs: list[JobSpec]) -> None:
         run_job(spec)
 
 
-def _run_launched(config: DictConfig) -> None:
-    run_job(JobSpec(Path(config.folder), config.number))
+def _run_launched(arguments: list[str], config: DictConfig) -> None:
+    with with_arguments(arguments):  # the sweep's, and not the launcher's
+        run_job(JobSpec(Path(config.folder), config.number))
 
 
 def _override(key: str, path: Path) -> str:
@@ -109,7 +113,9 @@ class Launch:
         config: Any = library.load([*self.overrides, _override("hydra.sweep.dir", sweep / "launcher")])
         HydraConfig.instance().set_config(config)
         context = launch_context(library.loader, config)
-        launcher = Plugins.instance().instantiate_launcher(context, _run_launched, config)
+        launcher = Plugins.instance().instantiate_launcher(
+            context, functools.partial(_run_launched, sys.argv[1:]), config
+        )
         jobs = [[_override("folder", sweep), f"number={spec.number}"] for spec in specs]
         first, self.launched = self.launched, self.launched + len(specs)
         with (

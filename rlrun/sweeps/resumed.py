@@ -15,6 +15,7 @@ from rlrun.tracking.folder import RunFolder
 from rlrun.training import named
 from rlrun.training.migrations import AS_FORMAT_1
 
+KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
 
 
@@ -27,7 +28,7 @@ class Composer:
     """Presets and defaults may have changed since the sweep began. Its jobs keep those that it began with."""
 
     def __init__(self, folder: RunFolder, plan: Plan, library: Library) -> None:
-        self.library, self.is_format_1 = library, folder.info()["format"] == 1
+        self.library, self.format = library, folder.info()["format"]
         self.begun = {
             _subject(plan.overrides(job)): (plan.overrides(job), spec)
             for job in reversed(plan.jobs)
@@ -46,22 +47,24 @@ class Composer:
     def _as_stored(self, overrides: list[str], config: dict[str, Any]) -> list[str]:
         """The words that give back a job's stored config."""
         words = ["~preset"] * (config["preset"] is None)
+        if "picture_size" in config["env"] and "grey" not in config["env"]:  # a team's images were grey then
+            words.append("env.grey=true")
         stored, today = flattened(config), flattened(self._today([*words, *overrides]).values)
-        keys = [key for key in stored if key.startswith(TUNED + SECTIONS) and not key.endswith(NOT_KEPT)]
+        keys = [key for key in stored if key.startswith(KEPT) and not key.endswith(NOT_KEPT)]
         return words + words_for(
             {key: stored[key] for key in keys if differ(today.get(key, stored[key]), stored[key])}
         )
 
     def _today(self, overrides: list[str]) -> Config:
-        if self.is_format_1:  # which read outside environments in its own way
+        if self.format == 1:  # which read outside environments in its own way
             section = self.library.values(for_hydra(overrides, self.library)[0])["env"]
             old = {
                 f"env.{key}": value
                 for key, value in AS_FORMAT_1.items()
-                if "workers" in section and key in section
+                if "vectorised" in section or (key == "legacy" and "picture_size" in section)
             }
             overrides = [*overrides, *words_for(old), "auto_defaults=false"]
-        return compose(overrides, self.library)
+        return compose(overrides, self.library, allow_faults=self.format < 3)
 
 
 def _subject(overrides: list[str]) -> tuple[str, ...]:

@@ -48,6 +48,13 @@ class Checkpoint:
         is_stack = self.spaces[0].shape != frame.space.shape
         return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
 
+    @property
+    def ignores_masks(self) -> bool:
+        """Whether it learned without looking for its environment's masks, as earlier formats often did."""
+        if edge := self.interface or self.seats:
+            return edge.ignores_masks
+        return "picture_size" in self.config["env"] and not self.layout.mask
+
     def portable_config(self) -> dict[str, Any]:
         """Without what only training needs."""
         device = "cpu" if self.config["device"] == "cpu" else "auto"
@@ -172,7 +179,8 @@ def _encode_space(space: Box | Discrete) -> dict[str, Any]:
             "high": space.high[len(space.choices) :],
         }
     if isinstance(space, MultiAgentSpace):
-        return {name: getattr(space, name) for name in ("players", "width", "common", "mask")}
+        names = ["players", "width", "common", "mask"] + ["segments"] * bool(space.segments)
+        return {name: getattr(space, name) for name in names}
     numbering = ("count", "weights", "offset") if isinstance(space, OneHotSpace) else ()
     return {name: getattr(space, name) for name in ("low", "high", *numbering)}
 

@@ -16,8 +16,8 @@ from rlrun.agents.base import Policy
 from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
 from rlrun.config.check import Config
 from rlrun.config.levels import described
-from rlrun.envs.base import Act, Envs
-from rlrun.envs.spec import Purpose
+from rlrun.envs.base import Act, Envs, Step
+from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
 from rlrun.jit import Array
@@ -41,9 +41,14 @@ class Match(NamedTuple):
     opponents: Opponents | None = None  # in a turn-based game, in place of `eval.opponent`
 
 
-def capped_envs(config: Config, count: int, purpose: Purpose, opponents: Opponents | None = None) -> Envs:
-    cap = config.env.max_episode_steps or config.run.eval.fallback_cap
-    return build_envs(config, replace(config.env, max_episode_steps=cap), count, purpose, opponents)
+def capped_envs(
+    config: Config, count: int, purpose: Purpose, opponents: Opponents | None = None, cap: int = FALLBACK_CAP
+) -> Envs:
+    """`cap` holds where neither the environment nor the config has a limit."""
+    spec = (
+        config.env if config.env.max_episode_steps else config.env.capped(config.run.eval.fallback_cap or cap)
+    )
+    return build_envs(config, spec, count, purpose, opponents)
 
 
 def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[int], list[int]]:
@@ -70,7 +75,9 @@ def evaluate(
     settings = config.run.eval
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
     match = Match(episode_set, count, settings.deterministic)
-    episodes, (exact, more) = play_episodes(policy, config, match, stop or StopRequest(), recorder)
+    stop = stop or StopRequest()
+    episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder)
+    cap = _cap_for(episodes, config, stop)
     returns = np.array([episode.episode_return for episode in episodes])
     metrics, takes_turns = mean_metrics([episode.metrics for episode in episodes]), config.setup.seats > 1
     return {
@@ -80,6 +87,7 @@ def evaluate(
         "return_std": float(returns.std()),
         "length_mean": float(np.mean([episode.length for episode in episodes])),
         "capped": sum(episode.truncated for episode in episodes),
+        **({"raised_cap": cap} if cap > FALLBACK_CAP else {}),
         "win_rate": metrics["wins"] if takes_turns else float((returns > 0).mean()),
         "metrics": metrics | exact,
         **more,
@@ -89,7 +97,12 @@ def evaluate(
 
 
 def play_episodes(
-    policy: Policy, config: Config, match: Match, stop: StopRequest, recorder: Recorder | None = None
+    policy: Policy,
+    config: Config,
+    match: Match,
+    stop: StopRequest,
+    recorder: Recorder | None = None,
+    cap: int = FALLBACK_CAP,
 ) -> tuple[list[Episode], tuple[dict[str, float], dict[str, Any]]]:
     """Returns them in order, and what the environment's exact evaluator knows of the policy."""
     count, width = match.episodes, min(match.episodes, config.env.eval_width)
@@ -97,22 +110,40 @@ def play_episodes(
     episodes: list[Episode] = []
     with (
         GlobalRandom().borrowed(config.run.eval.seed, match.name),
-        contextlib.closing(capped_envs(config, width, "eval", match.opponents)) as envs,
+        contextlib.closing(capped_envs(config, width, "eval", match.opponents, cap)) as envs,
     ):
-        compiled = not recorder and can_compile_evaluation(policy, envs)
+        compiled, last_step = not recorder and can_compile_evaluation(policy, envs), None
         for first in range(0, count, width):
             if compiled:
                 episodes += _play_compiled(
                     policy, config, seeds, range(first, min(first + width, count)), stop
                 )
                 continue
-            obs = envs.reset(seeds[0][first : first + width])
+            if last_step and not config.env.follows_seed:
+                obs = envs.restart(last_step)
+            else:
+                obs = envs.reset(seeds[0][first : first + width])
             actor = Actor(policy, seeds[1][first : first + width], match.deterministic, match.random_moves)
             active = np.arange(first, first + width) < count
             if recorder:
                 recorder.begin(active)
-            episodes += _play(actor, envs, obs, active, stop, recorder)
-        return episodes, envs.evaluator.evaluation(greedy(policy))
+            ended, last_step = _play(actor, envs, obs, active, stop, recorder)
+            episodes += ended
+            if cap == FALLBACK_CAP and (cap := _cap_for(ended, config, stop)) > FALLBACK_CAP:
+                break
+        else:
+            return episodes, envs.evaluator.evaluation(greedy(policy))
+    if recorder:
+        recorder.clear()
+    return play_episodes(policy, config, match, stop, recorder, cap)
+
+
+def _cap_for(episodes: list[Episode], config: Config, stop: StopRequest) -> int:
+    """Only once an episode has reached the usual cap is it asked whether the environment needs more."""
+    is_set = config.env.max_episode_steps or config.run.eval.fallback_cap
+    if not is_set and any(episode.length >= FALLBACK_CAP for episode in episodes):
+        return config.env.cap_with_room(stop.check)
+    return FALLBACK_CAP
 
 
 def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = None) -> dict[str, Any]:
@@ -130,8 +161,8 @@ def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = N
 
 def _play(
     actor: Actor, envs: Envs, obs: Array, active: Array, stop: StopRequest, recorder: Recorder | None
-) -> list[Episode]:
-    """One episode in each active environment, in their order."""
+) -> tuple[list[Episode], Step]:
+    """One episode in each active environment, in their order, and the last step."""
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *actor.policy.setup.action_shape), envs.action_space.dtype)
     # PyTorch rounds a row differently in a batch of another size. A memory would carry that on, and
@@ -150,7 +181,7 @@ def _play(
             active = active.copy()  # a step's arrays are not written to again
             active[[episode.env for episode in ended]] = False
             rows = np.flatnonzero(active)
-    return sorted(episodes, key=lambda episode: episode.env)
+    return sorted(episodes, key=lambda episode: episode.env), step
 
 
 def _play_compiled(
@@ -176,18 +207,20 @@ def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
     """Films the final evaluation's first episode. Returns the frames written: 0 if it cannot be drawn."""
     from rlrun.tracking.video import write_video
 
-    with filming(policy, config) as (frames, fps):
+    with filming(policy, config, most_frames) as (frames, fps):
         return write_video(path, itertools.islice(frames, most_frames), fps)
 
 
 @contextlib.contextmanager
-def filming(policy: Policy, config: Config) -> Iterator[tuple[Iterator[Array], float]]:
+def filming(
+    policy: Policy, config: Config, most_frames: int = FALLBACK_CAP
+) -> Iterator[tuple[Iterator[Array], float]]:
     """Yields the frames of the final evaluation's first episode, and how many make a second."""
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither
         os.environ.setdefault(driver, "dummy")
     with (
         GlobalRandom().borrowed(config.run.eval.seed, FINAL),
-        contextlib.closing(capped_envs(config, 1, "video")) as envs,
+        contextlib.closing(capped_envs(config, 1, "video", cap=max(most_frames, FALLBACK_CAP))) as envs,
     ):
         yield _frames(policy, config, envs), envs.fps
 

@@ -1,35 +1,36 @@
 """A stored policy, apart from any environment."""
 
-import contextlib
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Dict, Discrete, Space
+from gymnasium.spaces import Dict, Space
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.config.check import agent_setup
-from rlrun.config.fit import Task, takes
+from rlrun.config.fit import Task
 from rlrun.config.schema import RunSettings
 from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MASK
-from rlrun.envs.gym.spaces import at
+from rlrun.envs.gym.masks import MASK, MASK_PLACES, mask_of
+from rlrun.envs.gym.members import BadObservation, require_finite
 from rlrun.envs.layout import Layout
 from rlrun.jit import Array
 from rlrun.redaction import redacted
 from rlrun.settings import parse
 from rlrun.streams import derive_seeds
 from rlrun.training.checkpoint import Checkpoint
+from rlrun.training.inputs import Input, InputReader
+
+NOT_GIVEN: Any = object()  # in place of a mask. None is a mask that the environment did not give.
 
 
 def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
     """It takes batches as `layout` says, or else as it learned to, with a mask if it can keep to one."""
     task = Task(*stored.spaces, layout or stored.layout)
     agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
-    if layout is None and takes(agent).masks and not setup.layout.players:
+    if layout is None and agent.masks and agent.reads_layout and not setup.layout.players:
         setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
     stored.load_into(policy := setup.engine.form_of(agent).Policy(setup))
     return policy
@@ -58,7 +59,10 @@ class LoadedPolicy:
             setup.memory is not None,
         )
         self._episodes = 0  # how many it has been given at a time, since the last reset
-        self._frames: deque[Array] = deque(maxlen=self.config["env"].get("frame_stack") or 1)
+        self._reader = InputReader(self.observation_space, interface.observations if interface else None)
+        self._depth = self.config["env"].get("frame_stack") or 1
+        self._frames: Array | None = None  # the latest of each episode
+        self._begun: list[int] = []  # the episodes that have begun anew since
 
     def reset(self, episodes: Any = None) -> None:
         """Call this when an episode begins. It clears its memory, and forgets the frames that it has stacked.
@@ -66,109 +70,99 @@ class LoadedPolicy:
         With batches, each row is an episode. `episodes` then says which begin anew, by flags or by indices.
         """
         if episodes is None:
-            self._frames.clear()
+            self._frames, self._episodes = None, 0
             self._actor.forget(self._actor.everyone)
-            self._episodes = 0
         elif self._episodes:
-            self._actor.forget(np.arange(self._episodes)[episodes])
+            self._actor.forget(rows := np.arange(self._episodes)[episodes])
+            self._begun += np.ravel(rows).tolist()
 
-    def act(self, obs: Any, deterministic: bool = True, *, mask: Any = None) -> Any:
-        batch, single = self._as_flat(obs) or self._as_own(obs)
-        if self.has_memory and self._episodes not in (0, len(batch)):
-            raise ValueError(
-                f"This policy's memory is of a batch of {self._episodes}, and it was given {len(batch)}. "
-                "Call reset() before other episodes."
-            )
-        if len(batch) > len(self._actor.everyone):
-            self._actor = Actor(self._policy, derive_seeds(self._seed, "loaded policy", len(batch)), True)
-        self._actor.deterministic, self._episodes = deterministic, len(batch)
-        data: Any = self._layout.split(batch) if self._layout.named else batch
-        given = None if mask is None else [mask] if single else mask
-        if (
-            given is None
-            and self._interface
-            and self._interface.mask_source == "observation"
-            and MASK in data
-        ):
-            given = data[MASK][:, -1] if self._layout.frames else data[MASK]
-        masks = None if given is None else self._masks(given, len(batch))
-        actions = self._actor.act(self._layout.batch(data, masks), np.arange(len(batch)))
+    def act(self, obs: Any, deterministic: bool = True, *, mask: Any = NOT_GIVEN) -> Any:
+        given = self._reader.read(obs)
+        masks, flat = self._masks(mask, given), given.flat
+        if self.has_memory:
+            self._require_same_batch("memory is", self._episodes, len(flat))
+        if given.members is not None and self._depth > 1:
+            flat = self._stacked(flat)
+        if len(flat) > len(self._actor.everyone):
+            self._actor = Actor(self._policy, derive_seeds(self._seed, "loaded policy", len(flat)), True)
+        self._actor.deterministic, self._episodes = deterministic, len(flat)
+        if self._layout.mask_in_rows and masks is not None:
+            flat[:, -self._layout.mask :] = masks
+        data: Any = self._layout.split(flat) if self._layout.named else flat
+        actions = self._actor.act(self._layout.batch(data, masks), np.arange(len(flat)))
         actions = self._interface.actions.outward(actions) if self._interface else actions
-        return actions[0] if single else actions
+        return actions[0] if given.single else actions
 
     __call__ = act
 
-    def _as_flat(self, obs: Any) -> tuple[Array, bool] | None:
-        """The batch, and whether it was one observation. None if `obs` is not as the agent saw them."""
-        space = self.observation_space
-        with contextlib.suppress(TypeError, ValueError):
-            batch = np.array(obs, space.dtype)
-            if space.shape in (batch.shape, batch.shape[1:]):
-                return (batch[None], True) if batch.shape == space.shape else (batch, False)
-        return None
-
-    def _as_own(self, obs: Any) -> tuple[Array, bool]:
-        if self._interface and self._is_one(obs):
-            frame = self._flat([obs])[0]
-            if frame.shape == self.observation_space.shape:
-                return frame[None], True
-            self._frames.extend([frame] * (1 if self._frames else self.observation_space.shape[0]))
-            return np.stack(self._frames)[None], True
-        if self._interface and (members := self._members(obs)):
-            flat = self._flat(members)
-            if self.observation_space.shape in (flat.shape, flat.shape[1:]):  # a stack of frames, or a batch
-                return (flat[None], True) if flat.shape == self.observation_space.shape else (flat, False)
-        own = f", or of the space {self.env_observation_space}" * (
-            self.env_observation_space != self.observation_space
-        )
-        given = obs.shape if isinstance(obs, np.ndarray) else f"{obs!r:.200}"
-        raise ValueError(
-            f"This policy takes observations of shape {self.observation_space.shape}{own}, "
-            f"or a batch of them, not {given}."
-        )
-
-    def _flat(self, members: list[Any]) -> Array:
-        assert self._interface
-        observations = self._interface.observations
-        return observations.layout.flat(observations.batch(members))
-
-    def _is_one(self, obs: Any) -> bool:
-        """It goes by the shapes alone: environments often stray from their bounds and types."""
-        assert self._interface
-        with contextlib.suppress(LookupError, TypeError, ValueError):
-            pairs = [(at(obs, path), leaf) for path, leaf in self._interface.observations.leaves.values()]
-            return all(
-                np.asarray(value).item() in range(leaf.start, leaf.start + leaf.n) and not np.ndim(value)
-                if isinstance(leaf, Discrete)
-                else leaf.shape is None or np.shape(value) == leaf.shape
-                for value, leaf in pairs
+    @staticmethod
+    def _require_same_batch(state: str, before: int, now: int) -> None:
+        if before not in (0, now):
+            raise ValueError(
+                f"This policy's {state} of a batch of {before}, and it was given {now}. "
+                "Call reset() before other episodes."
             )
-        return False
 
-    def _members(self, obs: Any) -> list[Any]:
-        """Of a list of observations, or of Gymnasium's batch of them, in which each key has an array."""
-        assert self._interface
-        with contextlib.suppress(LookupError, TypeError):
-            if not isinstance(obs, Mapping) and all(map(self._is_one, obs)):
-                return list(obs)
-        with contextlib.suppress(LookupError, TypeError):
-            path = next(iter(self._interface.observations.leaves.values()))[0]
-            members = [_row(obs, i) for i in range(len(at(obs, path)))]
-            return members if all(map(self._is_one, members)) else []
-        return []
+    def _stacked(self, frames: Array) -> Array:
+        """As in training, an episode's first frame fills its stack."""
+        filled = np.stack([frames] * self._depth, axis=1)
+        if self._frames is not None:
+            self._require_same_batch("stacked frames are", len(self._frames), len(frames))
+            going_on = np.setdiff1d(np.arange(len(frames)), self._begun)
+            filled[going_on, :-1] = self._frames[going_on, 1:]
+        self._frames, self._begun = filled, []
+        return filled
 
-    def _masks(self, masks: Any, count: int) -> Array:
-        if not self._layout.mask or self._layout.mask_in_rows:
-            reason = "takes its masks in its rows" if self._layout.mask else "cannot keep to a mask"
+    def _masks(self, mask: Any, given: Input) -> Array | None:
+        count, layout = len(given.flat), self._layout
+        if mask is NOT_GIVEN or mask is None:
+            each = self._masks_unasked(given, is_none=mask is None)
+        elif not layout.mask or layout.players:
+            reason = "takes its masks in its rows" if layout.mask else "cannot keep to a mask"
             raise ValueError(f"This policy {reason}. Leave out mask=.")
+        else:
+            each = [mask] * count if given.single or mask is True else _by_row(mask, count)
+        if each is None:
+            return None
         actions = self._interface.actions if self._interface else Actions(self.action_space)
         try:
-            flags = np.array([actions.flags(mask) for mask in masks])
+            flags = np.array([actions.flags(mask) for mask in each])
         except ValueError as error:
             raise ValueError(f"The mask does not fit: {error}.") from None
         if len(flags) != count or not actions.allows_something(flags).all():
             raise ValueError("Each observation needs a mask, and each mask must allow an action.")
         return actions.masks(flags)
+
+    def _masks_unasked(self, given: Input, is_none: bool) -> Any:
+        """Those that the input holds. Raises if the policy needs masks that it does not."""
+        interface, layout = self._interface, self._layout
+        if not (interface and (source := interface.mask_source)):
+            return None
+        if given.members is None and layout.mask_in_rows:
+            return None
+        if source == "observation" and given.members is not None:
+            each = [mask_of(None, member, None, source) for member in given.members]
+            if all(mask is not None for mask in each):
+                return each
+        elif interface.sees_flags:
+            flags = layout.split(given.flat)[MASK]
+            return flags[:, -1] if layout.frames else flags
+        if is_none and interface.mask_optional:
+            return None
+        raise ValueError(
+            f"This policy learned with action masks from {MASK_PLACES[source]}, and without one it would "
+            "choose forbidden actions. Pass it as mask=..., or mask=True where every action is allowed."
+        )
+
+
+def _by_row(masks: Any, count: int) -> Any:
+    """A vector environment's info has an array for each key of a nested mask."""
+    if not isinstance(masks, Mapping):
+        return masks
+    columns = {key: _by_row(values, count) for key, values in masks.items() if not str(key).startswith("_")}
+    if any(len(column) != count for column in columns.values()):
+        return []
+    return [{key: column[i] for key, column in columns.items()} for i in range(count)]
 
 
 class LoadedTeam(LoadedPolicy):
@@ -181,32 +175,46 @@ class LoadedTeam(LoadedPolicy):
         self.env_observation_space = Dict([(name, seat.obs_space) for name, seat in each])
         self.env_action_space = Dict([(name, seat.actions.outside) for name, seat in each])
 
-    def act(self, obs: Any, deterministic: bool = True, *, mask: Any = None) -> Any:
+    def act(self, obs: Any, deterministic: bool = True, *, mask: Any = NOT_GIVEN) -> Any:
         seats = self._seats
         if not isinstance(obs, Mapping):  # rows, as the agent saw them
             actions, single = super().act(obs, deterministic, mask=mask), np.ndim(obs) == 2
             if not seats.converts_actions:
                 return actions
             return seats.outward(actions) if single else list(map(seats.outward, actions))
-        if mask and not seats.team.mask:
-            raise ValueError("This policy cannot keep to a mask. Leave out mask=.")
-        depth = self._frames.maxlen or 1
-        self._frames.extend([seats.rows(obs, mask or {})] * (1 if self._frames else depth))
-        rows = np.hstack(self._frames)[:, seats.team.stacked_columns(depth)]
-        return {
-            name: action
-            for name, action in seats.outward(super().act(rows, deterministic)).items()
-            if name in obs
-        }
+        masks = self._players_masks(mask)
+        for name in (name for name in (*obs, *masks) if name not in seats.each):
+            raise ValueError(f"{name!r} is not one of this team's players, which are {list(seats.each)}.")
+        try:
+            rows = require_finite(seats.rows(obs, masks))
+        except BadObservation as fault:
+            raise ValueError(f"This policy was given an observation {fault}.") from None
+        except ValueError as error:
+            raise ValueError(f"This policy was given for {error}.") from None
+        frames = self._stacked(rows[None])[0]
+        actions = super().act(
+            np.hstack(list(frames))[:, seats.team.stacked_columns(self._depth)], deterministic
+        )
+        return {name: action for name, action in seats.outward(actions).items() if name in obs}
 
     __call__ = act
 
-
-def _row(batch: Any, index: int) -> Any:
-    if isinstance(batch, Mapping):
-        return {key: _row(values, index) for key, values in batch.items()}
-    is_nested = isinstance(batch, tuple) and not isinstance(batch[0], str)
-    return tuple(_row(values, index) for values in batch) if is_nested else batch[index]
+    def _players_masks(self, mask: Any) -> Mapping[Any, Any]:
+        """A player who is left out may take any action, since environments often mask only some."""
+        seats = self._seats
+        keeps_masks = seats.team.mask and not seats.ignores_masks
+        if mask is NOT_GIVEN or mask is None:
+            if keeps_masks and seats.masks_in_info:
+                raise ValueError(
+                    "This team learned with action masks from info, and without them it would choose "
+                    "forbidden actions. Pass mask={player: its mask}, or mask={} where all are allowed."
+                )
+            return {}
+        if not isinstance(mask, Mapping):
+            raise ValueError("For a team, mask= is a dict with each player's mask under its name.")
+        if not keeps_masks and any(each is not None for each in mask.values()):
+            raise ValueError("This policy cannot keep to a mask. Leave out mask=.")
+        return mask
 
 
 def loaded(stored: Checkpoint, seed: int) -> LoadedPolicy:

@@ -20,8 +20,23 @@ ENV_EXTRAS = ("count", "depth", "fps", "game", "limit", "mixes", "collusion", "f
 
 
 def migrated(header: Tree, tree: Tree) -> Tree:
-    if header["format"] > 1:
-        return tree
+    if header["format"] < 2:
+        tree = _from_format_1(header, tree)
+    return _from_format_2(tree) if header["format"] < 3 else tree
+
+
+def _from_format_2(tree: Tree) -> Tree:
+    """It ignored any mask that it had not found before the run, and made a team's images grey."""
+    for holder in tree, *tree["opponents"].values():
+        if interface := holder.get("interface"):
+            interface |= {"mask_optional": False, "ignores_masks": not interface["mask_source"]}
+    if seats := tree.get("seats"):
+        seats["each"] = {name: (*seat, True) for name, seat in seats["each"].items()}
+        seats["ignores_masks"] = not tree["spaces"][0]["mask"]
+    return tree
+
+
+def _from_format_1(header: Tree, tree: Tree) -> Tree:
     config, training = header["config"], tree["training"]
     if training is not None:
         loop, progress = training["loop"], _renamed(training, ledger="progress")["progress"]

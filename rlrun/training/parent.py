@@ -15,7 +15,7 @@ AGENT_KEYS = tuple(
 
 
 def fitted_to(parent: Checkpoint, config: Config) -> Config:
-    if not (changes := _reading(parent, config) | _shape(parent, config)):
+    if not (changes := _reading(parent, config) | _colours(parent, config) | _shape(parent, config)):
         return config
     note = f"{' '.join(words_for(changes))}, since the starting policy learned so."
     return replace(
@@ -33,6 +33,17 @@ def _reading(parent: Checkpoint, config: Config) -> dict[str, Any]:
     )
     fits = config.interface is None or (ours == theirs and config.setup.action_space == parent.spaces[1])
     return {} if fits else {"env.legacy": True}
+
+
+def _colours(parent: Checkpoint, config: Config) -> dict[str, Any]:
+    """A team that learned from grey images has no weights for colours, and no convolutions."""
+    if (
+        config.run.env.get("grey") is not False
+        or not config.seats
+        or not parent.config["env"].get("grey", True)
+    ):
+        return {}
+    return {"env.grey": True, "network": parent.config["network"]}
 
 
 def _shape(parent: Checkpoint, config: Config) -> dict[str, Any]:

@@ -44,6 +44,7 @@ def rerun(
         )
         values["tracking"]["uri"] = None
     config = check(changed(values, changes | {"output_dir": str(outputs)}))
+    config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     untyped = {name for key, name in named.names_in(config) if key not in changes}
     known = named.kept_by(folder, untyped) if folder else stored.opponent_checkpoints()
     if not folder and (first := config.run.train.init_from) and named.START not in changes:

@@ -21,6 +21,7 @@ from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.loop import Loop
 from rlrun.training.process import Supervisor
 from rlrun.training.run import built_loop, carry_out, describe, with_places
+from rlrun.training.stored import check_as_learned
 from rlrun.training.trainer import Trainer
 
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
@@ -42,6 +43,7 @@ CHANGEABLE = (
     "tracking.note",
     "tracking.tags.",
     "env.workers",
+    "env.copy_option",
     "device",
     "threads",
 )
@@ -81,7 +83,8 @@ def resume(
         known, state = (
             (saved.opponent_checkpoints(), saved.training or {}) if saved else (named.kept_by(folder), {})
         )
-        config = check(changed(at_home(stored, folder), changes))
+        values = changed(at_home(stored, folder), changes)
+        config = check_as_learned(values, saved) if saved else check(values)
         config, runs = named.with_runs(config, known, changes, needs_start=not saved)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:
@@ -96,6 +99,8 @@ def resume(
                 if "train.steps" in changes:
                     trainer.callbacks.stopped_by = None
                 warn_of_lost_callbacks(info, progress)
+                for fault in config.faults():
+                    progress.warn(fault)
                 folder.write_config(config.values)
                 folder.update_info(
                     format=FORMAT, status="running", error=None, result=None, **_set_apart(info, loop)
@@ -174,7 +179,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
 def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
     allowed = ", ".join(key + "*" * key.endswith(".") for key in CHANGEABLE)
     for key, value in changes.items():
-        if key not in (*stored, *GROUPS, "env.workers") and not key.startswith(
+        if key not in (*stored, *GROUPS, "env.workers", "env.copy_option") and not key.startswith(
             ("tracking.tags.", "tracking.note")
         ):
             hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])

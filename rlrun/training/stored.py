@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ from rlrun.config.check import Config, check, env_spec, task_for
 from rlrun.config.compose import for_hydra
 from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
-from rlrun.config.overrides import as_changes, changed, flattened
+from rlrun.config.overrides import as_changes, changed, differ, flattened
+from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import lacks_passwords, with_passwords
 from rlrun.tracking.find import find_checkpoint, find_folder, folder_of, outputs_of
+from rlrun.tracking.progress import for_stderr
 from rlrun.training import checkpoint, named, trust
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.migrations import AS_FORMAT_1
@@ -44,19 +46,22 @@ def open_run(
     values = stored.portable_config()
     trained = [on_level(values["env"], level) for level in values["train"]["levels"] or [{}]]
     if any(
-        key.partition(".")[0] == "env" and key not in ("env.factory", "env.workers") for key in changes
+        key.partition(".")[0] == "env" and key not in ("env.factory", "env.workers", "env.copy_option")
+        for key in changes
     ):  # what is typed changes the last level
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
         library = Library()
         typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
         section = library.values(typed)["env"]
-        if "mask" in section:  # the policy still reads an outside environment as it learned to
+        if "vectorised" in section:  # the policy still reads an outside environment as it learned to
             section |= {
                 key: values["env"].get(key, old)
                 for key, old in AS_FORMAT_1.items()
                 if "vectorised" in values["env"]
             }
+        if "picture_size" in section.keys() & values["env"].keys():
+            section["grey"] = values["env"].get("grey", True)
         values["env"] = section
         del changes["env"]
     for key, value in changes.items():
@@ -72,7 +77,13 @@ def open_run(
     values = changed(values, changes | {"train.stop_when_solved": False})
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
-    config = check(values | {"output_dir": str(outputs)})
+    values |= {"output_dir": str(outputs)}
+    if _has_another_env(values, stored, changes):
+        (config := check(values)).refuse_faults(limit_is_set="env.max_episode_steps" in changes)
+    else:
+        config = check_as_learned(values, stored)
+        for fault in config.faults():
+            for_stderr().warn(fault)
     config = named.with_runs(config, stored.opponent_checkpoints(), changes, needs_start=False)[0]
     if config.held_out and config.run.env["name"] == trained[0]["name"]:
         refuse_trained_on(
@@ -84,6 +95,23 @@ def open_run(
     policy = config.new_policy()
     stored.load_into(policy)
     return policy, config
+
+
+def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:
+    """Naming a function that was given in Python makes no other, and nor do workers."""
+    now, then = flattened(values["env"]), flattened(stored.config["env"])
+    same = ["workers", "copy_option"] + ["factory"] * str(then.get("factory")).startswith(UNNAMED)
+    return "env.max_episode_steps" in typed or any(
+        differ(then.get(key), now[key]) for key in now if key not in same
+    )
+
+
+def check_as_learned(values: dict[str, Any], stored: checkpoint.Checkpoint) -> Config:
+    """A policy that learned without its environment's mask goes on so, whatever its config says."""
+    if not stored.ignores_masks or values["env"].get("mask") == "off":
+        return check(values)
+    config = check(changed(values, {"env.mask": "off"}))
+    return dataclasses.replace(config, values=changed(config.values, {"env.mask": "auto"}))
 
 
 def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: int) -> LoadedPolicy:

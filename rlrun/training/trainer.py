@@ -131,6 +131,18 @@ class Trainer:
             error.add_note(f"This happened at step {self.clock.steps:,}.")
             raise
         self._save()
+        self._require_learning()
+
+    def _require_learning(self) -> None:
+        """Only an episode that outlasts the whole run is taken for one that does not end."""
+        config, clock, lengths = self.config, self.clock, self.loop.statistics.lengths
+        waits = (config.setup.each or config.agent).needs_whole_episodes and not config.env.max_episode_steps
+        if waits and not clock.updates and 0 < clock.steps <= (lengths.max() + 1) * len(lengths):
+            raise RunError(
+                f"agent={config.run.agent['name']} learns only from whole episodes, and made no update: "
+                f"an episode had not ended after {lengths.max():,} steps. If episodes never end, cut them "
+                "with env.max_episode_steps=N. Otherwise raise train.steps, or use ppo or dqn."
+            )
 
     def policy_from(self, state: dict[str, Any]) -> Policy:
         """A policy apart from the agent's own, so that evaluating it disturbs nothing."""

@@ -38,6 +38,9 @@ class Recorder(Stateful):
             fields.append(("shares", np.float64, players))
         # Memory is taken only as it is written to.
         self.rows: Array = np.empty(MOST_BYTES // np.dtype(fields).itemsize, fields)
+        self.clear()
+
+    def clear(self) -> None:
         self.count, self.missed, self.begun = 0, 0, 0
         self.episodes = np.zeros(0, np.int64)  # the one that each environment is in
 

@@ -14,7 +14,7 @@ def loaded(loop, folder):
     return rlrun.load_policy(folder / "policy.safetensors", allow_import=True)
 
 
-def exported(loop, env, raw=False, mask=False):
+def exported(loop, env, raw=False, mask=None):
     """The ONNX model, as a function that takes what a loaded policy does."""
     import onnxruntime
 

@@ -100,7 +100,7 @@ def test_frame_skip_keeps_the_time_limit_in_frames():
 def test_figures_are_the_numbers_in_info():
     envs = counter()
     transitions(envs, 2)
-    assert envs.metrics(0) == {"steps": 2}
+    assert envs.metrics(0) == {"steps": 2, "steps_sum": 1 + 2}
 
 
 def echo(observation_space=None, obs=0, action_space=None):

@@ -207,11 +207,6 @@ def test_a_wrapper_sees_the_time_limit_and_no_compiled_version_skips_it():
     assert loop.obs[:, 4].tolist() == [2] * 8 and loop.config.setup.obs_space.high[4] == 4
 
 
-def test_a_wrapper_with_statistics_of_its_own_is_warned_of():
-    config = configured("Painted", "env.wrappers=[gymnasium.wrappers.NormalizeObservation]")
-    assert "agent.normalise_obs=true" in config.env.warnings()[0]
-
-
 @pytest.mark.slow
 def test_a_stored_factory_or_wrapper_is_imported_only_if_allowed(cli):
     for words in [f"env.factory={__name__}:Painted"], ["env.id=CartPole-v1", WRAPPERS]:
@@ -354,7 +349,7 @@ def test_a_number_in_info_that_has_one_of_our_names_stays_apart():
 def test_a_vector_environments_info_gives_curves_too():
     words = ["agent=random", "env=gym", "env.id=rlrun/Catcher-v0", "env.max_episode_steps=300"]
     episodes = play(start(compose(words, LIBRARY)), 4000).unlogged
-    assert episodes and all(metrics.keys() == {"score"} for *_, metrics in episodes)
+    assert episodes and all(metrics.keys() == {"score", "score_sum"} for *_, metrics in episodes)
     assert max(metrics["score"] for *_, metrics in episodes) > 0
 
 

@@ -10,7 +10,6 @@ import pytest
 from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError
-from rlrun.export.model import needs_mask_input
 from rlrun.streams import Noise
 from rlrun.training.evaluation import evaluate
 from tests import outside
@@ -49,7 +48,7 @@ def test_it_is_learned_and_scores_the_same_loaded_and_exported(agent, name, tmp_
         assert loop.clock.steps < 100_000, score["return_mean"]
     assert returns_of(loaded(loop, tmp_path), env, config) == pytest.approx(score["returns"], abs=1e-4)
     if agent == "ppo" or name in ("IntegerBox", "MaskInObservation", "BestForbidden"):
-        model = exported(loop, env, raw=name == "CameraAndVector", mask=needs_mask_input(config))
+        model = exported(loop, env, raw=name == "CameraAndVector")
         assert returns_of(model, env, config) == pytest.approx(score["returns"], abs=1e-3)
 
 
@@ -128,19 +127,6 @@ def test_with_the_mask_off_it_is_not():
     for off in "off", "false":
         with pytest.raises(ValueError, match="is masked"):
             play(start(configured("dqn", "MaskInInfo", f"env.mask={off}")), 80)
-
-
-@pytest.mark.parametrize(
-    ("agent", "more", "reason"),
-    [
-        ("neat", "", "this agent cannot keep to one"),
-        ("random", "agent._target_=tests.formats.own.Averaging", "this agent cannot keep to one"),
-        ("dqn", "env.frame_skip=2", "env.frame_skip=2 repeats an action"),
-    ],
-)
-def test_an_agent_that_cannot_keep_to_a_mask_is_warned_and_sees_none(agent, more, reason):
-    config = configured(agent, "MaskInInfo", more)
-    assert reason in config.env.warnings()[0] and not config.setup.layout.mask
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
@@ -262,13 +248,19 @@ def test_an_environment_that_ignores_its_seed_is_warned_of(cli):
 def test_each_number_in_info_has_its_own_curve(cli):
     result = cli("train", "env=gym", "env.id=tests.outside:Figures-v0", *BRIEF, "--json")
     expected = {"profit ($)": 120, "profit (%)": 3, "is_success": 1, "cost/fuel": 0.5, "collisions": 1}
+    expected |= {f"{name}_sum": value for name, value in expected.items()} | {"cost/fuel_sum": 5}
     assert result["eval"]["metrics"] == expected
     rows = csv.reader((Path(result["run_dir"]) / "metrics.csv").read_text().splitlines())
     assert {(f"train/{name}", value) for name, value in expected.items()} <= {
         (row[1], float(row[2])) for row in list(rows)[1:]
     }
     logged = client(Path("outputs").resolve()).get_run(result["run_id"]).data.metrics
-    assert sorted(value for key, value in logged.items() if key.startswith("train/profit")) == [3, 120]
+    assert sorted(value for key, value in logged.items() if key.startswith("train/profit")) == [
+        3,
+        3,
+        120,
+        120,
+    ]
 
 
 @pytest.mark.slow

@@ -6,17 +6,15 @@ import pytest
 
 from benchmarks.results.boards import lines_lost, two_ply
 from rlrun.envs.builtin.boards import BoardSpec
-from rlrun.envs.spec import ANYTHING
 from rlrun.envs.turns import OVER
-from rlrun.envs.zoo.aec import AECGames, interface_of
+from rlrun.envs.zoo.spec import PettingZooSpec
 
 FIRST = np.array([0])
 
 
 def pair(board):
     ours = BoardSpec(board=board).make(1, "eval").games
-    game = pettingzoo.make("aec", f"classic/{board}-v3")
-    return ours, AECGames([game], interface_of(game, ANYTHING))
+    return ours, PettingZooSpec(id=f"classic/{board}-v3", legacy=False).make(1, "eval").games
 
 
 @pytest.mark.parametrize("board", ["tictactoe", "connect_four"])

@@ -10,7 +10,8 @@ from numba import types
 
 from rlrun.envs.gym import guess
 from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MASK, Interface
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.gym.masks import MASK
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.envs.turns import OVER, GameKernels, Games, SeatedEnvs

@@ -1,15 +1,15 @@
 """From agents' actions to an outside environment's, and from its masks to theirs."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
-from rlrun.envs.gym.spaces import is_composite, leaves, name_of, nested
+from rlrun.envs.gym.masks import read_mask
+from rlrun.envs.gym.spaces import at, is_composite, leaves, name_of, nested
 from rlrun.envs.layout import ActionParts
-from rlrun.errors import UserError
+from rlrun.errors import RunError, UserError
 from rlrun.jit import Array
 
 # parts: a head for each choice. choice: one choice among all their combinations. flat: the same, but a Box of
@@ -126,10 +126,33 @@ class Actions:
 
     def flags(self, mask: Any) -> Array:
         """An environment's mask, which may be nested, as one row: a flag for each option of each choice."""
-        flags = np.concatenate([np.zeros(0), *_rows(mask, self.outside)]) != 0
-        if len(flags) != sum(self.choices):
-            raise ValueError(f"it has {len(flags)} flags, and the actions have {sum(self.choices)} options")
-        return flags
+        return read_mask(mask, self.outside, self._options_in)
+
+    def flags_from_env(self, mask: Any) -> Array:
+        """The same during a run, which a mask that does not fit stops."""
+        try:
+            return self.flags(mask)
+        except ValueError as error:
+            raise RunError(f"the environment's action mask does not fit: {error}") from None
+
+    def _options_in(self, space: Space[Any]) -> int:
+        if space is self.outside:
+            return sum(self.choices)
+        return sum(int(found[0].sum()) for _, leaf in leaves(space) if (found := _options(leaf, self.mode)))
+
+    def allowed(self, actions: Array, flags: Array) -> Array:
+        """Whether each of a batch of an agent's actions keeps to its row of `flags`."""
+        rows = actions.reshape(len(actions), -1) if self.table is None else self.table[actions]
+        places = rows[:, : len(self.choices)].astype(np.int64) + self.starts
+        return np.all(flags[np.arange(len(flags))[:, None], places], axis=1)
+
+    def allows_own(self, action: Any, flags: Array) -> bool:
+        """The same for one action in the environment's own form."""
+        pairs = zip(self.leaves, leaves(self.outside), strict=True)
+        chosen = [
+            np.ravel(at(action, path)) - leaf.start for leaf, (path, _) in pairs if leaf.start is not None
+        ]
+        return bool(flags[np.concatenate(chosen) + self.starts].all())
 
     def allows_something(self, flags: Array) -> Array:
         """For (batch, options) flags: whether every choice has an option left."""
@@ -151,12 +174,3 @@ class Actions:
 
 def _member(leaf: Leaf, values: Array, index: int) -> Any:
     return values[index] if isinstance(leaf.space, Discrete) else values[index, ...]
-
-
-def _rows(mask: Any, space: Any = None) -> list[Array]:
-    if isinstance(mask, Mapping):
-        keys = space.keys() if isinstance(space, Mapping) else mask
-        return [row for key in keys for row in _rows(mask.get(key), space[key] if keys is not mask else None)]
-    if isinstance(mask, list | tuple) and not all(map(np.isscalar, mask)):
-        return [row for part in mask for row in _rows(part)]
-    return [] if mask is None else [np.ravel(mask)]

@@ -1,5 +1,6 @@
 """Guesses how each part of an observation should be read: as pixels, as a grid, or as a vector."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -7,9 +8,10 @@ import numpy as np
 from gymnasium.spaces import Box, Space, flatdim
 
 from rlrun.envs.gym.observations import has_fixed_size
-from rlrun.envs.gym.spaces import at, is_composite, leaves, name_of
+from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of
 from rlrun.envs.layout import SMALL_SIDE, Part, is_image
 from rlrun.errors import UserError, suggest
+from rlrun.jit import Array
 
 Kind = Literal["auto", "pixels", "grid", "vector"]
 Channels = Literal["auto", "first", "last"]
@@ -47,12 +49,21 @@ def read(
                 f"no fixed size. {way_out} it with one of env.wrappers."
             )
         kind, order = (_chosen(name, by_key[key]) for key in ("env.read_as", "env.channels"))
-        parts[name] = _part(leaf, [at(obs, path) for obs in samples], kind, order, bool(path))
+        parts[name] = _part(leaf, _values_at(path, samples), kind, order, bool(path))
         if kind in ("pixels", "grid") and not parts[name].spatial and not (path and isinstance(kinds, str)):
             raise UserError(f"env.read_as: {name or 'the observation'} has no rows and columns to be {kind}.")
     if not parts:
         raise UserError(f"env.omit={list(omit)} leaves nothing of the observation.")
     return parts
+
+
+def _values_at(path: Path, samples: Sequence[Any]) -> list[Array]:
+    """A sample that does not fit its space is left out here, and refused once it is read."""
+    values = []
+    for obs in samples:
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            values.append(np.asarray(at(obs, path), np.float32))
+    return values
 
 
 def is_mission(leaf: Space[Any]) -> bool:
@@ -105,7 +116,7 @@ def _channels_come_last(first: int, middle: int, last: int) -> bool:
 
 def _kind(box: Box, samples: list[Any], side: int) -> Kind:
     if box.low.min() == 0 and box.high.max() == 255 and (is_image(box) or side >= SMALL_SIDE):
-        bright = any(np.max(sample) >= MOST_CODES for sample in samples)
+        bright = any((sample >= MOST_CODES).any() for sample in samples)
         if side >= SMALL_SIDE or bright:
             return "pixels"
     # Rows of real numbers are mostly a list of things, and no map.

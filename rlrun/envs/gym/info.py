@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.envs.gym.interface import MASK
+from rlrun.envs.gym.masks import MASK
+from rlrun.envs.statistics import SUM
 
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
@@ -19,6 +20,11 @@ def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from numbers_in(value, f"{prefix}{key}/")
         elif isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf" and key != MASK:
             yield f"{prefix}{key}", float(value.item())
+
+
+def with_sums(last: Mapping[str, float], sums: Mapping[str, float]) -> dict[str, float]:
+    """An episode's metrics. A name that the environment uses itself keeps its own meaning."""
+    return dict(last) | {name + SUM: total for name, total in sums.items() if name + SUM not in last}
 
 
 def columns_in(info: Mapping[Any, Any], count: int, prefix: str = "") -> Iterator[tuple[str, Any]]:

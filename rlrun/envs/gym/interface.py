@@ -1,30 +1,17 @@
 """How an outside environment's spaces are converted for an agent. A checkpoint keeps this."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-import gymnasium
 from gymnasium.spaces import Space
 
 from rlrun.envs.base import Envs
 from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.masks import MASK, MaskSource
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.spaces import decoded, encoded
 from rlrun.envs.layout import Part
 from rlrun.games.exact import Model
-
-MASK = "action_mask"
-MaskSource = Literal["observation", "info", "method"]
-
-
-def mask_of(env: gymnasium.Env[Any, Any], obs: Any, info: Any, source: MaskSource) -> Any:
-    """None if there is none in that place."""
-    if source == "method":
-        method = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
-        return method() if callable(method) else None
-    holder = obs if source == "observation" else info
-    return holder.get(MASK) if isinstance(holder, Mapping) else None
 
 
 @dataclass(frozen=True)
@@ -32,6 +19,14 @@ class Interface:
     observations: Observations
     actions: Actions
     mask_source: MaskSource | None = None
+    mask_optional: bool = False  # whether the environment gives none at some steps
+    ignores_masks: bool = False  # otherwise a mask that has no `mask_source` stops the run
+
+    @property
+    def sees_flags(self) -> bool:
+        """Whether a part of the observation that the agent sees is the mask, with a flag for each option."""
+        size = self.observations.layout.sizes().get(MASK)
+        return self.mask_source == "observation" and size == sum(self.actions.choices)
 
     @classmethod
     def plain(cls, observation_space: Space[Any], action_space: Space[Any]) -> Self:
@@ -48,6 +43,8 @@ class Interface:
             "action_space": encoded(self.actions.outside),
             "mode": self.actions.mode,
             "mask_source": self.mask_source,
+            "mask_optional": self.mask_optional,
+            "ignores_masks": self.ignores_masks,
         }
 
     @classmethod
@@ -56,9 +53,8 @@ class Interface:
         observations = Observations(
             decoded(stored["observation_space"]), parts, stored["flatten"], stored["mask"]
         )
-        return cls(
-            observations, Actions(decoded(stored["action_space"]), stored["mode"]), stored["mask_source"]
-        )
+        masks = stored["mask_source"], stored["mask_optional"], stored["ignores_masks"]
+        return cls(observations, Actions(decoded(stored["action_space"]), stored["mode"]), *masks)
 
 
 class OutsideEnvs(Envs):

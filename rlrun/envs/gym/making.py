@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
+from rlrun.envs.copies import Maker
 from rlrun.errors import UserError, needing, suggest
 from rlrun.settings import import_for_id, search_working_directory
 
@@ -97,25 +98,20 @@ def wrapper(entry: str | Mapping[str, Any]) -> functools.partial[Env]:
 
 
 @dataclass(frozen=True)
-class Maker:
-    """It holds no name to look up, so that it can be sent to a worker."""
-
-    setting: str  # what names the environment, for messages
+class GymMaker(Maker):
     source: Registration | Callable[..., Env]
-    options: Mapping[str, Any]
     wrappers: tuple[functools.partial[Env], ...]
     limit: int | None  # of frames, where wrappers need to see the time limit. Otherwise it is ours to apply.
 
-    def __call__(self, drawn: bool = False) -> Env:
-        """If `drawn`, it renders RGB arrays where it can."""
-        env = self._bare(self.options)
+    def make(self, options: Mapping[str, Any], drawn: bool = False) -> Env:
+        env = self._bare(options)
         if drawn and env.render_mode != "rgb_array" and "rgb_array" in env.metadata.get("render_modes", ()):
             if (
                 isinstance(self.source, Registration)
                 or "render_mode" in inspect.signature(self.source).parameters
             ):
                 env.close()
-                env = self._bare({**self.options, "render_mode": "rgb_array"})
+                env = self._bare({**options, "render_mode": "rgb_array"})
             else:
                 env.unwrapped.render_mode = "rgb_array"
         for wrap in self.wrappers:
@@ -128,21 +124,18 @@ class Maker:
         return self._checked(env, "env.wrappers")
 
     def _bare(self, options: Mapping[str, Any]) -> Env:
-        with self.explained():
+        with self.explained(options):
             if not isinstance(self.source, Registration):
                 return self._checked(self.source(**options), self.setting)
             # The checker would only warn of habits that are taken as they are, or get a message of ours.
             return gymnasium.make(self.source, self.limit or -1, disable_env_checker=True, **options)
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, options: Mapping[str, Any]) -> Iterator[None]:
         try:
             yield
         except (gymnasium.error.Error, ImportError, TypeError) as error:
-            given = f" with env.options={self.options}" if self.options else ""
-            raise UserError(
-                f"{self.setting} cannot be made{given}: {str(error).split(' was raised')[0]}"
-            ) from None
+            raise self.cannot_be_made(options, str(error).split(" was raised")[0]) from None
 
     @staticmethod
     def _checked(env: Any, setting: str) -> Env:

@@ -1,18 +1,22 @@
 """From an outside environment's observations to the batches that agents see."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Space
 
-from rlrun.envs.gym.spaces import at, is_composite, leaves, name_of
-from rlrun.envs.layout import WHOLE, Layout, Part, is_image
+from rlrun.envs.base import number_space
+from rlrun.envs.gym.members import BadObservation, blank, require_finite, rows_of
+from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of, nested
+from rlrun.envs.layout import Layout, Part, is_image
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace, numbered
-from rlrun.errors import UserError
+from rlrun.errors import RunError, UserError
 from rlrun.jit import Array
 
 
@@ -27,6 +31,7 @@ class Observations:
 
     `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or Tuple
     becomes one vector. `space` is always that flat form. `mask` is the number of flags beside an observation.
+    With `flatten` they end its one vector.
     """
 
     def __init__(
@@ -52,34 +57,86 @@ class Observations:
         with np.errstate(over="ignore"):
             bounds = box.low.astype(np.float32), box.high.astype(np.float32)
         kept = is_image(box) or isinstance(box, OneHotSpace | MultiAgentSpace)
-        self.space = box if kept else numbered(used, Box(*bounds))
-        if parts is None or (flatten and is_composite(outside)):
+        self.space = self.without_flags = box if kept else numbered(used, Box(*bounds))
+        if flatten and mask:
+            self.space = number_space(spaces.flatdim(box) + mask)
+            self.layout = Layout.of(self.space, mask)
+        elif parts is None or (flatten and is_composite(outside)):
             self.layout = Layout.of(self.space)
         else:
             self.layout = Layout(dict(parts), mask=mask)
 
     def batch(self, observations: Sequence[Any], masks: Array | None = None) -> Array:
+        """Raises BadObservation if any does not fit its space."""
+        layout = self.layout
         if self.is_box:
-            data = np.array(observations, self.space.dtype).reshape(len(observations), *self.space.shape)
-            return self.layout.batch(data, masks)
-        parts = {}
-        for name, (path, leaf) in self.leaves.items():
-            values = [at(obs, path) for obs in observations]
-            part = self.layout.parts[name] if self.layout.named else Part((-1,))
-            rows = values if isinstance(leaf, Box) else [spaces.flatten(leaf, value) for value in values]
-            parts[name] = np.array(rows, part.dtype).reshape(len(values), *part.shape)
-        if self.layout.named:
-            return self.layout.batch(parts, masks)
-        return self.layout.batch(
-            parts[WHOLE] if WHOLE in parts else np.concatenate([*parts.values()], 1), masks
+            data = rows_of(self.outside, observations, self.without_flags.dtype)
+        elif layout.named:
+            parts = {
+                name: self._rows(name, observations, part.dtype).reshape(-1, *part.shape)
+                for name, part in layout.parts.items()
+            }
+            return layout.batch(parts, masks)
+        else:
+            rows = [self._rows(name, observations, "float32") for name in self.leaves]
+            data = np.concatenate([each.reshape(len(each), -1) for each in rows], 1)
+        return layout.batch(layout.ending_with(data, masks) if self.flatten and layout.mask else data, masks)
+
+    def _rows(self, name: str, observations: Sequence[Any], dtype: str) -> Array:
+        path, leaf = self.leaves[name]
+        values = [_part_of(obs, path) for obs in observations]
+        try:
+            return rows_of(leaf, values, dtype)
+        except BadObservation as fault:
+            raise BadObservation(f"{name} {fault}".strip()) from None
+
+    def batch_from_envs(
+        self,
+        observations: Sequence[Any],
+        masks: Array | None,
+        terminated: Callable[[int], bool],
+        place: Callable[[int], str] = lambda _: "",
+    ) -> Array:
+        """The same, but one that does not fit or is not finite stops the run, and `place` says where it came.
+
+        Nothing acts on the last observation of a task that has `terminated`, so a blank may replace that.
+        """
+        with contextlib.suppress(BadObservation):
+            return require_finite(self.batch(observations, masks))
+        observations = list(observations)
+        for i, obs in enumerate(observations):
+            try:
+                require_finite(self.batch([obs]))
+            except BadObservation as fault:
+                if not terminated(i):
+                    raise RunError(f"the environment gave{place(i)} an observation {fault}") from None
+                observations[i] = self._blank
+        return self.batch(observations, masks)
+
+    @functools.cached_property
+    def _blank(self) -> Any:
+        used = {path for path, _ in self.leaves.values()}
+        return nested(
+            self.outside, (blank(leaf) if path in used else None for path, leaf in leaves(self.outside))
         )
 
-    def raw(self, flat: Array) -> dict[str, Array]:
-        """The reverse: from flat observations, with any leading axes, to the environment's own leaves."""
-        leading, raw, start = flat.shape[: flat.ndim - len(self.space.shape)], {}, 0
-        rows = flat.reshape(-1, spaces.flatdim(self.space))
+    def raw(self, flat: Array, frames: tuple[int, ...] = ()) -> dict[str, Array]:
+        """From flat observations, or stacks of them, back to the environment's own leaves."""
+        raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
         for name, (_, leaf) in self.leaves.items():
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
             values = np.array([spaces.unflatten(leaf, row) for row in own], leaf.dtype)
-            raw[name] = values.reshape(*leading, *values.shape[1:])
+            raw[name] = values.reshape(len(flat), *frames, *values.shape[1:])
         return raw
+
+
+def in_episode(steps: int) -> str:
+    """For messages: where in its episode an observation came."""
+    return f", at step {steps:,} of an episode," if steps else ", at a reset,"
+
+
+def _part_of(obs: Any, path: Path) -> Any:
+    try:
+        return at(obs, path)
+    except (LookupError, TypeError):
+        raise BadObservation(f"that lacks the part {name_of(path)}") from None

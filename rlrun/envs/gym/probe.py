@@ -1,44 +1,130 @@
-"""Plays a few steps of an outside environment before a run, to learn what its spaces do not say."""
+"""The look before a run: whether an environment repeats itself, and whether its copies keep apart.
+
+One copy plays a few steps twice, and then once more beside a second copy. If those two disturb each other,
+they are tried in separate processes.
+"""
 
 import contextlib
-import copy
 import dataclasses
-import inspect
+import functools
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
-import gymnasium
-import numpy as np
-from gymnasium.spaces import Discrete, Space
 from gymnasium.utils.env_checker import data_equivalence
 
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MaskSource, mask_of
-from rlrun.envs.gym.making import OLD_API, Env, Maker
-from rlrun.envs.gym.workers import in_a_worker
+from rlrun.envs.copies import GLOBAL_GENERATORS, Copy, Maker, WatchedCopy
+from rlrun.envs.gym.trial import Facts, Trial
+from rlrun.envs.gym.workers import Remote, in_a_worker
 from rlrun.errors import RunError, UserError
-from rlrun.games.exact import Model, tabulate
 
-STEPS = 8
-# These keep statistics of their own, which no checkpoint has.
-ADAPTIVE = (gymnasium.wrappers.NormalizeObservation, gymnasium.wrappers.NormalizeReward)
+FIRST_STEPS, LATER_STEPS = 8, 6  # in the seeded episode, and in those that follow it
+ROUNDS = 3  # in each of which copies must disturb each other, since rare noise can look like that once
+LONGEST_EPISODE = 1_000_000
+
+MakeTrial = Callable[[Copy, str], Trial]  # from a copy, and the setting that names it
+Play = list[tuple[int, Any]]  # what was seen at each reset and step, with the number of its episode
 
 
 @dataclass
 class Findings:
-    observation_space: Space[Any]
-    action_space: Space[Any]
-    limit: int | None  # its own, in frames
-    model: Model | None
-    adaptive: list[str]  # those of its wrappers that are
-    samples: list[Any] = field(default_factory=list)  # observations
-    mask: tuple[MaskSource, Any] | None = None  # the first that it gave, and where
-    keeps_to_seed: bool = True
+    facts: Facts
+    generators: set[str] = field(default_factory=set)  # the global ones that it draws from
+    follows_seed: bool = True  # whether an episode is chosen by its seed, and by nothing else
+    repeats: bool = True  # whether it plays alike twice from one seed, in the later episodes too
+    repeated: int | None = None  # how many of a play's resets and steps do; None if it fails
     one_to_a_process: bool = False
+    one_instance: bool = False  # whether every copy is the same object
+    clash: str | None = None  # how two copies fail even in separate processes
+
+
+@dataclass(frozen=True)
+class Probe:
+    maker: Maker
+    make_trial: MakeTrial
+    alone: bool  # no process will hold two copies, so that is not tried
+
+    def findings(self) -> Findings:
+        return self._remembered(Probe._look)
+
+    def episode_length(self, check_stop: Callable[[], None]) -> int | None:
+        """The frames in one episode of random play. None if it has not ended after LONGEST_EPISODE."""
+        return self._remembered(Probe._long_episode, check_stop)
+
+    def _remembered(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        source = self.maker.source
+        key = work, id(getattr(source, "__self__", source)), repr(self.maker), self.alone
+        if key not in _found:
+            _found[key] = self, work(self, *arguments)
+        return _found[key][1]
+
+    def _trial(self, kind: type[Copy] = Copy, generators: Iterable[str] = GLOBAL_GENERATORS) -> Trial:
+        maker = self.maker
+        env = kind(maker.make, maker.options, maker.copy_option, list(generators), 0)
+        try:
+            return self.make_trial(env, maker.setting)
+        except BaseException:
+            env.close()
+            raise
+
+    def _look(self) -> Findings:
+        try:
+            found = self._look_here()
+        except UserError:
+            raise
+        except Exception as error:  # this process may hold its one instance already
+            try:
+                found = in_a_worker(dataclasses.replace(self, alone=True)._look_here)
+            except Exception:
+                raise error from None
+            found.one_to_a_process = True
+        if self.alone or found.one_to_a_process:
+            in_new_process = functools.partial(Remote, self._trial)
+            with contextlib.suppress(RunError), contextlib.closing(in_new_process()) as trial:
+                found.clash = _disturbance(trial, in_new_process, found.repeated)
+        return found
+
+    def _look_here(self) -> Findings:
+        with contextlib.closing(self._trial(WatchedCopy)) as trial:
+            found, played = Findings(trial.facts), None
+            try:
+                played = _play_alone(trial, found)
+            except UserError:
+                raise
+            except Exception:  # the run will meet it too, and record it
+                pass
+            found.generators, trial.facts = (
+                set(trial.env.used),
+                dataclasses.replace(trial.facts, seen=[], masks={}),
+            )
+
+            def neighbour() -> Trial:
+                other = self._trial()
+                found.one_instance |= other.env.unwrapped is trial.env.unwrapped
+                return other
+
+            if not self.alone and _disturbance(trial, neighbour, found.repeated, played):
+                found.one_to_a_process = not found.one_instance
+        return found
+
+    def _long_episode(self, check_stop: Callable[[], None]) -> int | None:
+        found = self.findings()
+        make: Any = functools.partial(self._trial, generators=found.generators)
+        with (
+            contextlib.closing(Remote(make) if self.alone or found.one_to_a_process else make()) as trial,
+            contextlib.suppress(Exception),  # if it fails so far in, it has no end to leave room for
+        ):
+            trial.reset(0, 0)
+            for most in range(100, LONGEST_EPISODE + 1, 100):
+                check_stop()
+                if length := trial.play_on(most):
+                    return length
+        return None
 
 
 # A config is checked several times, and a sweep's hundreds of times. Each entry keeps its source alive.
-_found: dict[tuple[Any, ...], tuple[Maker, Findings]] = {}
+_found: dict[tuple[Any, ...], tuple[Probe, Any]] = {}
 
 
 def forget() -> None:
@@ -46,121 +132,73 @@ def forget() -> None:
     _found.clear()
 
 
-def probe(make: Maker, alone: bool) -> Findings:
-    """If `alone`, no process will hold two of it, so that is not tried."""
-    key = id(make.source), repr(make.options), repr(make.wrappers), make.limit, alone
-    if key not in _found:
-        _found[key] = make, _anywhere(make, alone)
-    return _found[key][1]
+def _play(trial: Any, seed: int) -> Iterator[tuple[int, Any]]:
+    """An episode from `seed`, with the first action that is allowed. Then unseeded ones, at random."""
+    yield 0, trial.reset(seed, None)
+    for _ in range(FIRST_STEPS):
+        seen, ended = trial.step()
+        yield 0, seen
+        if ended:
+            break
+    episode, ended = 0, True
+    for _ in range(LATER_STEPS):
+        if ended:
+            episode += 1
+            yield episode, trial.reset(None, episode)
+        seen, ended = trial.step()
+        yield episode, seen
 
 
-def _anywhere(make: Maker, alone: bool) -> Findings:
-    try:
-        return _examine(make, alone)
-    except UserError:
-        raise
-    except Exception as error:  # this process may hold its one instance already
-        with contextlib.suppress(Exception):
-            return dataclasses.replace(in_a_worker(_examine, make, True), one_to_a_process=True)
-        raise error
+def _alike(first: Iterable[Any], second: Iterable[Any]) -> bool:
+    """It stops at the first difference, which spares the rest of a play."""
+    return all(
+        data_equivalence(one, other, exact=True) for one, other in itertools.zip_longest(first, second)
+    )
 
 
-def _examine(make: Maker, alone: bool) -> Findings:
-    with contextlib.closing(make()) as env:
-        wrappers, inner = list[Env](), env
-        while isinstance(inner, gymnasium.Wrapper):
-            wrappers, inner = [*wrappers, inner], inner.env
-        limits = [
-            vars(each).get("_max_episode_steps") for each in wrappers
-        ]  # TimeLimit has no public way to tell
-        as_made = all(type(each).__module__ == "gymnasium.wrappers.common" for each in wrappers)
-        adaptive = [type(each).__name__ for each in wrappers if isinstance(each, ADAPTIVE)]
-        found = Findings(
-            env.observation_space,
-            env.action_space,
-            min(filter(None, limits), default=None),
-            _model(env) if as_made else None,
-            adaptive,
-        )
-        actions = Actions(env.action_space, "parts")
-        taken = inspect.signature(inner.reset).parameters
-        if "seed" not in taken and not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
-            raise UserError(f"{make.setting} has Gym's old interface: its reset takes no seed. {OLD_API}.")
-        try:
-            first, second = (_play(env, actions, found, make.setting) for _ in range(2))
-            found.keeps_to_seed = bool(adaptive) or data_equivalence(first, second, exact=True)
-        except UserError:
-            raise
-        except Exception:  # the run will meet it too, and record it
-            pass
-        if not alone:
+def _play_alone(trial: Trial, found: Findings) -> Play:
+    first, second = list(_play(trial, 0)), list(_play(trial, 0))
+    seeded = sum(not episode for episode, _ in first)
+    found.repeats, found.follows_seed = _alike(first, second), _alike(first[:seeded], second[:seeded])
+    found.repeated = len(first) if found.repeats else seeded * found.follows_seed
+    # Some go back to the start of their data whenever they are given a seed, and move on otherwise.
+    if found.repeats and not _alike(first[0][1:], first[seeded][1:]):
+        found.follows_seed = not all(_alike(first, _play(trial, seed)) for seed in (1, 2, 3))
+    return first[: found.repeated]
+
+
+def _disturbance(
+    trial: Any, make_other: Callable[[], Any], repeated: int | None, alone: Play | None = None
+) -> str | None:
+    """What goes wrong beside a second copy, if anything. `alone` is a play that is known to repeat."""
+    for _ in range(ROUNDS):
+        if alone is None:
             try:
-                with contextlib.closing(make()) as another:
-                    if found.samples:  # many simulators start only at their first reset
-                        another.reset(seed=0)
-            except Exception:
-                found.one_to_a_process = True
-    return found
+                alone, again = (list(itertools.islice(_play(trial, 0), repeated or 0)) for _ in range(2))
+            except Exception as error:
+                return f"the first fails once a second has been closed ({error})"
+            if not _alike(alone, again):
+                return None
+        try:
+            with contextlib.closing(_beside(trial, make_other, repeated)) as together:
+                if _alike(alone, together):
+                    return None
+        except Exception as error:
+            return f"a second fails beside the first ({error})"
+        alone = None
+    return "each changes the other's episodes"
 
 
-def _play(env: Env, actions: Actions, found: Findings, setting: str) -> list[Any]:
-    """From seed 0, with the first action that is allowed. Returns the observations and rewards."""
-    outcome: Any = env.reset(seed=0)
-    if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict | None)):
-        raise UserError(f"{setting} has Gym's old interface: its reset returns no info. {OLD_API}.")
-    (obs, info), seen, ended = outcome, [], False
-    for steps_left in range(STEPS, -1, -1):
-        found.samples.append(copy.deepcopy(obs))
-        seen.append(found.samples[-1])
-        if ended or not steps_left:
-            return seen
-        masks = [
-            (place, mask)
-            for place in get_args(MaskSource)
-            if (mask := mask_of(env, obs, info, place)) is not None
-        ]
-        found.mask = found.mask or copy.deepcopy(next(iter(masks), None))
-        outcome = env.step(_first_allowed(actions, masks[0][1] if masks else None))
-        if len(outcome) == 4:
-            raise UserError(f"{setting} has Gym's old interface: its step returns four values. {OLD_API}.")
-        obs, reward, terminated, truncated, info = outcome
-        seen.append(reward)
-        ended = terminated or truncated
-    return seen
-
-
-def _first_allowed(actions: Actions, mask: Any) -> Any:
-    space, chosen = actions.space, [0] * len(actions.choices)
-    with contextlib.suppress(ValueError):  # a mask that does not fit is warned of
-        flags = np.split(actions.flags(mask), np.cumsum(actions.choices[:-1]))
-        if not all(each.any() for each in flags[: len(chosen)]):
-            raise RunError("nothing is allowed")
-        chosen = [int(each.argmax()) for each in flags[: len(chosen)]]
-    if isinstance(space, Discrete):
-        action = actions.outward(np.array(chosen))[0]
-        return action.item() if isinstance(actions.outside, Discrete) else action
-    row = np.zeros(space.shape, np.float32).clip(space.low, space.high)
-    row[: len(chosen)] = chosen
-    return actions.outward(row[None])[0]
-
-
-def _model(env: Env) -> Model | None:
-    """Toy text environments, such as FrozenLake, list each action's outcomes in `P`. Many list none for the
-    states in which the task has ended, or leave out whether an outcome ends it.
-    """
-    table, spaces = getattr(env.unwrapped, "P", None), (env.observation_space, env.action_space)
-    counts = [int(space.n) for space in spaces if isinstance(space, Discrete) and space.start == 0]
-    if not isinstance(table, dict) or len(counts) < 2:
-        return None
-
-    def outcomes(state: int, action: int) -> list[Any]:
-        listed = table[state][action] if len(table.get(state, ())) else ()
-        return [(*each, False)[:4] for each in listed] or [(1.0, state, 0.0, True)]
-
-    try:
-        model = tabulate(
-            [[outcomes(state, action) for action in range(counts[1])] for state in range(counts[0])]
-        )
-    except (LookupError, TypeError, ValueError):  # it is some other table
-        return None
-    return model if model.next_state.min() >= 0 and model.next_state.max() < counts[0] else None
+def _beside(trial: Any, make_other: Callable[[], Any], repeated: int | None) -> Generator[Any, None, None]:
+    """The part of a play that repeats, while another copy is made, played and closed, as evaluation's are."""
+    play = itertools.islice(_play(trial, 0), repeated or 0)
+    yield from itertools.islice(play, 1)
+    with contextlib.closing(make_other()) as other:
+        if repeated is not None:  # many simulators start only at their first reset
+            other.reset(1, 0)
+        for seen in itertools.islice(play, FIRST_STEPS + 2):
+            yield seen
+            with contextlib.suppress(Exception):  # its own failures may have nothing to do with company
+                if other.step()[1]:
+                    other.reset(None, 0)
+    yield from play

@@ -15,7 +15,7 @@ def is_composite(space: Space[Any]) -> bool:
     return isinstance(space, spaces.Dict | spaces.Tuple)
 
 
-def _children(space: Any) -> Iterator[tuple[Any, Space[Any]]]:
+def children(space: Any) -> Iterator[tuple[Any, Space[Any]]]:
     return iter(space.items()) if isinstance(space, spaces.Dict) else enumerate(space)
 
 
@@ -24,7 +24,7 @@ def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Space[Any
     if not is_composite(space):
         yield path, space
         return
-    for key, child in _children(space):
+    for key, child in children(space):
         yield from leaves(child, (*path, key))
 
 
@@ -40,7 +40,7 @@ def nested(space: Space[Any], values: Iterator[Any]) -> Any:
     """The member of `space` whose leaves are `values`."""
     if not is_composite(space):
         return next(values)
-    members = {key: nested(child, values) for key, child in _children(space)}
+    members = {key: nested(child, values) for key, child in children(space)}
     return members if isinstance(space, spaces.Dict) else tuple(members.values())
 
 
@@ -65,12 +65,12 @@ def encoded(space: Space[Any]) -> dict[str, Any]:
 
 def decoded(stored: dict[str, Any]) -> Space[Any]:
     match stored:
-        case {"dict": children}:
-            return spaces.Dict([(key, decoded(child)) for key, child in children])
-        case {"tuple": children}:
-            return spaces.Tuple(map(decoded, children))
-        case {"one_of": children}:
-            return spaces.OneOf(map(decoded, children))
+        case {"dict": inner}:
+            return spaces.Dict([(key, decoded(child)) for key, child in inner])
+        case {"tuple": inner}:
+            return spaces.Tuple(map(decoded, inner))
+        case {"one_of": inner}:
+            return spaces.OneOf(map(decoded, inner))
         case {"low": low, "high": high}:
             return spaces.Box(low, high, low.shape, low.dtype.type)
         case {"n": n, "start": start, "dtype": dtype}:

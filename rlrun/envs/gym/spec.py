@@ -1,8 +1,8 @@
 """Any Gymnasium environment, by its id or from a function."""
 
 import functools
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self, get_args
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self, get_args
 
 import gymnasium
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -13,20 +13,21 @@ from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.compiled import COMPILED, IN_LEGACY
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.observations import Observations
-from rlrun.envs.gym.probe import Findings, probe
+from rlrun.envs.gym.probe import LONGEST_EPISODE, Probe
+from rlrun.envs.gym.probed import MaskChoice, ProbedSpec
 from rlrun.envs.gym.spaces import is_composite, leaves, name_of
 from rlrun.envs.gym.sync import SyncEnvs
+from rlrun.envs.gym.trial import ALONE, GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
-from rlrun.envs.gym.workers import WorkerEnvs
-from rlrun.envs.layout import ActionParts, choices_of
-from rlrun.envs.spec import EnvSpec, OutsideSpec, Purpose, Workers
+from rlrun.envs.layout import ActionParts, Part, choices_of
+from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 
-MASK_PLACES = {"observation": "the observation", "info": "info", "method": "action_masks()"}
-
-
-def _on_or_off(value: Any) -> Any:
-    return "auto" if value is True else "off" if value is False else value
+# These wrappers keep statistics that no checkpoint has. Each has a key that does its work.
+ADAPTIVE = {
+    gymnasium.wrappers.NormalizeObservation: "agent.normalise_obs=true",
+    gymnasium.wrappers.NormalizeReward: "agent.normalise_reward=true",
+}
 
 
 def _listed(value: Any) -> Any:
@@ -47,33 +48,26 @@ def _words(choices: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GymSpec(OutsideSpec):
-    """The defaults of `mask` and `legacy` are for configs that were stored without them."""
-
+class GymSpec(ProbedSpec):
     id: str | None = None
     factory: str | None = None
-    options: dict[str, Any] = field(default_factory=dict)
     wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)] = ()
-    mask: Annotated[Literal["auto", "off"], BeforeValidator(_on_or_off)] = "off"
+    mask: MaskChoice = "off"  # the default is for configs that were stored without it
     read_as: Annotated[Any, _words(guess.Kind)] = "auto"
     channels: Annotated[Any, _words(guess.Channels)] = "auto"
     omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)] = ()
-    workers: Workers = 0
     vectorised: bool = True
     compiled: bool = True
-    legacy: bool = True
 
     @functools.cached_property
-    def maker(self) -> making.Maker:
+    def maker(self) -> making.GymMaker:
         if self.id and self.factory:
             raise UserError(
                 f"env.factory={self.factory} does not go with env.id={self.id}. Use env=gym with one of them."
             )
-        wrappers = tuple(map(making.wrapper, self.wrappers))
+        given = self.options, self.copy_option, tuple(map(making.wrapper, self.wrappers))
         if self.factory:
-            return making.Maker(
-                f"env.factory={self.factory}", making.factory(self.factory), self.options, wrappers, None
-            )
+            return making.GymMaker(f"env.factory={self.factory}", making.factory(self.factory), *given, None)
         if not self.id:
             raise UserError("env.id has no value. Add env.id=VALUE, or env.factory=module:function.")
         registered = making.registration(self.id)
@@ -82,56 +76,73 @@ class GymSpec(OutsideSpec):
             if self.max_episode_steps
             else registered.max_episode_steps
         )
-        return making.Maker(
-            f"env.id={self.id}", registered, self.options, wrappers, frames if wrappers else None
-        )
-
-    @functools.cached_property
-    def findings(self) -> Findings:
-        return probe(self.maker, alone=self.workers >= self.num_envs)
+        is_wrapped = self.wrappers or registered.additional_wrappers
+        return making.GymMaker(f"env.id={self.id}", registered, *given, frames if is_wrapped else None)
 
     @property
-    def isolated(self) -> bool:
-        """Whether each environment has a process to itself."""
-        return self.workers >= self.num_envs or self.findings.one_to_a_process
+    def probe(self) -> Probe:
+        return Probe(self.maker, GymTrial, alone=self.workers >= self.num_envs)
 
     @functools.cached_property
     def actions(self) -> Actions:
-        return Actions(self.findings.action_space, "legacy" if self.legacy else self.takes.actions)
+        space = self.findings.facts.action_spaces[ALONE]
+        return Actions(space, "legacy" if self.legacy else self.takes.actions)
+
+    @functools.cached_property
+    def _parts(self) -> dict[str, Part] | None:
+        space = self.findings.facts.observation_spaces[ALONE]
+        return (
+            None
+            if self.legacy
+            else guess.read(space, self.samples(ALONE), self.read_as, self.channels, self.omit)
+        )
 
     @functools.cached_property
     def interface(self) -> Interface:
-        found, parts = self.findings, None
-        source = found.mask[0] if found.mask and self.mask == "auto" and not self._why_no_mask() else None
-        if not self.legacy:
-            parts = guess.read(found.observation_space, found.samples, self.read_as, self.channels, self.omit)
-        flags = sum(choices_of(self.actions.space)) if source else 0
-        return Interface(
-            Observations(found.observation_space, parts, not self.takes.layout, flags), self.actions, source
+        facts, source = self.findings.facts, self.mask_source
+        ignores = self.mask == "off" or self.legacy or bool(source and self.why_mask_is_not_kept())
+        flags = sum(choices_of(self.actions.space)) if source and not ignores else 0
+        observations = Observations(
+            facts.observation_spaces[ALONE], self._parts, not self.takes.layout, flags
         )
+        self.require_readable(lambda _, obs: observations.batch([obs]))
+        is_optional = facts.lacked_mask or self.mask == "info"
+        return Interface(observations, self.actions, source if flags else None, is_optional, ignores)
 
-    def _why_no_mask(self) -> str | None:
-        assert self.findings.mask
-        if not self.actions.choices:
-            return "this agent's actions are numbers"
-        try:
-            self.actions.flags(self.findings.mask[1])
-        except (ValueError, TypeError) as error:
-            return str(error)
+    def why_mask_is_not_kept(self) -> str | None:
+        has_no_row = (self.frame_stack or 1) > 1 or any(part.spatial for part in (self._parts or {}).values())
         obstacles = {
-            "this agent cannot keep to one, as dqn, ppo and others can": not self.takes.masks,
-            f"env.frame_skip={self.frame_skip} repeats an action whatever the mask says": self.frame_skip > 1,
             "env.legacy=true has none": self.legacy,
+            "this agent does not set `masks = True`, as dqn, ppo and others do": not self.takes.masks,
+            "this agent gets it at the end of a vector, which images and stacked frames are not. "
+            "Use env.read_as=vector and env.frame_stack=1, or dqn or ppo": has_no_row
+            and not self.takes.layout,
         }
-        return next((reason for reason, applies in obstacles.items() if applies), None)
+        return self.misfit_of_mask(ALONE, self.actions) or next(filter(obstacles.get, obstacles), None)
 
     def filled_in(self) -> Self:
         source = self.maker.source
-        frames = self.findings.limit if self.factory else getattr(source, "max_episode_steps", None)
+        frames = self.findings.facts.limit if self.factory else getattr(source, "max_episode_steps", None)
         own_limit = frames and max(frames // self.frame_skip, 1)
         return replace(
             self, max_episode_steps=self.max_episode_steps or own_limit, frame_stack=self.frame_stack or 1
         )
+
+    def faults(self, limit_is_set: bool) -> list[str]:
+        facts, steps = self.findings.facts, self.max_episode_steps
+        faults = super().faults(limit_is_set) + [
+            f"{each.kind.__name__} keeps statistics that no checkpoint has, so scores and the deployed "
+            f"policy would be wrong. Take it out of the environment, and use {key}."
+            for each in facts.wrappers
+            for kind, key in ADAPTIVE.items()
+            if issubclass(each.kind, kind)
+        ]
+        if limit_is_set and steps and facts.limit and (steps - 1) * self.frame_skip >= facts.limit:
+            faults.append(
+                f"env.max_episode_steps={steps} cannot be reached, since a TimeLimit wrapper inside "
+                f"the environment ends each episode after {facts.limit:,} steps. Raise that, or take it out."
+            )
+        return faults
 
     def notes(self) -> list[str]:
         interface, notes = self.interface, []
@@ -151,28 +162,10 @@ class GymSpec(OutsideSpec):
         if isinstance(space := self.actions.space, ActionParts):
             numbers = ", and one for the numbers" * (space.shape[0] > len(space.choices))
             notes.append(f"Actions: a head for each choice, with {list(space.choices)} options{numbers}.")
-        if interface.mask_source:
-            notes.append(
-                f"Action masks come from {MASK_PLACES[interface.mask_source]}. To ignore them: env.mask=off."
-            )
-        if self.findings.one_to_a_process:
-            notes.append("This environment allows one instance in a process, so each gets a worker.")
-        return notes
+        return notes + super().notes()
 
     def warnings(self) -> list[str]:
-        found, warnings = self.findings, []
-        if found.mask and self.mask == "auto" and (reason := self._why_no_mask()):
-            warnings.append(f"The action mask in {MASK_PLACES[found.mask[0]]} is ignored: {reason}.")
-        if not found.keeps_to_seed:
-            warnings.append(
-                "This environment played differently twice from one seed, so this run may not repeat. "
-                "Call super().reset(seed=seed), and take all chance from self.np_random."
-            )
-        warnings += [
-            f"{name} keeps statistics that no checkpoint has, so evaluation starts them afresh. "
-            "Use agent.normalise_obs=true or agent.normalise_reward=true instead."
-            for name in found.adaptive
-        ]
+        warnings = super().warnings()
         if self.workers and self._has_vector_version():
             warnings.append(
                 "env.workers is unused: the environment has a vector version. Add env.vectorised=false."
@@ -183,24 +176,20 @@ class GymSpec(OutsideSpec):
     def small_images_get_small_kernels(self) -> bool:
         return not self.legacy
 
-    @property
-    def eval_width(self) -> int:
-        return max(self.workers, 2) if self.isolated else 20
-
     def make(self, count: int, purpose: Purpose) -> Envs:
+        facts, interface = self.findings.facts, self.interface
         if purpose == "check":
-            return OutsideEnvs(self.interface, count, self.findings.model if self.frame_skip == 1 else None)
+            return OutsideEnvs(interface, count, facts.model if self.frame_skip == 1 else None)
         # Evaluation seeds each episode apart, so it needs single environments.
         if purpose == "train" and self._has_vector_version() and (envs := self._vector_version(count)):
             return envs
-        maker, interface, drawn = self.maker, self.interface, purpose == "video"
-        settings = EnvSpec(max_episode_steps=self.max_episode_steps, frame_skip=self.frame_skip)
-
-        def make(count: int) -> Envs:
-            return SyncEnvs([maker(drawn) for _ in range(count)], settings, interface)
-
-        workers = count if self.isolated else 0 if drawn or self._has_vector_version() else self.workers
-        return WorkerEnvs(make, count, workers) if workers else make(count)
+        limit = self.max_episode_steps or self.cap
+        if self.max_episode_steps and self.max_episode_steps * self.frame_skip == facts.limit:
+            # Its own TimeLimit ends the episode, and the wrappers around that may count steps otherwise.
+            limit = max(self.max_episode_steps, LONGEST_EPISODE)
+        settings = EnvSpec(max_episode_steps=limit, frame_skip=self.frame_skip)
+        workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)
+        return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, interface))
 
     def _has_compiled_version(self) -> bool:
         return self.compiled and self.id in (IN_LEGACY if self.legacy else COMPILED) and not self.options
@@ -213,7 +202,9 @@ class GymSpec(OutsideSpec):
             has_one
             and self.vectorised
             and self.frame_skip == 1
-            and not self.wrappers
+            and not (
+                self.wrappers or self.copy_option or getattr(self.maker.source, "additional_wrappers", ())
+            )
             and not self.interface.mask_source
         )
 
@@ -223,15 +214,15 @@ class GymSpec(OutsideSpec):
         limit: dict[str, Any] = (
             {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         )
-        with self.maker.explained():
+        with self.maker.explained(self.options):
             try:
                 env = gymnasium.make_vec(making.registration(str(self.id)), count, **limit, **self.options)
             except TypeError:  # it does not take the arguments that the single form does
                 return None
-        found = self.findings
+        facts = self.findings.facts
         if (env.single_observation_space.shape, env.single_action_space) == (
-            found.observation_space.shape,
-            found.action_space,
+            facts.observation_spaces[ALONE].shape,
+            facts.action_spaces[ALONE],
         ):
             return VectorEnvs(env, self.interface)
         env.close()  # it is another task, as Atari's is with its frames shrunk and stacked

@@ -9,15 +9,17 @@ from gymnasium.vector.utils import iterate
 
 from rlrun.capture import plain_form
 from rlrun.envs.base import StateLost, Step
-from rlrun.envs.gym.info import columns_in
+from rlrun.envs.gym.info import columns_in, with_sums
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.envs.gym.sync import refuse_nan
+from rlrun.envs.gym.masks import refuse_late_mask
+from rlrun.envs.gym.members import refuse_nan
 from rlrun.jit import Array
 from rlrun.restore import Restore
 from rlrun.state import require_names
 
 # Vector environments whose whole state is in plain attributes.
 TRANSPARENT = ("gymnasium.envs.classic_control.", "rlrun.")
+TOTAL = "sum of "  # before a name in `seen`
 
 
 class VectorEnvs(OutsideEnvs):
@@ -26,34 +28,47 @@ class VectorEnvs(OutsideEnvs):
         self.env, self.observations, self.actions = env, interface.observations, interface.actions
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.valid = np.ones(self.count, np.bool_)
-        self.seen: dict[str, Array] = {}  # the last value in each episode of each number in `info`, or NaN
+        # Each number in `info`: its last value and its sum in each episode, or NaN.
+        self.seen: dict[str, Array] = {}
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.valid, self.seen = np.ones(self.count, np.bool_), {}
-        refuse_nan(obs := self._batch(self.env.reset(seed=seeds[0])[0]), np.zeros(0))
-        return obs
+        return self._batch(self.env.reset(seed=seeds[0])[0])
 
     def step(self, actions: Array, active: Array) -> Step:
         obs, reward, terminated, truncated, info = self.env.step(self.actions.outward(actions))
         valid, terminated = self.valid, np.array(terminated, np.bool_)
-        obs, reward, ended = self._batch(obs), np.array(reward, np.float64), terminated | truncated
-        refuse_nan(obs, reward)
-        self.current = obs
-        for name, values in columns_in(info, self.count):
-            earlier = self.seen.get(name, values)
-            self.seen[name] = np.where(np.isnan(values), earlier, values)
+        reward, ended = np.array(reward, np.float64), terminated | truncated
+        self.current = obs = self._batch(obs, None if self.mode == AutoresetMode.SAME_STEP else terminated)
+        refuse_nan(reward)
+        if info:
+            self._note(info, valid)
         if self.mode == AutoresetMode.NEXT_STEP:
             self.valid = ~ended  # their next step is only a reset
         elif self.mode == AutoresetMode.SAME_STEP and ended.any():
-            obs = obs.copy()
-            obs[ended] = self.observations.batch([info["final_obs"][i] for i in ended.nonzero()[0]])
+            obs, last = obs.copy(), [info["final_obs"][i] for i in ended.nonzero()[0]]
+            obs[ended] = self.observations.batch_from_envs(last, None, terminated[ended].__getitem__)
         # All of them step, and what the inactive ones do is ignored.
         return Step(
             obs, reward, terminated & active, ended & active & ~terminated, ended & active, valid & active
         )
 
+    def _note(self, info: dict[str, Any], stepped: Array) -> None:
+        if not self.interface.ignores_masks:
+            refuse_late_mask(info)
+        latest: dict[str, Array] = {}
+        for name, values in columns_in(info, self.count):
+            latest[name] = np.where(np.isnan(values), latest.get(name, values), values)
+        for name, values in latest.items():
+            given = ~np.isnan(values)
+            self.seen[name] = np.where(given, values, self.seen.get(name, values))
+            total = self.seen.get(TOTAL + name, np.full(self.count, np.nan))
+            self.seen[TOTAL + name] = np.where(given & stepped, np.nan_to_num(total) + values, total)
+
     def metrics(self, index: int) -> dict[str, float]:
-        return {name: values.item(index) for name, values in self.seen.items() if not np.isnan(values[index])}
+        seen = {name: values.item(index) for name, values in self.seen.items() if not np.isnan(values[index])}
+        sums = {name.removeprefix(TOTAL): seen.pop(name) for name in list(seen) if name.startswith(TOTAL)}
+        return with_sums(seen, sums)
 
     def restart(self, step: Step) -> Array:
         for values in self.seen.values():
@@ -81,9 +96,11 @@ class VectorEnvs(OutsideEnvs):
         Restore(self.env).attributes(state["env"])
         self.valid, self.seen = state["valid"], state["seen"]
 
-    def _batch(self, obs: Any) -> Array:
-        is_box = self.observations.is_box
-        return self.observations.batch(obs if is_box else list(iterate(self.env.observation_space, obs)))
+    def _batch(self, obs: Any, terminated: Array | None = None) -> Array:
+        each = obs if self.observations.is_box else list(iterate(self.env.observation_space, obs))
+        return self.observations.batch_from_envs(
+            each, None, lambda i: terminated is not None and terminated[i]
+        )
 
 
 def _is_data(value: Any) -> bool:

@@ -4,6 +4,7 @@ An order is a function and its arguments. A worker holds the batch that it was l
 """
 
 import contextlib
+import functools
 import itertools
 import pickle
 import random
@@ -46,6 +47,29 @@ def in_a_worker(function: Callable[..., T], *arguments: Any) -> T:
         worker.end()
 
 
+class Remote:
+    """Stands for what `make()` gives in a process of its own. Its methods are called there."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        task, self.worker = _sendable(make), _new_worker()
+        try:
+            self.worker.ask(_hold, task)
+            self.worker.answer()
+        except BaseException:
+            self.close()
+            raise
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return functools.partial(self._call, method)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        self.worker.ask(_call, method, *arguments)
+        return self.worker.answer()
+
+    def close(self) -> None:
+        self.worker.end()
+
+
 class WorkerEnvs(Envs):
     """Each worker has a SyncEnvs of some of the environments. They step, and are stored, as one would be."""
 
@@ -53,13 +77,10 @@ class WorkerEnvs(Envs):
     open_batches: ClassVar[int] = 0
     idle: ClassVar[list[Piped]] = []
 
-    def __init__(self, make: Callable[[int], Envs], count: int, workers: int) -> None:
+    def __init__(self, make: Callable[[slice], Envs], count: int, workers: int) -> None:
         self.count, ends = count, np.linspace(0, count, min(workers, count) + 1).astype(int).tolist()
         self.shares = [slice(first, end) for first, end in itertools.pairwise(ends)]
-        tasks, self.workers = (
-            [_sendable(make, share.stop - share.start) for share in self.shares],
-            list[Piped](),
-        )
+        tasks, self.workers = [_sendable(make, share) for share in self.shares], list[Piped]()
         self.ended_metrics: dict[int, dict[str, float]] = {}
         WorkerEnvs.open_batches += 1
         try:
@@ -163,7 +184,7 @@ class WorkerEnvs(Envs):
 
 # What a worker is asked to do.
 
-_held: list[Envs] = []
+_held: list[Any] = []
 
 
 def _run(task: bytes) -> bytes:
@@ -171,9 +192,13 @@ def _run(task: bytes) -> bytes:
     return cloudpickle.dumps(function(*arguments))
 
 
+def _hold(task: bytes) -> None:
+    make, *arguments = cloudpickle.loads(task)
+    _held.append(make(*arguments))
+
+
 def _make(task: bytes) -> bytes:
-    make, count = cloudpickle.loads(task)
-    _held.append(make(count))
+    _hold(task)
     return cloudpickle.dumps({name: getattr(_held[0], name) for name in ATTRIBUTES})
 
 

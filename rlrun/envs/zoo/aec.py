@@ -7,43 +7,15 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlrun.envs.base import StateLost
-from rlrun.envs.gym import guess
-from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.frames import frame_of
-from rlrun.envs.gym.interface import Interface, MaskSource, mask_of
-from rlrun.envs.gym.observations import Observations
-from rlrun.envs.gym.sync import flags_of, refuse_nan
-from rlrun.envs.spec import Takes
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.gym.masks import mask_of, refuse_late_mask
+from rlrun.envs.gym.members import refuse_nan
+from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.turns import OVER, Games
-from rlrun.errors import RunError, UserError
+from rlrun.errors import RunError
 from rlrun.jit import Array
 from rlrun.state import require_names
-
-MASK_PLACES: tuple[MaskSource, ...] = ("observation", "info")
-
-
-def interface_of(env: Any, takes: Takes) -> Interface:
-    names: list[Any] = list(getattr(env, "possible_agents", ()))
-    if len(names) < 2:
-        raise UserError("env: a turn-based game needs two or more players, named in `possible_agents`.")
-    space, action_space = env.observation_space(names[0]), env.action_space(names[0])
-    for name in names:
-        if (env.observation_space(name), env.action_space(name)) != (space, action_space):
-            raise UserError(
-                f"env: one policy plays every seat of a turn-based game, and {name} has other spaces than "
-                f"{names[0]}. Give all players the same, with a mask for the actions that one lacks."
-            )
-    env.reset(seed=0)
-    obs, *_, info = env.last()
-    source = next((place for place in MASK_PLACES if mask_of(env, obs, info, place) is not None), None)
-    parts, actions = guess.read(space, [obs], "auto", "auto", ()), Actions(action_space, takes.actions)
-    flags = 0
-    if source:
-        try:
-            flags = actions.masks(actions.flags(mask_of(env, obs, info, source))[None]).shape[1]
-        except ValueError as error:
-            raise UserError(f"env: the game's action mask does not fit: {error}.") from None
-    return Interface(Observations(space, parts, not takes.layout, flags), actions, source)
 
 
 class AECGames(Games):
@@ -106,15 +78,21 @@ class AECGames(Games):
             env, name, out = self.envs[game], self.names[seat], self.last_seen[game]
             seen.append(out[seat] if seat in out else env.observe(name))
             if source and self.to_move[game] == seat:
-                flags[row] = flags_of(mask_of(env, seen[-1], env.infos[name], source), actions)
+                flags[row] = actions.flags_from_env(mask_of(env, seen[-1], env.infos[name], source))
+            elif self.to_move[game] == seat and not self.interface.ignores_masks:
+                refuse_late_mask(env.infos[name])
         if source and not actions.allows_something(flags).all():
             raise RunError(
                 "the game's action mask allows nothing to the player whose turn it is. "
                 "End the game there, or allow an action that passes"
             )
-        obs = self.interface.observations.batch(seen, actions.masks(flags) if source else None)
-        refuse_nan(obs, self.returns)
-        return obs
+        refuse_nan(self.returns)
+        return self.interface.observations.batch_from_envs(
+            seen,
+            actions.masks(flags) if source else None,
+            terminated=lambda row: self.terminated[games[row], seats[row]],
+            place=lambda row: in_episode(len(self.history[games[row]])),
+        )
 
     def render(self, game: int) -> Array | None:
         return frame_of(self.envs[game]) if hasattr(self.envs[game], "render_mode") else None

@@ -7,39 +7,62 @@ import gymnasium
 import numpy as np
 
 from rlrun.envs.base import Step
-from rlrun.envs.gym.interface import MASK
-from rlrun.envs.gym.sync import SyncEnvs
-from rlrun.envs.multiagent import returns_by_player
+from rlrun.envs.gym.masks import mask_of, refuse_late_mask
+from rlrun.envs.gym.observations import in_episode
+from rlrun.envs.gym.recorded import RecordedEnv
+from rlrun.envs.gym.sync import FORBIDDEN_ACTION, SyncEnvs
+from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TERMINATED, TRUNCATED, returns_by_player
 from rlrun.envs.spec import EnvSpec
 from rlrun.envs.zoo.seats import Seats
+from rlrun.errors import RunError
 from rlrun.jit import Array
 
 
+def still_playing(env: Any, terminated: dict[Any, bool], truncated: dict[Any, bool]) -> list[Any]:
+    """Some environments keep a player who is out in `agents` until the episode ends."""
+    return [name for name in env.agents if not (terminated.get(name) or truncated.get(name))]
+
+
 class MultiAgentEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, env: Any, picture_size: int, legacy: bool) -> None:
-        self.env, self.metadata = env, getattr(env, "metadata", {})
+    def __init__(self, env: Any, seats: Seats) -> None:
+        self.env, self.seats, self.metadata = env, seats, getattr(env, "metadata", {})
         self.render_mode = getattr(env, "render_mode", None)
-        self.seats = Seats.of(env, picture_size, legacy)
-        self.observation_space, self.action_space = self.seats.team, self.seats.action_space
+        self.observation_space, self.action_space = seats.team, seats.action_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self.returns = np.zeros(len(self.seats.each))
+        self.returns, self.steps = np.zeros(len(self.seats.each)), 0
         # Every episode is seeded, so that resuming can play one again.
         obs, infos = self.env.reset(seed=int(self.np_random.integers(2**31)))
-        return self._rows(obs, infos, {}), {}
+        self.playing, self.fates = list(self.env.agents), [ABSENT] * len(self.seats.each)
+        return self._rows(obs, infos, self.playing), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        chosen = self.seats.outward(action)
+        if not self.allows(action):
+            raise RunError(FORBIDDEN_ACTION)
+        chosen, acted = self.seats.outward(action), self.playing
         obs, rewards, terminated, truncated, infos = self.env.step(
             {name: chosen[name] for name in self.env.agents}
         )
         shares = np.array([rewards.get(name, 0) for name in self.seats.each], np.float64)
-        self.returns = self.returns + shares
-        over = not self.env.agents
-        cut = over and any(truncated[name] and not terminated.get(name) for name in truncated)
-        metrics = returns_by_player(self.seats.team.players, self.returns)
-        return self._rows(obs, infos, terminated), float(shares.mean()), over and not cut, cut, metrics
+        self.returns, self.steps = self.returns + shares, self.steps + 1
+        self.playing = still_playing(self.env, terminated, truncated)
+        cut = [name for name in acted if truncated.get(name) and not terminated.get(name)]
+        fates = dict.fromkeys(acted, TERMINATED) | {name: TRUNCATED for name in cut if name in obs}
+        self.fates = [
+            PLAYS_ON if name in fates and name in self.playing else fates.get(name, ABSENT)
+            for name in self.seats.each
+        ]
+        self.same_players, over = set(acted) == set(self.playing), not self.playing
+        rows = self._rows(obs, infos, self.playing + cut)
+        return rows, float(shares.mean()), over and not cut, over and bool(cut), {}
+
+    def allows(self, action: Array) -> bool:
+        """Whether every player who has a move to make is given one that its mask allows."""
+        if not (flags := self.seats.team.mask):
+            return True
+        masks = self.rows[:, -flags:]
+        return bool((masks[np.arange(len(masks)), action] == masks.max(axis=1)).all())
 
     def render(self) -> Any:
         return self.env.render()
@@ -47,24 +70,39 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
     def close(self) -> None:
         self.env.close()
 
-    def _rows(self, obs: dict[Any, Any], infos: dict[Any, Any], terminated: dict[Any, bool]) -> Array:
-        in_play = {name: seen for name, seen in obs.items() if not terminated.get(name)}
-        return self.seats.rows(
-            in_play, {name: info.get(MASK) for name, info in infos.items() if name in in_play and info}
-        )
+    def _rows(self, obs: dict[Any, Any], infos: dict[Any, Any], shown: list[Any]) -> Array:
+        seats, infos = self.seats, {name: infos.get(name) for name in shown}
+        if not (seats.team.mask or seats.ignores_masks):
+            for info in infos.values():
+                refuse_late_mask(info)
+        masks = {name: mask_of(None, None, info, "info") for name, info in infos.items() if info}
+        try:
+            self.rows = seats.rows({name: obs[name] for name in shown if name in obs}, masks)
+        except ValueError as error:
+            raise RunError(f"the environment gave{in_episode(self.steps)} {error}") from None
+        return self.rows
 
 
 class MultiAgentEnvs(SyncEnvs):
     """An environment's reward is the mean of its players'."""
 
-    def __init__(self, envs: Sequence[MultiAgentEnv], spec: EnvSpec) -> None:
-        super().__init__(envs, spec)
-        self.games, self.seats = envs, envs[0].seats
+    def __init__(self, envs: Sequence[Any], seats: Seats, spec: EnvSpec) -> None:
+        self.games, self.seats = [MultiAgentEnv(env, seats) for env in envs], seats
+        super().__init__(self.games, spec)
 
     def step(self, actions: Array, active: Array) -> Step:
         before = np.array([game.returns for game in self.games])
         step = super().step(actions, active)
-        return step._replace(shares=np.array([game.returns for game in self.games]) - before)
+        shares = np.array([game.returns for game in self.games]) - before
+        return step._replace(shares=shares, fates=np.array([game.fates for game in self.games]))
+
+    def _may_repeat(self, single: RecordedEnv, action: Any) -> bool:
+        game = single.env
+        assert isinstance(game, MultiAgentEnv)
+        return game.same_players and game.allows(action)
 
     def outward(self, actions: Array) -> Array:
         return actions.copy()
+
+    def metrics(self, index: int) -> dict[str, float]:
+        return returns_by_player(self.seats.team.players, self.games[index].returns)

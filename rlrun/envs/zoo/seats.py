@@ -1,5 +1,6 @@
 """Between PettingZoo's players, each with spaces of its own, and the rows that agents see."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -8,18 +9,18 @@ from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, Space
 from PIL import Image
 
-from rlrun.envs.gym import guess
 from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import MASK
+from rlrun.envs.gym.masks import MASK
+from rlrun.envs.gym.members import BadObservation
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.spaces import decoded, encoded
-from rlrun.envs.layout import WHOLE, ActionParts, Layout, Part, is_image
+from rlrun.envs.layout import SMALL_SIDE, WHOLE, ActionParts, Layout, Part, is_image
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import UserError
 from rlrun.jit import Array
 
 
-def _without_mask(space: Space[Any]) -> Space[Any]:
+def without_mask(space: Space[Any]) -> Space[Any]:
     if isinstance(space, spaces.Dict) and MASK in space.spaces:
         return spaces.Dict({key: part for key, part in space.items() if key != MASK})
     return space
@@ -29,10 +30,15 @@ class Seat:
     """One player's. With no `parts` it is read as in format 1, where any array of bytes is an image."""
 
     def __init__(
-        self, obs_space: Space[Any], action_space: Space[Any], picture_size: int, parts: dict[str, Part]
+        self,
+        obs_space: Space[Any],
+        action_space: Space[Any],
+        picture_size: int,
+        parts: dict[str, Part],
+        grey: bool,
     ) -> None:
-        self.obs_space, self.picture_size, self.parts = obs_space, picture_size, parts
-        seen = _without_mask(obs_space)
+        self.obs_space, self.picture_size, self.parts, self.grey = obs_space, picture_size, parts, grey
+        seen = without_mask(obs_space)
         self.has_mask = seen is not obs_space
         self.observations = Observations(seen)
         self.actions = Actions(action_space, "flat" if parts else "legacy")
@@ -40,8 +46,32 @@ class Seat:
             raise UserError(f"env: with several players, no agent takes actions of the space {action_space}.")
         self.is_picture = is_image(seen) and (not parts or parts[WHOLE].pixels)  # a board is kept whole
         self.divisors = Layout(parts).divisors()
-        self.size = picture_size**2 if self.is_picture else spaces.flatdim(self.observations.space)
+        self.size = (
+            math.prod(self.picture_shape) if self.is_picture else spaces.flatdim(self.observations.space)
+        )
         self.action_size = spaces.flatdim(self.actions.space)
+
+    @property
+    def picture_shape(self) -> tuple[int, ...]:
+        """(channels, height, width), once it has been shrunk."""
+        if self.grey:
+            return 1, self.picture_size, self.picture_size
+        part = self.parts[WHOLE]
+        channels = math.prod(part.shape) // math.prod(part.sides)
+        return channels, *(min(side, self.picture_size) for side in part.sides)
+
+    @property
+    def segments(self) -> tuple[Part, ...]:
+        """Its row, part by part, if that holds an image. Pixels are scaled by then."""
+        if self.is_picture:
+            return (Part(self.picture_shape, spatial=True),)
+        segments = tuple(
+            Part(part.shape, spatial=True, channels_last=part.channels_last)
+            if part.pixels or (part.spatial and min(part.sides) >= SMALL_SIDE)
+            else Part((math.prod(part.shape),))
+            for part in self.parts.values()
+        )
+        return segments if any(part.spatial for part in segments) else ()
 
     @property
     def converts_actions(self) -> bool:
@@ -54,15 +84,29 @@ class Seat:
         )
 
     def row(self, obs: Any) -> Array:
+        values = self.observations.batch([obs])[0]
         if not self.is_picture:
-            row = self.observations.batch([obs]).ravel()
-            return row if self.divisors is None else row / self.divisors
-        grey = Image.fromarray(np.atleast_3d(obs).mean(axis=2, dtype=np.float32) / 255)
-        return np.ravel(np.array(grey.resize((self.picture_size, self.picture_size), Image.Resampling.BOX)))
+            return values.ravel() if self.divisors is None else values.ravel() / self.divisors
+        if self.grey:
+            channels = np.atleast_3d(values).mean(axis=2, dtype=np.float32)[None] / 255
+        else:
+            part = self.parts[WHOLE]
+            first = np.moveaxis(values, -1, -3) if part.channels_last else values
+            channels = first.reshape(-1, *part.sides).astype(np.float32) / 255
+        if (sides := self.picture_shape[1:]) == channels.shape[1:]:
+            return channels.ravel()
+        return np.ravel(
+            [
+                np.array(Image.fromarray(each).resize((sides[1], sides[0]), Image.Resampling.BOX))
+                for each in channels
+            ]
+        )
 
     def allowed(self, mask: Any) -> Array:
-        if self.actions.table is not None and len(mask) == self.action_size:  # a flag for each combination
-            return np.ravel(mask)
+        """A flag for each of its actions, as the agent numbers them."""
+        is_flat = isinstance(mask, np.ndarray | list) and all(map(np.isscalar, mask))
+        if self.actions.table is not None and is_flat and len(mask) == self.action_size:
+            return np.ravel(mask) != 0  # it has one for each combination already
         return self.actions.masks(self.actions.flags(mask)[None])[0]
 
     def own(self, actions: Array) -> Array:
@@ -80,37 +124,38 @@ class Seat:
 class Seats:
     """Shorter rows are padded with zeros. So is the row of a player who has left. A checkpoint keeps this."""
 
-    def __init__(self, each: dict[Any, Seat], masks_in_info: bool) -> None:
-        self.each, self.masks_in_info = each, masks_in_info
+    def __init__(self, each: dict[Any, Seat], masks_in_info: bool, ignores_masks: bool) -> None:
+        self.each, self.masks_in_info, self.ignores_masks = each, masks_in_info, ignores_masks
         self.converts_actions = any(seat.converts_actions for seat in each.values())
         self.action_space = _widest([seat.actions.space for seat in each.values()])
+        given = not ignores_masks and (masks_in_info or any(seat.has_mask for seat in each.values()))
         masked = isinstance(self.action_space, Discrete) and (
-            masks_in_info
-            or any(seat.has_mask or seat.actions.space != self.action_space for seat in each.values())
+            given or any(seat.actions.space != self.action_space for seat in each.values())
         )
         mask, widest = spaces.flatdim(self.action_space) * masked, max(seat.size for seat in each.values())
-        self.team = MultiAgentSpace(list(map(str, each)), widest + mask, mask=mask)
-
-    @classmethod
-    def of(cls, env: Any, picture_size: int, legacy: bool) -> Self:
-        if not (names := getattr(env, "possible_agents", None)):
-            raise UserError("env: rlrun needs to know the players beforehand, from `possible_agents`.")
-        (obs, infos), each = env.reset(seed=0), {}
-        for name in names:
-            space, samples = env.observation_space(name), [obs[name]] if name in obs else []
-            parts = {} if legacy else guess.read(_without_mask(space), samples, "auto", "auto", ())
-            each[name] = Seat(space, env.action_space(name), picture_size, parts)
-        return cls(each, any(MASK in infos.get(name, ()) for name in names))
+        # The players share a network, so convolutions need their images to lie alike.
+        kinds = {() if seat.grey else seat.segments for seat in each.values()}
+        segments = kinds.pop() if len(kinds) == 1 else ()
+        self.team = MultiAgentSpace(list(map(str, each)), widest + mask, mask=mask, segments=segments)
 
     def rows(self, obs: Mapping[Any, Any], masks: Mapping[Any, Any]) -> Array:
-        """From the observations of the players who are in play, and any masks from `info`."""
+        """From the observations of the players who are in play, and any masks from `info`.
+
+        Raises ValueError, with a message that begins with a player's name, for what does not fit.
+        """
         rows, flags = np.zeros(self.team.shape, np.float32), self.team.mask
         for row, (name, seat) in zip(rows, self.each.items(), strict=True):
-            if name in obs:
+            if name not in obs:
+                continue
+            try:
                 row[: seat.size] = seat.row(obs[name])
                 if flags:
-                    given = obs[name][MASK] if seat.has_mask else masks.get(name)
-                    row[-flags:][: seat.action_size] = 1 if given is None else seat.allowed(given)
+                    given = obs[name].get(MASK) if seat.has_mask else masks.get(name)
+                    row[-flags:][: seat.action_size] = seat.allowed(None if self.ignores_masks else given)
+            except BadObservation as fault:
+                raise ValueError(f"{name} an observation {fault}") from None
+            except ValueError as error:
+                raise ValueError(f"{name} an action mask that does not fit: {error}") from None
         return rows
 
     def outward(self, actions: Array) -> dict[Any, Any]:
@@ -127,18 +172,21 @@ class Seats:
                 encoded(seat.actions.outside),
                 seat.picture_size,
                 {key: tuple(part) for key, part in seat.parts.items()},
+                seat.grey,
             )
             for name, seat in self.each.items()
         }
-        return {"each": each, "masks_in_info": self.masks_in_info}
+        return {"each": each, "masks_in_info": self.masks_in_info, "ignores_masks": self.ignores_masks}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         each = {
-            name: Seat(decoded(sees), decoded(does), size, {key: Part(*part) for key, part in parts.items()})
-            for name, (sees, does, size, parts) in stored["each"].items()
+            name: Seat(
+                decoded(sees), decoded(does), size, {key: Part(*part) for key, part in parts.items()}, grey
+            )
+            for name, (sees, does, size, parts, grey) in stored["each"].items()
         }
-        return cls(each, stored["masks_in_info"])
+        return cls(each, stored["masks_in_info"], stored["ignores_masks"])
 
 
 def _widest(each: list[Any]) -> Box | Discrete:

@@ -1,114 +1,154 @@
 """Any PettingZoo environment, parallel or turn-based, by its id."""
 
-import contextlib
 import functools
-import importlib
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
+from gymnasium.spaces import Discrete
 from pydantic import Field
 
 from rlrun.envs.base import Envs
-from rlrun.envs.gym.workers import WorkerEnvs
-from rlrun.envs.spec import OutsideSpec, Purpose, Workers
+from rlrun.envs.gym import guess
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.interface import Interface, OutsideEnvs
+from rlrun.envs.gym.observations import Observations
+from rlrun.envs.gym.probe import Probe
+from rlrun.envs.gym.probed import ProbedSpec
+from rlrun.envs.layout import WHOLE, choices_of
+from rlrun.envs.spec import NO_LIMIT, EnvSpec, Purpose
 from rlrun.envs.turns import SeatedEnvs
-from rlrun.envs.zoo.aec import AECGames, interface_of
-from rlrun.envs.zoo.parallel import MultiAgentEnv, MultiAgentEnvs
-from rlrun.errors import UserError, needing, suggest
-from rlrun.settings import Int, import_for_id
+from rlrun.envs.zoo.aec import AECGames
+from rlrun.envs.zoo.making import ZooMaker, ZooTrial, source_of
+from rlrun.envs.zoo.parallel import MultiAgentEnvs
+from rlrun.envs.zoo.seats import Seat, Seats, without_mask
+from rlrun.errors import UserError
+from rlrun.settings import Int
 
 
 @dataclass(frozen=True, kw_only=True)
-class PettingZooSpec(OutsideSpec):
+class PettingZooSpec(ProbedSpec):
     id: str
     picture_size: Annotated[Int, Field(ge=4, le=256)] = 32
-    workers: Workers = 0
-    legacy: bool = True  # the default is for configs that were stored without it
-    options: dict[str, Any] = field(default_factory=dict)
+    grey: bool | None = True  # the default is for configs that were stored without it
 
-    def filled_in(self) -> Self:
-        return replace(self, frame_stack=self.frame_stack or 1)
+    @functools.cached_property
+    def probe(self) -> Probe:
+        maker = ZooMaker(f"env.id={self.id}", source_of(self.id), self.options, self.copy_option)
+        return Probe(maker, ZooTrial, alone=self.workers >= self.num_envs)
 
     @property
-    def small_images_get_small_kernels(self) -> bool:
-        return True
+    def takes_turns(self) -> bool:
+        return self.findings.facts.takes_turns
+
+    @property
+    def eval_width(self) -> int:
+        return 1 if self.takes_turns and self.isolated else super().eval_width
+
+    def filled_in(self) -> Self:
+        has_images = not self.takes_turns and any(seat.segments for seat in self._each_seat.values())
+        grey = bool(self.grey) if has_images else None
+        return replace(self, frame_stack=self.frame_stack or 1, grey=grey)
 
     def make(self, count: int, purpose: Purpose) -> Envs:
-        if self._takes_turns:
-            return self._seated(count, purpose)
+        limit = self.max_episode_steps or self.cap
+        if self.takes_turns:
+            interface = self._turns_interface()
+            if purpose == "check":
+                described = OutsideEnvs(interface, count)
+                described.turns = tuple(map(str, self.findings.facts.action_spaces))
+                return described
+            return self.copies(
+                count,
+                purpose,
+                0,
+                lambda envs: SeatedEnvs(AECGames(envs, interface), limit or NO_LIMIT, purpose == "video"),
+            )
+        seats, settings = self._seats, EnvSpec(max_episode_steps=limit, frame_skip=self.frame_skip)
+        if purpose == "check":
+            described = OutsideEnvs(Interface.plain(seats.team, seats.action_space), count)
+            described.seats = seats
+            return described
+        workers = self.workers_for(count, purpose)
+        return self.copies(count, purpose, workers, lambda envs: MultiAgentEnvs(envs, seats, settings))
 
-        def make(count: int) -> Envs:
-            envs = [MultiAgentEnv(self._one(purpose), self.picture_size, self.legacy) for _ in range(count)]
-            return MultiAgentEnvs(envs, self)
+    @functools.cached_property
+    def _each_seat(self) -> dict[Any, Seat]:
+        facts, each = self.findings.facts, {}
+        for name, space in facts.observation_spaces.items():
+            parts = (
+                {}
+                if self.legacy
+                else guess.read(without_mask(space), self.samples(name)[:1], "auto", "auto", ())
+            )
+            each[name] = Seat(
+                space, facts.action_spaces[name], self.picture_size, parts, self.grey or self.legacy
+            )
+        self.require_readable(lambda name, obs: each[name].row(obs))
+        return each
 
-        return (
-            WorkerEnvs(make, count, self.workers)
-            if self.workers and purpose in ("train", "eval")
-            else make(count)
+    @functools.cached_property
+    def _seats(self) -> Seats:
+        in_info = self.mask == "info" or any(
+            source == "info" for source, _ in self.findings.facts.masks.values()
         )
+        has_numbers = not all(isinstance(seat.actions.space, Discrete) for seat in self._each_seat.values())
+        return Seats(self._each_seat, in_info, self.mask == "off" or bool(has_numbers and self.mask_source))
 
-    def _seated(self, count: int, purpose: Purpose) -> SeatedEnvs:
+    def _turns_interface(self) -> Interface:
         self.refuse_frames("a step of a turn-based game is one move", ("frame_skip", "frame_stack"))
         if self.workers:
             raise UserError(
                 f"env.workers={self.workers}: turn-based games are played in the run's own process. Use 0."
             )
-        envs = [self._one(purpose) for _ in range(count)]
-        return SeatedEnvs(AECGames(envs, interface_of(envs[0], self.takes)), self.limit, purpose == "video")
-
-    @functools.cached_property
-    def _takes_turns(self) -> bool:
-        with contextlib.closing(self._one("check")) as env:
-            return hasattr(env, "agent_iter")
-
-    @functools.cached_property
-    def _maker(self) -> Callable[..., Any]:
-        with needing("PettingZoo", "pettingzoo"):
-            import pettingzoo
-        with contextlib.suppress(ImportError):
-            importlib.import_module("mpe2")  # which registers its environments
-        module, _, name = self.id.rpartition(":")
-        if module:
-            found = getattr(import_for_id(self.id), name, None)
-            # A stored config may name rlrun's modules unasked, so of those only an environment is called.
-            is_env = isinstance(found, type) and issubclass(found, pettingzoo.ParallelEnv)
-            if callable(found) and (is_env or module.partition(".")[0] != "rlrun"):
-                return found
-        for registry in pettingzoo.parallel_registry, pettingzoo.aec_registry:  # most are in both
-            if registered := _registered(name, registry):
-                return registry[registered].make
-        hint = suggest(
-            name,
-            {*pettingzoo.parallel_registry, *pettingzoo.aec_registry},
-            "The mpe ones need `pip install mpe2`.",
-        )
-        raise UserError(f"env.id={self.id} is not a PettingZoo id. {hint}")
-
-    def _one(self, purpose: Purpose) -> Any:
-        make = self._maker
-        from pettingzoo import AECEnv, ParallelEnv
-
-        try:
-            env = make(**self.options)
-        except (ImportError, TypeError, AssertionError, ValueError) as error:
-            given = f" with env.options={self.options}" if self.options else ""
-            raise UserError(f"env.id={self.id} cannot be made{given}: {error}") from None
-        if not isinstance(env, AECEnv | ParallelEnv):
+        facts, source = self.findings.facts, self.mask_source
+        spaces = {name: (sees, facts.action_spaces[name]) for name, sees in facts.observation_spaces.items()}
+        first, *others = spaces
+        if not others:
+            raise UserError("env: a turn-based game needs two or more players, named in `possible_agents`.")
+        for name in (name for name in others if spaces[name] != spaces[first]):
             raise UserError(
-                f"env.id={self.id} gave a {type(env).__name__}, and not a ParallelEnv or an AECEnv."
+                f"env: one policy plays every seat of a turn-based game, and {name} has other spaces than "
+                f"{first}. Give all players the same, with a mask for the actions that one lacks."
             )
-        if purpose != "video" or "rgb_array" not in getattr(env, "metadata", {}).get("render_modes", ()):
-            return env
-        env.close()
-        try:
-            return make(**self.options | {"render_mode": "rgb_array"})
-        except TypeError:  # it lists the mode, and has no way to be asked for it
-            return make(**self.options)
+        space, actions = spaces[first][0], Actions(spaces[first][1], self.takes.actions)
+        if source and (misfit := self.misfit_of_mask(next(iter(facts.masks), first), actions)):
+            raise UserError(f"env: the game's action mask does not fit: {misfit}.")
+        parts = guess.read(space, [seen.obs for seen in facts.seen[:1]], "auto", "auto", ())
+        observations = Observations(
+            space, parts, not self.takes.layout, sum(choices_of(actions.space)) * bool(source)
+        )
+        self.require_readable(lambda _, obs: observations.batch([obs]))
+        return Interface(
+            observations, actions, source, facts.lacked_mask or self.mask == "info", self.mask == "off"
+        )
 
+    def why_mask_is_not_kept(self) -> str | None:
+        if self.takes_turns:
+            return None
+        for name, seat in self._each_seat.items():
+            if not isinstance(seat.actions.space, Discrete):
+                return "the agent's actions here are numbers"
+            try:
+                seat.allowed(self.findings.facts.masks.get(name, (None, None))[1])
+            except ValueError as error:
+                return f"for {name}, {error}"
+        return None
 
-def _registered(name: str, registry: dict[str, Any]) -> str | None:
-    """The id that `name` stands for: it may be written as a module, and may leave out its family."""
-    tail = re.sub(r"_v(\d+)$", r"-v\1", re.sub(r"^(pettingzoo\.|mpe2[./])", "", name).replace(".", "/"))
-    return next((known for known in registry if known == name or f"/{known}".endswith(f"/{tail}")), None)
+    def faults(self, limit_is_set: bool) -> list[str]:
+        faults, found = super().faults(limit_is_set), self.findings
+        if self.takes_turns and found.one_to_a_process and not found.clash:
+            faults.append(
+                f"Copies of {self.maker.setting} disturb each other in one process, where turn-based games "
+                "are played. Keep a game's state in its instance, and not in its class or module."
+            )
+        return faults
+
+    def notes(self) -> list[str]:
+        seats = () if self.takes_turns else self._each_seat.values()
+        changes = {
+            f"A player's image of {seat.obs_space.shape} is {'made grey, and ' * seat.grey}seen at "
+            f"{seat.picture_shape[1]} by {seat.picture_shape[2]}. To change that: env.picture_size.": None
+            for seat in seats
+            if seat.is_picture and (seat.grey or seat.parts[WHOLE].sides != seat.picture_shape[1:])
+        }
+        return [*changes, *super().notes()]

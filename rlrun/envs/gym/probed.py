@@ -1,0 +1,191 @@
+"""What Gymnasium's and PettingZoo's settings share: all that follows from the look before a run."""
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from rlrun.envs.base import Envs
+from rlrun.envs.copies import Maker
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.masks import MASK_PLACES, MaskSource
+from rlrun.envs.gym.members import BadObservation
+from rlrun.envs.gym.observations import in_episode
+from rlrun.envs.gym.probe import Findings, Probe
+from rlrun.envs.gym.workers import WorkerEnvs
+from rlrun.envs.spec import FALLBACK_CAP, OutsideSpec, Purpose, Workers
+from rlrun.errors import UserError
+
+TO_IGNORE = "To allow every action, add env.mask=off."
+
+
+def _on_or_off(value: Any) -> Any:
+    return "auto" if value is True else "off" if value is False else value
+
+
+MaskChoice = Annotated[Literal["auto", "info", "off"], BeforeValidator(_on_or_off)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbedSpec(OutsideSpec):
+    options: dict[str, Any] = field(default_factory=dict)
+    copy_option: Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,99}$")] | None = None
+    workers: Workers = 0
+    mask: MaskChoice = "auto"
+    legacy: bool = True  # the default is for configs that were stored without it
+
+    cap: ClassVar[int | None] = None  # see `capped`. Unlike `max_episode_steps`, no wrapper sees it.
+
+    def __post_init__(self) -> None:
+        if self.copy_option and type(first := self.options.get(self.copy_option, 0)) is not int:
+            raise ValueError(
+                f"env.options.{self.copy_option}={first} should be a whole number, "
+                "from which env.copy_option counts up"
+            )
+
+    @property
+    def probe(self) -> Probe:
+        raise NotImplementedError
+
+    @property
+    def maker(self) -> Maker:
+        return self.probe.maker
+
+    @functools.cached_property
+    def findings(self) -> Findings:
+        return self.probe.findings()
+
+    @property
+    def isolated(self) -> bool:
+        """Whether each environment has a process to itself."""
+        return self.workers >= self.num_envs or self.findings.one_to_a_process
+
+    @property
+    def small_images_get_small_kernels(self) -> bool:
+        return True
+
+    @property
+    def follows_seed(self) -> bool:
+        return self.findings.follows_seed
+
+    @property
+    def eval_width(self) -> int:
+        found = self.findings
+        if not (found.repeats and found.follows_seed) or found.one_instance or found.clash:
+            return 1
+        return max(self.workers, 2) if self.isolated else 20
+
+    def capped(self, cap: int) -> Self:
+        vars(capped := copy.copy(self))["cap"] = cap
+        return capped
+
+    def cap_with_room(self, check_stop: Callable[[], None]) -> int:
+        steps = -(-(self.probe.episode_length(check_stop) or 0) // self.frame_skip)
+        return 2 * steps if steps > FALLBACK_CAP else FALLBACK_CAP
+
+    def copies(self, count: int, purpose: Purpose, workers: int, batch: Callable[[list[Any]], Envs]) -> Envs:
+        """`batch` makes a batch of the copies that share a process."""
+        maker, generators, drawn = self.maker, self.findings.generators, purpose == "video"
+        seeds = np.random.randint(2**31, size=count).tolist() if generators else [0] * count
+
+        def make(share: slice) -> Envs:
+            envs: list[Any] = []
+            try:
+                envs.extend(maker.copy(drawn, generators, seed) for seed in seeds[share])
+                return batch(envs)
+            except BaseException:
+                for env in envs:
+                    env.close()
+                raise
+
+        return WorkerEnvs(make, count, workers) if workers else make(slice(count))
+
+    def workers_for(self, count: int, purpose: Purpose) -> int:
+        return count if self.isolated else 0 if purpose == "video" else self.workers
+
+    def samples(self, player: Any) -> list[Any]:
+        """Its observations in the first episode, by which it is guessed how to read them."""
+        first = []
+        for seen in self.findings.facts.seen:
+            if seen.episode:
+                break
+            first += [seen.obs] * (seen.player == player)
+        return first
+
+    def require_readable(self, read: Callable[[Any, Any], Any]) -> None:
+        """Calls `read(player, obs)` with every observation that was seen."""
+        for seen in self.findings.facts.seen:
+            try:
+                read(seen.player, seen.obs)
+            except BadObservation as fault:
+                whom = "" if seen.player is None else f" {seen.player}"
+                raise UserError(
+                    f"{self.maker.setting} gave{whom}{in_episode(seen.step)} an observation {fault}."
+                ) from None
+
+    @property
+    def mask_source(self) -> MaskSource | None:
+        """Where its masks are, whether or not they can be kept to."""
+        if self.mask != "auto":
+            return "info" if self.mask == "info" else None
+        return next((source for source, _ in self.findings.facts.masks.values()), None)
+
+    def misfit_of_mask(self, player: Any, actions: Actions) -> str | None:
+        if not actions.choices:
+            return "the agent's actions here are numbers"
+        source, mask = self.findings.facts.masks.get(player, (None, None))
+        try:
+            actions.flags(mask if self.mask == "auto" or source == "info" else None)
+        except (ValueError, TypeError) as error:
+            return str(error)
+        return None
+
+    def why_mask_is_not_kept(self) -> str | None:
+        raise NotImplementedError
+
+    def faults(self, limit_is_set: bool) -> list[str]:
+        found, setting, faults = self.findings, self.maker.setting, []
+        if (source := self.mask_source) and (reason := self.why_mask_is_not_kept()):
+            faults.append(
+                f"The action mask in {MASK_PLACES[source]} cannot be kept to: {reason}. {TO_IGNORE}"
+            )
+        if found.one_instance:
+            faults.append(
+                f"{setting} gives the same instance each time, and a run plays several at once. "
+                "Make a new one in each call, as in `lambda: MyEnv()`."
+            )
+        if found.clash:
+            way_out = (
+                f"env.copy_option={self.copy_option} does not keep them apart. Use it in all they share."
+                if self.copy_option
+                else "If each needs its own file, port or licence, take a whole number for that as an option "
+                "NAME, and add env.copy_option=NAME."
+            )
+            faults.append(
+                f"Two copies of {setting} clash, even in separate processes: {found.clash}. {way_out}"
+            )
+        return faults
+
+    def notes(self) -> list[str]:
+        found, notes = self.findings, []
+        if source := self.mask_source:
+            notes.append(f"Action masks come from {MASK_PLACES[source]}. To ignore them: env.mask=off.")
+        if found.one_to_a_process:
+            notes.append("This environment allows one instance in a process, so each gets a worker.")
+        if not found.follows_seed:
+            notes.append(
+                "Its seed does not choose its episode, so evaluation plays one copy's episodes in sequence."
+            )
+        return notes
+
+    def warnings(self) -> list[str]:
+        if self.findings.repeats:
+            return []
+        return [
+            "This environment played differently twice from one seed, so this run may not repeat. Call "
+            "super().reset(seed=seed), take all chance from self.np_random, and never replace that."
+        ]

@@ -1,0 +1,214 @@
+"""One copy of an outside environment, played with no agent to learn what its spaces do not say."""
+
+import contextlib
+import copy
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Discrete, Space
+
+from rlrun.envs.copies import Copy
+from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.making import OLD_API, Env
+from rlrun.envs.gym.masks import MaskSource, mask_method, mask_of
+from rlrun.errors import RunError, UserError
+from rlrun.games.exact import Model, tabulate
+
+ALONE = None  # the name of the one player of a Gymnasium environment
+Views = dict[Any, tuple[Any, Any]]  # the observation and the info of each player who is to act
+
+
+class Seen(NamedTuple):
+    player: Any
+    episode: int
+    step: int
+    obs: Any
+
+
+class Wrapping(NamedTuple):
+    """A wrapper, and the spaces of what it wraps."""
+
+    kind: type
+    observation_space: Space[Any]
+    action_space: Space[Any]
+
+
+@dataclass
+class Facts:
+    observation_spaces: dict[Any, Space[Any]]  # by player
+    action_spaces: dict[Any, Space[Any]]
+    takes_turns: bool = False
+    wrappers: list[Wrapping] = field(default_factory=list)  # outermost first
+    limit: int | None = None  # of its TimeLimit wrappers, in frames
+    model: Model | None = None
+    seen: list[Seen] = field(default_factory=list)
+    masks: dict[Any, tuple[MaskSource, Any]] = field(default_factory=dict)  # each player's first, and where
+    lacked_mask: bool = False  # at some step
+
+
+class Chooser:
+    """Actions that a mask allows: at random from `seed`, or with none the first choice and zeros."""
+
+    BATCH = 256  # converting actions one at a time takes longer than most steps
+
+    def __init__(self, space: Space[Any], seed: int | None) -> None:
+        self.actions, self.rng = (
+            Actions(space, "parts"),
+            None if seed is None else np.random.default_rng(seed),
+        )
+        self.unmasked: Iterator[Any] = iter(())
+
+    def choose(self, mask: Any) -> Any:
+        if mask is not None and self.actions.choices:
+            with contextlib.suppress(ValueError):  # a mask that does not fit is refused later
+                return self._draw(self.actions.flags(mask), 1)[0]
+        if (action := next(self.unmasked, None)) is None:
+            self.unmasked = iter(self._draw(self.actions.flags(None), self.BATCH))
+            action = next(self.unmasked)
+        return action
+
+    def _draw(self, flags: Any, count: int) -> Any:
+        actions, rng, space = self.actions, self.rng, self.actions.space
+        rows = np.zeros((count, *(space.shape or (1,))), np.float32)
+        if not isinstance(space, Discrete):
+            if rng:
+                low, high = (np.nan_to_num(end, posinf=1, neginf=-1) for end in (space.low, space.high))
+                rows[:] = low + rng.random(rows.shape) * (high - low)
+            rows = rows.clip(space.low, space.high)
+        for column, (start, options) in enumerate(zip(actions.starts, actions.choices, strict=False)):
+            if not len(allowed := np.flatnonzero(flags[start : start + options])):
+                raise RunError("nothing is allowed")
+            rows[:, column] = allowed[rng.integers(len(allowed), size=count)] if rng else allowed[0]
+        own = actions.outward(rows)
+        return own.tolist() if isinstance(actions.outside, Discrete) else own
+
+
+class Trial:
+    """Each kind of environment has a subclass, which plays every player."""
+
+    mask_sources: tuple[MaskSource, ...] = ("observation", "info")
+
+    def __init__(self, env: Copy, facts: Facts) -> None:
+        self.env, self.facts = env, facts
+        self.episode, self.steps = -1, 0
+        self.choosers: dict[Any, Chooser] = {}
+        self.masks: dict[Any, Any] = {}  # of the players who are to act
+
+    def reset(self, seed: int | None, action_seed: int | None) -> Any:
+        """Returns what there is to see."""
+        self.choosers = {
+            player: Chooser(space, action_seed) for player, space in self.facts.action_spaces.items()
+        }
+        self.episode, self.steps = self.episode + 1, 0
+        return self._note(self._reset(seed))
+
+    def step(self) -> tuple[Any, bool]:
+        """Returns what there is to see, with the rewards, and whether the episode has ended."""
+        views, rewards = self._advance()
+        return (self._note(views), copy.deepcopy(rewards)), not views
+
+    def play_on(self, most: int) -> int | None:
+        """The episode's length, if it ends within `most` steps. Nothing is noted."""
+        while self.steps < most:
+            if not (views := self._advance()[0]):
+                return self.steps
+            self.masks = {player: self._mask(*view)[1] for player, view in views.items()}
+        return None
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _reset(self, seed: int | None) -> Views:
+        raise NotImplementedError
+
+    def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
+        """With no views once the episode has ended."""
+        raise NotImplementedError
+
+    def _advance(self) -> tuple[Views, Any]:
+        self.steps += 1
+        return self._step({player: self.choosers[player].choose(mask) for player, mask in self.masks.items()})
+
+    def _mask(self, obs: Any, info: Any) -> tuple[MaskSource | None, Any]:
+        for source in self.mask_sources:
+            if (mask := mask_of(self.env, obs, info, source)) is not None or source == "method":
+                return source, mask
+        return None, None
+
+    def _note(self, views: Views) -> dict[Any, Any]:
+        facts, self.masks, seen = self.facts, {}, {}
+        for player, (obs, info) in views.items():
+            seen[player] = copy.deepcopy(obs)
+            facts.seen.append(Seen(player, self.episode, self.steps, seen[player]))
+            source, self.masks[player] = self._mask(obs, info)
+            facts.lacked_mask |= self.masks[player] is None
+            if source:
+                facts.masks.setdefault(player, (source, copy.deepcopy(self.masks[player])))
+        return seen
+
+
+class GymTrial(Trial):
+    def __init__(self, env: Copy, setting: str) -> None:
+        wrappers, inner = list[Any](), env.env
+        while isinstance(inner, gymnasium.Wrapper):
+            wrappers, inner = [*wrappers, inner], inner.env
+        # TimeLimit has no public way to tell.
+        limits = [vars(each).get("_max_episode_steps") for each in wrappers]
+        as_made = all(type(each).__module__ == "gymnasium.wrappers.common" for each in wrappers)
+        facts = Facts(
+            {ALONE: env.observation_space},
+            {ALONE: env.action_space},
+            wrappers=[
+                Wrapping(type(each), each.env.observation_space, each.env.action_space) for each in wrappers
+            ],
+            limit=min(filter(None, limits), default=None),
+            model=_model(env.env) if as_made else None,
+        )
+        super().__init__(env, facts)
+        self.setting = setting
+        if mask_method(env):
+            self.mask_sources += ("method",)
+        taken = inspect.signature(inner.reset).parameters
+        if "seed" not in taken and not any(each.kind is each.VAR_KEYWORD for each in taken.values()):
+            raise self._old("its reset takes no seed")
+
+    def _reset(self, seed: int | None) -> Views:
+        outcome = self.env.reset(seed=seed)
+        if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict | None)):
+            raise self._old("its reset returns no info")
+        return {ALONE: outcome}
+
+    def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
+        if len(outcome := self.env.step(actions[ALONE])) == 4:
+            raise self._old("its step returns four values")
+        obs, reward, terminated, truncated, info = outcome
+        return {} if terminated or truncated else {ALONE: (obs, info)}, reward
+
+    def _old(self, sign: str) -> UserError:
+        return UserError(f"{self.setting} has Gym's old interface: {sign}. {OLD_API}.")
+
+
+def _model(env: Env) -> Model | None:
+    """Toy text environments, such as FrozenLake, list each action's outcomes in `P`. Many list none for the
+    states in which the task has ended, or leave out whether an outcome ends it.
+    """
+    table, spaces = getattr(env.unwrapped, "P", None), (env.observation_space, env.action_space)
+    counts = [int(space.n) for space in spaces if isinstance(space, Discrete) and space.start == 0]
+    if not isinstance(table, dict) or len(counts) < 2:
+        return None
+
+    def outcomes(state: int, action: int) -> list[Any]:
+        listed = table[state][action] if len(table.get(state, ())) else ()
+        return [(*each, False)[:4] for each in listed] or [(1.0, state, 0.0, True)]
+
+    try:
+        model = tabulate(
+            [[outcomes(state, action) for action in range(counts[1])] for state in range(counts[0])]
+        )
+    except (LookupError, TypeError, ValueError):  # it is some other table
+        return None
+    return model if model.next_state.min() >= 0 and model.next_state.max() < counts[0] else None

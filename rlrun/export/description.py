@@ -1,0 +1,104 @@
+"""What an exported model takes and gives, and what its caller must do around it."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space
+
+from rlrun.config.check import Config
+from rlrun.envs.gym.probed import ProbedSpec
+from rlrun.envs.gym.trial import ALONE
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.jit import Array
+from rlrun.redaction import redacted
+
+# These leave observations and actions as they are, and so does any that changes only the reward.
+UNSEEN = ("gymnasium.wrappers.common", "gymnasium.wrappers.rendering", "gymnasium.wrappers.stateful_reward")
+SEEN = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
+ANY_NUMBER = Box(-np.inf, np.inf, ())
+
+
+def described(
+    config: Config, inputs: dict[str, Array], outputs: dict[str, Array], raw: bool, mask: bool
+) -> dict[str, Any]:
+    setup, interface, memory = config.setup, config.interface, [ANY_NUMBER] * bool(config.setup.memory)
+    space = (
+        interface.observations.without_flags if interface and setup.layout.mask_in_rows else setup.obs_space
+    )
+    own = interface.actions.outside if interface else setup.action_space
+    taken = [leaf for _, leaf in interface.observations.leaves.values()] if raw and interface else [space]
+    given: list[Space[Any]] = [leaf.space for leaf in interface.actions.leaves] if interface else [own]
+    if config.seats and config.seats.converts_actions:
+        own = Dict([(name, seat.actions.outside) for name, seat in config.seats.each.items()])
+        given = [leaf.space for seat in config.seats.each.values() for leaf in seat.actions.leaves]
+    ends = [*taken, *[MultiBinary(1)] * mask, *memory, *given, *memory]
+    bounds = {name: _bounds(each) for name, each in zip([*inputs, *outputs], ends, strict=True)}
+    tensors = {
+        end: {name: _form(values) for name, values in arrays.items()}
+        for end, arrays in {"inputs": inputs, "outputs": outputs}.items()
+    }
+    obs = {
+        "shape": ["batch", *space.shape],
+        "dtype": str(space.dtype),
+        "about": "Unscaled, and flattened unless a Box. Stacked frames are oldest first.",
+    }
+    if isinstance(space, MultiAgentSpace):
+        obs["players"] = space.players
+    action = _form(next(iter(outputs.values()))) if own.shape is not None else {}
+    if isinstance(own, Discrete):
+        action["choices"] = list(getattr(config.env, "action_names", range(own.start, own.start + own.n)))
+    elif isinstance(own, Box):
+        action |= {end: list(map(str, getattr(own, end).ravel())) for end in ("low", "high")}
+    else:
+        action["space"] = str(own)
+    about = "Zeros at an episode's start, and then the last step's next_memory."
+    return {
+        "obs": obs,
+        "action": action,
+        **({"memory": _form(outputs["next_memory"]) | {"about": about}} if memory else {}),
+        **tensors,
+        "bounds": bounds,
+        "wrappers": _wrappers(config),
+        "agent": config.run.agent["name"],
+        "env": redacted(config.run.env),
+    }
+
+
+def _form(values: Array) -> dict[str, Any]:
+    return {"shape": ["batch", *values.shape[1:]], "dtype": str(values.dtype)}
+
+
+def _bounds(space: Space[Any]) -> dict[str, Any]:
+    """As text, since JSON has no infinity. Each is one value if all entries share it, or else a list."""
+    ends: tuple[Any, Any]
+    if isinstance(space, Discrete | MultiDiscrete):
+        ends = space.start, space.start + (space.n if isinstance(space, Discrete) else space.nvec) - 1
+    else:
+        ends = (space.low, space.high) if isinstance(space, Box) else (0, 1)
+    bounds = {}
+    for name, end in zip(("low", "high"), map(np.ravel, ends), strict=True):
+        if end.dtype.kind == "f":  # the largest float stands for no bound
+            end = np.where(np.abs(end) < np.finfo(np.float32).max, end, np.copysign(np.inf, end))
+        bounds[name] = str(end[0]) if (end == end[0]).all() else list(map(str, end))
+    return bounds
+
+
+def _wrappers(config: Config) -> list[dict[str, Any]]:
+    """The wrappers between the bare environment and the model, innermost first, and what each changes."""
+    if not isinstance(config.env, ProbedSpec):
+        return []
+    facts, found = config.env.findings.facts, []
+    outer = facts.observation_spaces.get(ALONE), facts.action_spaces.get(ALONE)
+    for kind, *inner in facts.wrappers:
+        is_unseen = kind.__module__ in UNSEEN or issubclass(kind, gymnasium.RewardWrapper)
+        if issubclass(kind, SEEN) or not is_unseen:
+            pairs = zip(("observation", "action"), inner, outer, strict=True)
+            changes = {
+                name: {"inner": " ".join(str(before).split()), "outer": " ".join(str(after).split())}
+                for name, before, after in pairs
+                if before != after
+            }
+            found.append({"name": kind.__name__} | changes)
+        outer = inner[0], inner[1]
+    return found[::-1]
