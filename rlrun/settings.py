@@ -24,6 +24,7 @@ def _not_a_flag(value: Any) -> Any:
 
 
 # Whole numbers may be written as 1e6.
+DIGITS_AS_TEXT = BeforeValidator(lambda value: str(value) if type(value) is int else value)  # for a name
 Int = Annotated[int, BeforeValidator(_not_a_flag)]
 Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Count = Annotated[Int, Field(ge=0, le=10**15)]

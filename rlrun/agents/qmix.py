@@ -49,11 +49,11 @@ def mixer_networks(setup: Setup[QMixSettings]) -> list[Network]:
     """From the state: W1, b1 and w2, which are linear in it, and v, through one hidden layer."""
     if setup.settings.mixer == "sum":
         return []
-    width, players, state = (
-        setup.settings.mixer_width,
-        len(setup.team.players),
-        Layout.vector(setup.team.state_size),
-    )
+    width, players = setup.settings.mixer_width, len(setup.team.players)
+    if setup.layout.segments:  # weights that are linear in thousands of pixels swing with every update
+        rows = setup.layout.of_a_player(rows=players)
+        return [setup.net("mixer", (players + 2) * width, rows), setup.net("mixer's value", 1, rows)]
+    state = Layout.vector(setup.team.state_size)
     return [
         setup.engine.network(Layers(), Shape(state, (players + 2) * width), setup.seed_for("mixer")),
         setup.engine.network(Layers((width,)), Shape(state, 1), setup.seed_for("mixer's value")),

@@ -48,7 +48,9 @@ def _quoted(word: str) -> str:
 
 
 def _is_path(value: str) -> bool:
-    """As opposed to a list, or a sweep's several values."""
+    """As opposed to a list, a sweep's several values, or a value for a user's own option of that name."""
+    if re.fullmatch(r"-?(0|[1-9]\d*)|-?\d*\.\d+(e-?\d+)?|\d+e-\d+|true|false|\{.*\}", value, re.I):
+        return False
     return not re.search(r"^\[|,", value) or os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
 
 

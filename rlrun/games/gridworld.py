@@ -2,13 +2,14 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from rlrun.games.exact import Outcome
 from rlrun.games.maps import read_map
 from rlrun.games.world import Encoding, World
-from rlrun.settings import Fraction, Real
+from rlrun.settings import DIGITS_AS_TEXT, Fraction, Real
 
 MOVES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 SIDEWAYS = ((2, 3), (2, 3), (0, 1), (0, 1))  # the moves that each action can slip into
@@ -17,7 +18,7 @@ PRIZES = {"f": 1.0, "x": -1.0}
 
 @dataclass(frozen=True)
 class GridWorld(World):
-    map: str | tuple[str, ...] = "small"
+    map: Annotated[str | tuple[str, ...], DIGITS_AS_TEXT] = "small"
     slip: Fraction = 0.0
     step_cost: Real = 0.0
     living_cost: Real = 0.0

@@ -147,7 +147,7 @@ def test_random_play_is_even_over_the_allowed_actions():
 
 def test_an_agent_that_knows_no_masks_is_refused():
     with pytest.raises(Mismatch, match="whose actions are masked"):
-        configure("random", UNEVEN + "agent._target_=tests.formats.own.Averaging", pair=True)
+        configure("random", UNEVEN + "agent._target_=tests.habits.cases.Reader", pair=True)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

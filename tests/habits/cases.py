@@ -211,6 +211,11 @@ class Days(Cued):
 
 
 class RewindingDays(Days):
+    """All that it shows comes from its data, to whose start any seed takes it."""
+
+    def draw(self):
+        self.cue = (self.day + self.steps) % 3
+
     def reset(self, seed=None, options=None):
         self.day = self.day if seed is None else -1
         return super().reset(seed)
@@ -304,7 +309,7 @@ class Repeat(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
 
 class Heater(Cued):
-    action_space = Box(15, 30, (1,))
+    action_space = Box(16, 32, (1,))
 
     def pay(self, action):
         return -abs(float(action[0]) - 20)
@@ -326,8 +331,8 @@ class Declares(Cued):
 class Blackout(Cued):
     """Its last observation is `last`. With `cut`, the episode ends by a time limit."""
 
-    def __init__(self, last="nan", cut=False):
-        self.last, self.cut = {"nan": np.full(3, np.nan), "none": None, "empty": []}[last], cut
+    def __init__(self, last="blank", cut=False):
+        self.last, self.cut = {"blank": np.full(3, np.nan), "none": None, "empty": []}[last], cut
 
     def step(self, action):
         obs, reward, over, _, info = super().step(action)

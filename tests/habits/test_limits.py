@@ -96,4 +96,4 @@ def test_an_export_gives_its_bounds_and_names_the_wrappers_that_it_lacks(cli):
         "action": {"low": "-1.0", "high": "1.0"},
     }
     assert [wrapper["name"] for wrapper in fields["wrappers"]] == ["RescaleAction"]
-    assert "from -1.0 to 1.0" in text and "RescaleAction: the environment's action is Box(15.0, 30.0" in text
+    assert "from -1.0 to 1.0" in text and "RescaleAction: the environment's action is Box(16.0, 32.0" in text

@@ -56,7 +56,7 @@ def test_one_that_leaves_no_doubt_is_taken_as_it_is(space, obs):
     assert envs.reset(range(envs.count))[0].ravel().tolist() == np.ravel(obs).tolist()
 
 
-@pytest.mark.parametrize("last", ["nan", "none", "empty"])
+@pytest.mark.parametrize("last", ["blank", "none", "empty"])
 def test_only_a_task_that_has_ended_needs_no_last_observation(last, tmp_path):
     words = f"agent.warmup_steps=16 agent.normalise_obs=true env.options.last={last}"
     config = configured("Blackout", words)
@@ -123,3 +123,20 @@ def test_stdout_is_one_object_whatever_an_environment_writes(more, tmp_path):
     out, err = finish(spawn("train", "agent=random", *on("Chatty"), *BRIEF, *more, "--json", cwd=tmp_path))
     assert json.loads(out)["run_dir" if "-m" not in more else "runs"]
     assert all(f"from {source}" in err for source in ("Python", "native code", "a child"))
+
+
+@pytest.mark.parametrize("value", [10, -3, 0.5, 1e-05, True, {"a": 1}, "my map.txt", "007"])
+@pytest.mark.parametrize("name", ["first", "map"])
+def test_an_option_keeps_its_type_though_one_of_our_games_takes_a_path_by_that_name(name, value):
+    typed = str(value).replace("'", "").replace(": ", ":")
+    words = ["env=gym", "env.id=tests.safety.cases:Pays-v0", f"env.options.{name}={typed}"]
+    assert compose(words, LIBRARY).env.options == {name: value}
+
+
+def test_and_there_a_name_of_digits_is_still_a_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "12").write_text("s.f")
+    assert compose(["env=gridworld", "env.options.map=12"], LIBRARY).setup.obs_space.shape == (3,)
+    assert compose(["env=rps", "env.options.first=12"], LIBRARY).env.opponent_runs() == {
+        "env.options.first": "12"
+    }

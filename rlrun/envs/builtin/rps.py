@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -12,7 +12,7 @@ from rlrun.envs.base import Act, Envs, Step, apply_time_limit
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rps
 from rlrun.jit import Array
-from rlrun.settings import Fraction
+from rlrun.settings import DIGITS_AS_TEXT, Fraction
 from rlrun.streams import make_streams
 
 SEATS = ("first", "second")
@@ -23,8 +23,8 @@ WORDS = ("uniform", "follower")
 class Opponents:
     """Each is `uniform`, a mix, or a RUN. The second can also be the first one's `follower`."""
 
-    first: Any = "uniform"
-    second: Any = "uniform"
+    first: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
+    second: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
     collusion: Fraction = 0.5
 
     def __post_init__(self) -> None:
