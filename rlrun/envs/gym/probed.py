@@ -175,7 +175,10 @@ class ProbedSpec(OutsideSpec):
         if source := self.mask_source:
             notes.append(f"Action masks come from {MASK_PLACES[source]}. To ignore them: env.mask=off.")
         if found.one_to_a_process:
-            notes.append("This environment allows one instance in a process, so each gets a worker.")
+            notes.append(
+                "This environment allows one instance in a process, or its copies disturb each other there, "
+                "so each gets a worker."
+            )
         if not found.follows_seed:
             notes.append(
                 "Its seed does not choose its episode, so evaluation plays one copy's episodes in sequence."
