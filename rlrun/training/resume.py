@@ -21,7 +21,7 @@ from rlrun.training.checkpoint import Checkpoint
 from rlrun.training.loop import Loop
 from rlrun.training.process import Supervisor
 from rlrun.training.run import built_loop, carry_out, describe, with_places
-from rlrun.training.stored import check_as_learned
+from rlrun.training.stored import check_as_learned, faults_as_learned
 from rlrun.training.trainer import Trainer
 
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.
@@ -99,7 +99,7 @@ def resume(
                 if "train.steps" in changes:
                     trainer.callbacks.stopped_by = None
                 warn_of_lost_callbacks(info, progress)
-                for fault in config.faults():
+                for fault in faults_as_learned(config):
                     progress.warn(fault)
                 folder.write_config(config.values)
                 folder.update_info(

@@ -13,6 +13,7 @@ from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, differ, flattened
 from rlrun.envs.gym.making import UNNAMED
+from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import lacks_passwords, with_passwords
 from rlrun.tracking.find import find_checkpoint, find_folder, folder_of, outputs_of
@@ -82,7 +83,7 @@ def open_run(
         (config := check(values)).refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
         config = check_as_learned(values, stored)
-        for fault in config.faults():
+        for fault in faults_as_learned(config):
             for_stderr().warn(fault)
     config = named.with_runs(config, stored.opponent_checkpoints(), changes, needs_start=False)[0]
     if config.held_out and config.run.env["name"] == trained[0]["name"]:
@@ -112,6 +113,18 @@ def check_as_learned(values: dict[str, Any], stored: checkpoint.Checkpoint) -> C
         return check(values)
     config = check(changed(values, {"env.mask": "off"}))
     return dataclasses.replace(config, values=changed(config.values, {"env.mask": "auto"}))
+
+
+def faults_as_learned(config: Config) -> list[str]:
+    """What a new run would mend or be refused for, and a stored one goes on with."""
+    env, faults = config.env, config.faults()
+    was_asked_for = config.values["env"].get("mask") == "auto"
+    if was_asked_for and isinstance(env, ProbedSpec) and env.mask == "off" and env.findings.facts.masks:
+        faults.append(
+            "This policy learned without the environment's action mask, so it may choose forbidden "
+            "actions. A new run keeps to the mask."
+        )
+    return faults
 
 
 def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: int) -> LoadedPolicy:

@@ -16,8 +16,8 @@ import numpy as np
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.config.check import check
 from rlrun.training import archive, checkpoint
+from rlrun.training.stored import check_as_learned
 from tests.agents.rig import play, start
 
 SMALL = "train.steps=96 env.num_envs=2 eval.episodes=2 eval.every=0 tracking.every=48 tracking.video_frames=0"
@@ -77,13 +77,17 @@ RUNS = {
     "changed": f"agent=dqn env=snake train.changes=[{{step:48,agent.gamma:0.5}}] {REPLAY}",
     "wrapped": "agent=dqn env=gym env.id=Acrobot-v1 env.wrappers=[gymnasium.wrappers.TimeAwareObservation] "
     + REPLAY,
+    # Format 2 ignored the masks of these:
+    "masked_skipping": f"agent=dqn {OWN_ENV}Masked-v0 env.frame_skip=2 {REPLAY}",
+    "masked_neat": f"agent=neat {OWN_ENV}Masked-v0 agent.population=6",
+    "masked_own_agent": f"{OWN_AGENT}Averaging {OWN_ENV}Masked-v0",
 }
 
 
 def continued(path: Path) -> dict:
     """A stored run's policy after twice its steps, with the rate that it had halfway."""
     saved = checkpoint.load(path / "resume.safetensors")
-    loop = start(check(saved.config))
+    loop = start(check_as_learned(saved.config, saved))
     assert loop.resume(saved.training["loop"])
     loop.clock.budget = 4 * saved.steps
     return play(loop, 2 * saved.steps).policy_state()

@@ -11,11 +11,11 @@ import pytest
 
 import rlrun
 from rlrun.agents.explore.strategy import Strategy
-from rlrun.config.check import check
 from rlrun.envs.spec import EnvSpec
 from rlrun.settings import import_class
 from rlrun.tracking import folder
 from rlrun.training import archive, checkpoint, migrations
+from rlrun.training.stored import check_as_learned
 from tests.agents.rig import play, start
 from tests.commands import client
 from tests.formats.make import RUNS, SMALL, continued
@@ -77,7 +77,7 @@ def test_a_run_scores_as_it_did_and_goes_on_as_it_would_have(format, name, unpac
     header, as_written = archive.read(path / "resume.safetensors")
     assert archive.sha256(as_written["policy"]) == expected["weights_sha256"]
     saved = checkpoint.load(path / "resume.safetensors")
-    resumed = start(check(saved.config))
+    resumed = start(check_as_learned(saved.config, saved))
     assert resumed.resume(saved.training["loop"])  # which is strict: no entry is missing, and none left over
     assert_same_policy(resumed.policy_state(), saved.policy, tolerance=0)
 
@@ -105,6 +105,16 @@ def test_a_run_of_format_1_is_resumed_by_the_command_and_then_has_this_format(cl
     assert folder.RunFolder(path).info()["format"] == folder.FORMAT
     if name != "own_agent":
         assert cli("export", path, "--onnx", "a.onnx", "--allow-import", "--json")["agreement"] > 0.99
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EXPECTED["2-masks"]["runs"])
+def test_a_run_that_ignored_its_mask_goes_on_so_and_says_it(cli, name, tmp_path):
+    path = unpack("2-masks", tmp_path) / "runs" / EXPECTED["2-masks"]["runs"][name]["folder"]
+    for words in ["eval", path], ["resume", path, "train.steps=144"], ["eval", path]:
+        cli(*words, "--allow-import")
+        assert "learned without the environment's action mask" in cli.stderr
+    assert rlrun.load_policy(path, allow_import=True)(np.eye(3)[0]) in range(3)
 
 
 @pytest.mark.parametrize("target", RELEASED_TARGETS)
