@@ -72,6 +72,10 @@ def run(args: Namespace) -> Outcome:
         for title, end in (("Input", "inputs"), ("Output", "outputs"))
         for name, tensor in fields[end].items()
     ]
+    if flags := fields["obs"].get("mask_flags"):
+        facts.append(
+            ("Mask", f"each player's row of obs ends with {flags} flags: 1 for an action that is allowed")
+        )
     facts += _around(fields["wrappers"], config.env.frame_skip)
     facts.append(("Checked", f"{exported.agreement:.1%} of the policy's actions on {checked:,} observations"))
     if file:

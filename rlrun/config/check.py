@@ -174,7 +174,7 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
         if other.layout != task.layout and other.obs_space.shape == task.obs_space.shape:
             raise UserError(
                 f"The level {described(level)} is not read as the last is, or only one has an action mask. "
-                "Set env.read_as, or env.mask=off."
+                "Set env.read_as, or env.mask=info for a mask in info, or env.mask=off."
             )
         if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != stack:
             raise UserError(

@@ -92,7 +92,8 @@ class Copy:
 
     def close(self) -> None:
         try:
-            self.env.close()
+            if "env" in vars(self):
+                vars(self).pop("env").close()  # some free their port only when they are dropped
         finally:
             self._release()
 

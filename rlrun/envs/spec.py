@@ -94,9 +94,9 @@ class EnvSpec:
         """For evaluating an environment that has no time limit."""
         return replace(self, max_episode_steps=cap)
 
-    def cap_with_room(self, check_stop: Callable[[], None]) -> int:
-        """The cap where nobody has set one. It may take long to find."""
-        return FALLBACK_CAP
+    def random_length(self, check_stop: Callable[[], None]) -> int | None:
+        """The steps in an episode of random play, if it is known to end. That may take long to find."""
+        return None
 
     @property
     def follows_seed(self) -> bool:

@@ -38,13 +38,15 @@ def described(
         end: {name: _form(values) for name, values in arrays.items()}
         for end, arrays in {"inputs": inputs, "outputs": outputs}.items()
     }
-    obs = {
+    obs: dict[str, Any] = {
         "shape": ["batch", *space.shape],
         "dtype": str(space.dtype),
         "about": "Unscaled, and flattened unless a Box. Stacked frames are oldest first.",
     }
     if isinstance(space, MultiAgentSpace):
         obs["players"] = space.players
+        if space.mask:
+            obs["mask_flags"] = space.mask
     action = _form(next(iter(outputs.values()))) if own.shape is not None else {}
     if isinstance(own, Discrete):
         action["choices"] = list(getattr(config.env, "action_names", range(own.start, own.start + own.n)))

@@ -123,7 +123,8 @@ class Rollout(Struct, Stateful):
         """The steps of a full rollout, which then starts again."""
         self.used = 0
         advantage = advantages(self.rewards, self.values, self.ended, self.last_values, gamma, lam)
-        columns = self.obs, self.actions, self.log_probs, advantage, advantage + self.values
+        with np.errstate(invalid="ignore"):  # a row that is not valid may have no allowed action's value
+            columns = self.obs, self.actions, self.log_probs, advantage, advantage + self.values
         experience = Experience(*(column.reshape(-1, *column.shape[2:]) for column in columns))
         return experience if self.valid.all() else experience.rows(np.flatnonzero(self.valid))
 

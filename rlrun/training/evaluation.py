@@ -17,6 +17,7 @@ from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_
 from rlrun.config.check import Config
 from rlrun.config.levels import described
 from rlrun.envs.base import Act, Envs, Step
+from rlrun.envs.gym import probe
 from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
@@ -77,7 +78,6 @@ def evaluate(
     match = Match(episode_set, count, settings.deterministic)
     stop = stop or StopRequest()
     episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder)
-    cap = _cap_for(episodes, config, stop)
     returns = np.array([episode.episode_return for episode in episodes])
     metrics, takes_turns = mean_metrics([episode.metrics for episode in episodes]), config.setup.seats > 1
     return {
@@ -87,7 +87,6 @@ def evaluate(
         "return_std": float(returns.std()),
         "length_mean": float(np.mean([episode.length for episode in episodes])),
         "capped": sum(episode.truncated for episode in episodes),
-        **({"raised_cap": cap} if cap > FALLBACK_CAP else {}),
         "win_rate": metrics["wins"] if takes_turns else float((returns > 0).mean()),
         "metrics": metrics | exact,
         **more,
@@ -108,6 +107,7 @@ def play_episodes(
     count, width = match.episodes, min(match.episodes, config.env.eval_width)
     seeds = episode_seeds(config, match.name, count + width)
     episodes: list[Episode] = []
+    may_raise = not (config.env.max_episode_steps or config.run.eval.fallback_cap or cap > FALLBACK_CAP)
     with (
         GlobalRandom().borrowed(config.run.eval.seed, match.name),
         contextlib.closing(capped_envs(config, width, "eval", match.opponents, cap)) as envs,
@@ -129,21 +129,31 @@ def play_episodes(
                 recorder.begin(active)
             ended, last_step = _play(actor, envs, obs, active, stop, recorder)
             episodes += ended
-            if cap == FALLBACK_CAP and (cap := _cap_for(ended, config, stop)) > FALLBACK_CAP:
-                break
+            if may_raise and (long := [first + each.env for each in ended if each.length >= cap]):
+                may_raise, length = False, _uncut_length(policy, config, match, long[0], stop)
+                if length > cap:
+                    break
         else:
-            return episodes, envs.evaluator.evaluation(greedy(policy))
+            exact, more = envs.evaluator.evaluation(greedy(policy))
+            return episodes, (exact, more | ({"raised_cap": cap} if cap > FALLBACK_CAP else {}))
     if recorder:
         recorder.clear()
-    return play_episodes(policy, config, match, stop, recorder, cap)
+    return play_episodes(policy, config, match, stop, recorder, 2 * length)
 
 
-def _cap_for(episodes: list[Episode], config: Config, stop: StopRequest) -> int:
-    """Only once an episode has reached the usual cap is it asked whether the environment needs more."""
-    is_set = config.env.max_episode_steps or config.run.eval.fallback_cap
-    if not is_set and any(episode.length >= FALLBACK_CAP for episode in episodes):
-        return config.env.cap_with_room(stop.check)
-    return FALLBACK_CAP
+def _uncut_length(policy: Policy, config: Config, match: Match, index: int, stop: StopRequest) -> int:
+    """Of an episode like that one, which has reached the usual cap. 0 if no end is found.
+
+    Random play is the quicker. Where it fails early, only the policy can tell, so a final score asks that.
+    """
+    length = config.env.random_length(stop.check) or 0
+    if not 0 < length < FALLBACK_CAP or match.name != FINAL:
+        return length
+    seeds, longest = episode_seeds(config, FINAL, index + 1), probe.LONGEST_EPISODE
+    with contextlib.closing(capped_envs(config, 1, "eval", match.opponents, longest)) as envs:
+        actor = Actor(policy, seeds[1][-1:], match.deterministic, match.random_moves)
+        (episode,), _ = _play(actor, envs, envs.reset(seeds[0][-1:]), np.ones(1, np.bool_), stop, None)
+    return episode.length if episode.length < longest else 0
 
 
 def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = None) -> dict[str, Any]:

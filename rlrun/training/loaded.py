@@ -130,7 +130,10 @@ class LoadedPolicy:
         except ValueError as error:
             raise ValueError(f"The mask does not fit: {error}.") from None
         if len(flags) != count or not actions.allows_something(flags).all():
-            raise ValueError("Each observation needs a mask, and each mask must allow an action.")
+            raise ValueError(
+                "Each observation needs a mask, and each mask must allow an action. Where a vector "
+                "environment's info has False in `_action_mask`, fill that row with ones."
+            )
         return actions.masks(flags)
 
     def _masks_unasked(self, given: Input, is_none: bool) -> Any:

@@ -15,7 +15,7 @@ from rlrun.training import checkpoint, named, trust
 from rlrun.training.process import Supervisor
 from rlrun.training.resume import warn_of_lost_callbacks
 from rlrun.training.run import start
-from rlrun.training.stored import with_own_passwords
+from rlrun.training.stored import with_limit_afresh, with_own_passwords
 
 
 def rerun(
@@ -43,7 +43,11 @@ def rerun(
             f"The new run goes to your own MLflow store, since you have not used {uri} here."
         )
         values["tracking"]["uri"] = None
-    config = check(changed(values, changes | {"output_dir": str(outputs)}))
+    config = check(
+        with_limit_afresh(
+            changed(values, changes | {"output_dir": str(outputs)}), values, changes, allow_import
+        )
+    )
     config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     untyped = {name for key, name in named.names_in(config) if key not in changes}
     known = named.kept_by(folder, untyped) if folder else stored.opponent_checkpoints()

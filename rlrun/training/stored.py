@@ -80,6 +80,7 @@ def open_run(
         trust.refuse_outside_code(values, typed=changes)
     values |= {"output_dir": str(outputs)}
     if _has_another_env(values, stored, changes):
+        values = with_limit_afresh(values, stored.portable_config(), changes, allow_import)
         (config := check(values)).refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
         config = check_as_learned(values, stored)
@@ -96,6 +97,21 @@ def open_run(
     policy = config.new_policy()
     stored.load_into(policy)
     return policy, config
+
+
+def with_limit_afresh(
+    values: dict[str, Any], stored: dict[str, Any], typed: Collection[str], allow_import: bool
+) -> dict[str, Any]:
+    """A time limit that a Gymnasium environment came with is looked for again when that is changed."""
+    then, key = stored["env"], "max_episode_steps"
+    is_inherited = f"env.{key}" not in typed and then.get(key) == values["env"].get(key)
+    if is_inherited and "vectorised" in then and differ(then, values["env"]):
+        with contextlib.suppress(UserError):  # it cannot be made as it was
+            if not allow_import:
+                trust.refuse_outside_code(stored)
+            if env_spec(then | {key: None}).limit == then.get(key):
+                return changed(values, {f"env.{key}": None})
+    return values
 
 
 def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:

@@ -6,6 +6,8 @@ import os
 import random
 import subprocess
 import sys
+import time
+import weakref
 from pathlib import Path
 
 import gymnasium as gym
@@ -157,6 +159,21 @@ class InClass(Cued):
     cue = property(lambda self: self.shared[0], lambda self, cue: self.shared.__setitem__(0, cue))
 
 
+class Ledger(Cued):
+    """Its class keeps the books, which are paid out only at the last of 40 steps."""
+
+    books = []
+
+    def reset(self, seed=None, options=None):
+        self.books.clear()
+        return super().reset(seed)
+
+    def step(self, action):
+        obs, reward, *_ = super().step(action)
+        self.books.append(reward)
+        return obs, sum(self.books) / 4 * (self.steps == 40), self.steps == 40, False, {}
+
+
 THE_ONE = Cued()
 
 
@@ -197,6 +214,20 @@ class Licensed(InFile):
         self.seat.unlink(missing_ok=True)
 
 
+class Listening(Cued):
+    """Holds its seat until it is dropped, as an open socket or file does."""
+
+    metadata = {"render_modes": ["rgb_array"]}
+    seats = weakref.WeakValueDictionary()
+
+    def __init__(self, index=0, render_mode=None):
+        super().__init__(render_mode)
+        assert index not in self.seats
+        self.seats[index] = self
+
+    render = InFile.render
+
+
 class Days(Cued):
     """Each reset moves on to the next of 20 days, and day n pays n times over."""
 
@@ -210,15 +241,85 @@ class Days(Cued):
         return self.day * super().pay(action)
 
 
-class RewindingDays(Days):
-    """All that it shows comes from its data, to whose start any seed takes it."""
+class DarkMornings(Days):
+    """Its days differ only at their last step."""
 
-    def draw(self):
-        self.cue = (self.day + self.steps) % 3
+    def pay(self, action):
+        return 10 * super().pay(action) * (self.steps == 9)
+
+
+class NoisyRewindingDays(Days):
+    """Any seed takes it to the start of its data."""
 
     def reset(self, seed=None, options=None):
         self.day = self.day if seed is None else -1
         return super().reset(seed)
+
+
+class RewindingDays(NoisyRewindingDays):
+    """All that it shows comes from its data."""
+
+    def draw(self):
+        self.cue = (self.day + self.steps) % 3
+
+
+class RewindingTeam(Shifts):
+    """Day n pays n at each step. It reports the day in each player's info."""
+
+    def show(self, names):
+        return super().show(names)[0], {name: {"day": self.day} for name in names}
+
+    def reset(self, seed=None, options=None):
+        self.day = self.day + 1 if seed is None else 0
+        return super().reset()
+
+    def step(self, actions):
+        obs, rewards, *rest = super().step(actions)
+        return obs, dict.fromkeys(rewards, self.day), *rest
+
+
+class OwnGenerator(Cued):
+    """An ordinary one, whose chance is not in `np_random`."""
+
+    def reset(self, seed=None, options=None):
+        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.steps = 0
+        self.draw()
+        return self.observe(), {}
+
+    def draw(self):
+        self.cue = int(self.rng.integers(3))
+
+
+class PassesOnSeed(Cued):
+    """An ordinary one that seeds a simulator, from `np_random` when it is given no seed."""
+
+    def reset(self, seed=None, options=None):
+        gym.Env.reset(self, seed=seed)
+        self.rng, self.steps = (
+            np.random.default_rng(self.np_random.integers(10**9) if seed is None else seed),
+            0,
+        )
+        self.draw()
+        return self.observe(), {}
+
+    draw = OwnGenerator.draw
+
+
+class Stamped(Cued):
+    """An ordinary one, but for a part that says when it was seen."""
+
+    observation_space = Dict(cue=Cued.observation_space, clock=Box(0, np.inf, (), np.float64))
+
+    def observe(self):
+        return {"cue": super().observe(), "clock": np.float64(time.perf_counter())}
+
+
+class LateChance(Cued):
+    """It first draws from np.random at its last step."""
+
+    def pay(self, action):
+        return super().pay(action) + (np.random.random() if self.steps == 9 else 0)
 
 
 class GlobalChance(Cued):
@@ -262,6 +363,12 @@ class Counted(Cued):
         super().draw()
 
 
+class Slow(Counted):
+    def step(self, action):
+        time.sleep(0.015)
+        return *super().step(action)[:2], False, False, {}
+
+
 # Wrappers and time limits
 
 
@@ -280,8 +387,20 @@ class Lasting(Cued):
         return obs, 1.0, self.steps >= self.length, False, {}
 
 
-def limited():
-    return gym.wrappers.TimeLimit(Lasting(), 20)
+class Balancing(Lasting):
+    """It ends early at a wrong move."""
+
+    def step(self, action):
+        is_wrong, (obs, reward, ended, *rest) = action != self.cue, super().step(action)
+        return obs, reward, ended or is_wrong, *rest
+
+
+def limited(steps=20):
+    return gym.wrappers.TimeLimit(Lasting(), steps)
+
+
+gym.register("TwentySteps-v0", Lasting, max_episode_steps=20)
+gym.register("FiftySteps-v0", Lasting, max_episode_steps=50)
 
 
 gym.register(

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import rlrun
-from rlrun.training.evaluation import evaluate
+from rlrun.envs.gym import probe
+from rlrun.training.evaluation import evaluate, filming
 from tests import outside
 from tests.agents.rig import assert_resumes_exactly, play, start, weights
 from tests.commands import run_json
@@ -20,6 +21,12 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
+@pytest.fixture(autouse=True)
+def on_a_machine_of_any_speed(monkeypatch, request):
+    if "slow_simulator" not in request.node.name:
+        monkeypatch.setattr(probe, "SECONDS", 60)
+
+
 def returns(config):
     """Of training's episodes, and of evaluation's while those go on."""
     with contextlib.closing(play(start(config), 200)) as loop:
@@ -31,6 +38,11 @@ def test_copies_that_share_state_each_get_a_process():
     config = configured("InClass", f"{READER} env.num_envs=2")
     assert returns(config) == ([10] * 20, [10] * 20)
     assert "each gets a worker" in " ".join(config.env.notes())
+
+
+@pytest.mark.slow
+def test_so_do_those_in_which_it_shows_only_at_an_episodes_end():
+    assert returns(configured("Ledger", f"{READER} env.num_envs=2")) == ([10] * 4, [10] * 20)
 
 
 @pytest.mark.parametrize("name", ["same_instance", "same_inside_new_wrappers"])
@@ -57,6 +69,13 @@ def test_copies_that_need_a_number_of_their_own_are_refused_without_one(name, mo
 @pytest.mark.parametrize("name", ["InFile", "Licensed"])
 def test_with_one_they_play_apart(name):
     assert returns(configured(name, f"{READER} env.copy_option=index")) == ([10] * 20, [10] * 20)
+
+
+def test_a_copy_is_dropped_before_its_number_is_used_again():
+    config = configured("Listening", f"{READER} env.copy_option=index")
+    assert returns(config) == returns(config) == ([10] * 20, [10] * 20)
+    with contextlib.closing(start(config)) as loop, filming(loop.agent.policy, config) as (frames, _):
+        assert next(frames).shape == (16, 16, 3)
 
 
 def test_the_numbers_count_up_from_the_option_and_are_used_again():
@@ -91,10 +110,21 @@ def test_no_two_share_a_number_among_a_sweeps_jobs_their_workers_and_their_video
     assert len(list(tmp_path.rglob("*.mp4"))) >= 4 and not list(tmp_path.glob("seat-*"))
 
 
-@pytest.mark.parametrize("name", ["Days", "RewindingDays"])
+@pytest.mark.parametrize("name", ["Days", "DarkMornings", "RewindingDays", "NoisyRewindingDays"])
 def test_one_that_moves_through_its_data_is_evaluated_in_sequence(name):
     config = configured(name, f"{READER} eval.episodes=25")
     assert returns(config)[1] == [10 * (day % 20) for day in range(25)]
+
+
+def test_so_is_a_team_and_its_training_moves_on_too():
+    config = configured("RewindingTeam", "agent=random env.num_envs=1 eval.episodes=3")
+    assert returns(config) == ([20 * day for day in range(10)], [0, 20, 40])
+
+
+def test_global_chance_is_found_late_in_an_episode(tmp_path):
+    config = configured("LateChance", "agent.warmup_steps=16")
+    assert not config.env.warnings()
+    assert_resumes_exactly(config, tmp_path)
 
 
 @pytest.mark.parametrize("seeds_it", [True, False])
@@ -131,8 +161,13 @@ def test_one_that_cannot_repeat_trains_in_one_process_and_says_so(name):
     assert returns(config) == ([10] * 20, [10] * 20)
 
 
-def test_the_look_at_an_ordinary_one_takes_few_steps_and_changes_nothing():
+@pytest.mark.parametrize("words", ["Counted", "OwnGenerator", "PassesOnSeed", "Stamped env.omit=[clock]"])
+def test_the_look_changes_nothing_for_an_ordinary_one(words):
+    env = configured(*words.split()).env
+    assert (env.isolated, env.eval_width, env.follows_seed, env.warnings()) == (False, 20, True, [])
+
+
+def test_it_takes_few_steps_of_a_slow_simulator():
     cases.Counted.calls = 0
-    env = configured("Counted").env
+    assert not configured("Slow").env.notes()
     assert cases.Counted.calls <= 100
-    assert (env.isolated, env.eval_width, env.notes(), env.warnings()) == (False, 20, [], [])

@@ -50,8 +50,29 @@ def test_a_limit_above_an_inner_one_is_refused(name, words):
         assert score(configured(name, f"{READER} {words} {typed}"))["length_mean"] == length
 
 
+@pytest.mark.parametrize("name", [f"factory={cases.__name__}:limited", f"id={cases.__name__}:TwentySteps-v0"])
+def test_a_limit_that_falls_within_a_repeat_is_kept_to_the_frame(name):
+    config = compose(f"{READER} env=gym env.{name} env.frame_skip=3 env.num_envs=2".split(), LIBRARY)
+    assert set(play(start(config), 40).recent_returns) == {score(config)["return_mean"]} == {20}
+
+
 @pytest.mark.slow
-def test_so_it_is_when_typed_to_eval(cli):
+@pytest.mark.parametrize(
+    ("trained", "typed", "length"),
+    [
+        (f"env.factory={cases.__name__}:limited", "env.options.steps=50", 50),
+        (f"env.factory={cases.__name__}:limited env.max_episode_steps=7", "env.options.steps=50", 7),
+        (f"env.id={cases.__name__}:TwentySteps-v0", f"env.id={cases.__name__}:FiftySteps-v0", 50),
+    ],
+)
+def test_a_changed_environment_brings_its_own_limit_unless_one_was_set(trained, typed, length, cli):
+    cli("train", "agent=random", "env=gym", *trained.split(), *BRIEF)
+    words = "latest", "--allow-import", typed, "--json"
+    assert cli("eval", *words)["length_mean"] == cli("rerun", *words)["eval"]["length_mean"] == length
+
+
+@pytest.mark.slow
+def test_a_limit_above_an_inner_one_is_refused_by_eval(cli):
     cli("train", "agent=random", *on("limited"), *BRIEF)
     words = "eval", "latest", "--allow-import"
     assert "cannot be reached" in cli(*words, "env.max_episode_steps=50", status=2)
@@ -74,6 +95,15 @@ def test_a_cap_that_nobody_has_set_leaves_room_for_an_end(words, length, capped,
     monkeypatch.setattr(probe, "LONGEST_EPISODE", 50_000)  # only to be quick
     found = score(configured("Lasting", f"{READER} eval.episodes=1 {words}"))
     assert (found["length_mean"], found["capped"]) == (length, capped)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("words", "length"), [("env.options.length=12000", 12_000), ("", 10_000)])
+def test_where_random_play_fails_early_the_policy_looks_for_the_end(words, length, monkeypatch):
+    monkeypatch.setattr(probe, "LONGEST_EPISODE", 50_000)
+    config = configured("Balancing", f"{READER} eval.episodes=1 {words}")
+    assert config.env.random_length(lambda: None) < 100
+    assert score(config)["length_mean"] == length
 
 
 @pytest.mark.slow

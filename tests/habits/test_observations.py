@@ -73,6 +73,18 @@ def test_each_number_in_info_is_summed_over_its_episodes_steps(skip):
     assert loop.unlogged[-1][-1] == evaluate(loop.agent.policy, config)["metrics"] == expected
 
 
+def test_so_is_each_in_a_players_info():
+    config = configured("RewindingTeam", "agent=random eval.episodes=3")
+    metrics = evaluate(start(config).agent.policy, config)["metrics"]
+    assert (metrics["a/day"], metrics["b/day_sum"], metrics["players/a"]) == (1, 20, 20)
+
+
+@pytest.mark.parametrize("explore", ["evalue", "lll"])
+def test_a_team_with_images_explores_by_a_network_too(explore):
+    words = f"explore={explore} agent.warmup_steps=8 agent.update_every=8 agent.batch_size=4"
+    assert play(start(configured("Colours", words)), 24).clock.updates
+
+
 @pytest.mark.slow
 def test_eval_says_which_is_which(cli):
     cli("train", "agent=random", *on("Metered"), *BRIEF)

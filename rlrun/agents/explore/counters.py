@@ -16,7 +16,7 @@ from rlrun.attributes import to_numpy
 from rlrun.envs.base import Step
 from rlrun.jit import Array, kernel
 from rlrun.networks.lazy import torch
-from rlrun.networks.spec import Layers, OptimiserSettings, Shape, Width
+from rlrun.networks.spec import Layers, OptimiserSettings, Width
 from rlrun.replay import uniform
 from rlrun.settings import Count, Discount, Int, PositiveCount, Real
 from rlrun.state import Stateful
@@ -95,11 +95,8 @@ class NetworkCounter(Stateful):
         setup = agent.setup
         self.agent, self.gamma, self.settings = agent, settings.gamma, settings.network
         like = setup.network if isinstance(setup.network, Layers) else Layers()
-        layers, shape = (
-            replace(like, hidden=self.settings.hidden),
-            Shape(setup.layout, setup.action_size),
-        )
-        self.net, self.target = (setup.engine.network(layers, shape, setup.seed_for("e")) for _ in range(2))
+        own = replace(setup, network=replace(like, hidden=self.settings.hidden))
+        self.net, self.target = (own.net("e", setup.action_size) for _ in range(2))
         for net in self.net, self.target:
             net.state_dict()["out.weight"][:] = net.state_dict()["out.bias"][:] = 0
         self.optimiser = setup.engine.optimiser([self.net], self.settings)

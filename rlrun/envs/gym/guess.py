@@ -40,7 +40,7 @@ def read(
             raise UserError(f"{key}: {name} is not a part of the observation. {hint}")
     parts = {}
     for name, (path, leaf) in named.items():
-        if any(_within(name, each) for each in omit) or (path and is_mission(leaf)):
+        if is_omitted(name, omit) or (path and is_mission(leaf)):
             continue
         if not has_fixed_size(leaf):
             way_out = f"Leave it out with 'env.omit=[{name}]', or convert" if path else "Convert"
@@ -76,6 +76,10 @@ def described(part: Part) -> str:
         return f"{part.shape} as a vector"
     order = f", channels {'last' if part.channels_last else 'first'}" * (len(part.shape) > 2)
     return f"{part.shape} as {'pixels scaled to [0, 1]' if part.pixels else 'a grid, unscaled'}{order}"
+
+
+def is_omitted(name: str, omit: Sequence[str]) -> bool:
+    return any(_within(name, each) for each in omit)
 
 
 def _within(name: str, outer: str) -> bool:

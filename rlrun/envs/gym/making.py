@@ -101,7 +101,7 @@ def wrapper(entry: str | Mapping[str, Any]) -> functools.partial[Env]:
 class GymMaker(Maker):
     source: Registration | Callable[..., Env]
     wrappers: tuple[functools.partial[Env], ...]
-    limit: int | None  # of frames, where wrappers need to see the time limit. Otherwise it is ours to apply.
+    limit: int | None  # of frames, where wrappers must see the time limit, or it falls within a step
 
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Env:
         env = self._bare(options)
@@ -111,6 +111,7 @@ class GymMaker(Maker):
                 or "render_mode" in inspect.signature(self.source).parameters
             ):
                 env.close()
+                del env  # some free their port only when they are dropped
                 env = self._bare({**options, "render_mode": "rgb_array"})
             else:
                 env.unwrapped.render_mode = "rgb_array"

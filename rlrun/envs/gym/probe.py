@@ -1,7 +1,7 @@
 """The look before a run: whether an environment repeats itself, and whether its copies keep apart.
 
-One copy plays a few steps twice, and then once more beside a second copy. If those two disturb each other,
-they are tried in separate processes.
+One copy plays an episode's start twice, and then once more beside a second copy. If those two disturb each
+other, they are tried in separate processes.
 """
 
 import contextlib
@@ -10,8 +10,9 @@ import functools
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from rlrun.envs.copies import GLOBAL_GENERATORS, Copy, Maker, WatchedCopy
@@ -20,6 +21,7 @@ from rlrun.envs.gym.workers import Remote, in_a_worker
 from rlrun.errors import RunError, UserError
 
 FIRST_STEPS, LATER_STEPS = 8, 6  # in the seeded episode, and in those that follow it
+MOST_STEPS, SECONDS = 300, 0.1  # a quick environment's seeded episode goes on for as long as both allow
 ROUNDS = 3  # in each of which copies must disturb each other, since rare noise can look like that once
 LONGEST_EPISODE = 1_000_000
 
@@ -27,13 +29,22 @@ MakeTrial = Callable[[Copy, str], Trial]  # from a copy, and the setting that na
 Play = list[tuple[int, Any]]  # what was seen at each reset and step, with the number of its episode
 
 
+class Script(NamedTuple):
+    """How many steps a play has."""
+
+    seeded: int
+    later: int = LATER_STEPS
+
+
 @dataclass
 class Findings:
     facts: Facts
     generators: set[str] = field(default_factory=set)  # the global ones that it draws from
     follows_seed: bool = True  # whether an episode is chosen by its seed, and by nothing else
+    rewinds: bool = False  # whether any seed takes it back to the start of its data
     repeats: bool = True  # whether it plays alike twice from one seed, in the later episodes too
-    repeated: int | None = None  # how many of a play's resets and steps do; None if it fails
+    plays: bool = False  # whether it gets through its first steps
+    script: Script | None = None  # the longest that repeats
     one_to_a_process: bool = False
     one_instance: bool = False  # whether every copy is the same object
     clash: str | None = None  # how two copies fail even in separate processes
@@ -54,7 +65,7 @@ class Probe:
 
     def _remembered(self, work: Callable[..., Any], *arguments: Any) -> Any:
         source = self.maker.source
-        key = work, id(getattr(source, "__self__", source)), repr(self.maker), self.alone
+        key = work, id(getattr(source, "__self__", source)), repr(self)
         if key not in _found:
             _found[key] = self, work(self, *arguments)
         return _found[key][1]
@@ -82,7 +93,7 @@ class Probe:
         if self.alone or found.one_to_a_process:
             in_new_process = functools.partial(Remote, self._trial)
             with contextlib.suppress(RunError), contextlib.closing(in_new_process()) as trial:
-                found.clash = _disturbance(trial, in_new_process, found.repeated)
+                found.clash = _disturbance(trial, in_new_process, found)
         return found
 
     def _look_here(self) -> Findings:
@@ -94,17 +105,14 @@ class Probe:
                 raise
             except Exception:  # the run will meet it too, and record it
                 pass
-            found.generators, trial.facts = (
-                set(trial.env.used),
-                dataclasses.replace(trial.facts, seen=[], masks={}),
-            )
+            found.generators = set(trial.env.used)
 
             def neighbour() -> Trial:
                 other = self._trial()
                 found.one_instance |= other.env.unwrapped is trial.env.unwrapped
                 return other
 
-            if not self.alone and _disturbance(trial, neighbour, found.repeated, played):
+            if not self.alone and _disturbance(trial, neighbour, found, played):
                 found.one_to_a_process = not found.one_instance
         return found
 
@@ -132,16 +140,18 @@ def forget() -> None:
     _found.clear()
 
 
-def _play(trial: Any, seed: int) -> Iterator[tuple[int, Any]]:
-    """An episode from `seed`, with the first action that is allowed. Then unseeded ones, at random."""
-    yield 0, trial.reset(seed, None)
-    for _ in range(FIRST_STEPS):
-        seen, ended = trial.step()
+def _play(trial: Any, script: Script | None, seed: int | None = 0) -> Iterator[tuple[int, Any]]:
+    """An episode from `seed`, which begins with the first action that is allowed. All else is at random."""
+    if not script:
+        return
+    yield 0, trial.move_on(0) if seed is None else trial.reset(seed, 0)
+    for step in range(script.seeded):
+        seen, ended = trial.step(step < FIRST_STEPS)
         yield 0, seen
         if ended:
             break
     episode, ended = 0, True
-    for _ in range(LATER_STEPS):
+    for _ in range(script.later):
         if ended:
             episode += 1
             yield episode, trial.reset(None, episode)
@@ -156,31 +166,68 @@ def _alike(first: Iterable[Any], second: Iterable[Any]) -> bool:
     )
 
 
+def _seeded_part(play: Play) -> Play:
+    return [each for each in play if not each[0]]
+
+
 def _play_alone(trial: Trial, found: Findings) -> Play:
-    first, second = list(_play(trial, 0)), list(_play(trial, 0))
-    seeded = sum(not episode for episode, _ in first)
-    found.repeats, found.follows_seed = _alike(first, second), _alike(first[:seeded], second[:seeded])
-    found.repeated = len(first) if found.repeats else seeded * found.follows_seed
-    # Some go back to the start of their data whenever they are given a seed, and move on otherwise.
-    if found.repeats and not _alike(first[0][1:], first[seeded][1:]):
-        found.follows_seed = not all(_alike(first, _play(trial, seed)) for seed in (1, 2, 3))
-    return first[: found.repeated]
+    """Returns the play of `found.script`."""
+    played = _play_twice(trial, found, FIRST_STEPS)
+    found.plays = True
+    # How a run reads the environment goes by the first steps alone, and never by the machine's speed.
+    trial.facts = dataclasses.replace(trial.facts, seen=[], masks={})
+    with contextlib.suppress(Exception):  # the first steps have told what they can
+        steps = min(int(SECONDS / np.quantile(trial.step_seconds, 0.75)), MOST_STEPS)
+        if found.script and found.script.seeded == FIRST_STEPS < steps:
+            played = _play_twice(trial, found, steps) or played
+        if found.repeats and _seed_rewinds(trial, _seeded_part(played)):
+            found.follows_seed, found.rewinds = False, True
+    return played
+
+
+def _play_twice(trial: Trial, found: Findings, steps: int) -> Play:
+    """Notes what repeats, and returns that."""
+    first, second = (list(_play(trial, Script(steps))) for _ in range(2))
+    seeded = _seeded_part(first)
+    found.follows_seed = _alike(seeded, _seeded_part(second))
+    found.repeats = found.repeats and _alike(first, second)
+    if not found.follows_seed:
+        return []
+    found.script = Script(len(seeded) - 1, LATER_STEPS * found.repeats)
+    return first if found.repeats else seeded
+
+
+def _seed_rewinds(trial: Trial, seeded: Play) -> bool:
+    """If so, two episodes with no seed differ, though their chance is the same."""
+
+    def episode(seed: int | None) -> Play:
+        return list(_play(trial, Script(len(seeded) - 1, 0), seed))
+
+    if _alike(unseeded := episode(None), seeded):
+        return False
+    if trial.drew_from_np_random() and not trial.env.used:
+        return not _alike(unseeded, episode(None))
+    # Its chance may be in a generator of its own. But then another seed gives another episode too.
+    if not (_alike(episode(1), seeded) and _alike(episode(2), seeded)):
+        return False
+    unseeded = episode(None)
+    return not _alike(unseeded, seeded) and _alike(episode(3), seeded) and _alike(episode(None), unseeded)
 
 
 def _disturbance(
-    trial: Any, make_other: Callable[[], Any], repeated: int | None, alone: Play | None = None
+    trial: Any, make_other: Callable[[], Any], found: Findings, alone: Play | None = None
 ) -> str | None:
     """What goes wrong beside a second copy, if anything. `alone` is a play that is known to repeat."""
     for _ in range(ROUNDS):
         if alone is None:
             try:
-                alone, again = (list(itertools.islice(_play(trial, 0), repeated or 0)) for _ in range(2))
+                alone, again = (list(_play(trial, found.script)) for _ in range(2))
             except Exception as error:
                 return f"the first fails once a second has been closed ({error})"
             if not _alike(alone, again):
                 return None
         try:
-            with contextlib.closing(_beside(trial, make_other, repeated)) as together:
+            with contextlib.closing(_beside(trial, make_other, found)) as together:
                 if _alike(alone, together):
                     return None
         except Exception as error:
@@ -189,14 +236,14 @@ def _disturbance(
     return "each changes the other's episodes"
 
 
-def _beside(trial: Any, make_other: Callable[[], Any], repeated: int | None) -> Generator[Any, None, None]:
-    """The part of a play that repeats, while another copy is made, played and closed, as evaluation's are."""
-    play = itertools.islice(_play(trial, 0), repeated or 0)
+def _beside(trial: Any, make_other: Callable[[], Any], found: Findings) -> Generator[Any, None, None]:
+    """The play that repeats, while another copy is made, played and closed, as evaluation's are."""
+    play = _play(trial, found.script)
     yield from itertools.islice(play, 1)
     with contextlib.closing(make_other()) as other:
-        if repeated is not None:  # many simulators start only at their first reset
+        if found.plays:  # many simulators start only at their first reset
             other.reset(1, 0)
-        for seen in itertools.islice(play, FIRST_STEPS + 2):
+        for seen in itertools.islice(play, max(found.script.seeded if found.script else 0, FIRST_STEPS) + 2):
             yield seen
             with contextlib.suppress(Exception):  # its own failures may have nothing to do with company
                 if other.step()[1]:

@@ -17,7 +17,7 @@ from rlrun.envs.gym.members import BadObservation
 from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.gym.probe import Findings, Probe
 from rlrun.envs.gym.workers import WorkerEnvs
-from rlrun.envs.spec import FALLBACK_CAP, OutsideSpec, Purpose, Workers
+from rlrun.envs.spec import OutsideSpec, Purpose, Workers
 from rlrun.errors import UserError
 
 TO_IGNORE = "To allow every action, add env.mask=off."
@@ -83,9 +83,12 @@ class ProbedSpec(OutsideSpec):
         vars(capped := copy.copy(self))["cap"] = cap
         return capped
 
-    def cap_with_room(self, check_stop: Callable[[], None]) -> int:
-        steps = -(-(self.probe.episode_length(check_stop) or 0) // self.frame_skip)
-        return 2 * steps if steps > FALLBACK_CAP else FALLBACK_CAP
+    def steps_in(self, frames: int | None) -> int | None:
+        """The last step may have fewer frames than `frame_skip`."""
+        return frames and -(-frames // self.frame_skip)
+
+    def random_length(self, check_stop: Callable[[], None]) -> int | None:
+        return self.steps_in(self.probe.episode_length(check_stop))
 
     def copies(self, count: int, purpose: Purpose, workers: int, batch: Callable[[list[Any]], Envs]) -> Envs:
         """`batch` makes a batch of the copies that share a process."""

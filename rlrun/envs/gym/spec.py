@@ -71,17 +71,17 @@ class GymSpec(ProbedSpec):
         if not self.id:
             raise UserError("env.id has no value. Add env.id=VALUE, or env.factory=module:function.")
         registered = making.registration(self.id)
-        frames = (
-            self.max_episode_steps * self.frame_skip
-            if self.max_episode_steps
-            else registered.max_episode_steps
-        )
-        is_wrapped = self.wrappers or registered.additional_wrappers
-        return making.GymMaker(f"env.id={self.id}", registered, *given, frames if is_wrapped else None)
+        frames = registered.max_episode_steps
+        if self.max_episode_steps not in (None, self.steps_in(frames)):
+            frames = self.limit * self.frame_skip
+        is_theirs = self.wrappers or registered.additional_wrappers or (frames or 0) % self.frame_skip
+        return making.GymMaker(f"env.id={self.id}", registered, *given, frames if is_theirs else None)
 
     @property
     def probe(self) -> Probe:
-        return Probe(self.maker, GymTrial, alone=self.workers >= self.num_envs)
+        return Probe(
+            self.maker, functools.partial(GymTrial, omit=self.omit), alone=self.workers >= self.num_envs
+        )
 
     @functools.cached_property
     def actions(self) -> Actions:
@@ -123,10 +123,8 @@ class GymSpec(ProbedSpec):
     def filled_in(self) -> Self:
         source = self.maker.source
         frames = self.findings.facts.limit if self.factory else getattr(source, "max_episode_steps", None)
-        own_limit = frames and max(frames // self.frame_skip, 1)
-        return replace(
-            self, max_episode_steps=self.max_episode_steps or own_limit, frame_stack=self.frame_stack or 1
-        )
+        limit = self.max_episode_steps or self.steps_in(frames)
+        return replace(self, max_episode_steps=limit, frame_stack=self.frame_stack or 1)
 
     def faults(self, limit_is_set: bool) -> list[str]:
         facts, steps = self.findings.facts, self.max_episode_steps
@@ -137,7 +135,7 @@ class GymSpec(ProbedSpec):
             for kind, key in ADAPTIVE.items()
             if issubclass(each.kind, kind)
         ]
-        if limit_is_set and steps and facts.limit and (steps - 1) * self.frame_skip >= facts.limit:
+        if limit_is_set and steps and steps > (self.steps_in(facts.limit) or steps):
             faults.append(
                 f"env.max_episode_steps={steps} cannot be reached, since a TimeLimit wrapper inside "
                 f"the environment ends each episode after {facts.limit:,} steps. Raise that, or take it out."
@@ -184,7 +182,7 @@ class GymSpec(ProbedSpec):
         if purpose == "train" and self._has_vector_version() and (envs := self._vector_version(count)):
             return envs
         limit = self.max_episode_steps or self.cap
-        if self.max_episode_steps and self.max_episode_steps * self.frame_skip == facts.limit:
+        if self.max_episode_steps and self.max_episode_steps == self.steps_in(facts.limit):
             # Its own TimeLimit ends the episode, and the wrappers around that may count steps otherwise.
             limit = max(self.max_episode_steps, LONGEST_EPISODE)
         settings = EnvSpec(max_episode_steps=limit, frame_skip=self.frame_skip)

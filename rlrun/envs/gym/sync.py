@@ -99,6 +99,7 @@ class SyncEnvs(OutsideEnvs):
     def close(self) -> None:
         for single in self.singles:
             single.env.close()
+        self.singles.clear()  # they refer to this batch, which would keep them alive
 
     def state_dict(self) -> dict[str, Any]:
         recipes, obs = [single.recipe() for single in self.singles], self._observe()

@@ -3,20 +3,25 @@
 import contextlib
 import copy
 import inspect
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete, Space
+from gymnasium.utils import seeding
 
 from rlrun.envs.copies import Copy
 from rlrun.envs.gym.actions import Actions
+from rlrun.envs.gym.guess import is_omitted
 from rlrun.envs.gym.making import OLD_API, Env
 from rlrun.envs.gym.masks import MaskSource, mask_method, mask_of
+from rlrun.envs.gym.spaces import at, leaves, name_of
 from rlrun.errors import RunError, UserError
 from rlrun.games.exact import Model, tabulate
+from rlrun.streams import derive_seeds
 
 ALONE = None  # the name of the one player of a Gymnasium environment
 Views = dict[Any, tuple[Any, Any]]  # the observation and the info of each player who is to act
@@ -51,28 +56,28 @@ class Facts:
 
 
 class Chooser:
-    """Actions that a mask allows: at random from `seed`, or with none the first choice and zeros."""
+    """Actions that a mask allows: at random, or if `plain` the first choice and zeros."""
 
     BATCH = 256  # converting actions one at a time takes longer than most steps
 
-    def __init__(self, space: Space[Any], seed: int | None) -> None:
-        self.actions, self.rng = (
-            Actions(space, "parts"),
-            None if seed is None else np.random.default_rng(seed),
-        )
+    def __init__(self, space: Space[Any], seed: int) -> None:
+        # From the bare seed, it would draw just what the environment does.
+        self.actions, self.rng = Actions(space, "parts"), np.random.default_rng(derive_seeds(seed, "trial"))
         self.unmasked: Iterator[Any] = iter(())
 
-    def choose(self, mask: Any) -> Any:
+    def choose(self, mask: Any, plain: bool = False) -> Any:
         if mask is not None and self.actions.choices:
             with contextlib.suppress(ValueError):  # a mask that does not fit is refused later
-                return self._draw(self.actions.flags(mask), 1)[0]
+                return self._draw(self.actions.flags(mask), 1, plain)[0]
+        if plain:
+            return self._draw(self.actions.flags(None), 1, plain)[0]
         if (action := next(self.unmasked, None)) is None:
             self.unmasked = iter(self._draw(self.actions.flags(None), self.BATCH))
             action = next(self.unmasked)
         return action
 
-    def _draw(self, flags: Any, count: int) -> Any:
-        actions, rng, space = self.actions, self.rng, self.actions.space
+    def _draw(self, flags: Any, count: int, plain: bool = False) -> Any:
+        actions, rng, space = self.actions, None if plain else self.rng, self.actions.space
         rows = np.zeros((count, *(space.shape or (1,))), np.float32)
         if not isinstance(space, Discrete):
             if rng:
@@ -97,19 +102,27 @@ class Trial:
         self.episode, self.steps = -1, 0
         self.choosers: dict[Any, Chooser] = {}
         self.masks: dict[Any, Any] = {}  # of the players who are to act
+        self.step_seconds: list[float] = []
 
-    def reset(self, seed: int | None, action_seed: int | None) -> Any:
+    def reset(self, seed: int | None, action_seed: int) -> Any:
         """Returns what there is to see."""
-        self.choosers = {
-            player: Chooser(space, action_seed) for player, space in self.facts.action_spaces.items()
-        }
-        self.episode, self.steps = self.episode + 1, 0
-        return self._note(self._reset(seed))
+        return self._begin(self._reset(seed), action_seed)
 
-    def step(self) -> tuple[Any, bool]:
+    def move_on(self, action_seed: int) -> Any:
+        """The same with no seed, but with its chance as seed 0 would leave it, where that can be done."""
+        return self._begin(self._move_on(), action_seed)
+
+    def drew_from_np_random(self) -> bool:
+        """Since it moved on."""
+        return False
+
+    def step(self, plain: bool = False) -> tuple[Any, bool]:
         """Returns what there is to see, with the rewards, and whether the episode has ended."""
-        views, rewards = self._advance()
-        return (self._note(views), copy.deepcopy(rewards)), not views
+        started = time.perf_counter()
+        views, rewards = self._advance(plain)
+        seen = self._note(views), copy.deepcopy(rewards)
+        self.step_seconds.append(time.perf_counter() - started)
+        return seen, not views
 
     def play_on(self, most: int) -> int | None:
         """The episode's length, if it ends within `most` steps. Nothing is noted."""
@@ -125,13 +138,29 @@ class Trial:
     def _reset(self, seed: int | None) -> Views:
         raise NotImplementedError
 
+    def _move_on(self) -> Views:
+        raise NotImplementedError
+
     def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
         """With no views once the episode has ended."""
         raise NotImplementedError
 
-    def _advance(self) -> tuple[Views, Any]:
+    def _used(self, obs: Any) -> Any:
+        """What an agent would see of it."""
+        return obs
+
+    def _begin(self, views: Views, action_seed: int) -> Any:
+        self.choosers = {
+            player: Chooser(space, action_seed) for player, space in self.facts.action_spaces.items()
+        }
+        self.episode, self.steps = self.episode + 1, 0
+        return self._note(views)
+
+    def _advance(self, plain: bool = False) -> tuple[Views, Any]:
         self.steps += 1
-        return self._step({player: self.choosers[player].choose(mask) for player, mask in self.masks.items()})
+        return self._step(
+            {player: self.choosers[player].choose(mask, plain) for player, mask in self.masks.items()}
+        )
 
     def _mask(self, obs: Any, info: Any) -> tuple[MaskSource | None, Any]:
         for source in self.mask_sources:
@@ -142,8 +171,8 @@ class Trial:
     def _note(self, views: Views) -> dict[Any, Any]:
         facts, self.masks, seen = self.facts, {}, {}
         for player, (obs, info) in views.items():
-            seen[player] = copy.deepcopy(obs)
-            facts.seen.append(Seen(player, self.episode, self.steps, seen[player]))
+            facts.seen.append(Seen(player, self.episode, self.steps, kept := copy.deepcopy(obs)))
+            seen[player] = self._used(kept)
             source, self.masks[player] = self._mask(obs, info)
             facts.lacked_mask |= self.masks[player] is None
             if source:
@@ -152,7 +181,7 @@ class Trial:
 
 
 class GymTrial(Trial):
-    def __init__(self, env: Copy, setting: str) -> None:
+    def __init__(self, env: Copy, setting: str, omit: Sequence[str] = ()) -> None:
         wrappers, inner = list[Any](), env.env
         while isinstance(inner, gymnasium.Wrapper):
             wrappers, inner = [*wrappers, inner], inner.env
@@ -170,6 +199,8 @@ class GymTrial(Trial):
         )
         super().__init__(env, facts)
         self.setting = setting
+        paths = [path for path, _ in leaves(env.observation_space)]
+        self.paths = [path for path in paths if not is_omitted(name_of(path), omit)] if omit else None
         if mask_method(env):
             self.mask_sources += ("method",)
         taken = inspect.signature(inner.reset).parameters
@@ -181,6 +212,18 @@ class GymTrial(Trial):
         if not (isinstance(outcome, tuple) and len(outcome) == 2 and isinstance(outcome[1], dict | None)):
             raise self._old("its reset returns no info")
         return {ALONE: outcome}
+
+    def _move_on(self) -> Views:
+        self.env.unwrapped.np_random = seeding.np_random(0)[0]
+        return self._reset(None)
+
+    def drew_from_np_random(self) -> bool:
+        return bool(self.env.unwrapped.np_random.random() != seeding.np_random(0)[0].random())
+
+    def _used(self, obs: Any) -> Any:
+        with contextlib.suppress(LookupError, TypeError):  # one that lacks a part is refused later
+            return [at(obs, path) for path in self.paths] if self.paths else obs
+        return obs
 
     def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
         if len(outcome := self.env.step(actions[ALONE])) == 4:

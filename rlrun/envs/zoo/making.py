@@ -60,6 +60,7 @@ class ZooMaker(Maker):
         if not drawn or "rgb_array" not in getattr(env, "metadata", {}).get("render_modes", ()):
             return env
         env.close()
+        del env  # some free their port only when they are dropped
         try:
             return self.source(**{**options, "render_mode": "rgb_array"})
         except TypeError:  # it lists the mode, and has no way to be asked for it
@@ -67,7 +68,7 @@ class ZooMaker(Maker):
 
 
 class ZooTrial(Trial):
-    """A run seeds every episode of these, and so does this."""
+    """A run seeds every episode of these, unless that rewinds them, and so does this."""
 
     def __init__(self, env: Copy, setting: str) -> None:
         if not (names := getattr(env, "possible_agents", None)):
@@ -81,7 +82,12 @@ class ZooTrial(Trial):
     def _reset(self, seed: int | None) -> Views:
         if seed is not None:
             self.seeds = itertools.count(100 * seed)
-        outcome = self.env.reset(seed=next(self.seeds))
+        return self._first_views(self.env.reset(seed=next(self.seeds)))
+
+    def _move_on(self) -> Views:
+        return self._reset(0) if self.facts.takes_turns else self._first_views(self.env.reset())
+
+    def _first_views(self, outcome: Any) -> Views:
         if self.facts.takes_turns:
             return self._mover()
         obs, infos = outcome

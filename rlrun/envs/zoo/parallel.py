@@ -24,7 +24,8 @@ def still_playing(env: Any, terminated: dict[Any, bool], truncated: dict[Any, bo
 
 
 class MultiAgentEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, env: Any, seats: Seats) -> None:
+    def __init__(self, env: Any, seats: Seats, rewinds: bool = False) -> None:
+        self.rewinds = rewinds
         self.env, self.seats, self.metadata = env, seats, getattr(env, "metadata", {})
         self.render_mode = getattr(env, "render_mode", None)
         self.observation_space, self.action_space = seats.team, seats.action_space
@@ -32,8 +33,9 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.returns, self.steps = np.zeros(len(self.seats.each)), 0
-        # Every episode is seeded, so that resuming can play one again.
-        obs, infos = self.env.reset(seed=int(self.np_random.integers(2**31)))
+        # Every episode is seeded, so that resuming can play one again, unless each seed `rewinds` its data.
+        is_seeded = seed is not None or not self.rewinds
+        obs, infos = self.env.reset(seed=int(self.np_random.integers(2**31)) if is_seeded else None)
         self.playing, self.fates = list(self.env.agents), [ABSENT] * len(self.seats.each)
         return self._rows(obs, infos, self.playing), {}
 
@@ -55,7 +57,7 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
         ]
         self.same_players, over = set(acted) == set(self.playing), not self.playing
         rows = self._rows(obs, infos, self.playing + cut)
-        return rows, float(shares.mean()), over and not cut, over and bool(cut), {}
+        return rows, float(shares.mean()), over and not cut, over and bool(cut), infos
 
     def allows(self, action: Array) -> bool:
         """Whether every player who has a move to make is given one that its mask allows."""
@@ -86,8 +88,8 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
 class MultiAgentEnvs(SyncEnvs):
     """An environment's reward is the mean of its players'."""
 
-    def __init__(self, envs: Sequence[Any], seats: Seats, spec: EnvSpec) -> None:
-        self.games, self.seats = [MultiAgentEnv(env, seats) for env in envs], seats
+    def __init__(self, envs: Sequence[Any], seats: Seats, spec: EnvSpec, rewinds: bool = False) -> None:
+        self.games, self.seats = [MultiAgentEnv(env, seats, rewinds) for env in envs], seats
         super().__init__(self.games, spec)
 
     def step(self, actions: Array, active: Array) -> Step:
@@ -105,4 +107,5 @@ class MultiAgentEnvs(SyncEnvs):
         return actions.copy()
 
     def metrics(self, index: int) -> dict[str, float]:
-        return returns_by_player(self.seats.team.players, self.games[index].returns)
+        returns = returns_by_player(self.seats.team.players, self.games[index].returns)
+        return super().metrics(index) | returns

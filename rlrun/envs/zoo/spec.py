@@ -68,8 +68,8 @@ class PettingZooSpec(ProbedSpec):
             described = OutsideEnvs(Interface.plain(seats.team, seats.action_space), count)
             described.seats = seats
             return described
-        workers = self.workers_for(count, purpose)
-        return self.copies(count, purpose, workers, lambda envs: MultiAgentEnvs(envs, seats, settings))
+        batch = functools.partial(MultiAgentEnvs, seats=seats, spec=settings, rewinds=self.findings.rewinds)
+        return self.copies(count, purpose, self.workers_for(count, purpose), batch)
 
     @functools.cached_property
     def _each_seat(self) -> dict[Any, Seat]:
