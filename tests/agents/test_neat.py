@@ -64,5 +64,5 @@ def test_a_generation_can_share_its_episodes_and_the_next_has_others(envs, same)
 @pytest.mark.slow
 def test_it_solves_xor(cli):
     result = cli("train", "agent=neat", "env=xor", "--json")
-    assert result["eval"]["metrics"] == {"right": 4}
+    assert result["eval"]["metrics"] == {"right": 4, "right_sum": 1 + 2 + 3 + 4}
     assert cli("eval", "latest", "--json") == result["eval"]

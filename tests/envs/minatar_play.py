@@ -67,7 +67,7 @@ def replay(env_id, seed, steps, worth, taste=0, lapses=0.0, skilled_for=10**9):
     The player acts at random in a share `lapses` of its steps, and after `skilled_for` steps of an episode.
     """
     spec = GymSpec(id=env_id, legacy=False)
-    ours, theirs = MinAtarEnvs(env_id, 1, None, spec.interface), spec.maker()
+    ours, theirs = MinAtarEnvs(env_id, 1, None, spec.interface), spec.maker.copy()
     game = theirs.unwrapped.game
     game.random = game.env.random = generator = Generator(seed)
     plan, rng = _planner(_plan, rule=IDS[env_id][0].step, worth=worth), np.random.default_rng(seed)

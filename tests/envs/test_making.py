@@ -277,7 +277,7 @@ class Failing(outside.Cued):
 
     def pay(self, action):
         self.count += 1
-        if self.count == 30:
+        if self.count == 150:  # which the look before the run does not reach
             os._exit(7) if self.how == "dies" else {}["key"]
         return 0.0
 
@@ -289,7 +289,7 @@ class Failing(outside.Cued):
 )
 def test_a_worker_that_fails_fails_the_run_and_leaves_nothing(how, message, cli):
     words = "env=gym", f"env.factory={__name__}:Failing", f"env.options.how={how}", "env.workers=2"
-    assert message in cli("train", *words, *BRIEF, status=1)
+    assert message in cli("train", *words, *BRIEF, "train.steps=4000", status=1)
     assert workers() == []
 
 

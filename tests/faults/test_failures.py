@@ -27,7 +27,8 @@ def assert_failed(cli, tmp_path):
 @pytest.mark.parametrize("source", ["observation", "reward"])
 def test_an_environments_nan(cli, tmp_path, source):
     said = cli(*SOUR, f"env.options.fault={source}", status=1)
-    assert re.search(f"At step 299 the environment gave an? {source} that is not a finite number", said)
+    what = {"observation": ", at step 5 of an episode, an observation", "reward": " a reward"}[source]
+    assert f"At step 299 the environment gave{what} that is not a finite number" in said
     assert kept_steps(tmp_path) == 200
     assert cli("eval", "latest", "--checkpoint", "last", "--allow-import", "--json")["return_mean"] == 5
     assert_failed(cli, tmp_path)

@@ -363,6 +363,26 @@ class Counted(Cued):
         super().draw()
 
 
+class Wearing(Cued):
+    """Each copy breaks at its 40th step, alone too."""
+
+    wear = 0
+
+    def pay(self, action):
+        self.wear += 1
+        return super().pay(action) / (self.wear < 40)
+
+
+class Table(Cued):
+    """It has no observation beyond its time limit."""
+
+    def observe(self):
+        return super().observe() if self.steps <= 5 else None
+
+
+gym.register("FiveRows-v0", Table, max_episode_steps=5)
+
+
 class Slow(Counted):
     def step(self, action):
         time.sleep(0.015)

@@ -171,3 +171,8 @@ def test_it_takes_few_steps_of_a_slow_simulator():
     cases.Counted.calls = 0
     assert not configured("Slow").env.notes()
     assert cases.Counted.calls <= 100
+
+
+@pytest.mark.slow
+def test_a_fault_of_its_own_is_not_taken_for_a_clash(cli):
+    assert "ZeroDivisionError" in cli("train", "agent=random", *on("Wearing"), *BRIEF, status=1)

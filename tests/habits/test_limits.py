@@ -50,6 +50,13 @@ def test_a_limit_above_an_inner_one_is_refused(name, words):
         assert score(configured(name, f"{READER} {words} {typed}"))["length_mean"] == length
 
 
+@pytest.mark.parametrize(
+    "words", [f"id={cases.__name__}:FiveRows-v0", f"factory={cases.__name__}:Table env.max_episode_steps=5"]
+)
+def test_the_look_before_a_run_keeps_to_the_limit(words):
+    assert score(compose(f"{READER} env=gym env.{words}".split(), LIBRARY))["return_mean"] == 5
+
+
 @pytest.mark.parametrize("name", [f"factory={cases.__name__}:limited", f"id={cases.__name__}:TwentySteps-v0"])
 def test_a_limit_that_falls_within_a_repeat_is_kept_to_the_frame(name):
     config = compose(f"{READER} env=gym env.{name} env.frame_skip=3 env.num_envs=2".split(), LIBRARY)

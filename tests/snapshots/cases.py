@@ -29,7 +29,7 @@ SMALL = """
 SCALED = "agent.normalise_obs=true agent.normalise_reward=true agent.reward_clip=3"
 OWN_ENV = "env=gym env.id=tests.formats.own:Stored"
 OWN_AGENT = "agent=random agent._target_=tests.formats.own.Averaging"
-UNEVEN = "env=pettingzoo env.id=tests.teams:Uneven env.picture_size=4"
+UNEVEN = "env=pettingzoo env.id=tests.teams:Uneven env.picture_size=4 env.grey=true"
 SCREEN = "network.convs=[[3,4,2]] network.hidden=[8]"
 
 ON_BOTH_ENGINES = {

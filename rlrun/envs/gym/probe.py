@@ -55,8 +55,13 @@ class Probe:
     maker: Maker
     make_trial: MakeTrial
     alone: bool  # no process will hold two copies, so that is not tried
+    limit: int | None  # of an episode's frames, where that is the run's to apply
 
     def findings(self) -> Findings:
+        # A limit that was read off the environment needs no second look.
+        earlier = _found.get(dataclasses.replace(self, limit=None)._key(Probe._look))
+        if earlier and self.limit == earlier[1].facts.limit:
+            return earlier[1]
         return self._remembered(Probe._look)
 
     def episode_length(self, check_stop: Callable[[], None]) -> int | None:
@@ -64,20 +69,24 @@ class Probe:
         return self._remembered(Probe._long_episode, check_stop)
 
     def _remembered(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        source = self.maker.source
-        key = work, id(getattr(source, "__self__", source)), repr(self)
-        if key not in _found:
+        if (key := self._key(work)) not in _found:
             _found[key] = self, work(self, *arguments)
         return _found[key][1]
+
+    def _key(self, work: Callable[..., Any]) -> tuple[Any, ...]:
+        source = self.maker.source
+        return work, id(getattr(source, "__self__", source)), repr(self)
 
     def _trial(self, kind: type[Copy] = Copy, generators: Iterable[str] = GLOBAL_GENERATORS) -> Trial:
         maker = self.maker
         env = kind(maker.make, maker.options, maker.copy_option, list(generators), 0)
         try:
-            return self.make_trial(env, maker.setting)
+            trial = self.make_trial(env, maker.setting)
         except BaseException:
             env.close()
             raise
+        trial.limit = self.limit
+        return trial
 
     def _look(self) -> Findings:
         try:
@@ -94,6 +103,8 @@ class Probe:
             in_new_process = functools.partial(Remote, self._trial)
             with contextlib.suppress(RunError), contextlib.closing(in_new_process()) as trial:
                 found.clash = _disturbance(trial, in_new_process, found)
+            if found.clash and _fails_alone(in_new_process, found):
+                found.clash = None  # the run will meet that fault too, and name it
         return found
 
     def _look_here(self) -> Findings:
@@ -234,6 +245,17 @@ def _disturbance(
             return f"a second fails beside the first ({error})"
         alone = None
     return "each changes the other's episodes"
+
+
+def _fails_alone(make: Callable[[], Any], found: Findings) -> bool:
+    """Within as many plays as `_disturbance` takes."""
+    with contextlib.closing(make()) as trial:
+        try:
+            for _ in range(3 * ROUNDS):
+                list(_play(trial, found.script))
+        except Exception:
+            return True
+    return False
 
 
 def _beside(trial: Any, make_other: Callable[[], Any], found: Findings) -> Generator[Any, None, None]:

@@ -87,6 +87,11 @@ class ProbedSpec(OutsideSpec):
         """The last step may have fewer frames than `frame_skip`."""
         return frames and -(-frames // self.frame_skip)
 
+    def frames_within(self, own_limit: int | None = None) -> int | None:
+        """The time limit in frames. It is the environment's own, unless another has been set."""
+        is_own = self.max_episode_steps in (None, self.steps_in(own_limit))
+        return own_limit if is_own else self.limit * self.frame_skip
+
     def random_length(self, check_stop: Callable[[], None]) -> int | None:
         return self.steps_in(self.probe.episode_length(check_stop))
 

@@ -71,17 +71,18 @@ class GymSpec(ProbedSpec):
         if not self.id:
             raise UserError("env.id has no value. Add env.id=VALUE, or env.factory=module:function.")
         registered = making.registration(self.id)
-        frames = registered.max_episode_steps
-        if self.max_episode_steps not in (None, self.steps_in(frames)):
-            frames = self.limit * self.frame_skip
+        frames = self.frames_within(registered.max_episode_steps)
         is_theirs = self.wrappers or registered.additional_wrappers or (frames or 0) % self.frame_skip
         return making.GymMaker(f"env.id={self.id}", registered, *given, frames if is_theirs else None)
 
     @property
     def probe(self) -> Probe:
-        return Probe(
-            self.maker, functools.partial(GymTrial, omit=self.omit), alone=self.workers >= self.num_envs
-        )
+        trial, own = functools.partial(GymTrial, omit=self.omit), self._registered_limit
+        return Probe(self.maker, trial, self.workers >= self.num_envs, self.frames_within(own))
+
+    @property
+    def _registered_limit(self) -> int | None:
+        return None if self.factory or not self.id else making.registration(self.id).max_episode_steps
 
     @functools.cached_property
     def actions(self) -> Actions:
@@ -121,8 +122,7 @@ class GymSpec(ProbedSpec):
         return self.misfit_of_mask(ALONE, self.actions) or next(filter(obstacles.get, obstacles), None)
 
     def filled_in(self) -> Self:
-        source = self.maker.source
-        frames = self.findings.facts.limit if self.factory else getattr(source, "max_episode_steps", None)
+        frames = self.findings.facts.limit if self.factory else self._registered_limit
         limit = self.max_episode_steps or self.steps_in(frames)
         return replace(self, max_episode_steps=limit, frame_stack=self.frame_stack or 1)
 

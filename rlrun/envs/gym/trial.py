@@ -96,6 +96,7 @@ class Trial:
     """Each kind of environment has a subclass, which plays every player."""
 
     mask_sources: tuple[MaskSource, ...] = ("observation", "info")
+    limit: int | None = None  # of an episode's steps
 
     def __init__(self, env: Copy, facts: Facts) -> None:
         self.env, self.facts = env, facts
@@ -158,9 +159,9 @@ class Trial:
 
     def _advance(self, plain: bool = False) -> tuple[Views, Any]:
         self.steps += 1
-        return self._step(
-            {player: self.choosers[player].choose(mask, plain) for player, mask in self.masks.items()}
-        )
+        actions = {player: self.choosers[player].choose(mask, plain) for player, mask in self.masks.items()}
+        views, rewards = self._step(actions)
+        return {} if self.steps == self.limit else views, rewards
 
     def _mask(self, obs: Any, info: Any) -> tuple[MaskSource | None, Any]:
         for source in self.mask_sources:

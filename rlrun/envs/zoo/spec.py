@@ -34,7 +34,7 @@ class PettingZooSpec(ProbedSpec):
     @functools.cached_property
     def probe(self) -> Probe:
         maker = ZooMaker(f"env.id={self.id}", source_of(self.id), self.options, self.copy_option)
-        return Probe(maker, ZooTrial, alone=self.workers >= self.num_envs)
+        return Probe(maker, ZooTrial, self.workers >= self.num_envs, self.frames_within())
 
     @property
     def takes_turns(self) -> bool:
