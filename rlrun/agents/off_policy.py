@@ -120,7 +120,7 @@ class ExperienceReplay(Struct, Component):
             return sample
         # The buffer holds raw values, so that old steps are scaled as new ones are.
         obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
-        if self.policy.setup.layout.players:
+        if (layout := self.policy.setup.layout).players and not layout.mask:  # a mask says who has left
             obs, next_obs = (
                 only_present(obs, is_present(sample.obs)),
                 only_present(next_obs, is_present(sample.next_obs)),

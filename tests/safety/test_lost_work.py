@@ -18,6 +18,7 @@ def test_weights_inside_an_object_are_saved(cli, agent):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["InObject", "Textbook", "Decays"])
 def test_such_an_agent_resumes_to_the_bit(cli, agent):
     words = ["train", *own_agent(agent), "eval.every=0", "--json"]
@@ -55,6 +56,7 @@ def test_state_that_cannot_be_saved_stops_the_run_unless_it_is_scratch(cli):
     cli("train", *own_agent("CountsAsScratch"))
 
 
+@pytest.mark.slow
 def test_a_link_to_another_disk_changes_nothing(cli, tmp_path, monkeypatch):
     (tmp_path / "disk" / "big").mkdir(parents=True)
     Path("outputs").mkdir()
@@ -93,6 +95,7 @@ def test_a_sweeps_jobs_count_once_through_a_link_and_its_damage_stops_no_other_c
     assert not alone.resume_state.exists()
 
 
+@pytest.mark.slow
 def test_a_report_replaces_only_an_earlier_report(cli):
     cli("train", *on("Pick"))
     Path("report.html").write_text("<!doctype html><title>My thesis</title>")
@@ -108,6 +111,7 @@ def test_a_report_replaces_only_an_earlier_report(cli):
         assert "a file of yours" in cli("report", "--out", name, status=2) and Path(name).read_bytes() == mine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "logged"),
     [
@@ -124,6 +128,7 @@ def test_a_callbacks_metric_reaches_mlflow_whatever_its_name(cli, tmp_path, name
     assert (metrics[logged], metrics["final/return_mean"]) == (1234, 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["", " / ", "final/return_mean", "/eval/return_mean", "train/return"])
 def test_a_name_that_is_empty_or_the_runs_own_is_refused(cli, name):
     callbacks = f"callbacks=[{{_target_:{HERE}.Logs,name:'{name}'}}]"
@@ -139,6 +144,7 @@ def test_a_name_that_an_earlier_version_let_through_is_delivered(cli, tmp_path):
     assert list(client(tmp_path / "outputs").get_run(run.run_id).data.metrics.values()).count(1234) == 4
 
 
+@pytest.mark.slow
 def test_every_point_that_a_callback_logs_is_kept(cli, tmp_path):
     result = rlrun.train(
         [*on("Pays"), "env.num_envs=8", "train.steps=8000", "eval.every=0"], callbacks=[EachEpisode()]

@@ -32,6 +32,7 @@ def as_before_format_3(path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["latest", "last.safetensors", "step-000000000400.safetensors"])
 def test_a_child_is_repeated_whatever_becomes_of_its_parent(cli, start):
     parent = cli("train", *DQN, "--json")
@@ -54,6 +55,7 @@ def test_a_child_is_repeated_whatever_becomes_of_its_parent(cli, start):
     assert {each["weights_sha256"] for each in repeats} == {child["weights_sha256"]}
 
 
+@pytest.mark.slow
 def test_a_child_that_died_before_its_first_save_resumes_from_the_same_start(cli):
     parent = cli("train", *DQN, "--json")
     child = cli("train", *DQN, "train.init_from=latest", "seed=1", "--json")
@@ -64,6 +66,7 @@ def test_a_child_that_died_before_its_first_save_resumes_from_the_same_start(cli
     assert cli("resume", folder.path, "--allow-import", "--json")["weights_sha256"] == child["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_a_rerun_that_cannot_have_its_start_is_refused(cli):
     parent = cli("train", *DQN, "--json")
     child = cli("train", *DQN, f"train.init_from={parent['checkpoints']['last']}", "seed=1", "--json")
@@ -79,6 +82,7 @@ def test_a_rerun_that_cannot_have_its_start_is_refused(cli):
     assert "those weights are gone" in cli("rerun", child["run_dir"], "--allow-import", status=2)
 
 
+@pytest.mark.slow
 def test_an_opponent_that_is_typed_is_the_file_as_it_is_now(cli):
     rival = cli("train", *GAME, "--json")
     opponent = f"eval.opponent={rival['checkpoints']['last']}"

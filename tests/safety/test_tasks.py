@@ -26,6 +26,7 @@ def task(words, **more):
     return task_values(changed(config.values, more), {"task": task_facts(config)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "other"),
     [
@@ -46,6 +47,7 @@ def test_what_changes_a_returns_meaning_is_another_task(base, other):
     assert task(base) != task(f"{base} {other}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "other"),
     [
@@ -80,6 +82,7 @@ def seeds_by_task():
     return [sorted(row["seeds"] for row in each["ranking"]) for each in rlrun.report()["environments"]]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_resumed_with_other_text_in_a_variable_is_pooled_with_neither(cli, monkeypatch):
     for seed, text in enumerate(["hard", "easy", "easy"]):
         monkeypatch.setenv("LEVEL", text)
@@ -90,6 +93,7 @@ def test_a_run_that_is_resumed_with_other_text_in_a_variable_is_pooled_with_neit
     assert seeds_by_task() == [[1], [1], [1]]
 
 
+@pytest.mark.slow
 def test_an_older_run_is_on_one_task_with_its_rerun(cli):
     cli("train", *GAME, "output_dir=rival")
     rival = next(Path().glob("rival/runs/*"))
@@ -99,6 +103,7 @@ def test_an_older_run_is_on_one_task_with_its_rerun(cli):
     assert seeds_by_task() == [[2], [2]]
 
 
+@pytest.mark.slow
 def test_a_report_ranks_each_task_by_itself(cli):
     for wrappers in "", f"{HERE}.Hundredfold", f"{HERE}.Halved":
         cli("train", *on("Pays"), f"env.wrappers=[{wrappers}]")
@@ -109,6 +114,7 @@ def test_a_report_ranks_each_task_by_itself(cli):
     assert ["Hundredfold" in each["name"] for each in report["environments"]] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_function_from_python_is_known_by_its_code_and_what_it_captures(cli):
     made = []
 
@@ -169,6 +175,7 @@ def test_functions_that_hold_other_values_are_other_functions():
     assert first == second and len(set(first)) == len(first)
 
 
+@pytest.mark.slow
 def test_callbacks_from_python_are_part_of_a_setting(cli):
     reused = StopAt(200)
     for seed in range(2):
@@ -179,6 +186,7 @@ def test_callbacks_from_python_are_part_of_a_setting(cli):
     assert "until step 400" in str(rlrun.report()["ranking"])
 
 
+@pytest.mark.slow
 def test_other_weights_under_one_name_and_changes_on_the_way_are_other_settings(cli):
     words = ["train", *on("Pick", "dqn"), "agent.warmup_steps=50", "--json"]
     parent = cli(*words, "output_dir=parent")
