@@ -117,8 +117,9 @@ class Seat:
         return actions[:, : self.action_size].clip(space.low, space.high)
 
     def outward(self, action: Array) -> Any:
-        chosen = self.actions.outward(self.own(np.array([action])))[0]
-        return chosen.item() if isinstance(self.actions.outside, Discrete) else chosen
+        if isinstance(space := self.actions.outside, Discrete):  # much quicker than a batch of one
+            return int(space.start + min(int(action), space.n - 1))
+        return self.actions.outward(self.own(np.array([action])))[0]
 
 
 class Seats:
