@@ -1,5 +1,6 @@
 """Builds tiny runs in this process, with no folder and no tracking."""
 
+import contextlib
 import functools
 import math
 
@@ -115,22 +116,27 @@ def weights(loop):
 
 def assert_resumes_exactly(config, folder, stop_at=92, end=200):
     """With 4 environments, step 92 is inside a rollout and an episode, and after replay has wrapped."""
-    unbroken = play(start(config), end)
-    expected = archive.sha256(unbroken.state_dict())
+    with contextlib.ExitStack() as loops:  # their environments may hold processes
 
-    stopped = play(start(config), stop_at)
-    assert stopped.statistics.lengths.any() or config.env.max_episode_steps == 1
-    archive.write(folder / "state", {}, stopped.state_dict())
-    resumed = start(config)
-    assert resumed.resume(archive.read(folder / "state")[1])
-    play(resumed, end)
+        def started():
+            return loops.enter_context(contextlib.closing(start(config)))
 
-    assert weights(resumed) == weights(unbroken)
-    assert resumed.unlogged == unbroken.unlogged
-    assert archive.sha256(resumed.state_dict()) == expected
-    if learns(config.setup.each or config.agent):
-        assert 0 < stopped.clock.updates < resumed.clock.updates
-        assert weights(stopped) != weights(resumed)
+        unbroken = play(started(), end)
+        expected = archive.sha256(unbroken.state_dict())
+
+        stopped = play(started(), stop_at)
+        assert stopped.statistics.lengths.any() or config.env.max_episode_steps == 1
+        archive.write(folder / "state", {}, stopped.state_dict())
+        resumed = started()
+        assert resumed.resume(archive.read(folder / "state")[1])
+        play(resumed, end)
+
+        assert weights(resumed) == weights(unbroken)
+        assert resumed.unlogged == unbroken.unlogged
+        assert archive.sha256(resumed.state_dict()) == expected
+        if learns(config.setup.each or config.agent):
+            assert 0 < stopped.clock.updates < resumed.clock.updates
+            assert weights(stopped) != weights(resumed)
 
 
 def step(obs, reward, terminated=False, truncated=False, valid=True, shares=None):

@@ -2,8 +2,6 @@
 
 import contextlib
 import importlib.util
-import os
-import signal
 from pathlib import Path
 
 import av
@@ -54,13 +52,8 @@ def test_it_trains_resumes_evaluates_and_is_filmed(cli, agent, env):
 @pytest.mark.parametrize("env", ["retro", "doom"])
 def test_emulators_in_processes_resume_exactly(env, tmp_path):
     words = f"env={env} {SMALL} agent.warmup_steps=20 agent.batch_size=4 agent.overlap={env == 'doom'}"
-    config = compose(words.split())
-    try:
-        assert_resumes_exactly(config, tmp_path, end=120)
-    finally:
-        for process in emulators():  # with Doom's own process, which is in the emulator's group
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+    assert_resumes_exactly(compose(words.split()), tmp_path, end=120)
+    assert not emulators()
 
 
 def test_atari_repeats_to_the_bit_while_it_steps_and_learns_at_once():
