@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import gymnasium
 
 import rlrun
-from rlrun.streams import derive_seeds
+from rlrun.compiler.streams import derive_seeds
 
 SEEDS, LATER_SEEDS = (200, 201, 202), (203, 204, 205)  # our PPO and SAC were changed after the first
 EPISODES = collections.defaultdict(lambda: 100, {"Blackjack-v1": 10_000})  # luck decides most of a hand

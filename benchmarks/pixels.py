@@ -13,10 +13,10 @@ from benchmarks.matched import ATARI
 from benchmarks.release import CHECKOUT, SKIPPED, release
 from benchmarks.rivals import in_turns, output_of
 from benchmarks.training import ours, theirs
-from rlrun.config.compose import compose
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Shape
+from rlrun.training.building.compose import compose
 
 SCREENS = {
     rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")

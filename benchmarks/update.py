@@ -18,10 +18,10 @@ def arithmetic() -> Iterator[str]:
     from threadpoolctl import threadpool_limits
 
     from rlrun.compiled.off_policy import batch_of
-    from rlrun.config.compose import compose
     from rlrun.tracking.progress import Progress
+    from rlrun.training.building.compose import compose
     from rlrun.training.loop import Loop
-    from rlrun.training.process import StopRequest
+    from rlrun.training.stop import StopRequest
     from rlrun.training.stopwatch import Stopwatch
 
     loop = Loop(compose(["~preset", *MATCHED["dqn"].ours.split()]))

@@ -8,11 +8,11 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter
 
+from rlrun.config.importing import import_class
 from rlrun.config.library import Library
-from rlrun.config.schema import RunSettings
 from rlrun.config.user_files import BUILT_IN
 from rlrun.networks.spec import Layers
-from rlrun.settings import import_class
+from rlrun.runs.schema import RunSettings
 from rlrun.sweeps.settings import SweepSettings
 
 PAGE = Path(__file__).with_suffix(".md")

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from rlrun.agents.sac import SAC
     from rlrun.agents.td3 import TD3
     from rlrun.callbacks import Callback, StopOnNoImprovement
+    from rlrun.compiler.jit import kernel
+    from rlrun.compiler.streams import integer, uniform
     from rlrun.envs.builtin.tennis_parallel import ParallelTennis as ParallelTennis
     from rlrun.envs.gym.wrappers import HideEntries, OneHotCodes
     from rlrun.games.game import Game, View, state_type
     from rlrun.games.screen import fill_disc, fill_rect
-    from rlrun.jit import kernel
-    from rlrun.streams import integer, uniform
 
 __all__ = [
     "DQN",
@@ -68,8 +68,8 @@ _HOMES = {
     "envs.gym.wrappers": ("HideEntries", "OneHotCodes"),
     "games.game": ("Game", "View", "state_type"),
     "games.screen": ("fill_disc", "fill_rect"),
-    "jit": ("kernel",),
-    "streams": ("integer", "uniform"),
+    "compiler.jit": ("kernel",),
+    "compiler.streams": ("integer", "uniform"),
 }
 
 

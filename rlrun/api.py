@@ -70,12 +70,12 @@ def train(
     `env` makes a Gymnasium environment.
     """
     from rlrun.callbacks import Callback
-    from rlrun.config.compose import compose
     from rlrun.config.library import Library
-    from rlrun.given import identity_of
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Supervisor
+    from rlrun.training.building.compose import compose
+    from rlrun.training.given import identity_of
     from rlrun.training.run import start
+    from rlrun.training.supervisor import Supervisor
 
     callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
     for each in callbacks:
@@ -120,7 +120,7 @@ def results(output_dir: Run = "outputs") -> "pandas.DataFrame":
 def history(run: Run, *, output_dir: Run = "outputs") -> "pandas.DataFrame":
     """A run's metrics: a row for each step at which any was logged, and a column for each."""
     from rlrun.reports.frames import history_frame
-    from rlrun.tracking.find import find_folder, run_folder_of
+    from rlrun.runs.find import find_folder, run_folder_of
 
     return history_frame(run_folder_of(find_folder(os.fspath(run), _outputs(output_dir)).path))
 

@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from rlrun.tracking import sealed
-from rlrun.training import archive
+from rlrun.runs import archive, sealed
 
 
 def test_a_tree_comes_back_with_its_types(tmp_path):

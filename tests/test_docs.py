@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.results import page as results
 from docs import reference
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
-from rlrun.config.schema import RunSettings
+from rlrun.runs.schema import RunSettings
 from rlrun.sweeps.space import read_space
+from rlrun.training.building.compose import compose
 from tests.commands import ROOT
 
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -9,7 +9,7 @@ import sys
 import numba
 import pytest
 
-from rlrun.jit import fast_kernel, general_kernel, kernel
+from rlrun.compiler.jit import fast_kernel, general_kernel, kernel
 from tests.commands import ROOT, run_json
 
 # Each 111 is later edited to 222.
@@ -17,7 +17,7 @@ RULES = """
 import collections, enum, os, pathlib
 import numba, numpy as np
 from numba.extending import intrinsic, overload, register_jitable
-from rlrun.jit import inlined, kernel
+from rlrun.compiler.jit import inlined, kernel
 
 GRAVITY, FIXED, TUPLE, ARRAY = 111, 5, (1, (2, 111)), np.array([0] * 5000 + [111] + [0] * 5000)
 KIND = np.dtype(np.int8 if GRAVITY < 200 else np.int16)
@@ -50,7 +50,7 @@ def built(context): return numba.int64(), lambda context, *_: context.get_consta
 """
 GAME = """
 import json, numba, numpy as np, rules
-from rlrun.jit import kernel, specialise
+from rlrun.compiler.jit import kernel, specialise
 from rules import *
 
 @numba.njit(cache=True)
@@ -128,7 +128,7 @@ def test_an_edit_recompiles_the_kernels_that_can_reach_it_and_no_others(tmp_path
 def test_a_value_that_changed_in_one_run_does_not_spoil_the_next(tmp_path):
     script = """
 import os
-from rlrun.jit import kernel
+from rlrun.compiler.jit import kernel
 SPEED = 1
 inner = kernel(lambda: SPEED)
 outer = kernel(lambda: inner())
@@ -144,7 +144,7 @@ print(outer())
 def test_the_caller_of_a_parallel_kernel_runs_from_the_cache(tmp_path):
     script = """
 import numba, numpy as np
-from rlrun.jit import kernel, parallel_kernel
+from rlrun.compiler.jit import kernel, parallel_kernel
 @parallel_kernel
 def fill(out):
     for i in numba.prange(len(out)):

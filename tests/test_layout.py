@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import rlrun
+from rlrun.compiler.fingerprint import fingerprint
+from rlrun.compiler.numba_internals import cached_njit, is_compiled
 from rlrun.config.hydra_internals import launch_context
 from rlrun.config.library import Library
-from rlrun.fingerprint import fingerprint
-from rlrun.numba_internals import cached_njit, is_compiled
 from rlrun.sweeps.submitit_internals import following_jobs
 
 LAYERS = [
@@ -23,13 +23,15 @@ LAYERS = [
     "sweeps",
     "training",
     "tracking",
-    "config",
+    "runs",
     "compiled",
     "agents",
     "replay",
     "networks",
     "envs",
     "games",
+    "compiler",
+    "config",
 ]
 PACKAGE = Path(rlrun.__file__).parent
 
@@ -83,8 +85,8 @@ def test_no_imports_go_in_a_circle():
 
 
 def test_the_core_imports_no_particular_agent_game_or_world():
-    particular = r"rlrun\.(agents\.(neat|genomes)|envs\.(builtin\.|gym\.cartpole)|games\.(?!exact))"
-    core = r"rlrun\.(training|tracking|config|compiled|replay|networks|export|\w+\.(base|deep|spec)$)"
+    particular = r"rlrun\.(agents\.(neat|genomes)|envs\.(builtin\.|gym\.cartpole)|games\.)"
+    core = r"rlrun\.(training|tracking|runs|config|compiled|replay|networks|export|\w+\.(base|deep|spec)$)"
     graph = {name: imported for name, imported in modules().items() if re.match(core, name)}
     assert len(graph) > 50
     assert [(name, each) for name in graph for each in graph[name] if re.match(particular, each)] == []
@@ -94,7 +96,7 @@ def test_the_core_imports_no_particular_agent_game_or_world():
     ("library", "private", "home"),
     [
         ("hydra-core", r"hydra\._|loader\._", "config/hydra_internals.py"),
-        ("numba", r"numba\.core|_nrt=|save_overload", "numba_internals.py"),
+        ("numba", r"numba\.core|_nrt=|save_overload", "compiler/numba_internals.py"),
         ("submitit", r"AutoExecutor|map_array|result_pickle", "sweeps/submitit_internals.py"),
     ],
 )
@@ -110,12 +112,12 @@ def test_a_librarys_private_parts_are_used_in_one_module_and_its_version_is_boun
 def test_a_compiled_run_does_not_import_pytorch(words):
     code = f"""
 import sys
-from rlrun.config.compose import compose
+from rlrun.training.building.compose import compose
 from rlrun.tracking.progress import Progress
-from rlrun.training import loop, process, stopwatch
+from rlrun.training import loop, stop, stopwatch
 run = loop.Loop(compose("{words}".split()))
 run.begin_episodes()
-run.run(3000, 1e9, process.StopRequest(), stopwatch.Stopwatch(Progress()))
+run.run(3000, 1e9, stop.StopRequest(), stopwatch.Stopwatch(Progress()))
 run.state_dict(), run.agent.metrics()
 print(run.clock.updates > 0, "torch" in sys.modules, "scipy.special" in sys.modules)
 """

@@ -12,13 +12,13 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from rlrun.cli.main import main
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes
 from rlrun.errors import UserError
 from rlrun.games.maps import read_map
+from rlrun.runs.where import chosen, conditions
 from rlrun.sweeps.space import read_space
-from rlrun.tracking.where import chosen, conditions
+from rlrun.training.building.compose import compose
 from tests.formats.test_formats import RELEASED, unpack
 
 pytestmark = pytest.mark.slow

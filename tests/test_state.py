@@ -19,11 +19,11 @@ import pytest
 import torch
 from gymnasium.spaces import Discrete
 
+from rlrun.compiler.streams import Noise, derive_seeds, make_streams
 from rlrun.errors import UserError
 from rlrun.restore import Restore
+from rlrun.runs import archive
 from rlrun.state import Stateful
-from rlrun.streams import Noise, derive_seeds, make_streams
-from rlrun.training import archive
 
 
 class Holder(Stateful):

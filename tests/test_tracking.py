@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import client
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import rlrun
 from benchmarks.results.cases import RIDESHARE_SIZES, seeds_for, words_for
-from rlrun.config.check import check
-from rlrun.config.compose import compose
+from rlrun.training.building.check import check
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 
 TOO_LONG = ("atari", "retro", "mario", "bulldozer_original")  # well over ten minutes a run

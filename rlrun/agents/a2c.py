@@ -10,8 +10,8 @@ from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Tensor
 from rlrun.replay.rollout import Experience
 

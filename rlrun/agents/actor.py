@@ -7,9 +7,9 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.agents.deep import DeepPolicy
 from rlrun.agents.random import RandomPolicy
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
 from rlrun.state import Stateful
-from rlrun.streams import Noise
 
 
 class Actor(Stateful):

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.attributes import to_numpy
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import NonNegative, Real
 from rlrun.networks.distributions import ActionDistribution
 from rlrun.networks.lazy import Tensor
 from rlrun.networks.sequences import Inputs, Sequences
 from rlrun.replay.rollout import Experience
-from rlrun.settings import NonNegative, Real
-from rlrun.streams import Noise
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Bias, Network

@@ -12,18 +12,18 @@ from gymnasium.spaces import Box, Discrete
 from rlrun.agents.schedules import Clock, Schedules
 from rlrun.attributes import attributes_of, is_tensor
 from rlrun.capture import Capture
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Step
+from rlrun.envs.exact import Model
 from rlrun.envs.layout import ActionParts, Layout, choices_of
 from rlrun.envs.multiagent import MultiAgentSpace, players_axis
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.errors import Diverged
-from rlrun.games.exact import Model
-from rlrun.jit import Array
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape
 from rlrun.restore import Restore
 from rlrun.state import Stateful
-from rlrun.streams import Noise, derive_seeds
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network

@@ -3,10 +3,10 @@
 import numpy as np
 
 from rlrun.agents.base import Fixed, Policy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
 from rlrun.envs.builtin.rideshare import starts
 from rlrun.games.tennis import scripted_actions
-from rlrun.jit import Array
-from rlrun.streams import Noise
 
 ROUNDING = 1e-5  # far less than one cell of the largest map
 

@@ -15,11 +15,11 @@ from rlrun.agents.base import Component
 from rlrun.agents.deep import DeepAgent, DeepPolicy
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import Fraction, NonNegative
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.settings import Fraction, NonNegative
-from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)

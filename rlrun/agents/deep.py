@@ -16,13 +16,13 @@ from rlrun.agents.memory import Memory
 from rlrun.agents.normalisers import Normalisers, ObsNormaliser
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import is_tensor, to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Fraction, Positive, PositiveCount
 from rlrun.errors import UserError
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.sequences import Inputs, Recalled
 from rlrun.networks.spec import OptimiserSettings
-from rlrun.settings import Fraction, Positive, PositiveCount
 from rlrun.state import added_attributes, is_module
 
 if TYPE_CHECKING:

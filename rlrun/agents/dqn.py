@@ -27,15 +27,15 @@ from rlrun.agents.schedules import Clock
 from rlrun.agents.sequence_replay import SequenceReplay
 from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import Int, Real
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.sequences import Inputs
 from rlrun.networks.spec import Streams, Width
 from rlrun.replay.uniform import Sample
-from rlrun.settings import Int, Real
-from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from rlrun.config.types import Fraction, Int, NonNegative, Positive, PositiveCount, Share
 from rlrun.errors import UserError, needing
-from rlrun.settings import Fraction, Int, NonNegative, Positive, PositiveCount, Share
 from rlrun.state import require_names
 
 # A network's nodes in working order, each as (place, bias, [(the source's place, weight), ...]). The places

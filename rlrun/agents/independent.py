@@ -15,12 +15,12 @@ import numpy as np
 from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
 from rlrun.envs.base import Step, number_space
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import ABSENT, TERMINATED, TRUNCATED
-from rlrun.jit import Array
 from rlrun.networks.lazy import Tensor, torch
-from rlrun.streams import Noise
 
 
 class PlayersNoise(Noise):

@@ -15,13 +15,13 @@ from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
+from rlrun.config.types import NonNegative, Positive
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.replay.uniform import Sample
-from rlrun.settings import NonNegative, Positive
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rlrun.agents.base import Component
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 
 
 class Memory(Component):

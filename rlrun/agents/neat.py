@@ -14,11 +14,11 @@ import numpy as np
 from rlrun.agents.base import AGENT_STATE, Agent, Policy, RunningEpisodes, Setup
 from rlrun.agents.genomes import Breeder, NEATSettings, Wiring
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
-from rlrun.streams import Noise, derive_seeds
 
 STEEPNESS = 4.9
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from rlrun.agents.base import Component
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 
 Transition = tuple[Array, Array, Step, Array]  # observations, actions, what came of them, the next actions
 

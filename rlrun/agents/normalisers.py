@@ -6,9 +6,9 @@ import math
 from typing import Protocol
 
 from rlrun.agents.base import Component
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, torch
 from rlrun.networks.normaliser import LIMIT, Normaliser
 

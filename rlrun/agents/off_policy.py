@@ -14,15 +14,15 @@ from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep import DeepAgent, DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.structs import Struct
+from rlrun.config.types import Count, Fraction, Int, PositiveCount, Share
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_present
 from rlrun.errors import RunError
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay, Sample
-from rlrun.settings import Count, Fraction, Int, PositiveCount, Share
-from rlrun.structs import Struct
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
 from rlrun.agents.base import Component
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.replay.rollout import Experience, Rollout, explained_variance
 from rlrun.replay.uniform import Column
-from rlrun.settings import Fraction, PositiveCount
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,11 +25,11 @@ from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
+from rlrun.config.types import PositiveCount
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.replay.rollout import Experience
-from rlrun.settings import PositiveCount
 
 
 @dataclass(frozen=True, kw_only=True)

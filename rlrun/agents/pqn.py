@@ -22,14 +22,14 @@ from rlrun.agents.explore.strategy import act_on, epsilon_greedy
 from rlrun.agents.on_policy import Rollouts
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor
 from rlrun.networks.spec import Layers
 from rlrun.replay.rollout import Experience
-from rlrun.settings import Fraction, PositiveCount
-from rlrun.streams import Noise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlrun.agents.base import Setup
+from rlrun.compiler.jit import Array
 from rlrun.errors import UserError
-from rlrun.jit import Array
 from rlrun.networks.lazy import torch
 from rlrun.networks.spec import OptimiserSettings
 

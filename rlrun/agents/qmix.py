@@ -19,15 +19,15 @@ from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
-from rlrun.jit import Array
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.spec import Layers, Shape, Width
 from rlrun.replay.uniform import Sample
-from rlrun.streams import Noise
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network

@@ -4,8 +4,8 @@ import numpy as np
 
 from rlrun.agents.base import Fixed, Policy
 from rlrun.agents.explore.strategy import epsilon_greedy
-from rlrun.jit import Array
-from rlrun.streams import Noise
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
 
 
 class RandomPolicy(Policy):

@@ -13,8 +13,8 @@ from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Tensor
 from rlrun.replay.episodes import Episodes
 from rlrun.replay.rollout import Experience, explained_variance

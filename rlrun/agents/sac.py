@@ -18,12 +18,12 @@ from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import Fraction, NonNegative, Positive, Real
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.distributions import LOG_ROOT_TAU
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.settings import Fraction, NonNegative, Positive, Real
-from rlrun.streams import Noise
 
 LOG_STD_RANGE = (-20, 2)
 

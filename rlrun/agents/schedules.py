@@ -6,9 +6,9 @@ from typing import Literal
 
 from numba.extending import register_jitable
 
-from rlrun.settings import NonNegative, Positive
+from rlrun.compiler.structs import Struct
+from rlrun.config.types import NonNegative, Positive
 from rlrun.state import Stateful
-from rlrun.structs import Struct
 
 
 class Clock(Struct, Stateful):

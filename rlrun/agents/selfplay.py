@@ -10,12 +10,12 @@ from pydantic import Field
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise, derive_seeds
+from rlrun.compiler.structs import Struct
+from rlrun.config.types import Count, Fraction, Int
 from rlrun.envs.turns import Opponents
-from rlrun.jit import Array
-from rlrun.settings import Count, Fraction, Int
 from rlrun.state import Stateful, require_names
-from rlrun.streams import Noise, derive_seeds
-from rlrun.structs import Struct
 
 FIRST_ELO = 1200.0
 LATEST = -1  # in place of a member of the pool: the policy that is learning

@@ -14,8 +14,8 @@ import numpy as np
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions, annealed
 from rlrun.agents.targets import QSettings
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs
 from rlrun.networks.sequences import Sequences
 from rlrun.replay.uniform import Sample

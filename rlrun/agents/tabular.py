@@ -9,11 +9,11 @@ from rlrun.agents.base import AGENT_STATE, Agent, Fixed, Policy, Setup
 from rlrun.agents.explore.strategy import act_on, strategy_for
 from rlrun.agents.next_actions import NextActions
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise
+from rlrun.config.types import Discount, Fraction, Real, Share
 from rlrun.envs.base import Step
-from rlrun.games.exact import optimal_q
-from rlrun.jit import Array, kernel
-from rlrun.settings import Discount, Fraction, Real, Share
-from rlrun.streams import Noise
+from rlrun.envs.exact import optimal_q
 
 
 class TablePolicy(Policy):

@@ -10,9 +10,9 @@ from numba.extending import register_jitable
 
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
-from rlrun.settings import PositiveCount
+from rlrun.compiler.structs import Struct
+from rlrun.config.types import PositiveCount
 from rlrun.state import Stateful
-from rlrun.structs import Struct
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network

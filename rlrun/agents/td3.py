@@ -15,10 +15,10 @@ from rlrun.agents.critics import Critics
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array
+from rlrun.config.types import NonNegative, PositiveCount
 from rlrun.envs.base import Step
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.settings import NonNegative, PositiveCount
 
 
 @dataclass(frozen=True, kw_only=True)

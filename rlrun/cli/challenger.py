@@ -8,11 +8,11 @@ import pygame
 from rlrun.agents.base import Policy
 from rlrun.agents.selfplay import PolicyOpponents
 from rlrun.cli.viewing import Player
-from rlrun.config.check import Config, env_label
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs
 from rlrun.envs.statistics import Episode
 from rlrun.errors import UserError
-from rlrun.jit import Array
+from rlrun.training.building.check import Config, env_label
 from rlrun.training.evaluation import capped_envs, episode_seeds
 
 ENTER = pygame.K_RETURN, pygame.K_KP_ENTER

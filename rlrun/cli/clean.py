@@ -23,9 +23,9 @@ def parser() -> Parser:
 def run(args: Namespace) -> Outcome:
     from rich.filesize import decimal
 
+    from rlrun.runs.find import all_runs, find_folder, outputs_of, run_folders, with_jobs
+    from rlrun.runs.folder import remove, shown
     from rlrun.sweeps.display import counted
-    from rlrun.tracking.find import all_runs, find_folder, outputs_of, run_folders, with_jobs
-    from rlrun.tracking.folder import remove, shown
     from rlrun.tracking.progress import Progress
     from rlrun.tracking.spare import checkpoints_in_use, spare_files
 

@@ -11,7 +11,7 @@ from rlrun.cli.main import COMMANDS
 from rlrun.config.library import GROUPS, Library
 from rlrun.config.overrides import flattened
 from rlrun.errors import UserError
-from rlrun.tracking.find import all_runs, outputs_of
+from rlrun.runs.find import all_runs, outputs_of
 
 
 def answer(words: list[str], library: Library) -> None:

@@ -55,7 +55,7 @@ def run(args: Namespace) -> Outcome:
             )
         return _score_all(args)
 
-    from rlrun.config.schema import RANDOM
+    from rlrun.runs.schema import RANDOM
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.evaluation import evaluate, held_out_scores, record
     from rlrun.training.stored import open_run

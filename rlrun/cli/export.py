@@ -52,8 +52,8 @@ def run(args: Namespace) -> Outcome:
         raise UserError(f"--register {args.register} should be letters, digits, spaces and any of _ . -")
 
     from rlrun.export.model import export, needs_mask_input
-    from rlrun.tracking.find import find_checkpoint, outputs_of
-    from rlrun.tracking.folder import replacing
+    from rlrun.runs.find import find_checkpoint, outputs_of
+    from rlrun.runs.folder import replacing
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.stored import open_run
 
@@ -123,8 +123,8 @@ def _around(wrappers: list[dict[str, Any]], frame_skip: int) -> list[tuple[str, 
 
 def _store(path: Path, settings: dict[str, Any]) -> tuple[str, Path, str | None]:
     """The address and the outputs folder of the store that the run went to, and the run's id there."""
+    from rlrun.runs.find import folder_of, outputs_of
     from rlrun.tracking.addresses import name_store, store_of
-    from rlrun.tracking.find import folder_of, outputs_of
     from rlrun.tracking.store import store_uri
 
     folder = folder_of(path)

@@ -10,12 +10,12 @@ import yaml
 from omegaconf import OmegaConf
 
 from rlrun.cli.common import Outcome
-from rlrun.config.compose import compose, for_hydra
 from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import redacted, without_password
 from rlrun.sweeps.space import read_space
+from rlrun.training.building.compose import compose, for_hydra
 
 
 def answer(args: Namespace, library: Library) -> Outcome | None:

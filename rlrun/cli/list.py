@@ -57,7 +57,7 @@ def run(args: Namespace) -> Outcome:
 
 def _choices(group: str, library: "Library") -> list[dict[str, Any]]:
     from rlrun.agents.base import action_kind
-    from rlrun.config.compose import able_agents, agent_classes, env_task
+    from rlrun.training.building.compose import able_agents, agent_classes, env_task
 
     choices: list[dict[str, Any]] = [
         {"name": name, "description": library.description(group, name)} for name in library.options(group)
@@ -104,8 +104,8 @@ def _describe(topic: str, choices: list[dict[str, Any]]) -> str:
 
 
 def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
-    from rlrun.tracking.find import all_runs, outputs_of
-    from rlrun.tracking.where import folders_where
+    from rlrun.runs.find import all_runs, outputs_of
+    from rlrun.runs.where import folders_where
 
     runs, every = [], all_runs(outputs_of(settings))
     for folder in folders_where(where, every):

@@ -85,7 +85,7 @@ def _person(overrides: list[str], library: "Library") -> "Player":
     """In a turn-based game, the other seats play at random."""
     from rlrun.cli.challenger import Challenger
     from rlrun.cli.viewing import NoKeys, Person
-    from rlrun.config.compose import compose
+    from rlrun.training.building.compose import compose
 
     try:
         return Person(overrides, library)

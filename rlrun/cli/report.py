@@ -35,7 +35,7 @@ def parser() -> Parser:
 
 def run(args: Namespace) -> Outcome:
     from rlrun.reports import report_on
-    from rlrun.tracking.find import outputs_of
+    from rlrun.runs.find import outputs_of
     from rlrun.tracking.progress import for_stderr
 
     names, overrides = runs_and_overrides(args.words)
@@ -46,8 +46,8 @@ def run(args: Namespace) -> Outcome:
 
 
 def _summary(report: dict[str, Any]) -> str:
+    from rlrun.runs.folder import shown
     from rlrun.sweeps.display import counted, formatted
-    from rlrun.tracking.folder import shown
 
     header: tuple[str, ...]
     environments, aggregate, tables = report["environments"], report["aggregate"], []

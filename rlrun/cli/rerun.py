@@ -22,9 +22,9 @@ def parser() -> Parser:
 def run(args: Namespace) -> Outcome:
     from rlrun.cli.summary import summary
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Supervisor
     from rlrun.training.rerun import rerun
     from rlrun.training.stored import split_outputs
+    from rlrun.training.supervisor import Supervisor
 
     outputs, changes = split_outputs(args.overrides)
     result = rerun(args.run, outputs, changes, Supervisor(for_stderr()), args.allow_import)

@@ -20,11 +20,11 @@ def parser() -> Parser:
 def run(args: Namespace) -> Outcome:
     from rlrun.cli.summary import summary
     from rlrun.cli.sweep_summary import sweep_outcome
-    from rlrun.tracking.find import find_folder
+    from rlrun.runs.find import find_folder
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Supervisor
     from rlrun.training.resume import resume
     from rlrun.training.stored import split_outputs
+    from rlrun.training.supervisor import Supervisor
 
     outputs, changes = split_outputs(args.overrides)
     folder = find_folder(args.run, outputs)

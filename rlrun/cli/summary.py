@@ -6,8 +6,8 @@ from typing import Any
 from rlrun.cli.common import game_lines, held_out_lines, number, policy_map, score_line, table
 from rlrun.platforms import quoted
 from rlrun.redaction import without_password
+from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking import views
-from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server
 from rlrun.training.run import command_for
 

@@ -10,9 +10,9 @@ from rlrun.cli.common import Outcome, table
 from rlrun.cli.summary import ui_command
 from rlrun.config.as_typed import text_of
 from rlrun.redaction import without_password
+from rlrun.runs.folder import RunFolder, shown
 from rlrun.sweeps.display import counted, formatted
 from rlrun.tracking import views
-from rlrun.tracking.folder import RunFolder, shown
 from rlrun.tracking.store import is_server
 
 MOST_ROWS = 10

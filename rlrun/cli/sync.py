@@ -26,9 +26,9 @@ def parser() -> Parser:
 
 
 def run(args: Namespace) -> Outcome:
+    from rlrun.runs.find import all_runs, find_folder, outputs_of, with_jobs
     from rlrun.tracking import uploader
     from rlrun.tracking.addresses import move_to_store, store_of
-    from rlrun.tracking.find import all_runs, find_folder, outputs_of, with_jobs
     from rlrun.tracking.progress import for_stderr
 
     names, overrides = runs_and_overrides(args.words)

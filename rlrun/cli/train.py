@@ -58,14 +58,14 @@ def run(args: Namespace) -> Outcome | None:
 
         return sweep_outcome(start_sweep(args.overrides, library, sweep_report))
 
-    from rlrun.config.compose import compose
+    from rlrun.training.building.compose import compose
 
     config = compose(args.overrides, library)
 
     from rlrun.cli.summary import summary
     from rlrun.tracking.progress import for_stderr
-    from rlrun.training.process import Supervisor
     from rlrun.training.run import start
+    from rlrun.training.supervisor import Supervisor
 
     result = start(config, Supervisor(for_stderr()))
     return Outcome(result, summary(result))

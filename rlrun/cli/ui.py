@@ -19,9 +19,9 @@ import psutil
 from rlrun.cli.common import Outcome, Parser, only_keys
 from rlrun.errors import Interrupted, RunError, UserError
 from rlrun.redaction import redacted, without_password
+from rlrun.runs.find import all_runs, outputs_of
+from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
-from rlrun.tracking.find import all_runs, outputs_of
-from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import (
     chosen_uri,
     follow_move,

@@ -13,19 +13,19 @@ from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.cli.keyboard import Keyboard
 from rlrun.cli.window import Closed, Window, open_display
-from rlrun.config.check import Config, env_label, env_spec
-from rlrun.config.compose import for_hydra
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import derive_seeds
 from rlrun.config.library import Library
 from rlrun.config.overrides import parse_overrides
-from rlrun.config.schema import RunSettings
+from rlrun.config.parsing import parse
 from rlrun.envs.base import Envs
 from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
-from rlrun.jit import Array
-from rlrun.settings import parse
-from rlrun.streams import derive_seeds
+from rlrun.runs.schema import RunSettings
+from rlrun.training.building.check import Config, env_label, env_spec
+from rlrun.training.building.compose import for_hydra
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
-from rlrun.training.process import GlobalRandom
+from rlrun.training.global_random import GlobalRandom
 
 RUN_KEYS = {field.name for field in dataclasses.fields(RunSettings)}
 READY_SECONDS, ENDED_SECONDS = 2.0, 1.0  # how long an episode's first and last images stay, at --speed 1

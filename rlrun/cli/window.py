@@ -7,9 +7,9 @@ import time
 
 import pygame
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.ple.original import start_video
 from rlrun.errors import UserError
-from rlrun.jit import Array
 
 LONGEST_SIDE = 640  # a small screen is scaled toward this by a whole number, which keeps it crisp
 NARROWEST = 560  # room for the text

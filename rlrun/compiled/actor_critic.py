@@ -9,10 +9,10 @@ from rlrun.agents.base import Setup
 from rlrun.compiled.agent import CompiledPolicy, as_rows, masks_of, normalised, split
 from rlrun.compiled.distributions import Distribution, distribution_of, draw, log_prob_of
 from rlrun.compiled.mlp import MLP, Bias
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Indices, Masks, Matrix, Vector, method
 from rlrun.replay.rollout import Experience
-from rlrun.streams import Noise
-from rlrun.structs import Indices, Masks, Matrix, Vector, method
 
 f32 = np.float32
 

@@ -14,12 +14,12 @@ from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent, DeepPolicy, DeepSettings
 from rlrun.agents.schedules import Clock, Schedules, value_of
 from rlrun.compiled.totals import Metric, Totals
+from rlrun.compiler.jit import Array, kernel, lean_kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Doubles, Flags, Masks, Matrix, Struct, method
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
-from rlrun.jit import Array, kernel, lean_kernel
 from rlrun.networks.normaliser import Normaliser, absorb, standardise
-from rlrun.streams import Noise
-from rlrun.structs import Doubles, Flags, Masks, Matrix, Struct, method
 
 f32 = np.float32
 

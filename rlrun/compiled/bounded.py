@@ -7,8 +7,8 @@ import numpy as np
 from rlrun.agents.bounded import ActionNoise, BoundedExploration
 from rlrun.compiled.agent import Outcome
 from rlrun.compiled.off_policy import ReplayLearner
-from rlrun.streams import Noise, normals, uniforms
-from rlrun.structs import Matrix, Struct, Vector, method
+from rlrun.compiler.streams import Noise, normals, uniforms
+from rlrun.compiler.structs import Matrix, Struct, Vector, method
 
 f32 = np.float32
 

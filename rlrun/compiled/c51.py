@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from rlrun.compiled.off_policy import Batch
-from rlrun.jit import Array, kernel, lean_kernel
-from rlrun.structs import Indices, Matrix, Struct, Vector, method
+from rlrun.compiler.jit import Array, kernel, lean_kernel
+from rlrun.compiler.structs import Indices, Matrix, Struct, Vector, method
 
 f32 = np.float32
 

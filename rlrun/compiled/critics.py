@@ -12,11 +12,11 @@ from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.off_policy import Batch, ReplayLearner, batch_of
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric, Totals
-from rlrun.jit import kernel
+from rlrun.compiler.jit import kernel
+from rlrun.compiler.streams import Noise, normals, restart
+from rlrun.compiler.structs import Matrix, Struct, Vector, method
 from rlrun.networks.normaliser import Normaliser
 from rlrun.replay.uniform import Sample
-from rlrun.streams import Noise, normals, restart
-from rlrun.structs import Matrix, Struct, Vector, method
 
 f32 = np.float32
 

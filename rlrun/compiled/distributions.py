@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.jit import kernel, lean_kernel
+from rlrun.compiler.jit import kernel, lean_kernel
+from rlrun.compiler.streams import Noise, normals, uniforms
+from rlrun.compiler.structs import Indices, Masks, Matrix, Vector
 from rlrun.networks.distributions import FORBIDDEN, LOG_ROOT_TAU
-from rlrun.streams import Noise, normals, uniforms
-from rlrun.structs import Indices, Masks, Matrix, Vector
 
 f32 = np.float32
 

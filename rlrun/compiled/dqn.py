@@ -24,11 +24,11 @@ from rlrun.compiled.off_policy import Batch, ReplayLearner, batch_of
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.td import action_rows, best_actions, td_loss, without_masked
 from rlrun.compiled.totals import Metric
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Masks, Matrix, Vector, method
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.replay.uniform import Sample
-from rlrun.streams import Noise
-from rlrun.structs import Masks, Matrix, Vector, method
 
 f32 = np.float32
 

@@ -5,7 +5,7 @@ import scipy  # its parts are imported at their first use
 
 from rlrun.agents.explore.counters import NetworkCounter
 from rlrun.compiled.mlp import MLP
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
 
 
 class CompiledCounter(NetworkCounter):

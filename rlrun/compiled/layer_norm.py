@@ -5,7 +5,7 @@ Rows are padded, and their first `size` columns are the units. `affine` has gain
 
 import numpy as np
 
-from rlrun.jit import Array, fast_kernel
+from rlrun.compiler.jit import Array, fast_kernel
 
 f32 = np.float32
 EPSILON = f32(1e-5)  # as in PyTorch

@@ -5,8 +5,8 @@ import numpy as np
 from rlrun.agents.maddpg import MADDPG, Actors
 from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.td import td_loss
+from rlrun.compiler.jit import Array
 from rlrun.envs.multiagent import is_present
-from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 
 

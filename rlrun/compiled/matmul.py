@@ -15,8 +15,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from rlrun.jit import Array, depends_on_source, inlined, lean_kernel
-from rlrun.numba_internals import cgutils
+from rlrun.compiler.jit import Array, depends_on_source, inlined, lean_kernel
+from rlrun.compiler.numba_internals import cgutils
 
 LANES = 8  # every width is padded to a multiple of this
 # It takes at least eight independent sums to keep a core busy. A narrow tile is 8 rows of one register, and a

@@ -14,10 +14,10 @@ import numpy as np
 from rlrun.compiled.layer_norm import back_through_norm, normalise
 from rlrun.compiled.matmul import LANES, Strided, transpose
 from rlrun.compiled.wide import is_wide, multiplier
-from rlrun.jit import Array, aligned_zeros, fast_kernel, inlined, lean_kernel
+from rlrun.compiler.jit import Array, aligned_zeros, fast_kernel, inlined, lean_kernel
+from rlrun.compiler.structs import Indices, Matrix, Struct, Vector, method
 from rlrun.networks.spec import Layers, Shape, first_weights
 from rlrun.state import Stateful, require_alike
-from rlrun.structs import Indices, Matrix, Struct, Vector, method
 
 f32 = np.float32
 CHUNK = 256  # rows that `predict` takes at a time

@@ -10,10 +10,10 @@ from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, anneale
 from rlrun.agents.schedules import Clock
 from rlrun.compiled.agent import Outcome, Scaling, as_rows, masks_of, normalised, split
 from rlrun.compiled.mlp import MLP
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
+from rlrun.compiler.structs import Masks, Matrix, Struct, Vector, method
 from rlrun.networks.normaliser import rescaled
 from rlrun.replay.uniform import Replay, Sample, Slots, add_steps, gather
-from rlrun.structs import Masks, Matrix, Struct, Vector, method
 
 f32 = np.float32
 

@@ -11,10 +11,10 @@ from rlrun.agents.schedules import Clock
 from rlrun.compiled.actor_critic import Steps
 from rlrun.compiled.agent import Outcome, Scaling, copy_into, normalised, split
 from rlrun.compiled.totals import Metric, Totals
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.structs import Indices, Masks, Matrix, Struct, Vector, method
 from rlrun.networks.normaliser import rescaled
 from rlrun.replay.rollout import Rollout, advantages, explained_variance
-from rlrun.structs import Indices, Masks, Matrix, Struct, Vector, method
 
 f32 = np.float32
 SHARED = ("log_probs", "values", "rewards", "last_values", "ended", "valid")

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlrun.compiled.mlp import MLP, Bias
-from rlrun.jit import Array, aligned_zeros, fast_kernel, lean_kernel
+from rlrun.compiler.jit import Array, aligned_zeros, fast_kernel, lean_kernel
+from rlrun.compiler.structs import Struct, Vector, method
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.state import Stateful
-from rlrun.structs import Struct, Vector, method
 
 f32 = np.float32
 

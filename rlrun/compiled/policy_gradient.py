@@ -18,10 +18,10 @@ from rlrun.compiled.distributions import back_through, log_prob_of, mean_entropy
 from rlrun.compiled.on_policy import Minibatches, RolloutLearner
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric
-from rlrun.jit import fast_kernel, kernel
+from rlrun.compiler.jit import fast_kernel, kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Matrix, Vector, method
 from rlrun.replay.rollout import Experience, moments
-from rlrun.streams import Noise
-from rlrun.structs import Matrix, Vector, method
 
 f32 = np.float32
 

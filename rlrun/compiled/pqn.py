@@ -22,10 +22,10 @@ from rlrun.compiled.on_policy import Minibatches, RolloutLearner
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.td import action_rows, best_actions, td_loss, without_masked
 from rlrun.compiled.totals import Metric
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Matrix, Vector, method
 from rlrun.replay.rollout import Experience
-from rlrun.streams import Noise
-from rlrun.structs import Matrix, Vector, method
 
 f32 = np.float32
 

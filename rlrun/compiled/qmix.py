@@ -8,8 +8,8 @@ import numpy as np
 from rlrun.agents.qmix import QMix, TeamPolicy
 from rlrun.compiled.mlp import MLP
 from rlrun.compiled.td import td_loss
+from rlrun.compiler.jit import Array
 from rlrun.envs.multiagent import is_present
-from rlrun.jit import Array
 from rlrun.replay.uniform import Sample
 
 # From the loss's gradient at the totals, to its gradients at the players' values and at the mixer's outputs.

@@ -14,10 +14,10 @@ from rlrun.compiled.mlp import MLP, Bias, tanh
 from rlrun.compiled.off_policy import Batch
 from rlrun.compiled.optimisers import CompiledOptimiser
 from rlrun.compiled.totals import Metric
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise, normals
+from rlrun.compiler.structs import Matrix, Vector, method
 from rlrun.networks.distributions import LOG_ROOT_TAU
-from rlrun.streams import Noise, normals
-from rlrun.structs import Matrix, Vector, method
 
 f32 = np.float32
 LOWEST, HIGHEST = map(f32, LOG_STD_RANGE)

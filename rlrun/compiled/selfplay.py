@@ -12,12 +12,12 @@ from numba import types
 from rlrun.agents.explore.strategy import epsilon_greedy
 from rlrun.agents.selfplay import LATEST, Pool, SelfPlay
 from rlrun.compiled.agent import CompiledPolicy, copy_into
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise, Streams, uniform
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.envs.base import Envs, Simulator
 from rlrun.envs.spec import NO_LIMIT
 from rlrun.envs.turns import OVER, GameKernels, SeatedEnvs
-from rlrun.jit import Array, kernel
-from rlrun.streams import Noise, Streams, uniform
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 Table = Annotated[Array, types.float64[:, ::1]]
 

@@ -16,11 +16,11 @@ from rlrun.agents.schedules import Clock
 from rlrun.compiled.agent import CompiledAgent, CompiledPolicy, Outcome, copy_into, is_plain
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.selfplay import selfplay_simulator
+from rlrun.compiler.jit import Array, kernel, unlocked_kernel
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.envs.base import Envs, Simulator, count_steps
 from rlrun.envs.statistics import Episode, EpisodeStatistics, add_rewards
-from rlrun.jit import Array, kernel, unlocked_kernel
-from rlrun.streams import Noise
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 LONGEST = 0.05  # seconds in one call, since Python hears of Ctrl-C only between calls
 MOST_STEPS = 20_000  # of an evaluation in one call

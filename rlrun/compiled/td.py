@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlrun.jit import Array, kernel
-from rlrun.structs import Indices, Masks, Matrix
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.structs import Indices, Masks, Matrix
 
 f32 = np.float32
 

@@ -8,8 +8,8 @@ from rlrun.compiled.critics import WithCritics
 from rlrun.compiled.mlp import MLP, apply_tanh, tanh
 from rlrun.compiled.off_policy import Batch
 from rlrun.compiled.totals import Metric
-from rlrun.jit import Array
-from rlrun.structs import Matrix, Vector, method
+from rlrun.compiler.jit import Array
+from rlrun.compiler.structs import Matrix, Vector, method
 
 
 class CompiledDeterministicPolicy(DeterministicPolicy):

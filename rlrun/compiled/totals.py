@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.structs import Doubles, Indices, Struct, method
 from rlrun.errors import Diverged
-from rlrun.structs import Doubles, Indices, Struct, method
 
 
 class Metric(enum.IntEnum):

@@ -14,9 +14,9 @@ import numba
 import numpy as np
 
 from rlrun.compiled.matmul import SPAN, Strided, matmul
-from rlrun.jit import Array, aligned_zeros, lean_kernel, parallel_kernel
+from rlrun.compiler.jit import Array, aligned_zeros, lean_kernel, parallel_kernel
+from rlrun.compiler.structs import Struct, method
 from rlrun.networks.spec import Layers
-from rlrun.structs import Struct, method
 
 SMALL = 2**18  # multiplications that are not worth waking a thread for
 MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy

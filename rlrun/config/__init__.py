@@ -1,1 +1,1 @@
-"""From what the user typed to a checked, typed config."""
+"""Layers of values, each with its origin, and typed settings. It builds nothing, and imports no agent."""

@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numba import types
 
+from rlrun.compiler.jit import Array, lean_kernel
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct
+from rlrun.envs.exact import Model
 from rlrun.envs.layout import Layout
-from rlrun.games.exact import Model
-from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct
 
 Act = Callable[[Array], Array]  # a policy's best actions, for a batch of observations
 Tables = Callable[[Array], dict[str, Array]]  # what an agent holds for those, each by action

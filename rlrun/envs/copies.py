@@ -14,8 +14,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 from numpy.random import mtrand
 from platformdirs import user_state_path
 
+from rlrun.compiler.streams import derive_seeds
 from rlrun.errors import UserError
-from rlrun.streams import derive_seeds
 
 
 class GlobalGenerator(NamedTuple):

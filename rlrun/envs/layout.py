@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete, Space
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.multiagent import MultiAgentSpace, Values
-from rlrun.jit import Array
 
 WHOLE = ""  # the name of the one part of an observation that is a single array
 SMALL_SIDE = 28  # an image with fewer rows or columns suits small kernels

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from gymnasium.spaces import Box, Space
 
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
 
 Values = TypeVar("Values", bound=Any)  # an array or a tensor
 

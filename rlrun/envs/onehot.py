@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
 
 MOST_STATES = 1_000_000
 

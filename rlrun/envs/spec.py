@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Int, NonNegative, PositiveCount, Real
 from rlrun.envs.base import Envs
 from rlrun.envs.stack import stacked
 from rlrun.errors import UserError
-from rlrun.jit import Array
-from rlrun.settings import Int, NonNegative, PositiveCount, Real
 
 Purpose = Literal["check", "train", "eval", "video"]  # those to "check" need only tell their spaces
 NO_LIMIT = 2**62

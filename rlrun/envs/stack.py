@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium.spaces import Box
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Act, Envs, Step
 from rlrun.envs.layout import Layout, Part
 from rlrun.envs.multiagent import MultiAgentSpace
-from rlrun.jit import Array
 
 
 def stacked_layout(frame: Layout, frame_space: Box, space: Box) -> Layout:

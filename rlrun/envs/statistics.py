@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, lean_kernel
 from rlrun.envs.base import Envs, Step
-from rlrun.jit import Array, lean_kernel
 from rlrun.state import Stateful
 
 SUM = "_sum"  # ends the name of a number in `info` that is summed over its episode

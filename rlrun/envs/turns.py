@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Indices, Matrix, Struct
 from rlrun.envs.base import Step
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.jit import Array
 from rlrun.state import Stateful
-from rlrun.streams import Noise
-from rlrun.structs import Indices, Matrix, Struct
 
 OVER = -1  # in place of the seat whose turn it is
 

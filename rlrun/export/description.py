@@ -6,12 +6,12 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space
 
-from rlrun.config.check import Config
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.gym.trial import ALONE
 from rlrun.envs.multiagent import MultiAgentSpace
-from rlrun.jit import Array
 from rlrun.redaction import redacted
+from rlrun.training.building.check import Config
 
 # These leave observations and actions as they are, and so does any that changes only the reward.
 UNSEEN = ("gymnasium.wrappers.common", "gymnasium.wrappers.rendering", "gymnasium.wrappers.stateful_reward")

@@ -12,12 +12,12 @@ from gymnasium.spaces import Text
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
-from rlrun.config.check import Config
+from rlrun.compiler.jit import Array
 from rlrun.envs.layout import Layout
 from rlrun.errors import RunError, UserError, needing
 from rlrun.export.description import described
-from rlrun.jit import Array
 from rlrun.redaction import redacted
+from rlrun.training.building.check import Config
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 
 CHECKED = 1000  # observations

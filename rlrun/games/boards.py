@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, lean_kernel
 from rlrun.games.screen import fill_disc, fill_rect, unpack
-from rlrun.jit import Array, lean_kernel
 
 GOES_ON, WON, DRAWN, ILLEGAL = range(4)
 CELL = 64  # pixels along a cell's side

@@ -1,6 +1,6 @@
 """The whole-pixel boxes by which PLE's games collide."""
 
-from rlrun.jit import kernel
+from rlrun.compiler.jit import kernel
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 

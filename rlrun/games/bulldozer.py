@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Int
 from rlrun.games.game import Game, Runner, View, state_type
 from rlrun.games.screen import fill_rect
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer
 
 SIDE, CELL, TALLEST = 8, 16, 4
 HOLE = -1  # on the board, where other numbers are units of soil

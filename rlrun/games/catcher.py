@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Int
 from rlrun.games.boxes import centred, overlap
 from rlrun.games.game import Game, Runner, Side, View, state_type
 from rlrun.games.screen import fill_rect
 from rlrun.games.squash import squash
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer
 
 LEFT, RIGHT = 0, 1
 DRAG = 0.9  # the share of its speed that the paddle keeps each frame

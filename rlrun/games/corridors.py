@@ -6,9 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rlrun.games.exact import Outcome
+from rlrun.config.types import Fraction, Int
+from rlrun.envs.exact import Outcome
 from rlrun.games.world import Encoding, World
-from rlrun.settings import Fraction, Int
 
 Length = Annotated[Int, Field(ge=2, le=500)]
 LEFT, RIGHT = 0, 1

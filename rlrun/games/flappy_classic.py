@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Int
 from rlrun.games.game import Game, Runner, View, state_type
 from rlrun.games.screen import fill_disc, fill_rect
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer
 
 FLAP = 0
 WIDTH, HEIGHT, BIRD_X, TOP_SPEED = 640, 880, 50, 20

@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer, uniform
+from rlrun.config.types import Int
 from rlrun.games import flappybird_art, flappybird_pixels, patches
 from rlrun.games.flappybird_art import BIRD_HEIGHT, PIPE_SPEED, PIPE_WIDTH
 from rlrun.games.game import Game, Runner, View, state_type
 from rlrun.games.screen import Camera, Screen, blit
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer, uniform
 
 FLAP = 0
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 
+from rlrun.compiler.jit import Array
 from rlrun.games.screen import pack
-from rlrun.jit import Array
 
 Colour = tuple[int, int, int]
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, general_kernel, lean_kernel
 from rlrun.games import flappybird_art
 from rlrun.games.flappybird_art import (
     BIRD_HEIGHT,
@@ -21,7 +22,6 @@ from rlrun.games.flappybird_art import (
 from rlrun.games.patches import Easel, Patch, make_easel, paint, patch_under, shrink
 from rlrun.games.screen import Camera, Screen
 from rlrun.games.spans import copy_bytes
-from rlrun.jit import Array, Record, general_kernel, lean_kernel
 
 SKIES, PIPES, GROUND, BIRDS = 0, 2, 6, 7  # where each kind starts among the easel's images
 

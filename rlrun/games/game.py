@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record
+from rlrun.config.types import Int
 from rlrun.games.screen import Camera, Screen
-from rlrun.jit import Array, Record
-from rlrun.settings import Int
 
 Side = Annotated[Int, Field(ge=16, le=2048)]  # a screen's width or height
 

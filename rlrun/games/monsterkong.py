@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
 from rlrun.games import monsterkong_art, monsterkong_pixels, patches
 from rlrun.games.boxes import Box, centred, overlap
 from rlrun.games.game import Game, Runner, state_type
@@ -38,8 +40,6 @@ from rlrun.games.monsterkong_board import (
     touches,
 )
 from rlrun.games.screen import Camera, Screen, blit, fill_rect
-from rlrun.jit import Array, Record, kernel
-from rlrun.streams import uniform
 
 WIDTH, HEIGHT = 500, 465
 LEFT, RIGHT, JUMP, UP, DOWN = range(5)

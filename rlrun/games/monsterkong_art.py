@@ -7,8 +7,8 @@ of its own: the board is dim, coins are small, fireballs are bright, and the pla
 import numpy as np
 from PIL import Image, ImageDraw
 
+from rlrun.compiler.jit import Array
 from rlrun.games.screen import pack
-from rlrun.jit import Array
 
 DARK, WHITE = (30, 20, 30), (255, 255, 255)
 BACKGROUND = 0x281400

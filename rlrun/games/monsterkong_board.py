@@ -1,8 +1,8 @@
 """MonsterKong's board: a grid of walls, ladders and coin marks, and what a figure on it touches."""
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
 from rlrun.games.boxes import Box, centred
-from rlrun.jit import Array, Record, kernel
-from rlrun.streams import uniform
 
 ROWS, COLUMNS = 32, 33
 CELL = 15  # pixels along a side of a cell, and of the box of everything that moves

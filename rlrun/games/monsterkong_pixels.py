@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, general_kernel, lean_kernel
 from rlrun.games import monsterkong_art
 from rlrun.games.boxes import Box, overlap
 from rlrun.games.monsterkong_art import BACKGROUND, LADDER_ART, WALL_ART
@@ -16,7 +17,6 @@ from rlrun.games.monsterkong_board import CELL, COLUMNS, LADDER, ROWS, WALL
 from rlrun.games.patches import Easel, edges, make_easel, paint, patch_under, shrink
 from rlrun.games.screen import Camera, Screen
 from rlrun.games.spans import copy_bytes
-from rlrun.jit import Array, Record, general_kernel, lean_kernel
 
 BACKGROUND_ART = -1  # the easel's last image
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, general_kernel, lean_kernel
 from rlrun.games.boxes import Box
 from rlrun.games.screen import CLEAR, Screen, grey
 from rlrun.games.spans import CHANNEL_BITS, MOST_ROWS, SPAN, overlay, sum_down
-from rlrun.jit import Array, general_kernel, lean_kernel
 
 Patch = tuple[int, int, int, int]  # in blocks: the first column and row, and those after the last
 

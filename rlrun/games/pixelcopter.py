@@ -10,13 +10,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer, uniform
+from rlrun.config.types import Int
 from rlrun.games.boxes import Box, centred, overlap
 from rlrun.games.game import Game, Runner, View, state_type
 from rlrun.games.screen import fill_rect
 from rlrun.games.squash import squash
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer, uniform
 
 UP = 0
 FEWEST_COLUMNS = 13  # when no more than these remain, the cave is extended

@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
+from rlrun.config.types import Int, Real
 from rlrun.games.boxes import centred
 from rlrun.games.game import Game, Runner, View, state_type
 from rlrun.games.screen import fill_disc, fill_rect
 from rlrun.games.squash import squash
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int, Real
-from rlrun.streams import uniform
 
 UP, DOWN = 0, 1
 DRAG = 0.9  # the share of its speed that the player's paddle keeps each frame

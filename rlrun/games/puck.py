@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from rlrun.compiler.jit import Array, kernel
 from rlrun.games.game import Runner
-from rlrun.jit import Array, kernel
 
 ACTIONS = ("up", "left", "right", "down", "noop")
 UP, LEFT, RIGHT, DOWN = range(4)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
 from rlrun.games.game import Game, Runner, Side, View, state_type
 from rlrun.games.puck import ACTIONS, BLUE, GREEN, RED, WHITE, puck_features, puck_rules, slide
 from rlrun.games.screen import disc_half_width, fill_disc, fill_rect
 from rlrun.games.squash import squash
-from rlrun.jit import Array, Record, kernel
-from rlrun.streams import uniform
 
 TARGET_FRAMES = 500  # how long the target stays in one place
 

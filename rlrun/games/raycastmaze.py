@@ -11,11 +11,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Int, PositiveCount, Real
 from rlrun.games.game import Game, Runner, Side, state_type
 from rlrun.games.screen import fill_rect
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int, PositiveCount, Real
-from rlrun.streams import integer
 
 FORWARD, LEFT, RIGHT, BACKWARD = range(4)
 OPEN, WALL, TARGET = range(3)

@@ -13,9 +13,9 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw
 from pydantic import Field
 
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Count, Int
-from rlrun.streams import integer
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Count, Int
 
 DOWN, UP, RIGHT, LEFT = range(4)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rlrun.jit import Array, Record, kernel
-from rlrun.streams import uniform
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
 
 MOVES = ("rock", "paper", "scissors")
 SEATS, WINDOW, FEATURES = 3, 10, 12

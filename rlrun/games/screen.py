@@ -10,8 +10,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from rlrun.jit import Array, kernel
-from rlrun.settings import Int
+from rlrun.compiler.jit import Array, kernel
+from rlrun.config.types import Int
 
 CLEAR = 0xFF000000  # in a sprite, a pixel that is not drawn
 

@@ -10,13 +10,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer
+from rlrun.config.types import Int
 from rlrun.games.boxes import Box, centred, overlap
 from rlrun.games.game import Game, Runner, Side, View, state_type
 from rlrun.games.screen import fill_rect
 from rlrun.games.squash import squash
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer
 
 UP, LEFT, RIGHT, DOWN = range(4)  # headings, and the actions that set them. Opposites add up to 3.
 DX, DY = (0, -1, 1, 0), (-1, 0, 0, 1)

@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from rlrun.jit import depends_on_source
-from rlrun.numba_internals import cgutils
+from rlrun.compiler.jit import depends_on_source
+from rlrun.compiler.numba_internals import cgutils
 
 SPAN = 8  # pixels
 MOST_ROWS = 0xFFFF // 255

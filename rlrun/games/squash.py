@@ -1,6 +1,6 @@
 """Scales a feature that matters most near zero."""
 
-from rlrun.jit import kernel
+from rlrun.compiler.jit import kernel
 
 
 @kernel

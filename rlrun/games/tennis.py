@@ -6,9 +6,9 @@ in, a frame that is mirrored so that its own half is on the left.
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import uniform
 from rlrun.games.screen import fill_disc, fill_rect, unpack
-from rlrun.jit import Array, Record, kernel
-from rlrun.streams import uniform
 
 PLAYERS = ("left", "right")
 FRAME = 8  # numbers that a player sees

@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array, Record, kernel
+from rlrun.compiler.streams import integer, uniform
+from rlrun.config.types import Int
 from rlrun.games.boxes import centred, overlap
 from rlrun.games.game import Game, Runner, Side, View, state_type
 from rlrun.games.puck import ACTIONS, BLUE, GREEN, RED, WHITE, puck_features, puck_rules, slide
 from rlrun.games.screen import fill_disc, fill_rect
-from rlrun.jit import Array, Record, kernel
-from rlrun.settings import Int
-from rlrun.streams import integer, uniform
 
 MAX_CREEPS = 64
 CLEARANCE = 1.5  # pixels between the puck and a new creep: so little that it can be eaten at once

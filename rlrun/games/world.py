@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from rlrun.games.exact import Model, Outcome, tabulate
+from rlrun.compiler.jit import Array
+from rlrun.envs.exact import Model, Outcome, tabulate
 from rlrun.games.screen import fill_disc, fill_rect, unpack
-from rlrun.jit import Array
 
 ARROWS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
 MOST_STATES = 2500  # one-hot observations grow with the square of this

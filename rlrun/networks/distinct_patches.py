@@ -14,7 +14,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
 
 WORD = 8  # bytes; a row of a first layer's patch is compared as one word, so its kernel must be this wide
 MOST_DISTINCT = 0.6  # of a layer's patches; beyond that a plain convolution is quicker

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from rlrun.compiler.streams import Noise
 from rlrun.networks.lazy import Tensor, torch
-from rlrun.streams import Noise
 
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 FORBIDDEN = -3e38  # not minus infinity, which times a probability of 0 would be NaN

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from rlrun.jit import Array, lean_kernel
+from rlrun.compiler.jit import Array, lean_kernel
+from rlrun.compiler.structs import Doubles, Struct
 from rlrun.state import Stateful
-from rlrun.structs import Doubles, Struct
 
 LIMIT = 10.0  # standard deviations at which a scaled value is clipped
 

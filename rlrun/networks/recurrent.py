@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.layout import Layout
-from rlrun.jit import Array
 from rlrun.networks.lazy import Obs
 from rlrun.networks.modules import LayerStack, Network, Own
 from rlrun.networks.sequences import Inputs, Recalled, Sequences

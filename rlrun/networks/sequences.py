@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from rlrun.jit import Array
+from rlrun.compiler.jit import Array
 from rlrun.networks.lazy import Obs, Tensor
 
 

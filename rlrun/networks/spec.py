@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Fraction, Int, Positive, Real
 from rlrun.envs.layout import SMALL_SIDE, WHOLE, Layout
-from rlrun.jit import Array
-from rlrun.settings import Fraction, Int, Positive, Real
 
 Width = Annotated[Int, Field(ge=1, le=16384)]
 Span = Annotated[Int, Field(ge=1, le=64)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
 from rlrun.replay.uniform import Column
 from rlrun.state import Stateful
 

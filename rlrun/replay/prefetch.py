@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from rlrun.jit import depends_on_source
-from rlrun.numba_internals import cgutils
+from rlrun.compiler.jit import depends_on_source
+from rlrun.compiler.numba_internals import cgutils
 
 
 def _prefetch(typing_context: Any, array: Any, row: Any, column: Any) -> Any:

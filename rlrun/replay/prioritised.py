@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.jit import Array, lean_kernel
+from rlrun.compiler.jit import Array, lean_kernel
+from rlrun.compiler.streams import uniform
+from rlrun.compiler.structs import Doubles, Indices, Vector, method
 from rlrun.replay.uniform import NO_STEP, Replay, Slots
-from rlrun.streams import uniform
-from rlrun.structs import Doubles, Indices, Vector, method
 
 
 @lean_kernel

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, fast_kernel, kernel
+from rlrun.compiler.structs import Struct
 from rlrun.envs.base import Step
-from rlrun.jit import Array, fast_kernel, kernel
 from rlrun.replay.uniform import Column
 from rlrun.replay.windows import runs
 from rlrun.state import Stateful
-from rlrun.structs import Struct
 
 
 class Experience(NamedTuple):

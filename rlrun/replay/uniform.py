@@ -12,12 +12,12 @@ import numpy as np
 from numba import types
 from numpy.typing import DTypeLike
 
+from rlrun.compiler.jit import Array, aligned_zeros, inlined, lean_kernel
+from rlrun.compiler.streams import Streams, integer, make_streams
+from rlrun.compiler.structs import Indices, Struct, Vector, method
 from rlrun.envs.base import Step
-from rlrun.jit import Array, aligned_zeros, inlined, lean_kernel
 from rlrun.replay.prefetch import prefetch
 from rlrun.state import Stateful, require_alike
-from rlrun.streams import Streams, integer, make_streams
-from rlrun.structs import Indices, Struct, Vector, method
 
 NO_STEP, STEP, TERMINAL_STEP = 0, 1, 2
 RINGS = ("frames", "actions", "rewards", "kinds", "ages")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.jit import Array, kernel
+from rlrun.compiler.jit import Array, kernel
 from rlrun.replay.uniform import NO_STEP, STEP
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from rlrun.errors import UserError
 from rlrun.reports.files import free_path, may_replace
-from rlrun.tracking.find import all_runs, find_folder
-from rlrun.tracking.folder import RunFolder, shown
+from rlrun.runs.find import all_runs, find_folder
+from rlrun.runs.folder import RunFolder, shown
 
 KINDS = (".html", ".htm", ".pdf", ".png", ".tex", ".md")
 USUAL = "report.html"

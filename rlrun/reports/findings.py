@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from rlrun.config.tasks import as_typed, differing_keys
 from rlrun.reports import stats
 from rlrun.reports.ranking import Ranking, Setting
 from rlrun.reports.records import Sweep
 from rlrun.reports.stats import ENOUGH_SEEDS
 from rlrun.sweeps.display import counted
+from rlrun.training.building.tasks import as_typed, differing_keys
 
 
 class Finding(NamedTuple):

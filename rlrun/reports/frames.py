@@ -11,8 +11,8 @@ import pandas as pd
 from rlrun.config.overrides import flattened
 from rlrun.redaction import redacted
 from rlrun.reports.records import DAMAGE
-from rlrun.tracking.find import all_runs
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.find import all_runs
+from rlrun.runs.folder import RunFolder
 
 FIRST_COLUMNS = ["run_id", "name", "status", "steps", "sweep", "run_dir"]
 FINAL = ("final/", "held_out/", "solved/")  # other metrics' last values are chance points of a curve

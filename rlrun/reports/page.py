@@ -8,7 +8,6 @@ from typing import Any
 
 import jinja2
 
-from rlrun.config.tasks import as_typed
 from rlrun.reports import findings, panels, plots, stats, table
 from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
 from rlrun.reports.ranking import Ranking, Setting, differing, varied_keys
@@ -16,6 +15,7 @@ from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
 from rlrun.sweeps.display import counted, formatted
 from rlrun.sweeps.population import Population
+from rlrun.training.building.tasks import as_typed
 
 # How much the page shows. The CSV holds every setting.
 MOST = {"rows": 100, "curves": MOST_CURVES, "coloured": 5, "pairs": 12, "keys": 6, "differences": 12}

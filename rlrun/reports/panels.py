@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
 
-from rlrun.config.tasks import as_typed
 from rlrun.reports.ranking import Setting
 from rlrun.reports.stats import Band, Estimate, is_number
+from rlrun.training.building.tasks import as_typed
 
 # Told apart by the colour-blind too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#2f9fdc", "#1c242d", "#8c564b")

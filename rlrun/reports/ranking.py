@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from rlrun.config.tasks import Task, as_typed, number_of
 from rlrun.reports import stats
 from rlrun.reports.records import BEYOND_THE_CONFIG, Records, Run
+from rlrun.training.building.tasks import Task, as_typed, number_of
 
 REPEATS = ("seed", "name", "eval.seed", "output_dir")  # runs that differ only in these are one setting
 # And in these, unless a sweep varies them.

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlrun.config.overrides import flattened, key_of
-from rlrun.config.tasks import Task, identified, task_values, without_wrappers
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
+from rlrun.runs.find import winners_in
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.where import chosen, conditions, facts_of, own_tags
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
-from rlrun.tracking.find import winners_in
-from rlrun.tracking.folder import RunFolder
-from rlrun.tracking.where import chosen, conditions, facts_of, own_tags
 from rlrun.training import named
+from rlrun.training.building.tasks import Task, identified, task_values, without_wrappers
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.config.tasks import as_typed, distinct_names
 from rlrun.reports import stats
 from rlrun.reports.ranking import Ranking, Setting, rank
+from rlrun.training.building.tasks import as_typed, distinct_names
 
 
 @dataclass(eq=False)

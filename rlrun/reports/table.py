@@ -7,11 +7,11 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from rlrun.config.tasks import as_typed
 from rlrun.reports.findings import against_leader
 from rlrun.reports.ranking import Ranking, Setting, differing
 from rlrun.reports.stats import is_number
 from rlrun.sweeps.results import as_text
+from rlrun.training.building.tasks import as_typed
 
 COLUMNS = (
     "rank",

@@ -13,7 +13,7 @@ from rlrun.reports.paper_table import as_latex, as_markdown
 from rlrun.reports.ranking import Ranking, rank, varied_keys
 from rlrun.reports.records import read_records
 from rlrun.reports.study import Study, study_of
-from rlrun.tracking.folder import RunFolder, replacing, shown
+from rlrun.runs.folder import RunFolder, replacing, shown
 
 TABLES = {"tex": as_latex, "md": as_markdown}
 

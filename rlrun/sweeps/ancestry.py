@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.overrides import as_changes
+from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.population import Member, Population
-from rlrun.tracking.folder import RunFolder
 
 
 def _values(member: Member) -> dict[str, Any]:

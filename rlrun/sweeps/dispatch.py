@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.check import cores
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError, suggest
 from rlrun.redaction import redacted
+from rlrun.runs.folder import RunFolder, remove, write_json
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.display import Display, label
 from rlrun.sweeps.job import merit_curve
@@ -18,7 +18,7 @@ from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composed, Composer
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking import uploader
-from rlrun.tracking.folder import RunFolder, remove, write_json
+from rlrun.training.building.check import cores
 from rlrun.training.stop import StopRequest
 
 

@@ -12,10 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from rlrun.redaction import redacted
+from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
-from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 
 STYLES = {

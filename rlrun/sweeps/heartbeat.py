@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from rlrun.tracking.folder import remove, write_json
+from rlrun.runs.folder import remove, write_json
 from rlrun.training.stop import StopRequest
 
 NAME = ".heartbeat"

@@ -10,19 +10,19 @@ import traceback
 from typing import Any
 
 from rlrun.callbacks import Callback, Run
-from rlrun.config.check import check
 from rlrun.errors import Paused, Pruned, RunError, UserError, failing_on_exit
 from rlrun.redaction import scrubbed
+from rlrun.runs.folder import RunFolder
 from rlrun.sweeps import heartbeat, pruning
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
-from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.progress import Progress
 from rlrun.training import named
-from rlrun.training.process import Supervisor
+from rlrun.training.building.check import check
 from rlrun.training.resume import at_home, resume
 from rlrun.training.run import start
 from rlrun.training.stop import StopRequest
+from rlrun.training.supervisor import Supervisor
 
 
 def merit_curve(folder: RunFolder, key: str, sign: int, budget: int) -> list[list[float]]:

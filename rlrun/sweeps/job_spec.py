@@ -7,7 +7,7 @@ from typing import Any
 from filelock import FileLock
 
 from rlrun.redaction import lacks_passwords, scrubbed, with_passwords
-from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.runs.folder import RunFolder, write_json
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from omegaconf import DictConfig
 
-from rlrun.config.check import cores
 from rlrun.config.hydra_internals import launch_context
 from rlrun.config.library import Library
 from rlrun.errors import UserError
@@ -29,6 +28,7 @@ from rlrun.sweeps.job import run_job
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.submitit_internals import following_jobs
+from rlrun.training.building.check import cores
 
 # A launcher's name -> the plugin that provides it, and our extra that installs that.
 PLUGINS = {

@@ -10,12 +10,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlrun.config.tasks import Task, distinct_names, is_task_key, number_of, task_values
+from rlrun.config.parsing import plain
 from rlrun.redaction import passwords_in, redacted
-from rlrun.settings import plain
+from rlrun.runs.folder import RunFolder, write_json
 from rlrun.sweeps import pruning
 from rlrun.sweeps.space import Space
-from rlrun.tracking.folder import RunFolder, write_json
+from rlrun.training.building.tasks import Task, distinct_names, is_task_key, number_of, task_values
 
 STAGES = ("search", "confirm", "score")
 

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rlrun.config.changes import changeable
-from rlrun.config.check import Config
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import flattened, key_of
-from rlrun.config.tasks import is_task_key, task_facts
 from rlrun.errors import UserError
+from rlrun.runs.find import find_checkpoint
+from rlrun.runs.trust import outside_code
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composed
 from rlrun.sweeps.space import Space, read_space
-from rlrun.tracking.find import find_checkpoint
 from rlrun.training import named
-from rlrun.training.trust import outside_code
+from rlrun.training.building.changes import changeable
+from rlrun.training.building.check import Config
+from rlrun.training.building.compose import compose
+from rlrun.training.building.tasks import is_task_key, task_facts
 
 
 def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.streams import derive_seeds
 from rlrun.config.as_typed import text_of
 from rlrun.config.overrides import as_changes
-from rlrun.settings import parse
-from rlrun.streams import derive_seeds
+from rlrun.config.parsing import parse
+from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.space import Axis
-from rlrun.tracking.folder import RunFolder
 
 
 @dataclass

@@ -8,20 +8,20 @@ from typing import Any
 import yaml
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.check import env_label
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed, flattened
-from rlrun.config.presets import preset_names
 from rlrun.errors import UserError
 from rlrun.platforms import command_line
 from rlrun.redaction import redacted
+from rlrun.runs.folder import RunFolder
 from rlrun.sweeps import ancestry
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan
 from rlrun.sweeps.population import Population
-from rlrun.tracking.folder import RunFolder
 from rlrun.training import named
+from rlrun.training.building.check import env_label
+from rlrun.training.building.compose import compose
+from rlrun.training.building.presets import preset_names
 from rlrun.training.run import with_places
 
 Winner = dict[str, Any]

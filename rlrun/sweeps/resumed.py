@@ -3,17 +3,17 @@
 from typing import Any, NamedTuple
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.check import Config, check
-from rlrun.config.compose import compose, for_hydra
 from rlrun.config.library import GROUPS, Library
 from rlrun.config.overrides import differ, flattened, key_of
-from rlrun.config.tasks import task_facts
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.migrations import AS_FORMAT_1
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.results import IDENTITY, SECTIONS, TUNED
-from rlrun.tracking.folder import RunFolder
 from rlrun.training import named
-from rlrun.training.migrations import AS_FORMAT_1
+from rlrun.training.building.check import Config, check
+from rlrun.training.building.compose import compose, for_hydra
+from rlrun.training.building.tasks import task_facts
 
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest

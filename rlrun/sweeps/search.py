@@ -11,7 +11,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from rlrun.streams import derive_seeds
+from rlrun.compiler.streams import derive_seeds
 from rlrun.sweeps.space import Axis, Space
 
 

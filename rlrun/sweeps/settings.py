@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rlrun.config.schema import Seed
-from rlrun.settings import Count, Fraction, Int, Real
+from rlrun.config.types import Count, Fraction, Int, Real
+from rlrun.runs.schema import Seed
 
 MOST_JOBS = 10_000
 MOST_WORKERS = 256  # processes on this machine

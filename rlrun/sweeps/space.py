@@ -11,9 +11,9 @@ from hydra.core.override_parser.types import Override
 
 from rlrun.config.library import SWEEP_KEYS, Library
 from rlrun.config.overrides import key_of, parse_overrides, refuse_sweep
+from rlrun.config.parsing import parse
 from rlrun.errors import UserError
 from rlrun.redaction import is_password_key, without_password
-from rlrun.settings import parse
 from rlrun.sweeps.settings import MOST_JOBS, MOST_WORKERS, SweepSettings
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.check import env_label
-from rlrun.config.compose import compose
 from rlrun.config.experiments import with_experiment
 from rlrun.config.library import Library
 from rlrun.config.overrides import changed
+from rlrun.config.parsing import parse, plain
 from rlrun.errors import UserError
 from rlrun.redaction import passwords_in, redacted, scrubbed
-from rlrun.settings import parse, plain
+from rlrun.runs.folder import RunFolder, new_path, shown
+from rlrun.runs.trust import outside_code, refuse_outside_code
 from rlrun.sweeps import ancestry, results
 from rlrun.sweeps.dispatch import Dispatcher
 from rlrun.sweeps.display import Display, counted
@@ -28,10 +28,10 @@ from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, name_store, store_of
-from rlrun.tracking.folder import RunFolder, new_path, shown
 from rlrun.training import named
+from rlrun.training.building.check import env_label
+from rlrun.training.building.compose import compose
 from rlrun.training.stop import StopRequest
-from rlrun.training.trust import outside_code, refuse_outside_code
 
 Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
 

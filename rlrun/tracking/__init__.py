@@ -1,1 +1,1 @@
-"""What a run leaves behind and shows: its folder, MLflow, progress, images and video."""
+"""What shows a run: its copy in MLflow, progress, plots and video."""

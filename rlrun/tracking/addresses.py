@@ -17,7 +17,7 @@ from rlrun.config.variables import is_reference, looked_up
 from rlrun.errors import UserError
 from rlrun.platforms import quoted
 from rlrun.redaction import bare_passwords, lacks_password, without_password
-from rlrun.tracking.folder import RunFolder, shown
+from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking.store import chosen_uri
 
 KEY = "tracking.uri"

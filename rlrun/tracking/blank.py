@@ -12,7 +12,7 @@ from pathlib import Path
 import mlflow
 from filelock import FileLock
 
-from rlrun.tracking.folder import replacing
+from rlrun.runs.folder import replacing
 from rlrun.tracking.store import sqlite_uri
 
 BLANK = Path(__file__).parent / "__pycache__" / f"mlflow-{mlflow.__version__}.db"

@@ -5,9 +5,9 @@ from typing import Any
 
 from rlrun.platforms import command_line
 from rlrun.redaction import without_password
+from rlrun.runs.find import winners_in
+from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
-from rlrun.tracking.find import winners_in
-from rlrun.tracking.folder import RunFolder
 
 LONGEST = 5000  # characters in a tag, in the strictest store
 

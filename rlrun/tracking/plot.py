@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rlrun.tracking.folder import RunFolder, replacing
+from rlrun.runs.folder import RunFolder, replacing
 
 CURVES = {
     "train/return": {"label": "training episodes", "color": "#8fb3d9", "linewidth": 1.2},

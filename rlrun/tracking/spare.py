@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rlrun.errors import UserError
 from rlrun.redaction import texts_in
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 
 PERIODIC = "step-*.safetensors"
 Place = tuple[str, ...]

@@ -19,11 +19,12 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from rlrun.config.overrides import flattened
 from rlrun.platforms import patiently
 from rlrun.redaction import redacted, without_password
-from rlrun.tracking import sealed, tables, views
+from rlrun.runs import sealed, tables
+from rlrun.runs.find import winners_in
+from rlrun.runs.folder import RunFolder, remove, write_json
+from rlrun.tracking import views
 from rlrun.tracking.blank import create_store
 from rlrun.tracking.description import LONGEST, description
-from rlrun.tracking.find import winners_in
-from rlrun.tracking.folder import RunFolder, remove, write_json
 from rlrun.tracking.store import (
     BESIDE_THE_STORE,
     SQLITE,

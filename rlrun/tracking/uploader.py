@@ -16,8 +16,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from rlrun.platforms import OWN_GROUP
+from rlrun.runs.folder import RunFolder
 from rlrun.tracking import uploads
-from rlrun.tracking.folder import RunFolder
 from rlrun.tracking.store import mlflow_environment
 
 PATIENCE = 300  # seconds that a finished command waits for each last sync

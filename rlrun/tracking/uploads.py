@@ -24,7 +24,7 @@ from filelock import Timeout
 
 from rlrun.garbage import collect_less
 from rlrun.redaction import without_password
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from rlrun.tracking.sync import Sync

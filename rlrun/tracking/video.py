@@ -10,8 +10,8 @@ import av
 import numpy as np
 from PIL import Image
 
-from rlrun.jit import Array
-from rlrun.tracking.folder import replacing
+from rlrun.compiler.jit import Array
+from rlrun.runs.folder import replacing
 
 SMALLEST_SIDE = 400  # a screen whose longer side is shorter is scaled up
 # A third of the work of "veryfast", and as sharp, for files of 1.5 times the size. Threads only add work.

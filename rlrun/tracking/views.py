@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlrun.redaction import redacted
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 
 TAG = "mlflow.sharedViewState."
 SEEN = "mlflow.rlrun.settings"  # the experiment's tag that holds its `Seen`, as JSON

@@ -7,8 +7,8 @@ from typing import Any
 
 from rlrun.callbacks import Callback
 from rlrun.errors import RunError
-from rlrun.tracking.folder import RunFolder
-from rlrun.training import checkpoint
+from rlrun.runs import checkpoint
+from rlrun.runs.folder import RunFolder
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.loop import Loop
 

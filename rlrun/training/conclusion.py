@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 from rlrun.agents.explore.strategy import learned_tables
-from rlrun.tracking.folder import replacing
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.runs.folder import replacing
 from rlrun.training.evaluation import FINAL, filming, greedy, held_out_scores, record
 from rlrun.training.trainer import Trainer, curve_points
 

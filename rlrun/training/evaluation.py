@@ -14,17 +14,18 @@ import numpy as np
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
-from rlrun.config.check import Config
-from rlrun.config.levels import described
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Act, Envs, Step
 from rlrun.envs.gym import probe
 from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
-from rlrun.jit import Array
-from rlrun.streams import Noise, derive_seeds
+from rlrun.training.building.check import Config
+from rlrun.training.building.levels import described
+from rlrun.training.global_random import GlobalRandom
 from rlrun.training.opponents import build_envs
-from rlrun.training.process import GlobalRandom, StopRequest
+from rlrun.training.stop import StopRequest
 from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.

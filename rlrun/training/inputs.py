@@ -12,10 +12,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.members import BadObservation, is_alike, numbers_of, require_finite
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.spaces import Path, children, is_composite
-from rlrun.jit import Array
 
 
 class Input(NamedTuple):

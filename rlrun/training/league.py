@@ -6,10 +6,10 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.selfplay import PolicyOpponents, Pool
-from rlrun.config.check import Config
 from rlrun.envs.statistics import Episode, mean_metrics
+from rlrun.training.building.check import Config
 from rlrun.training.evaluation import Match, play_episodes
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 
 
 class League:

@@ -9,18 +9,18 @@ from gymnasium.spaces import Dict, Space
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
-from rlrun.config.check import agent_setup
-from rlrun.config.fit import Task
-from rlrun.config.schema import RunSettings
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import derive_seeds
+from rlrun.config.parsing import parse
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.masks import MASK, MASK_PLACES, mask_of
 from rlrun.envs.gym.members import BadObservation, require_finite
 from rlrun.envs.layout import Layout
-from rlrun.jit import Array
 from rlrun.redaction import redacted
-from rlrun.settings import parse
-from rlrun.streams import derive_seeds
-from rlrun.training.checkpoint import Checkpoint
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.runs.schema import RunSettings
+from rlrun.training.building.check import agent_setup
+from rlrun.training.building.fit import Task
 from rlrun.training.inputs import Input, InputReader
 
 NOT_GIVEN: Any = object()  # in place of a mask. None is a mask that the environment did not give.

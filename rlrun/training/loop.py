@@ -12,15 +12,16 @@ from rlrun.agents.schedules import Clock
 from rlrun.agents.selfplay import Pool, SelfPlay
 from rlrun.compiled.agent import as_rows
 from rlrun.compiled.stretch import Episodes, compiled_training
-from rlrun.config.check import Config
+from rlrun.compiler.streams import derive_seeds
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.statistics import EpisodeStatistics
 from rlrun.errors import RunError
 from rlrun.state import Stateful, require_names
-from rlrun.streams import derive_seeds
+from rlrun.training.building.check import Config
+from rlrun.training.global_random import GlobalRandom
 from rlrun.training.opponents import build_envs
-from rlrun.training.process import GlobalRandom, StopRequest
 from rlrun.training.solved import SolvedCriterion
+from rlrun.training.stop import StopRequest
 from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.trajectories import Recorder
 

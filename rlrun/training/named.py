@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed, flattened, key_of
 from rlrun.errors import UserError
 from rlrun.redaction import texts_in
-from rlrun.tracking.find import find_checkpoint
-from rlrun.tracking.folder import RunFolder, shown
-from rlrun.training import checkpoint
-from rlrun.training.checkpoint import Checkpoint
+from rlrun.runs import checkpoint
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.runs.find import find_checkpoint
+from rlrun.runs.folder import RunFolder, shown
+from rlrun.training.building.check import Config, check
 from rlrun.training.opponents import check_opponents
 
 START = "train.init_from"

@@ -9,14 +9,14 @@ from typing import Any
 from rlrun.agents.base import Policy
 from rlrun.agents.random import RandomPolicy
 from rlrun.agents.selfplay import PolicyOpponents
-from rlrun.config.check import Config, env_label
-from rlrun.config.schema import RANDOM
 from rlrun.envs.base import Envs, ExactEvaluator
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.envs.turns import Opponents, SeatedEnvs
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
-from rlrun.training import checkpoint, trust
+from rlrun.runs import checkpoint, trust
+from rlrun.runs.schema import RANDOM
+from rlrun.training.building.check import Config, env_label
 from rlrun.training.loaded import LoadedPolicy, policy_in
 
 

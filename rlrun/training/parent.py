@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.check import Config, check
 from rlrun.config.overrides import changed, flattened
-from rlrun.training.checkpoint import Checkpoint
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.training.building.check import Config, check
 
 NETWORK_KEYS = ("network.hidden", "network.activation", "network.norm")
 AGENT_KEYS = tuple(

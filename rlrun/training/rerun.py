@@ -4,18 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.changes import refuse_overruled
-from rlrun.config.check import check, default_name
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
+from rlrun.runs import checkpoint, trust
+from rlrun.runs.find import find_run, folder_of, run_folder_of
 from rlrun.tracking.addresses import was_named
-from rlrun.tracking.find import find_run, folder_of, run_folder_of
-from rlrun.training import checkpoint, named, trust
-from rlrun.training.process import Supervisor
+from rlrun.training import named
+from rlrun.training.building.changes import refuse_overruled
+from rlrun.training.building.check import check, default_name
 from rlrun.training.resume import warn_of_lost_callbacks
 from rlrun.training.run import start
 from rlrun.training.stored import with_limit_afresh, with_own_passwords
+from rlrun.training.supervisor import Supervisor
 
 
 def rerun(

@@ -4,24 +4,25 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.changes import refuse_overruled
-from rlrun.config.check import check
 from rlrun.config.library import GROUPS
 from rlrun.config.overrides import changed, differ, flattened
 from rlrun.config.variables import hidden_marks
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import redacted
+from rlrun.runs import checkpoint, trust
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.runs.folder import FORMAT, RunFolder, shown
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, store_of
-from rlrun.tracking.folder import FORMAT, RunFolder, shown
 from rlrun.tracking.progress import Progress
-from rlrun.training import checkpoint, named, trust
-from rlrun.training.checkpoint import Checkpoint
+from rlrun.training import named
+from rlrun.training.building.changes import refuse_overruled
+from rlrun.training.building.check import check
 from rlrun.training.loop import Loop
-from rlrun.training.process import Supervisor
 from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.stored import check_as_learned, faults_as_learned
+from rlrun.training.supervisor import Supervisor
 from rlrun.training.trainer import Trainer
 
 # Any other change would not fit the saved state, or would make the best checkpoint's score incomparable.

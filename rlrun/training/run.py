@@ -8,23 +8,27 @@ from typing import Any
 
 import psutil
 
-from rlrun.config.check import Config
+from rlrun.compiler.interrupting import while_compiling
 from rlrun.config.overrides import flattened
-from rlrun.config.tasks import task_facts
 from rlrun.config.variables import require_passwords
 from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble, failing_on_exit
 from rlrun.redaction import redacted, scrubbed
+from rlrun.runs import trust
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.runs.find import folder_of
+from rlrun.runs.folder import RunFolder, new_path, remove, shown
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import name_store
-from rlrun.tracking.find import folder_of
-from rlrun.tracking.folder import RunFolder, new_path, remove, shown
-from rlrun.training import named, trust
-from rlrun.training.checkpoint import Checkpoint
+from rlrun.training import named
+from rlrun.training.building.check import Config
+from rlrun.training.building.tasks import task_facts
 from rlrun.training.conclusion import conclude
+from rlrun.training.global_random import GlobalRandom
 from rlrun.training.loop import Loop
 from rlrun.training.parent import fitted_to
-from rlrun.training.process import GlobalRandom, Supervisor, prepare_torch, while_compiling
 from rlrun.training.stop import HUNG
+from rlrun.training.supervisor import Supervisor
+from rlrun.training.threads import prepare_torch
 from rlrun.training.trainer import Trainer
 
 USE_LESS = "Lower agent.replay.capacity or env.num_envs."

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from rlrun.numba_internals import event
+from rlrun.compiler.numba_internals import event
 from rlrun.tracking.progress import Progress
 
 TRAINING = ("environment", "acting", "learning", "logging")  # these make up `train_seconds`

@@ -7,21 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Policy
-from rlrun.config.check import Config, check, env_spec, task_for
-from rlrun.config.compose import for_hydra
-from rlrun.config.levels import on_level, refuse_trained_on
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, differ, flattened
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import lacks_passwords, with_passwords
-from rlrun.tracking.find import find_checkpoint, find_folder, folder_of, outputs_of
+from rlrun.runs import checkpoint, trust
+from rlrun.runs.find import find_checkpoint, find_folder, folder_of, outputs_of
+from rlrun.runs.migrations import AS_FORMAT_1
 from rlrun.tracking.progress import for_stderr
-from rlrun.training import checkpoint, named, trust
+from rlrun.training import named
+from rlrun.training.building.check import Config, check, env_spec, task_for
+from rlrun.training.building.compose import for_hydra
+from rlrun.training.building.levels import on_level, refuse_trained_on
 from rlrun.training.loaded import LoadedPolicy, loaded
-from rlrun.training.migrations import AS_FORMAT_1
-from rlrun.training.process import prepare_torch
+from rlrun.training.threads import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
 

@@ -11,20 +11,20 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.explore.strategy import learned_tables
-from rlrun.config.changes import changing_values
-from rlrun.config.check import Config
 from rlrun.config.overrides import flattened
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
+from rlrun.runs import checkpoint
+from rlrun.runs.folder import RunFolder
 from rlrun.state import Misfit, Stateful
-from rlrun.tracking.folder import RunFolder
-from rlrun.training import checkpoint
+from rlrun.training.building.changes import changing_values
+from rlrun.training.building.check import Config
 from rlrun.training.callbacks import Callbacks
 from rlrun.training.evaluation import SELECTION, evaluate
 from rlrun.training.league import League
 from rlrun.training.loop import NEVER, Loop
-from rlrun.training.process import Supervisor
 from rlrun.training.stopwatch import Stopwatch
+from rlrun.training.supervisor import Supervisor
 
 SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
 STEPS_BETWEEN_CHECKS = 100  # of whether the training episodes have set a record

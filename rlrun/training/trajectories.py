@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Setup
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import players_axis
-from rlrun.jit import Array
+from rlrun.runs.folder import replacing
 from rlrun.state import Stateful, require_alike
-from rlrun.tracking.folder import replacing
 
 MOST_BYTES = 10**9
 

@@ -10,18 +10,19 @@ import torch
 from rlrun import SAC, TD3
 from rlrun.agents.base import Agent, Fixed
 from rlrun.attributes import to_numpy
-from rlrun.config.check import check
+from rlrun.config.importing import import_class
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
-from rlrun.config.schema import RunSettings
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
-from rlrun.settings import import_class
+from rlrun.runs import archive
+from rlrun.runs.schema import RunSettings
 from rlrun.tracking.progress import Progress
-from rlrun.training import archive
+from rlrun.training.building.check import check
 from rlrun.training.loop import Loop
-from rlrun.training.process import StopRequest, prepare_torch
+from rlrun.training.stop import StopRequest
 from rlrun.training.stopwatch import Stopwatch
+from rlrun.training.threads import prepare_torch
 
 LIBRARY = Library()
 AGENTS, RULES = LIBRARY.options("agent"), LIBRARY.options("explore")

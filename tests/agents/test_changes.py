@@ -2,11 +2,11 @@
 
 import pytest
 
-from rlrun.config.changes import changeable
-from rlrun.config.check import check
 from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.training.building.changes import changeable
+from rlrun.training.building.check import check
 from tests.agents.rig import AGENTS, agent_class, configure, engines, learns, play, start, weights
 
 STEP, END = 92, 200

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
+from rlrun.compiler.streams import Noise
 from rlrun.replay.uniform import Sample
-from rlrun.streams import Noise
 from tests.agents.rig import (
     UNIT_STEP,
     Twin,

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 
 from rlrun.agents import dqn
 from rlrun.compiled.c51 import project
+from rlrun.compiler.streams import Noise
 from rlrun.replay.uniform import Sample
-from rlrun.streams import Noise
 from tests.agents.rig import (
     UNIT_STEP,
     Twin,

@@ -16,11 +16,11 @@ from rlrun.agents.maddpg import MADDPG
 from rlrun.agents.pqn import PQN
 from rlrun.agents.qmix import QMix, players_q
 from rlrun.agents.tabular import TablePolicy
-from rlrun.config.check import check
-from rlrun.config.fit import Mismatch
+from rlrun.compiler.streams import Noise
 from rlrun.envs.multiagent import MultiAgentSpace
-from rlrun.streams import Noise
-from rlrun.training import archive, checkpoint
+from rlrun.runs import archive, checkpoint
+from rlrun.training.building.check import check
+from rlrun.training.building.fit import Mismatch
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import (
     AGENTS,

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from rlrun.agents.explore.strategy import epsilon_greedy, learned_tables
-from rlrun.config.compose import compose
-from rlrun.streams import Noise
-from rlrun.training import archive
+from rlrun.compiler.streams import Noise
+from rlrun.runs import archive
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import greedy
 from tests.agents.rig import (
     UNIT_STEP,

@@ -7,14 +7,14 @@ import torch
 
 import rlrun
 from rlrun.agents.actor import Actor
-from rlrun.config.check import check
-from rlrun.config.compose import compose
 from rlrun.config.overrides import changed
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.sequences import Recalled, Sequences
 from rlrun.networks.spec import Layers, MemorySpec, Shape
+from rlrun.training.building.check import check
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import assert_resumes_exactly, configure, parsed, play, shake, start
 from tests.envs.deployed import loaded, returns_of

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rlrun.agents.neat import activate, packed
-from rlrun.config.compose import compose
+from rlrun.training.building.compose import compose
 from tests.agents.rig import assert_resumes_exactly, configure, play, start
 
 GROWING = "agent.population=20 agent.add_node=0.5 agent.add_link=0.8 env.num_envs=20"

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from rlrun.agents.random import Random, RandomPolicy
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import configure, play, start, weights
 

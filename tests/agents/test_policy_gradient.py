@@ -8,8 +8,8 @@ import torch
 from torch.distributions import Categorical, Independent, Normal
 
 from rlrun.compiled.policy_gradient import clipped_loss
+from rlrun.compiler.streams import Noise
 from rlrun.replay.rollout import Experience, explained_variance
-from rlrun.streams import Noise
 from tests.agents.rig import UNIT_STEP, Twin, build, configure, listen, play, set_table, shake, start, step
 from tests.toys import HIGH, LOW
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from rlrun.config.check import check
 from rlrun.config.overrides import changed
 from rlrun.errors import UserError
+from rlrun.training.building.check import check
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, build, configure
 from tests.games.test_every_game import GAMES
 

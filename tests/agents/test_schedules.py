@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from rlrun.agents.schedules import Clock, Curve
-from rlrun.config.compose import compose
 from rlrun.errors import UserError
+from rlrun.training.building.compose import compose
 from tests.agents.rig import AGENTS, LIBRARY, composed, configure, play, start, weights
 
 # From 0.8 to 0.2 with a length of 100, at times 0, 25, 100 and 5000.

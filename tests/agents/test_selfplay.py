@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from rlrun.agents.selfplay import LATEST, Pool
-from rlrun.training import archive
+from rlrun.runs import archive
 from rlrun.training.evaluation import evaluate
 from rlrun.training.league import League
-from rlrun.training.process import StopRequest
+from rlrun.training.stop import StopRequest
 from tests.agents.rig import assert_resumes_exactly, play, set_weights, start
 from tests.envs.test_turns import seated
 

@@ -7,8 +7,8 @@ import pytest
 
 from rlrun.agents.dqn import DQN
 from rlrun.capture import Capture
+from rlrun.runs import archive
 from rlrun.state import Misfit, added_attributes
-from rlrun.training import archive
 from tests.agents.rig import AGENTS, configure, play, start
 
 WISHES = "agent.normalise_obs=true agent.normalise_reward=true agent.replay.prioritised=true"

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import rlrun
-from rlrun.config.compose import compose
+from rlrun.compiler.streams import Noise
 from rlrun.config.library import Library
 from rlrun.state import Misfit
-from rlrun.streams import Noise
+from rlrun.training.building.compose import compose
 from tests.agents.rig import assert_resumes_exactly, configure, play, snapshot, start, weights
 from tests.agents.subclasses import PUSHED_TO
 from tests.commands import ROOT

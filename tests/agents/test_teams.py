@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from rlrun.compiled.qmix import mix
-from rlrun.config.fit import Mismatch
 from rlrun.replay.uniform import Sample
+from rlrun.training.building.fit import Mismatch
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import UNIT_STEP, Twin, build, configure, play, shake, snapshot, start, updated
 

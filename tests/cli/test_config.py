@@ -11,12 +11,13 @@ import yaml
 
 from benchmarks.results.cases import words_for
 from rlrun.agents.base import Agent
-from rlrun.config.check import cores
-from rlrun.config.compose import compose, find_preset
+from rlrun.config.importing import import_class
 from rlrun.config.library import Library
+from rlrun.config.parsing import parse
 from rlrun.config.user_files import BUILT_IN
 from rlrun.errors import UserError
-from rlrun.settings import import_class, parse
+from rlrun.training.building.check import cores
+from rlrun.training.building.compose import compose, find_preset
 
 
 def values(line="", folder=None):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import flattened
 from rlrun.errors import UserError
+from rlrun.training.building.compose import compose
 from tests.cli.test_config import values, write
 from tests.commands import TINY
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.errors import RunError
+from rlrun.training.building.compose import compose
 from tests.agents.rig import play, start
 from tests.commands import free_port, wait_until
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from rlrun.errors import Interrupted
-from rlrun.tracking.folder import RunFolder
-from rlrun.training import archive, checkpoint
+from rlrun.runs import archive, checkpoint
+from rlrun.runs.folder import RunFolder
 from rlrun.training.loop import Loop
 from tests.commands import client
 

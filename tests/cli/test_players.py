@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rlrun
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import client
 
 pytestmark = pytest.mark.slow
@@ -76,7 +76,7 @@ def test_a_frozen_opponent_travels_with_the_checkpoint(cli):
     ],
 )
 def test_real_pettingzoo_environments_train_and_resume_exactly(agent, name, options, tmp_path):
-    from rlrun.config.compose import compose
+    from rlrun.training.building.compose import compose
     from tests.agents.rig import assert_resumes_exactly
 
     words = f"agent={agent} env=pettingzoo env.id={name} env.options={options} "

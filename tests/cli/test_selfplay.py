@@ -12,11 +12,11 @@ from PIL import Image, ImageGrab
 import rlrun
 from benchmarks.results.boards import lines_lost
 from rlrun.cli.challenger import Challenger
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.games.boards import MARKS
 from rlrun.networks.spec import MemorySpec
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
+from rlrun.training.building.compose import compose
 from tests.cli.test_play import display, playing, soon  # noqa: F401
 from tests.commands import finish, record, run_json, spawn, wait_until
 from tests.envs.test_turns import seated

@@ -8,8 +8,8 @@ import pytest
 
 import rlrun
 from rlrun.config.overrides import changed
+from rlrun.runs.folder import RunFolder
 from rlrun.tracking import plot
-from rlrun.tracking.folder import RunFolder
 from tests.commands import TINY, client
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ import yaml
 
 import rlrun
 from rlrun.config.overrides import flattened
-from rlrun.training import archive
+from rlrun.runs import archive
 from tests.commands import TINY, client, finish, free_port, run_json, spawn
 
 WORDS = ["train.steps=9600", "eval.episodes=7", "env.max_episode_steps=150", "checkpoint.keep=2"]

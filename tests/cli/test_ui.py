@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import TINY, all_gone, client, finish, mlflow_server, run_json, spawn, wait_until
 from tests.sweeps.faulty import assert_no_metric_lost
 

@@ -13,8 +13,8 @@ import torch
 from rlrun.compiled.matmul import matmul
 from rlrun.compiled.mlp import MLP, input_gradient
 from rlrun.compiled.wide import OneBlock, Panels, Threads
-from rlrun.jit import aligned_zeros
-from rlrun.streams import Noise
+from rlrun.compiler.jit import aligned_zeros
+from rlrun.compiler.streams import Noise
 from tests.agents.rig import Twin, configure, set_weights, shake, snapshot
 
 

@@ -6,9 +6,10 @@ import signal
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
 from rlrun.errors import Diverged, Interrupted
-from rlrun.training import archive, evaluation
+from rlrun.runs import archive
+from rlrun.training import evaluation
+from rlrun.training.building.compose import compose
 from rlrun.training.stop import StopRequest
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, play, set_weights, snapshot, start
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pytest
 
-from rlrun.structs import Struct, Vector, method
+from rlrun.compiler.structs import Struct, Vector, method
 
 
 class Account(Struct):

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 import rlrun
 from rlrun.envs.gym.spaces import at, leaves, name_of, nested
-from rlrun.training import checkpoint
+from rlrun.runs import checkpoint
 from rlrun.training.evaluation import FINAL, episode_seeds
 
 

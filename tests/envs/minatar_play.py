@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 
+from rlrun.compiler.jit import specialise
+from rlrun.compiler.streams import integer, make_streams, uniform
 from rlrun.envs.gym.minatar import IDS, STICKINESS, MinAtarEnvs
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.games.minatar.game import chance
-from rlrun.jit import specialise
-from rlrun.streams import integer, make_streams, uniform
 
 ONE = np.ones(1, bool)
 HORIZON = 24

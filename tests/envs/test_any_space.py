@@ -11,11 +11,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlrun.config.check import check
-from rlrun.config.fit import Mismatch
 from rlrun.config.overrides import changed
 from rlrun.envs.gym import making
 from rlrun.envs.gym.spaces import at, leaves
+from rlrun.training.building.check import check
+from rlrun.training.building.fit import Mismatch
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import assert_resumes_exactly, composed, configure, play, start
 from tests.envs.deployed import exported, loaded, returns_of

@@ -9,10 +9,10 @@ import numpy as np
 import psutil
 import pytest
 
-from rlrun.config.check import env_spec
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.errors import RunError
+from rlrun.training.building.check import env_spec
+from rlrun.training.building.compose import compose
 from tests.agents.rig import assert_resumes_exactly, play, start, weights
 
 pytestmark = pytest.mark.slow

@@ -10,11 +10,11 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, Sequence, Tuple
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.envs.gym import guess, making
 from rlrun.envs.statistics import beside
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate, filming
 from tests import outside
 from tests.agents.rig import assert_resumes_exactly, play, start, weights

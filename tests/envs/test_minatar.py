@@ -5,15 +5,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
+from rlrun.compiler.jit import lean_kernel
 from rlrun.envs.gym.minatar import GAMES, IDS, MinAtarEnvs
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.workers import WorkerEnvs
 from rlrun.errors import RunError
 from rlrun.games.minatar import asterix, seaquest, space_invaders
-from rlrun.jit import lean_kernel
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.training.building.compose import compose
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, play, start
 from tests.envs.minatar_play import replay
 

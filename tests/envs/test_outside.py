@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
+from rlrun.compiler.streams import Noise
 from rlrun.config.library import Library
 from rlrun.errors import RunError, UserError
-from rlrun.streams import Noise
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests import outside
 from tests.agents.rig import assert_resumes_exactly, play, start

@@ -12,11 +12,11 @@ from gymnasium.vector import AutoresetMode
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.config.check import env_spec
 from rlrun.config.library import Library
 from rlrun.envs.builtin.registered import game_spec
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.ids import GAMES
+from rlrun.training.building.check import env_spec
 from tests.envs.test_adapters import wander
 
 

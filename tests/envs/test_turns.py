@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from rlrun.config.check import check
 from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError
+from rlrun.training.building.check import check
 from rlrun.training.evaluation import capped_envs, evaluate
 from tests.agents.rig import SMALL, composed, parsed, play, start
 

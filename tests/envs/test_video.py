@@ -4,10 +4,10 @@ import av
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
+from rlrun.compiler.streams import Noise
 from rlrun.envs.ids import GAMES
-from rlrun.streams import Noise
 from rlrun.tracking.video import write_video
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import FINAL, episode_seeds, record
 
 

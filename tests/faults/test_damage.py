@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.tracking.folder import RunFolder
-from rlrun.training import checkpoint
+from rlrun.runs import checkpoint
+from rlrun.runs.folder import RunFolder
 from tests.commands import TINY, client, record
 from tests.sweeps.faulty import FAULTY
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import rlrun
-from rlrun.training import checkpoint
+from rlrun.runs import checkpoint
 from tests.commands import TINY, all_gone, finish, mlflow_runs, spawn, wait_until
 from tests.sweeps.faulty import FAULTY
 

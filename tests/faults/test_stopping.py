@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from rlrun.errors import Interrupted
+from rlrun.runs.folder import RunFolder
 from rlrun.tracking import plot
-from rlrun.tracking.folder import RunFolder
 from rlrun.training import run
 from rlrun.training.stop import StopRequest
 from tests.commands import (

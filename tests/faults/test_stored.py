@@ -10,8 +10,8 @@ from safetensors.numpy import save
 
 import rlrun
 from rlrun.config.overrides import changed
-from rlrun.tracking.folder import FORMAT
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.runs.folder import FORMAT
 from tests.commands import TINY
 from tests.formats.test_formats import unpack
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import TINY, client, finish, free_port, mlflow_server, spawn, wait_until
 from tests.sweeps.faulty import FAULTY
 

@@ -16,7 +16,7 @@ import numpy as np
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.training import archive, checkpoint
+from rlrun.runs import archive, checkpoint
 from rlrun.training.stored import check_as_learned
 from tests.agents.rig import play, start
 

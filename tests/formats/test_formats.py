@@ -11,10 +11,9 @@ import pytest
 
 import rlrun
 from rlrun.agents.explore.strategy import Strategy
+from rlrun.config.importing import import_class
 from rlrun.envs.spec import EnvSpec
-from rlrun.settings import import_class
-from rlrun.tracking import folder
-from rlrun.training import archive, checkpoint, migrations
+from rlrun.runs import archive, checkpoint, folder, migrations
 from rlrun.training.stored import check_as_learned
 from tests.agents.rig import play, start
 from tests.commands import client

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlrun.games.batch import Batch
+from rlrun.envs.builtin.batch import Batch
 from rlrun.games.game import Runner
 from rlrun.games.screen import Screen
 

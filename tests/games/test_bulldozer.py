@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
-from rlrun.games.batch import Batch
+from rlrun.envs.builtin.batch import Batch
 from rlrun.games.bulldozer import HOLE, Bulldozer
 from rlrun.games.game import Runner
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 
 UP, DOWN, LEFT, RIGHT = range(4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from rlrun.games.batch import Batch
+from rlrun.envs.builtin.batch import Batch
 from rlrun.games.flappybird import FlappyBird
 from rlrun.games.game import Runner
 from rlrun.games.monsterkong import MonsterKong

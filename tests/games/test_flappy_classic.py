@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rlrun.games.batch import Batch
+from rlrun.envs.builtin.batch import Batch
 from rlrun.games.flappy_classic import FlappyClassic
 from rlrun.games.game import Runner
 from rlrun.games.screen import Screen

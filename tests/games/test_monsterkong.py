@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from rlrun.config.parsing import parse
 from rlrun.errors import UserError
 from rlrun.games.monsterkong import MonsterKong
 from rlrun.games.monsterkong_board import COIN_MARK, EMPTY, LADDER
 from rlrun.games.screen import Screen
-from rlrun.settings import parse
 from tests.games.table import Table
 from tests.games.traces import needs_traces, replay
 

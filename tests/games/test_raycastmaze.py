@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from rlrun.compiler.streams import make_streams
+from rlrun.config.parsing import parse
 from rlrun.errors import UserError
 from rlrun.games.raycastmaze import OPEN, TARGET, WALL, RaycastMaze, _depths, _pick_target
-from rlrun.settings import parse
-from rlrun.streams import make_streams
 from tests.games.table import Table
 from tests.games.traces import needs_traces, replay
 

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from rlrun.config.compose import compose
 from rlrun.envs.builtin.rideshare import RideshareSpec
 from rlrun.envs.builtin.rideshare_queue import QueueSpec
 from rlrun.games.rideshare import DOWN, LEFT, RIGHT, UP, City, best_duration, serve
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 
 

@@ -3,8 +3,8 @@ import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.envs.builtin.tennis import TennisSpec
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 
 ONE, STILL = np.ones(1, np.bool_), np.zeros((1, 2, 2))

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from rlrun.games.batch import Batch
+from rlrun.envs.builtin.batch import Batch
 from rlrun.games.game import Runner
 from rlrun.games.waterworld import MAX_CREEPS, WaterWorld
 from tests.games.table import Table

@@ -14,10 +14,10 @@ import pytest
 from numba import types
 from numba.extending import overload
 
-from rlrun.games import batch
+from rlrun.compiler.jit import specialise
+from rlrun.compiler.streams import integer, uniform
+from rlrun.envs.builtin import batch
 from rlrun.games.game import Runner
-from rlrun.jit import specialise
-from rlrun.streams import integer, uniform
 
 DATA = Path(os.environ.get("RLRUN_PLE_DATA", Path(__file__).parents[3] / "shared" / "ple"))
 needs_traces = pytest.mark.skipif(not DATA.is_dir(), reason="the data recorded from PLE is not here")

@@ -16,9 +16,9 @@ from gymnasium.envs.registration import WrapperSpec
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.envs.gym import probe
+from rlrun.training.building.compose import compose
 from tests.outside import Cued
 from tests.teams import Team
 

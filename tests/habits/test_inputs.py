@@ -6,8 +6,8 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from rlrun.config.compose import compose
 from rlrun.envs.gym import making
+from rlrun.training.building.compose import compose
 from tests.agents.rig import shake, start
 from tests.envs.deployed import loaded
 from tests.habits.cases import LIBRARY

@@ -4,8 +4,8 @@ import gymnasium
 import pytest
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.envs.gym import probe
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import play, start
 from tests.habits import cases

@@ -8,8 +8,8 @@ import pytest
 from gymnasium.spaces import Box
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.envs.gym import making
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import assert_resumes_exactly, play, start
 from tests.commands import finish, run_json, spawn

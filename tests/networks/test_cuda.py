@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.training import archive
+from rlrun.runs import archive
 from tests.agents.rig import configure, play, start
 from tests.agents.test_every_agent import CASES, configured
 from tests.commands import ROOT, TINY, run_json

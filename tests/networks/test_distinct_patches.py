@@ -5,12 +5,12 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 
-from rlrun.config.check import check
 from rlrun.config.overrides import changed
 from rlrun.envs.layout import Layout
 from rlrun.networks import distinct_patches
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, Shape
+from rlrun.training.building.check import check
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, configure
 
 NATURE = {"convs": ((4, 8, 4), (5, 4, 2), (6, 3, 1)), "padding": "valid"}

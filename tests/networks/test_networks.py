@@ -7,12 +7,12 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 
-from rlrun.config.compose import compose
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.spec import Layers, OwnModule, Shape
+from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import (
     LIBRARY,

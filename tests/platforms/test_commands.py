@@ -14,7 +14,7 @@ import pytest
 
 import rlrun
 from rlrun.platforms import WINDOWS, command_line, split_words
-from rlrun.tracking.folder import RunFolder, remove, write_json
+from rlrun.runs.folder import RunFolder, remove, write_json
 from tests.commands import (
     RLRUN,
     TINY,

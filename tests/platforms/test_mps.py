@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from rlrun.networks import optimiser
-from rlrun.training.process import GlobalRandom
+from rlrun.training.global_random import GlobalRandom
 from tests.agents.rig import configure, play, start
 from tests.agents.test_every_agent import CASES, configured
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay
-from rlrun.training import archive
+from rlrun.runs import archive
 from tests.agents.rig import step
 
 Move = collections.namedtuple("Move", "obs reward next_obs ending")

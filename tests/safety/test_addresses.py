@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from rlrun.config.overrides import changed
+from rlrun.runs.find import find_folder
+from rlrun.runs.folder import RunFolder, write_json
 from rlrun.tracking.addresses import name_store
-from rlrun.tracking.find import find_folder
-from rlrun.tracking.folder import RunFolder, write_json
 from tests.commands import TINY, client, finish, free_port, mlflow_runs, mlflow_server, run_json, spawn
 
 pytestmark = pytest.mark.slow

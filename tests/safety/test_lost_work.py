@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import client, mlflow_runs
 from tests.safety.cases import HERE, EachEpisode, Logs, on, own_agent
 

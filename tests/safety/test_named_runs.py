@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import finish, run_json, spawn
 from tests.safety.cases import HERE, on
 

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.config.overrides import changed
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
+from rlrun.training.building.compose import compose
 from tests.commands import finish, spawn
 from tests.safety.cases import HERE, on
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import rlrun
-from rlrun.config.compose import compose
 from rlrun.config.overrides import changed
-from rlrun.config.tasks import task_facts, task_values
-from rlrun.given import identity_of
+from rlrun.training.building.compose import compose
+from rlrun.training.building.tasks import task_facts, task_values
+from rlrun.training.given import identity_of
 from tests.safety.cases import HERE, QUICK, Pays, StopAt, on
 from tests.safety.test_named_runs import GAME, as_before_format_3
 

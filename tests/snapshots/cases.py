@@ -8,10 +8,10 @@ that release always did.
 
 from pathlib import Path
 
-from rlrun.config.compose import compose
 from rlrun.config.library import Library
 from rlrun.config.overrides import flattened
-from rlrun.training import archive
+from rlrun.runs import archive
+from rlrun.training.building.compose import compose
 from tests.agents.rig import play, start
 
 STORED = Path(__file__).with_name("outcomes.safetensors")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from rlrun.config.overrides import flattened
-from rlrun.training import archive, migrations
+from rlrun.runs import archive, migrations
 from tests.snapshots.cases import CASES, STORED, outcome
 
 QUICK = ("dqn", "ppo-continuous", "a2c", "rainbow", "td3", "sac", "dict-dqn", "own-agent", "sarsa")

@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 from gymnasium.spaces import Box, Discrete
 
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import all_gone, mlflow_runs, wait_until
 
 FAULTY = [

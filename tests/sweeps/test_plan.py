@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from rlrun.settings import parse, plain
+from rlrun.config.parsing import parse, plain
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.results import ranking
 from rlrun.sweeps.search import Tried, next_params

@@ -12,7 +12,7 @@ import pytest
 import rlrun
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes
-from rlrun.settings import parse, plain
+from rlrun.config.parsing import parse, plain
 from rlrun.sweeps.planning import new_plan
 from rlrun.sweeps.population import Population
 from rlrun.sweeps.workers import Workers

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from rlrun.config.overrides import changed
-from rlrun.tracking.folder import RunFolder
+from rlrun.runs.folder import RunFolder
 from tests.commands import TINY, run_json
 
 CONFIG = {

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from rlrun.config.overrides import as_changes, changed
-from rlrun.settings import plain
+from rlrun.config.parsing import plain
+from rlrun.runs.folder import RunFolder, write_json
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import Axis, Space
-from rlrun.tracking.folder import RunFolder, write_json
 from tests.sweeps.test_report import CONFIG, kinds, page, write_run
 
 

@@ -13,12 +13,12 @@ from pydantic import Field
 from rlrun.agents.base import Agent
 from rlrun.agents.deep import DeepPolicy, tensors_of
 from rlrun.attributes import to_numpy
+from rlrun.compiler.jit import Array, kernel
+from rlrun.config.types import Count, Discount, Int, PositiveCount, Real
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
 from rlrun.networks.lazy import torch
 from rlrun.networks.spec import Layers, OptimiserSettings, Width
 from rlrun.replay import uniform
-from rlrun.settings import Count, Discount, Int, PositiveCount, Real
 from rlrun.state import Stateful
 
 Rate = Annotated[Real, Field(gt=0, lt=1)]

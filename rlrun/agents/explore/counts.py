@@ -7,8 +7,8 @@ import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.explore.strategy import WeightedSettings, WeightedStrategy
+from rlrun.compiler.jit import Array, kernel
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
 
 
 @kernel

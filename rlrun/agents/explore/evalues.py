@@ -14,9 +14,9 @@ from rlrun.agents.base import Agent
 from rlrun.agents.explore.counters import CounterSettings, NetworkCounter, TableCounter
 from rlrun.agents.explore.strategy import WeightedSettings, WeightedStrategy, epsilon_greedy
 from rlrun.agents.next_actions import NextActions
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.onehot import OneHotSpace
-from rlrun.jit import Array
 
 LEAST_COUNT = 1e-8
 

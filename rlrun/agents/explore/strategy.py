@@ -6,10 +6,10 @@ from typing import ClassVar, Protocol, cast
 import numpy as np
 
 from rlrun.agents.base import Agent, Component, NoSettings, Setup
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import Noise, uniform
+from rlrun.config.types import NonNegative
 from rlrun.envs.base import Step
-from rlrun.jit import Array, kernel
-from rlrun.settings import NonNegative
-from rlrun.streams import Noise, uniform
 
 
 @kernel

@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 from numba import types
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.structs import Indices, Masks, Matrix, Struct, method
 from rlrun.envs.gym import guess
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.interface import Interface
@@ -17,8 +19,6 @@ from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.envs.turns import OVER, GameKernels, Games, SeatedEnvs
 from rlrun.games import boards
 from rlrun.games.boards import Rules
-from rlrun.jit import Array
-from rlrun.structs import Indices, Masks, Matrix, Struct, method
 
 BOARDS = {
     "tictactoe": (boards.TICTACTOE, ("player_1", "player_2")),

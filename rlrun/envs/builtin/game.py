@@ -9,16 +9,18 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.compiler.jit import Array
+from rlrun.config.importing import import_class
+from rlrun.config.parsing import parse
+from rlrun.config.types import Int, Real
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_space
+from rlrun.envs.builtin.batch import Batch
+from rlrun.envs.builtin.methods import methods_of
 from rlrun.envs.ple.conventions import padded_actions, refuse_unknown_rewards
 from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
-from rlrun.games.batch import Batch
 from rlrun.games.game import Game, Runner
-from rlrun.games.methods import methods_of
 from rlrun.games.screen import Screen
-from rlrun.jit import Array
-from rlrun.settings import Int, Real, import_class, parse
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from rlrun.compiler.jit import Array
 from rlrun.games.world import COLOURS, World
-from rlrun.jit import Array
 
 MOST_LABELLED = 32  # on a wider or taller map, cells are too small for arrows
 

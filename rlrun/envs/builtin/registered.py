@@ -11,14 +11,14 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import make_streams
+from rlrun.config.parsing import parse
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.builtin.game import GameEnvs, GameSpec
 from rlrun.envs.ids import GAMES, class_path
 from rlrun.envs.stack import Stacked
 from rlrun.errors import UserError, suggest
-from rlrun.jit import Array
-from rlrun.settings import parse
-from rlrun.streams import make_streams
 
 Info = dict[str, Any]
 

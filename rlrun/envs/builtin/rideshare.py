@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.streams import make_streams
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rideshare
 from rlrun.games.rideshare import City, deal, distance, serve
-from rlrun.jit import Array, kernel
-from rlrun.streams import make_streams
 
 MOST_TRIED = 4096  # with no more possible dispatches than this, evaluation also finds the best
 OWN_FEATURES = 5  # and two for each car

@@ -9,11 +9,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, kernel
 from rlrun.envs.base import Step, number_space
 from rlrun.envs.builtin.rideshare import RideshareEnvs, RideshareSpec
 from rlrun.envs.spec import Purpose
 from rlrun.games.rideshare import distance
-from rlrun.jit import Array, kernel
 
 OWN_FEATURES = 3  # and two for each car
 

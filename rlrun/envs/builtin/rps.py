@@ -8,12 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import make_streams
+from rlrun.config.types import DIGITS_AS_TEXT, Fraction
 from rlrun.envs.base import Act, Envs, Step, apply_time_limit
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rps
-from rlrun.jit import Array
-from rlrun.settings import DIGITS_AS_TEXT, Fraction
-from rlrun.streams import make_streams
 
 SEATS = ("first", "second")
 WORDS = ("uniform", "follower")

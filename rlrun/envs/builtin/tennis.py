@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from gymnasium.spaces import Box
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import make_streams
 from rlrun.envs.base import Envs, Step, apply_time_limit
 from rlrun.envs.multiagent import MultiAgentSpace, returns_by_player
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import tennis
-from rlrun.jit import Array
-from rlrun.streams import make_streams
 
 KEYS = {"left": (-1, 0), "right": (1, 0), "jump": (0, 1), "noop": (0, 0)}
 

@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import number_space
 from rlrun.envs.builtin.tennis import TennisEnvs, TennisSpec
 from rlrun.games.tennis import PLAYERS
-from rlrun.jit import Array
 
 
 class ParallelTennis(ParallelEnv[str, Any, Any]):

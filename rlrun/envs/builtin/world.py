@@ -10,18 +10,20 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numba import types
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Streams, make_streams, uniform
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
+from rlrun.config.importing import import_class
+from rlrun.config.parsing import parse
+from rlrun.config.types import Discount
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
+from rlrun.envs.exact import Model
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
-from rlrun.games.exact import Model
 from rlrun.games.maps import BUILT_IN
 from rlrun.games.world import World
-from rlrun.jit import Array
-from rlrun.settings import Discount, import_class, parse
-from rlrun.streams import Streams, make_streams, uniform
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Act, ExactEvaluator, Tables
-from rlrun.games.exact import optimal_q, policy_values
+from rlrun.envs.exact import optimal_q, policy_values
 from rlrun.games.world import World
-from rlrun.jit import Array
 
 
 class WorldEvaluator(ExactEvaluator):

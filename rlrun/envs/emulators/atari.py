@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium.spaces import Box
 from pydantic import Field
 
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Fraction, Int
 from rlrun.envs.base import Envs, StateLost, Step, apply_time_limit
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, needing, suggest
-from rlrun.jit import Array
-from rlrun.settings import Fraction, Int
 
 HALF_AN_HOUR = 108_000  # frames
 

@@ -12,13 +12,13 @@ import psutil
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.compiler.jit import Array
+from rlrun.config.types import Int
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.piped import Piped
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
-from rlrun.jit import Array
-from rlrun.settings import Int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.masks import read_mask
 from rlrun.envs.gym.spaces import at, is_composite, leaves, name_of, nested
 from rlrun.envs.layout import ActionParts
 from rlrun.errors import RunError, UserError
-from rlrun.jit import Array
 
 # parts: a head for each choice. choice: one choice among all their combinations. flat: the same, but a Box of
 # whole numbers is numbers, rounded. legacy: as flat, but they are cut off, and any finite bound is a bound.

@@ -12,11 +12,11 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numba import types
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Streams, make_streams, uniform
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.errors import RunError
-from rlrun.jit import Array
-from rlrun.streams import Streams, make_streams, uniform
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Struct, method
 
 GRAVITY, PUSH, SECONDS = 9.8, 10.0, 0.02
 POLE_MASS, WHOLE_MASS, HALF_LENGTH = 0.1, 1.1, 0.5

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.errors import UserError
-from rlrun.jit import Array
 
 
 def frame_of(env: gymnasium.Env[Any, Any]) -> Array | None:

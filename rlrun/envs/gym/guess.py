@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium.spaces import Box, Space, flatdim
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.observations import has_fixed_size
 from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of
 from rlrun.envs.layout import SMALL_SIDE, Part, is_image
 from rlrun.errors import UserError, suggest
-from rlrun.jit import Array
 
 Kind = Literal["auto", "pixels", "grid", "vector"]
 Channels = Literal["auto", "first", "last"]

@@ -6,12 +6,12 @@ from typing import Any, Self
 from gymnasium.spaces import Space
 
 from rlrun.envs.base import Envs
+from rlrun.envs.exact import Model
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.masks import MASK, MaskSource
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.spaces import decoded, encoded
 from rlrun.envs.layout import Part
-from rlrun.games.exact import Model
 
 
 @dataclass(frozen=True)

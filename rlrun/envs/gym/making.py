@@ -11,9 +11,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 
+from rlrun.config.importing import import_for_id, search_working_directory
 from rlrun.envs.copies import Maker
 from rlrun.errors import UserError, needing, suggest
-from rlrun.settings import import_for_id, search_working_directory
 
 Env = gymnasium.Env[Any, Any]
 OLD_API = (

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Space
 
+from rlrun.compiler.jit import Array
 from rlrun.errors import RunError
-from rlrun.jit import Array
 
 MASK = "action_mask"
 MaskSource = Literal["observation", "info", "method"]

@@ -10,8 +10,8 @@ from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 from numpy.typing import DTypeLike
 
+from rlrun.compiler.jit import Array, lean_kernel
 from rlrun.errors import RunError
-from rlrun.jit import Array, lean_kernel
 
 CHOICES = (Discrete, MultiDiscrete, MultiBinary)
 

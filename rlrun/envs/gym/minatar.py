@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, specialise
+from rlrun.compiler.streams import Streams, make_streams
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Method, Struct
 from rlrun.envs.base import Simulator, Step, apply_time_limit
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.spec import NO_LIMIT
 from rlrun.errors import RunError
 from rlrun.games.minatar import asterix, breakout, freeway, seaquest, space_invaders
 from rlrun.games.minatar.game import ACTIONS, NOOP, SIDE, chance
-from rlrun.jit import Array, specialise
-from rlrun.streams import Streams, make_streams
-from rlrun.structs import Doubles, Flags, Indices, Matrix, Method, Struct
 
 GAMES = {
     "Asterix": asterix.GAME,

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Space
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import number_space
 from rlrun.envs.gym.members import BadObservation, blank, require_finite, rows_of
 from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of, nested
@@ -17,7 +18,6 @@ from rlrun.envs.layout import Layout, Part, is_image
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace, numbered
 from rlrun.errors import RunError, UserError
-from rlrun.jit import Array
 
 
 def has_fixed_size(space: Space[Any]) -> bool:

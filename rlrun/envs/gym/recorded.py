@@ -6,11 +6,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost
 from rlrun.envs.copies import Copy
 from rlrun.envs.gym.info import numbers_in, with_sums
 from rlrun.errors import RunError
-from rlrun.jit import Array
 
 LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resuming
 

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost, Step, apply_time_limit
 from rlrun.envs.gym.frames import frame_of
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
@@ -17,7 +18,6 @@ from rlrun.envs.gym.recorded import RecordedEnv
 from rlrun.envs.gym.spaces import is_composite
 from rlrun.envs.spec import NO_LIMIT, EnvSpec
 from rlrun.errors import RunError
-from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
 FORBIDDEN_ACTION = (

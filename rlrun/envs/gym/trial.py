@@ -13,15 +13,15 @@ import numpy as np
 from gymnasium.spaces import Discrete, Space
 from gymnasium.utils import seeding
 
+from rlrun.compiler.streams import derive_seeds
 from rlrun.envs.copies import Copy
+from rlrun.envs.exact import Model, tabulate
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.guess import is_omitted
 from rlrun.envs.gym.making import OLD_API, Env
 from rlrun.envs.gym.masks import MaskSource, mask_method, mask_of
 from rlrun.envs.gym.spaces import at, leaves, name_of
 from rlrun.errors import RunError, UserError
-from rlrun.games.exact import Model, tabulate
-from rlrun.streams import derive_seeds
 
 ALONE = None  # the name of the one player of a Gymnasium environment
 Views = dict[Any, tuple[Any, Any]]  # the observation and the info of each player who is to act

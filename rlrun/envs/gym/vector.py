@@ -8,12 +8,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from rlrun.capture import plain_form
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.gym.info import columns_in, with_sums
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.masks import refuse_late_mask
 from rlrun.envs.gym.members import refuse_nan
-from rlrun.jit import Array
 from rlrun.restore import Restore
 from rlrun.state import require_names
 

@@ -14,10 +14,10 @@ from typing import Any, ClassVar, TypeVar
 import cloudpickle
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs, StateLost, Step
 from rlrun.envs.piped import Answer, Piped, take_orders
 from rlrun.errors import RunError, UserError, raised_at
-from rlrun.jit import Array
 from rlrun.state import require_alike, require_names
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.making import Env
-from rlrun.jit import Array
 
 
 class _OfOnePart(gymnasium.ObservationWrapper[Any, Any, Any], gymnasium.utils.RecordConstructorArgs):

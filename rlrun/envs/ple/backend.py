@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.ids import GAMES, class_path
 from rlrun.envs.ple.original import Original, Recipe, import_ple
 from rlrun.envs.ple.spec import Reader
 from rlrun.errors import UserError
 from rlrun.games.game import Game, Runner, rules_record
-from rlrun.jit import Array
 
 
 def original_recipe(path: str, game: Game, runner: Runner, frame_skip: int, num_steps: int) -> Recipe:

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pygame
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.ple import repairs
 from rlrun.envs.ple.conventions import refuse_unknown_rewards
 from rlrun.errors import UserError
-from rlrun.jit import Array
 
 _ONE_AT_A_TIME = threading.RLock()
 _ABSENT = object()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost
 from rlrun.envs.gym.frames import frame_of
 from rlrun.envs.gym.interface import Interface
@@ -14,7 +15,6 @@ from rlrun.envs.gym.members import refuse_nan
 from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.turns import OVER, Games
 from rlrun.errors import RunError
-from rlrun.jit import Array
 from rlrun.state import require_names
 
 

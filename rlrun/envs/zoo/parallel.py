@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.gym.masks import mask_of, refuse_late_mask
 from rlrun.envs.gym.observations import in_episode
@@ -15,7 +16,6 @@ from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TERMINATED, TRUNCATED, retur
 from rlrun.envs.spec import EnvSpec
 from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import RunError
-from rlrun.jit import Array
 
 
 def still_playing(env: Any, terminated: dict[Any, bool], truncated: dict[Any, bool]) -> list[Any]:

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, Space
 from PIL import Image
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.masks import MASK
 from rlrun.envs.gym.members import BadObservation
@@ -17,7 +18,6 @@ from rlrun.envs.gym.spaces import decoded, encoded
 from rlrun.envs.layout import SMALL_SIDE, WHOLE, ActionParts, Layout, Part, is_image
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.errors import UserError
-from rlrun.jit import Array
 
 
 def without_mask(space: Space[Any]) -> Space[Any]:

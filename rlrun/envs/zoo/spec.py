@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from gymnasium.spaces import Discrete
 from pydantic import Field
 
+from rlrun.config.types import Int
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess
 from rlrun.envs.gym.actions import Actions
@@ -22,7 +23,6 @@ from rlrun.envs.zoo.making import ZooMaker, ZooTrial, source_of
 from rlrun.envs.zoo.parallel import MultiAgentEnvs
 from rlrun.envs.zoo.seats import Seat, Seats, without_mask
 from rlrun.errors import UserError
-from rlrun.settings import Int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, lean_kernel
+from rlrun.compiler.streams import integer
 from rlrun.games.minatar.game import (
     DOWN,
     FIRST_LANE,
@@ -19,8 +21,6 @@ from rlrun.games.minatar.game import (
     record,
     sideways,
 )
-from rlrun.jit import Array, Record, lean_kernel
-from rlrun.streams import integer
 
 PLAYER, ENEMY, TRAIL, GOLD = range(4)  # the channels
 GOLD_SHARE = 1 / 3

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, lean_kernel
+from rlrun.compiler.streams import integer
 from rlrun.games.minatar.game import LAST, LEFT, NOOP, RIGHT, SIDE, MiniGame, inside, record, sideways
-from rlrun.jit import Array, Record, lean_kernel
-from rlrun.streams import integer
 
 PADDLE, BALL, TRAIL, BRICK = range(4)  # the channels
 WALL_TOP, WALL_BOTTOM = 1, 3

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, lean_kernel
+from rlrun.compiler.streams import integer
 from rlrun.games.minatar.game import DOWN, FIRST_LANE, LANES, LAST, NOOP, SIDE, UP, MiniGame, chance, record
-from rlrun.jit import Array, Record, lean_kernel
-from rlrun.streams import integer
 
 CHICKEN, CAR = 0, 1  # the channels. Those after them are the trails, one for each `pause`.
 COLUMN = 4  # the chicken's

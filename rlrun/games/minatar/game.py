@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlrun.jit import Array, Record, lean_kernel
-from rlrun.streams import uniform
+from rlrun.compiler.jit import Array, Record, lean_kernel
+from rlrun.compiler.streams import uniform
 
 SIDE = 10
 LAST = SIDE - 1  # the bottom row, and the rightmost column

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, general_kernel, lean_kernel
+from rlrun.compiler.streams import integer
 from rlrun.errors import RunError
 from rlrun.games.minatar.game import (
     ACTIONS,
@@ -21,8 +23,6 @@ from rlrun.games.minatar.game import (
     record,
     sideways,
 )
-from rlrun.jit import Array, Record, general_kernel, lean_kernel
-from rlrun.streams import integer
 
 # The channels. A thing's `kind` is the one that it is drawn in.
 FRONT, BACK, BULLET, TRAIL, TORPEDO, FISH, SUB, OXYGEN_BAR, DIVER_BAR, DIVER = range(10)

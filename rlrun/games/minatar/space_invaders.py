@@ -5,8 +5,8 @@ Aliens and bullets are rows of bits, with bit x for column x, so that a whole ro
 
 import numpy as np
 
+from rlrun.compiler.jit import Array, Record, lean_kernel
 from rlrun.games.minatar.game import FIRE, LAST, LEFT, NOOP, RIGHT, SIDE, MiniGame, inside, record, sideways
-from rlrun.jit import Array, Record, lean_kernel
 
 CANNON, ALIEN, GOING_LEFT, GOING_RIGHT, BULLET, BOMB = range(6)  # the channels
 WAVE_ROWS, WAVE_ROW, WAVE_SIZE = 4, 0b0011111100, 24

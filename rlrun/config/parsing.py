@@ -1,0 +1,62 @@
+"""Turns plain config values into typed dataclasses, and says what is wrong where they do not fit."""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from rlrun.errors import UserError, suggest
+
+T = TypeVar("T")
+
+
+adapter: Any = functools.cache(TypeAdapter)
+
+
+def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """Builds the dataclass `schema`. `prefix`, such as "agent.", is where `values` stand in the config."""
+    try:
+        return adapter(schema).validate_python(values, extra="forbid")
+    except ValidationError as error:
+        problems = [_explain(problem, schema, prefix) for problem in error.errors()]
+        raise UserError("\n".join(dict.fromkeys(problems))) from None
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """A dataclass as the values that a YAML or JSON file can hold."""
+    return to_jsonable_python(adapter(type(settings)).dump_python(settings), inf_nan_mode="constants")
+
+
+def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    key, value = prefix + ".".join(path), problem["input"]
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    match problem["type"]:
+        case "unexpected_keyword_argument":
+            parent = key.removesuffix(path[-1])
+            known = [parent + name for name in _field_names(schema, path[:-1])]
+            return f"{key}={value} is not a setting. {suggest(key, known)}"
+        case "missing":
+            return f"{key} has no value. Add {key}=VALUE."
+        case "literal_error":
+            choices = problem["ctx"]["expected"].replace("'", "").replace(" or ", ", ").split(", ")
+            return f"{key}={value} is not a choice. {suggest(str(value), choices)}"
+        case "tuple_type" | "list_type":
+            return f"{key}={value}: should be a list, written in brackets as '{key}=[...]'."
+        case "dataclass_type" | "dict_type":
+            return f"{key}={value}: {key} is a section. Set one of its keys, as {key}.KEY=VALUE."
+    if isinstance(value, Mapping):  # a rule about a whole section
+        return f"{key.rstrip('.')}: {reason}."
+    return f"{key}={value}: {reason}."
+
+
+def _field_names(schema: Any, path: list[str]) -> list[str]:
+    for name in path:
+        schema = typing.get_type_hints(schema).get(name)
+        if not dataclasses.is_dataclass(schema):
+            return []
+    return [field.name for field in dataclasses.fields(schema)]

@@ -1,0 +1,1 @@
+"""The record: folders, checkpoints, finding runs, and every migration."""

@@ -1,0 +1,123 @@
+"""What readers rely on in a run's text files, so that a damaged one gets a message that names the field."""
+
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field, ValidationError
+from typing_extensions import TypedDict
+
+from rlrun.config.parsing import adapter
+
+
+class Score(TypedDict):
+    return_mean: float
+    return_std: float
+    episodes: int
+    capped: int
+    metrics: dict[str, Any]
+
+
+class RunResult(TypedDict):
+    steps: int
+    episodes: int
+    best_step: int
+    train_seconds: float
+    steps_per_second: float
+    seconds: dict[str, float]
+    eval: Score
+
+
+class Winner(TypedDict):
+    folder: str
+    command: str
+    preset: str
+    setting: list[str]
+    score: float
+    scores: list[float | None]
+    held_out: bool
+
+
+class SweepResult(TypedDict):
+    objective: str
+    best: Winner | None
+    best_by_environment: NotRequired[dict[str, Winner]]
+    members: NotRequired[list[dict[str, Any]]]
+
+
+class Kept(TypedDict):
+    path: str
+    name: str
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Task(TypedDict):
+    last_level: dict[str, Any]
+    pure_wrappers: list[str]
+    marks: dict[str, str]
+
+
+class Given(TypedDict):
+    env: NotRequired[str]
+    callbacks: NotRequired[list[str]]
+
+
+class Info(TypedDict):
+    """run.json"""
+
+    format: Annotated[int, Field(ge=1)]
+    name: str
+    started: Annotated[float, Field(ge=0, le=10**10)]
+    status: str
+    tracking_uri: str | None
+    sweep: str | None
+    tags: dict[str, str]
+    versions: dict[str, str]
+    git: dict[str, str]
+    steps: NotRequired[int]
+    result: NotRequired[RunResult | SweepResult | None]
+    error: NotRequired[str | None]
+    overrides: NotRequired[list[str]]
+    command: NotRequired[list[str]]
+    resumed_with: NotRequired[list[str]]
+    callbacks: NotRequired[list[str]]
+    callbacks_until: NotRequired[int]
+    kept: NotRequired[dict[str, Kept]]
+    task: NotRequired[Task]
+    given: NotRequired[Given]
+
+
+class Tracking(TypedDict):
+    experiment: str
+    note: NotRequired[str | None]
+    tags: NotRequired[dict[str, Any]]
+
+
+class StoredConfig(TypedDict):
+    """config.yaml. A sweep's has few sections, and a run's is checked in full before it is used."""
+
+    name: str
+    tracking: Tracking
+    output_dir: NotRequired[str]
+    env: NotRequired[dict[str, Any]]
+    agent: NotRequired[dict[str, Any]]
+    network: NotRequired[dict[str, Any]]
+    train: NotRequired[dict[str, Any]]
+    eval: NotRequired[dict[str, Any]]
+
+
+class Link(TypedDict):
+    """mlflow.json"""
+
+    run_id: str
+    experiment_id: str
+
+
+def require(schema: type, values: Any) -> None:
+    try:
+        adapter(schema).validate_python(values, strict=True)
+    except ValidationError as error:
+        # A result is a run's or a sweep's. The kind that it is nearer to has fewer complaints.
+        problems = error.errors()
+        problem = min(problems, key=lambda one: sum(each["loc"][:2] == one["loc"][:2] for each in problems))
+        field = ".".join(str(part) for part in problem["loc"] if not str(part).endswith("Result"))
+        reason = "is missing" if problem["type"] == "missing" else problem["msg"].removeprefix("Input ")
+        raise ValueError(f"{field[:100] or 'it'} {reason}.") from None

@@ -1,0 +1,265 @@
+"""A run's folder, which is its record. MLflow gets a copy of it."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from rlrun.config.bounds import check_yaml
+from rlrun.errors import UserError
+from rlrun.platforms import patiently, quoted
+from rlrun.redaction import passwords_in, redacted
+from rlrun.runs import fields, tables
+from rlrun.runs.provenance import git_state, versions
+from rlrun.runs.tables import TABLES
+
+FORMAT = 3
+KINDS = ("runs", "sweeps")  # the folders of an outputs folder that hold these
+
+
+@contextlib.contextmanager
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yields a path to write to. `path` then becomes that file whole, or stays as it was.
+
+    A `private` file can be read by its owner alone.
+    """
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        if private:
+            partial.unlink(missing_ok=True)
+            partial.touch(0o600)
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        patiently(partial.replace, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    patiently(path.unlink, missing_ok=True)
+
+
+def write_json(path: Path, value: Any, private: bool = False) -> None:
+    with replacing(path, private) as partial:
+        partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def shown(path: Path) -> str:
+    """A path as it can be pasted into a shell here."""
+    return quoted(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
+
+
+def new_path(parent: Path, label: str) -> Path:
+    label = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:80]
+    return parent / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{secrets.token_hex(3)}"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoints = path / "checkpoints"
+        self.best, self.last = self.checkpoints / "best.safetensors", self.checkpoints / "last.safetensors"
+        self.kept = path / "kept"  # copies of the other runs that it names
+        self.resume_state = path / "resume.safetensors"
+        self.video, self.curve = path / "video.mp4", path / "curve.png"
+        self.plan = path / "plan.json"
+        self.mlflow_link = path / "mlflow.json"
+        self.unsynced = path / ".undelivered"  # exists until MLflow has it all
+        self.training_lock, self.sync_lock = (
+            FileLock(path / ".training.lock"),
+            FileLock(path / ".delivery.lock"),
+        )
+
+    @contextlib.contextmanager
+    def creating(
+        self, config: dict[str, Any], fill: Callable[[], None] = lambda: None, **info: Any
+    ) -> Iterator[None]:
+        """Makes the folder, and holds it for training. `fill` adds the files that it cannot do without."""
+        with contextlib.ExitStack() as held:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                held.enter_context(self.training_lock)
+                fill()
+                self._fill(config, info)
+            except OSError as error:
+                shutil.rmtree(self.path, ignore_errors=True)
+                raise UserError(
+                    f"output_dir={self.outputs} cannot be written to ({error.strerror})."
+                ) from None
+            yield
+
+    def start_as_copy(self, parent: "RunFolder", config: dict[str, Any], **info: Any) -> None:
+        """Makes the folder of a run that goes on from where `parent` has paused, with all of its past."""
+        past = [
+            parent.resume_state,
+            *parent.kept.glob("*.safetensors"),
+            *parent.checkpoints.glob("level-*"),
+            *(parent.path / name for name in TABLES),
+        ]
+        for path in past:
+            (copy := self.path / path.relative_to(parent.path)).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(copy) as partial:
+                shutil.copyfile(path, partial)
+        self.unsynced.touch()
+        inherited = {key: value for key, value in parent.info().items() if key in ("steps", "kept", "task")}
+        self._describe(config, info | inherited | {"status": "paused"})
+
+    def _fill(self, config: dict[str, Any], info: dict[str, Any]) -> None:
+        for name, columns in TABLES.items():
+            (self.path / name).write_text(",".join(columns) + "\n", encoding="utf-8", newline="")
+        self._describe(config, info)
+
+    def _describe(self, config: dict[str, Any], info: dict[str, Any]) -> None:
+        self.write_config(config)
+        facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
+        facts |= {"tracking_uri": None, "sweep": None, "tags": {}}
+        # Written last: a folder without it is no run.
+        write_json(
+            self.path / "run.json", redacted(facts | {"versions": versions(), "git": git_state()} | info)
+        )
+
+    def claim(self) -> contextlib.AbstractContextManager[Any]:
+        """Holds an existing folder for training."""
+        try:
+            tempfile.TemporaryFile(dir=self.path).close()
+            return self.training_lock.acquire(timeout=0.5)
+        except Timeout:
+            raise UserError(f"{shown(self.path)} is still being trained by another process.") from None
+        except OSError as error:
+            raise UserError(
+                f"{shown(self.path)} cannot be written to ({error.strerror}). Mend that, or resume a copy."
+            ) from None
+
+    @property
+    def outputs(self) -> Path:
+        return self.path.parents[1] if self.path.parent.name in KINDS else self.path.parent
+
+    def run_named(self, name: str) -> "RunFolder":
+        """Among the same outputs."""
+        return RunFolder(self.outputs / "runs" / name)
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def is_sweep(self) -> bool:
+        """A sweep's folder is a run's, with no checkpoints and with a plan of its jobs."""
+        return self.plan.exists()
+
+    @property
+    def run_id(self) -> str:
+        """MLflow's id for the run, or the folder's name until there is one."""
+        return self.link().get("run_id", self.path.name)
+
+    def link(self) -> dict[str, str]:
+        try:
+            return self.read(self.mlflow_link.name, fields.Link)
+        except UserError:
+            return {}
+
+    def info(self) -> dict[str, Any]:
+        return self.read("run.json", fields.Info)
+
+    def update_info(self, **changes: Any) -> None:
+        write_json(self.path / "run.json", self.info() | redacted(changes))
+
+    def status(self) -> str:
+        """running, finished, failed, pruned, paused or killed. One killed outright could not say so."""
+        status = self.info()["status"]
+        with contextlib.suppress(Timeout, OSError):
+            if status == "running":
+                with self.training_lock.acquire(blocking=False):
+                    return "killed"
+        return status
+
+    def config(self) -> dict[str, Any]:
+        return self.read("config.yaml", fields.StoredConfig)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        """A typed password stays in a run's config.yaml, or in a sweep's plan, for the sake of a resume."""
+        if (passwords := passwords_in(config)) and self.is_sweep:
+            plan, config = self.read(self.plan.name), redacted(config)
+            write_json(self.plan, plan | {"passwords": [*plan.get("passwords", ()), passwords]}, private=True)
+        with replacing(self.path / "config.yaml", private=bool(passwords_in(config))) as partial:
+            partial.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+    def passwords(self) -> list[dict[str, str]]:
+        """For `with_passwords`. There are none for anyone but the folder's owner."""
+        with contextlib.suppress(UserError):
+            in_plan = self.read(self.plan.name).get("passwords", []) if self.is_sweep else []
+            return [passwords_in(self.config()), *reversed(in_plan)]
+        return []
+
+    def append(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        tables.append(self.path / table, rows)
+
+    def log(self, step: int, metrics: dict[str, float]) -> None:
+        now = round(time.time(), 3)
+        self.append("metrics.csv", [(step, key, float(value), now) for key, value in metrics.items()])
+
+    def curves(self) -> dict[str, list[tuple[int, float]]]:
+        curves: dict[str, list[tuple[int, float]]] = {}
+        for step, key, value, _ in tables.points((self.path / "metrics.csv").read_bytes()):
+            curves.setdefault(key, []).append((step, value))
+        return curves
+
+    def table_sizes(self) -> dict[str, int]:
+        return {name: tables.flushed_size(self.path / name) for name in TABLES}
+
+    def rewind(self, sizes: dict[str, int] | None) -> list[str]:
+        """Drops the rows written after `table_sizes` gave these, or else all rows.
+
+        Returns the tables that have lost some of the earlier ones.
+        """
+        self._clear_partial_files()
+        return [name for name in TABLES if not tables.cut_back(self.path / name, sizes[name] if sizes else 0)]
+
+    def _clear_partial_files(self) -> None:
+        """Removes what a save that was killed has left. safetensors has temporary files of its own."""
+        for pattern in ".partial-*", ".tmp*", "checkpoints/.partial-*", "checkpoints/.tmp*":
+            for path in self.path.glob(pattern):
+                remove(path)
+
+    def numbered_checkpoint(self, steps: int) -> Path:
+        return self.checkpoints / f"step-{steps:012}.safetensors"
+
+    def level_checkpoint(self, level: int) -> Path:
+        return self.checkpoints / f"level-{level}.safetensors"
+
+    def kept_checkpoint(self, sha256: str) -> Path:
+        return self.kept / f"{sha256[:16]}.safetensors"
+
+    def keep_checkpoints(self, count: int) -> None:
+        for path in sorted(self.checkpoints.glob("step-*.safetensors"), reverse=True)[count:]:
+            remove(path)
+
+    def read(self, name: str, schema: type = dict) -> dict[str, Any]:
+        """One of its JSON or YAML files."""
+        path = self.path / name
+        try:
+            text = patiently(path.read_text, encoding="utf-8-sig")
+            if path.suffix == ".yaml":
+                check_yaml(text, path)
+            values = yaml.safe_load(text) if path.suffix == ".yaml" else json.loads(text)
+            if isinstance(values, dict) and isinstance(found := values.get("format"), int) and found > FORMAT:
+                raise UserError(
+                    f"{self.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it."
+                )
+            fields.require(schema, values)
+            return values
+        except UserError:
+            raise
+        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+            raise UserError(f"{path} cannot be read: {' '.join(str(error).split())[:300]}") from None

@@ -1,0 +1,138 @@
+"""Brings what an earlier format stored up to this one. docs/formats.md says how to add a step.
+
+Configs need none: a key that was not stored takes its dataclass's default, which keeps the old behaviour.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rlrun.compiler.jit import Array
+from rlrun.networks.distributions import FORBIDDEN
+
+Tree = dict[str, Any]
+
+AS_FORMAT_1 = {"legacy": True, "mask": "off"}  # those defaults, for a Gymnasium environment
+
+# Format 1 stored every attribute, and so also these, which follow from the config or last only for one step.
+AGENT_EXTRAS = ("reward_shape", "_chosen", "_unclipped", "uses_epsilon", "gamma", "stack", "alpha", "beta")
+ENV_EXTRAS = ("count", "depth", "fps", "game", "limit", "mixes", "collusion", "finds_best")
+
+
+def migrated(header: Tree, tree: Tree) -> Tree:
+    if header["format"] < 2:
+        tree = _from_format_1(header, tree)
+    return _from_format_2(tree) if header["format"] < 3 else tree
+
+
+def _from_format_2(tree: Tree) -> Tree:
+    """It ignored any mask that it had not found before the run, and made a team's images grey."""
+    for holder in tree, *tree["opponents"].values():
+        if interface := holder.get("interface"):
+            interface |= {"mask_optional": False, "ignores_masks": not interface["mask_source"]}
+    if seats := tree.get("seats"):
+        seats["each"] = {name: (*seat, True) for name, seat in seats["each"].items()}
+        seats["ignores_masks"] = not tree["spaces"][0]["mask"]
+    return tree
+
+
+def _from_format_1(header: Tree, tree: Tree) -> Tree:
+    config, training = header["config"], tree["training"]
+    if training is not None:
+        loop, progress = training["loop"], _renamed(training, ledger="progress")["progress"]
+        _renamed(loop, referee="solved", tally="statistics")
+        _renamed(progress["done_at"], judge="record")
+        loop["agent"], loop["envs"] = _agent(loop["agent"], config), _envs(loop["envs"])
+        progress["best_policy"] = progress["best_policy"] and policy(progress["best_policy"], config)
+    for opponent in tree["opponents"].values():
+        opponent["policy"] = policy(opponent["policy"], opponent["config"])
+        opponent["interface"] = None
+    return tree | {"policy": policy(tree["policy"], config), "interface": None, "seats": None}
+
+
+def policy(state: Tree, config: Tree) -> Tree:
+    if not _is_built_in(config):
+        return state
+    if "each" in state:
+        return {"each": policy(state["each"], config)}
+    state = _without(state, "distribution", "outputs")
+    if state.get("log_std"):  # it was a linear layer, fed a zero
+        state["log_std"] = {"bias": state["log_std"]["out.bias"]}
+    return state
+
+
+def _agent(state: Tree, config: Tree) -> Tree:
+    if state["policy"].keys() == {"each"} and "clock" in state.get("each", ()):  # independent learners
+        inner = {"policy": policy(state["policy"], config), "each": _agent(state["each"], config)}
+        return _renamed(state | inner, _totals="metrics")
+    if not _is_built_in(config):
+        return state
+    if log_std := state["policy"].get("log_std"):
+        _drop_log_std_weight(state["optimiser"], len(log_std["out.bias"]))
+    state = _renamed(_without(state, *AGENT_EXTRAS), _totals="metrics", rule="explore")
+    state["policy"] = policy(state["policy"], config)
+    if "_running_returns" in state:
+        state |= {"normalisers": {"returns": state.pop("_running_returns")}, "added_optimiser": None}
+    if "replay" in state:
+        state["replay"] = {"buffer": _without(state["replay"], *AGENT_EXTRAS), "rounds": state.pop("rounds")}
+    if "rollout" in state:
+        state["rollout"] = {"buffer": state["rollout"]}
+    if "explore" in state:
+        state["explore"] = explore = _without(state["explore"], *AGENT_EXTRAS)
+        if "replay" in (counter := explore.get("counter", ())):
+            explore["counter"] = _without(counter, "gamma") | {"replay": _without(counter["replay"], "stack")}
+    if "drift" in state:
+        state["explore"] = {"drift": state.pop("drift")}
+    if "log_temperature" in state:  # SAC, which had no noise
+        state["explore"] = {}
+    if "critic_optimiser" in state:
+        state["critics"] = {"online": state["critics"], "targets": state.pop("target_critics")}
+    if "latest" in state:
+        latest = state.pop("latest")
+        state["latest_q"] = latest and _q_values(latest[0], latest[1], config["agent"])
+    return state
+
+
+def _drop_log_std_weight(optimiser: Tree, size: int) -> None:
+    """Its weight and then its bias came last among the optimiser's."""
+    if "means" in optimiser:  # compiled: two rows of a padded width
+        for averages in optimiser["means"], optimiser["squares"]:
+            averages[-1] = averages[-1].reshape(2, -1)[1, :size].copy()
+    else:
+        bias = optimiser["param_groups"][0]["params"].pop()
+        if optimiser["state"]:
+            optimiser["state"][bias - 1] = optimiser["state"].pop(bias)
+
+
+def _q_values(head: Array, masks: Array | None, settings: Tree) -> Array:
+    if head.ndim == 3:
+        probs = np.exp(head - head.max(axis=2, keepdims=True))
+        head = (
+            probs @ np.linspace(settings["v_min"], settings["v_max"], settings["atoms"]) / probs.sum(axis=2)
+        )
+    return head if masks is None else np.where(masks > 0, head, FORBIDDEN)
+
+
+def _envs(state: Tree) -> Tree:
+    if "inner" in state:  # a stack of frames
+        state["inner"] = _envs(state["inner"])
+    if "valid" in state:  # an environment's own vector version
+        state["seen"] = {}
+    if "envs" in state.get("env", ()):  # one of our games, by its Gymnasium id
+        state["env"]["envs"] = _envs(state["env"]["envs"])
+    return _without(state, *ENV_EXTRAS)
+
+
+def _is_built_in(config: Tree) -> bool:
+    """Users' own agents are stored as they were."""
+    return config["agent"]["_target_"].startswith("rlrun.")
+
+
+def _without(state: Tree, *names: str) -> Tree:
+    return {name: value for name, value in state.items() if name not in names}
+
+
+def _renamed(state: Tree, **names: str) -> Tree:
+    """In place."""
+    state.update({new: state.pop(old) for old, new in names.items() if old in state})
+    return state

@@ -1,0 +1,119 @@
+"""The types of a config's own sections. Environments, agents and networks bring theirs."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rlrun.agents.schedules import Schedules
+from rlrun.agents.selfplay import SelfPlaySettings
+from rlrun.config.overrides import flattened
+from rlrun.config.types import Count, Int, PositiveCount, Real
+
+RANDOM = "random"  # the opponent that is no RUN
+OWN_TAGS = r"(mlflow|sweep|version|resumed|init_from)\..*|run_dir|outcome|error|rerun_of"
+
+Seed = Annotated[Int, Field(ge=0, lt=2**63)]
+Episodes = Annotated[Int, Field(ge=1, le=10**7)]
+Text = Annotated[str, Field(min_length=1)]
+Levels = Annotated[tuple[dict[str, Any], ...], Field(max_length=1000)]
+
+
+def _a_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise ValueError("should be auto, cpu, cuda, cuda:N or mps")
+    return name
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads `3` and `true` as other things."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _flat_tags(tags: Any) -> Any:
+    if not isinstance(tags, dict):
+        return tags
+    for name in (flat := flattened(tags)):
+        if re.fullmatch(OWN_TAGS, name):
+            raise ValueError(f"the tag {name} is set by rlrun or MLflow. Choose another name")
+        if len(name) > 250 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+            raise ValueError(f"a tag's name is up to 250 letters, digits, _, - and dots, unlike '{name:.50}'")
+    return {name: value for name, value in flat.items() if value is not None}
+
+
+Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
+
+
+@dataclass(frozen=True)
+class Train:
+    steps: Count
+    episodes: PositiveCount | None
+    stop_at_return: Real | None
+    stop_when_solved: bool
+    init_from: Text | None
+    levels: Levels
+    changes: Levels = ()
+
+
+@dataclass(frozen=True)
+class Eval:
+    episodes: Episodes
+    every: Count | None
+    selection_episodes: Episodes | None
+    seed: Seed
+    deterministic: bool
+    fallback_cap: PositiveCount | None
+    held_out: Levels
+    opponent: Text = RANDOM
+    random_opening: Count = 0
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    every: Count | None
+    keep: Count
+    best_by: Literal["eval", "training"]
+    window: Annotated[Int, Field(ge=1, le=10**5)]
+
+
+@dataclass(frozen=True)
+class Tracking:
+    uri: Text | None
+    experiment: Annotated[Text, Field(max_length=250)]
+    every: PositiveCount | None
+    video_frames: Count
+    trajectories: bool
+    tags: Annotated[dict[str, Note], BeforeValidator(_flat_tags)] = field(default_factory=dict)
+    note: Note | None = None
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    name: Annotated[Text, Field(max_length=250)] | None
+    preset: str | None
+    seed: Seed
+    device: Annotated[str, AfterValidator(_a_device)]
+    threads: Annotated[Int, Field(ge=1, le=1024)] | None
+    output_dir: Text
+    env: dict[str, Any]
+    agent: dict[str, Any]
+    network: dict[str, Any]
+    explore: dict[str, Any]
+    schedule: Schedules
+    train: Train
+    eval: Eval
+    checkpoint: Checkpoints
+    tracking: Tracking
+    selfplay: SelfPlaySettings = field(default_factory=SelfPlaySettings)
+    callbacks: tuple[Any, ...] = ()
+    auto_defaults: bool = False
+
+    @property
+    def outputs(self) -> Path:
+        return Path(self.output_dir).expanduser().resolve()
+
+    def interval(self, every: int | None, times: int) -> int:
+        """Steps between periodic work: `every`, or else enough for `times` in the run. 0 is never."""
+        return max(self.train.steps // times, 1) if every is None else every

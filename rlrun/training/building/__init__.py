@@ -1,0 +1,1 @@
+"""Builds a run from its config: what needs an agent's class or an environment's spaces."""

@@ -1,0 +1,287 @@
+"""Checks plain config values, and turns them into the typed parts that a run is built from."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.deep import DeepSettings
+from rlrun.agents.explore.strategy import Strategy
+from rlrun.agents.independent import Independent
+from rlrun.agents.schedules import Clock
+from rlrun.callbacks import Callback
+from rlrun.compiled.engine import CompiledEngine
+from rlrun.compiled.wide import MOST_USEFUL_THREADS
+from rlrun.config.parsing import parse, plain
+from rlrun.config.variables import as_stored, require_passwords, secrets_in
+from rlrun.envs.gym.families import SUITES
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.gym.probed import ProbedSpec
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
+from rlrun.envs.zoo.seats import Seats
+from rlrun.errors import UserError
+from rlrun.networks.engine import Engine
+from rlrun.runs.schema import RANDOM, RunSettings
+from rlrun.training.building.callbacks import callback_maker, new_callback
+from rlrun.training.building.changes import phases
+from rlrun.training.building.engines import choose_engine
+from rlrun.training.building.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
+from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
+from rlrun.training.building.limits import check_sizes
+from rlrun.training.building.networks import check_fit, check_memory, network_spec, network_values
+from rlrun.training.building.sections import labels_of, settings_of, target_of
+
+
+@dataclass(frozen=True)
+class Config:
+    values: dict[str, Any]  # as stored: complete, with what `auto` and null came to, and variables by name
+    run: RunSettings
+    env: EnvSpec  # what is evaluated on: the last level
+    agent: type[Agent]  # as it is defined, whatever the engine
+    setup: Setup[Any]
+    levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
+    held_out: list[EnvSpec]
+    interface: Interface | None = None  # to an outside environment's own spaces
+    seats: Seats | None = None  # the same, for PettingZoo's players
+    opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
+    notes: tuple[str, ...] = ()  # for the user, when a run starts
+    phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step, and the new setup
+    overrides: tuple[str, ...] = ()  # what it was composed from
+    flags: tuple[str, ...] = ()  # and from which files, as a command says so
+    chosen: frozenset[str] | None = None  # with train.init_from, the keys that the user set; None on a rerun
+
+    def opponent_runs(self) -> dict[tuple[str, str], str]:
+        """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""
+        named = {
+            (key, run): spec.why_a_run(key)
+            for spec in [*self.levels, *self.held_out]
+            for key, run in spec.opponent_runs().items()
+        }
+        if self.run.eval.opponent != RANDOM:
+            named["eval.opponent", self.run.eval.opponent] = "is not random, so it is a RUN"
+        return named
+
+    def faults(self, limit_is_set: bool = False) -> list[str]:
+        """Why the results on any of its environments would be wrong. See `EnvSpec.faults`."""
+        levels = [*(self.run.train.levels or [{}]), *self.run.eval.held_out]
+        pairs = zip(levels, [*self.levels, *self.held_out], strict=True)
+        found = (spec.faults(limit_is_set or "max_episode_steps" in level) for level, spec in pairs)
+        return list(dict.fromkeys(fault for each in found for fault in each))
+
+    def refuse_faults(self, limit_is_set: bool) -> None:
+        if faults := self.faults(limit_is_set):
+            raise UserError("\n".join(faults))
+
+    def setup_at(self, steps: int) -> Setup[Any]:
+        return next((setup for step, setup in reversed(self.phases) if step <= steps), self.setup)
+
+    def new_agent(self, clock: Clock) -> Agent:
+        return self.setup.engine.form_of(self.agent)(self.setup_at(clock.steps), clock)
+
+    def new_callbacks(self) -> list[Callback]:
+        return [new_callback(entry) for entry in self.run.callbacks]
+
+    def new_policy(self) -> Policy:
+        """In float32, whatever the run trains in, so that its score holds on any machine."""
+        engine = replace(self.setup.engine, bfloat16=False)
+        if isinstance(engine, CompiledEngine):  # its user may call it from threads, or after a fork
+            engine = replace(engine, threads=1)
+        return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
+
+    def policy_as_defined(self) -> Policy:
+        """In PyTorch and on the CPU, whatever the run's engine and device."""
+        return self.agent.Policy(replace(self.setup, engine=Engine()))
+
+
+def check(values: dict[str, Any]) -> Config:
+    run = parse(RunSettings, values)
+    definition = target_of(run.agent, "agent", Agent)
+    base = env_spec(run.env, definition)
+    levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
+    held_out = _levels(run, "eval.held_out", run.eval.held_out, definition)
+    env = levels[-1]
+    task = task_for(env)
+    _check_levels(run, levels, held_out, task)
+    if reason := obstacle(definition, task):
+        raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
+    agent, setup = agent_setup(run, task)
+    _check_solved(run, env, task, setup.memory is not None)
+    _check_turns(run, task)
+    check_sizes(setup.settings, setup.network, task.layout, env)
+    # A player's row holds all of its own frames.
+    frames = 1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
+    setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
+    used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
+    env_values = as_stored(labels_of(run.env) | plain(base) | _left_to_levels(run), run.env)
+    run = replace(
+        run,
+        name=run.name or default_name(vars(run) | {"env": env_values}),
+        device=setup.engine.device,
+        threads=run.threads or _useful_threads(setup),
+        env=env_values,
+        agent=as_stored(labels_of(run.agent) | plain(setup.settings), run.agent) | used_engine,
+        explore=as_stored(labels_of(run.explore) | plain(setup.explore[1]), run.explore),
+        network=as_stored(labels_of(run.network) | network_values(run.network, setup), run.network),
+        eval=replace(
+            run.eval,
+            selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20),
+            fallback_cap=run.eval.fallback_cap or (None if isinstance(env, ProbedSpec) else FALLBACK_CAP),
+        ),
+    )
+    require_passwords(run.callbacks, "callbacks")
+    for entry in run.callbacks:
+        callback_maker(entry)
+    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
+    later = [(step, _later_setup(then, config, task)) for step, then in phases(config.values, definition)]
+    return replace(config, phases=tuple(later))
+
+
+def _later_setup(values: dict[str, Any], config: Config, task: Task) -> Setup[Any]:
+    try:
+        later = agent_setup(parse(RunSettings, values), task)[1]
+        check_sizes(later.settings, later.network, task.layout, config.env)
+    except UserError as error:
+        raise UserError(f"train.changes: {error}") from None
+    return replace(config.setup, settings=later.settings, schedule=later.schedule, explore=later.explore)
+
+
+def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:
+    try:
+        return [env_spec(on_level(run.env, level), agent) for level in levels]
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
+
+
+def _left_to_levels(run: RunSettings) -> dict[str, Any]:
+    """A time limit that is null stays so, since each level may have its own."""
+    return (
+        {"max_episode_steps": run.env.get("max_episode_steps")}
+        if run.train.levels or run.eval.held_out
+        else {}
+    )
+
+
+def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpec], task: Task) -> None:
+    refuse_trained_on(run.eval.held_out, held_out, levels)
+    wanted, stack = (task.obs_space.shape, task.action_space), levels[-1].frame_stack
+    for level, spec in zip(run.train.levels[:-1] + run.eval.held_out, levels[:-1] + held_out, strict=True):
+        other = task_for(spec)
+        if other.layout != task.layout and other.obs_space.shape == task.obs_space.shape:
+            raise UserError(
+                f"The level {described(level)} is not read as the last is, or only one has an action mask. "
+                "Set env.read_as, or env.mask=info for a mask in info, or env.mask=off."
+            )
+        if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != stack:
+            raise UserError(
+                f"The level {described(level)} has observations of shape {other.obs_space.shape} "
+                f"and the actions {other.action_space}. "
+                f"One agent plays all levels, and the last has {wanted[0]} and {wanted[1]}."
+            )
+
+
+def _useful_threads(setup: Setup[Any]) -> int:
+    if isinstance(setup.engine, CompiledEngine):
+        return setup.engine.threads
+    return cores() if setup.layout.has_images and setup.engine.name == "torch" else 1
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_name(values: dict[str, Any]) -> str:
+    return f"{values['agent']['name']}-{env_label(values['env'])}-seed{values['seed']}"
+
+
+def env_label(env: dict[str, Any]) -> str:
+    return (
+        str(env.get("id") or env.get("factory")).rpartition(":")[2]
+        if env["name"] in ("gym", "pettingzoo", *SUITES)
+        else env["name"]
+    )
+
+
+def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
+    require_passwords(section, "env")
+    spec = parse(target_of(section, "env", EnvSpec), settings_of(section, "env"), "env.")
+    if spec.num_envs > spec.most_envs:
+        raise UserError(
+            f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
+        )
+    return (spec.for_agent(takes(agent)) if agent else spec).filled_in()
+
+
+def task_for(env: EnvSpec) -> Task:
+    with contextlib.closing(env.build(1, "check")) as envs:
+        return task_of(envs)
+
+
+def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
+    """Needs no environment, so that a stored policy loads anywhere."""
+    agent = target_of(run.agent, "agent", Agent)
+    settings: Any = parse(agent.Settings, settings_of(run.agent, "agent"), "agent.")
+    network, memory = network_spec(run.network, task)
+    if isinstance(settings, DeepSettings):
+        check_fit(settings, network, task.layout)
+    explore = _strategy(run, agent, task)
+    if memory:
+        check_memory(run, agent, explore[0], task)
+    engine = choose_engine(agent, settings, network, memory, run.device, explore[1])
+    if isinstance(engine, CompiledEngine):
+        engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
+    spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
+    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
+    setup = replace(
+        setup, secrets=secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
+    )
+    if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
+        return Independent, replace(setup, each=agent)
+    return agent, setup
+
+
+def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
+    strategy, chosen = target_of(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
+    settings = parse(strategy.Settings, settings_of(run.explore, "explore"), "explore.")
+    if strategy is not Strategy and not agent.explores:
+        raise UserError(
+            f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."
+        )
+    if strategy.needs_states(settings) and not isinstance(task.obs_space, OneHotSpace):
+        raise UserError(
+            f"{chosen} keeps a table, and cannot take {env_label(run.env)}, {NO_STATES}. "
+            "Use explore=evalue with explore.counter=network, or explore=softmax."
+        )
+    return strategy, settings
+
+
+def _check_turns(run: RunSettings, task: Task) -> None:
+    if not task.turns:
+        given = {"opponent": run.eval.opponent != RANDOM, "random_opening": run.eval.random_opening}
+        for key in filter(given.get, given):
+            raise UserError(
+                f"eval.{key}={getattr(run.eval, key)} is for turn-based games, "
+                f"and {env_label(run.env)} is not one."
+            )
+    elif run.train.levels:
+        raise UserError("train.levels is not for turn-based games. Go on from a run with train.init_from.")
+    elif run.checkpoint.best_by == "training":
+        raise UserError(
+            "checkpoint.best_by=training: in self-play the opponents improve too, so training's returns "
+            "cannot tell. Use eval."
+        )
+
+
+def _check_solved(run: RunSettings, env: EnvSpec, task: Task, has_memory: bool) -> None:
+    by_policy = env.solved.by == "policy"
+    if by_policy and not env.exact:
+        raise UserError("env.solved.by=policy needs a small world. Use mean or each, with env.solved.goal.")
+    judged = task.every_obs is not None and not has_memory if by_policy else env.solved.goal is not None
+    if not judged and (run.train.stop_when_solved or env.solved.by == "each"):
+        raise UserError(
+            "Nothing says when this task is solved. Add env.solved.by=mean env.solved.goal=RETURN."
+        )

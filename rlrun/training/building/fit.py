@@ -1,0 +1,89 @@
+"""Which agents and exploration strategies can take which environments."""
+
+from typing import NamedTuple
+
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.base import Agent, action_kind
+from rlrun.compiler.jit import Array
+from rlrun.envs.base import Envs
+from rlrun.envs.exact import Model
+from rlrun.envs.gym.interface import Interface
+from rlrun.envs.layout import Layout
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import Takes
+from rlrun.envs.zoo.seats import Seats
+from rlrun.errors import UserError
+
+ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
+IN_PARTS = "whose actions mix choices and numbers, or have more than 4,096 combinations"
+NO_STATES = "whose observations are not a finite set of states"
+
+
+class Task(NamedTuple):
+    """What an agent is told of an environment. A checkpoint keeps only the spaces."""
+
+    obs_space: Box
+    action_space: Box | Discrete
+    layout: Layout
+    model: Model | None = None
+    every_obs: Array | None = None
+    game: str | None = None
+    interface: Interface | None = None  # to an outside environment's own spaces
+    seats: Seats | None = None  # the same, for PettingZoo's players
+    turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
+
+
+def task_of(envs: Envs) -> Task:
+    interface = None if envs.layout.players else envs.interface
+    known = envs.model(), envs.evaluator.observations, envs.game
+    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface, envs.seats, envs.turns)
+
+
+class Mismatch(UserError):
+    """The agent cannot play this environment."""
+
+    def __init__(self, message: str, task: Task) -> None:
+        super().__init__(message)
+        self.task = task
+
+
+def takes(agent: type[Agent]) -> Takes:
+    only_choices = set(agent.actions) == {"discrete"}
+    return Takes(
+        agent.reads_layout,
+        agent.masks,
+        "parts" if agent.takes_parts else "choice" if only_choices else "flat",
+    )
+
+
+def obstacle(agent: type[Agent], task: Task) -> str | None:
+    """What about the environment keeps the agent from playing it."""
+    if (kind := action_kind(task.action_space)) == "parts":
+        if not agent.takes_parts:
+            return IN_PARTS
+    elif kind not in agent.actions:
+        return f"whose actions are {ACTION_KINDS[kind]}"
+    if agent.game and agent.game != task.game:
+        return f"which is not {agent.game}"
+    if isinstance(task.obs_space, MultiAgentSpace) and task.obs_space.mask and not agent.masks:
+        return "whose actions are masked"
+    if task.turns and agent.needs == "players":
+        return "whose players take turns"
+    if (
+        task.turns
+        and task.interface
+        and task.interface.mask_source
+        and not (agent.masks and agent.reads_layout)
+    ):
+        return "whose actions are masked"
+    if agent.needs == "players":
+        return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"
+    if agent.needs == "one player":
+        return "which has several players" if isinstance(task.obs_space, MultiAgentSpace) else None
+    if agent.needs and not isinstance(task.obs_space, OneHotSpace):
+        return NO_STATES
+    if agent.needs == "model" and task.model is None:
+        return "whose rules are not known as a table"
+    return None

@@ -1,0 +1,99 @@
+"""Checks the `network` section, and that it suits the agent and the environment."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from rlrun.agents.base import Agent, Setup
+from rlrun.agents.deep import DeepSettings
+from rlrun.agents.explore.strategy import Strategy
+from rlrun.config.parsing import parse, plain
+from rlrun.envs.layout import Layout
+from rlrun.errors import UserError, suggest
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule
+from rlrun.runs.schema import RunSettings
+from rlrun.training.building.fit import Task
+from rlrun.training.building.sections import settings_of, target_of
+
+
+def network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, MemorySpec | None]:
+    options = settings_of(section, "network")
+    # A user's module may have an option of the same name.
+    is_ours = "_target_" not in section or (
+        isinstance(options.get("memory"), dict) and "cell" in options["memory"]
+    )
+    if not is_ours or (memory := options.pop("memory", None)) is None:
+        return _layers_or_module(section, options, task), None
+    if not (isinstance(memory, dict) and "cell" in memory):
+        raise UserError(
+            f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm."
+        )
+    return _layers_or_module(section, options, task), parse(MemorySpec, memory, "network.memory.")
+
+
+def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Task) -> NetworkSpec:
+    if "_target_" not in section:
+        layers = parse(Layers, options, "network.")
+        try:
+            layers.features(task.layout.of_a_player().in_segments())
+        except ValueError as error:
+            raise UserError(f"network={section['name']} does not fit: {error}. Try network=mlp.") from None
+        return layers
+
+    from torch import nn
+
+    module = target_of(section, "network", nn.Module)
+    signature = inspect.signature(module)
+    # `network._target_=...` lands among the built-in network's keys, which the module need not take.
+    ours = {field.name for field in dataclasses.fields(Layers)}
+    options = {key: value for key, value in options.items() if key in signature.parameters or key not in ours}
+    try:
+        signature.bind(task.obs_space.shape, 1, **options)
+    except TypeError as error:
+        unknown = [
+            suggest(key, list(signature.parameters)[2:]) for key in options if key not in signature.parameters
+        ]
+        call = f"{module.__name__}(obs_shape, outputs, **the other network keys)"
+        raise UserError(
+            f"network._target_ is called as {call}: {error}. {' '.join(unknown)}".strip()
+        ) from None
+    return OwnModule(module, options)
+
+
+def network_values(section: dict[str, Any], setup: Setup[Any]) -> dict[str, Any]:
+    spec, memory = setup.network, {"memory": plain(setup.memory)} if setup.memory else {}
+    if isinstance(spec, OwnModule):
+        return spec.options | memory
+    return {key: value for key, value in plain(spec).items() if key in section} | memory
+
+
+def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:
+    if settings.normalise_obs and all(
+        part.pixels and part.dtype == "uint8" for part in layout.parts.values()
+    ):
+        raise UserError("agent.normalise_obs=true is not for images, which are scaled to [0, 1] already.")
+    if getattr(settings, "noisy", False) and isinstance(network, OwnModule):
+        raise UserError(
+            "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
+        )
+    if getattr(settings, "dueling_hidden", ()) and isinstance(network, OwnModule):
+        raise UserError(
+            "agent.dueling_hidden needs a built-in network. Give your own module the two streams."
+        )
+    if isinstance(network, Layers) and network.norm == "batch" and getattr(settings, "batch_size", 2) < 2:
+        raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
+
+
+def check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
+    network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
+    if not agent.remembers:
+        raise UserError(
+            f"{network}, which is for ppo, a2c, dqn and rainbow, "
+            f"and not for agent={run.agent['name']}. {way_out}"
+        )
+    if task.layout.players:
+        raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
+    if strategy.looks_ahead:
+        raise UserError(
+            f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon."
+        )

@@ -1,0 +1,27 @@
+"""A group's section of a config: what it is, and its settings."""
+
+from typing import Any
+
+from rlrun.config.importing import import_class
+from rlrun.config.variables import looked_up
+from rlrun.errors import UserError
+
+LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
+
+
+def labels_of(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: section[key] for key in LABELS if key in section}
+
+
+def settings_of(section: dict[str, Any], group: str) -> dict[str, Any]:
+    """With their variables looked up."""
+    return looked_up({key: value for key, value in section.items() if key not in LABELS}, group)
+
+
+def target_of(section: dict[str, Any], group: str, base: type[Any]) -> Any:
+    if "_target_" not in section:
+        raise UserError(
+            f"{group}={section.get('name')} names no class. Its YAML file needs `_target_: module.Class`, "
+            "or `defaults: [NAME, _self_]` to build on another, even on the one that it replaces."
+        )
+    return import_class(section["_target_"], f"{group}._target_", base)

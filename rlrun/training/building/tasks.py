@@ -1,0 +1,172 @@
+"""What a run's task is. Two runs are on one task only if their returns mean the same.
+
+Reports, sweeps' winners and pruning all go by `task_values`.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium import wrappers
+
+from rlrun.config.importing import MOVED
+from rlrun.config.overrides import differ, flattened
+from rlrun.config.parsing import plain
+from rlrun.config.variables import as_stored, hidden_marks
+from rlrun.envs.gym import making
+from rlrun.envs.spec import FALLBACK_CAP
+from rlrun.errors import UserError
+from rlrun.redaction import mapped_text, redacted
+from rlrun.runs.schema import RANDOM
+from rlrun.training.building.check import Config
+from rlrun.training.building.levels import on_level
+
+Task = dict[str, Any]  # by dotted key
+
+# Every key of `env` is part of the task but these, so that a new one is safe.
+NOT_OF_THE_TASK = (
+    # How the environment is run and judged
+    *("num_envs", "workers", "vectorised", "compiled", "backend", "solved", "copy_option"),
+    # What the agent sees
+    *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
+    # How it acts. The time limit is compared in frames, so skipping them changes no return's meaning.
+    *("mask", "ale_actions", "full_actions", "buttons", "frame_skip"),
+)
+ALSO_OF_THE_TASK = ("eval.opponent", "eval.random_opening", "eval.fallback_cap")
+LIMIT = "env.max_episode_steps"
+# These override `step`, and still leave rewards and episodes as they are.
+ONLY_OBSERVE = (
+    wrappers.FrameStackObservation,
+    wrappers.TimeAwareObservation,
+    wrappers.RecordEpisodeStatistics,
+)
+
+
+def is_task_key(key: str) -> bool:
+    """Whether a config key, or the choice of a group, can change the task."""
+    group, name, *_ = *key.lstrip("+").split("."), "name"
+    return (
+        name not in NOT_OF_THE_TASK
+        if group == "env"
+        else f"{group}.{name}" in (*ALSO_OF_THE_TASK, "train.levels")
+    )
+
+
+def task_facts(config: Config) -> dict[str, Any]:
+    """What a config does not say of its task. A run stores it, since a report imports no user's class."""
+    stated = _last_level(config.values)
+    found, stated = flattened(as_stored(plain(config.env), stated)), flattened(stated)
+    return {
+        "last_level": redacted(
+            {key: value for key, value in found.items() if differ(stated.get(key), value)}
+        ),
+        "marks": hidden_marks(config.values),
+        "pure_wrappers": [name for name in map(_target, stated.get("wrappers", ())) if _is_pure(name)],
+    }
+
+
+def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
+    """From a run's config, and what its run.json says. Keys that are null or empty are left out."""
+    facts = info.get("task", {})
+    env = flattened(_last_level(values)) | facts.get("last_level", {})
+    env["wrappers"] = [
+        {"_target_": entry} if isinstance(entry, str) else entry
+        for entry in env.get("wrappers") or ()
+        if not _is_known_to_be_pure(_target(entry))
+    ]
+    env["_target_"] = MOVED.get(env.get("_target_", ""), env.get("_target_"))
+    env["max_episode_steps"] = (env.get("max_episode_steps") or 0) * env.get("frame_skip", 1) or None
+    task = {f"env.{key}": value for key, value in env.items() if is_task_key(f"env.{key}")}
+    usual = {"opponent": RANDOM, "random_opening": 0}  # format 1 had neither
+    task |= {
+        f"eval.{key}": value
+        for key, value in values.get("eval", {}).items()
+        if f"eval.{key}" in ALSO_OF_THE_TASK and value != usual.get(key)
+    }
+    if "eval.fallback_cap" in task:
+        task["eval.fallback_cap"] = task["eval.fallback_cap"] or FALLBACK_CAP
+    if task[LIMIT]:
+        task.pop("eval.fallback_cap", None)
+    task = {key: value for key, value in task.items() if value not in (None, []) or ".options." in key}
+    return without_wrappers(identified(task, info), facts.get("pure_wrappers", ()))
+
+
+def without_wrappers(task: Task, names: Collection[str]) -> Task:
+    left = [entry for entry in task.get("env.wrappers", ()) if _target(entry) not in names]
+    return {
+        key: value for key, value in (task | {"env.wrappers": left}).items() if left or key != "env.wrappers"
+    }
+
+
+def identified(values: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
+    """Without passwords, and with each RUN, variable and function from Python named by what it holds."""
+    names = {name: f"{run['name']}@{run['sha256'][:8]}" for name, run in info.get("kept", {}).items()}
+    if str(factory := values.get("env.factory")).startswith(making.UNNAMED) and "env" in info.get(
+        "given", ()
+    ):
+        names[factory] = f"{factory}@{info['given']['env']}"
+    names |= {text: f"{text}@{mark}" for text, mark in info.get("task", {}).get("marks", {}).items()}
+    return mapped_text(redacted(values), lambda _, text: names.get(text, text))
+
+
+def differing_keys(tasks: Sequence[Task]) -> list[str]:
+    keys = dict.fromkeys(key for task in tasks for key in task)
+    return [key for key in keys if any(differ(task.get(key, ...), tasks[0].get(key, ...)) for task in tasks)]
+
+
+def number_of(task: Task, tasks: list[Task]) -> int:
+    """Its place among the distinct `tasks`, which it joins if it is new."""
+    for number, other in enumerate(tasks):
+        if task == other or not differing_keys([task, other]):
+            return number
+    tasks.append(task)
+    return len(tasks) - 1
+
+
+def distinct_names(names: Iterable[str], tasks: Sequence[Task]) -> list[str]:
+    """Adds to each task's name the values that tell it from others of that name."""
+    namesakes: dict[str, list[Task]] = {}
+    for name, task in (named := list(zip(names, tasks, strict=True))):
+        namesakes.setdefault(name, []).append(task)
+    keys = {name: differing_keys(group) for name, group in namesakes.items()}
+
+    def words(name: str, task: Task) -> list[str]:
+        shown = [key for key in keys[name] if key in task or not name]
+        return [name, *(f"{key.removeprefix('env.')}={as_typed(task.get(key))}" for key in shown)]
+
+    return [" ".join(words(name, task)).strip() for name, task in named]
+
+
+def as_typed(value: Any) -> str:
+    """A value as a label shows it."""
+    if isinstance(value, str) and value.isprintable():
+        return value
+    return json.dumps(value, separators=(",", ":"), default=str)
+
+
+def _last_level(values: dict[str, Any]) -> dict[str, Any]:
+    """The `env` section that evaluation plays."""
+    return on_level(values["env"], (values.get("train", {}).get("levels") or [{}])[-1])
+
+
+def _target(entry: Any) -> str:
+    return str(entry.get("_target_") if isinstance(entry, Mapping) else entry)
+
+
+def _is_known_to_be_pure(name: str) -> bool:
+    """For a run that stored no facts. Gymnasium's wrappers and our own are safe to import."""
+    return bool(re.fullmatch(r"(rlrun|gymnasium\.wrappers)\.[A-Z]\w*", name)) and _is_pure(name)
+
+
+def _is_pure(name: str) -> bool:
+    """Whether a wrapper changes only what the agent sees or how it acts."""
+    with contextlib.suppress(UserError):
+        kind: Any = making.wrapper(name).func
+        bases = gymnasium.ObservationWrapper, gymnasium.ActionWrapper, *ONLY_OBSERVE
+        return isinstance(kind, type) and any(
+            issubclass(kind, base) and (kind.step, kind.reset) == (base.step, base.reset) for base in bases
+        )
+    return False

@@ -1,0 +1,13 @@
+"""PyTorch's threads, which a run shares with the rest of its process."""
+
+import sys
+
+from rlrun.training.building.check import Config
+
+
+def prepare_torch(config: Config) -> None:
+    """Imports PyTorch if the run needs it, so that it is seeded with the rest, and sets its threads."""
+    if config.setup.engine.name == "torch" or "torch" in sys.modules:
+        import torch
+
+        torch.set_num_threads((config.run.threads or 1) if config.setup.engine.name == "torch" else 1)
