@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from rlrun.config.switches import UnusedKeys
 from rlrun.errors import UserError, suggest
 
 T = TypeVar("T")
@@ -22,8 +23,13 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     try:
         return adapter(schema).validate_python(values, extra="forbid")
     except ValidationError as error:
-        problems = [_explain(problem, schema, prefix) for problem in error.errors()]
-        raise UserError("\n".join(dict.fromkeys(problems))) from None
+        lines, unknown = [], {}
+        for problem in error.errors():
+            lines.append(_explain(problem, schema, prefix))
+            if problem["type"] == "unexpected_keyword_argument":
+                unknown[prefix + ".".join(map(str, problem["loc"]))] = lines[-1]
+        message = "\n".join(dict.fromkeys(lines))
+        raise (UnusedKeys(unknown, message) if unknown else UserError(message)) from None
 
 
 def plain(settings: Any) -> dict[str, Any]:

@@ -1,0 +1,64 @@
+"""Declares, beside a setting, what else a run needs for that setting to have an effect."""
+
+import dataclasses
+import typing
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rlrun.errors import UserError
+
+
+class UnusedKeys(UserError):
+    """Keys that are no settings of this run, or have no effect in it. A sweep leaves them out of the job."""
+
+    def __init__(self, keys: dict[str, str], message: str = "") -> None:
+        super().__init__(message or "\n".join(keys.values()))
+        self.keys = keys  # each dotted key, with its line of the message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.keys, str(self))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The parts of a run that a switch may depend on. Their types belong to the layers above."""
+
+    agent: Any  # the class; with independent learners, that of each player
+    setup: Any  # the agent's `Setup`
+    env: Any  # the `EnvSpec`
+    run: Any  # the `RunSettings`
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Goes in a field's outermost `Annotated`. On a field that is a section, it holds for all of its keys.
+
+    atoms: Annotated[Int, Needs("agent.distributional=true", lambda own, parts: own.distributional)]
+    """
+
+    switch: str  # completes "it needs ...", with what to type if there is such a thing
+    is_on: Callable[[Any, Parts], object]  # given the dataclass that has the field
+
+
+def switches_of(schema: type) -> dict[str, list[Needs]]:
+    """The switches that each field of a dataclass declares."""
+    hints = {field.name: field.type for field in dataclasses.fields(schema)}
+    for owner in reversed(schema.__mro__):
+        try:
+            hints |= typing.get_type_hints(owner, include_extras=True)
+        except NameError:  # a user's class may name a type that is local to a function
+            continue
+    return {
+        field.name: [note for note in getattr(hints[field.name], "__metadata__", ()) if type(note) is Needs]
+        for field in dataclasses.fields(schema)
+    }
+
+
+def switches_off(settings: Any, path: list[str], parts: Parts) -> Iterator[Needs]:
+    """The switches that are off on the way down to the setting at `path`, from the outermost."""
+    for name in path:
+        if not dataclasses.is_dataclass(settings) or name not in (declared := switches_of(type(settings))):
+            return
+        yield from (needs for needs in declared[name] if not needs.is_on(settings, parts))
+        settings = getattr(settings, name)

@@ -1,0 +1,52 @@
+"""Refuses the keys that a user has set and that have no effect in the run."""
+
+from collections.abc import Collection
+from typing import Any
+
+from rlrun.config.overrides import flattened
+from rlrun.config.switches import Parts, UnusedKeys, switches_off
+from rlrun.networks.spec import OwnModule
+from rlrun.redaction import redacted
+from rlrun.training.building.check import Config
+
+
+def refuse_unused(config: Config, keys: Collection[str]) -> None:
+    """A dotted key is used if any level of the run uses it, before or after any of `train.changes`."""
+    agent = config.setup.each or config.agent
+    setups = [config.setup, *(setup for _, setup in config.phases)]
+    stages = [
+        Parts(agent, setup, env, config.run) for setup in setups for env in [*config.levels, *config.held_out]
+    ]
+    values, unused = redacted(flattened(config.values)), {}
+    for key in keys:
+        lacking = [_lacking(key, parts) for parts in stages]
+        if all(lacking):
+            typed = f"{key}={_as_typed(values[key])}" if key in values else key
+            unused[key] = f"{typed} has no effect in this run: it needs {lacking[0]}."
+    if unused:
+        raise UnusedKeys(unused)
+
+
+def _lacking(key: str, parts: Parts) -> str | None:
+    """The first switch that the key needs, and that is off."""
+    group, *path = key.split(".")
+    setup = parts.setup
+    own_module = isinstance(setup.network, OwnModule)
+    if group == "network" and own_module and path and path[0] not in (*parts.run.network, "memory"):
+        return f"a built-in network, since {setup.network.module.__name__} takes no `{path[0]}`"
+    sections = {
+        "agent": setup.settings,
+        "env": parts.env,
+        "explore": setup.explore[1],
+        "network": setup.network,
+        "schedule": setup.schedule,
+    }
+    section = sections.get(group, getattr(parts.run, group, None))
+    off = [*switches_off(parts.run, [group], parts), *switches_off(section, path, parts)] if path else []
+    return off[0].switch if off else None
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_typed, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
