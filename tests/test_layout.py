@@ -85,7 +85,7 @@ def test_no_imports_go_in_a_circle():
 
 
 def test_the_core_imports_no_particular_agent_game_or_world():
-    particular = r"rlrun\.(agents\.(neat|genomes)|envs\.(builtin\.|gym\.cartpole)|games\.)"
+    particular = r"rlrun\.(agents\.(neat|genomes)|envs\.builtin\.|games\.)"
     core = r"rlrun\.(training|tracking|runs|config|compiled|replay|networks|export|\w+\.(base|deep|spec)$)"
     graph = {name: imported for name, imported in modules().items() if re.match(core, name)}
     assert len(graph) > 50

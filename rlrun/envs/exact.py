@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlrun.compiler.jit import Array, kernel
+from rlrun.games.world import Outcome, World
 
 TOLERANCE = 1e-12  # sweeps stop once no value changes by more than this share of the largest
 
@@ -22,9 +23,6 @@ class Model(NamedTuple):
         return Model(*(table[np.arange(len(actions)), actions][:, None] for table in self))
 
 
-Outcome = tuple[float, int, float, bool]  # prob, next state, reward, whether the task ends
-
-
 def tabulate(outcomes: list[list[list[Outcome]]]) -> Model:
     """From the outcomes of each action in each state."""
     most = max(len(each) for state in outcomes for each in state)
@@ -32,6 +30,11 @@ def tabulate(outcomes: list[list[list[Outcome]]]) -> Model:
     columns = np.moveaxis(np.array(padded, np.float64), -1, 0)
     kinds = np.float64, np.int64, np.float64, np.bool_
     return Model(*(np.ascontiguousarray(column, kind) for column, kind in zip(columns, kinds, strict=True)))
+
+
+def model_of(world: World) -> Model:
+    actions = range(len(world.actions))
+    return tabulate([[world.outcomes(state, a) for a in actions] for state in range(len(world.places))])
 
 
 @kernel

@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from rlrun.config.types import Fraction, Int
-from rlrun.envs.exact import Outcome
-from rlrun.games.world import Encoding, World
+from rlrun.games.world import Encoding, Outcome, World
 
 Length = Annotated[Int, Field(ge=2, le=500)]
 LEFT, RIGHT = 0, 1

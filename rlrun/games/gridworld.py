@@ -7,9 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from rlrun.config.types import DIGITS_AS_TEXT, Fraction, Real
-from rlrun.envs.exact import Outcome
 from rlrun.games.maps import read_map
-from rlrun.games.world import Encoding, World
+from rlrun.games.world import Encoding, Outcome, World
 
 MOVES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 SIDEWAYS = ((2, 3), (2, 3), (0, 1), (0, 1))  # the moves that each action can slip into

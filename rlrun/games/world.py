@@ -7,7 +7,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.exact import Model, Outcome, tabulate
 from rlrun.games.screen import fill_disc, fill_rect, unpack
 
 ARROWS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
@@ -24,6 +23,8 @@ COLOURS = {
     "x": 0xD4574A,
 }
 GRID, PLAYER = 0xD5D0C4, 0x1F4E8C
+
+Outcome = tuple[float, int, float, bool]  # prob, next state, reward, whether the task ends
 
 
 class Encoding(NamedTuple):
@@ -60,11 +61,6 @@ class World:
     def encoding(self, name: str) -> Encoding:
         count = len(self.places)
         return Encoding(np.eye(count, dtype=np.float32), np.arange(count))
-
-    @functools.cached_property
-    def model(self) -> Model:
-        actions = range(len(self.actions))
-        return tabulate([[self.outcomes(state, a) for a in actions] for state in range(len(self.places))])
 
     @functools.cached_property
     def cells(self) -> list[str]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from rlrun.compiler.jit import specialise
 from rlrun.compiler.streams import integer, make_streams, uniform
-from rlrun.envs.gym.minatar import IDS, STICKINESS, MinAtarEnvs
+from rlrun.envs.builtin.minatar import MinAtarEnvs
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.games.minatar.game import chance
+from rlrun.games.minatar.ids import IDS, STICKINESS
 
 ONE = np.ones(1, bool)
 HORIZON = 24

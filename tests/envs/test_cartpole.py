@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from rlrun.envs.gym.cartpole import CartPoles
+from rlrun.envs.builtin.cartpole import CartPoles
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.errors import RunError
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from rlrun.compiler.jit import lean_kernel
-from rlrun.envs.gym.minatar import GAMES, IDS, MinAtarEnvs
+from rlrun.envs.builtin.minatar import MinAtarEnvs
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.workers import WorkerEnvs
 from rlrun.errors import RunError
 from rlrun.games.minatar import asterix, seaquest, space_invaders
+from rlrun.games.minatar.ids import GAMES, IDS
 from rlrun.runs import archive
 from rlrun.training.building.compose import compose
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, play, start

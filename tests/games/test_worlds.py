@@ -7,7 +7,7 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.utils.env_checker import check_env
 
 import rlrun  # noqa: F401  (registers the ids)
-from rlrun.envs.exact import optimal_q, policy_values
+from rlrun.envs.exact import model_of, optimal_q, policy_values
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.games.corridors import Bridge, Chain, FlippingChain
@@ -32,13 +32,15 @@ def played(name, actions, **options):
 def test_value_iteration_gives_the_known_values(name, sure, slippery):
     for slip, value in (0, sure), (0.2, slippery):
         world = GridWorld(name, slip)
-        q = optimal_q(world.model, 0.95)
+        q = optimal_q(model_of(world), 0.95)
         assert q[world.start].max() == pytest.approx(value, abs=5e-5)
-        assert policy_values(world.model, q.argmax(axis=1), 0.95) == pytest.approx(q.max(axis=1))
+        assert policy_values(model_of(world), q.argmax(axis=1), 0.95) == pytest.approx(q.max(axis=1))
 
 
 def test_a_policy_is_valued_as_it_is_and_not_as_it_could_be():
-    assert policy_values(Chain(3).model, np.array([LEFT, RIGHT, RIGHT]), 0.5) == pytest.approx([0.002, 1, 2])
+    assert policy_values(model_of(Chain(3)), np.array([LEFT, RIGHT, RIGHT]), 0.5) == pytest.approx(
+        [0.002, 1, 2]
+    )
 
 
 def test_walls_and_edges_hold_and_only_moving_pays_the_step_cost():
@@ -75,7 +77,7 @@ def test_the_flipping_chain():
     rewards, *ending = played("FlippingChain", [RIGHT] * 1000)
     assert ending == [False, True]
     assert rewards.count(2) / 1000 == pytest.approx(0.2, abs=0.04)
-    assert optimal_q(FlippingChain().model, 0.99).argmax(axis=1).tolist() == [RIGHT] * 5
+    assert optimal_q(model_of(FlippingChain()), 0.99).argmax(axis=1).tolist() == [RIGHT] * 5
 
 
 def test_the_bridge():
@@ -83,7 +85,7 @@ def test_the_bridge():
     assert played("Bridge", [RIGHT] * 15, length=15) == ([0] * 14 + [10], True, False)
     assert played("Bridge", [RIGHT, UP]) == played("Bridge", [RIGHT, DOWN]) == ([0, -100], True, False)
     assert played("Bridge", [RIGHT, LEFT] * 50) == ([0] * 100, False, True)
-    assert optimal_q(Bridge(15).model, 0.99)[0] == pytest.approx([1, 10 * 0.99**14, -100, -100])
+    assert optimal_q(model_of(Bridge(15)), 0.99)[0] == pytest.approx([1, 10 * 0.99**14, -100, -100])
 
 
 def test_sparse_mountaincar_moves_as_the_usual_one_and_pays_only_at_the_flag():
@@ -126,7 +128,7 @@ def test_each_is_a_gymnasium_environment_whose_observations_tell_the_state(name,
 
 def test_arrows_stand_on_the_start_and_the_floor_alone():
     world = GridWorld(("s.o", "x.f"))
-    assert world.with_arrows(optimal_q(world.model, 0.9).argmax(axis=1)) == ["→↓o", "x→f"]
+    assert world.with_arrows(optimal_q(model_of(world), 0.9).argmax(axis=1)) == ["→↓o", "x→f"]
 
 
 @pytest.mark.parametrize(

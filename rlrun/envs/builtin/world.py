@@ -18,7 +18,7 @@ from rlrun.config.parsing import parse
 from rlrun.config.types import Discount
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
-from rlrun.envs.exact import Model
+from rlrun.envs.exact import Model, model_of
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
@@ -43,6 +43,10 @@ class WorldSpec(EnvSpec):
             raise UserError(f"env.obs={self.obs} is not a choice for this world. {hint}")
         self.refuse_frames("in this world a step is one move")
         return world
+
+    @functools.cached_property
+    def model(self) -> Model:
+        return model_of(self.world)
 
     def filled_in(self) -> Self:
         world, options = self.world, dict(self.options)
@@ -85,12 +89,12 @@ class WorldEnvs(Struct, Envs):
         low, high = (np.full(len(weights), end) for end in (self.observations.min(), self.observations.max()))
         self.obs_space = OneHotSpace(low, high, len(self.observations), weights, offset)
         self.action_space = Discrete(len(self.world.actions))
-        self.prob, self.next_state, self.reward, self.ends = map(np.ascontiguousarray, self.world.model)
+        self.prob, self.next_state, self.reward, self.ends = map(np.ascontiguousarray, spec.model)
         self.first = self.world.start
         self.states, self.lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.streams = make_streams(range(count))
-        self.visits = np.zeros(self.world.model.prob.shape[:2], np.int64)  # by state and action
-        self.evaluator = WorldEvaluator(self.world, spec.discount, self.observations, self.visits)
+        self.visits = np.zeros(spec.model.prob.shape[:2], np.int64)  # by state and action
+        self.evaluator = WorldEvaluator(self.world, spec.model, spec.discount, self.observations, self.visits)
 
     @method
     def start(self, chosen: Flags) -> None:
@@ -141,7 +145,7 @@ class WorldEnvs(Struct, Envs):
         return self.observations[self.states]
 
     def model(self) -> Model:
-        return self.world.model
+        return self.spec.model
 
     def render(self, index: int) -> Array:
         return self.world.image(self.states[index])

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Act, ExactEvaluator, Tables
-from rlrun.envs.exact import optimal_q, policy_values
+from rlrun.envs.exact import Model, optimal_q, policy_values
 from rlrun.games.world import World
 
 
@@ -18,19 +18,20 @@ class WorldEvaluator(ExactEvaluator):
 
     observations: Array
 
-    def __init__(self, world: World, gamma: float, observations: Array, visits: Array) -> None:
-        self.world, self.gamma, self.observations, self.visits = world, gamma, observations, visits
+    def __init__(self, world: World, model: Model, gamma: float, observations: Array, visits: Array) -> None:
+        self.world, self.model, self.gamma = world, model, gamma
+        self.observations, self.visits = observations, visits
         self._last = b"", np.zeros(0)
 
     @functools.cached_property
     def best_value(self) -> float:
-        return float(optimal_q(self.world.model, self.gamma)[self.world.start].max())
+        return float(optimal_q(self.model, self.gamma)[self.world.start].max())
 
     def values(self, act: Act) -> Array:
         """What the policy is really worth, from each state."""
         actions = act(self.observations)
         if actions.tobytes() != self._last[0]:  # from one episode to the next it mostly stays the same
-            self._last = actions.tobytes(), policy_values(self.world.model, actions, self.gamma)
+            self._last = actions.tobytes(), policy_values(self.model, actions, self.gamma)
         return self._last[1]
 
     def regret(self, act: Act) -> float:

@@ -12,27 +12,11 @@ import numpy as np
 from rlrun.compiler.jit import Array, specialise
 from rlrun.compiler.streams import Streams, make_streams
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Method, Struct
-from rlrun.envs.base import Simulator, Step, apply_time_limit
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
+from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.spec import NO_LIMIT
 from rlrun.errors import RunError
-from rlrun.games.minatar import asterix, breakout, freeway, seaquest, space_invaders
-from rlrun.games.minatar.game import ACTIONS, NOOP, SIDE, chance
-
-GAMES = {
-    "Asterix": asterix.GAME,
-    "Breakout": breakout.GAME,
-    "Freeway": freeway.GAME,
-    "Seaquest": seaquest.GAME,
-    "SpaceInvaders": space_invaders.GAME,
-}
-# Each id's game, and what its actions mean.
-IDS = {
-    f"MinAtar/{name}-v{version}": (game, meanings)
-    for name, game in GAMES.items()
-    for version, meanings in enumerate([ACTIONS, game.minimal_actions])
-}
-STICKINESS = 0.1  # how often the last action is taken in place of the one that is given
+from rlrun.games.minatar.game import NOOP, SIDE, chance
+from rlrun.games.minatar.ids import IDS, STICKINESS
 
 rule: Any = None  # each of the three methods below is compiled with one of a game's kernels in place of this
 
@@ -72,7 +56,7 @@ def _method(template: Any, rule: Any) -> Method:
     return Method(template, specialise(template, rule=rule))
 
 
-class MinAtarEnvs(Struct, OutsideEnvs):
+class MinAtarEnvs(Struct, Envs):
     states: Array
     blank: Array
     streams: Streams
@@ -80,8 +64,10 @@ class MinAtarEnvs(Struct, OutsideEnvs):
     held: Indices  # the last action. As in the package, it may stick from one episode into the next.
     stored = {"states": "states", "streams": "streams", "held": "held", "lengths": "lengths"}
 
-    def __init__(self, env_id: str, count: int, limit: int | None, interface: Interface) -> None:
-        super().__init__(interface, count)
+    def __init__(self, env_id: str, count: int, limit: int | None, interface: Any) -> None:
+        """`interface` is that of the package's own environment, whose spaces these must have."""
+        self.interface, self.count, self.layout = interface, count, interface.observations.layout
+        self.obs_space, self.action_space = interface.observations.space, interface.actions.space
         game, meanings = IDS[env_id]
         self.limit, self.meanings = limit or NO_LIMIT, np.array(meanings, np.int64)
         self.states, self.blank = np.zeros(count, game.state), np.zeros(1, game.state)

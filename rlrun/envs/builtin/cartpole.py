@@ -1,10 +1,9 @@
-"""CartPole-v1 (Barto, Sutton and Anderson, 1983) as a compiled batch.
+"""CartPole-v1 as a compiled batch.
 
 A step of Gymnasium's own vector version takes about as long as a DQN update, so training uses this one.
 Scores always come from Gymnasium's.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -13,14 +12,11 @@ from gymnasium.spaces import Box, Discrete
 from numba import types
 
 from rlrun.compiler.jit import Array
-from rlrun.compiler.streams import Streams, make_streams, uniform
+from rlrun.compiler.streams import Streams, make_streams
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.errors import RunError
-
-GRAVITY, PUSH, SECONDS = 9.8, 10.0, 0.02
-POLE_MASS, WHOLE_MASS, HALF_LENGTH = 0.1, 1.1, 0.5
-FURTHEST, STEEPEST = 2.4, math.radians(12)
+from rlrun.games import cartpole
 
 
 class CartPoles(Struct, Envs):
@@ -30,7 +26,7 @@ class CartPoles(Struct, Envs):
 
     def __init__(self, count: int, limit: int | None) -> None:
         self.count, self.limit = count, limit or 500
-        widest = np.array([2 * FURTHEST, np.inf, 2 * STEEPEST, np.inf], np.float32)
+        widest = np.array([2 * cartpole.FURTHEST, np.inf, 2 * cartpole.STEEPEST, np.inf], np.float32)
         self.obs_space, self.action_space = Box(-widest, widest), Discrete(2)
         self.states, self.lengths = np.zeros((count, 4)), np.zeros(count, np.int64)
         self.streams = make_streams(range(count))
@@ -39,8 +35,7 @@ class CartPoles(Struct, Envs):
     def start(self, chosen: Flags) -> None:
         for i in range(len(chosen)):
             if chosen[i]:
-                for j in range(4):
-                    self.states[i, j] = uniform(self.streams[i], -0.05, 0.05)
+                cartpole.start(self.states[i], self.streams[i])
 
     @method
     def push(self, active: Flags, actions: Indices, rewards: Doubles, fallen: Flags) -> None:
@@ -50,16 +45,7 @@ class CartPoles(Struct, Envs):
                 continue
             if actions[i] != 0 and actions[i] != 1:
                 raise RunError("the agent gave an action other than CartPole's 0 and 1")
-            x, speed, angle, spin = states[i, 0], states[i, 1], states[i, 2], states[i, 3]
-            sin, cos, moment = math.sin(angle), math.cos(angle), POLE_MASS * HALF_LENGTH
-            drive = ((PUSH if actions[i] else -PUSH) + moment * spin**2 * sin) / WHOLE_MASS
-            turning = (GRAVITY * sin - cos * drive) / (
-                HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / WHOLE_MASS)
-            )
-            pulling = drive - moment * turning * cos / WHOLE_MASS
-            states[i, 0], states[i, 1] = x + SECONDS * speed, speed + SECONDS * pulling
-            states[i, 2], states[i, 3] = angle + SECONDS * spin, spin + SECONDS * turning
-            fallen[i] = abs(states[i, 0]) > FURTHEST or abs(states[i, 2]) > STEEPEST
+            fallen[i] = cartpole.push(states[i], actions[i])
             rewards[i] += 1
 
     @method
