@@ -6,6 +6,7 @@ import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +16,10 @@ from rlrun.errors import UserError, suggest
 T = TypeVar("T")
 
 
-adapter: Any = functools.cache(TypeAdapter)
+@functools.cache
+def adapter(schema: Any) -> TypeAdapter[Any]:
+    # A user's settings may hold arrays and other objects. Pydantic takes no config for a bare dataclass.
+    return TypeAdapter(typing.NewType("Settings", schema), config={"arbitrary_types_allowed": True})
 
 
 def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
@@ -33,8 +37,19 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 
 
 def plain(settings: Any) -> dict[str, Any]:
-    """A dataclass as the values that a YAML or JSON file can hold."""
-    return to_jsonable_python(adapter(type(settings)).dump_python(settings), inf_nan_mode="constants")
+    """A dataclass as the values that a YAML file can hold."""
+    return plain_value(adapter(type(settings)).dump_python(settings))
+
+
+def plain_value(value: Any) -> Any:
+    """A dict's keys keep their types, as they do in YAML."""
+    if isinstance(value, dict):
+        return {plain_value(key): plain_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_value(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return to_jsonable_python(value, inf_nan_mode="constants")
 
 
 def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:

@@ -143,7 +143,7 @@ class Maker:
 
     setting: str  # what names the environment, for messages
     source: Any
-    options: Mapping[str, Any]
+    options: Mapping[str, Any]  # prepared, and built for each copy
     copy_option: str | None
 
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlrun.config.arguments import built, prepared
 from rlrun.envs.layout import WHOLE, Layout
 from rlrun.errors import UserError
 from rlrun.networks import distinct_patches
@@ -237,7 +238,7 @@ class Own(Network):
         super().__init__(shape)
         flat = shape.obs.flat_shape
         inputs = (math.prod(flat) + shape.action_inputs,) if shape.action_inputs else flat
-        self.own = spec.module(inputs, shape.outputs, **spec.options)
+        self.own = spec.module(inputs, shape.outputs, **built(prepared(spec.options, "network", spec.module)))
         # A trial gives lazy layers their weights. It also guards the kernels, which check no bounds.
         with torch.no_grad():
             trial = self.own.eval()(torch.zeros(2, *inputs))

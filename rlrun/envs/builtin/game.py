@@ -10,8 +10,8 @@ from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
 from rlrun.compiler.jit import Array
+from rlrun.config.arguments import parse_own
 from rlrun.config.importing import import_class
-from rlrun.config.parsing import parse
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_space
 from rlrun.envs.builtin.batch import Batch
@@ -43,7 +43,7 @@ class GameSpec(EnvSpec):
     @functools.cached_property
     def instance(self) -> Game:
         """The game with its options, checked against the other settings."""
-        game = parse(import_class(self.game, "env.game", Game), self.options, "env.options.")
+        game = parse_own(import_class(self.game, "env.game", Game), self.options, "env.options")
         refuse_unknown_rewards(self.rewards, game.rewards)
         views = [*game.views(), *(["state"] if game.raw_size() else []), "pixels"]
         if self.obs not in views:

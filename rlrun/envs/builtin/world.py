@@ -13,8 +13,8 @@ from numba import types
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Streams, make_streams, uniform
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
+from rlrun.config.arguments import parse_own
 from rlrun.config.importing import import_class
-from rlrun.config.parsing import parse
 from rlrun.config.types import Discount
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
@@ -37,7 +37,7 @@ class WorldSpec(EnvSpec):
 
     @functools.cached_property
     def world(self) -> World:
-        world = parse(import_class(self.game, "env.game", World), self.options, "env.options.")
+        world = parse_own(import_class(self.game, "env.game", World), self.options, "env.options")
         if self.obs not in world.encodings:
             hint = suggest(self.obs, world.encodings)
             raise UserError(f"env.obs={self.obs} is not a choice for this world. {hint}")

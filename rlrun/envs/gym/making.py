@@ -1,7 +1,6 @@
 """Makes one Gymnasium environment, from an id or a function, inside the user's wrappers."""
 
 import contextlib
-import functools
 import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -10,8 +9,10 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
+from gymnasium.envs.registration import load_env_creator
 
-from rlrun.config.importing import import_for_id, search_working_directory
+from rlrun.config.arguments import TARGET, Call, built, call_of, imported, prepared
+from rlrun.config.importing import import_for_id
 from rlrun.envs.copies import Maker
 from rlrun.errors import UserError, needing, suggest
 
@@ -72,35 +73,29 @@ def factory(path: str) -> Callable[..., Env]:
             "was not stored. Give it again, as rlrun.evaluate(run, env=FUNCTION). To a command, name it in a "
             "module of yours, as env.factory=module:function."
         )
-    return _imported(path, f"env.factory={path}", "module:function")
+    return imported(path, f"env.factory={path}", "module:function")
 
 
-def _imported(path: str, setting: str, form: str) -> Any:
-    module, _, name = path.rpartition(":" if ":" in path else ".")
-    search_working_directory()
-    try:
-        found = functools.reduce(getattr, name.split("."), importlib.import_module(module))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(
-            f"{setting} cannot be imported ({error}). Write it as {form}, "
-            "with the module installed or in the current folder."
-        ) from None
-    if not callable(found):
-        raise UserError(f"{setting} is a {type(found).__name__}, and should be a function or a class.")
-    return found
-
-
-def wrapper(entry: str | Mapping[str, Any]) -> functools.partial[Env]:
-    arguments = {"_target_": entry} if isinstance(entry, str) else dict(entry)
-    if not isinstance(path := arguments.pop("_target_", None), str):
+def wrapper(entry: str | Mapping[str, Any], index: int = 0) -> Call:
+    entry = {TARGET: entry} if isinstance(entry, str) else entry
+    if not (isinstance(entry, Mapping) and isinstance(path := entry.get(TARGET), str)):
         raise UserError(f"env.wrappers: {entry} names no class. Write it as {{_target_: module.Class, ...}}.")
-    return functools.partial(_imported(path, f"env.wrappers: {path}", "module.Class"), **arguments)
+    kind = imported(path, f"env.wrappers: {path}", "module.Class")
+    return call_of(entry, f"env.wrappers.{index}", kind, given=1)
+
+
+def options_for(entry_point: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """`entry_point` is a factory, or what an id was registered with."""
+    if options and isinstance(entry_point, str):
+        with contextlib.suppress(gymnasium.error.Error, ImportError):  # making it will say so
+            entry_point = load_env_creator(entry_point)
+    return prepared(options, "env.options", entry_point)
 
 
 @dataclass(frozen=True)
 class GymMaker(Maker):
     source: Registration | Callable[..., Env]
-    wrappers: tuple[functools.partial[Env], ...]
+    wrappers: tuple[Call, ...]
     limit: int | None  # of frames, where wrappers must see the time limit, or it falls within a step
 
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Env:
@@ -120,6 +115,8 @@ class GymMaker(Maker):
                 env = wrap(env)
             except (TypeError, AssertionError, ValueError, gymnasium.error.Error) as error:
                 env.close()
+                if isinstance(error, UserError):
+                    raise
                 name = getattr(wrap.func, "__name__", wrap.func)
                 raise UserError(f"env.wrappers: {name} cannot wrap {self.setting}: {error}") from None
         return self._checked(env, "env.wrappers")
@@ -127,9 +124,9 @@ class GymMaker(Maker):
     def _bare(self, options: Mapping[str, Any]) -> Env:
         with self.explained(options):
             if not isinstance(self.source, Registration):
-                return self._checked(self.source(**options), self.setting)
+                return self._checked(self.source(**built(options)), self.setting)
             # The checker would only warn of habits that are taken as they are, or get a message of ours.
-            return gymnasium.make(self.source, self.limit or -1, disable_env_checker=True, **options)
+            return gymnasium.make(self.source, self.limit or -1, disable_env_checker=True, **built(options))
 
     @contextlib.contextmanager
     def explained(self, options: Mapping[str, Any]) -> Iterator[None]:

@@ -18,7 +18,8 @@ LONGEST_REPLAY = 200_000  # steps of one episode that are remembered for resumin
 def _number(reward: Any) -> float:
     if np.size(reward) != 1:
         raise RunError(
-            f"the environment gave a reward of shape {np.shape(reward)}, and a reward is one number"
+            f"the environment gave a reward of shape {np.shape(reward)}, and a reward is one number. "
+            "Weigh its parts in one of env.wrappers"
         )
     return float(np.asarray(reward).item())
 

@@ -1,12 +1,14 @@
 """Any Gymnasium environment, by its id or from a function."""
 
 import functools
+import itertools
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self, get_args
 
 import gymnasium
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rlrun.config.arguments import built
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess, making
 from rlrun.envs.gym.actions import Actions
@@ -65,15 +67,19 @@ class GymSpec(ProbedSpec):
             raise UserError(
                 f"env.factory={self.factory} does not go with env.id={self.id}. Use env=gym with one of them."
             )
-        given = self.options, self.copy_option, tuple(map(making.wrapper, self.wrappers))
+        given = self.copy_option, tuple(map(making.wrapper, self.wrappers, itertools.count()))
         if self.factory:
-            return making.GymMaker(f"env.factory={self.factory}", making.factory(self.factory), *given, None)
+            options = making.options_for(factory := making.factory(self.factory), self.options)
+            return making.GymMaker(f"env.factory={self.factory}", factory, options, *given, None)
         if not self.id:
             raise UserError("env.id has no value. Add env.id=VALUE, or env.factory=module:function.")
         registered = making.registration(self.id)
         frames = self.frames_within(registered.max_episode_steps)
         is_theirs = self.wrappers or registered.additional_wrappers or (frames or 0) % self.frame_skip
-        return making.GymMaker(f"env.id={self.id}", registered, *given, frames if is_theirs else None)
+        options = making.options_for(registered.entry_point, self.options)
+        return making.GymMaker(
+            f"env.id={self.id}", registered, options, *given, frames if is_theirs else None
+        )
 
     @property
     def probe(self) -> Probe:
@@ -212,9 +218,11 @@ class GymSpec(ProbedSpec):
         limit: dict[str, Any] = (
             {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         )
+        registered = making.registration(str(self.id))
+        options = built(making.options_for(registered.vector_entry_point, self.options))
         with self.maker.explained(self.options):
             try:
-                env = gymnasium.make_vec(making.registration(str(self.id)), count, **limit, **self.options)
+                env = gymnasium.make_vec(registered, count, **limit, **options)
             except TypeError:  # it does not take the arguments that the single form does
                 return None
         facts = self.findings.facts

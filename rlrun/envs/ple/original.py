@@ -12,6 +12,7 @@ import numpy as np
 import pygame
 
 from rlrun.compiler.jit import Array
+from rlrun.config.arguments import built
 from rlrun.envs.ple import repairs
 from rlrun.envs.ple.conventions import refuse_unknown_rewards
 from rlrun.errors import UserError
@@ -124,7 +125,7 @@ class Original:
 
         self.recipe, self.desk = recipe, Desk()
         with self.desk.in_use():
-            self.game = recipe.game(**recipe.options)
+            self.game = recipe.game(**built(recipe.options))
             _check(self.game, recipe)
             self.repairs = repairs.for_game(self.game)
             self.runner = PLE(

@@ -11,6 +11,7 @@ from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
 from rlrun.compiler.jit import Array
+from rlrun.config.arguments import prepared
 from rlrun.config.importing import import_class
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Envs, number_space
@@ -109,7 +110,8 @@ class PleSpec(EnvSpec):
 
     @functools.cached_property
     def recipe(self) -> Recipe:
-        return Recipe(self._class(), self.options, self.rewards, self.fps, self.frame_skip, self.num_steps)
+        options = prepared(self.options, "env.options", game := self._class())
+        return Recipe(game, options, self.rewards, self.fps, self.frame_skip, self.num_steps)
 
     @functools.cached_property
     def sample(self) -> Original:

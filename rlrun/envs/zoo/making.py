@@ -2,12 +2,14 @@
 
 import contextlib
 import importlib
+import inspect
 import itertools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from rlrun.config.arguments import built, prepared
 from rlrun.config.importing import import_for_id
 from rlrun.envs.copies import Copy, Maker
 from rlrun.envs.gym.trial import Facts, Trial, Views
@@ -38,6 +40,18 @@ def source_of(env_id: str) -> Callable[..., Any]:
     raise UserError(f"env.id={env_id} is not a PettingZoo id. {hint}")
 
 
+def maker_of(env_id: str, options: Mapping[str, Any], copy_option: str | None) -> "ZooMaker":
+    receiver = source = source_of(env_id)
+    name = getattr(getattr(source, "__self__", None), "entry_point", env_id)  # as it was registered
+    if not isinstance(name, str):
+        receiver, module = name, inspect.getmodule(name)
+    elif module := import_for_id(name):
+        receiver = getattr(module, name.rpartition(":")[2], None)
+    # By PettingZoo's custom, a module's `env` and `parallel_env` pass their arguments on to its `raw_env`.
+    arguments = prepared(options, "env.options", receiver, getattr(module, "raw_env", None))
+    return ZooMaker(f"env.id={env_id}", source, arguments, copy_option)
+
+
 def _registered(name: str, registry: dict[str, Any]) -> str | None:
     """The id that `name` stands for: it may be written as a module, and may leave out its family."""
     tail = re.sub(r"_v(\d+)$", r"-v\1", re.sub(r"^(pettingzoo\.|mpe2[./])", "", name).replace(".", "/"))
@@ -49,8 +63,9 @@ class ZooMaker(Maker):
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Any:
         from pettingzoo import AECEnv, ParallelEnv
 
+        arguments = built(options)
         try:
-            env = self.source(**options)
+            env = self.source(**arguments)
         except (ImportError, TypeError, AssertionError, ValueError) as error:
             raise self.cannot_be_made(options, error) from None
         if not isinstance(env, AECEnv | ParallelEnv):
@@ -62,9 +77,9 @@ class ZooMaker(Maker):
         env.close()
         del env  # some free their port only when they are dropped
         try:
-            return self.source(**{**options, "render_mode": "rgb_array"})
+            return self.source(**built({**options, "render_mode": "rgb_array"}))
         except TypeError:  # it lists the mode, and has no way to be asked for it
-            return self.source(**options)
+            return self.source(**built(options))
 
 
 class ZooTrial(Trial):

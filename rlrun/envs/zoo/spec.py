@@ -19,7 +19,7 @@ from rlrun.envs.layout import WHOLE, choices_of
 from rlrun.envs.spec import NO_LIMIT, EnvSpec, Purpose
 from rlrun.envs.turns import SeatedEnvs
 from rlrun.envs.zoo.aec import AECGames
-from rlrun.envs.zoo.making import ZooMaker, ZooTrial, source_of
+from rlrun.envs.zoo.making import ZooTrial, maker_of
 from rlrun.envs.zoo.parallel import MultiAgentEnvs
 from rlrun.envs.zoo.seats import Seat, Seats, without_mask
 from rlrun.errors import UserError
@@ -33,7 +33,7 @@ class PettingZooSpec(ProbedSpec):
 
     @functools.cached_property
     def probe(self) -> Probe:
-        maker = ZooMaker(f"env.id={self.id}", source_of(self.id), self.options, self.copy_option)
+        maker = maker_of(self.id, self.options, self.copy_option)
         return Probe(maker, ZooTrial, self.workers >= self.num_envs, self.frames_within())
 
     @property

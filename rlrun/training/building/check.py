@@ -15,6 +15,7 @@ from rlrun.agents.schedules import Clock
 from rlrun.callbacks import Callback
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.wide import MOST_USEFUL_THREADS
+from rlrun.config.arguments import parse_own
 from rlrun.config.parsing import parse, plain
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
@@ -34,7 +35,7 @@ from rlrun.training.building.fit import NO_STATES, Mismatch, Task, obstacle, tak
 from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
 from rlrun.training.building.limits import check_sizes
 from rlrun.training.building.networks import check_fit, check_memory, network_spec, network_values
-from rlrun.training.building.sections import labels_of, settings_of, target_of
+from rlrun.training.building.sections import labels_of, settings_of, stored_settings, target_of
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,8 @@ def check(values: dict[str, Any]) -> Config:
         device=setup.engine.device,
         threads=run.threads or _useful_threads(setup),
         env=env_values,
-        agent=as_stored(labels_of(run.agent) | plain(setup.settings), run.agent) | used_engine,
-        explore=as_stored(labels_of(run.explore) | plain(setup.explore[1]), run.explore),
+        agent=stored_settings(run.agent, setup.settings) | used_engine,
+        explore=stored_settings(run.explore, setup.explore[1]),
         network=as_stored(labels_of(run.network) | network_values(run.network, setup), run.network),
         eval=replace(
             run.eval,
@@ -224,7 +225,7 @@ def task_for(env: EnvSpec) -> Task:
 def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     """Needs no environment, so that a stored policy loads anywhere."""
     agent = target_of(run.agent, "agent", Agent)
-    settings: Any = parse(agent.Settings, settings_of(run.agent, "agent"), "agent.")
+    settings: Any = parse_own(agent.Settings, settings_of(run.agent, "agent"), "agent")
     network, memory = network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
         check_fit(settings, network, task.layout)
@@ -246,7 +247,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
 
 def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
     strategy, chosen = target_of(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
-    settings = parse(strategy.Settings, settings_of(run.explore, "explore"), "explore.")
+    settings = parse_own(strategy.Settings, settings_of(run.explore, "explore"), "explore")
     if strategy is not Strategy and not agent.explores:
         raise UserError(
             f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."

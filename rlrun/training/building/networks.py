@@ -7,6 +7,7 @@ from typing import Any
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
+from rlrun.config.arguments import prepared
 from rlrun.config.parsing import parse, plain
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError, suggest
@@ -57,6 +58,7 @@ def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Ta
         raise UserError(
             f"network._target_ is called as {call}: {error}. {' '.join(unknown)}".strip()
         ) from None
+    prepared(options, "network", module)  # so that a bad _target_ is refused before anything is built
     return OwnModule(module, options)
 
 

@@ -1,9 +1,14 @@
 """A group's section of a config: what it is, and its settings."""
 
+import contextlib
 from typing import Any
 
+from pydantic_core import PydanticSerializationError
+
+from rlrun.config.arguments import has_target
 from rlrun.config.importing import import_class
-from rlrun.config.variables import looked_up
+from rlrun.config.parsing import adapter, plain_value
+from rlrun.config.variables import as_stored, looked_up
 from rlrun.errors import UserError
 
 LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
@@ -16,6 +21,18 @@ def labels_of(section: dict[str, Any]) -> dict[str, Any]:
 def settings_of(section: dict[str, Any], group: str) -> dict[str, Any]:
     """With their variables looked up."""
     return looked_up({key: value for key, value in section.items() if key not in LABELS}, group)
+
+
+def stored_settings(section: dict[str, Any], settings: Any) -> dict[str, Any]:
+    """The section as a run stores it. An object is stored as the `_target_` that it was built from."""
+    values = labels_of(section)
+    for name, value in adapter(type(settings)).dump_python(settings).items():
+        if has_target(section.get(name)):
+            values[name] = section[name]
+        else:
+            with contextlib.suppress(PydanticSerializationError, TypeError):  # it stays the field's default
+                values[name] = plain_value(value)
+    return as_stored(values, section)
 
 
 def target_of(section: dict[str, Any], group: str, base: type[Any]) -> Any:
