@@ -148,8 +148,11 @@ def save(
 def load(path: Path) -> Checkpoint:
     header, tree = archive.read(path)
     try:
+        header["config"] = migrations.migrated_config(header["config"])
         parse(RunSettings, header["config"])
         tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
+        for opponent in tree["opponents"].values():
+            opponent["config"] = migrations.migrated_config(opponent["config"])
         spaces: Any = tuple(map(_decode_space, tree["spaces"]))
         parts = tree["policy"], tree["training"], tree["opponents"], _interface(tree)
         seats = tree["seats"] and Seats.from_stored(tree["seats"])

@@ -20,6 +20,7 @@ from rlrun.errors import UserError
 from rlrun.platforms import patiently, quoted
 from rlrun.redaction import passwords_in, redacted
 from rlrun.runs import fields, tables
+from rlrun.runs.migrations import migrated_config
 from rlrun.runs.provenance import git_state, versions
 from rlrun.runs.tables import TABLES
 
@@ -185,7 +186,7 @@ class RunFolder:
         return status
 
     def config(self) -> dict[str, Any]:
-        return self.read("config.yaml", fields.StoredConfig)
+        return migrated_config(self.read("config.yaml", fields.StoredConfig))
 
     def write_config(self, config: dict[str, Any]) -> None:
         """A typed password stays in a run's config.yaml, or in a sweep's plan, for the sake of a resume."""

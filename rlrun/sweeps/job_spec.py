@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from rlrun.redaction import lacks_passwords, scrubbed, with_passwords
 from rlrun.runs.folder import RunFolder, write_json
+from rlrun.runs.migrations import migrated_config
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class JobSpec:
 
     def read_config(self) -> dict[str, Any]:
         """The config in its orders, with the passwords that only the sweep's plan holds."""
-        config = self.read_orders()["config"]
+        config = migrated_config(self.read_orders()["config"])
         return (
             with_passwords(config, RunFolder(self.sweep).passwords()) if lacks_passwords(config) else config
         )

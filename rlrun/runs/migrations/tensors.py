@@ -1,18 +1,12 @@
-"""Brings what an earlier format stored up to this one. docs/formats.md says how to add a step.
-
-Configs need none: a key that was not stored takes its dataclass's default, which keeps the old behaviour.
-"""
+"""Brings a checkpoint's tree up to this format: its policy, its opponents and its state for resuming."""
 
 from typing import Any
 
 import numpy as np
 
-from rlrun.compiler.jit import Array
-from rlrun.networks.distributions import FORBIDDEN
-
 Tree = dict[str, Any]
 
-AS_FORMAT_1 = {"legacy": True, "mask": "off"}  # those defaults, for a Gymnasium environment
+FORBIDDEN = -3e38  # the value of an action that a mask forbids
 
 # Format 1 stored every attribute, and so also these, which follow from the config or last only for one step.
 AGENT_EXTRAS = ("reward_shape", "_chosen", "_unclipped", "uses_epsilon", "gamma", "stack", "alpha", "beta")
@@ -104,7 +98,7 @@ def _drop_log_std_weight(optimiser: Tree, size: int) -> None:
             optimiser["state"][bias - 1] = optimiser["state"].pop(bias)
 
 
-def _q_values(head: Array, masks: Array | None, settings: Tree) -> Array:
+def _q_values(head: np.ndarray, masks: np.ndarray | None, settings: Tree) -> np.ndarray:
     if head.ndim == 3:
         probs = np.exp(head - head.max(axis=2, keepdims=True))
         head = (

@@ -1,0 +1,146 @@
+"""Writes the behaviour of an old config into today's keys.
+
+Each value here is what a config of format 1 or 2 meant by leaving the key out. None follows today's defaults.
+"""
+
+import copy
+from typing import Any
+
+Values = dict[str, Any]
+
+AS_FORMAT_1 = {"legacy": True, "mask": "off"}
+
+RENAMED = {
+    f"rlrun.{then}": f"rlrun.{now}"
+    for then, now in {
+        "agents.ddpg.DDPG": "agents.td3.TD3",
+        "agents.explore.rule.Rule": "agents.explore.strategy.Strategy",
+        "agents.explore.rule.Softmax": "agents.explore.strategy.Softmax",
+        "envs.atari.AtariSpec": "envs.emulators.atari.AtariSpec",
+        "envs.console.ConsoleSpec": "envs.emulators.console.ConsoleSpec",
+        "envs.game.GameSpec": "envs.builtin.game.GameSpec",
+        "envs.gym.GymSpec": "envs.gym.spec.GymSpec",
+        "envs.ple.PleSpec": "envs.ple.spec.PleSpec",
+        "envs.rideshare.RideshareSpec": "envs.builtin.rideshare.RideshareSpec",
+        "envs.rps.RPSSpec": "envs.builtin.rps.RPSSpec",
+        "envs.tennis.TennisSpec": "envs.builtin.tennis.TennisSpec",
+        "envs.world.WorldSpec": "envs.builtin.world.WorldSpec",
+        "envs.zoo.PettingZooSpec": "envs.zoo.spec.PettingZooSpec",
+    }.items()
+}
+
+CURVE = {"shape": "constant", "start": 1.0, "end": 0.0, "length": 1.0, "unit": "steps", "factor": None}
+SELFPLAY = {"snapshot_every": None, "pool_size": 10, "latest_share": 0.5, "random_moves": 0.1, "games": 100}
+RUN: Values = {"selfplay": SELFPLAY, "callbacks": [], "auto_defaults": False}
+SECTIONS: dict[str, Values] = {
+    "train": {"changes": []},
+    "eval": {"opponent": "random", "random_opening": 0},
+    "tracking": {"tags": {}, "note": None},
+    "schedule": {"entropy": CURVE},
+}
+SWEEP: Values = {"trials": None, "seed": 0, "population": 8, "generations": 10}
+SWEEP |= {"replace": 0.25, "perturb": 0.2, "resample": 0.25}
+
+ENV: Values = {"num_envs": 1, "max_episode_steps": None, "frame_skip": 1, "frame_stack": None}
+ENV["solved"] = {"by": "mean", "episodes": 100, "goal": None, "gap": 0.0}
+PLE = ENV | {"num_steps": 1, "fps": 30, "ale_actions": False, "options": {}, "rewards": {}}
+PLE["pixels"] = {"grey": True, "size": None}
+OUTSIDE = ENV | {"options": {}, "copy_option": None, "workers": 0, "legacy": True}
+GYM = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
+GYM |= {"read_as": "auto", "channels": "auto", "vectorised": True, "compiled": True}
+ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True}
+CITY = {"passengers": 7, "cars": 2, "variable": False, "size": 100, "max_cost": 9, "map_seed": 0}
+ENVS: dict[str, Values] = {
+    "AtariSpec": ENV | {"size": 84, "noop_max": 30, "sticky": 0.25, "full_actions": False},
+    "BoardSpec": ENV,
+    "ConsoleSpec": ENV
+    | {"state": None, "buttons": None, "size": 84, "grey": True, "noop_max": 0, "options": {}},
+    "GameSpec": PLE | {"backend": "native", "obs": "features", "legacy": False},
+    "PettingZooSpec": ZOO,
+    "PleSpec": PLE | {"obs": "auto"},
+    "RPSSpec": ENV | {"options": {"first": "uniform", "second": "uniform", "collusion": 0.5}},
+    "TennisSpec": ENV,
+    "WorldSpec": ENV | {"obs": "onehot", "discount": 0.99, "options": {}},
+    **dict.fromkeys(["GymSpec", "MinAtarSpec", "MiniGridSpec", "MujocoSpec"], GYM),
+    **dict.fromkeys(["QueueSpec", "RideshareSpec"], ENV | {"obs": "features", "options": CITY}),
+}
+# A user's class is never imported. Keys that were always stored tell which of ours it extends.
+ENVS_BY_KEYS = {("vectorised", "compiled", "solved"): GYM, ("picture_size", "options", "solved"): ZOO}
+
+OPTIMISER = {"optimiser": "adam", "optimiser_eps": 1e-8, "momentum": 0.0, "max_grad_norm": None}
+DEEP: Values = OPTIMISER | {"engine": "auto", "precision": "float32", "reward_clip": None}
+DEEP |= {"normalise_obs": False, "normalise_reward": False}
+OFF_POLICY = DEEP | {"overlap": False, "replay": {"prioritised": False, "alpha": 0.6, "beta": 0.4}}
+# By the keys that an agent's settings could not do without, which users' subclasses have too.
+AGENTS_BY_KEYS: dict[tuple[str, ...], Values] = {
+    ("lr", "gamma", "update_every"): DEEP,
+    ("warmup_steps", "gradient_steps", "tau", "replay"): OFF_POLICY,
+    ("pretrain", "dueling", "distributional"): {"sequence_length": 32, "burn_in": 8, "dueling_hidden": []},
+    ("learn_temperature", "target_entropy"): {"noise": "none", "noise_sigma": 0.1, "noise_theta": 0.15},
+    ("gae_lambda", "shared_network", "log_std"): {"sequence_length": 32},
+    ("nudge_weight", "add_node", "stagnation"): {"same_episodes": False},
+}
+
+LAYERS: Values = {"hidden": [], "activation": "relu", "norm": "none", "dropout": 0.0, "init": "usual"}
+LAYERS |= {"convs": [], "padding": "same", "conv_batch_norm": False}
+LAYERS |= {"reuse_patches": False, "centre_pixels": False}
+MEMORY = {"size": 64, "head": []}
+
+
+def migrated_config(values: Values) -> Values:
+    """A run's config or a sweep's, as today's code reads it. One of today's comes back equal.
+
+    It goes by the keys that are missing, so it also serves a config.yaml that has left its folder.
+    What is damaged is left for its reader to refuse.
+    """
+    values = {name: _renamed(section) for name, section in values.items()}
+    sections = {name: section for name, section in values.items() if isinstance(section, dict)}
+    old = {name: SECTIONS[name] for name in SECTIONS if name in sections}
+    if "method" in sections.get("sweep", ()):
+        old["sweep"] = SWEEP
+    if schedule := sections.get("schedule"):
+        old["schedule"] = old["schedule"] | dict.fromkeys(schedule, CURVE)
+    if env := sections.get("env"):
+        old["env"] = ENVS.get(_our_class(env)) or _by_keys(ENVS_BY_KEYS, env)
+    if agent := sections.get("agent"):
+        old |= RUN | {"agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
+    if network := sections.get("network"):
+        old["network"] = {} if "_target_" in network else LAYERS
+        if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
+            old["network"] = old["network"] | {"memory": MEMORY}
+    if {"counter", "lll_on", "network"} <= sections.get("explore", {}).keys():
+        old["explore"] = {"network": OPTIMISER}
+    return _filled(values, old)
+
+
+def _of_agent(agent: Values, is_whole: bool) -> Values:
+    """In a config with all of today's sections, a user's agent has every key that it takes."""
+    may_extend_ours = not is_whole and ("engine" in agent or "nudge_weight" in agent)
+    return _by_keys(AGENTS_BY_KEYS, agent) if _our_class(agent) or may_extend_ours else {}
+
+
+def _renamed(section: Any) -> Any:
+    if isinstance(section, dict) and (now := RENAMED.get(str(section.get("_target_")))):
+        return section | {"_target_": now}
+    return section
+
+
+def _our_class(section: Values) -> str:
+    """The last name of a section's `_target_`, or "" for a user's class."""
+    target = str(section.get("_target_"))
+    return target.rpartition(".")[2] if target.startswith("rlrun.") else ""
+
+
+def _by_keys(table: dict[tuple[str, ...], Values], section: Values) -> Values:
+    found = [old for keys, old in table.items() if all(key in section for key in keys)]
+    return {key: value for old in found for key, value in old.items()}
+
+
+def _filled(values: Values, old: Values) -> Values:
+    result = dict(values)
+    for key, value in old.items():
+        if key not in values:
+            result[key] = copy.deepcopy(value)
+        elif isinstance(value, dict) and isinstance(values[key], dict):
+            result[key] = _filled(values[key], value)
+    return result
