@@ -97,7 +97,7 @@ def rltools() -> Iterator[str]:
         return
     for agent in "sac", "td3":
         for width, batch, steps, threads in (64, 128, 30_000, 1), (256, 256, 3000, 1), (256, 256, 3000, 2):
-            words = f"agent={agent} env=pendulum env.num_envs=1 env.vectorised=false train.steps={steps}"
+            words = f"agent={agent} env=pendulum env.num_envs=1 train.steps={steps}"
             words += f" network.hidden=[{width},{width}] agent.batch_size={batch} agent.warmup_steps={batch}"
             ours = partial(speed, f"{words} agent.update_every=1 threads={threads}")
             peer = f"peer_rltools {agent} {width} {batch} {steps} {threads}"

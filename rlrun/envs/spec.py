@@ -9,6 +9,7 @@ from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs
 from rlrun.config.types import Int, NonNegative, PositiveCount, Real
 from rlrun.envs.base import Envs
 from rlrun.envs.stack import stacked
@@ -34,6 +35,11 @@ class Takes:
 
 ANYTHING = Takes()
 
+ON_PIXELS = Needs("env.obs=pixels", lambda own, _: own.obs == "pixels")
+BY_POLICY = Needs("env.solved.by=policy", lambda own, _: own.by == "policy")
+BY_RETURNS = Needs("env.solved.by=mean or each", lambda own, _: own.by != "policy")
+JUDGED = Needs("env.solved.goal=RETURN", lambda own, _: own.by == "policy" or own.goal is not None)
+
 
 @dataclass(frozen=True)
 class Solved:
@@ -41,9 +47,9 @@ class Solved:
 
     # The mean return reaches `goal`; or each does; or after each, the policy is within `gap` of the best.
     by: Literal["mean", "each", "policy"] = "mean"
-    episodes: Annotated[Int, Field(ge=1, le=10**5)] = 100
-    goal: Real | None = None
-    gap: NonNegative = 0.0
+    episodes: Annotated[Int, Field(ge=1, le=10**5), JUDGED] = 100
+    goal: Annotated[Real | None, BY_RETURNS] = None
+    gap: Annotated[NonNegative, BY_POLICY] = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from rlrun.compiler.jit import Array, Record, kernel
 from rlrun.compiler.streams import integer
+from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Int
 
 DOWN, UP, RIGHT, LEFT = range(4)
@@ -27,7 +28,7 @@ class City:
     variable: bool = False
     size: Annotated[Int, Field(ge=2, le=2000)] = 100
     max_cost: Annotated[Int, Field(ge=0, le=1000)] = 9
-    map_seed: Count = 0
+    map_seed: Annotated[Count, Needs("env.options.max_cost above 0", lambda own, _: own.max_cost)] = 0
 
     def __post_init__(self) -> None:
         if max(self.cars, self.passengers) > self.size**2:

@@ -17,7 +17,7 @@ from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_spac
 from rlrun.envs.builtin.batch import Batch
 from rlrun.envs.builtin.methods import methods_of
 from rlrun.envs.ple.conventions import padded_actions, refuse_unknown_rewards
-from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, EnvSpec, Purpose
+from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
 from rlrun.games.game import Game, Runner
 from rlrun.games.screen import Screen
@@ -32,7 +32,7 @@ class GameSpec(EnvSpec):
     fps: Annotated[Int, Field(ge=1, le=1000)] = 30
     legacy: bool = False
     ale_actions: bool = False
-    pixels: Screen = field(default_factory=Screen)
+    pixels: Annotated[Screen, ON_PIXELS] = field(default_factory=Screen)
     options: dict[str, Any] = field(default_factory=dict)
     rewards: dict[str, Real] = field(default_factory=dict)
 

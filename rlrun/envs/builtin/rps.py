@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import make_streams
+from rlrun.config.switches import Needs
 from rlrun.config.types import DIGITS_AS_TEXT, Fraction
 from rlrun.envs.base import Act, Envs, Step, apply_time_limit
 from rlrun.envs.spec import EnvSpec, Purpose
@@ -17,6 +18,7 @@ from rlrun.games import rps
 
 SEATS = ("first", "second")
 WORDS = ("uniform", "follower")
+WITH_FOLLOWER = Needs("env.options.second=follower", lambda own, _: own.second == "follower")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Opponents:
 
     first: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
     second: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
-    collusion: Fraction = 0.5
+    collusion: Annotated[Fraction, WITH_FOLLOWER] = 0.5
 
     def __post_init__(self) -> None:
         if self.first == "follower":

@@ -9,6 +9,7 @@ import gymnasium
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.config.arguments import built
+from rlrun.config.switches import Needs
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess, making
 from rlrun.envs.gym.actions import Actions
@@ -30,6 +31,17 @@ ADAPTIVE = {
     gymnasium.wrappers.NormalizeObservation: "agent.normalise_obs=true",
     gymnasium.wrappers.NormalizeReward: "agent.normalise_reward=true",
 }
+
+IN_PARTS = Needs("env.legacy=false", lambda own, _: not own.legacy)
+WITH_CHANNELS = Needs(
+    "an image with an axis of channels",
+    lambda own, _: any(len(part.shape) > 2 for part in (own._parts or {}).values()),
+)
+WITH_VECTOR_VERSION = Needs(
+    "an env.id that has a vector version",
+    lambda own, _: own.id in COMPILED or getattr(own.maker.source, "vector_entry_point", None),
+)
+WITH_COMPILED_VERSION = Needs("CartPole-v1 or one of MinAtar's games", lambda own, _: own.id in COMPILED)
 
 
 def _listed(value: Any) -> Any:
@@ -55,11 +67,11 @@ class GymSpec(ProbedSpec):
     factory: str | None = None
     wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)] = ()
     mask: MaskChoice = "off"  # the default is for configs that were stored without it
-    read_as: Annotated[Any, _words(guess.Kind)] = "auto"
-    channels: Annotated[Any, _words(guess.Channels)] = "auto"
-    omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)] = ()
-    vectorised: bool = True
-    compiled: bool = True
+    read_as: Annotated[Any, _words(guess.Kind), IN_PARTS] = "auto"
+    channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS] = "auto"
+    omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS] = ()
+    vectorised: Annotated[bool, WITH_VECTOR_VERSION] = True
+    compiled: Annotated[bool, WITH_COMPILED_VERSION] = True
 
     @functools.cached_property
     def maker(self) -> making.GymMaker:

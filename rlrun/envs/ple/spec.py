@@ -19,7 +19,7 @@ from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.ids import GAMES
 from rlrun.envs.ple.conventions import padded_actions
 from rlrun.envs.ple.original import Original, Recipe, import_ple
-from rlrun.envs.spec import MOST_OUTSIDE_ENVS, EnvSpec, Purpose
+from rlrun.envs.spec import MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Purpose
 from rlrun.errors import RunError, UserError, suggest
 from rlrun.games.screen import Screen, photograph, unpack
 
@@ -104,7 +104,7 @@ class PleSpec(EnvSpec):
     num_steps: Annotated[Int, Field(ge=1, le=1000)] = 1
     fps: Annotated[Int, Field(ge=1, le=1000)] = 30
     ale_actions: bool = False
-    pixels: Screen = field(default_factory=Screen)
+    pixels: Annotated[Screen, ON_PIXELS] = field(default_factory=Screen)
     options: dict[str, Any] = field(default_factory=dict)
     rewards: dict[str, Real] = field(default_factory=dict)
 

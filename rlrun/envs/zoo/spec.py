@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from gymnasium.spaces import Discrete
 from pydantic import Field
 
+from rlrun.config.switches import Needs
 from rlrun.config.types import Int
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess
@@ -24,12 +25,14 @@ from rlrun.envs.zoo.parallel import MultiAgentEnvs
 from rlrun.envs.zoo.seats import Seat, Seats, without_mask
 from rlrun.errors import UserError
 
+WITH_IMAGES = Needs("players who move at once, and see images", lambda own, _: own.has_images)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PettingZooSpec(ProbedSpec):
     id: str
-    picture_size: Annotated[Int, Field(ge=4, le=256)] = 32
-    grey: bool | None = True  # the default is for configs that were stored without it
+    picture_size: Annotated[Int, Field(ge=4, le=256), WITH_IMAGES] = 32
+    grey: Annotated[bool | None, WITH_IMAGES] = True  # the default is for configs that were stored without it
 
     @functools.cached_property
     def probe(self) -> Probe:
@@ -44,9 +47,12 @@ class PettingZooSpec(ProbedSpec):
     def eval_width(self) -> int:
         return 1 if self.takes_turns and self.isolated else super().eval_width
 
+    @property
+    def has_images(self) -> bool:
+        return not self.takes_turns and any(seat.segments for seat in self._each_seat.values())
+
     def filled_in(self) -> Self:
-        has_images = not self.takes_turns and any(seat.segments for seat in self._each_seat.values())
-        grey = bool(self.grey) if has_images else None
+        grey = bool(self.grey) if self.has_images else None
         return replace(self, frame_stack=self.frame_stack or 1, grey=grey)
 
     def make(self, count: int, purpose: Purpose) -> Envs:

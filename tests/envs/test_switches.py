@@ -1,0 +1,48 @@
+"""A setting of an environment has an effect, or is refused with what it needs."""
+
+import pytest
+
+from rlrun.config.switches import UnusedKeys
+from rlrun.training.building.compose import compose
+from rlrun.training.building.unused import refuse_unused
+from tests.habits.cases import LIBRARY
+
+TEAM = "env=pettingzoo env.id="
+IMAGE = "env=gym env.factory=tests.outside:SixChannels"
+
+
+@pytest.mark.parametrize(
+    ("word", "needs", "off", "on"),
+    [
+        ("env.pixels.size=16", "env.obs=pixels", "env=catcher", "env=catcher env.obs=pixels"),
+        ("env.solved.gap=0.1", "env.solved.by=policy", "env=cartpole", "env=chain"),
+        ("env.solved.goal=3", "env.solved.by=mean", "env=chain", "env=chain env.solved.by=each"),
+        ("env.solved.episodes=3", "env.solved.goal", "env=cartpole", "env=cartpole env.solved.goal=0"),
+        ("env.compiled=false", "CartPole-v1", "env=acrobot", "env=cartpole"),
+        ("env.vectorised=false", "an env.id that has", "env=acrobot", "env=gym env.id=rlrun/Catcher-v0"),
+        ("env.channels=last", "an image", "env=cartpole", IMAGE),
+        ("env.read_as=vector", "env.legacy=false", f"{IMAGE} env.legacy=true", IMAGE),
+        ("env.picture_size=8", "players", f"{TEAM}tests.teams:Match", f"{TEAM}tests.habits.cases:Colours"),
+        ("env.grey=true", "players", f"{TEAM}tests.teams:Match", f"{TEAM}tests.habits.cases:Colours"),
+        (
+            "env.options.collusion=1",
+            "env.options.second=follower",
+            "env=rps",
+            "env=rps env.options.second=follower",
+        ),
+        (
+            "env.options.map_seed=1",
+            "env.options.max_cost",
+            "env=rideshare env.options.max_cost=0",
+            "env=rideshare",
+        ),
+        ("env.max_episode_steps=3", "another environment", "env=rideshare_queue", "env=rps"),
+    ],
+)
+def test_a_key_is_refused_while_its_switch_is_off(word, needs, off, on):
+    def composed(words):
+        refuse_unused(compose(["agent=random", *words.split(), word], LIBRARY), [word.partition("=")[0]])
+
+    composed(on)
+    with pytest.raises(UnusedKeys, match=f"no effect in this run: it needs {needs}"):
+        composed(off)
