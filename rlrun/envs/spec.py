@@ -56,7 +56,8 @@ class Solved:
 class EnvSpec:
     """The `env` section of a config. Each kind of environment subclasses it."""
 
-    num_envs: Annotated[Int, Field(ge=1, le=MOST_ENVS)] = 1
+    num_envs: Annotated[Int, Field(ge=1, le=MOST_ENVS)]
+    # These are for a kind whose file lacks the key, and for our games as other libraries make them.
     max_episode_steps: PositiveCount | None = None
     frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
     frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None

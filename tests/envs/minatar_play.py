@@ -7,9 +7,9 @@ import numpy as np
 from rlrun.compiler.jit import specialise
 from rlrun.compiler.streams import integer, make_streams, uniform
 from rlrun.envs.builtin.minatar import MinAtarEnvs
-from rlrun.envs.gym.spec import GymSpec
 from rlrun.games.minatar.game import chance
 from rlrun.games.minatar.ids import IDS, STICKINESS
+from tests.envs.specs import spec_from
 
 ONE = np.ones(1, bool)
 HORIZON = 24
@@ -67,7 +67,7 @@ def replay(env_id, seed, steps, worth, taste=0, lapses=0.0, skilled_for=10**9):
 
     The player acts at random in a share `lapses` of its steps, and after `skilled_for` steps of an episode.
     """
-    spec = GymSpec(id=env_id, legacy=False)
+    spec = spec_from("gym", id=env_id)
     ours, theirs = MinAtarEnvs(env_id, 1, None, spec.interface), spec.maker.copy()
     game = theirs.unwrapped.game
     game.random = game.env.random = generator = Generator(seed)

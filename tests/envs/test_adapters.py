@@ -9,12 +9,12 @@ from gymnasium.vector import AutoresetMode
 
 from rlrun.envs.base import StateLost
 from rlrun.envs.builtin.game import GameSpec
-from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.spec import EnvSpec
 from rlrun.envs.stack import Stacked
 from rlrun.errors import RunError, UserError
 from tests.envs.counter import Counter, Echo, Walk
+from tests.envs.specs import spec_from
 
 KINDS = [None, *AutoresetMode]  # single environments, then an own vector version in each of its modes
 ONE = np.ones(1, bool)
@@ -22,7 +22,7 @@ ONE = np.ones(1, bool)
 
 def counter(mode=None, ends_at=3, **settings):
     options = {"ends_at": ends_at} | ({"mode": mode} if mode else {})
-    spec = GymSpec(id="adapters/Counter-v0", vectorised=bool(mode), options=options, **settings)
+    spec = spec_from("gym", id="adapters/Counter-v0", vectorised=bool(mode), options=options, **settings)
     return spec.filled_in().build(1, "train")
 
 
@@ -59,7 +59,7 @@ def test_a_true_end_on_the_last_allowed_step_is_no_time_out(mode, ends_at, last)
 
 def test_a_game_that_ends_on_its_last_allowed_step_is_not_timed_out():
     def idle(limit):
-        spec = GameSpec(game="rlrun.games.flappybird.FlappyBird", max_episode_steps=limit)
+        spec = GameSpec(num_envs=1, game="rlrun.games.flappybird.FlappyBird", max_episode_steps=limit)
         return [row[3:] for row in transitions(spec.build(1, "train"), 100)]
 
     length = idle(None).index((True, False)) + 1
@@ -76,7 +76,7 @@ def test_a_frame_stack_holds_nothing_of_the_episode_before(mode):
 
 def test_a_restart_leaves_the_other_stacks_and_the_last_step_alone():
 
-    envs = Stacked(SyncEnvs([Counter(1), Counter(5)], EnvSpec()), 2)
+    envs = Stacked(SyncEnvs([Counter(1), Counter(5)], EnvSpec(num_envs=1)), 2)
     envs.reset([0, 1])
     step = envs.step(np.zeros(2, np.int64), np.ones(2, bool))
     assert envs.restart(step).tolist() == [[[2, 0], [2, 0]], [[1, 0], [1, 1]]]
@@ -106,7 +106,7 @@ def test_figures_are_the_numbers_in_info():
 def echo(observation_space=None, obs=0, action_space=None):
     observation_space = Discrete(2) if observation_space is None else observation_space
     env = Echo(observation_space, obs, Discrete(2) if action_space is None else action_space)
-    return env, SyncEnvs([env], EnvSpec())
+    return env, SyncEnvs([env], EnvSpec(num_envs=1))
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,8 @@ def wander(envs, steps):
 
 def walks(action_space, **options):
     return Stacked(
-        SyncEnvs([Walk(action_space, **options) for _ in range(3)], EnvSpec(max_episode_steps=9)), 2
+        SyncEnvs([Walk(action_space, **options) for _ in range(3)], EnvSpec(num_envs=3, max_episode_steps=9)),
+        2,
     )
 
 

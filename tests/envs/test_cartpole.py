@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from rlrun.envs.builtin.cartpole import CartPoles
-from rlrun.envs.gym.spec import GymSpec
 from rlrun.errors import RunError
+from tests.envs.specs import spec_from
 
 
 @pytest.mark.parametrize(("skill", "end"), [(0.0, "fell"), (1.0, "lasted")])
@@ -51,7 +51,9 @@ def test_episodes_start_evenly_within_gymnasiums_bounds():
     "settings", [{"compiled": False}, {"vectorised": False}, {"options": {"sutton_barto_reward": True}}]
 )
 def test_it_is_only_for_training_on_the_usual_task(settings):
-    usual = GymSpec(id="CartPole-v1").filled_in()
+    usual = spec_from("gym", id="CartPole-v1").filled_in()
     assert isinstance(usual.make(2, "train"), CartPoles)
     assert not isinstance(usual.make(2, "eval"), CartPoles)
-    assert not isinstance(GymSpec(id="CartPole-v1", **settings).filled_in().make(2, "train"), CartPoles)
+    assert not isinstance(
+        spec_from("gym", id="CartPole-v1", **settings).filled_in().make(2, "train"), CartPoles
+    )

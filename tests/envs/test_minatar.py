@@ -7,7 +7,6 @@ import pytest
 
 from rlrun.compiler.jit import lean_kernel
 from rlrun.envs.builtin.minatar import MinAtarEnvs
-from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.workers import WorkerEnvs
 from rlrun.errors import RunError
@@ -17,6 +16,7 @@ from rlrun.runs import archive
 from rlrun.training.building.compose import compose
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, play, start
 from tests.envs.minatar_play import replay
+from tests.envs.specs import spec_from
 
 pytestmark = pytest.mark.slow
 
@@ -131,7 +131,7 @@ def test_seaquest_is_replayed():
 
 
 def spec_of(env_id="MinAtar/Breakout-v1", **settings):
-    return GymSpec(**{"id": env_id, "legacy": False} | settings).filled_in()
+    return spec_from("gym", id=env_id, **settings).filled_in()
 
 
 def test_seaquest_stops_if_its_table_is_full():

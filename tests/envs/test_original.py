@@ -12,8 +12,8 @@ import rlrun
 from rlrun.cli.main import main
 from rlrun.envs.builtin.registered import game_spec
 from rlrun.envs.ids import GAMES
-from rlrun.envs.ple.spec import PleSpec
 from rlrun.errors import RunError, UserError
+from tests.envs.specs import spec_from
 from tests.envs.test_adapters import wander
 
 HAVE_PLE = importlib.util.find_spec("ple") is not None
@@ -41,7 +41,7 @@ def test_without_ple_one_line_says_what_is_missing(words, tmp_path, capsys):
 @pytest.mark.parametrize("game", ["Doom", "ple.games.doom.Doom", "ple.games.Doom"])
 def test_doom_is_refused(game):
     with pytest.raises(UserError, match="Doom is no pygame game"):
-        PleSpec(game=game).filled_in()
+        spec_from("ple", game=game).filled_in()
 
 
 def test_python2_movement_is_ours_alone():
@@ -178,7 +178,9 @@ def test_resuming_is_exact(name, obs):
 
 @needs_ple
 def test_an_own_game_is_seen_by_its_state_in_the_order_of_its_keys():
-    envs = PleSpec(game=LAMP, rewards={"positive": 3}, ale_actions=True).filled_in().build(1, "train")
+    envs = (
+        spec_from("ple", game=LAMP, rewards={"positive": 3}, ale_actions=True).filled_in().build(1, "train")
+    )
     left, right, turns = envs.reset([0])[0]
     assert (left + right, turns) == (1, 1)
     assert press(envs, int(right)).reward[0] == 3 and press(envs, 5).reward[0] == 0
@@ -186,7 +188,7 @@ def test_an_own_game_is_seen_by_its_state_in_the_order_of_its_keys():
 
 @needs_ple
 def test_an_own_game_without_a_state_is_seen_by_its_pixels():
-    envs = PleSpec(game="tests.envs.lamp.Blind", options={"width": 50}).filled_in().build(1, "train")
+    envs = spec_from("ple", game="tests.envs.lamp.Blind", options={"width": 50}).filled_in().build(1, "train")
     assert envs.reset([0]).shape == (1, 4, 36, 50)
     assert np.unique(envs.render(0).reshape(-1, 3), axis=0).tolist() == [[0, 0, 60], [255, 200, 0]]
 
@@ -207,12 +209,12 @@ def test_an_own_game_without_a_state_is_seen_by_its_pixels():
 )
 def test_mistakes_with_an_own_game_are_explained(settings, complaint):
     with pytest.raises(UserError, match=complaint):
-        PleSpec(**settings).filled_in().build(1, "train")
+        spec_from("ple", **settings).filled_in().build(1, "train")
 
 
 @needs_ple
 def test_a_state_that_changes_its_size_is_explained():
-    envs = PleSpec(game="snake").filled_in().build(1, "train")
+    envs = spec_from("ple", game="snake").filled_in().build(1, "train")
     envs.reset([0])
     envs.singles[0].env.original.game.player.grow()
     with pytest.raises(RunError, match="went from 13 numbers to 16"):

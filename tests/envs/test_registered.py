@@ -14,9 +14,9 @@ import rlrun
 from rlrun.cli.main import main
 from rlrun.config.library import Library
 from rlrun.envs.builtin.registered import game_spec
-from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.ids import GAMES
 from rlrun.training.building.check import env_spec
+from tests.envs.specs import spec_from
 from tests.envs.test_adapters import wander
 
 
@@ -137,8 +137,8 @@ def test_bad_actions_are_refused(actions):
 @pytest.mark.parametrize("steps", [20, 33])
 @pytest.mark.slow
 def test_saved_state_brings_the_games_back(vectorised, steps):
-    spec = GymSpec(
-        id="rlrun/Snake-v0", vectorised=vectorised, max_episode_steps=20, options={"frame_stack": 2}
+    spec = spec_from(
+        "gym", id="rlrun/Snake-v0", vectorised=vectorised, max_episode_steps=20, options={"frame_stack": 2}
     )
     envs, resumed = spec.build(3, "train"), spec.build(3, "train")
     envs.reset([1, 2, 3])

@@ -7,14 +7,14 @@ import pytest
 from benchmarks.results.boards import lines_lost, two_ply
 from rlrun.envs.builtin.boards import BoardSpec
 from rlrun.envs.turns import OVER
-from rlrun.envs.zoo.spec import PettingZooSpec
+from tests.envs.specs import spec_from
 
 FIRST = np.array([0])
 
 
 def pair(board):
-    ours = BoardSpec(board=board).make(1, "eval").games
-    return ours, PettingZooSpec(id=f"classic/{board}-v3", legacy=False).make(1, "eval").games
+    ours = BoardSpec(num_envs=1, board=board).make(1, "eval").games
+    return ours, spec_from("pettingzoo", id=f"classic/{board}-v3").make(1, "eval").games
 
 
 @pytest.mark.parametrize("board", ["tictactoe", "connect_four"])

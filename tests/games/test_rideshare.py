@@ -3,11 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from rlrun.envs.builtin.rideshare import RideshareSpec
-from rlrun.envs.builtin.rideshare_queue import QueueSpec
 from rlrun.games.rideshare import DOWN, LEFT, RIGHT, UP, City, best_duration, serve
 from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
+from tests.envs.specs import spec_from
 
 
 def served(roads, cars, rides, given):
@@ -40,7 +39,9 @@ def test_the_best_dispatch_by_hand():
 
 
 def test_instances_keep_to_the_rules():
-    envs = RideshareSpec(obs="state", options=City(4, 3, variable=True, size=2)).make(300, "train")
+    envs = spec_from("rideshare", obs="state", options=vars(City(4, 3, variable=True, size=2))).make(
+        300, "train"
+    )
     obs = envs.reset(range(300))
     assert {tuple(pair) for pair in envs.counts} == set(itertools.product((1, 2, 3), (1, 2, 3, 4)))
     for rows, cars, rides, (c, p) in zip(obs, envs.cars, envs.rides, envs.counts, strict=True):
@@ -51,7 +52,7 @@ def test_instances_keep_to_the_rules():
 
 
 def test_rewards_are_the_duration_and_the_waits_over_the_size():
-    envs = RideshareSpec(options=City(2, 1, size=10, max_cost=0)).make(1, "train")
+    envs = spec_from("rideshare", options=vars(City(2, 1, size=10, max_cost=0))).make(1, "train")
     envs.reset([0])
     envs.cars[0], envs.rides[0] = (0, 0), [(0, 2, 1, 2), (1, 0, 3, 0)]
     step = envs.step(np.zeros((1, 2), int), np.ones(1, np.bool_))
@@ -93,7 +94,9 @@ def test_every_agent_and_seed_meets_the_same_instances():
 @pytest.mark.parametrize("variable", [False, True])
 def test_a_queue_has_the_teams_instances_and_durations(variable):
     city, everyone = City(5, 3, variable=variable), np.ones(40, bool)
-    team, queue = (spec(options=city).make(40, "train") for spec in (RideshareSpec, QueueSpec))
+    team, queue = (
+        spec_from(name, options=vars(city)).make(40, "train") for name in ("rideshare", "rideshare_queue")
+    )
     team.reset(range(40)), queue.reset(range(40))
     actions = np.random.default_rng(0).integers(3, size=(40, 5))
     expected = team.step(actions % team.counts[:, :1], everyone).reward
@@ -109,7 +112,9 @@ def test_a_queue_has_the_teams_instances_and_durations(variable):
 def test_a_queues_dispatcher_sees_distances_and_no_costs():
     seen = []
     for map_seed in 0, 1:
-        envs = QueueSpec(options=City(2, 2, size=10, map_seed=map_seed)).make(1, "train")
+        envs = spec_from("rideshare_queue", options=vars(City(2, 2, size=10, map_seed=map_seed))).make(
+            1, "train"
+        )
         envs.reset([0])
         envs.cars[0], envs.rides[0] = [(0, 0), (9, 9)], [(0, 2, 3, 2), (4, 4, 4, 8)]
         seen.append(envs.step(np.array([0]), np.ones(1, bool)).obs[0])

@@ -11,7 +11,7 @@ ONE, STILL = np.ones(1, np.bool_), np.zeros((1, 2, 2))
 
 
 def court(ball, hitter=-1, rackets=(-5, -5)):
-    envs = TennisSpec().filled_in().make(1, "train")
+    envs = TennisSpec(num_envs=1).filled_in().make(1, "train")
     envs.reset([0])
     envs.courts["ball"], envs.courts["hitter"], envs.courts["rackets"][0, :, 0] = ball, hitter, rackets
     return envs
@@ -59,7 +59,7 @@ def test_a_racket_jumps_only_from_rest_and_stops_at_its_limits():
 
 
 def test_the_frames_are_oldest_first_and_none_leaks_across_a_reset():
-    envs = TennisSpec().filled_in().build(1, "train")
+    envs = TennisSpec(num_envs=1).filled_in().build(1, "train")
     first = envs.reset([3]).reshape(2, 3, 8)
     assert (first == first[:, :1]).all()
     step = envs.step(STILL, ONE)

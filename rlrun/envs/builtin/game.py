@@ -25,6 +25,8 @@ from rlrun.games.screen import Screen
 
 @dataclass(frozen=True, kw_only=True)
 class GameSpec(EnvSpec):
+    """The defaults are for `gymnasium.make`, which reads no file. A test holds them to conf/env/."""
+
     game: str
     backend: Literal["native", "ple"] = "native"
     obs: str = "features"

@@ -31,7 +31,7 @@ def game_spec(name: str, keywords: Mapping[str, Any]) -> GameSpec:
     if name not in GAMES:
         raise UserError(f"name={name} is not a game. {suggest(str(name), GAMES)}")
     entry, rest = GAMES[name], dict(keywords)
-    values = {"game": class_path(name), "obs": entry.obs}
+    values = {"game": class_path(name), "obs": entry.obs, "num_envs": 1}
     values |= {key: rest.pop(key) for key in ENV_KEYS if key in rest}
     sections = {key: rest.pop(key, None) or {} for key in ("pixels", "options")}
     for key, defaults in ("pixels", {"size": entry.pixel_size}), ("options", rest):

@@ -1,7 +1,7 @@
 """Ride-sharing as an environment. The players are the passengers, and an action is a car."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -25,8 +25,8 @@ NEVER_CUT = Needs("another environment, since a dispatch is never cut short", la
 @dataclass(frozen=True, kw_only=True)
 class RideshareSpec(EnvSpec):
     max_episode_steps: Annotated[PositiveCount | None, NEVER_CUT] = None
-    obs: Literal["features", "state"] = "features"
-    options: City = field(default_factory=City)
+    obs: Literal["features", "state"]
+    options: City
 
     breakdown = ("duration", "passengers", "cars")
     still = "dispatch.png"

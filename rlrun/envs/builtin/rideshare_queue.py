@@ -47,7 +47,7 @@ def _view(instances: Any, given: Array, served: Array, size: int) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class QueueSpec(RideshareSpec):
-    obs: Literal["features"] = "features"
+    obs: Literal["features"]
 
     def filled_in(self) -> Self:
         self.refuse_frames("each step of rideshare_queue is another passenger", ("frame_skip", "frame_stack"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -25,9 +25,9 @@ WITH_FOLLOWER = Needs("env.options.second=follower", lambda own, _: own.second =
 class Opponents:
     """Each is `uniform`, a mix, or a RUN. The second can also be the first one's `follower`."""
 
-    first: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
-    second: Annotated[Any, DIGITS_AS_TEXT] = "uniform"
-    collusion: Annotated[Fraction, WITH_FOLLOWER] = 0.5
+    first: Annotated[Any, DIGITS_AS_TEXT]
+    second: Annotated[Any, DIGITS_AS_TEXT]
+    collusion: Annotated[Fraction, WITH_FOLLOWER]
 
     def __post_init__(self) -> None:
         if self.first == "follower":
@@ -47,7 +47,7 @@ def _is_mix(given: Any) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class RPSSpec(EnvSpec):
-    options: Opponents = field(default_factory=Opponents)
+    options: Opponents
 
     def filled_in(self) -> Self:
         self.refuse_frames("a step of rps is one round")

@@ -20,7 +20,7 @@ class ParallelTennis(ParallelEnv[str, Any, Any]):
     }
 
     def __init__(self, max_cycles: int = 1000, render_mode: str | None = None) -> None:
-        self.envs = TennisSpec(max_episode_steps=max_cycles).filled_in().build(1, "train")
+        self.envs = TennisSpec(num_envs=1, max_episode_steps=max_cycles).filled_in().build(1, "train")
         self.possible_agents, self.agents = list(PLAYERS), list[str]()
         self.observation_spaces = {name: number_space(self.envs.obs_space.shape[1]) for name in PLAYERS}
         self.action_spaces = {name: Box(-1, 1, (2,)) for name in PLAYERS}

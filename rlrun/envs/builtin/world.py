@@ -159,7 +159,7 @@ class SingleWorld(gymnasium.Env[Any, Any]):
     def __init__(
         self, game: str, obs: str = "onehot", render_mode: str | None = None, **options: Any
     ) -> None:
-        self.envs = WorldSpec(game=game, obs=obs, options=options).filled_in().make(1, "train")
+        self.envs = WorldSpec(num_envs=1, game=game, obs=obs, options=options).filled_in().make(1, "train")
         self.observation_space, self.action_space = self.envs.obs_space, self.envs.action_space
         self.render_mode = render_mode
 

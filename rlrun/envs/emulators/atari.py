@@ -21,10 +21,10 @@ HALF_AN_HOUR = 108_000  # frames
 @dataclass(frozen=True, kw_only=True)
 class AtariSpec(EnvSpec):
     id: str
-    size: Annotated[Int, Field(ge=8, le=210)] = 84
-    noop_max: Annotated[Int, Field(ge=0, le=1000)] = 30
-    sticky: Fraction | None = 0.25
-    full_actions: bool = False
+    size: Annotated[Int, Field(ge=8, le=210)]
+    noop_max: Annotated[Int, Field(ge=0, le=1000)]
+    sticky: Fraction | None
+    full_actions: bool
 
     def filled_in(self) -> Self:
         limit = self.max_episode_steps or HALF_AN_HOUR // self.frame_skip

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -32,11 +32,11 @@ MaskChoice = Annotated[Literal["auto", "info", "off"], BeforeValidator(_on_or_of
 
 @dataclass(frozen=True, kw_only=True)
 class ProbedSpec(OutsideSpec):
-    options: dict[str, Any] = field(default_factory=dict)
-    copy_option: Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,99}$")] | None = None
-    workers: Workers = 0
-    mask: MaskChoice = "auto"
-    legacy: bool = True  # the default is for configs that were stored without it
+    options: dict[str, Any]
+    copy_option: Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,99}$")] | None
+    workers: Workers
+    mask: MaskChoice
+    legacy: bool
 
     cap: ClassVar[int | None] = None  # see `capped`. Unlike `max_episode_steps`, no wrapper sees it.
 

@@ -17,7 +17,7 @@ from rlrun.envs.gym.compiled import COMPILED, IN_LEGACY
 from rlrun.envs.gym.interface import Interface, OutsideEnvs
 from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.probe import LONGEST_EPISODE, Probe
-from rlrun.envs.gym.probed import MaskChoice, ProbedSpec
+from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.gym.spaces import is_composite, leaves, name_of
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.trial import ALONE, GymTrial
@@ -63,15 +63,14 @@ def _words(choices: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class GymSpec(ProbedSpec):
-    id: str | None = None
-    factory: str | None = None
-    wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)] = ()
-    mask: MaskChoice = "off"  # the default is for configs that were stored without it
-    read_as: Annotated[Any, _words(guess.Kind), IN_PARTS] = "auto"
-    channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS] = "auto"
-    omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS] = ()
-    vectorised: Annotated[bool, WITH_VECTOR_VERSION] = True
-    compiled: Annotated[bool, WITH_COMPILED_VERSION] = True
+    id: str | None
+    factory: str | None
+    wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)]
+    read_as: Annotated[Any, _words(guess.Kind), IN_PARTS]
+    channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
+    omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS]
+    vectorised: Annotated[bool, WITH_VECTOR_VERSION]
+    compiled: Annotated[bool, WITH_COMPILED_VERSION]
 
     @functools.cached_property
     def maker(self) -> making.GymMaker:
@@ -203,7 +202,7 @@ class GymSpec(ProbedSpec):
         if self.max_episode_steps and self.max_episode_steps == self.steps_in(facts.limit):
             # Its own TimeLimit ends the episode, and the wrappers around that may count steps otherwise.
             limit = max(self.max_episode_steps, LONGEST_EPISODE)
-        settings = EnvSpec(max_episode_steps=limit, frame_skip=self.frame_skip)
+        settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)
         return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, interface))
 

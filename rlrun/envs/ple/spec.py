@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import gymnasium
@@ -100,13 +100,13 @@ class PleSpec(EnvSpec):
     """A user's own subclass of PLE's PyGameWrapper."""
 
     game: str
-    obs: Literal["auto", "state", "pixels"] = "auto"
-    num_steps: Annotated[Int, Field(ge=1, le=1000)] = 1
-    fps: Annotated[Int, Field(ge=1, le=1000)] = 30
-    ale_actions: bool = False
-    pixels: Annotated[Screen, ON_PIXELS] = field(default_factory=Screen)
-    options: dict[str, Any] = field(default_factory=dict)
-    rewards: dict[str, Real] = field(default_factory=dict)
+    obs: Literal["auto", "state", "pixels"]
+    num_steps: Annotated[Int, Field(ge=1, le=1000)]
+    fps: Annotated[Int, Field(ge=1, le=1000)]
+    ale_actions: bool
+    pixels: Annotated[Screen, ON_PIXELS]
+    options: dict[str, Any]
+    rewards: dict[str, Real]
 
     @functools.cached_property
     def recipe(self) -> Recipe:

@@ -31,8 +31,8 @@ WITH_IMAGES = Needs("players who move at once, and see images", lambda own, _: o
 @dataclass(frozen=True, kw_only=True)
 class PettingZooSpec(ProbedSpec):
     id: str
-    picture_size: Annotated[Int, Field(ge=4, le=256), WITH_IMAGES] = 32
-    grey: Annotated[bool | None, WITH_IMAGES] = True  # the default is for configs that were stored without it
+    picture_size: Annotated[Int, Field(ge=4, le=256), WITH_IMAGES]
+    grey: Annotated[bool | None, WITH_IMAGES]
 
     @functools.cached_property
     def probe(self) -> Probe:
@@ -69,7 +69,8 @@ class PettingZooSpec(ProbedSpec):
                 0,
                 lambda envs: SeatedEnvs(AECGames(envs, interface), limit or NO_LIMIT, purpose == "video"),
             )
-        seats, settings = self._seats, EnvSpec(max_episode_steps=limit, frame_skip=self.frame_skip)
+        seats = self._seats
+        settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         if purpose == "check":
             described = OutsideEnvs(Interface.plain(seats.team, seats.action_space), count)
             described.seats = seats
