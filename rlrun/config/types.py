@@ -11,8 +11,14 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
+def _a_name(value: Any) -> Any:
+    if isinstance(value, bool | float):  # its spelling is lost: 1.10 and 1.1 are one number
+        raise ValueError("""it was not read as text. Quote such a name, as in "KEY='1.10'\"""")
+    return str(value) if isinstance(value, int) else value
+
+
+DIGITS_AS_TEXT = BeforeValidator(_a_name)  # for the name of a file or a RUN
 # Whole numbers may be written as 1e6.
-DIGITS_AS_TEXT = BeforeValidator(lambda value: str(value) if type(value) is int else value)  # for a name
 Int = Annotated[int, BeforeValidator(_not_a_flag)]
 Real = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Count = Annotated[Int, Field(ge=0, le=10**15)]

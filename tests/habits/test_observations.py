@@ -152,3 +152,8 @@ def test_and_there_a_name_of_digits_is_still_a_name(tmp_path, monkeypatch):
     assert compose(["env=rps", "env.options.first=12"], LIBRARY).env.opponent_runs() == {
         "env.options.first": "12"
     }
+    (tmp_path / "1.10").write_text("s..f")
+    assert compose(["env=gridworld", "env.options.map='1.10'"], LIBRARY).setup.obs_space.shape == (4,)
+    for words in "env=gridworld env.options.map=1.10", "env=rps env.options.first=true":
+        with pytest.raises(rlrun.UserError, match=r"^env\.options\.\w+=.* Quote such a name"):
+            compose(words.split(), LIBRARY)
