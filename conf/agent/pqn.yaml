@@ -7,4 +7,4 @@ update_every: 1024        # steps in a rollout
 gae_lambda: 0.65          # the lambda of its returns: 0 is one-step Q-learning
 batch_size: 128           # steps in an update
 epochs: 2                 # passes over each rollout
-layer_norm: true          # layer norm before each hidden activation, whatever network.norm says
+layer_norm: true          # layer norm before each hidden activation, in place of network.norm

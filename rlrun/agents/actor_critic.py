@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.config.switches import Needs
 from rlrun.config.types import NonNegative, Real
 from rlrun.networks.distributions import ActionDistribution
 from rlrun.networks.lazy import Tensor
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
     from rlrun.networks.modules import Bias, Network
 
 
+def numbers_in_action(setup: Setup[object]) -> int:
+    return 0 if setup.discrete else setup.action_size - len(setup.choices)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticSettings(DeepSettings):
     entropy_weight: Real
     value_weight: NonNegative
     normalise_advantage: bool
-    log_std: Real
+    log_std: Annotated[Real, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))]
     shared_network: bool | None
 
     def for_players(self, count: int) -> Self:
@@ -60,7 +65,7 @@ class ActorCritic(DeepPolicy):
         super().__init__(setup)
         self.choices, shared = setup.choices, self.settings.shared_network
         shared = setup.layout.has_images if shared is None else shared
-        numbers = 0 if setup.discrete else setup.action_size - len(self.choices)
+        numbers = numbers_in_action(setup)
         self.outputs = sum(self.choices) + numbers  # each choice's logits, then the numbers' means
         # A small last layer starts the policy near uniform. A shared network's last output is the value.
         self.actor = setup.net("actor", self.outputs + shared, output_gain=0.01, memory=setup.memory)

@@ -179,6 +179,7 @@ class Agent(Stateful):
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     remembers: ClassVar[bool] = False  # whether it can learn with a recurrent network
+    curves: ClassVar[tuple[str, ...]] = ()  # those of `schedule` that it follows in training
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Annotated, Literal, cast
 
 import numpy as np
 
@@ -17,16 +17,19 @@ from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, NonNegative
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Obs, Tensor, torch
+
+OU_NOISE = Needs("agent.noise=ou", lambda own, _: own.noise == "ou")
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseSettings(OffPolicySettings):
     noise: Literal["gaussian", "ou"]
     noise_sigma: NonNegative
-    noise_theta: Fraction
+    noise_theta: Annotated[Fraction, OU_NOISE]
 
 
 class BoundedPolicy(DeepPolicy):

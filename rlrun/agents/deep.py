@@ -7,7 +7,7 @@ import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -17,17 +17,32 @@ from rlrun.agents.normalisers import Normalisers, ObsNormaliser
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import is_tensor, to_numpy
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Fraction, Positive, PositiveCount
 from rlrun.errors import UserError
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import Normaliser
 from rlrun.networks.sequences import Inputs, Recalled
-from rlrun.networks.spec import OptimiserSettings
+from rlrun.networks.spec import ANY_LAYERS, Layers, OptimiserSettings
 from rlrun.state import added_attributes, is_module
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
     from rlrun.networks.optimiser import Optimiser
+
+
+def _has_hidden_products(own: DeepSettings, parts: Parts) -> object:
+    """A built-in network's last layer and its memory always compute in float32."""
+    network = parts.setup.network
+    if parts.has_users_code or not isinstance(network, Layers):
+        return True
+    return ANY_LAYERS.is_on(network, parts) or getattr(own, "mixer", None) == "monotonic"
+
+
+HIDDEN_PRODUCTS = Needs(ANY_LAYERS.switch, _has_hidden_products)
+NOT_ONLY_IMAGES = Needs(
+    "an observation that is not only images", lambda _, parts: parts.setup.layout.normalisable
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +51,8 @@ class DeepSettings(OptimiserSettings):
     gamma: Fraction
     update_every: PositiveCount
     engine: Literal["auto", "compiled", "torch"] = "auto"
-    precision: Literal["float32", "bfloat16"] = "float32"
-    normalise_obs: bool = False
+    precision: Annotated[Literal["float32", "bfloat16"], HIDDEN_PRODUCTS] = "float32"
+    normalise_obs: Annotated[bool, NOT_ONLY_IMAGES] = False
     normalise_reward: bool = False
     reward_clip: Positive | None = None
 
@@ -138,6 +153,7 @@ class DeepAgent(Agent):
     settings: DeepSettings
     policy: DeepPolicy
     reads_layout = True
+    curves: ClassVar[tuple[str, ...]] = ("lr",)
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
     varying = ("metrics",)
     scratch: ClassVar[tuple[str, ...]] = ("device",)

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -29,37 +29,45 @@ from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.config.switches import Needs
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Step
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.sequences import Inputs
-from rlrun.networks.spec import Streams, Width
+from rlrun.networks.spec import MEMORY, Streams, Width
 from rlrun.replay.uniform import Sample
+
+DISTRIBUTIONAL = Needs("agent.distributional=true", lambda own, _: own.distributional)
+PLAIN_VALUES = Needs("agent.distributional=false", lambda own, _: not own.distributional)
+DUELING = Needs("agent.dueling=true", lambda own, _: own.dueling)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings(QSettings):
     """conf/agent/dqn.yaml explains these, and those that they add to: lr, gamma, n_step, double, tau..."""
 
+    loss: Annotated[Literal["mse", "huber"], PLAIN_VALUES]
     pretrain: bool
     dueling: bool
     noisy: bool
     distributional: bool
-    atoms: Annotated[Int, Field(ge=2, le=1024)]
-    v_min: Real
-    v_max: Real
-    sequence_length: Annotated[Int, Field(ge=1, le=10_000)] = 32
-    burn_in: Annotated[Int, Field(ge=0, le=10_000)] = 8
-    dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8)] = ()
+    atoms: Annotated[Int, Field(ge=2, le=1024), DISTRIBUTIONAL]
+    v_min: Annotated[Real, DISTRIBUTIONAL]
+    v_max: Annotated[Real, DISTRIBUTIONAL]
+    sequence_length: Annotated[Int, Field(ge=1, le=10_000), MEMORY] = 32
+    burn_in: Annotated[Int, Field(ge=0, le=10_000), MEMORY] = 8
+    dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8), DUELING] = ()
 
     def __post_init__(self) -> None:
-        if self.dueling_hidden and not self.dueling:
-            raise ValueError("dueling_hidden is for the two streams of dueling=true")
         if self.v_min >= self.v_max:
             raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
         if self.pretrain and self.distributional:
             raise ValueError("pretrain=true is for plain values, and does not go with distributional=true")
+
+    @property
+    def stream_widths(self) -> tuple[int, ...]:
+        return self.dueling_hidden if self.dueling else ()
 
 
 class QPolicy(DeepPolicy):
@@ -70,7 +78,7 @@ class QPolicy(DeepPolicy):
         super().__init__(setup)
         s = self.settings
         atoms = s.atoms if s.distributional else 1
-        streams = Streams(s.dueling_hidden, first_outputs=atoms) if s.dueling_hidden else None
+        streams = Streams(s.stream_widths, first_outputs=atoms) if s.stream_widths else None
         outputs = (setup.action_size + s.dueling) * atoms
         self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory, streams=streams)
 
@@ -114,6 +122,7 @@ class DQN(DeepAgent):
     settings: DQNSettings
     policy: QPolicy
     explores = masks = remembers = True  # it takes the `explore` group, action masks and recurrent networks
+    curves = ("lr", "epsilon")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
         "replay": "replay",

@@ -16,6 +16,7 @@ from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Struct
+from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Fraction, Int, PositiveCount, Share
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_present
@@ -24,13 +25,15 @@ from rlrun.networks.lazy import Obs, Tensor
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Replay, Sample
 
+PRIORITIES = Needs("agent.replay.prioritised=true", lambda own, _: own.prioritised)
+
 
 @dataclass(frozen=True)
 class ReplaySettings:
     capacity: PositiveCount
     prioritised: bool = False
-    alpha: Fraction = 0.6
-    beta: Fraction = 0.4
+    alpha: Annotated[Fraction, PRIORITIES] = 0.6
+    beta: Annotated[Fraction, PRIORITIES] = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from rlrun.agents.off_policy import action_column
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
+from rlrun.networks.spec import MEMORY
 from rlrun.replay.rollout import Experience, Rollout, explained_variance
 from rlrun.replay.uniform import Column
 
@@ -20,7 +21,7 @@ from rlrun.replay.uniform import Column
 @dataclass(frozen=True, kw_only=True)
 class RolloutSettings(ActorCriticSettings):
     gae_lambda: Fraction
-    sequence_length: PositiveCount = 32
+    sequence_length: Annotated[PositiveCount, MEMORY] = 32
 
 
 class Valuer(Protocol):

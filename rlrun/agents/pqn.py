@@ -12,7 +12,7 @@ With a plain MLP, compiled/pqn.py runs in place of `update` and `loss`.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor
-from rlrun.networks.spec import Layers
+from rlrun.networks.spec import DENSE_LAYERS, Layers
 from rlrun.replay.rollout import Experience
 
 
@@ -37,7 +37,7 @@ class PQNSettings(DeepSettings):
     gae_lambda: Fraction
     batch_size: PositiveCount
     epochs: PositiveCount
-    layer_norm: bool
+    layer_norm: Annotated[bool, DENSE_LAYERS]
 
     def for_players(self, count: int) -> Self:
         return replace(self, update_every=self.update_every * count)
@@ -74,7 +74,7 @@ class PQN(DeepAgent):
     Settings, Policy = PQNSettings, PQNPolicy
     settings: PQNSettings
     policy: PQNPolicy
-    masks = True
+    masks, curves = True, ("lr", "epsilon")
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
     def __init__(self, setup: Setup[PQNSettings], clock: Clock) -> None:

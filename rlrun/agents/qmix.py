@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent, DeepPolicy
@@ -21,6 +21,7 @@ from rlrun.agents.targets import QSettings, TargetNetworks
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.config.switches import Needs
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class QMixSettings(QSettings):
     mixer: Literal["monotonic", "sum"]
-    mixer_width: Width
+    mixer_width: Annotated[Width, Needs("agent.mixer=monotonic", lambda own, _: own.mixer == "monotonic")]
 
 
 def players_q(net: Network, obs: Obs) -> Tensor:
@@ -95,6 +96,7 @@ class QMix(DeepAgent):
     settings: QMixSettings
     policy: TeamPolicy
     needs, masks = "players", True
+    curves = ("lr", "epsilon")
     stored = {"replay": "replay", "mixing": "mixer", "target": "target_networks", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[QMixSettings], clock: Clock) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import model_validator
@@ -14,6 +14,8 @@ from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs
+from rlrun.config.types import NonNegative
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Tensor
 from rlrun.replay.episodes import Episodes
@@ -24,6 +26,7 @@ from rlrun.replay.uniform import Column
 @dataclass(frozen=True, kw_only=True)
 class ReinforceSettings(ActorCriticSettings):
     baseline: bool
+    value_weight: Annotated[NonNegative, Needs("agent.baseline=true", lambda own, _: own.baseline)]
 
     @model_validator(mode="before")
     @classmethod
@@ -40,6 +43,7 @@ class Reinforce(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = needs_whole_episodes = True
+    curves = ("lr", "entropy")
     stored, scratch = {"episodes": "episodes", "optimiser": "optimiser"}, ("drawn",)
 
     def __init__(self, setup: Setup[ReinforceSettings], clock: Clock) -> None:

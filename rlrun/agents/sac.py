@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import ActionNoise, BoundedExploration, BoundedPolicy
+from rlrun.agents.bounded import OU_NOISE, ActionNoise, BoundedExploration, BoundedPolicy
 from rlrun.agents.critics import Critics
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
@@ -20,6 +20,7 @@ from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, NonNegative, Positive, Real
 from rlrun.envs.base import Step
 from rlrun.networks.distributions import LOG_ROOT_TAU
@@ -33,10 +34,14 @@ class SACSettings(OffPolicySettings):
     twin_critics: bool
     temperature: Positive
     learn_temperature: bool
-    target_entropy: Real | None
+    target_entropy: Annotated[
+        Real | None, Needs("agent.learn_temperature=true", lambda own, _: own.learn_temperature)
+    ]
     noise: Literal["none", "gaussian", "ou"] = "none"
-    noise_sigma: NonNegative = 0.1
-    noise_theta: Fraction = 0.15
+    noise_sigma: Annotated[
+        NonNegative, Needs("agent.noise=gaussian or ou", lambda own, _: own.noise != "none")
+    ] = 0.1
+    noise_theta: Annotated[Fraction, OU_NOISE] = 0.15
 
 
 class SquashedGaussian(BoundedPolicy):

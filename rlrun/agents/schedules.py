@@ -1,12 +1,14 @@
 """Values that change over a run."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from numba.extending import register_jitable
 
 from rlrun.compiler.structs import Struct
+from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import NonNegative, Positive
 from rlrun.state import Stateful
 
@@ -25,14 +27,28 @@ class Clock(Struct, Stateful):
         self.steps = self.episodes = self.updates = 0
 
 
+CHANGING = Needs(
+    "{section}.shape=linear, or another that is not constant", lambda own, _: own.shape != "constant"
+)
+NO_FACTOR = Needs(
+    "{section}.factor=null, if the shape is multiplicative",
+    lambda own, _: not (own.shape == "multiplicative" and own.factor),
+)
+BY_FACTOR = Needs(
+    "{section}.shape=multiplicative or staircase", lambda own, _: own.shape in ("multiplicative", "staircase")
+)
+
+
 @dataclass(frozen=True)
 class Curve:
     shape: Literal["constant", "linear", "exponential", "multiplicative", "cosine", "staircase"] = "constant"
     start: NonNegative = 1.0
-    end: NonNegative = 0.0
-    length: Positive = 1.0  # in steps, a length up to 1 is a share of the budget
-    unit: Literal["steps", "episodes", "updates"] = "steps"
-    factor: Positive | None = None
+    end: Annotated[NonNegative, CHANGING] = 0.0
+    length: Annotated[Positive, CHANGING, NO_FACTOR] = (
+        1.0  # in steps, a length up to 1 is a share of the budget
+    )
+    unit: Annotated[Literal["steps", "episodes", "updates"], CHANGING] = "steps"
+    factor: Annotated[Positive | None, BY_FACTOR] = None
 
     def __post_init__(self) -> None:
         needs_length = self.shape != "constant" and not (self.shape == "multiplicative" and self.factor)
@@ -71,13 +87,52 @@ def value_of(curve: Curve, clock: Clock) -> float:
     return min(start * math.exp(min(times * math.log(factor), 700.0)), max(start, end))
 
 
+def _read_with(switch: str, is_on: Callable[[Parts], object]) -> Needs:
+    return Needs(switch, lambda _, parts: parts.has_users_code or is_on(parts))
+
+
+def _for_epsilon(switch: str, is_on: Callable[[Parts], object]) -> Needs:
+    """Epsilon also counts where a policy of values draws its actions outside training, and in LLL."""
+
+    def is_read(parts: Parts) -> object:
+        draws = not parts.run.eval.deterministic or parts.setup.seats > 1
+        in_lll = getattr(parts.setup.explore[1], "follows_epsilon", False)
+        return (draws and hasattr(parts.agent.Policy, "action_values")) or in_lll or is_on(parts)
+
+    return _read_with(switch, is_read)
+
+
+def _takes_random_actions(parts: Parts) -> bool:
+    strategy, settings = parts.setup.explore
+    return strategy.takes_random_actions(settings)
+
+
+def _has_bonus(parts: Parts) -> object:
+    settings = parts.setup.explore[1]
+    return getattr(settings, "weight", 0) and not getattr(settings, "follows_epsilon", False)
+
+
 @dataclass(frozen=True)
 class Schedules:
-    epsilon: Curve
-    lr: Curve  # a factor on agent.lr
-    clip: Curve
-    bonus: Curve  # a factor on explore.weight
-    entropy: Curve = Curve()  # a factor on agent.entropy_weight
+    epsilon: Annotated[
+        Curve,
+        _for_epsilon(
+            "an agent that learns actions' values, such as dqn", lambda parts: "epsilon" in parts.agent.curves
+        ),
+        _for_epsilon("agent.noisy=false", lambda parts: not getattr(parts.setup.settings, "noisy", False)),
+        _for_epsilon("explore.with_epsilon=true", _takes_random_actions),
+    ]
+    lr: Annotated[Curve, _read_with("an agent that has agent.lr", lambda parts: "lr" in parts.agent.curves)]
+    clip: Annotated[Curve, _read_with("agent=ppo", lambda parts: "clip" in parts.agent.curves)]
+    bonus: Annotated[Curve, _read_with("a strategy with explore.weight above 0, such as softmax", _has_bonus)]
+    entropy: Annotated[
+        Curve,
+        _read_with("agent=ppo, a2c or reinforce", lambda parts: "entropy" in parts.agent.curves),
+        _read_with(
+            "agent.entropy_weight other than 0",
+            lambda parts: getattr(parts.setup.settings, "entropy_weight", 0),
+        ),
+    ] = Curve()
 
     def __post_init__(self) -> None:
         for name in "start", "end":

@@ -13,18 +13,20 @@ from rlrun.agents.base import Policy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.compiler.structs import Struct
+from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Fraction, Int
 from rlrun.envs.turns import Opponents
 from rlrun.state import Stateful, require_names
 
 FIRST_ELO = 1200.0
 LATEST = -1  # in place of a member of the pool: the policy that is learning
+SNAPSHOTS = Needs("selfplay.snapshot_every above 0", lambda own, _: own.snapshot_every != 0)
 
 
 @dataclass(frozen=True)
 class SelfPlaySettings:
     snapshot_every: Count | None = None
-    pool_size: Annotated[Int, Field(ge=1, le=100)] = 10
+    pool_size: Annotated[Int, Field(ge=1, le=100), SNAPSHOTS] = 10
     latest_share: Fraction = 0.5
     random_moves: Fraction = 0.1
     games: Annotated[Int, Field(ge=2, le=10**6)] = 100

@@ -75,6 +75,7 @@ class QLearning(Agent):
     policy: TablePolicy
     needs = "states"
     explores = masks = reads_layout = True
+    curves = ("lr", "epsilon")
     stored, varying = AGENT_STATE | {"explore": "exploration"}, ("metrics",)
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from numba.extending import register_jitable
 
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.structs import Struct
-from rlrun.config.types import PositiveCount
+from rlrun.config.switches import Needs
+from rlrun.config.types import PositiveCount, Share
 from rlrun.state import Stateful
 
 if TYPE_CHECKING:
@@ -22,8 +23,13 @@ if TYPE_CHECKING:
 class QSettings(OffPolicySettings):
     loss: Literal["mse", "huber"]
     target_update: Literal["soft", "hard", "none"]
-    target_every: PositiveCount
-    double: bool
+    tau: Annotated[Share, Needs("agent.target_update=soft", lambda own, _: own.target_update == "soft")]
+    target_every: Annotated[
+        PositiveCount, Needs("agent.target_update=hard", lambda own, _: own.target_update == "hard")
+    ]
+    double: Annotated[
+        bool, Needs("agent.target_update=soft or hard", lambda own, _: own.target_update != "none")
+    ]
 
 
 class TargetNetworks(Struct, Stateful):

@@ -8,6 +8,7 @@ With a plain MLP, compiled/td3.py runs in place of `update` and the losses. It n
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
@@ -16,6 +17,7 @@ from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs
 from rlrun.config.types import NonNegative, PositiveCount
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Obs, Tensor, torch
@@ -26,7 +28,9 @@ class TD3Settings(NoiseSettings):
     twin_critics: bool
     actor_delay: PositiveCount
     target_noise: NonNegative
-    target_noise_clip: NonNegative
+    target_noise_clip: Annotated[
+        NonNegative, Needs("agent.target_noise above 0", lambda own, _: own.target_noise)
+    ]
 
 
 class DeterministicPolicy(BoundedPolicy):

@@ -37,7 +37,7 @@ def lacks(network: NetworkSpec, settings: object = None) -> str | None:
         return "a module of your own"
     lacking = {
         "agent.noisy=true": getattr(settings, "noisy", False),
-        "agent.dueling_hidden": bool(getattr(settings, "dueling_hidden", ())),
+        "agent.dueling_hidden": bool(getattr(settings, "stream_widths", ())),
         "convolutions": bool(network.convs),
         "network.centre_pixels=true": network.centre_pixels,
         f"network.activation={network.activation}": network.activation not in ("relu", "tanh"),

@@ -1,8 +1,9 @@
 """Declares, beside a setting, what else a run needs for that setting to have an effect."""
 
 import dataclasses
-import typing
-from collections.abc import Callable, Iterator
+import functools
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,11 @@ class Parts:
     env: Any  # the `EnvSpec`
     run: Any  # the `RunSettings`
 
+    @property
+    def has_users_code(self) -> bool:
+        """Whether the agent or its strategy is a user's class, which may read any curve or the network."""
+        return not all(kind.__module__.startswith("rlrun.") for kind in (self.agent, self.setup.explore[0]))
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -40,13 +46,18 @@ class Needs:
     switch: str  # completes "it needs ...", with what to type if there is such a thing
     is_on: Callable[[Any, Parts], object]  # given the dataclass that has the field
 
+    def for_key(self, key: str) -> str:
+        """The switch. A dataclass that stands in several places writes its own as `{section}`."""
+        return self.switch.replace("{section}", key.rpartition(".")[0])
 
+
+@functools.cache
 def switches_of(schema: type) -> dict[str, list[Needs]]:
     """The switches that each field of a dataclass declares."""
     hints = {field.name: field.type for field in dataclasses.fields(schema)}
     for owner in reversed(schema.__mro__):
         try:
-            hints |= typing.get_type_hints(owner, include_extras=True)
+            hints |= inspect.get_annotations(owner, eval_str=True)
         except NameError:  # a user's class may name a type that is local to a function
             continue
     return {
@@ -55,10 +66,13 @@ def switches_of(schema: type) -> dict[str, list[Needs]]:
     }
 
 
-def switches_off(settings: Any, path: list[str], parts: Parts) -> Iterator[Needs]:
-    """The switches that are off on the way down to the setting at `path`, from the outermost."""
+def switch_off(settings: Any, path: list[str], parts: Parts) -> Needs | None:
+    """The first switch that is off, on the way down to the setting at `path`. Later ones are not asked."""
     for name in path:
         if not dataclasses.is_dataclass(settings) or name not in (declared := switches_of(type(settings))):
-            return
-        yield from (needs for needs in declared[name] if not needs.is_on(settings, parts))
+            break
+        for needs in declared[name]:
+            if not needs.is_on(settings, parts):
+                return needs
         settings = getattr(settings, name)
+    return None

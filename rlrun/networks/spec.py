@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Fraction, Int, Positive, Real
 from rlrun.envs.layout import SMALL_SIDE, WHOLE, Layout
 
@@ -22,19 +23,59 @@ VECTOR_FEATURES = (
 )
 
 
+def _has_dense_layers(_: object, parts: Parts) -> bool:
+    """Whether the `network` section shapes any hidden dense layer. Other sections can give it some."""
+    setup, explore = parts.setup, parts.setup.explore[1]
+    if not isinstance(setup.network, Layers):
+        return False
+    counts_in_network = hasattr(explore, "in_table") and not explore.in_table(setup)
+    return bool(
+        setup.network.hidden
+        or (setup.memory and setup.memory.head)
+        or getattr(setup.settings, "stream_widths", ())
+        or (counts_in_network and explore.network.hidden)
+    )
+
+
+def _has_pixels(_: object, parts: Parts) -> bool:
+    return any(part.pixels for part in (*parts.setup.layout.parts.values(), *parts.setup.layout.segments))
+
+
+def _has_equal_patches(own: "Layers", _: Parts) -> bool:
+    return own.convs[0][1] == 8 and not (own.conv_batch_norm or own.centre_pixels)
+
+
+MEMORY = Needs("a network with memory: network=gru or lstm", lambda _, parts: parts.setup.memory)
+DENSE_LAYERS = Needs("a built-in network with layers in network.hidden", _has_dense_layers)
+ANY_LAYERS = Needs("layers in network.hidden", lambda own, parts: own.convs or _has_dense_layers(own, parts))
+CONVS = Needs("convolutions, as in network=cnn", lambda own, _: own.convs)
+PIXELS = Needs("an observation with pixels", _has_pixels)
+EQUAL_PATCHES = Needs(
+    "a first kernel of 8, and neither conv_batch_norm nor centre_pixels", _has_equal_patches
+)
+# A tabular agent's network is that of its E-values, which has its own widths.
+NOT_TABULAR = Needs(
+    "an agent that is not tabular", lambda _, parts: parts.has_users_code or parts.agent.needs != "states"
+)
+NO_FIXED_NORM = Needs(
+    "agent.layer_norm=false, for pqn",
+    lambda _, parts: parts.has_users_code or not getattr(parts.setup.settings, "layer_norm", False),
+)
+
+
 @dataclass(frozen=True)
 class Layers:
     """Convolutions, if any, then dense layers, then a linear output."""
 
-    hidden: Annotated[tuple[Width, ...], Field(max_length=64)] = ()
-    activation: Literal["relu", "tanh", "leaky_relu", "elu", "gelu"] = "relu"
-    norm: Literal["none", "layer", "batch"] = "none"
-    dropout: Annotated[Real, Field(ge=0, lt=1)] = 0.0
+    hidden: Annotated[tuple[Width, ...], Field(max_length=64), NOT_TABULAR] = ()
+    activation: Annotated[Literal["relu", "tanh", "leaky_relu", "elu", "gelu"], ANY_LAYERS] = "relu"
+    norm: Annotated[Literal["none", "layer", "batch"], DENSE_LAYERS, NO_FIXED_NORM] = "none"
+    dropout: Annotated[Real, Field(ge=0, lt=1), DENSE_LAYERS] = 0.0
     convs: Convs = ()
-    padding: Literal["same", "valid"] = "same"
-    conv_batch_norm: bool = False
-    reuse_patches: bool = False
-    centre_pixels: bool = False
+    padding: Annotated[Literal["same", "valid"], CONVS] = "same"
+    conv_batch_norm: Annotated[bool, CONVS] = False
+    reuse_patches: Annotated[bool, CONVS, PIXELS, EQUAL_PATCHES] = False
+    centre_pixels: Annotated[bool, PIXELS] = False
     init: Literal["usual", "small"] = "usual"
 
     def margin(self, kernel: int) -> int:
@@ -133,8 +174,12 @@ class Shape(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class OptimiserSettings:
     optimiser: Literal["adam", "rmsprop", "sgd"] = "adam"
-    optimiser_eps: Positive = 1e-8
-    momentum: Fraction = 0.0
+    optimiser_eps: Annotated[
+        Positive, Needs("{section}.optimiser=adam or rmsprop", lambda own, _: own.optimiser != "sgd")
+    ] = 1e-8
+    momentum: Annotated[
+        Fraction, Needs("{section}.optimiser=rmsprop or sgd", lambda own, _: own.optimiser != "adam")
+    ] = 0.0
     max_grad_norm: Positive | None = None
 
 

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Schedules
 from rlrun.agents.selfplay import SelfPlaySettings
 from rlrun.config.overrides import flattened
+from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Count, Int, PositiveCount, Real
+from rlrun.networks.spec import Layers
 
 RANDOM = "random"  # the opponent that is no RUN
 OWN_TAGS = r"(mlflow|sweep|version|resumed|init_from)\..*|run_dir|outcome|error|rerun_of"
@@ -41,6 +44,13 @@ def _flat_tags(tags: Any) -> Any:
         if len(name) > 250 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
             raise ValueError(f"a tag's name is up to 250 letters, digits, _, - and dots, unlike '{name:.50}'")
     return {name: value for name, value in flat.items() if value is not None}
+
+
+def _builds_the_network(_: object, parts: Parts) -> bool:
+    """A tabular agent has one only for its E-values, and that is never a user's module."""
+    if parts.has_users_code or isinstance(parts.setup.settings, DeepSettings):
+        return True
+    return parts.setup.engine.name != "none" and isinstance(parts.setup.network, Layers)
 
 
 Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
@@ -99,14 +109,16 @@ class RunSettings:
     output_dir: Text
     env: dict[str, Any]
     agent: dict[str, Any]
-    network: dict[str, Any]
+    network: Annotated[dict[str, Any], Needs("an agent that has a network", _builds_the_network)]
     explore: dict[str, Any]
     schedule: Schedules
     train: Train
     eval: Eval
     checkpoint: Checkpoints
     tracking: Tracking
-    selfplay: SelfPlaySettings = field(default_factory=SelfPlaySettings)
+    selfplay: Annotated[
+        SelfPlaySettings, Needs("a turn-based game", lambda _, parts: parts.setup.seats > 1)
+    ] = field(default_factory=SelfPlaySettings)
     callbacks: tuple[Any, ...] = ()
     auto_defaults: bool = False
 

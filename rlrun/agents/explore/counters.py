@@ -10,36 +10,45 @@ import numpy as np
 import scipy  # its parts are imported at their first use
 from pydantic import Field
 
-from rlrun.agents.base import Agent
+from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, tensors_of
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array, kernel
+from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Discount, Int, PositiveCount, Real
 from rlrun.envs.base import Step
+from rlrun.envs.onehot import OneHotSpace
 from rlrun.networks.lazy import torch
 from rlrun.networks.spec import Layers, OptimiserSettings, Width
 from rlrun.replay import uniform
 from rlrun.state import Stateful
 
 Rate = Annotated[Real, Field(gt=0, lt=1)]
+REPLAYS = Needs("explore.network.update_every above 0", lambda own, _: own.update_every)
+LOOKS_AHEAD = Needs("explore.gamma above 0", lambda _, parts: parts.setup.explore[1].gamma)
+IN_TABLE = Needs("explore.counter=table", lambda own, parts: own.in_table(parts.setup))
+IN_NETWORK = Needs("explore.counter=network", lambda own, parts: not own.in_table(parts.setup))
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(OptimiserSettings):
     hidden: Annotated[tuple[Width, ...], Field(max_length=64)]
     lr: Rate
-    batch_size: Annotated[Int, Field(ge=1, le=2**20)]
-    capacity: PositiveCount
+    batch_size: Annotated[Int, Field(ge=1, le=2**20), REPLAYS]
+    capacity: Annotated[PositiveCount, REPLAYS]
     update_every: Count
-    target_every: PositiveCount
+    target_every: Annotated[PositiveCount, LOOKS_AHEAD]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CounterSettings:
     counter: Literal["auto", "table", "network"]
     gamma: Discount
-    lr: Rate
-    network: NetworkSettings
+    lr: Annotated[Rate, IN_TABLE, LOOKS_AHEAD]  # plain counts are the same at any rate
+    network: Annotated[NetworkSettings, IN_NETWORK]
+
+    def in_table(self, setup: Setup[object]) -> bool:
+        return isinstance(setup.obs_space, OneHotSpace) and self.counter != "network"
 
 
 @kernel

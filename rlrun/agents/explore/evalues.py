@@ -6,17 +6,18 @@ fallen gives a generalised count, n. The counters that hold E are in counters.py
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.explore.counters import CounterSettings, NetworkCounter, TableCounter
-from rlrun.agents.explore.strategy import WeightedSettings, WeightedStrategy, epsilon_greedy
+from rlrun.agents.explore.strategy import NOT_NOISY, WeightedSettings, WeightedStrategy, epsilon_greedy
 from rlrun.agents.next_actions import NextActions
 from rlrun.compiler.jit import Array
+from rlrun.config.switches import Needs
+from rlrun.config.types import NonNegative
 from rlrun.envs.base import Step
-from rlrun.envs.onehot import OneHotSpace
 
 LEAST_COUNT = 1e-8
 
@@ -24,9 +25,22 @@ LEAST_COUNT = 1e-8
 @dataclass(frozen=True, kw_only=True)
 class EValueSettings(WeightedSettings, CounterSettings):
     use: Literal["reward", "action", "lll"]
-    bonus: Literal["sqrt", "inverse", "ucb"]
-    lll_on: Literal["softmax", "epsilon"]
-    with_epsilon: bool | None  # type: ignore[assignment]
+    bonus: Annotated[
+        Literal["sqrt", "inverse", "ucb"],
+        Needs("explore.use=action or reward", lambda own, _: own.use != "lll"),
+    ]
+    lll_on: Annotated[
+        Literal["softmax", "epsilon"], Needs("explore.use=lll", lambda own, _: own.use == "lll")
+    ]
+    weight: Annotated[
+        NonNegative, Needs("explore.lll_on=softmax, if use is lll", lambda own, _: not own.follows_epsilon)
+    ]
+    with_epsilon: Annotated[bool | None, NOT_NOISY]  # type: ignore[assignment]
+
+    @property
+    def follows_epsilon(self) -> bool:
+        """Whether LLL takes its shares from `schedule.epsilon`, and so has no temperature."""
+        return self.use == "lll" and self.lll_on == "epsilon"
 
 
 class EValues(WeightedStrategy):
@@ -37,13 +51,14 @@ class EValues(WeightedStrategy):
 
     def __init__(self, agent: Agent, settings: EValueSettings) -> None:
         super().__init__(agent, settings)
-        if settings.with_epsilon is None:  # a reward bonus cannot lead to an action that was never tried
-            self.uses_epsilon = settings.use == "reward"
-        in_table = isinstance(self.setup.obs_space, OneHotSpace) and settings.counter != "network"
-        self.counter = (TableCounter if in_table else agent.setup.engine.form_of(NetworkCounter))(
-            agent, settings
-        )
+        counter = TableCounter if settings.in_table(self.setup) else self.setup.engine.form_of(NetworkCounter)
+        self.counter = counter(agent, settings)
         self.next_actions = NextActions()
+
+    @classmethod
+    def takes_random_actions(cls, settings: Any) -> bool:
+        # A reward bonus cannot lead to an action that was never tried.
+        return settings.use == "reward" if settings.with_epsilon is None else settings.with_epsilon
 
     @classmethod
     def needs_states(cls, settings: object) -> bool:

@@ -1,15 +1,19 @@
 """What an exploration strategy is, and the two simplest: epsilon-greedy and softmax."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, cast
+from typing import Annotated, ClassVar, Protocol, cast
 
 import numpy as np
 
 from rlrun.agents.base import Agent, Component, NoSettings, Setup
 from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.streams import Noise, uniform
+from rlrun.config.switches import Needs
 from rlrun.config.types import NonNegative
 from rlrun.envs.base import Step
+
+# Noisy layers explore in place of random actions.
+NOT_NOISY = Needs("agent.noisy=false", lambda _, parts: not getattr(parts.setup.settings, "noisy", False))
 
 
 @kernel
@@ -55,7 +59,7 @@ class ValuePolicy(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class WeightedSettings:
     weight: NonNegative
-    with_epsilon: bool
+    with_epsilon: Annotated[bool, NOT_NOISY]
 
 
 class Strategy(Component):
@@ -69,7 +73,11 @@ class Strategy(Component):
     def __init__(self, agent: Agent, settings: object) -> None:
         self.agent, self.policy, self.settings = agent, cast(ValuePolicy, agent.policy), settings
         self.setup, self.clock, self.noise = agent.setup, agent.clock, agent.noise
-        self.uses_epsilon = getattr(settings, "with_epsilon", True)
+        self.uses_epsilon = self.takes_random_actions(settings)
+
+    @classmethod
+    def takes_random_actions(cls, settings: object) -> bool:
+        return getattr(settings, "with_epsilon", True)
 
     @classmethod
     def needs_states(cls, settings: object) -> bool:

@@ -11,6 +11,7 @@ from rlrun.agents.base import Agent, Policy, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
+from rlrun.agents.pqn import PQNSettings
 from rlrun.agents.schedules import Clock
 from rlrun.callbacks import Callback
 from rlrun.compiled.engine import CompiledEngine
@@ -229,6 +230,12 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     network, memory = network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
         check_fit(settings, network, task.layout)
+    if (
+        isinstance(settings, PQNSettings)
+        and settings.layer_norm
+        and getattr(network, "norm", None) == "batch"
+    ):
+        raise UserError("network.norm=batch would give way to PQN's layer norm. Add agent.layer_norm=false.")
     explore = _strategy(run, agent, task)
     if memory:
         check_memory(run, agent, explore[0], task)

@@ -78,7 +78,7 @@ def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> N
         raise UserError(
             "agent.noisy=true needs a built-in network. Use agent.noisy=false with your own module."
         )
-    if getattr(settings, "dueling_hidden", ()) and isinstance(network, OwnModule):
+    if getattr(settings, "stream_widths", ()) and isinstance(network, OwnModule):
         raise UserError(
             "agent.dueling_hidden needs a built-in network. Give your own module the two streams."
         )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from rlrun.config.overrides import flattened
-from rlrun.config.switches import Parts, UnusedKeys, switches_off
+from rlrun.config.switches import Parts, UnusedKeys, switch_off
 from rlrun.networks.spec import OwnModule
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
@@ -30,9 +30,11 @@ def refuse_unused(config: Config, keys: Collection[str]) -> None:
 def _lacking(key: str, parts: Parts) -> str | None:
     """The first switch that the key needs, and that is off."""
     group, *path = key.split(".")
+    if path in ([], ["name"]):  # the choice of a group
+        return None
     setup = parts.setup
     own_module = isinstance(setup.network, OwnModule)
-    if group == "network" and own_module and path and path[0] not in (*parts.run.network, "memory"):
+    if group == "network" and own_module and path[0] not in (*parts.run.network, "memory"):
         return f"a built-in network, since {setup.network.module.__name__} takes no `{path[0]}`"
     sections = {
         "agent": setup.settings,
@@ -42,8 +44,8 @@ def _lacking(key: str, parts: Parts) -> str | None:
         "schedule": setup.schedule,
     }
     section = sections.get(group, getattr(parts.run, group, None))
-    off = [*switches_off(parts.run, [group], parts), *switches_off(section, path, parts)] if path else []
-    return off[0].switch if off else None
+    off = switch_off(parts.run, [group], parts) or switch_off(section, path, parts)
+    return off and off.for_key(key)
 
 
 def _as_typed(value: Any) -> str:
