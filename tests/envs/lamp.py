@@ -37,6 +37,12 @@ class Blind(Lamp):
         return None
 
 
+class Sized(Blind):
+    def __init__(self, sides: tuple[int, int], margin):
+        assert isinstance(sides, tuple)
+        super().__init__(sides[0], sides[1] + margin.top)
+
+
 class Wordy(Lamp):
     def getGameState(self):
         return {"side": "left"}

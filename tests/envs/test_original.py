@@ -187,6 +187,13 @@ def test_an_own_game_is_seen_by_its_state_in_the_order_of_its_keys():
 
 
 @needs_ple
+def test_an_own_game_gets_tuples_and_objects():
+    options = {"sides": [50, 30], "margin": {"_target_": "types.SimpleNamespace", "top": 2}}
+    envs = spec_from("ple", game="tests.envs.lamp.Sized", options=options).filled_in().build(1, "train")
+    assert envs.reset([0]).shape == (1, 4, 32, 50)
+
+
+@needs_ple
 def test_an_own_game_without_a_state_is_seen_by_its_pixels():
     envs = spec_from("ple", game="tests.envs.lamp.Blind", options={"width": 50}).filled_in().build(1, "train")
     assert envs.reset([0]).shape == (1, 4, 36, 50)
