@@ -12,7 +12,7 @@ from rlrun.errors import UserError
 from rlrun.redaction import texts_in
 
 NAMES_CODE = ("agent._target_", "explore._target_", "network._target_", "env._target_", "env.game")
-BUILT = ("env", "agent", "network", "explore", "train", "eval")  # sections in which a `_target_` is called
+BUILT = ("env.", "agent.", "network.", "explore.", "train.", "eval.")  # where a nested `_target_` is called
 HARMLESS = ("rlrun.HideEntries", "rlrun.OneHotCodes", "rlrun.StopOnNoImprovement")
 
 
@@ -27,43 +27,50 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     for key in "env.factory", "env.wrappers", "callbacks":
         if (value := values.get(key)) and not (isinstance(value, list) and all(map(_is_ours, value))):
             found[key] = str(value)
-    for section in BUILT:
-        found |= _targets(config.get(section) or {}, section)
-    # A reference would hand one of the user's variables to whatever the config names.
-    looked_up = {key: value for key, value in values.items() if not key.startswith(("name", "tracking."))}
-    found |= {
-        key: str(value)
-        for key, value in looked_up.items()
-        if any(map(is_reference, texts_in(value).values()))
-    }
+    for key, value in _entries(config):
+        if _holds_target(key, value) or _reads_variable(key, value):
+            found[key] = str(value)
     if "env.id" in values:
-        options = {
-            key: value for key, value in values.items() if re.match(r"env\.options\.(?!.*_target_$)", key)
-        }
+        options = [(key, value) for key, value in _leaves(config) if key.startswith("env.options.")]
         for key in "train.levels", "eval.held_out":
-            levels = [flattened(level) for level in values.get(key, ())]
-            options[key] = [value for level in levels for name, value in level.items() if "options" in name]
+            leaves = [leaf for level in values.get(key, ()) for leaf in _leaves(level)]
+            options.append((key, [value for name, value in leaves if "options" in name]))
         is_emulator = "env.console" in values
-        found |= {key: str(value) for key, value in options.items() if _may_name_code(value, is_emulator)}
+        for key, value in options:
+            if _may_name_code(value, is_emulator) and not key.endswith(f".{TARGET}"):
+                found.setdefault(key, str(value))
     return found
+
+
+def _entries(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every section and value, by dotted key. Two may share a key, as `1` and `"1"` do, so it is no dict."""
+    for name, value in section.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, Mapping):
+            yield from _entries(value, f"{prefix}{name}.")
+
+
+def _leaves(section: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    return [(key, value) for key, value in _entries(section) if not isinstance(value, Mapping)]
+
+
+def _holds_target(key: str, value: Any) -> bool:
+    if not key.startswith(BUILT):
+        return False
+    return TARGET in value if isinstance(value, Mapping) else key != "env.wrappers" and has_target(value)
+
+
+def _reads_variable(key: str, value: Any) -> bool:
+    """A reference would hand one of the user's variables to whatever the config names."""
+    if isinstance(value, Mapping) or key.startswith(("name", "tracking.")):
+        return False
+    return any(map(is_reference, texts_in(value).values()))
 
 
 def _is_ours(entry: Any) -> bool:
     if isinstance(entry, dict):
         return entry.get(TARGET) in HARMLESS and not has_target(list(entry.values()))
     return entry in HARMLESS
-
-
-def _targets(section: Mapping[Any, Any], place: str) -> Iterator[tuple[str, str]]:
-    """Each key below a section that holds a `_target_`, with its value."""
-    for name, value in section.items():
-        key = f"{place}.{name}"
-        if isinstance(value, Mapping):
-            if TARGET in value:
-                yield key, str(value)
-            yield from _targets(value, key)
-        elif key != "env.wrappers" and has_target(value):
-            yield key, str(value)
 
 
 def _may_name_code(option: Any, is_emulator: bool) -> bool:

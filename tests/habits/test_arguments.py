@@ -211,6 +211,11 @@ def test_a_stored_target_needs_leave_wherever_it_stands_unless_it_has_just_been_
     refuse_outside_code(stored, {key: value})
 
 
+@pytest.mark.parametrize("text", ["${oc.env:HOME}", "module:name"])
+def test_a_key_does_not_hide_another_that_is_spelt_alike(text):
+    assert outside_code({"env": {"id": "CartPole-v1", "options": {"x": {1: text, "1": 0}}}})
+
+
 def test_typing_an_argument_does_not_allow_the_stored_target():
     with pytest.raises(UserError, match="--allow-import"):
         refuse_outside_code({"env": {"options": {"x": TARGET | {"a": 1}}}}, {"env.options.x": {"a": 1}})
