@@ -10,27 +10,6 @@ from rlrun.errors import UserError
 T = TypeVar("T")
 
 
-# Released names of classes that now stand elsewhere. Stored runs and users' YAML files have them.
-MOVED = {
-    f"rlrun.{released}": f"rlrun.{now}"
-    for released, now in {
-        "agents.ddpg.DDPG": "agents.td3.TD3",
-        "agents.explore.rule.Rule": "agents.explore.strategy.Strategy",
-        "agents.explore.rule.Softmax": "agents.explore.strategy.Softmax",
-        "envs.atari.AtariSpec": "envs.emulators.atari.AtariSpec",
-        "envs.console.ConsoleSpec": "envs.emulators.console.ConsoleSpec",
-        "envs.game.GameSpec": "envs.builtin.game.GameSpec",
-        "envs.gym.GymSpec": "envs.gym.spec.GymSpec",
-        "envs.ple.PleSpec": "envs.ple.spec.PleSpec",
-        "envs.rideshare.RideshareSpec": "envs.builtin.rideshare.RideshareSpec",
-        "envs.rps.RPSSpec": "envs.builtin.rps.RPSSpec",
-        "envs.tennis.TennisSpec": "envs.builtin.tennis.TennisSpec",
-        "envs.world.WorldSpec": "envs.builtin.world.WorldSpec",
-        "envs.zoo.PettingZooSpec": "envs.zoo.spec.PettingZooSpec",
-    }.items()
-}
-
-
 def search_working_directory() -> None:
     """Lets a user's modules be imported from the folder that they run in, as `python -m` does."""
     if str(Path.cwd()) not in sys.path:
@@ -50,7 +29,7 @@ def import_for_id(env_id: str) -> Any:
 
 def import_class(path: str, key: str, base: type[T]) -> type[T]:
     """The subclass of `base` that the config key `key` names as "module.Class"."""
-    module, _, name = MOVED.get(str(path), str(path)).rpartition(".")
+    module, _, name = str(path).rpartition(".")
     search_working_directory()
     try:
         found = getattr(importlib.import_module(module), name)

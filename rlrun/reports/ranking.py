@@ -113,9 +113,11 @@ def varied_keys(settings: Sequence[Setting]) -> list[str]:
     return [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
 
 
-def _is_usual(key: str, value: Any) -> bool:
-    """Whether a run from before this key existed is the same. The cap is compared as part of the task."""
-    return value is None or key == "eval.fallback_cap" or (key, value) == ("env.mask", "auto")
+def _tells_apart(run: Run, key: str, swept: set[str]) -> bool:
+    """The cap is compared as part of the task. Where there is no mask to keep to, `auto` is `off`."""
+    if key == "env.mask":
+        return run.keeps_masks or (key in swept and run.setting[key] != "off")
+    return run.setting[key] is not None and key != "eval.fallback_cap"
 
 
 def rank(records: Records) -> Ranking:
@@ -129,10 +131,8 @@ def rank(records: Records) -> Ranking:
             if key not in REPEATS and (key in swept or not key.startswith(HOUSEKEEPING))
         }
         task = number_of(run.task, tasks)
-        identity = (
-            task,
-            frozenset((key, _identity(value)) for key, value in config.items() if not _is_usual(key, value)),
-        )
+        keys = [key for key in config if _tells_apart(run, key, swept)]
+        identity = task, frozenset((key, _identity(config[key])) for key in keys)
         setting = setting_of[run.folder] = groups.setdefault(
             identity, Setting(config, records.objective.sign, tasks[task])
         )

@@ -1,6 +1,5 @@
 """Reads the runs and sweeps of a report. No stored class is imported."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,13 +9,12 @@ from typing import Any
 from rlrun.config.overrides import flattened, key_of
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
-from rlrun.runs.find import winners_in
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.kept import info_with_kept
 from rlrun.runs.where import chosen, conditions, facts_of, own_tags
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
-from rlrun.training import named
 from rlrun.training.building.tasks import Task, identified, task_values, without_wrappers
 
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
@@ -54,6 +52,7 @@ class Run:
     task: Task = field(default_factory=dict)
     setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
     pure_wrappers: list[str] = field(default_factory=list)
+    keeps_masks: bool = False
     raised_cap: int | None = None  # where evaluation had to leave room for long episodes
     tags: dict[str, Any] = field(default_factory=dict)
     started: float = 0.0  # a sweep's jobs have none, and so go by their numbers
@@ -118,7 +117,7 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
         runs += [
             _read_job(sweep, job, job.trial in pruned, objective, len(sweeps) == 1) for job in sweep.plan.jobs
         ]
-    pure = {name for run in runs for name in run.pure_wrappers}  # which older runs did not store
+    pure = {name for run in runs for name in run.pure_wrappers}  # one run that knows it speaks for all
     for run in runs:
         run.task = without_wrappers(run.task, pure)
     raised = [(run.task, run.raised_cap) for run in runs if run.raised_cap]
@@ -146,7 +145,7 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
 def _read_sweep(folder: RunFolder) -> Sweep:
     info = redacted(folder.info())
     result = info.get("result") or {}
-    best, winners = result.get("best"), winners_in(result)
+    best, winners = result.get("best"), result.get("best_by_environment", {})
     return Sweep(
         folder, str(info["name"]), load_plan(folder), bool(result), best, winners, result.get("members", [])
     )
@@ -158,9 +157,9 @@ def _narrowed(sweep: Sweep, kept: set[str]) -> Sweep:
     return replace(sweep, best_by_environment=winners)
 
 
-def _typed(words: Sequence[str] | None) -> set[str] | None:
-    keys = set(map(key_of, words or ()))
-    return None if words is None or "experiment" in keys else keys
+def _typed(words: Sequence[str]) -> set[str] | None:
+    keys = set(map(key_of, words))
+    return None if "experiment" in keys else keys
 
 
 def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, is_alone: bool) -> Run:
@@ -184,14 +183,6 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, 
     return run
 
 
-def _found_later(folder: RunFolder, info: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
-    """Before format 3, run.json did not say which weights a RUN meant. Checkpoints may still tell."""
-    if "kept" not in info and any(str(value).endswith(".safetensors") for value in config.values()):
-        with contextlib.suppress(UserError):
-            return {"kept": named.described(named.kept_by(folder))}
-    return {}
-
-
 def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
     """Callbacks that were given in Python, and the changes to learning that a resume made halfway."""
     pairs = itertools.zip_longest(info.get("callbacks", ()), info.get("given", {}).get("callbacks", ()))
@@ -204,17 +195,20 @@ def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
 
 def _read_run(folder: RunFolder, objective: Objective) -> Run:
     try:
-        info, values = redacted(folder.info()), redacted(folder.config())
+        values = redacted(folder.config())
+        info = redacted(info_with_kept(folder, values))
         run = Run(folder.path.name, str(info["name"]), folder.status(), info.get("error") or "")
         run.config, run.tags, run.steps = flattened(values), dict(info["tags"]), info.get("steps", 0)
-        info |= _found_later(folder, info, run.config)
-        run.pure_wrappers = info.get("task", {}).get("pure_wrappers", [])
+        run.pure_wrappers = info["task"]["pure_wrappers"]
+        run.keeps_masks = info["task"].get("masks", True) and run.config.get("env.mask", "off") != "off"
         run.raised_cap = (info.get("result") or {}).get("eval", {}).get("raised_cap")
         run.task, run.setting = (
             task_values(values, info),
             identified(run.config, info) | _beyond_the_config(info),
         )
-        run.typed, run.started = _typed(info.get("overrides")), 0.0 if info["sweep"] else info["started"]
+        is_known = info["overrides"] or "train" in info["command"]
+        run.typed = _typed(info["overrides"]) if is_known else None
+        run.started = 0.0 if info["sweep"] else info["started"]
         run.tags |= own_tags(run.config)
         curves = folder.curves() if run.status == "finished" else {}
     except DAMAGE as error:

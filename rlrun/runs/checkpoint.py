@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ from rlrun.redaction import redacted
 from rlrun.runs import archive, migrations
 from rlrun.runs.schema import RunSettings
 from rlrun.state import Misfit
-from rlrun.training.building.check import Config
 
 Spaces = tuple[Box, Box | Discrete]  # observations, actions
 
@@ -47,13 +46,6 @@ class Checkpoint:
         frame = self.interface.observations
         is_stack = self.spaces[0].shape != frame.space.shape
         return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
-
-    @property
-    def ignores_masks(self) -> bool:
-        """Whether it learned without looking for its environment's masks, as earlier formats often did."""
-        if edge := self.interface or self.seats:
-            return edge.ignores_masks
-        return "picture_size" in self.config["env"] and not self.layout.mask
 
     def portable_config(self) -> dict[str, Any]:
         """Without what only training needs."""
@@ -132,31 +124,15 @@ class Checkpoint:
             ) from None
 
 
-def of(path: Path, config: Config, steps: int, policy: dict[str, Any]) -> Checkpoint:
-    spaces = config.setup.obs_space, config.setup.action_space
-    return Checkpoint(
-        path, config.values, spaces, steps, policy, None, config.opponents, config.interface, config.seats
-    )
-
-
-def save(
-    path: Path, config: Config, steps: int, policy: dict[str, Any], training: dict[str, Any] | None = None
-) -> None:
-    replace(of(path, config, steps, policy), training=training).write()
-
-
 def load(path: Path) -> Checkpoint:
     header, tree = archive.read(path)
     try:
-        header["config"] = migrations.migrated_config(header["config"])
-        parse(RunSettings, header["config"])
-        tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
-        for opponent in tree["opponents"].values():
-            opponent["config"] = migrations.migrated_config(opponent["config"])
+        config, tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
+        parse(RunSettings, config)
         spaces: Any = tuple(map(_decode_space, tree["spaces"]))
         parts = tree["policy"], tree["training"], tree["opponents"], _interface(tree)
         seats = tree["seats"] and Seats.from_stored(tree["seats"])
-        return Checkpoint(path, header["config"], spaces, header["steps"], *parts, seats)
+        return Checkpoint(path, config, spaces, header["steps"], *parts, seats)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 

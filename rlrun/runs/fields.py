@@ -53,6 +53,7 @@ class Task(TypedDict):
     last_level: dict[str, Any]
     pure_wrappers: list[str]
     marks: dict[str, str]
+    masks: NotRequired[bool]
 
 
 class Given(TypedDict):
@@ -83,6 +84,7 @@ class Info(TypedDict):
     kept: NotRequired[dict[str, Kept]]
     task: NotRequired[Task]
     given: NotRequired[Given]
+    allows_faults: NotRequired[bool]
 
 
 class Tracking(TypedDict):

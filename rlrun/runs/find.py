@@ -1,13 +1,14 @@
 """From what a user types as RUN to a folder or a file."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError, suggest
+from rlrun.redaction import scrubbed
 from rlrun.runs.folder import KINDS, RunFolder, shown
-from rlrun.tracking.progress import Progress
 
 
 def outputs_of(changes: dict[str, Any]) -> Path:
@@ -20,14 +21,18 @@ def run_folders(outputs: Path) -> list[RunFolder]:
     return [RunFolder(path.parent) for kind in KINDS for path in outputs.glob(f"{kind}/*/run.json")]
 
 
-def all_runs(outputs: Path, warn: Callable[[str], None] | None = None) -> list[RunFolder]:
+def _warn(text: str) -> None:
+    print(f"Warning: {scrubbed(text)}", file=sys.stderr)
+
+
+def all_runs(outputs: Path, warn: Callable[[str], None] = _warn) -> list[RunFolder]:
     """Oldest first. One that cannot be read is left out with a warning, and does not hide the others."""
     dated = []
     for folder in run_folders(outputs):
         try:
             dated.append((folder.info()["started"], folder.path))
         except UserError as error:
-            (warn or Progress().warn)(f"A run is left out. {error}")
+            warn(f"A run is left out. {error}")
     return [RunFolder(path) for _, path in sorted(dated)]
 
 
@@ -119,17 +124,12 @@ def run_folder_of(path: Path) -> RunFolder:
         return folder
     if not (best := (folder.info().get("result") or {}).get("best")):
         raise UserError(f"The sweep {path} has no winner. Name one of its runs from `rlrun list runs`.")
-    if len(winners := winners_in(folder.info()["result"])) > 1:
+    if len(winners := folder.info()["result"]["best_by_environment"]) > 1:
         each = "".join(
             f"\n  {shown(folder.run_named(run['folder']).path)}  ({name})" for name, run in winners.items()
         )
         raise UserError(f"This sweep has a winner in each of its environments. Name one of them:{each}")
     return folder.run_named(best["folder"])
-
-
-def winners_in(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """A sweep's, by environment. Format 1 stored only the best of all."""
-    return result.get("best_by_environment") or ({"": result["best"]} if result.get("best") else {})
 
 
 def _opened(folder: RunFolder) -> RunFolder:

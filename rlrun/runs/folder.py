@@ -19,8 +19,7 @@ from rlrun.config.bounds import check_yaml
 from rlrun.errors import UserError
 from rlrun.platforms import patiently, quoted
 from rlrun.redaction import passwords_in, redacted
-from rlrun.runs import fields, tables
-from rlrun.runs.migrations import migrated_config
+from rlrun.runs import fields, migrations, tables
 from rlrun.runs.provenance import git_state, versions
 from rlrun.runs.tables import TABLES
 
@@ -171,7 +170,7 @@ class RunFolder:
             return {}
 
     def info(self) -> dict[str, Any]:
-        return self.read("run.json", fields.Info)
+        return migrations.migrated_info(self.read("run.json", fields.Info), self.plan) | {"format": FORMAT}
 
     def update_info(self, **changes: Any) -> None:
         write_json(self.path / "run.json", self.info() | redacted(changes))
@@ -186,7 +185,11 @@ class RunFolder:
         return status
 
     def config(self) -> dict[str, Any]:
-        return migrated_config(self.read("config.yaml", fields.StoredConfig))
+        stored = self.read("config.yaml", fields.StoredConfig)
+        return migrations.config_in(stored, [self.last, self.best, self.resume_state])
+
+    def stored_plan(self) -> dict[str, Any]:
+        return migrations.migrated_plan(self.read(self.plan.name))
 
     def write_config(self, config: dict[str, Any]) -> None:
         """A typed password stays in a run's config.yaml, or in a sweep's plan, for the sake of a resume."""

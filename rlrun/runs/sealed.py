@@ -70,6 +70,5 @@ def read(path: Path) -> tuple[dict[str, Any], Any, Arrays]:
 
 
 def remove_passwords(path: Path) -> None:
-    """For a copy that is to be uploaded. Checkpoints had them before format 3."""
     header, tree, arrays = read(path)
     write(path, redacted(header), redacted(tree), arrays)

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from rlrun.config.overrides import flattened, parse_overrides
 from rlrun.errors import UserError, suggest
 from rlrun.runs.folder import RunFolder
-from rlrun.tracking.views import PARAMS
+
+# The key of a stored config that shows what was chosen for each group.
+PARAMS = {group: f"{group}.name" for group in ("env", "agent", "network", "explore")}
+PARAMS |= {"schedule": "schedule.lr.shape", "experiment": "tracking.tags.experiment"}
 
 
 class Condition(NamedTuple):

@@ -13,6 +13,7 @@ from rlrun.callbacks import Callback, Run
 from rlrun.errors import Paused, Pruned, RunError, UserError, failing_on_exit
 from rlrun.redaction import scrubbed
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.kept import kept_by
 from rlrun.sweeps import heartbeat, pruning
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
@@ -90,7 +91,7 @@ def _train(spec: JobSpec, progress: Progress, stop: StopRequest) -> None:
         os.chdir(orders["cwd"])
     if not folder.exists:
         config = check(at_home(spec.read_config(), folder))
-        known = named.kept_by(RunFolder(spec.sweep), {name for _, name in named.names_in(config)})
+        known = kept_by(RunFolder(spec.sweep), {name for _, name in named.names_in(config)})
         start(config, supervisor, folder.path, known, **orders["info"])
     elif folder.info()["status"] == "pruned":
         raise Pruned

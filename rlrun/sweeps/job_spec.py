@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from rlrun.redaction import lacks_passwords, scrubbed, with_passwords
 from rlrun.runs.folder import RunFolder, write_json
-from rlrun.runs.migrations import migrated_config
+from rlrun.runs.migrations import config_in
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,13 @@ class JobSpec:
         return FileLock(self.file("lock"))
 
     def read_orders(self) -> dict[str, Any]:
-        return RunFolder(self.orders.parent).read(self.orders.name)
+        orders = RunFolder(self.orders.parent).read(self.orders.name)
+        run = self.run
+        return orders | {"config": config_in(orders["config"], [run.last, run.best, run.resume_state])}
 
     def read_config(self) -> dict[str, Any]:
         """The config in its orders, with the passwords that only the sweep's plan holds."""
-        config = migrated_config(self.read_orders()["config"])
+        config = self.read_orders()["config"]
         return (
             with_passwords(config, RunFolder(self.sweep).passwords()) if lacks_passwords(config) else config
         )

@@ -142,5 +142,5 @@ def _value_at(place: float, axis: Axis) -> Any:
 
 
 def load_plan(folder: RunFolder) -> Plan:
-    stored = folder.read(folder.plan.name)
+    stored = folder.stored_plan()
     return parse(Population if "members" in stored else Plan, stored, "plan.json: ")

@@ -14,6 +14,7 @@ from rlrun.config.parsing import parse, plain
 from rlrun.errors import UserError
 from rlrun.redaction import passwords_in, redacted, scrubbed
 from rlrun.runs.folder import RunFolder, new_path, shown
+from rlrun.runs.kept import described, keep
 from rlrun.runs.trust import outside_code, refuse_outside_code
 from rlrun.sweeps import ancestry, results
 from rlrun.sweeps.dispatch import Dispatcher
@@ -23,12 +24,11 @@ from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.planning import checked_jobs, new_plan
 from rlrun.sweeps.population import Population, load_plan
-from rlrun.sweeps.resumed import Composed, bring_up_to_format_3
+from rlrun.sweeps.resumed import Composed, note_begun_jobs
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, name_store, store_of
-from rlrun.training import named
 from rlrun.training.building.check import env_label
 from rlrun.training.building.compose import compose
 from rlrun.training.stop import StopRequest
@@ -68,9 +68,9 @@ def start_sweep(typed: Sequence[str], library: Library, report: Reporter) -> dic
         "command": command,
         "overrides": space.fixed,
     }
-    info["kept"] = named.described(runs)
+    info["kept"] = described(runs)
     plan.passwords += filter(None, [passwords_in(first.values)])
-    with folder.creating(redacted(config), lambda: named.keep(folder, runs), **info):
+    with folder.creating(redacted(config), lambda: keep(folder, runs), **info):
         plan.save(folder)
         return _carry_out(folder, plan, library, configs, uri, report)
 
@@ -115,7 +115,7 @@ def resume_sweep(
             if job.status == "running" or (job.status == "failed" and plan.may_retry(job)):
                 job.status, job.error = "waiting", None
         _follow_the_sweep(folder, plan)
-        bring_up_to_format_3(folder, plan)
+        note_begun_jobs(folder, plan)
         folder.update_info(status="running", error=None, result=None)
         return _carry_out(folder, plan, library, {}, uri, report)
 

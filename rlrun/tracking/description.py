@@ -5,7 +5,6 @@ from typing import Any
 
 from rlrun.platforms import command_line
 from rlrun.redaction import without_password
-from rlrun.runs.find import winners_in
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
 
@@ -14,7 +13,7 @@ LONGEST = 5000  # characters in a tag, in the strictest store
 
 def description(folder: RunFolder) -> str:
     info, link = folder.info(), folder.link()
-    paragraphs = [folder.config()["tracking"].get("note")]
+    paragraphs = [folder.config()["tracking"]["note"]]
     paragraphs += _of_sweep(folder, info, link) if folder.is_sweep else _of_run(folder, info, link)
     text = ""
     for paragraph in filter(None, paragraphs):
@@ -38,12 +37,11 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
         links.append(
             f"[Its sweep]({views.link('', link['experiment_id'], views.sweep_view_name(sweep['run_id']))})"
         )
-    settings = [f"{key}={value}" for key, value in views.settings_in(info.get("overrides", ())).items()]
-    command = info.get("command") or ["rlrun", "rerun", str(folder.path)]  # format 1 did not store it
+    settings = [f"{key}={value}" for key, value in views.settings_in(info["overrides"]).items()]
     return [
         f"{outcome} {' · '.join(links)}",
         f"Settings: {_codes(settings)}" if settings else "",
-        f"To repeat it: {_code(command_line(command))}",
+        f"To repeat it: {_code(command_line(info['command']))}",
         f"It was then resumed with {_codes(words)}." if (words := info.get("resumed_with")) else "",
     ]
 
@@ -59,7 +57,7 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
     if (folder.path / "report.html").exists():
         links["Report"] = views.page_link("", experiment, f"{link['run_id']}/artifacts/report.html")
     paragraphs = [] if result else [_unfinished(info)]
-    winners = winners_in(result)
+    winners = result.get("best_by_environment", {})
     for name, best in winners.items():
         run = folder.run_named(best["folder"]).link().get("run_id")
         title = f"[Winner]({views.page_link('', experiment, run)})" if run else "Winner"
@@ -77,7 +75,7 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
         " · ".join(f"[{text}]({address})" for text, address in links.items()),
         *paragraphs,
         f"Varied: {_codes(varied)}" if varied else "",
-        f"To repeat the sweep: {_code(command_line(info['command']))}" if "command" in info else "",
+        f"To repeat the sweep: {_code(command_line(info['command']))}",
     ]
 
 

@@ -16,11 +16,10 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from rlrun.config.overrides import flattened
+from rlrun.config.overrides import flattened, key_of
 from rlrun.platforms import patiently
 from rlrun.redaction import redacted, without_password
-from rlrun.runs import sealed, tables
-from rlrun.runs.find import winners_in
+from rlrun.runs import tables, upgrades
 from rlrun.runs.folder import RunFolder, remove, write_json
 from rlrun.tracking import views
 from rlrun.tracking.blank import create_store
@@ -161,7 +160,7 @@ class Sync:
         current, tags = run.data.tags.get(DESCRIPTION), {}
         if not current or run.data.tags.get(DIGEST) == _digest(current):
             tags = {DESCRIPTION: (text := description(self.folder)), DIGEST: _digest(text)}
-        winners = winners_in(self.folder.info().get("result") or {})
+        winners = (self.folder.info().get("result") or {}).get("best_by_environment", {})
         for best in winners.values() if len(winners) == 1 else ():  # the description lists several
             winner = {"sweep.winner": " ".join(best["setting"]), "sweep.command": best["command"]}
             tags |= {name: without_password(text)[:LONGEST] for name, text in winner.items()}
@@ -181,16 +180,18 @@ class Sync:
 
     def _send_config(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
         params = {safe_key(key): str(value)[:6000] for key, value in flattened(config).items()}
+        resumed = tuple(safe_key(key_of(word)) for word in info.get("resumed_with", ()))
+        later = {key: value for key, value in params.items() if key.startswith(resumed)}
         tags = {
             "run_dir": str(self.folder.path),
             "mlflow.source.name": "rlrun train",
             "mlflow.source.type": "LOCAL",
             **{f"version.{name}": version for name, version in info["versions"].items()},
             **{f"mlflow.source.git.{name}": value for name, value in info["git"].items()},
-            **{safe_key(name): text for name, text in config["tracking"].get("tags", {}).items()},
+            **{safe_key(name): text for name, text in config["tracking"]["tags"].items()},
             **info["tags"],
             # MLflow's params cannot change.
-            **{f"resumed.{key}": value for key, value in params.items() if logged.get(key, value) != value},
+            **{f"resumed.{key}": value for key, value in later.items() if logged.get(key, value) != value},
         }
         new_params = [Param(key, value) for key, value in params.items() if key not in logged]
         self.client.log_batch(self.run_id, params=new_params, tags=[RunTag(*tag) for tag in tags.items()])
@@ -262,7 +263,6 @@ class Sync:
             self.artifacts.log_artifact(str(copy), place)
 
     def _remove_passwords(self, copy: Path) -> None:
-        """Before format 3, checkpoints, tables and reports had them too."""
         if copy.name in ("config.yaml", "run.json", "plan.json"):
             values = RunFolder(copy.parent).read(copy.name)
             public = redacted(values)
@@ -273,7 +273,5 @@ class Sync:
                     else yaml.safe_dump(public, sort_keys=False)
                 )
                 copy.write_text(text, encoding="utf-8")
-        elif self.has_passwords and copy.suffix == ".safetensors":
-            sealed.remove_passwords(copy)
-        elif self.has_passwords and copy.suffix in (".csv", ".html"):
-            copy.write_text(without_password(copy.read_text(encoding="utf-8")), encoding="utf-8")
+        elif self.has_passwords:
+            upgrades.remove_passwords(copy)

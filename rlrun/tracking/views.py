@@ -14,6 +14,7 @@ from typing import Any
 
 from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.where import PARAMS
 
 TAG = "mlflow.sharedViewState."
 SEEN = "mlflow.rlrun.settings"  # the experiment's tag that holds its `Seen`, as JSON
@@ -21,8 +22,6 @@ ALL_RUNS = "rlrun"  # the name of an experiment's own view
 SCORE, CHANGES = "final/return_mean", "train.changes"
 MOST_COLUMNS, MOST_CHARTS = 12, 4
 NO_SETTING = r"output_dir|name|hydra.*|sweep.*|tracking\.(?!tags\.).*|checkpoint\..*"
-PARAMS = {group: f"{group}.name" for group in ("env", "agent", "network", "explore")}
-PARAMS |= {"schedule": "schedule.lr.shape", "experiment": "tracking.tags.experiment"}
 
 
 Seen = dict[
@@ -59,9 +58,7 @@ def varied_by(sweep: RunFolder) -> list[str]:
 
 def with_settings_of(folder: RunFolder, seen: Seen | None) -> Seen:
     """Adds a run or a sweep to what an experiment has seen, so that no run need look at the others."""
-    typed = {
-        key: value[:40] for key, value in settings_in(redacted(folder.info().get("overrides", ()))).items()
-    }
+    typed = {key: value[:40] for key, value in settings_in(redacted(folder.info()["overrides"])).items()}
     shared, varied = (seen["shared"], seen["varied"]) if seen else (typed, [])
     differing = [key for key in [*typed, *shared] if typed.get(key) != shared.get(key)]
     varied = list(dict.fromkeys([*(varied_by(folder) if folder.is_sweep else ()), *differing, *varied]))

@@ -7,7 +7,6 @@ from typing import Any
 
 from rlrun.callbacks import Callback
 from rlrun.errors import RunError
-from rlrun.runs import checkpoint
 from rlrun.runs.folder import RunFolder
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.loop import Loop
@@ -41,7 +40,7 @@ class RunInProgress:
     @property
     def policy(self) -> LoadedPolicy:
         if self.steps not in self._policies:
-            now = checkpoint.of(self._folder.last, self._loop.config, self.steps, self._loop.policy_state())
+            now = self._loop.config.checkpoint(self._folder.last, self.steps, self._loop.policy_state())
             self._policies = {self.steps: loaded(now, seed=0)}
         return self._policies[self.steps]
 

@@ -4,8 +4,7 @@ Each name is looked up once. The run or the sweep then keeps a copy of those wei
 the same to every job, after a resume and in a rerun, whatever becomes of the run that it named.
 """
 
-import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,13 +15,12 @@ from rlrun.redaction import texts_in
 from rlrun.runs import checkpoint
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.find import find_checkpoint
-from rlrun.runs.folder import RunFolder, shown
+from rlrun.runs.folder import RunFolder
+from rlrun.runs.kept import Runs
 from rlrun.training.building.check import Config, check
 from rlrun.training.opponents import check_opponents
 
 START = "train.init_from"
-
-Runs = dict[str, Checkpoint]  # by the name that a config has for each
 
 
 def names_in(config: Config) -> dict[tuple[str, str], str]:
@@ -68,53 +66,6 @@ def with_runs(
     config = replace(config, opponents={name: runs[name].as_opponent() for _, name in config.opponent_runs()})
     check_opponents(config)
     return config, runs
-
-
-def described(runs: Runs) -> dict[str, dict[str, str]]:
-    """What run.json says of them."""
-    return {
-        name: {"path": str(run.path), "name": run.config["name"], "sha256": run.sha256}
-        for name, run in runs.items()
-    }
-
-
-def keep(folder: RunFolder, runs: Runs) -> None:
-    for run in runs.values():
-        replace(run, path=folder.kept_checkpoint(run.sha256)).write()
-
-
-def kept_by(folder: RunFolder, names: Collection[str] | None = None) -> Runs:
-    """The RUNs that a run or a sweep began with, or those of them that have these `names`."""
-    if (entries := folder.info().get("kept")) is None:
-        return {} if folder.is_sweep else _before_format_3(folder, names)
-    return {
-        name: replace(checkpoint.load(folder.kept_checkpoint(entry["sha256"])), path=Path(entry["path"]))
-        for name, entry in entries.items()
-        if names is None or name in names
-    }
-
-
-def _before_format_3(folder: RunFolder, names: Collection[str] | None) -> Runs:
-    """Such a run has its opponents in its checkpoints. Of its start it knows only the file and the step."""
-    saved = next(filter(Path.exists, [folder.best, folder.last]), None)
-    runs = checkpoint.load(saved).opponent_checkpoints() if saved else {}
-    start, steps = folder.config()["train"].get("init_from"), folder.info()["tags"].get("init_from.steps")
-    if not (start and steps) or (names is not None and start not in names):
-        return runs
-    for path in [start, *(Path(start).with_name(each.name) for each in _beside(start, folder.outputs))]:
-        with contextlib.suppress(UserError):
-            if str((found := look_up(START, str(path), "", folder.outputs)).steps) == steps:
-                return runs | {start: replace(found, path=Path(start))}
-    raise UserError(
-        f"{shown(folder.path)} started from {start} as it was at step {steps}, and those weights are gone. "
-        f"To start a run from others, add {START}=RUN to `rlrun rerun`."
-    )
-
-
-def _beside(file: str, outputs: Path) -> list[Path]:
-    """The other checkpoints of the run that a file belongs to, even if the outputs have moved."""
-    folders = Path(file).parent, outputs.joinpath(*Path(file).parts[-4:-1])
-    return [path for folder in folders for path in sorted(folder.glob("*.safetensors"))]
 
 
 def repeatable(words: Sequence[str], folder: RunFolder, values: dict[str, Any], kept: Any) -> list[str]:

@@ -9,6 +9,7 @@ from rlrun.config.overrides import changed
 from rlrun.errors import UserError
 from rlrun.runs import checkpoint, trust
 from rlrun.runs.find import find_run, folder_of, run_folder_of
+from rlrun.runs.kept import kept_by
 from rlrun.tracking.addresses import was_named
 from rlrun.training import named
 from rlrun.training.building.changes import refuse_overruled
@@ -51,7 +52,7 @@ def rerun(
     )
     config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     untyped = {name for key, name in named.names_in(config) if key not in changes}
-    known = named.kept_by(folder, untyped) if folder else stored.opponent_checkpoints()
+    known = kept_by(folder, untyped) if folder else stored.opponent_checkpoints()
     if not folder and (first := config.run.train.init_from) and named.START not in changes:
         raise UserError(
             f"This checkpoint's run started from {first}, and only that run's folder keeps those weights. "

@@ -12,7 +12,8 @@ from rlrun.errors import UserError, suggest
 from rlrun.redaction import redacted
 from rlrun.runs import checkpoint, trust
 from rlrun.runs.checkpoint import Checkpoint
-from rlrun.runs.folder import FORMAT, RunFolder, shown
+from rlrun.runs.folder import RunFolder, shown
+from rlrun.runs.kept import kept_by
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, store_of
 from rlrun.tracking.progress import Progress
@@ -21,7 +22,7 @@ from rlrun.training.building.changes import refuse_overruled
 from rlrun.training.building.check import check
 from rlrun.training.loop import Loop
 from rlrun.training.run import built_loop, carry_out, describe, with_places
-from rlrun.training.stored import check_as_learned, faults_as_learned
+from rlrun.training.stored import faults_as_learned
 from rlrun.training.supervisor import Supervisor
 from rlrun.training.trainer import Trainer
 
@@ -82,10 +83,9 @@ def resume(
             trust.refuse_outside_code(stored, typed)
         saved = _saved_state(folder, before)
         known, state = (
-            (saved.opponent_checkpoints(), saved.training or {}) if saved else (named.kept_by(folder), {})
+            (saved.opponent_checkpoints(), saved.training or {}) if saved else (kept_by(folder), {})
         )
-        values = changed(at_home(stored, folder), changes)
-        config = check_as_learned(values, saved) if saved else check(values)
+        config = check(changed(at_home(stored, folder), changes))
         config, runs = named.with_runs(config, known, changes, needs_start=not saved)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:
@@ -103,15 +103,13 @@ def resume(
                 for fault in faults_as_learned(config):
                     progress.warn(fault)
                 folder.write_config(config.values)
-                folder.update_info(
-                    format=FORMAT, status="running", error=None, result=None, **_set_apart(info, loop)
-                )
+                folder.update_info(status="running", error=None, result=None, **_set_apart(info, loop))
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
                 if changes:  # what was typed at its start no longer gives this config
                     words = words_for({key: after.get(key) for key in changes})
                     folder.update_info(
-                        overrides=[*info.get("overrides", ()), *words],
+                        overrides=[*info["overrides"], *words],
                         resumed_with=[*info.get("resumed_with", ()), *words],
                     )
                 for key in changes:
@@ -127,13 +125,11 @@ def _set_apart(info: dict[str, Any], loop: Loop) -> dict[str, Any]:
     facts = {}
     if info.get("callbacks") and loop.clock.steps < loop.clock.budget:
         facts["callbacks_until"] = info.get("callbacks_until", loop.clock.steps)
-    if task := info.get("task"):
-        marks = dict(task["marks"])
-        for text, now in hidden_marks(loop.config.values).items():
-            if not marks.get(text, now).endswith(now):
-                marks[text] += f"+{now}"
-        facts["task"] = task | {"marks": marks}
-    return facts
+    marks = dict(info["task"]["marks"])
+    for text, now in hidden_marks(loop.config.values).items():
+        if not marks.get(text, now).endswith(now):
+            marks[text] += f"+{now}"
+    return facts | {"task": info["task"] | {"marks": marks}}
 
 
 def warn_of_lost_callbacks(info: dict[str, Any], progress: Progress) -> None:

@@ -17,6 +17,7 @@ from rlrun.runs import trust
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.find import folder_of
 from rlrun.runs.folder import RunFolder, new_path, remove, shown
+from rlrun.runs.kept import described, keep
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import name_store
 from rlrun.training import named
@@ -57,12 +58,12 @@ def start(
         folder = RunFolder(path or new_path(config.run.outputs / "runs", str(config.run.name)))
         uri = None if supervisor.uploads else name_store(config.run.tracking.uri, folder.outputs)
         info = {"overrides": words, "command": ["rlrun", "train", *words, *flags], "tracking_uri": uri} | info
-        info |= {"kept": named.described(runs), "task": task_facts(config)}
+        info |= {"kept": described(runs), "task": task_facts(config)}
         info["command"] = named.repeatable(info["command"], folder, config.values, info["kept"])
         trainer = Trainer(loop, folder, supervisor)
         with (
             supervisor.stop.listening(),
-            folder.creating(config.values, lambda: named.keep(folder, runs), **info),
+            folder.creating(config.values, lambda: keep(folder, runs), **info),
         ):
             for note in describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)

@@ -13,9 +13,8 @@ from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import lacks_passwords, with_passwords
-from rlrun.runs import checkpoint, trust
+from rlrun.runs import checkpoint, trust, upgrades
 from rlrun.runs.find import find_checkpoint, find_folder, folder_of, outputs_of
-from rlrun.runs.migrations import AS_FORMAT_1
 from rlrun.tracking.progress import for_stderr
 from rlrun.training import named
 from rlrun.training.building.check import Config, check, env_spec, task_for
@@ -25,6 +24,8 @@ from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.threads import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
+# For Gymnasium and for PettingZoo, each known by a key that only it has.
+HOW_IT_READS = {"vectorised": ("legacy", "mask"), "picture_size": ("grey",)}
 
 
 def split_outputs(words: Sequence[str]) -> tuple[Path, dict[str, Any]]:
@@ -56,14 +57,9 @@ def open_run(
         library = Library()
         typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
         section = library.values(typed)["env"]
-        if "vectorised" in section:  # the policy still reads an outside environment as it learned to
-            section |= {
-                key: values["env"].get(key, old)
-                for key, old in AS_FORMAT_1.items()
-                if "vectorised" in values["env"]
-            }
-        if "picture_size" in section.keys() & values["env"].keys():
-            section["grey"] = values["env"].get("grey", True)
+        for kind, keys in HOW_IT_READS.items():  # the policy still reads an outside environment as it learned
+            if kind in section and kind in values["env"]:
+                section |= {key: values["env"][key] for key in keys}
         values["env"] = section
         del changes["env"]
     for key, value in changes.items():
@@ -84,7 +80,7 @@ def open_run(
         values = with_limit_afresh(values, stored.portable_config(), changes, allow_import)
         (config := check(values)).refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
-        config = check_as_learned(values, stored)
+        config = check(values)
         for fault in faults_as_learned(config):
             for_stderr().warn(fault)
     config = named.with_runs(config, stored.opponent_checkpoints(), changes, needs_start=False)[0]
@@ -124,22 +120,13 @@ def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, type
     )
 
 
-def check_as_learned(values: dict[str, Any], stored: checkpoint.Checkpoint) -> Config:
-    """A policy that learned without its environment's mask goes on so, whatever its config says."""
-    if not stored.ignores_masks or values["env"].get("mask") == "off":
-        return check(values)
-    config = check(changed(values, {"env.mask": "off"}))
-    return dataclasses.replace(config, values=changed(config.values, {"env.mask": "auto"}))
-
-
 def faults_as_learned(config: Config) -> list[str]:
     """What a new run would mend or be refused for, and a stored one goes on with."""
     env, faults = config.env, config.faults()
-    was_asked_for = config.values["env"].get("mask") == "auto"
-    if was_asked_for and isinstance(env, ProbedSpec) and env.mask == "off" and env.findings.facts.masks:
+    if isinstance(env, ProbedSpec) and env.mask == "off" and not env.legacy and env.findings.facts.masks:
         faults.append(
             "This policy learned without the environment's action mask, so it may choose forbidden "
-            "actions. A new run keeps to the mask."
+            "actions. A new run with env.mask=auto keeps to the mask."
         )
     return faults
 
@@ -148,22 +135,7 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
     stored = with_own_passwords(checkpoint.load(find_checkpoint(run, outputs, which)))
     if not allow_import:
         trust.refuse_outside_code({group: stored.config[group] for group in ("agent", "network", "explore")})
-    return loaded(_with_own_spaces(stored, allow_import), seed)
-
-
-def _with_own_spaces(stored: checkpoint.Checkpoint, allow_import: bool) -> checkpoint.Checkpoint:
-    """Format 1 did not store an outside environment's own spaces. They are known if it can be made here."""
-    env = stored.config["env"]
-    if stored.interface or stored.seats or not env.keys() & {"vectorised", "picture_size"}:
-        return stored
-    if allow_import or not trust.outside_code({"env": env}):
-        with contextlib.suppress(
-            Exception
-        ):  # whatever the environment lacks here, the policy works without it
-            task = task_for(env_spec(env))
-            if (task.obs_space.shape, task.action_space) == (stored.spaces[0].shape, stored.spaces[1]):
-                return dataclasses.replace(stored, interface=task.interface, seats=task.seats)
-    return stored
+    return loaded(upgrades.with_own_spaces(stored, lambda env: task_for(env_spec(env)), allow_import), seed)
 
 
 def kept_checkpoints(run: str, words: Sequence[str]) -> list[tuple[int, list[Path]]]:

@@ -14,7 +14,6 @@ from rlrun.agents.explore.strategy import learned_tables
 from rlrun.config.overrides import flattened
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
-from rlrun.runs import checkpoint
 from rlrun.runs.folder import RunFolder
 from rlrun.state import Misfit, Stateful
 from rlrun.training.building.changes import changing_values
@@ -89,8 +88,7 @@ class Trainer:
             self.training.load_state_dict(state["progress"])
         except Misfit as misfit:
             raise UserError(f"{self.folder.resume_state} does not fit this run: {misfit}.") from None
-        if "callbacks" in state:  # format 1 had none
-            self.callbacks.load_state_dict(state["callbacks"])
+        self.callbacks.load_state_dict(state["callbacks"])
         if not exact:
             self.progress.note("This environment's state cannot be saved, so its running episodes restart.")
         self.watch.seconds.update(state["seconds"])
@@ -281,7 +279,7 @@ class Trainer:
 
     def _write(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> None:
         with self.watch.timing("saving"):
-            checkpoint.save(path, self.config, steps, policy, training)
+            self.config.checkpoint(path, steps, policy, training).write()
 
     def _save_best(self) -> None:
         if self.training.best_policy is not None:

@@ -192,7 +192,7 @@ def test_it_resumes_exactly(case, tmp_path):
 def test_a_checkpoint_reloads_to_the_same_actions(case, tmp_path):
     config = configured(case, wishes="agent.normalise_obs=true")
     loop = play(start(config), 120)
-    checkpoint.save(tmp_path / "policy", config, 120, loop.policy_state())
+    config.checkpoint(tmp_path / "policy", 120, loop.policy_state()).write()
     stored = checkpoint.load(tmp_path / "policy")
     # Under another seed, whatever the file lacked would start differently.
     elsewhere = check(stored.config | {"seed": 99})

@@ -5,12 +5,11 @@ from gymnasium import spaces
 
 import rlrun
 from rlrun.envs.gym.spaces import at, leaves, name_of, nested
-from rlrun.runs import checkpoint
 from rlrun.training.evaluation import FINAL, episode_seeds
 
 
 def loaded(loop, folder):
-    checkpoint.save(folder / "policy.safetensors", loop.config, loop.clock.steps, loop.policy_state())
+    loop.config.checkpoint(folder / "policy.safetensors", loop.clock.steps, loop.policy_state()).write()
     return rlrun.load_policy(folder / "policy.safetensors", allow_import=True)
 
 

@@ -16,9 +16,6 @@ import numpy as np
 
 import rlrun
 from rlrun.cli.main import main
-from rlrun.runs import archive, checkpoint
-from rlrun.training.stored import check_as_learned
-from tests.agents.rig import play, start
 
 SMALL = "train.steps=96 env.num_envs=2 eval.episodes=2 eval.every=0 tracking.every=48 tracking.video_frames=0"
 SMALL += " checkpoint.every=0 checkpoint.keep=0 device=cpu threads=1"
@@ -84,15 +81,6 @@ RUNS = {
 }
 
 
-def continued(path: Path) -> dict:
-    """A stored run's policy after twice its steps, with the rate that it had halfway."""
-    saved = checkpoint.load(path / "resume.safetensors")
-    loop = start(check_as_learned(saved.config, saved))
-    assert loop.resume(saved.training["loop"])
-    loop.clock.budget = 4 * saved.steps
-    return play(loop, 2 * saved.steps).policy_state()
-
-
 def make(place: Path, names: list[str]) -> None:
     expected = {}
     for name in names or RUNS:
@@ -107,8 +95,6 @@ def make(place: Path, names: list[str]) -> None:
     with tarfile.open(place / "outputs.tar.xz", "w:xz") as stored:
         stored.add("outputs")
     (place / "expected.json").write_text(json.dumps(whole) + "\n")
-    policies = {name: continued(Path("outputs", "runs", run["folder"])) for name, run in expected.items()}
-    archive.write(place / "continued.safetensors", {}, policies)
 
 
 def sweep_and_checkpoint(place: Path, folder: str) -> dict:

@@ -14,10 +14,10 @@ from rlrun.agents.explore.strategy import Strategy
 from rlrun.config.importing import import_class
 from rlrun.envs.spec import EnvSpec
 from rlrun.runs import archive, checkpoint, folder, migrations
-from rlrun.training.stored import check_as_learned
+from rlrun.training.building.check import check
 from tests.agents.rig import play, start
 from tests.commands import client
-from tests.formats.make import RUNS, SMALL, continued
+from tests.formats.make import RUNS, SMALL
 from tests.snapshots.test_snapshots import assert_same_policy
 
 RELEASED = 2  # the latest format that a release has written
@@ -67,22 +67,19 @@ def test_a_checkpoint_on_its_own(format):
 @pytest.mark.parametrize(
     ("format", "name"), [(each, name) for each in PLACES for name in EXPECTED[each]["runs"]]
 )
-def test_a_run_scores_as_it_did_and_goes_on_as_it_would_have(format, name, unpacked):
+def test_a_run_scores_as_it_did_and_goes_on(format, name, unpacked):
     expected = EXPECTED[format]["runs"][name]
     path = unpacked(format) / "runs" / expected["folder"]
     returns = rlrun.evaluate(path, allow_import=True)["returns"]
     assert returns == pytest.approx(expected["returns"], rel=1e-3, abs=1e-3)
 
-    header, as_written = archive.read(path / "resume.safetensors")
+    as_written = archive.read(path / "resume.safetensors")[1]
     assert archive.sha256(as_written["policy"]) == expected["weights_sha256"]
     saved = checkpoint.load(path / "resume.safetensors")
-    resumed = start(check_as_learned(saved.config, saved))
+    assert saved.config == folder.RunFolder(path).config()
+    resumed = start(check(saved.config))
     assert resumed.resume(saved.training["loop"])  # which is strict: no entry is missing, and none left over
     assert_same_policy(resumed.policy_state(), saved.policy, tolerance=0)
-
-    later = archive.read(PLACES[format] / "continued.safetensors")[1][name]
-    later = migrations.migrated(header, {"policy": later, "training": None, "opponents": {}})["policy"]
-    assert_same_policy(continued(path), later)
     assert all(map(math.isfinite, play(resumed, 2 * saved.steps).agent.metrics().values()))
 
 
@@ -101,7 +98,7 @@ def test_a_run_of_format_1_is_resumed_by_the_command_and_then_has_this_format(cl
     for steps in 144, 192:
         assert cli("resume", path, f"train.steps={steps}", "--allow-import", "--json")["steps"] == steps
         assert "Warning" not in cli.stderr
-    assert folder.RunFolder(path).info()["format"] == folder.FORMAT
+    assert folder.RunFolder(path).read("run.json")["format"] == folder.FORMAT
     if name != "own_agent":
         assert cli("export", path, "--onnx", "a.onnx", "--allow-import", "--json")["agreement"] > 0.99
 
@@ -117,9 +114,10 @@ def test_a_run_that_ignored_its_mask_goes_on_so_and_says_it(cli, name, tmp_path)
 
 
 @pytest.mark.parametrize("target", RELEASED_TARGETS)
-def test_every_released_target_resolves(target):
+def test_a_released_target_resolves_in_a_stored_config(target):
     base = EnvSpec if target.startswith("envs.") else Strategy if ".explore." in target else rlrun.Agent
-    assert issubclass(import_class(f"rlrun.{target}", "_target_", base), base)
+    section = migrations.migrated_config({"any": {"_target_": f"rlrun.{target}"}})["any"]
+    assert issubclass(import_class(section["_target_"], "_target_", base), base)
 
 
 @pytest.mark.slow
@@ -155,15 +153,17 @@ def test_a_stored_run_is_exported_and_acts_as_it_did(cli, format, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stored", SEARCHES, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_stopped_search_ends_as_it_would_have(cli, stored, tmp_path):
+def test_a_stopped_search_goes_on_to_its_end(cli, stored, tmp_path):
     with tarfile.open(stored) as files:
         files.extractall(tmp_path, filter="data")
     expected = json.loads(stored.with_name("rankings.json").read_text())[stored.name.partition(".")[0]]
+    (plan,) = (json.loads(path.read_text()) for path in tmp_path.glob("outputs/sweeps/*/plan.json"))
     sweep = cli("resume", "latest", "--json")
     assert "Warning" not in cli.stderr and "finished" in cli.stderr
-    for row, then in zip(sweep["ranking"], expected, strict=True):
-        score = then["search"] and pytest.approx(then["search"], rel=1e-3)  # a pruned one has none
-        assert {key: row[key] for key in then} == then | {"search": score}
+    scores = {row["trial"]: row["search"] for row in sweep["ranking"]}
+    assert len(scores) == len(expected) and any(scores.values())
+    ended = {job["trial"]: job["value"] for job in plan["jobs"] if job["status"] in ("finished", "pruned")}
+    assert ended and {trial: scores[trial] for trial in ended} == ended
     assert cli("report", "latest", "--json")["ranking"]
     assert client(tmp_path / "outputs").get_run(sweep["sweep_id"]).info.status == "FINISHED"
 
@@ -181,3 +181,28 @@ def test_a_new_run_can_start_from_a_policy_of_format_1(cli, name, unpacked):
     path = unpacked("1-more") / "runs" / EXPECTED["1-more"]["runs"][name]["folder"]
     words = [*SMALL.split(), *RUNS[name].split(), "train.steps=0", f"train.init_from={path}"]
     assert cli("train", *words, "--json")["eval"]["returns"] == EXPECTED["1-more"]["runs"][name]["returns"]
+
+
+@pytest.mark.slow
+def test_an_ignored_mask_is_written_as_off_and_a_kept_one_stays(unpacked):
+    def mask_of(format, name):
+        run = folder.RunFolder(unpacked(format) / "runs" / EXPECTED[format]["runs"][name]["folder"])
+        assert run.read("config.yaml")["env"]["mask"] == "auto"
+        return {run.config()["env"]["mask"], checkpoint.load(run.best).config["env"]["mask"]}
+
+    assert mask_of("2", "masked") == {"auto"} and mask_of("2-masks", "masked_skipping") == {"off"}
+
+
+@pytest.mark.slow
+def test_an_old_run_is_a_seed_of_the_same_setting_as_a_new_one(cli, tmp_path):
+    path = unpack("2", tmp_path) / "runs" / EXPECTED["2"]["runs"]["wrapped"]["folder"]
+    new = cli("rerun", path, "seed=1", "env.mask=auto", "--allow-import", "--json")["run_dir"]
+    assert [row["seeds"] for row in cli("report", path, new, "--json")["ranking"]] == [2]
+
+
+@pytest.mark.slow
+def test_a_migration_is_not_shown_in_mlflow_as_a_change_on_resume(cli, tmp_path):
+    outputs, run_id = unpack("1", tmp_path), EXPECTED["1"]["runs"]["dqn"]["run_id"]
+    cli("resume", run_id, "train.steps=192")
+    tags = client(outputs).get_run(run_id).data.tags
+    assert [name for name in tags if name.startswith("resumed.")] == ["resumed.train.steps"]

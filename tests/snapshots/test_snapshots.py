@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from rlrun.config.overrides import flattened
-from rlrun.runs import archive, migrations
+from rlrun.runs import archive
+from rlrun.runs.migrations import tensors
 from tests.snapshots.cases import CASES, STORED, outcome
 
 QUICK = ("dqn", "ppo-continuous", "a2c", "rainbow", "td3", "sac", "dict-dqn", "own-agent", "sarsa")
@@ -38,8 +39,6 @@ def test_a_run_ends_as_it_did(name):
     found, expected = outcome(CASES[name]), stored()[name]
     assert found["counts"] == expected["counts"]
     target = "own." if name.startswith("own-") else "rlrun."
-    assert_same_policy(
-        found["policy"], migrations.policy(expected["policy"], {"agent": {"_target_": target}})
-    )
+    assert_same_policy(found["policy"], tensors.policy(expected["policy"], {"agent": {"_target_": target}}))
     assert found["returns"] == pytest.approx(expected["returns"], rel=1e-4, abs=1e-4)
     assert found["metrics"] == pytest.approx(expected["metrics"], rel=1e-3, abs=1e-4)

@@ -1,9 +1,10 @@
-"""Brings what an earlier format stored up to this one. No other code knows of an old format.
+"""Brings what an earlier format stored up to this one, as it is read. No code outside runs/ knows of one.
 
-docs/formats.md says how to add a step.
+runs/upgrades.py has the steps that need more than the file itself. docs/formats.md says how to add a step.
 """
 
-from rlrun.runs.migrations.configs import AS_FORMAT_1, migrated_config
-from rlrun.runs.migrations.tensors import migrated, policy
+from rlrun.runs.migrations.configs import migrated_config, migrated_plan
+from rlrun.runs.migrations.folders import config_in, migrated_info
+from rlrun.runs.migrations.tensors import migrated
 
-__all__ = ["AS_FORMAT_1", "migrated", "migrated_config", "policy"]
+__all__ = ["config_in", "migrated", "migrated_config", "migrated_info", "migrated_plan"]

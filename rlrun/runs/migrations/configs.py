@@ -8,8 +8,6 @@ from typing import Any
 
 Values = dict[str, Any]
 
-AS_FORMAT_1 = {"legacy": True, "mask": "off"}
-
 RENAMED = {
     f"rlrun.{then}": f"rlrun.{now}"
     for then, now in {
@@ -111,6 +109,19 @@ def migrated_config(values: Values) -> Values:
     if {"counter", "lll_on", "network"} <= sections.get("explore", {}).keys():
         old["explore"] = {"network": OPTIMISER}
     return _filled(values, old)
+
+
+def migrated_plan(plan: Values) -> Values:
+    """A sweep's plan.json."""
+    return _filled(plan, {"space": {"settings": SWEEP | {"spaces": {}}}})
+
+
+def without_masks(values: Values, tree: Values) -> Values:
+    """Formats 1 and 2 said `env.mask=auto` even where they ignored a mask. `tree` is a checkpoint's."""
+    kept = (tree.get("interface") or {}).get("mask_source") or tree["spaces"][0].get("mask")
+    if kept or values["env"].get("mask") != "auto":
+        return values
+    return values | {"env": values["env"] | {"mask": "off"}}
 
 
 def _of_agent(agent: Values, is_whole: bool) -> Values:

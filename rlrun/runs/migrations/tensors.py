@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from rlrun.runs.migrations.configs import migrated_config, without_masks
+
 Tree = dict[str, Any]
 
 FORBIDDEN = -3e38  # the value of an action that a mask forbids
@@ -13,10 +15,16 @@ AGENT_EXTRAS = ("reward_shape", "_chosen", "_unclipped", "uses_epsilon", "gamma"
 ENV_EXTRAS = ("count", "depth", "fps", "game", "limit", "mixes", "collusion", "finds_best")
 
 
-def migrated(header: Tree, tree: Tree) -> Tree:
+def migrated(header: Tree, tree: Tree) -> tuple[Tree, Tree]:
+    """Returns a checkpoint's config and its tree."""
+    config = migrated_config(header["config"])
+    for opponent in tree["opponents"].values():
+        opponent["config"] = migrated_config(opponent["config"])
     if header["format"] < 2:
-        tree = _from_format_1(header, tree)
-    return _from_format_2(tree) if header["format"] < 3 else tree
+        tree = _from_format_1(config, tree)
+    if header["format"] < 3:
+        config, tree = without_masks(config, tree), _from_format_2(tree)
+    return config, tree
 
 
 def _from_format_2(tree: Tree) -> Tree:
@@ -30,9 +38,9 @@ def _from_format_2(tree: Tree) -> Tree:
     return tree
 
 
-def _from_format_1(header: Tree, tree: Tree) -> Tree:
-    config, training = header["config"], tree["training"]
-    if training is not None:
+def _from_format_1(config: Tree, tree: Tree) -> Tree:
+    if (training := tree["training"]) is not None:
+        training["callbacks"] = {"stopped_by": None, "each": []}
         loop, progress = training["loop"], _renamed(training, ledger="progress")["progress"]
         _renamed(loop, referee="solved", tally="statistics")
         _renamed(progress["done_at"], judge="record")

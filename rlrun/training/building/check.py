@@ -5,6 +5,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Agent, Policy, Setup
@@ -28,6 +29,7 @@ from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
 from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
+from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.schema import RANDOM, RunSettings
 from rlrun.training.building.callbacks import callback_maker, new_callback
 from rlrun.training.building.changes import phases
@@ -94,6 +96,10 @@ class Config:
         if isinstance(engine, CompiledEngine):  # its user may call it from threads, or after a fork
             engine = replace(engine, threads=1)
         return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
+
+    def checkpoint(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> Checkpoint:
+        spaces, edges = (self.setup.obs_space, self.setup.action_space), (self.interface, self.seats)
+        return Checkpoint(path, self.values, spaces, steps, policy, training, self.opponents, *edges)
 
     def policy_as_defined(self) -> Policy:
         """In PyTorch and on the CPU, whatever the run's engine and device."""

@@ -12,11 +12,11 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from rlrun.config.importing import MOVED
 from rlrun.config.overrides import differ, flattened
 from rlrun.config.parsing import plain
 from rlrun.config.variables import as_stored, hidden_marks
 from rlrun.envs.gym import making
+from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.spec import FALLBACK_CAP
 from rlrun.errors import UserError
 from rlrun.redaction import mapped_text, redacted
@@ -63,6 +63,7 @@ def task_facts(config: Config) -> dict[str, Any]:
         "last_level": redacted(
             {key: value for key, value in found.items() if differ(stated.get(key), value)}
         ),
+        "masks": any(isinstance(level, ProbedSpec) and bool(level.mask_source) for level in config.levels),
         "marks": hidden_marks(config.values),
         "pure_wrappers": [name for name in map(_target, stated.get("wrappers", ())) if _is_pure(name)],
     }
@@ -77,10 +78,9 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
         for entry in env.get("wrappers") or ()
         if not _is_known_to_be_pure(_target(entry))
     ]
-    env["_target_"] = MOVED.get(env.get("_target_", ""), env.get("_target_"))
     env["max_episode_steps"] = (env.get("max_episode_steps") or 0) * env.get("frame_skip", 1) or None
     task = {f"env.{key}": value for key, value in env.items() if is_task_key(f"env.{key}")}
-    usual = {"opponent": RANDOM, "random_opening": 0}  # format 1 had neither
+    usual = {"opponent": RANDOM, "random_opening": 0}  # which no name of a task need show
     task |= {
         f"eval.{key}": value
         for key, value in values.get("eval", {}).items()
@@ -157,7 +157,7 @@ def _target(entry: Any) -> str:
 
 
 def _is_known_to_be_pure(name: str) -> bool:
-    """For a run that stored no facts. Gymnasium's wrappers and our own are safe to import."""
+    """Gymnasium's wrappers and our own are safe to import."""
     return bool(re.fullmatch(r"(rlrun|gymnasium\.wrappers)\.[A-Z]\w*", name)) and _is_pure(name)
 
 
