@@ -1,2 +1,3 @@
 # One linear layer.
+defaults: [mlp, _self_]
 hidden: []                # layer widths

@@ -50,11 +50,11 @@ class DeepSettings(OptimiserSettings):
     lr: Positive
     gamma: Fraction
     update_every: PositiveCount
-    engine: Literal["auto", "compiled", "torch"] = "auto"
-    precision: Annotated[Literal["float32", "bfloat16"], HIDDEN_PRODUCTS] = "float32"
-    normalise_obs: Annotated[bool, NOT_ONLY_IMAGES] = False
-    normalise_reward: bool = False
-    reward_clip: Positive | None = None
+    engine: Literal["auto", "compiled", "torch"]
+    precision: Annotated[Literal["float32", "bfloat16"], HIDDEN_PRODUCTS]
+    normalise_obs: Annotated[bool, NOT_ONLY_IMAGES]
+    normalise_reward: bool
+    reward_clip: Positive | None
 
     def for_players(self, count: int) -> Self:
         """For an independent learner, to which a step of the environment is `count` steps."""

@@ -55,9 +55,9 @@ class DQNSettings(QSettings):
     atoms: Annotated[Int, Field(ge=2, le=1024), DISTRIBUTIONAL]
     v_min: Annotated[Real, DISTRIBUTIONAL]
     v_max: Annotated[Real, DISTRIBUTIONAL]
-    sequence_length: Annotated[Int, Field(ge=1, le=10_000), MEMORY] = 32
-    burn_in: Annotated[Int, Field(ge=0, le=10_000), MEMORY] = 8
-    dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8), DUELING] = ()
+    sequence_length: Annotated[Int, Field(ge=1, le=10_000), MEMORY]
+    burn_in: Annotated[Int, Field(ge=0, le=10_000), MEMORY]
+    dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8), DUELING]
 
     def __post_init__(self) -> None:
         if self.v_min >= self.v_max:

@@ -37,7 +37,7 @@ class NEATSettings:
     redraw: Fraction
     threshold: Positive
     species: tuple[PositiveCount, PositiveCount]
-    same_episodes: bool = False
+    same_episodes: bool
 
 
 def _library_config(neat: Any, s: NEATSettings, inputs: int, outputs: int) -> Any:

@@ -31,9 +31,9 @@ PRIORITIES = Needs("agent.replay.prioritised=true", lambda own, _: own.prioritis
 @dataclass(frozen=True)
 class ReplaySettings:
     capacity: PositiveCount
-    prioritised: bool = False
-    alpha: Annotated[Fraction, PRIORITIES] = 0.6
-    beta: Annotated[Fraction, PRIORITIES] = 0.4
+    prioritised: bool
+    alpha: Annotated[Fraction, PRIORITIES]
+    beta: Annotated[Fraction, PRIORITIES]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class OffPolicySettings(DeepSettings):
     gradient_steps: PositiveCount
     tau: Share
     replay: ReplaySettings
-    overlap: bool = False
+    overlap: bool
 
     def for_players(self, count: int) -> Self:
         return replace(self, replay=replace(self.replay, capacity=self.replay.capacity * count))

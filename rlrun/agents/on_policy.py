@@ -21,7 +21,7 @@ from rlrun.replay.uniform import Column
 @dataclass(frozen=True, kw_only=True)
 class RolloutSettings(ActorCriticSettings):
     gae_lambda: Fraction
-    sequence_length: Annotated[PositiveCount, MEMORY] = 32
+    sequence_length: Annotated[PositiveCount, MEMORY]
 
 
 class Valuer(Protocol):

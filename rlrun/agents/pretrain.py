@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 LR, GOOD_ENOUGH, MOST_STEPS = 1e-4, 1e-6, 100_000
 SAMPLES = 256
+ADAM = OptimiserSettings(optimiser="adam", optimiser_eps=1e-8, momentum=0.0, max_grad_norm=None)
 
 
 class ZeroFit:
@@ -24,7 +25,7 @@ class ZeroFit:
         self.setup, self.obs = setup, _inputs(setup)
 
     def fit(self, net: Network) -> None:
-        layout, optimiser = self.setup.layout, self.setup.engine.optimiser([net], OptimiserSettings())
+        layout, optimiser = self.setup.layout, self.setup.engine.optimiser([net], ADAM)
         obs = torch.from_numpy(self.obs).to(self.setup.engine.device)
         for _ in range(MOST_STEPS):
             if (loss := net(layout.split(obs) if layout.named else obs).square().mean()) < GOOD_ENOUGH:

@@ -27,7 +27,7 @@ from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.networks.spec import Layers, Shape, Width
+from rlrun.networks.spec import Shape, Width, plain_layers
 from rlrun.replay.uniform import Sample
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def mixer_networks(setup: Setup[QMixSettings]) -> list[Network]:
         return [setup.net("mixer", (players + 2) * width, rows), setup.net("mixer's value", 1, rows)]
     state = Layout.vector(setup.team.state_size)
     return [
-        setup.engine.network(Layers(), Shape(state, (players + 2) * width), setup.seed_for("mixer")),
-        setup.engine.network(Layers((width,)), Shape(state, 1), setup.seed_for("mixer's value")),
+        setup.engine.network(plain_layers(), Shape(state, (players + 2) * width), setup.seed_for("mixer")),
+        setup.engine.network(plain_layers(width), Shape(state, 1), setup.seed_for("mixer's value")),
     ]
 
 

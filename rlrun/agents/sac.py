@@ -37,11 +37,11 @@ class SACSettings(OffPolicySettings):
     target_entropy: Annotated[
         Real | None, Needs("agent.learn_temperature=true", lambda own, _: own.learn_temperature)
     ]
-    noise: Literal["none", "gaussian", "ou"] = "none"
+    noise: Literal["none", "gaussian", "ou"]
     noise_sigma: Annotated[
         NonNegative, Needs("agent.noise=gaussian or ou", lambda own, _: own.noise != "none")
-    ] = 0.1
-    noise_theta: Annotated[Fraction, OU_NOISE] = 0.15
+    ]
+    noise_theta: Annotated[Fraction, OU_NOISE]
 
 
 class SquashedGaussian(BoundedPolicy):

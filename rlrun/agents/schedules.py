@@ -41,14 +41,12 @@ BY_FACTOR = Needs(
 
 @dataclass(frozen=True)
 class Curve:
-    shape: Literal["constant", "linear", "exponential", "multiplicative", "cosine", "staircase"] = "constant"
-    start: NonNegative = 1.0
-    end: Annotated[NonNegative, CHANGING] = 0.0
-    length: Annotated[Positive, CHANGING, NO_FACTOR] = (
-        1.0  # in steps, a length up to 1 is a share of the budget
-    )
-    unit: Annotated[Literal["steps", "episodes", "updates"], CHANGING] = "steps"
-    factor: Annotated[Positive | None, BY_FACTOR] = None
+    shape: Literal["constant", "linear", "exponential", "multiplicative", "cosine", "staircase"]
+    start: NonNegative
+    end: Annotated[NonNegative, CHANGING]
+    length: Annotated[Positive, CHANGING, NO_FACTOR]  # in steps, up to 1 is a share of the budget
+    unit: Annotated[Literal["steps", "episodes", "updates"], CHANGING]
+    factor: Annotated[Positive | None, BY_FACTOR]
 
     def __post_init__(self) -> None:
         needs_length = self.shape != "constant" and not (self.shape == "multiplicative" and self.factor)
@@ -132,7 +130,7 @@ class Schedules:
             "agent.entropy_weight other than 0",
             lambda parts: getattr(parts.setup.settings, "entropy_weight", 0),
         ),
-    ] = Curve()
+    ]
 
     def __post_init__(self) -> None:
         for name in "start", "end":

@@ -25,11 +25,11 @@ SNAPSHOTS = Needs("selfplay.snapshot_every above 0", lambda own, _: own.snapshot
 
 @dataclass(frozen=True)
 class SelfPlaySettings:
-    snapshot_every: Count | None = None
-    pool_size: Annotated[Int, Field(ge=1, le=100), SNAPSHOTS] = 10
-    latest_share: Fraction = 0.5
-    random_moves: Fraction = 0.1
-    games: Annotated[Int, Field(ge=2, le=10**6)] = 100
+    snapshot_every: Count | None
+    pool_size: Annotated[Int, Field(ge=1, le=100), SNAPSHOTS]
+    latest_share: Fraction
+    random_moves: Fraction
+    games: Annotated[Int, Field(ge=2, le=10**6)]
 
 
 class PolicyOpponents(Opponents):

@@ -5,7 +5,7 @@ import numpy as np
 from rlrun.agents.base import Setup
 from rlrun.agents.dqn import DQN, DQNSettings, QPolicy
 from rlrun.agents.explore.strategy import Strategy, epsilon_greedy, last_epsilon
-from rlrun.agents.pretrain import GOOD_ENOUGH, LR, MOST_STEPS, ZeroFit
+from rlrun.agents.pretrain import ADAM, GOOD_ENOUGH, LR, MOST_STEPS, ZeroFit
 from rlrun.agents.schedules import Clock, value_of
 from rlrun.agents.targets import TargetNetworks, tau_due
 from rlrun.compiled.agent import (
@@ -27,7 +27,6 @@ from rlrun.compiled.totals import Metric
 from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.streams import Noise
 from rlrun.compiler.structs import Masks, Matrix, Vector, method
-from rlrun.networks.spec import OptimiserSettings
 from rlrun.replay.uniform import Sample
 
 f32 = np.float32
@@ -179,7 +178,7 @@ class CompiledDQN(CompiledAgent, DQN):
 
 class CompiledZeroFit(ZeroFit):
     def fit(self, net: MLP) -> None:  # type: ignore[override]
-        optimiser = CompiledOptimiser([net], OptimiserSettings())
+        optimiser = CompiledOptimiser([net], ADAM)
         for _ in range(MOST_STEPS):
             if np.square(outputs := net.forward(self.obs)).mean() < GOOD_ENOUGH:
                 return

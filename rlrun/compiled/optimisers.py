@@ -1,5 +1,6 @@
 """Adam, RMSprop and SGD for the compiled engine. Each takes the same step as PyTorch's."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -73,7 +74,7 @@ class CompiledOptimiser(Struct, Stateful):
     def __init__(self, nets: Sequence[MLP | Bias], settings: OptimiserSettings) -> None:
         # Without an agent's other settings, so that all agents share one compiled `step`.
         self.settings = OptimiserSettings(
-            **{name: getattr(settings, name) for name in vars(OptimiserSettings())}
+            **{field.name: getattr(settings, field.name) for field in dataclasses.fields(OptimiserSettings)}
         )
         self.means = [aligned_zeros(len(net.weights)) for net in nets]
         self.squares = [aligned_zeros(len(net.weights)) for net in nets]

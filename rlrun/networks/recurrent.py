@@ -14,7 +14,7 @@ from rlrun.envs.layout import Layout
 from rlrun.networks.lazy import Obs
 from rlrun.networks.modules import LayerStack, Network, Own
 from rlrun.networks.sequences import Inputs, Recalled, Sequences
-from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape, plain_layers
 
 LONGEST_SPAN = 64  # at first, the units keep what they hold for anything up to this many steps
 
@@ -33,7 +33,7 @@ class Recurrent(Network):
             )
         else:
             self.encoder = Own(spec, shape._replace(outputs=memory.size))
-            features, head = memory.size, Layers()
+            features, head = memory.size, plain_layers()
         self.rnn = (nn.LSTM if self.is_lstm else nn.GRU)(features, memory.size)
         self.head = LayerStack(
             dataclasses.replace(head, hidden=memory.head),

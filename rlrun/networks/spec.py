@@ -67,16 +67,17 @@ NO_FIXED_NORM = Needs(
 class Layers:
     """Convolutions, if any, then dense layers, then a linear output."""
 
-    hidden: Annotated[tuple[Width, ...], Field(max_length=64), NOT_TABULAR] = ()
-    activation: Annotated[Literal["relu", "tanh", "leaky_relu", "elu", "gelu"], ANY_LAYERS] = "relu"
-    norm: Annotated[Literal["none", "layer", "batch"], DENSE_LAYERS, NO_FIXED_NORM] = "none"
-    dropout: Annotated[Real, Field(ge=0, lt=1), DENSE_LAYERS] = 0.0
+    hidden: Annotated[tuple[Width, ...], Field(max_length=64), NOT_TABULAR]
+    activation: Annotated[Literal["relu", "tanh", "leaky_relu", "elu", "gelu"], ANY_LAYERS]
+    norm: Annotated[Literal["none", "layer", "batch"], DENSE_LAYERS, NO_FIXED_NORM]
+    dropout: Annotated[Real, Field(ge=0, lt=1), DENSE_LAYERS]
+    init: Literal["usual", "small"]
+    # A network without convolutions has none of these keys.
     convs: Convs = ()
     padding: Annotated[Literal["same", "valid"], CONVS] = "same"
     conv_batch_norm: Annotated[bool, CONVS] = False
     reuse_patches: Annotated[bool, CONVS, PIXELS, EQUAL_PATCHES] = False
     centre_pixels: Annotated[bool, PIXELS] = False
-    init: Literal["usual", "small"] = "usual"
 
     def margin(self, kernel: int) -> int:
         return (kernel - 1) // 2 if self.padding == "same" else 0
@@ -126,6 +127,11 @@ class Layers:
         return total
 
 
+def plain_layers(*hidden: int) -> Layers:
+    """For a network that an algorithm fixes, whatever the `network` section says."""
+    return Layers(hidden, activation="relu", norm="none", dropout=0.0, init="usual")
+
+
 @dataclass(frozen=True)
 class OwnModule:
     """A user's torch module, built as `module(obs_shape, outputs, **options)`."""
@@ -142,8 +148,8 @@ class MemorySpec:
     """A recurrent layer. The rest of the `network` section is then its encoder."""
 
     cell: Literal["gru", "lstm"]
-    size: Annotated[Int, Field(ge=1, le=2048)] = 64
-    head: Annotated[tuple[Annotated[Int, Field(ge=1, le=2048)], ...], Field(max_length=8)] = ()
+    size: Annotated[Int, Field(ge=1, le=2048)]
+    head: Annotated[tuple[Annotated[Int, Field(ge=1, le=2048)], ...], Field(max_length=8)]
 
     @property
     def width(self) -> int:
@@ -173,14 +179,14 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class OptimiserSettings:
-    optimiser: Literal["adam", "rmsprop", "sgd"] = "adam"
+    optimiser: Literal["adam", "rmsprop", "sgd"]
     optimiser_eps: Annotated[
         Positive, Needs("{section}.optimiser=adam or rmsprop", lambda own, _: own.optimiser != "sgd")
-    ] = 1e-8
+    ]
     momentum: Annotated[
         Fraction, Needs("{section}.optimiser=rmsprop or sgd", lambda own, _: own.optimiser != "adam")
-    ] = 0.0
-    max_grad_norm: Positive | None = None
+    ]
+    max_grad_norm: Positive | None
 
 
 def image_shape(layout: Layout, name: str) -> tuple[int, int, int]:

@@ -1,7 +1,7 @@
 """The types of a config's own sections. Environments, agents and networks bring theirs."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -64,7 +64,7 @@ class Train:
     stop_when_solved: bool
     init_from: Text | None
     levels: Levels
-    changes: Levels = ()
+    changes: Levels
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Eval:
     deterministic: bool
     fallback_cap: PositiveCount | None
     held_out: Levels
-    opponent: Text = RANDOM
-    random_opening: Count = 0
+    opponent: Text
+    random_opening: Count
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class Tracking:
     every: PositiveCount | None
     video_frames: Count
     trajectories: bool
-    tags: Annotated[dict[str, Note], BeforeValidator(_flat_tags)] = field(default_factory=dict)
-    note: Note | None = None
+    tags: Annotated[dict[str, Note], BeforeValidator(_flat_tags)]
+    note: Note | None
 
 
 @dataclass(frozen=True)
@@ -116,11 +116,9 @@ class RunSettings:
     eval: Eval
     checkpoint: Checkpoints
     tracking: Tracking
-    selfplay: Annotated[
-        SelfPlaySettings, Needs("a turn-based game", lambda _, parts: parts.setup.seats > 1)
-    ] = field(default_factory=SelfPlaySettings)
-    callbacks: tuple[Any, ...] = ()
-    auto_defaults: bool = False
+    selfplay: Annotated[SelfPlaySettings, Needs("a turn-based game", lambda _, parts: parts.setup.seats > 1)]
+    callbacks: tuple[Any, ...]
+    auto_defaults: bool
 
     @property
     def outputs(self) -> Path:

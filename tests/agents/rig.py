@@ -1,6 +1,7 @@
 """Builds tiny runs in this process, with no folder and no tracking."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 
@@ -15,6 +16,7 @@ from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes, changed, flattened
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
+from rlrun.networks.spec import plain_layers
 from rlrun.runs import archive
 from rlrun.runs.schema import RunSettings
 from rlrun.tracking.progress import Progress
@@ -49,6 +51,10 @@ def composed(agent, network="mlp", explore="epsilon", env="gym"):
 
 
 parsed = functools.cache(lambda words: as_changes(words.split()))
+
+
+def layers(hidden=(), activation="relu", **more):
+    return dataclasses.replace(plain_layers(*hidden), activation=activation, **more)
 
 
 def agent_class(agent):

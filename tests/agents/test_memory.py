@@ -12,11 +12,11 @@ from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.sequences import Recalled, Sequences
-from rlrun.networks.spec import Layers, MemorySpec, Shape
+from rlrun.networks.spec import MemorySpec, Shape
 from rlrun.training.building.check import check
 from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
-from tests.agents.rig import assert_resumes_exactly, configure, parsed, play, shake, start
+from tests.agents.rig import assert_resumes_exactly, configure, layers, parsed, play, shake, start
 from tests.envs.deployed import loaded, returns_of
 
 CELLS = ["gru", "lstm"]
@@ -46,7 +46,7 @@ def step_by_step(net, obs, memory):
 @pytest.mark.parametrize("cell", CELLS)
 def test_sequences_give_what_single_steps_do_and_a_burn_in_gets_no_gradient(cell):
     spec = MemorySpec(cell, 5, (4,))
-    net = Engine().network(Layers((6,)), Shape(Layout.vector(3), 2, memory=spec), 0)
+    net = Engine().network(layers((6,)), Shape(Layout.vector(3), 2, memory=spec), 0)
     shake(net, np.random.default_rng(0))
     generator = torch.Generator().manual_seed(0)
     obs, before, memory = (

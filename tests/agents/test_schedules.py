@@ -40,19 +40,19 @@ def test_every_shape_is_a_choice_and_is_tested_here():
     ("unit", "length"), [("steps", 100), ("steps", 0.01), ("episodes", 100), ("updates", 100)]
 )
 def test_values_by_hand(shape, unit, length):
-    curve = Curve(shape, 0.8, 0.2, length, unit)
+    curve = Curve(shape, 0.8, 0.2, length, unit, None)
     assert [at(curve, time) for time in (0, 25, 100, 5000)] == pytest.approx(SHAPES[shape])
 
 
 @pytest.mark.parametrize("shape", ["linear", "cosine", "exponential", "multiplicative"])
 def test_a_curve_can_rise(shape):
-    values = [at(Curve(shape, 0.2, 0.8, 100), time) for time in (0, 25, 50, 10**9)]
+    values = [at(Curve(shape, 0.2, 0.8, 100, "steps", None), time) for time in (0, 25, 50, 10**9)]
     assert (np.diff(values) > 0).all()
     assert [values[0], values[-1]] == pytest.approx([0.2, 0.8])
 
 
 def test_a_factor_for_each_update_with_a_floor():
-    curve = Curve("multiplicative", 0.99, 0.1, unit="updates", factor=0.999)
+    curve = Curve("multiplicative", 0.99, 0.1, 1, unit="updates", factor=0.999)
     assert [at(curve, time) for time in (0, 2, 10**6)] == pytest.approx([0.99, 0.99 * 0.999**2, 0.1])
 
 

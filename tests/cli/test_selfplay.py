@@ -124,4 +124,4 @@ def test_a_sweep_has_one_opponent_and_its_winners_preset_has_the_memory(cli):
     opponents = {RunFolder(Path(run["run_dir"])).config()["eval"]["opponent"] for run in sweep["runs"]}
     assert opponents == {first["checkpoints"]["best"]}
     library = Library([Path(sweep["sweep_dir"]) / "conf"])
-    assert compose(words[:2], library).setup.memory in (MemorySpec("gru", 4), MemorySpec("gru", 8))
+    assert compose(words[:2], library).setup.memory in (MemorySpec("gru", 4, ()), MemorySpec("gru", 8, ()))

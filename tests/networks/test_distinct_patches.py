@@ -9,9 +9,9 @@ from rlrun.config.overrides import changed
 from rlrun.envs.layout import Layout
 from rlrun.networks import distinct_patches
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import Layers, Shape
+from rlrun.networks.spec import Shape
 from rlrun.training.building.check import check
-from tests.agents.rig import LIBRARY, assert_resumes_exactly, configure
+from tests.agents.rig import LIBRARY, assert_resumes_exactly, configure, layers
 
 NATURE = {"convs": ((4, 8, 4), (5, 4, 2), (6, 3, 1)), "padding": "valid"}
 
@@ -41,7 +41,7 @@ def screens(shape, specks):
 
 def network(shape, reuse, **settings):
     layout = Layout.of(Box(0, 255, shape, np.uint8))
-    return Engine().network(Layers(reuse_patches=reuse, **settings), Shape(layout, 3), 0)
+    return Engine().network(layers(reuse_patches=reuse, **settings), Shape(layout, 3), 0)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from rlrun.envs.layout import Layout
 from rlrun.networks.engine import Engine
 from rlrun.networks.spec import Layers, OptimiserSettings, Shape
 from tests.agents.rig import (
+    layers,
     predict,
     set_table,
     set_weights,
@@ -73,7 +74,7 @@ def test_steps_agree(optimiser, momentum, max_grad_norm, activation):
         rng = np.random.default_rng(0)
         # Two networks, because their gradients are clipped as one.
         nets = [
-            engine.network(Layers((13, 9), activation), Shape(Layout.vector(5), 3), seed) for seed in (1, 2)
+            engine.network(layers((13, 9), activation), Shape(Layout.vector(5), 3), seed) for seed in (1, 2)
         ]
         stepper = engine.optimiser(nets, chosen)
         for count in range(1, 13):
@@ -103,7 +104,7 @@ def test_a_rows_output_does_not_depend_on_its_batch(spec, inputs, outputs, batch
 
 
 def test_the_compiled_tanh_is_within_its_stated_error():
-    net = COMPILED.network(Layers((1,), "tanh"), Shape(Layout.vector(1), 1), 0)
+    net = COMPILED.network(layers((1,), "tanh"), Shape(Layout.vector(1), 1), 0)
     set_weights(net, {"dense0.weight": 1, "dense0.bias": 0, "out.weight": 1, "out.bias": 0})
     x = np.float32([*np.linspace(-12, 12, 200_001), 1e-20, 1e30, -1e30])[:, None]
     assert abs(net.predict(x) - np.tanh(x.astype(np.float64))).max() <= 3e-7
@@ -111,14 +112,14 @@ def test_the_compiled_tanh_is_within_its_stated_error():
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
 def test_nan_is_not_hidden(activation):
-    net = COMPILED.network(Layers((4,), activation), Shape(Layout.vector(2), 1), 0)
+    net = COMPILED.network(layers((4,), activation), Shape(Layout.vector(2), 1), 0)
     assert np.isnan(net.predict(np.float32([[np.nan, 0], [1, 0]]))[:, 0]).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("engine", [COMPILED, TORCH], ids=lambda engine: engine.name)
 def test_bytes_are_scaled_to_one(engine):
     net, picture = (
-        engine.network(Layers(), Shape(Layout.of(Box(0, 255, (1, 2), np.uint8)), 2), 0),
+        engine.network(layers(), Shape(Layout.of(Box(0, 255, (1, 2), np.uint8)), 2), 0),
         np.uint8([[[255, 51]]]),
     )
     set_table(net, np.eye(2))
@@ -128,10 +129,10 @@ def test_bytes_are_scaled_to_one(engine):
 
 def test_rows_of_the_wrong_length_are_refused():
     with pytest.raises(ValueError, match="reshape"):
-        COMPILED.network(Layers((4,)), Shape(Layout.vector(3), 1), 0).predict(np.zeros((3, 2), np.float32))
+        COMPILED.network(layers((4,)), Shape(Layout.vector(3), 1), 0).predict(np.zeros((3, 2), np.float32))
 
 
 def test_orthogonal_first_weights_have_their_gains():
-    first = snapshot(COMPILED.network(Layers((8,)), Shape(Layout.vector(3), 2, output_gain=0.1), 0))
+    first = snapshot(COMPILED.network(layers((8,)), Shape(Layout.vector(3), 2, output_gain=0.1), 0))
     np.testing.assert_allclose(first["dense0.weight"].T @ first["dense0.weight"], 2 * np.eye(3), atol=1e-6)
     np.testing.assert_allclose(first["out.weight"] @ first["out.weight"].T, 0.01 * np.eye(2), atol=1e-6)

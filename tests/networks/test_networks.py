@@ -11,7 +11,7 @@ from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.networks.normaliser import Normaliser
-from rlrun.networks.spec import Layers, OwnModule, Shape
+from rlrun.networks.spec import OwnModule, Shape
 from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.agents.rig import (
@@ -19,6 +19,7 @@ from tests.agents.rig import (
     assert_resumes_exactly,
     build,
     configure,
+    layers,
     play,
     predict,
     snapshot,
@@ -121,13 +122,13 @@ def test_batch_norm_survives_a_batch_of_one(agent):
     ],
 )
 def test_what_reaches_the_dense_layers(convs, padding, obs, features):
-    net = TORCH.network(Layers(convs=convs, padding=padding), Shape(image(obs), 2), 0)
+    net = TORCH.network(layers(convs=convs, padding=padding), Shape(image(obs), 2), 0)
     assert snapshot(net)["out.weight"].shape == (2, features)
     assert predict(net, np.zeros((3, *obs), np.uint8)).shape == (3, 2)
 
 
 def test_a_stack_of_colour_pictures_becomes_scaled_channels():
-    net = TORCH.network(Layers(convs=((1, 1, 1),)), Shape(image((2, 5, 6, 3)), 1), 0)
+    net = TORCH.network(layers(convs=((1, 1, 1),)), Shape(image((2, 5, 6, 3)), 1), 0)
     obs, seen = np.random.default_rng(0).integers(256, size=(1, 2, 5, 6, 3), dtype=np.uint8), []
     net.conv0.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
     predict(net, obs)
@@ -136,7 +137,7 @@ def test_a_stack_of_colour_pictures_becomes_scaled_channels():
 
 
 def test_a_noisy_layer_adds_factorised_noise_once_resampled():
-    net, obs = TORCH.network(Layers(), Shape(Layout.vector(4), 3, noisy=True), 0), np.float32([[1, 2, 3, 4]])
+    net, obs = TORCH.network(layers(), Shape(Layout.vector(4), 3, noisy=True), 0), np.float32([[1, 2, 3, 4]])
     weights, layer = snapshot(net), net.out
     mean = obs @ weights["out.weight"].T + weights["out.bias"]
     np.testing.assert_allclose(predict(net, obs), mean, atol=1e-6)
@@ -147,7 +148,7 @@ def test_a_noisy_layer_adds_factorised_noise_once_resampled():
 
 
 @pytest.mark.parametrize(
-    "spec", [Layers((4,), norm="batch"), OwnModule(own.Tied, {})], ids=["batch norm", "tied weights"]
+    "spec", [layers((4,), norm="batch"), OwnModule(own.Tied, {})], ids=["batch norm", "tied weights"]
 )
 def test_a_soft_update_moves_every_weight_and_statistic_once(spec):
     target, online = (TORCH.network(spec, Shape(Layout.vector(3), 2), seed) for seed in (0, 1))

@@ -19,7 +19,7 @@ from rlrun.config.types import Count, Discount, Int, PositiveCount, Real
 from rlrun.envs.base import Step
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.networks.lazy import torch
-from rlrun.networks.spec import Layers, OptimiserSettings, Width
+from rlrun.networks.spec import Layers, OptimiserSettings, Width, plain_layers
 from rlrun.replay import uniform
 from rlrun.state import Stateful
 
@@ -103,7 +103,7 @@ class NetworkCounter(Stateful):
     def __init__(self, agent: Agent, settings: CounterSettings) -> None:
         setup = agent.setup
         self.agent, self.gamma, self.settings = agent, settings.gamma, settings.network
-        like = setup.network if isinstance(setup.network, Layers) else Layers()
+        like = setup.network if isinstance(setup.network, Layers) else plain_layers()
         own = replace(setup, network=replace(like, hidden=self.settings.hidden))
         self.net, self.target = (own.net("e", setup.action_size) for _ in range(2))
         for net in self.net, self.target:
