@@ -1,13 +1,16 @@
 """`python -m docs.reference` writes reference.md from the YAML files and the dataclasses that check them."""
 
+import dataclasses
 import functools
+import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from pydantic import TypeAdapter
 
+from rlrun.config.switches import switches_of
 from rlrun.config.importing import import_class
 from rlrun.config.library import Library
 from rlrun.config.user_files import BUILT_IN
@@ -24,10 +27,18 @@ HEAD = """\
 `make docs` writes this page from the files in `conf/` and the dataclasses that check them. The values are
 those before any [preset](configuration.md#presets). A choice also has the keys of the files that it builds
 on, and a file whose name starts with `_` is only built on.
+
+A key that you type, or set in an experiment, is refused unless the run has what stands under "Needs". What a
+section needs, each of its keys needs too.
 """
 KINDS = {"integer": "whole", "number": "number", "string": "text", "boolean": "true, false", "array": "list"}
 BOUNDS = {"minimum": "≥", "ge": "≥", "exclusiveMinimum": ">", "gt": ">"}
 BOUNDS |= {"maximum": "≤", "le": "≤", "exclusiveMaximum": "<", "lt": "<"}
+
+
+class Key(NamedTuple):
+    takes: str = ""
+    needs: str = ""
 
 
 def allowed(schema: type, prefix: str) -> dict[str, str]:
@@ -42,6 +53,21 @@ def allowed(schema: type, prefix: str) -> dict[str, str]:
             yield key[:-1], _in_words(node)
 
     return dict(walk(whole, prefix))
+
+
+def needed(schema: type, prefix: str) -> dict[str, str]:
+    """The switches of each of a dataclass's keys and sections, in words."""
+    found, hints = {}, typing.get_type_hints(schema)
+    for name, switches in switches_of(schema).items():
+        found[prefix + name] = "; ".join(needs.for_key(prefix + name) for needs in switches)
+        if dataclasses.is_dataclass(hints[name]):
+            found |= needed(hints[name], f"{prefix}{name}.")
+    return found
+
+
+def described(schema: type, prefix: str) -> dict[str, Key]:
+    takes, needs = allowed(schema, prefix), needed(schema, prefix)
+    return {key: Key(takes.get(key, "section"), needs.get(key, "")) for key in takes | needs}
 
 
 def _in_words(node: dict[str, Any]) -> str:

@@ -149,7 +149,7 @@ class MemorySpec:
 
     cell: Literal["gru", "lstm"]
     size: Annotated[Int, Field(ge=1, le=2048)]
-    head: Annotated[tuple[Annotated[Int, Field(ge=1, le=2048)], ...], Field(max_length=8)]
+    head: Annotated[tuple[Annotated[Int, Field(ge=1, le=2048)], ...], Field(max_length=8)] = ()
 
     @property
     def width(self) -> int:

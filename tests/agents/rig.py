@@ -47,6 +47,8 @@ def composed(agent, network="mlp", explore="epsilon", env="gym"):
     """Composing takes longer than most tests do, so it is done once and the values are then changed."""
     choices = [f"agent={agent}", f"network={network}", f"explore={explore}", f"env={env}"]
     values = LIBRARY.values(choices + ["env.id=tests.toys:Match-v0"] * (env in ("gym", "pettingzoo")))
+    if "memory" in values["network"]:  # composing would put an encoder's keys beneath it
+        values["network"] = composed(agent, "linear")["network"] | values["network"]
     return {key: value for key, value in values.items() if key in RunSettings.__annotations__}
 
 
@@ -71,7 +73,7 @@ def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon
     values = composed(agent, network, explore, kind.game or ("pettingzoo" if pair else "gym"))
     known = flattened(values)
     changes = {key: value for key, value in (parsed(SMALL) | parsed(wishes)).items() if key in known}
-    if network == "linear":
+    if network in ("linear", "gru", "lstm"):
         del changes["network.hidden"]
     changes["env.options.actions"] = kind.actions[0]
     if kind.needs in ("states", "model") or explore != "epsilon":

@@ -13,6 +13,7 @@ from rlrun.config.overrides import changed, flattened
 from rlrun.config.switches import UnusedKeys
 from rlrun.errors import UserError
 from rlrun.runs import archive
+from rlrun.runs.migrations import migrated_config
 from rlrun.training.building.check import check
 from rlrun.training.building.unused import refuse_unused
 from tests.agents.rig import AGENTS, RULES, build, composed, configure, parsed, play, start
@@ -282,3 +283,10 @@ def test_pqn_has_batch_norm_or_refuses_it():
         configure("pqn", "network.norm=batch")
     net = build("pqn", "network.norm=batch agent.layer_norm=false").policy.net
     assert isinstance(net.norm0, torch.nn.BatchNorm1d)
+
+
+def test_a_stored_pqn_that_asked_for_batch_norm_keeps_the_layer_norm_that_it_had():
+    stored = changed(configure("pqn").values, {"network.norm": "batch"})
+    config = check(migrated_config(stored))
+    assert config.values["network"]["norm"] == "layer"
+    assert isinstance(config.policy_as_defined().net.norm0, torch.nn.LayerNorm)

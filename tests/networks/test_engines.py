@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.envs.layout import Layout
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import Layers, OptimiserSettings, Shape
+from rlrun.networks.spec import OptimiserSettings, Shape
 from tests.agents.rig import (
     layers,
     predict,
@@ -23,7 +23,7 @@ from tests.agents.rig import (
 COMPILED, TORCH = CompiledEngine(), Engine("torch")
 quickly = settings(max_examples=50, deadline=None, derandomize=True, database=None)
 widths = st.sampled_from([1, 2, 7, 8, 9, 16, 17, 31, 32, 33, 50, 64, 70, 129])
-networks = st.builds(Layers, st.lists(widths, max_size=3).map(tuple), st.sampled_from(["relu", "tanh"]))
+networks = st.builds(layers, st.lists(widths, max_size=3).map(tuple), st.sampled_from(["relu", "tanh"]))
 
 
 def normal(rng, *shape):

@@ -106,6 +106,9 @@ def migrated_config(values: Values) -> Values:
         old["network"] = {} if "_target_" in network else LAYERS
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
             old["network"] = old["network"] | {"memory": MEMORY}
+        is_pqn = _our_class(agent or {}) == "PQN" and values["agent"].get("layer_norm")
+        if is_pqn and network.get("norm") == "batch" and "_target_" not in network:  # it had layer norm
+            values["network"] = network | {"norm": "layer"}
     if {"counter", "lll_on", "network"} <= sections.get("explore", {}).keys():
         old["explore"] = {"network": OPTIMISER}
     return _filled(values, old)
