@@ -5,14 +5,14 @@ import functools
 import typing
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter
 
-from rlrun.config.switches import switches_of
 from rlrun.config.importing import import_class
 from rlrun.config.library import Library
+from rlrun.config.switches import switches_of
 from rlrun.config.user_files import BUILT_IN
 from rlrun.networks.spec import Layers
 from rlrun.runs.schema import RunSettings
@@ -34,11 +34,6 @@ section needs, each of its keys needs too.
 KINDS = {"integer": "whole", "number": "number", "string": "text", "boolean": "true, false", "array": "list"}
 BOUNDS = {"minimum": "≥", "ge": "≥", "exclusiveMinimum": ">", "gt": ">"}
 BOUNDS |= {"maximum": "≤", "le": "≤", "exclusiveMaximum": "<", "lt": "<"}
-
-
-class Key(NamedTuple):
-    takes: str = ""
-    needs: str = ""
 
 
 def allowed(schema: type, prefix: str) -> dict[str, str]:
@@ -65,11 +60,6 @@ def needed(schema: type, prefix: str) -> dict[str, str]:
     return found
 
 
-def described(schema: type, prefix: str) -> dict[str, Key]:
-    takes, needs = allowed(schema, prefix), needed(schema, prefix)
-    return {key: Key(takes.get(key, "section"), needs.get(key, "")) for key in takes | needs}
-
-
 def _in_words(node: dict[str, Any]) -> str:
     if "anyOf" in node:
         return "; ".join(map(_in_words, node["anyOf"]))
@@ -81,42 +71,84 @@ def _in_words(node: dict[str, Any]) -> str:
 
 
 @functools.cache
-def keys_of(group: str, name: str) -> dict[str, str]:
+def schemas_of(group: str, name: str) -> list[tuple[type, str]]:
+    """The dataclasses that check a choice's keys, each with its prefix."""
     if group in ("network", "sweep"):
-        return allowed(Layers if group == "network" else SweepSettings, f"{group}.")
+        return [(Layers if group == "network" else SweepSettings, f"{group}.")]
     section = LIBRARY.unresolved([f"{group}={name}"])[group]
     target = import_class(section["_target_"], group, object)
-    keys = allowed(target if group == "env" else target.Settings, f"{group}.")
+    schemas = [(target if group == "env" else target.Settings, f"{group}.")]
     if str(section.get("game")).startswith("rlrun."):
-        keys |= allowed(import_class(section["game"], "env.game", object), "env.options.")
-    return keys
+        schemas.append((import_class(section["game"], "env.game", object), "env.options."))
+    return schemas
 
 
-def entries(path: Path, prefix: str) -> Iterator[tuple[str, str, str]]:
-    """A file's (key, value, help)."""
+def keys_of(group: str, name: str) -> dict[str, str]:
+    return {key: words for each in schemas_of(group, name) for key, words in allowed(*each).items()}
+
+
+def parents_of(group: str, name: str) -> list[str]:
+    defaults = yaml.safe_load((BUILT_IN / group / f"{name}.yaml").read_bytes()).get("defaults", ())
+    return [parent for parent in defaults if parent != "_self_"]
+
+
+@functools.cache
+def lineage(group: str, name: str) -> set[str]:
+    return {name}.union(*(lineage(group, parent) for parent in parents_of(group, name)))
+
+
+def needed_in_file(group: str, file: str) -> dict[str, str]:
+    """The switches of a file's keys. Where the choices that build on the file differ, it names them."""
+    names = [name for name in LIBRARY.options(group) if file in lineage(group, name)]
+    choices: dict[str, dict[str, list[str]]] = {}  # by key, and then by its switches
+    for name in names:
+        for each in schemas_of(group, name):
+            for key, words in needed(*each).items():
+                choices.setdefault(key, {}).setdefault(words, []).append(name)
+    return {
+        key: ". ".join(
+            words if len(by_words) == 1 else f"For {', '.join(these)}: {words}"
+            for words, these in by_words.items()
+            if words
+        )
+        for key, by_words in choices.items()
+    }
+
+
+def entries(path: Path, prefix: str) -> Iterator[tuple[str, str | None, str]]:
+    """A file's (key, value, help). A section comes before its keys, with None for a value."""
     text = path.read_text(encoding="utf-8")
 
-    def walk(node: Any, key: str) -> Iterator[tuple[str, str, str]]:
+    def walk(node: Any, key: str) -> Iterator[tuple[str, str | None, str]]:
         for name, value in node.value:
+            help = text.splitlines()[name.start_mark.line].partition(" # ")[2]
             is_section = isinstance(value, yaml.MappingNode) and value.value and name.value != "spaces"
             if is_section and name.value != "hydra":
+                yield f"{key}{name.value}", None, help
                 yield from walk(value, f"{key}{name.value}.")
             elif name.value not in ("defaults", "_target_", "hydra"):
                 written = (
                     "" if name.value == "spaces" else text[value.start_mark.index : value.end_mark.index]
                 )
-                help = text.splitlines()[name.start_mark.line].partition(" # ")[2]
                 yield f"{key}{name.value}", " ".join(written.split()), help
 
     return walk(yaml.compose(text), prefix)
 
 
-def _table(path: Path, prefix: str, keys: dict[str, str]) -> str:
+def _table(path: Path, prefix: str, keys: dict[str, str], needs: dict[str, str]) -> str:
     rows = []
     for key, value, help in entries(path, prefix):
         takes = "number" if key.startswith("env.rewards.") else keys.get(key, "")
-        rows.append(f"| `{key}` | {value and f'`{value}`'} | {takes} | {_plain(help)} |")
-    return "\n".join(["| Key | Value | Takes | Meaning |", "|---|---|---|---|", *rows]) if rows else ""
+        if value is not None:
+            rows.append([f"`{key}`", value and f"`{value}`", takes, needs.get(key, ""), help])
+        elif needs.get(key):
+            rows.append([f"`{key}.*`", "", "", needs[key], help])
+    columns = [0, 1, 2, 3, 4] if any(row[3] for row in rows) else [0, 1, 2, 4]
+    head, *body = (
+        f"| {' | '.join(row[i] if i < 3 else _plain(row[i]) for i in columns)} |"
+        for row in [["Key", "Value", "Takes", "Needs", "Meaning"], *rows]
+    )
+    return "\n".join([head, "|---" * len(columns) + "|", *body]) if rows else ""
 
 
 def _plain(text: str) -> str:
@@ -124,23 +156,21 @@ def _plain(text: str) -> str:
 
 
 def page() -> str:
-    general = allowed(RunSettings, "")
-    parts = [HEAD, "## General", _table(BUILT_IN / "config.yaml", "", general)]
-    parts += ["## schedule", _table(BUILT_IN / "_curves.yaml", "schedule.", general)]
+    general, needs = allowed(RunSettings, ""), needed(RunSettings, "")
+    parts = [HEAD, "## General", _table(BUILT_IN / "config.yaml", "", general, needs)]
+    parts += ["## schedule", _table(BUILT_IN / "_curves.yaml", "schedule.", general, needs)]
     for group in GROUPS:
         keys = {name: keys_of(group, name) for name in LIBRARY.options(group)}
         shared = {key: words for each in keys.values() for key, words in each.items()}
-        parts.append(f"## {group}")
+        parts += [f"## {group}", f"Each of its keys needs {needs[group]}." if needs.get(group) else ""]
         for path in sorted((BUILT_IN / group).glob("*.yaml")):
-            parents = [
-                name for name in yaml.safe_load(path.read_bytes()).get("defaults", ()) if name != "_self_"
-            ]
+            parents = parents_of(group, path.stem)
             about = _plain(LIBRARY.description(group, path.stem))
             about += f" Builds on {', '.join(f'`{name}`' for name in parents)}." * bool(parents)
             parts += [
                 f"### `{group}/{path.stem}`",
                 about,
-                _table(path, f"{group}.", keys.get(path.stem, shared)),
+                _table(path, f"{group}.", keys.get(path.stem, shared), needed_in_file(group, path.stem)),
             ]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 

@@ -201,7 +201,9 @@ SUBCLASS = "agent._target_=tests.agents.test_switches.Subclass"
 
 
 class Subclass(rlrun.DQN):
-    pass
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Settings(rlrun.DQN.Settings):
+        v_max: float
 
 
 @pytest.mark.parametrize(
@@ -228,6 +230,7 @@ def test_a_refusal_names_the_key_the_value_and_the_switch(agent, words, switch):
     ("agent", "words"),
     [
         ("dqn", f"schedule.clip.start=0.1 {SUBCLASS}"),
+        ("dqn", f"agent.v_max=5 {SUBCLASS}"),
         ("rainbow", "schedule.epsilon.end=0.1 eval.deterministic=false"),
         ("ddpg", "agent.target_noise_clip=0.1 train.changes=[{step:50,agent.target_noise:0.2}]"),
     ],
