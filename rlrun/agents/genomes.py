@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, Int, NonNegative, Positive, PositiveCount, Share
 from rlrun.errors import UserError, needing
 from rlrun.state import require_names
@@ -20,6 +21,10 @@ Wiring = list[tuple[int, float, list[tuple[int, float]]]]
 
 MOST_FIRST_LINKS = 10_000
 THRESHOLD_STEP, THRESHOLD_RANGE = 0.3, (1.5, 4.5)
+SEED_FOR_EACH = Needs(
+    "env.vectorised=false, if the vector version takes only one seed",
+    lambda _, parts: not getattr(parts.env, "takes_one_seed", False),
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class NEATSettings:
     redraw: Fraction
     threshold: Positive
     species: tuple[PositiveCount, PositiveCount]
-    same_episodes: bool
+    same_episodes: Annotated[bool, SEED_FOR_EACH]
 
 
 def _library_config(neat: Any, s: NEATSettings, inputs: int, outputs: int) -> Any:

@@ -256,6 +256,15 @@ def test_self_play_takes_its_keys():
     assert raised.value.keys.keys() == {"selfplay.pool_size"}
 
 
+def test_neats_same_episodes_need_a_seed_for_each_environment():
+    values = changed(composed("neat"), {"env.id": "CartPole-v1", "agent.same_episodes": True})
+    refuse_unused(check(values), ["agent.same_episodes"])
+    outside = changed(values, {"env.compiled": False})
+    with pytest.raises(UnusedKeys, match=r"env\.vectorised=false"):
+        refuse_unused(check(outside), ["agent.same_episodes"])
+    refuse_unused(check(changed(outside, {"env.vectorised": False})), ["agent.same_episodes"])
+
+
 class Own(torch.nn.Linear):
     def __init__(self, obs_shape, outputs, dropout=0):
         super().__init__(obs_shape[0], outputs)

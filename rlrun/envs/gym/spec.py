@@ -206,6 +206,11 @@ class GymSpec(ProbedSpec):
         workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)
         return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, interface))
 
+    @property
+    def takes_one_seed(self) -> bool:
+        """Whether training's copies share one seed, as those of an outside vector version do."""
+        return self._has_vector_version() and not self._has_compiled_version()
+
     def _has_compiled_version(self) -> bool:
         return self.compiled and self.id in (IN_LEGACY if self.legacy else COMPILED) and not self.options
 
