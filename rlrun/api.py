@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas
 
     from rlrun.callbacks import Callback
+    from rlrun.config.overrides import Asked
     from rlrun.training.loaded import LoadedPolicy
 
 Run = str | os.PathLike[str]
@@ -22,11 +23,13 @@ Overrides = Sequence[str] | Mapping[str, Any]  # as they are typed, or values by
 MakeEnv = Callable[..., gymnasium.Env[Any, Any]]
 
 
-def _words(overrides: Overrides) -> list[str]:
-    from rlrun.config.as_typed import words_for
+def _asked(overrides: Overrides) -> "Asked":
+    from rlrun.config.as_typed import overrides_of
 
-    if isinstance(overrides, Mapping):
-        return words_for(overrides)
+    return overrides_of(overrides) if isinstance(overrides, Mapping) else _words(overrides)
+
+
+def _words(overrides: Sequence[str]) -> list[str]:
     try:
         return split_words(overrides) if isinstance(overrides, str) else list(overrides)
     except ValueError as error:
@@ -42,19 +45,20 @@ def _several(value: Any) -> list[Any]:
 
 
 @contextlib.contextmanager
-def _with_env(env: MakeEnv | None, words: list[str]) -> Iterator[list[str]]:
+def _with_env(env: MakeEnv | None, asked: "Asked") -> Iterator["Asked"]:
     """Yields the overrides, with the one that stands for `env`."""
+    from rlrun.config.overrides import read
     from rlrun.envs.gym import making, probe
 
     probe.forget()
     if env is None:
-        yield words
+        yield asked
         return
-    for word in words:
-        if word != "env=gym" and word.lstrip("+").partition("=")[0] in ("env", "env.id", "env.factory"):
-            raise UserError(f"{word} does not go with env=, which is the environment already.")
+    for each in read(asked):
+        if each.word != "env=gym" and each.key in ("env", "env.id", "env.factory"):
+            raise UserError(f"{each.word} does not go with env=, which is the environment already.")
     with making.given(env) as path:
-        yield [*words, f"env.factory={path}"]
+        yield [*asked, f"env.factory={path}"]
 
 
 @failing_on_exit()
@@ -82,13 +86,13 @@ def train(
         if not isinstance(each, Callback):
             raise UserError(f"callbacks: {each!r} should be an instance of rlrun.Callback, as in [Mine()].")
     with contextlib.ExitStack() as during:
-        words = during.enter_context(_with_env(env, ["env=gym"] * (env is not None) + _words(overrides)))
+        asked = during.enter_context(_with_env(env, [*["env=gym"] * (env is not None), *_asked(overrides)]))
         given: dict[str, Any] = {"env": during.enter_context(identity_of(env))} if env else {}
         info: dict[str, Any] = {"given": given}
         if callbacks:
             info["callbacks"] = [type(each).__name__ for each in callbacks]
             given["callbacks"] = [during.enter_context(identity_of(each)) for each in callbacks]
-        config = compose(words, Library([Path(config_dir)] if config_dir else []))
+        config = compose(asked, Library([Path(config_dir)] if config_dir else []))
         return start(config, Supervisor(for_stderr(), callbacks=callbacks), **info)
 
 
@@ -98,14 +102,14 @@ def sweep(overrides: Overrides = (), *, config_dir: Run | None = None) -> dict[s
 
     A job that fails does not raise: it has the status "failed" among the result's `runs`.
     """
-    from rlrun.config.as_typed import sweep_words_for
+    from rlrun.config.as_typed import sweep_overrides_of
     from rlrun.config.library import Library
     from rlrun.reports import sweep_report
     from rlrun.sweeps.sweep import start_sweep
 
     library = Library([Path(config_dir)] if config_dir else [])
-    words = sweep_words_for(overrides, library) if isinstance(overrides, Mapping) else _words(overrides)
-    return start_sweep(words, library, sweep_report)
+    asked = sweep_overrides_of(overrides, library) if isinstance(overrides, Mapping) else _words(overrides)
+    return start_sweep(asked, library, sweep_report)
 
 
 def results(output_dir: Run = "outputs") -> "pandas.DataFrame":
@@ -133,13 +137,14 @@ def report(
     output_dir: Run = "outputs",
 ) -> dict[str, Any]:
     """Compares runs and sweeps, or all of them, in each file of `out`: .html, .pdf, .png, .tex or .md."""
-    from rlrun.config.as_typed import sweep_words_for
+    from rlrun.config.as_typed import sweep_overrides_of
     from rlrun.config.library import Library
     from rlrun.reports import report_on
 
     names, files = [os.fspath(run) for run in _several(runs)], [Path(path) for path in _several(out)]
-    conditions = sweep_words_for(where, Library()) if isinstance(where, Mapping) else _words(where)
-    return report_on(names, _outputs(output_dir), files, conditions)
+    if isinstance(where, Mapping):
+        where = [each.word for each in sweep_overrides_of(where, Library())]
+    return report_on(names, _outputs(output_dir), files, _words(where))
 
 
 @failing_on_exit()
@@ -150,8 +155,8 @@ def evaluate(
     from rlrun.training import evaluation
     from rlrun.training.stored import open_run
 
-    with _with_env(env, _words(overrides)) as words:
-        opened = open_run(os.fspath(run), words, allow_import)
+    with _with_env(env, _asked(overrides)) as asked:
+        opened = open_run(os.fspath(run), asked, allow_import)
         return evaluation.evaluate(*opened) | evaluation.held_out_scores(*opened)
 
 

@@ -21,17 +21,17 @@ def named_stores_are_remembered_apart_from_the_users(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def built_in_files_are_composed_once():
     """Hydra takes 0.15 s over each choice of files, and the tests make the same few again and again."""
-    compose_files, composed = Library._compose_files, {}
+    compose_files, composed = Library._read_files, {}
 
-    def remembering(library, overrides):
+    def remembering(library, name, overrides):
         if library.folders or any("searchpath" in line for line in overrides):
-            return compose_files(library, overrides)
-        if (key := (library.config_name, overrides)) not in composed:
-            composed[key] = compose_files(library, overrides)
+            return compose_files(library, name, overrides)
+        if (key := (name, overrides)) not in composed:
+            composed[key] = compose_files(library, name, overrides)
         return composed[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Library, "_compose_files", remembering)
+        patch.setattr(Library, "_read_files", remembering)
         yield
 
 

@@ -132,7 +132,7 @@ def test_hydras_private_parts_still_do_what_is_asked_of_them(tmp_path):
     (tmp_path / "agent").mkdir()
     (tmp_path / "agent" / "dqn.yml").write_text("defaults: [dqn, _self_]\nlr: 0.5")
     library = Library([tmp_path])
-    agent = library.values(["agent=dqn", "++agent.tau=0.25"])["agent"]
+    agent = library.values(["agent=dqn", "agent.tau=0.25"])["agent"]
     assert (agent["lr"], agent["tau"], agent["n_step"]) == (0.5, 0.25, 3)
     assert launch_context(library.loader, library.load([])).config_loader is library.loader
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 from rlrun.cli.common import only_keys
 from rlrun.cli.main import COMMANDS
-from rlrun.config.library import GROUPS, Library
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
+from rlrun.config.library import Library
+from rlrun.config.overrides import GROUPS
 from rlrun.errors import UserError
 from rlrun.runs.find import all_runs, outputs_of
 

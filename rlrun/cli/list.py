@@ -57,7 +57,7 @@ def run(args: Namespace) -> Outcome:
 
 def _choices(group: str, library: "Library") -> list[dict[str, Any]]:
     from rlrun.agents.base import action_kind
-    from rlrun.training.building.compose import able_agents, agent_classes, env_task
+    from rlrun.training.building.able import able_agents, agent_classes, env_task
 
     choices: list[dict[str, Any]] = [
         {"name": name, "description": library.description(group, name)} for name in library.options(group)

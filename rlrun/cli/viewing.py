@@ -23,7 +23,6 @@ from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
 from rlrun.runs.schema import RunSettings
 from rlrun.training.building.check import Config, env_label, env_spec
-from rlrun.training.building.compose import for_hydra
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 from rlrun.training.global_random import GlobalRandom
 
@@ -102,7 +101,7 @@ class Person(Player):
         for override in parse_overrides(words):
             if override.key_or_group.partition(".")[0] not in ("env", "seed"):
                 raise UserError(f"{override.input_line}: playing by keyboard takes only env, env.* and seed.")
-        values = library.values(for_hydra(words, library)[0])
+        values = library.values(words)
         settings = parse(RunSettings, {key: values[key] for key in values.keys() & RUN_KEYS})
         self.title, self.seed, self.spec = env_label(settings.env), settings.seed, env_spec(settings.env)
         if not (names := getattr(self.spec, "action_names", None)):

@@ -1,5 +1,6 @@
-"""Python's and YAML's values, as the overrides that a user would type for them."""
+"""Overrides from Python's and YAML's values, each with the word that a user would type for it."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -8,8 +9,9 @@ from typing import Any
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from rlrun.config.bounds import check_value
-from rlrun.config.library import GROUPS, Library
-from rlrun.config.overrides import flattened, parse_overrides
+from rlrun.config.layers import DELETED, TYPED, Layer, flattened
+from rlrun.config.library import Library
+from rlrun.config.overrides import NAME_KEYS, SWEEP_FUNCTION, TEXT_KEYS, Override, key_of, read
 from rlrun.errors import UserError
 from rlrun.platforms import WINDOWS
 
@@ -17,81 +19,118 @@ from rlrun.platforms import WINDOWS
 ENCODER_LISTS = {"network.hidden": 1, "network.convs": 2}
 
 
+def plain_value(value: Any) -> Any:
+    """As YAML would hold it."""
+    match value.tolist() if hasattr(value, "tolist") else value:  # NumPy's values
+        case None | int() | float() | str() as simple:
+            return simple
+        case os.PathLike():
+            return os.fspath(value)
+        case Mapping():
+            return {plain_value(key): plain_value(item) for key, item in value.items()}
+        case list() | tuple() | range() as items:
+            return list(map(plain_value, items))
+    raise UserError(f"{value!r:.80} cannot be a setting. Use numbers, text, lists and dicts.")
+
+
 def text_of(value: Any) -> str:
     """In Hydra's grammar, which reads it back as the same value."""
-    match value.tolist() if hasattr(value, "tolist") else value:  # NumPy's values
+    match plain_value(value):
         case None:
             return "null"
         case bool(flag):
             return str(flag).lower()
-        case int(number) | float(number):
-            return repr(number)
-        case os.PathLike() | str():
-            text = os.fspath(value)
+        case str(text):
             is_plain = re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_][\w./-]*", text, re.I | re.ASCII)
             # Those quotes that a shell does not need around them.
             quote = Quote.single if WINDOWS else Quote.double
             return text if is_plain else QuotedString(text, quote).with_quotes()
-        case Mapping():
-            return "{" + ",".join(f"{_escaped(str(key))}:{text_of(value[key])}" for key in value) + "}"
-        case list() | tuple() | range() as items:
+        case dict(section):
+            return "{" + ",".join(f"{_key_text(key)}:{text_of(item)}" for key, item in section.items()) + "}"
+        case list(items):
             return f"[{','.join(map(text_of, items))}]"
-    raise UserError(f"{value!r:.80} cannot be a setting. Use numbers, text, lists and dicts.")
+        case number:
+            return repr(number)
 
 
-def _escaped(key: str) -> str:
-    return re.sub(r"([\\()\[\]{}:=, \t])", r"\\\1", key)
+def _key_text(key: Any) -> str:
+    return re.sub(r"([\\()\[\]{}:=, \t])", r"\\\1", key) if isinstance(key, str) else text_of(key)
 
 
-def _settings(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """By dotted key. A section's `name` is its group's choice."""
+def settings_in(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """By dotted key. A dict stays whole if dots could not spell its keys, as with numbers."""
     for name, value in values.items():
         check_value(key := f"{prefix}{name}", value)
-        if isinstance(value, Mapping):
-            yield from _settings(value, f"{key}.")
+        names = list(value) if isinstance(value, Mapping) else []
+        if names and all(isinstance(each, str) and re.fullmatch(r"[\w./+~-]+", each) for each in names):
+            yield from settings_in(value, f"{key}.")
         else:
-            yield (key.removesuffix(".name") if key.removesuffix(".name") in GROUPS else key), value
+            yield key, value
+
+
+def overrides_of(values: Mapping[Any, Any], file: Layer | None = None, prefix: str = "") -> list[Override]:
+    """Each value is one value. They may come from a `file`, where their keys have this `prefix`."""
+    overrides = []
+    for name, given in settings_in(values):
+        key, value = key_of(name), plain_value(given)
+        if re.fullmatch(f"{TEXT_KEYS}|{NAME_KEYS}", key) and isinstance(value, int | float):
+            value = text_of(value)
+        sign = re.findall(r"^[+~]*", name)[0]
+        word, value = (f"~{key}", DELETED) if sign == "~" else (f"{sign}{key}={text_of(value)}", value)
+        overrides.append(Override(word, key, value, file.origin_of(prefix + name) if file else TYPED))
+    return overrides
 
 
 def words_for(values: Mapping[Any, Any]) -> list[str]:
-    """Each value is one value."""
-    return [key if key.startswith("~") else f"{key}={text_of(value)}" for key, value in _settings(values)]
+    return [override.word for override in overrides_of(values)]
 
 
-def sweep_words_for(values: Mapping[Any, Any], library: Library) -> list[str]:
+def sweep_overrides_of(
+    values: Mapping[Any, Any], library: Library, file: Layer | None = None, prefix: str = ""
+) -> list[Override]:
     """A list gives the values to try, unless it is one value of a setting that holds a list.
 
     Text in the grammar of sweeps, such as `a,b` or `interval(0,1)`, means what it does when it is typed.
     """
-    settings = dict(_settings(values))
+    settings = {key_of(name): value for name, value in settings_in(values)}
     choices = [
         f"{group}={name}"
         for group in ("env", "agent", "network")
         for name in (settings[group] if _depth(settings.get(group)) else [settings.get(group)])[:1]
         if name in library.options(group)
     ]
-    usual, words = flattened(library.unresolved(choices)), []
-    for key, value in settings.items():
-        depth_of_one = ENCODER_LISTS.get(key) or int(isinstance(usual.get(key), list))
-        if _depth(value) > depth_of_one and len(value):
-            words.append(f"{key}={','.join(map(text_of, value))}")
-        elif isinstance(value, str) and _varies(f"{key}={value}"):
-            words.append(f"{key}={value}")
+    usual, overrides = flattened(library.unresolved(choices)), []
+    for one in overrides_of(values, file, prefix):
+        start, depth = one.word.partition("=")[0], int(isinstance(usual.get(one.key), list))
+        if _depth(one.value) > ENCODER_LISTS.get(one.key, depth) and one.value:
+            for each in one.value:
+                require_typable(Override(f"{start}={text_of(each)}", one.key, each, one.origin))
+            overrides += read([f"{start}={','.join(map(text_of, one.value))}"], one.origin)
+        elif isinstance(one.value, str) and _varies(word := f"{start}={one.value}"):
+            overrides += read([word], one.origin)
         else:
-            words += words_for({key: value})
-    return words
+            overrides.append(one)
+    return overrides
+
+
+def require_typable(override: Override) -> None:
+    """A sweep stores its jobs as words, which cannot say a dict's key such as "1" or "é"."""
+    if not override.varies and isinstance(override.value, dict | list):
+        with contextlib.suppress(UserError):
+            if repr(read([override.word])[0].value) == repr(override.value):
+                return
+        advice = "Put it in a group's file, such as env/mine.yaml."
+        raise UserError(override.origin.blame(f"{override.key} has a key that a sweep cannot type. {advice}"))
 
 
 def _depth(value: Any) -> int:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, range):
-        return 1
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list | tuple) else 0
+    value = plain_value(value)
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
 
 
 def _varies(word: str) -> bool:
     """Text that begins as one of Hydra's functions does is meant as one, so a mistake in it is reported."""
     try:
-        return parse_overrides([word])[0].is_sweep_override()
+        return read([word])[0].varies
     except UserError:
-        return bool(re.search(r"=(choice|range|interval|tag|glob|int|sort|shuffle)\(", word))
+        return bool(re.search(f"={SWEEP_FUNCTION}", word))

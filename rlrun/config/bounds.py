@@ -16,6 +16,8 @@ MOST_REPEATED = 10_000  # items that YAML's aliases, or interpolations, stand fo
 
 TOO_DEEP = f"is nested too deeply. The limit is {DEEPEST} levels."
 TOO_LONG = f"holds too long a number. The limit is {MOST_DIGITS} digits."
+NO_BREAK = "\N{NO-BREAK SPACE}"  # which comes along with text that is copied from a web page
+NO_BREAK_ADVICE = "It has a no-break space, which only looks like a space. Delete it, or type a plain one."
 QUOTED = r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\""""
 
 Place = tuple[str, ...]  # the keys that lead to a value

@@ -5,19 +5,21 @@ Hydra is driven directly, because `hydra.main` would take over argv, logging and
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl as ConfigLoader
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-__all__ = ["FileConfigSource", "Hydra", "apply_overrides", "config_loader", "launch_context"]
+__all__ = ["FileConfigSource", "Hydra", "config_files", "config_loader", "launch_context"]
 
 
 def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSource]) -> ConfigLoader:
@@ -29,8 +31,19 @@ def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSo
     return ConfigLoader(search_path)
 
 
-def apply_overrides(overrides: list[str], config: DictConfig) -> None:
-    ConfigLoader._apply_overrides_to_config(OverridesParser.create().parse_overrides(overrides), config)
+def config_files(
+    loader: ConfigLoader, name: str, choices: Sequence[str]
+) -> tuple[list[tuple[str, str, ConfigResult]], dict[str, Any]]:
+    """The files of a config in Hydra's order, each with its name and its package; and each group's choice."""
+    parsed, repository = loader._parse_overrides_and_create_caching_repo(name, list(choices))
+    listed = create_defaults_list(repository, name, parsed, prepend_hydra=True, skip_missing=False)
+    files = [
+        (path, default.package or "", file)
+        for default in listed.defaults
+        if not (path := str(default.config_path)).startswith("hydra/")
+        and (file := repository.load_config(path))
+    ]
+    return files, dict(listed.overrides.known_choices)
 
 
 def launch_context(loader: ConfigLoader, config: DictConfig) -> HydraContext:

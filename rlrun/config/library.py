@@ -1,34 +1,58 @@
-"""The YAML files that configs are made from: ours, and the user's, which win."""
+"""The YAML files that configs are made from, ours and the user's, as layers. Hydra says which are read."""
 
 import contextlib
-import copy
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hydra import version
 from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import InterpolationResolutionError, MissingMandatoryValue, OmegaConfBaseException
 
 from rlrun.config.bounds import check_interpolations
-from rlrun.config.hydra_internals import Hydra, apply_overrides, config_loader
-from rlrun.config.overrides import flattened, key_of
-from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles, place_of
+from rlrun.config.hydra_internals import Hydra, config_files, config_loader
+from rlrun.config.layers import (
+    DELETED,
+    MISSING,
+    TYPED,
+    Layer,
+    Merged,
+    Origin,
+    Rank,
+    flattened,
+    layers_of,
+    merge,
+)
+from rlrun.config.overrides import GROUPS, Asked, read
+from rlrun.config.user_files import BUILT_IN, REPLACED, UserFiles
 from rlrun.config.variables import watching_variables, with_references_kept
 from rlrun.errors import UserError, suggest
+from rlrun.redaction import texts_in
 
 BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
-GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
-SWEEP_KEYS = r"sweep(\.|$)|hydra[./]launcher"
+SECTIONS = ("env", "agent", "network", "explore")  # each has its group's choice as its `name`
+# By group: the rank of our file, and of the user's.
+RANKS = {
+    "preset": (Rank.TUNING, Rank.OWN_PRESET),
+    "kind": (Rank.TUNING, Rank.OWN_PRESET),
+    "schedule": (Rank.SCHEDULE, Rank.SCHEDULE),
+    "experiment": (Rank.EXPERIMENT, Rank.EXPERIMENT),
+}
 
 
-def _is_setting(override: str) -> bool:
-    """As opposed to one that changes which files are read."""
-    return override.startswith("++") and not override.startswith("++hydra")
+@dataclass(frozen=True)
+class Draft:
+    """What the files and the overrides say, before the tuning that depends on the environment."""
+
+    layers: list[Layer]
+    choices: dict[str, Any]  # the groups that were chosen by an override
+    file_overrides: tuple[str, ...]  # those that tell Hydra which files to read
 
 
 class Library:
@@ -43,24 +67,19 @@ class Library:
         self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
         self.variables_read: list[str] = []
         self.may_read_variables = True  # not so for the words and files of a stored sweep, unless allowed
-        self.untyped: set[str] = set()  # keys whose overrides stand for lines of an experiment's file
         # A sweep composes hundreds of configs from the same few files.
-        self._from_files = functools.cache(self._compose_files)
+        self._files = functools.cache(self._read_files)
         self._options = functools.cache(self.loader.get_group_options)
-        self._files = functools.cache(self._list_files)
 
     @property
     def flags(self) -> list[str]:
-        """Those that give a command these files."""
+        """The command-line flags that select these config folders."""
         flags = [word for folder in self.folders for word in ("--config-dir", str(folder))]
         return flags + ["--config-name", self.config_name] * (self.config_name != "config")
 
     def options(self, group: str) -> list[str]:
         """A file whose name starts with "_" is a part of others, and no choice by itself."""
         return [name for name in self._options(group) if not name.startswith("_")]
-
-    def is_group(self, key: str) -> bool:
-        return self.loader.repository.group_exists(key)
 
     def is_one_file(self) -> bool:
         """Whether the main file is a whole config, and chooses from no group."""
@@ -73,9 +92,9 @@ class Library:
         values: Any = OmegaConf.to_container(main.config) if main else {}
         return not isinstance(section := values.get("hydra", {}), dict) or "searchpath" in section
 
-    def require(self, group: str, name: Any) -> None:
+    def require(self, group: str, name: Any, origin: Origin = TYPED) -> None:
         if str(name) not in (options := self.options(group)):
-            raise UserError(f"{group}={name} is not a choice. {suggest(str(name), options)}")
+            raise UserError(origin.blame(f"{group}={name} is not a choice. {suggest(str(name), options)}"))
 
     def description(self, group: str, name: str) -> str:
         """The comment on a file's first line."""
@@ -85,12 +104,13 @@ class Library:
                 return first.lstrip("# ").strip() if first.startswith("#") and "@package" not in first else ""
         return ""
 
-    def file(self, path: str) -> tuple[dict[str, Any], list[Any]]:
-        """One of the user's files by itself: its values, and its `defaults`."""
+    def file(self, path: str) -> tuple[Layer, list[Any]]:
+        """One of the user's files by itself, from the config's root, and its `defaults`."""
         for folder in self.folders[::-1]:
             if (source := UserFiles("user", f"user://{folder}")).is_config(path):
-                values: Any = OmegaConf.to_container(source.load_config(path).config)
-                return values, values.pop("defaults", None) or []
+                file = source.load_config(path)
+                values: Any = OmegaConf.to_container(file.config)
+                return _layer(path, "", file), values.get("defaults") or []
         if path.endswith(REPLACED):
             raise UserError(
                 f"{path.removesuffix(REPLACED)} inherits from itself in a circle, through `defaults`."
@@ -103,87 +123,78 @@ class Library:
                 self.config_name, list(overrides), RunMode.RUN, from_shell=False
             )
 
-    def values(self, overrides: Sequence[str]) -> dict[str, Any]:
-        """The composed config as plain values, with each group's choice as its section's `name`."""
-        settings = list(filter(_is_setting, overrides))
-        job, choices = self._from_files(tuple(line for line in overrides if line not in settings))
-        with self.explained():
-            job = copy.deepcopy(job)
-            apply_overrides(settings, job)
-            check_interpolations(OmegaConf.to_container(job))
-            reads = len(self.variables_read)
-            values: Any = OmegaConf.to_container(job, resolve=True, throw_on_missing=True)
-            if len(self.variables_read) > reads:
-                values = with_references_kept(job, values)
-        for group in "env", "agent", "network", "explore":
-            if not isinstance(values.get(group), dict):
+    def draft(self, asked: Asked) -> Draft:
+        choices, for_hydra, given = dict[str, Any](), [], []
+        for each in read(asked):
+            each.refuse_several()
+            group = each.key.partition("@")[0]
+            if group in GROUPS and not isinstance(each.value, dict):
+                choices[group] = name = None if each.value is DELETED else each.value
+                if name is not None or group not in ("preset", "schedule"):
+                    self.require(group, name, each.origin)
+                if group == "preset":
+                    given += layers_of({group: name and str(name)}, each.origin)
+            elif group == "hydra.searchpath" or (group not in GROUPS and self._is_group(group)):
+                for_hydra.append(each.word)
+            else:  # with or without Hydra's "+", which would let a typo through: the schemas judge every key
+                given += layers_of({each.key: each.value}, each.origin)
+        chosen = [
+            f"{group}={name}" for group, name in choices.items() if group != "preset" and name is not None
+        ]
+        files, names = self._files(self.config_name, words := (*chosen, *for_hydra))
+        labels = {f"{group}.name": names[group] for group in SECTIONS if names.get(group)}
+        labels["preset"] = names.get("preset@_global_") or BY_NAME
+        files = [layer for layer in files if layer.group != "preset"]  # it is read again with the tuning
+        return Draft([*layers_of(labels, Origin(Rank.GROUP, "its file")), *files, *given], choices, words)
+
+    def choice(self, group: str, name: str) -> list[Layer]:
+        """The layers of one choice from a group: its file, and those that the file builds on."""
+        return self._files(f"{group}/{name}", ())[0]
+
+    def built_in(self, group: str, name: str) -> list[Layer]:
+        """The layers of one of our choices, whatever files the user has."""
+        return _ours().choice(group, name)
+
+    def resolved(self, merged: Merged) -> dict[str, Any]:
+        """Plain values, with each `${...}` looked up."""
+        values: Any = {key: value for key, value in merged.values.items() if key != "hydra"}
+        if any("${" in text or text == MISSING for text in texts_in(values).values()):
+            with self.explained():
+                check_interpolations(values)
+                config, reads = OmegaConf.create(values), len(self.variables_read)
+                values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+                if len(self.variables_read) > reads:
+                    values = with_references_kept(config, values)
+        for group in SECTIONS:
+            if not (isinstance(values.get(group), dict) and "name" in values[group]):
                 raise UserError(
                     f"{group}: the config has no such section. Choose one with {group}=NAME, "
                     f"or in a file with `defaults: [{{override /{group}: NAME}}]`."
                 )
-            values[group] = {"name": choices.get(group)} | values[group]
         self.guard(values)
-        return values | {"preset": choices.get("preset@_global_") or values.get("preset", BY_NAME)}
+        return values
 
-    def lineage(self, group: str, name: str) -> list[tuple[str, list[str] | None]]:
-        """A choice and those that it builds on, nearest first. For a user's file, the keys that it sets."""
-        return [
-            (path.rpartition("/")[2].removesuffix(REPLACED), keys if is_users else None)
-            for path, keys, is_users in reversed(self._files((f"{group}={name}",)))
-            if path.rpartition("/")[0] == group
+    def values(self, asked: Asked) -> dict[str, Any]:
+        """The config that these overrides give with no tuning, and unchecked."""
+        with (merged := merge(self.draft(asked).layers)).naming_files():
+            return self.resolved(merged)
+
+    def unresolved(self, choices: Sequence[str]) -> dict[str, Any]:
+        """What the files of these choices hold."""
+        values = merge(self._files(self.config_name, tuple(choices))[0]).values
+        return {key: value for key, value in values.items() if key != "hydra"}
+
+    def _is_group(self, key: str) -> bool:
+        return self.loader.repository.group_exists(key)
+
+    def _read_files(self, name: str, choices: tuple[str, ...]) -> tuple[list[Layer], dict[str, Any]]:
+        with self.explained():
+            files, chosen = config_files(self.loader, name, choices)
+        # Presets and kinds hold keys from the config's root.
+        layers = [
+            _layer(path, re.sub(r"^(preset|kind)\b\.?", "", package), file) for path, package, file in files
         ]
-
-    def keys_chosen(self, overrides: Sequence[str]) -> set[str]:
-        """Those that the user's files set, or a schedule does."""
-        files = self._files(tuple(line for line in overrides if not _is_setting(line)))
-        return {
-            key for path, keys, is_users in files if is_users or path.startswith("schedule/") for key in keys
-        }
-
-    def flat_file(self, path: str, package: str = "") -> dict[str, Any]:
-        """One file's own values, by dotted key."""
-        file = self.loader.repository.load_config(path)
-        values: Any = OmegaConf.to_container(file.config) if file else {}
-        return flattened(values, f"{package}." if package else "")
-
-    def _list_files(self, overrides: tuple[str, ...]) -> list[tuple[str, list[str], bool]]:
-        """Those that a config is made of: each one's path, its keys, and whether it is the user's."""
-        files = []
-        for default in self.loader.compute_defaults_list(
-            self.config_name, list(overrides), RunMode.RUN
-        ).defaults:
-            path = str(default.config_path)
-            if not path.startswith("hydra/") and (file := self.loader.repository.load_config(path)):
-                is_users = file.provider == "user" and not path.endswith(REPLACED)
-                files.append((path, list(self.flat_file(path, default.package or "")), is_users))
-        return files
-
-    def unresolved(self, choices: Sequence[str]) -> Any:
-        return OmegaConf.to_container(self._from_files(tuple(choices))[0])
-
-    @contextlib.contextmanager
-    def naming_files(self, typed: Sequence[str]) -> Iterator[None]:
-        """Says where in the user's files the values stand that are refused. `typed` are the overrides."""
-        try:
-            yield
-        except UserError as error:
-            keys = set(map(key_of, typed)) - self.untyped
-            lines = []
-            for line in str(error).splitlines():
-                was_typed = re.split("[=:]", line)[0] in keys - set(GROUPS)
-                place = not was_typed and place_of(line, self.folders)
-                lines.append(f"{place}: {line}" if place else line)
-            raise UserError("\n".join(lines)) from None
-
-    def place_outside_presets(self, key: str) -> str | None:
-        """Where a file of the user's sets this key, unless a preset of theirs does too."""
-        place = place_of(f"{key}=", self.folders)
-        return None if not place or key == "preset" or Path(place).parent.name == "preset" else place
-
-    def _compose_files(self, overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, Any]]:
-        composed = self.load(overrides)
-        job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        return job, dict(composed.hydra.runtime.choices)
+        return [_inherited(layer, layers[place + 1 :]) for place, layer in enumerate(layers)], chosen
 
     def _read_variable(self, name: str) -> None:
         if not self.may_read_variables:
@@ -210,4 +221,43 @@ class Library:
             cause = str(error.__cause__ or "").partition("\n")[0]
             if isinstance(error.__cause__, UserError):
                 raise error.__cause__ from None
-            raise UserError(f"{message}. {cause}".strip() if cause not in message else message) from None
+            message = f"{message}. {cause}".strip() if cause not in message else message
+            raise UserError(self._with_place(message)) from None
+
+    def _with_place(self, message: str) -> str:
+        """Hydra's complaint about a file's `defaults` begins with that file's name."""
+        with contextlib.suppress(UserError, IndexError):
+            return self.file(re.findall(r"^In '(.+?)'", message)[0])[0].origin_of("defaults").blame(message)
+        return message
+
+
+@functools.cache
+def _ours() -> Library:
+    return Library()
+
+
+def _layer(name: str, package: str, file: ConfigResult) -> Layer:
+    header: Any = file.header
+    values: Any = OmegaConf.to_container(file.config)
+    if not isinstance(values, dict):
+        raise UserError(f"{name}.yaml should hold lines of `key: value`.")
+    values.pop("defaults", None)
+    name = name.removesuffix(".yaml").removesuffix(REPLACED)
+    ours, theirs = RANKS.get(name.rpartition("/")[0].partition("/")[0], (Rank.GROUP, Rank.OWN_FILE))
+    is_users = "path" in header and not header["path"].is_relative_to(BUILT_IN)
+    origin = Origin(theirs, str(header["path"]), 1) if is_users else Origin(ours, f"{name}.yaml")
+    prefix = f"{package}." * bool(package)
+    lines = (
+        {prefix * (key != "defaults") + key: line for key, line in header["lines"].items()}
+        if is_users
+        else {}
+    )
+    return Layer(layers_of({package: values}, origin)[0].values if package else values, origin, lines, name)
+
+
+def _inherited(layer: Layer, later: list[Layer]) -> Layer:
+    """A file beats those that it builds on: rainbow stays Rainbow, whatever the user's dqn.yaml says."""
+    heirs = [
+        each for each in later if layer.group == each.group != "" and each.origin.rank < layer.origin.rank
+    ]
+    return layer.without([key for each in heirs for key in flattened(each.values)]) if heirs else layer

@@ -1,105 +1,123 @@
-"""Command-line overrides, in Hydra's grammar."""
+"""What a user asks for, one key at a time: typed in Hydra's grammar, or given as values."""
 
-import copy
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from hydra.core.override_parser import types
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from rlrun.config.bounds import check_override, shortened
-from rlrun.envs.builtin import PATH_KEYS
+from rlrun.config.bounds import NO_BREAK, NO_BREAK_ADVICE, check_override, shortened
+from rlrun.config.layers import DELETED, TYPED, Origin
 from rlrun.errors import UserError
 
-# These values are text whatever they look like, so a path may hold spaces, commas or "=".
-TEXT_KEYS = r"output_dir|name|tracking\.(uri|experiment|note|tags\..+)|train\.init_from|env\.factory"
+GROUPS = ("env", "agent", "network", "schedule", "explore", "preset", "sweep")
+SWEEP_KEYS = r"sweep(\.|$)|hydra[./]launcher"
+SWEEP_FUNCTION = r"(choice|range|interval|tag|glob|int|float|sort|shuffle)\("
+# These values are text whatever they look like, so they may hold spaces, commas or "=".
+TEXT_KEYS = r"output_dir|name|tracking\.(uri|experiment|note|tags\..+)"
+NAME_KEYS = r"train\.init_from|env\.factory"  # text too, but commas part a sweep's several names
+
+_PARSER = OverridesParser.create()
+
+
+@dataclass(frozen=True)
+class Override:
+    word: str  # as it is typed, for printed commands and a sweep's plan
+    key: str
+    value: Any
+    origin: Origin = TYPED
+    varies: bool = False  # whether it gives a sweep's several values
+
+    def refuse_several(self) -> None:
+        if self.varies:
+            raise UserError(
+                f"{self.word} has several values. To try each, use `rlrun train -m`; "
+                f"for a list, write '{self.key}=[...]'."
+            )
+
+
+Asked = Sequence[str | Override]
 
 
 def key_of(word: str) -> str:
-    return word.partition("=")[0].lstrip("+~")
+    """A section's `name` is its group's choice."""
+    key = word.partition("=")[0].lstrip("+~")
+    return key.removesuffix(".name") if key.removesuffix(".name") in GROUPS else key
 
 
-def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[Override]:
-    parser, overrides = OverridesParser.create(config_loader), []
-    for word in words:
-        check_override(quoted := _quoted(word))
-        try:
-            overrides += parser.parse_overrides([quoted])
-            if not overrides[-1].key_or_group:
-                raise HydraException
-        except HydraException:
-            raise UserError(
-                f"Cannot read '{shortened(word, 200)}'. Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
-                "Quote a value that holds other signs, as in \"KEY='a value'\"."
-            ) from None
-    return overrides
+def read(asked: Iterable[str | Override], origin: Origin = TYPED) -> list[Override]:
+    return [each if isinstance(each, Override) else _read_word(each, origin) for each in asked]
 
 
-def _quoted(word: str) -> str:
+def _read_word(word: str, origin: Origin) -> Override:
+    (parsed,) = parse_overrides([word])
+    value = DELETED if parsed.is_delete() else parsed.value()
+    return Override(word, key_of(word), value, origin, parsed.is_sweep_override())
+
+
+def as_changes(asked: Asked) -> dict[str, Any]:
+    """Overrides of a stored config, by dotted key."""
+    overrides = read(asked)
+    for override in overrides:
+        override.refuse_several()
+    return {each.key: None if each.value is DELETED else each.value for each in overrides}
+
+
+def refuse_hydras_keys(overrides: Iterable[Override]) -> None:
+    """For a single run."""
+    for each in overrides:
+        if re.match(SWEEP_KEYS, each.key):
+            raise UserError(f"{each.word} is a setting of sweeps. Add -m.")
+        if re.match(r"hydra($|[./](?!searchpath))", each.key):
+            advice = "a run does not use Hydra's own settings. Its files go under output_dir=PATH."
+            raise UserError(each.origin.blame(f"{each.word}: {advice}"))
+
+
+def parse_overrides(words: Sequence[str], config_loader: Any = None) -> list[types.Override]:
+    parser = OverridesParser.create(config_loader) if config_loader else _PARSER
+    return [_parse(word, parser) for word in words]
+
+
+def _parse(word: str, parser: OverridesParser) -> types.Override:
+    for spelling in _spellings(word):
+        check_override(spelling)
+        with contextlib.suppress(HydraException):
+            if (parsed := parser.parse_overrides([spelling])[0]).key_or_group:
+                return parsed
+    advice = (
+        "Write KEY=VALUE with no spaces, as in agent.lr=1e-3. "
+        "Quote a value that holds other signs, as in \"KEY='a value'\"."
+    )
+    raise UserError(
+        f"Cannot read '{shortened(word, 200)}'. {NO_BREAK_ADVICE if NO_BREAK in word else advice}"
+    )
+
+
+def _spellings(word: str) -> list[str]:
+    """The ways in which Hydra is to try reading a word. A name or a path needs no quotes from the user."""
     key, _, value = word.partition("=")
-    is_path = key.lstrip("+") in PATH_KEYS and _is_path(value)
-    is_text = is_path or re.fullmatch(TEXT_KEYS, key.lstrip("+"))
-    if is_text and value not in ("", "null") and value[0] not in "'\"":
-        return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-    return word
 
-
-def _is_path(value: str) -> bool:
-    """As opposed to a list, a sweep's several values, or a value for a user's own option of that name."""
-    if re.fullmatch(r"-?(0|[1-9]\d*)|-?\d*\.\d+(e-?\d+)?|\d+e-\d+|true|false|\{.*\}", value, re.I):
-        return False
-    return not re.search(r"^\[|,", value) or os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
-
-
-def refuse_sweep(override: Override) -> None:
-    if override.is_sweep_override():
-        key = override.key_or_group
-        raise UserError(
-            f"{override.input_line} has several values. To try each, use `rlrun train -m`; "
-            f"for a list, write '{key}=[...]'."
+    def quoted(*texts: str) -> str:
+        return (
+            f"{key}={','.join(types.QuotedString(text, types.Quote.single).with_quotes() for text in texts)}"
         )
 
-
-def as_changes(words: Sequence[str]) -> dict[str, Any]:
-    """Overrides of a stored config, by dotted key. Nothing in them is interpolated."""
-    changes = {}
-    for override in parse_overrides(words):
-        refuse_sweep(override)
-        changes[override.key_or_group] = None if override.is_delete() else override.value()
-    return changes
-
-
-def differ(first: Any, second: Any) -> bool:
-    """NaN, which an environment's option may be, is the same as itself here."""
-    return first != second and repr(first) != repr(second)
-
-
-def changed(values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    result = copy.deepcopy(values)
-    for key, value in changes.items():
-        *path, name = key.split(".")
-        section = result
-        for part in path:
-            section = section.setdefault(part, {})
-            if not isinstance(section, dict):
-                raise UserError(f"{key}={value} is not a setting: {part} has no keys of its own.")
-        both_sections = isinstance(value, dict) and isinstance(section.get(name), dict)
-        section[name] = section[name] | value if both_sections else value
-    return result
-
-
-def flattened(values: dict[str, Any], prefix: str = "", lists: bool = False) -> dict[str, Any]:
-    """A config by dotted key. With `lists`, also into lists of sections, as with a network per player."""
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        if lists and isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            value = dict(enumerate(value))
-        flat |= (
-            flattened(value, f"{prefix}{key}.", lists)
-            if isinstance(value, dict)
-            else {f"{prefix}{key}": value}
-        )
-    return flat
+    if value in ("", "null") or value[0] in "'\"":
+        return [word]
+    if re.fullmatch(TEXT_KEYS, key_of(word)):
+        return [quoted(value)]
+    if re.match(rf"[\[{{]|{SWEEP_FUNCTION}", value):
+        return [word]
+    is_path = os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+    if re.fullmatch(NAME_KEYS, key_of(word)):
+        return [quoted(value) if is_path or "${" in value else quoted(*value.split(","))]
+    if not key_of(word).startswith("env.options."):
+        return [word]
+    if is_path and re.search(r"[,\\]", value):
+        return [quoted(value)]
+    return [word] if NO_BREAK in value else [word, quoted(*value.split(","))]

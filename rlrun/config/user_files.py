@@ -1,7 +1,8 @@
-"""A user's folder of YAML files, as Hydra sees it, and where in them a faulty value stands."""
+"""A user's folder of YAML files, as Hydra sees it."""
 
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlrun.config.bounds import DEEPEST, TOO_DEEP, check_yaml
+from rlrun.config.bounds import DEEPEST, NO_BREAK, NO_BREAK_ADVICE, TOO_DEEP, check_yaml
 from rlrun.config.hydra_internals import FileConfigSource
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.errors import UserError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -21,12 +22,12 @@ BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.paren
 PARAMS = "hydra.sweeper.params."  # where an experiment says what its sweep varies
 REPLACED = "__built_in"  # ends the name under which a user's file inherits from the one that it replaces
 
-# Each file that has been read, by its folder and its name in Hydra, with the line of each dotted key.
-_lines: dict[tuple[Path, str], tuple[Path, dict[str, int]]] = {}
-
 
 class UserFiles(FileConfigSource):
-    """Also takes .yml, a byte-order mark, dotted keys, and `# @package` anywhere."""
+    """Also takes .yml, a byte-order mark, dotted keys, and `# @package` anywhere.
+
+    A result's header has the file's `path`, and the `lines` of its dotted keys.
+    """
 
     @staticmethod
     def scheme() -> str:
@@ -44,10 +45,9 @@ class UserFiles(FileConfigSource):
         assert path
         try:
             text = path.read_text(encoding="utf-8-sig")
+            _refuse_no_break_spaces(text, path)
             check_yaml(text, path)
             lines = _lines_of(yaml.compose(text), path)
-            _lines.pop((Path(self.path), name), None)  # so that the order is that of the latest reading
-            _lines[Path(self.path), name] = path, lines
             values = OmegaConf.to_container(OmegaConf.create(text)) if lines else yaml.safe_load(text) or {}
         except UnicodeDecodeError as error:
             line = error.object[: error.start].count(b"\n") + 1
@@ -67,9 +67,11 @@ class UserFiles(FileConfigSource):
         if isinstance(defaults := values.get("defaults"), list) and not name.endswith(REPLACED):
             values["defaults"] = [f"{each}{REPLACED}" if each == path.stem else each for each in defaults]
         if name.startswith("experiment/"):
-            _choices_to_defaults(values)
+            if not values:
+                raise UserError(f"{path} is empty. An experiment holds lines such as `agent: ppo`.")
+            _choices_to_defaults(values, lambda key: f"{path}, line {lines[key]}")
         package = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
-        header = {"package": package[1] if package else None}
+        header: Any = {"package": package[1] if package else None, "path": path, "lines": lines}
         return ConfigResult(self.provider, self.full_path(), OmegaConf.create(_nested(values)), header)
 
     def _file(self, config_path: str) -> Path | None:
@@ -79,10 +81,25 @@ class UserFiles(FileConfigSource):
         return next((path for path in paths if path.is_file()), None)
 
 
+def _refuse_no_break_spaces(text: str, path: Path) -> None:
+    """YAML takes one for a letter, and so for part of a key. It may stand in a comment or within text."""
+    plain = text.replace(NO_BREAK, " ")
+    if plain == text:
+        return
+    with contextlib.suppress(yaml.YAMLError):  # which reading the file itself reports
+        scalars = [token for token in yaml.scan(plain) if isinstance(token, yaml.ScalarToken)]
+        for space in re.finditer(NO_BREAK, text):
+            before, at = text[: space.start()], space.start()
+            is_text = any(token.start_mark.index < at < token.end_mark.index for token in scalars)
+            if not is_text and "#" not in before.rpartition("\n")[2]:
+                line = before.count("\n") + 1
+                raise UserError(f"{path}, line {line}, cannot be read. {NO_BREAK_ADVICE}")
+
+
 def _lines_of(root: Any, path: Path) -> dict[str, int]:
     """Each dotted key's line. What YAML would read in a way that nobody means is refused."""
     lines: dict[str, int] = {}
-    for key, line, node in _entries(root):
+    for key, line, node in entries(root):
         if key.count(".") >= DEEPEST:
             raise UserError(f"{path}, line {line}, {TOO_DEEP}")
         if key in lines and not isinstance(node, yaml.MappingNode):
@@ -97,19 +114,20 @@ def _lines_of(root: Any, path: Path) -> dict[str, int]:
     return lines
 
 
-def _entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
+def entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
+    """Each dotted key of a YAML document, with its line and its value's node."""
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         yield f"{prefix}{key.value}", key.start_mark.line + 1, value
-        yield from _entries(value, f"{prefix}{key.value}.")
+        yield from entries(value, f"{prefix}{key.value}.")
 
 
-def _choices_to_defaults(values: dict[Any, Any]) -> None:
+def _choices_to_defaults(values: dict[Any, Any], place_of: Callable[[str], str]) -> None:
     """In an experiment, `agent: ppo` is short for Hydra's `defaults: [{override /agent: ppo}]`."""
     for group in "env", "agent", "network", "schedule", "explore", "sweep":
         if isinstance(values.get(group), str | list):
             choice = values.pop(group)
             if isinstance(choice, list) or "," in choice:
-                raise UserError(several_values(group, choice))
+                raise UserError(f"{place_of(group)}: {several_values(group, choice)}")
             values["defaults"] = [*(values.get("defaults") or []), {f"override /{group}": choice}]
 
 
@@ -127,18 +145,3 @@ def _nested(values: dict[Any, Any], prefix: str = "") -> dict[Any, Any]:
     }
     dotted = {key: value for key, value in values.items() if isinstance(key, str) and "." in key}
     return changed({key: value for key, value in values.items() if key not in dotted}, dotted)
-
-
-def place_of(complaint: str, folders: list[Path]) -> str | None:
-    """The file and line that a complaint is about, if it begins with a key or a file of the user's."""
-    subject = re.match(r"[^=:]*?(?=[=:]| has |$)", complaint)
-    for (folder, name), (path, lines) in reversed(_lines.items()):
-        if folder not in folders or path.is_relative_to(BUILT_IN) or not subject:
-            continue
-        group = name.rpartition("/")[0]
-        if f"'{name}'" in complaint or complaint.startswith(f"{name.replace('/', '=')} "):
-            return f"{path}, line {lines.get('defaults', 1)}"
-        for key in PARAMS + subject[0], subject[0], subject[0].removeprefix(f"{group}."):
-            if key in lines:
-                return f"{path}, line {lines[key]}"
-    return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.redaction import redacted
 from rlrun.reports.records import DAMAGE
 from rlrun.runs.find import all_runs

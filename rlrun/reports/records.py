@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rlrun.config.overrides import flattened, key_of
+from rlrun.config.layers import flattened
+from rlrun.config.overrides import key_of
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder

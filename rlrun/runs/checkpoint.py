@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Policy, Setup
 from rlrun.capture import unmarked
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import changed, flattened
 from rlrun.config.parsing import parse
 from rlrun.envs.gym.interface import Interface
 from rlrun.envs.layout import ActionParts, Layout

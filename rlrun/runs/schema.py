@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Schedules
 from rlrun.agents.selfplay import SelfPlaySettings
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Count, Int, PositiveCount, Real
 from rlrun.networks.spec import Layers

@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from rlrun.config.overrides import flattened, parse_overrides
+from rlrun.config.layers import flattened
+from rlrun.config.overrides import parse_overrides
 from rlrun.errors import UserError, suggest
 from rlrun.runs.folder import RunFolder
 

@@ -129,9 +129,10 @@ class Dispatcher:
     def _orders(self, job: Job) -> dict[str, Any]:
         plan, settings = self.plan, self.plan.space.settings
         is_composed = job.number in self.configs
-        config, task = (
+        config, task, left_out = (
             self.configs.pop(job.number) if is_composed else self.composer.config(plan.overrides(job))
         )
+        plan.leave_out(job, left_out)
         plan.note(job, config, {"task": task, "kept": self.info.get("kept", {})})
         if job.overrides:
             named = any(word.startswith("name=") for word in plan.space.fixed)

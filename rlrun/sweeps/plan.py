@@ -6,10 +6,11 @@ winner runs on fresh seeds and fresh episodes again, which gives a score that no
 """
 
 import statistics
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from rlrun.config.overrides import key_of
 from rlrun.config.parsing import plain
 from rlrun.redaction import passwords_in, redacted
 from rlrun.runs.folder import RunFolder, write_json
@@ -51,12 +52,22 @@ class Plan:
     tasks: list[Task] = field(default_factory=list)  # the distinct ones
     task_of: dict[int, int] = field(default_factory=dict)  # each trial's place among those
     passwords: list[dict[str, str]] = field(default_factory=list)  # which the jobs' own files lack
+    left_out: dict[int, list[str]] = field(default_factory=dict)  # the keys that each trial does not use
 
     def save(self, folder: RunFolder) -> None:
         write_json(folder.plan, plain(self), private=bool(self.passwords or passwords_in(self.words)))
 
     def setting(self, trial: int) -> list[str]:
-        return [f"{key}={value}" for key, value in self.trials[trial].items()]
+        return self._used(trial, [f"{key}={value}" for key, value in self.trials[trial].items()])
+
+    def leave_out(self, job: Job, keys: Collection[str]) -> None:
+        """So its name and its command hold only the keys that it uses."""
+        if keys:
+            self.left_out[job.trial] = sorted({*self.left_out.get(job.trial, ()), *keys})
+            job.overrides = self._used(job.trial, job.overrides)
+
+    def _used(self, trial: int, words: list[str]) -> list[str]:
+        return [word for word in words if key_of(word) not in self.left_out.get(trial, ())]
 
     def note(self, job: Job, values: dict[str, Any], info: dict[str, Any]) -> None:
         """Takes in a job's config, and what its run.json says or will say."""
@@ -105,7 +116,8 @@ class Plan:
     def overrides(self, job: Job) -> list[str]:
         """All that a job is run with."""
         keys = {word.partition("=")[0] for word in job.overrides}
-        return [word for word in self.space.fixed if word.partition("=")[0] not in keys] + job.overrides
+        fixed = [word for word in self.space.fixed if word.partition("=")[0] not in keys]
+        return self._used(job.trial, fixed) + job.overrides
 
     def add_trial(self, params: dict[str, Any]) -> None:
         self.trials.append(params)

@@ -1,33 +1,38 @@
 """From a sweep's command line to its plan, with every config checked before anything is created."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from rlrun.config.layers import Rank, flattened
 from rlrun.config.library import Library
-from rlrun.config.overrides import flattened, key_of
+from rlrun.config.overrides import Override, key_of
 from rlrun.errors import UserError
 from rlrun.runs.find import find_checkpoint
 from rlrun.runs.trust import outside_code
 from rlrun.sweeps.launchers import Launch
-from rlrun.sweeps.plan import Plan
+from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composed
 from rlrun.sweeps.space import Space, read_space
 from rlrun.training import named
 from rlrun.training.building.changes import changeable
 from rlrun.training.building.check import Config
-from rlrun.training.building.compose import compose
+from rlrun.training.building.compose import compose_job, has_own_limit
+from rlrun.training.building.start import look_up
 from rlrun.training.building.tasks import is_task_key, task_facts
 
 
-def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
+def new_plan(overrides: list[Override], library: Library) -> tuple[Plan, Config]:
     """Returns the plan, and the config of its first setting."""
-    space, folders = read_space(words, library), [str(folder) for folder in library.folders]
+    space, folders = read_space(overrides, library), [str(folder) for folder in library.folders]
     if space.launcher:
         Launch(space.launcher, folders).check()
-    first, settings = compose([*space.fixed, *next(space.corners())], library), space.settings
+    words, settings = [each.word for each in overrides], space.settings
+    first = compose_job(space.asked([*space.fixed, *next(space.corners())]), library, {})
+    # An agent's own search space may hold a setting whose switch is off.
+    unused = first.left_out.keys() - set(map(key_of, words))
+    space = replace(space, axes=[axis for axis in space.axes if axis.key not in unused] or space.axes)
     if not settings.objective.startswith(("train/", "eval/", "final/")) and not first.run.callbacks:
         raise UserError(
             f"sweep.objective={settings.objective}: should be a logged metric, "
@@ -35,7 +40,7 @@ def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
         )
     space = _with_runs_found(space, first).fitted_to(flattened(first.values))
     seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
-    plan = Plan(list(words), folders, library.config_name, space, seeds, first.run.eval.seed)
+    plan = Plan(words, folders, library.config_name, space, seeds, first.run.eval.seed)
     if settings.method == "pbt":
         return _as_population(plan, first), first
     has_own_goal = {"sweep.objective", "sweep.direction"} & set(map(key_of, words))
@@ -46,33 +51,58 @@ def new_plan(words: Sequence[str], library: Library) -> tuple[Plan, Config]:
                 f"as {key}=A,B,C, to get a winner for each. Or name a metric that means the same for all of "
                 "them, as sweep.objective=METRIC."
             )
-    if settings.method == "grid":
-        for setting in space.grid():
-            plan.add_trial(dict(word.split("=", 1) for word in setting))
     return plan, first
 
 
-def checked_jobs(plan: Plan, library: Library) -> tuple[dict[int, Composed], list[Composed], named.Runs]:
-    """The jobs that are known, by number; those and a search's at each end of each axis; and their RUNs."""
-    space, runs = plan.space, named.Runs()
+def checked_jobs(
+    plan: Plan, first: Config, library: Library
+) -> tuple[dict[int, Composed], list[Composed], named.Runs]:
+    """The jobs that are known, by number; those and a search's at each end of each axis; and their RUNs.
+
+    A grid gets its trials here, since those that differ only in keys that they do not use are one.
+    """
+    space, runs = plan.space, {str(run.path): run for run in first.runs.values()} | first.runs
+    used, left_out, of_jobs, settings = set[str](), dict[str, str](), dict[int, Composed](), set[str]()
 
     def composed(words: list[str]) -> Composed:
-        config = compose(words, library)
+        config = compose_job(space.asked(words), library, runs)
+        config.refuse_faults(has_own_limit(config))
         for (key, name), why_a_run in named.names_in(config).items():
             if name not in runs:  # looked up now, since `latest` is about to mean the sweep itself
-                runs[name] = named.look_up(key, name, why_a_run, config.run.outputs)
-        return Composed(config.values, task_facts(config))
+                runs[name] = look_up(key, name, why_a_run, config.run.outputs)
+        used.update(key for key, origin in config.origins.items() if origin.rank >= Rank.EXPERIMENT)
+        left_out.update({key: why for key, why in config.left_out.items() if key not in left_out})
+        needed.update(name for _, name in named.names_in(config))
+        return Composed(config.values, task_facts(config), list(config.left_out))
 
-    of_jobs = {job.number: composed(plan.overrides(job)) for job in plan.jobs}
+    def check_jobs(jobs: list[Job]) -> None:
+        for job in jobs:
+            of_jobs[job.number] = composed(plan.overrides(job))
+            plan.leave_out(job, of_jobs[job.number].left_out)
+
+    needed: set[str] = set()
+    check_jobs(plan.jobs)
+    for setting in space.grid() if space.settings.method == "grid" else ():
+        before, trial = len(plan.jobs), len(plan.trials)
+        plan.add_trial(dict(word.split("=", 1) for word in setting))
+        check_jobs(plan.jobs[before:])
+        if (kept := str(plan.setting(trial))) in settings:
+            del plan.jobs[before:], plan.trials[trial], plan.left_out[trial]
+        settings.add(kept)
+    of_jobs = {job.number: of_jobs[job.number] for job in plan.jobs}
     corners = space.corners() if space.settings.method != "grid" else ()
     checked = [*of_jobs.values(), *(composed([*space.fixed, *corner]) for corner in corners)]
+    if unused := [why for key, why in left_out.items() if key not in used]:
+        raise UserError(
+            "\n".join([*unused, "No job of this sweep uses " + ("them." if unused[1:] else "it.")])
+        )
     for key, code in (item for each in checked for item in outside_code(each.values).items()):
         if "__main__" in code:
             raise UserError(
                 f"{key}={code}: a sweep's jobs run in other processes, which cannot import what a script or "
                 "a notebook defines. Move it to a module in the current folder."
             )
-    return of_jobs, checked, runs
+    return of_jobs, checked, {name: runs[name] for name in runs if name in needed}
 
 
 def _with_runs_found(space: Space, first: Config) -> Space:

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from rlrun.config.as_typed import words_for
+from rlrun.config.as_typed import settings_in, words_for
+from rlrun.config.layers import changed
 from rlrun.config.library import Library
-from rlrun.config.overrides import changed, flattened
 from rlrun.errors import UserError
 from rlrun.platforms import command_line
 from rlrun.redaction import redacted
@@ -20,7 +20,7 @@ from rlrun.sweeps.plan import STAGES, Plan
 from rlrun.sweeps.population import Population
 from rlrun.training import named
 from rlrun.training.building.check import env_label
-from rlrun.training.building.compose import compose
+from rlrun.training.building.compose import compose_job
 from rlrun.training.building.presets import preset_names
 from rlrun.training.run import with_places
 
@@ -106,13 +106,14 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, w
 
     Two environments' presets can have one name. The later then goes into a folder of its own.
     """
-    values = flattened(config)
+    values = dict(settings_in(config))
     identity = words_for({key: values[key] for key in IDENTITY if values.get(key)})
     pair = [f"agent={values['agent.name']}", f"env={values['env.name']}"]
     try:
-        defaults = flattened(compose([*pair, *identity, "~preset", "auto_defaults=false"], library).values)
+        plain = compose_job([*pair, *identity, "~preset", "auto_defaults=false"], library, {}).values
     except UserError:  # the pair goes together only with some of the winner's settings
-        defaults = flattened(library.values(pair + [f"++{word}" for word in identity]))
+        plain = library.values([*pair, *identity])
+    defaults = dict(settings_in(plain))
     tuned = {
         key: value
         for key, value in values.items()

@@ -1,71 +1,84 @@
 """The configs of a resumed sweep's later jobs, which must compare with those of its earlier ones."""
 
+import functools
 from typing import Any, NamedTuple
 
-from rlrun.config.as_typed import words_for
-from rlrun.config.library import GROUPS, Library
-from rlrun.config.overrides import differ, flattened, key_of
+from rlrun.config.as_typed import settings_in
+from rlrun.config.layers import STORED, differ, layers_of
+from rlrun.config.library import Library
+from rlrun.config.overrides import GROUPS, key_of
 from rlrun.runs.folder import RunFolder
+from rlrun.runs.kept import Runs, kept_by
 from rlrun.runs.upgrades import upgrade_sweep
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Plan
 from rlrun.sweeps.results import IDENTITY, SECTIONS, TUNED
 from rlrun.training.building.check import Config, check
-from rlrun.training.building.compose import compose
+from rlrun.training.building.compose import compose_job, has_own_limit
 from rlrun.training.building.tasks import task_facts
 
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
-DECIDING = ("auto_defaults", "env.legacy", "env.mask", "env.grey")
+DECIDING = ("preset", "auto_defaults", "env.legacy", "env.mask", "env.grey")
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
 
 
 class Composed(NamedTuple):
     values: dict[str, Any]  # a job's config
     task: dict[str, Any]  # its `task_facts`
+    left_out: list[str]  # the sweep's keys that it does not use
 
 
 class Composer:
     """Presets and defaults may have changed since the sweep began. Its jobs keep those that it began with."""
 
     def __init__(self, folder: RunFolder, plan: Plan, library: Library) -> None:
-        self.library, self.allow_faults = library, folder.info().get("allows_faults", False)
+        self.folder, self.space, self.library = folder, plan.space, library
+        self.allow_faults = folder.info().get("allows_faults", False)
         self.begun = {
             _subject(plan.overrides(job)): (plan.overrides(job), spec)
             for job in reversed(plan.jobs)
             if (spec := JobSpec(folder.path, job.number)).orders.exists()
         }
-        self.kept: dict[tuple[str, ...], list[str]] = {}
+        self.kept: dict[tuple[str, ...], dict[str, Any]] = {}
+
+    @functools.cached_property
+    def runs(self) -> Runs:
+        return kept_by(self.folder)
 
     def config(self, overrides: list[str]) -> Composed:
-        subject = _subject(overrides)
-        if subject not in self.kept and (words := self._kept_for(subject)) is not None:
-            self.kept[subject] = words
-        config = self._today([*self.kept.get(subject, ()), *overrides])
-        return Composed(config.values, task_facts(config))
+        if (subject := _subject(overrides)) not in self.kept:
+            self.kept[subject] = self._kept_for(subject)
+        config = self._today(overrides, self.kept[subject])
+        if not self.allow_faults:
+            config.refuse_faults(has_own_limit(config))
+        return Composed(config.values, task_facts(config), list(config.left_out))
 
-    def _kept_for(self, subject: tuple[str, ...]) -> list[str] | None:
+    def _kept_for(self, subject: tuple[str, ...]) -> dict[str, Any]:
         if subject in self.begun:
             earlier, spec = self.begun[subject]
-            return self._as_stored(earlier, spec.read_config())
+            return self._as_stored(earlier, dict(settings_in(spec.read_config())))
         # Another agent's job still tells how the environment is read, which is part of the task.
         alike = (spec for other, (_, spec) in self.begun.items() if _of_env(other) == _of_env(subject))
-        return ["env.legacy=true"] if any(spec.read_config()["env"].get("legacy") for spec in alike) else None
+        return {"env.legacy": True} if any(spec.read_config()["env"].get("legacy") for spec in alike) else {}
 
-    def _as_stored(self, overrides: list[str], config: dict[str, Any]) -> list[str]:
-        """The words that give back a job's stored config."""
-        words = ["~preset"] * (config["preset"] is None)
-        # These come first, since they decide which other defaults are taken.
-        first = {key: value for key, value in flattened(config).items() if key in DECIDING}
-        today = flattened(self._today([*words, *overrides]).values)
-        words += words_for({key: value for key, value in first.items() if differ(today.get(key), value)})
-        stored, today = flattened(config), flattened(self._today([*words, *overrides]).values)
-        keys = [key for key in stored if key.startswith(KEPT) and not key.endswith(NOT_KEPT)]
-        return words + words_for(
-            {key: stored[key] for key in keys if differ(today.get(key, stored[key]), stored[key])}
-        )
+    def _as_stored(self, overrides: list[str], stored: dict[str, Any]) -> dict[str, Any]:
+        """The values that give back a job's stored config."""
+        kept: dict[str, Any] = {}
+        for keys in DECIDING, KEPT:  # the first decide which other defaults are taken
+            today = dict(settings_in(self._today(overrides, kept).values))
+            kept |= {
+                key: value
+                for key, value in stored.items()
+                if key.startswith(keys)
+                and not key.endswith(NOT_KEPT)
+                and differ(today.get(key, value), value)
+            }
+            if kept.get("preset") not in self.library.options("preset") and kept.get("preset"):
+                del kept["preset"]  # its file has gone
+        return kept
 
-    def _today(self, overrides: list[str]) -> Config:
-        return compose(overrides, self.library, allow_faults=self.allow_faults)
+    def _today(self, overrides: list[str], kept: dict[str, Any]) -> Config:
+        return compose_job(self.space.asked(overrides), self.library, self.runs, layers_of(kept, STORED))
 
 
 def _subject(overrides: list[str]) -> tuple[str, ...]:

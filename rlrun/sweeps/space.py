@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import ValueType
 
-from rlrun.config.library import SWEEP_KEYS, Library
-from rlrun.config.overrides import key_of, parse_overrides, refuse_sweep
+from rlrun.config.as_typed import require_typable
+from rlrun.config.layers import TYPED, Origin, merge
+from rlrun.config.library import Library
+from rlrun.config.overrides import SWEEP_KEYS, Asked, Override, key_of, parse_overrides, read
 from rlrun.config.parsing import parse
 from rlrun.errors import UserError
 from rlrun.redaction import is_password_key, without_password
@@ -38,6 +40,11 @@ class Space:
     axes: list[Axis]
     seeds: list[int] | None  # those of seed=A,B,C
     launcher: list[str]  # overrides of Hydra's launcher, if one is chosen
+    origins: dict[str, Origin] = field(default_factory=dict)  # of the keys that an experiment set
+
+    def asked(self, words: Sequence[str]) -> list[Override]:
+        """A job's words, each with its origin."""
+        return [each for word in words for each in read([word], self.origins.get(key_of(word), TYPED))]
 
     def grid(self) -> Iterator[list[str]]:
         return map(list, itertools.product(*(axis.extremes() for axis in self.axes)))
@@ -60,35 +67,22 @@ class Space:
         return replace(self, axes=axes)
 
 
-def read_space(words: Sequence[str], library: Library) -> Space:
-    fixed, axes = [], {}
-    own: list[str] = []
-    launcher: list[str] = []
-    overrides = parse_overrides(words, library.loader)
-    for word, override in zip(words, overrides, strict=True):
-        key = override.key_or_group
-        if re.match(SWEEP_KEYS, key):
-            refuse_sweep(override)
-            if key == "sweep":
-                library.require("sweep", override.value())
-            (launcher if key.startswith("hydra") else own).append(
-                f"++{word.lstrip('+')}" if key.startswith("sweep.") else word
-            )
-        elif override.is_sweep_override():
-            axes[key] = _axis(override)
-        else:
-            fixed.append(word)
-    with library.naming_files(words):
-        settings = parse(SweepSettings, library.values(own)["sweep"], "sweep.")
-    for word in own if settings.method != "pbt" else ():
-        if key_of(word).removeprefix("sweep.") in (
-            "population",
-            "generations",
-            "replace",
-            "perturb",
-            "resample",
-        ):
-            raise UserError(f"{word.lstrip('+')} is for population-based training. Add sweep=pbt.")
+def read_space(asked: Asked, library: Library) -> Space:
+    fixed, axes, own, launcher = list[str](), dict[str, Axis](), list[Override](), list[str]()
+    for each in (overrides := read(asked)):
+        require_typable(each)
+        if not re.match(SWEEP_KEYS, each.key):
+            axes |= {each.key: _axis(each.word, library)} if each.varies else {}
+            fixed += [] if each.varies else [each.word]
+            continue
+        each.refuse_several()
+        launcher += [each.word] * each.key.startswith("hydra")
+        own += [each] * each.key.startswith("sweep")
+    with (merged := merge(library.draft(own).layers)).naming_files():
+        settings = parse(SweepSettings, library.resolved(merged)["sweep"], "sweep.")
+    for each in own if settings.method != "pbt" else ():
+        if each.key.removeprefix("sweep.") in ("population", "generations", "replace", "perturb", "resample"):
+            raise UserError(f"{each.word.lstrip('+')} is for population-based training. Add sweep=pbt.")
     seeds = _seeds(axes.pop("seed", None), settings)
     if settings.method != "grid" and not axes:
         axes = _default_axes(settings, overrides, library)
@@ -105,7 +99,12 @@ def read_space(words: Sequence[str], library: Library) -> Space:
             f"This sweep has {jobs:,} jobs, and the limit is {MOST_JOBS:,}. Try a search: sweep=tpe."
         )
     refuse_many_workers(settings, launcher)
-    return Space(settings, fixed, list(axes.values()), seeds, launcher)
+    origins = {
+        key: origin
+        for key, origin in {each.key: each.origin for each in overrides}.items()
+        if origin != TYPED
+    }
+    return Space(settings, fixed, list(axes.values()), seeds, launcher, origins)
 
 
 def refuse_many_workers(settings: SweepSettings, launcher: list[str]) -> None:
@@ -113,7 +112,8 @@ def refuse_many_workers(settings: SweepSettings, launcher: list[str]) -> None:
         raise UserError(f"sweep.jobs={settings.jobs}: without a launcher, the limit is {MOST_WORKERS}.")
 
 
-def _axis(override: Override) -> Axis:
+def _axis(word: str, library: Library) -> Axis:
+    (override,) = parse_overrides([word], library.loader)
     key = override.get_key_element()
     value: Any = override.value()
     if override.is_interval_sweep():
@@ -126,7 +126,9 @@ def _axis(override: Override) -> Axis:
     is_endless = override.is_range_sweep() and not (
         0 < abs(value.step) < math.inf and 0 < (value.stop - value.start) / value.step <= MOST_JOBS
     )
-    choices = [] if is_endless else [each for each in override.sweep_string_iterator() if each[0] != "_"]
+    choices = [] if is_endless else list(override.sweep_string_iterator())
+    if override.value_type == ValueType.GLOB_CHOICE_SWEEP:  # a file whose name starts with "_" is no choice
+        choices = [each for each in choices if each[0] != "_"]
     if not choices:
         raise UserError(f"{override.input_line} should give from 1 to {MOST_JOBS:,} values.")
     if is_password_key(key) or len(set(map(without_password, choices))) < len(set(choices)):
@@ -150,7 +152,7 @@ def _seeds(axis: Axis | None, settings: SweepSettings) -> list[int] | None:
 
 
 def _default_axes(settings: SweepSettings, typed: list[Override], library: Library) -> dict[str, Axis]:
-    values: dict[str, Any] = {override.key_or_group: override.value() for override in typed}
+    values: dict[str, Any] = {each.key: each.value for each in typed}
     agent = values.get("agent") or library.values([])["agent"]["name"]
     library.require("agent", agent)
     if agent not in settings.spaces:
@@ -158,5 +160,6 @@ def _default_axes(settings: SweepSettings, typed: list[Override], library: Libra
             f"agent={agent} has no search space of its own (those that do: {', '.join(settings.spaces)}). "
             "Type one, as in 'agent.lr=tag(log,interval(1e-4,1e-2))'."
         )
-    defaults = parse_overrides(settings.spaces[agent])
-    return {each.key_or_group: _axis(each) for each in defaults if each.key_or_group not in values}
+    return {
+        key_of(word): _axis(word, library) for word in settings.spaces[agent] if key_of(word) not in values
+    }

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.experiments import with_experiment
+from rlrun.config.layers import changed
 from rlrun.config.library import Library
-from rlrun.config.overrides import changed
+from rlrun.config.overrides import Asked, read
 from rlrun.config.parsing import parse, plain
 from rlrun.errors import UserError
 from rlrun.redaction import passwords_in, redacted, scrubbed
@@ -30,16 +31,17 @@ from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, name_store, store_of
 from rlrun.training.building.check import env_label
-from rlrun.training.building.compose import compose
+from rlrun.training.building.compose import compose_job
 from rlrun.training.stop import StopRequest
 
 Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
 
 
-def start_sweep(typed: Sequence[str], library: Library, report: Reporter) -> dict[str, Any]:
-    words = with_experiment(typed, library, multirun=True)[0]
-    plan, first = new_plan(words, library)
-    configs, checked, runs = checked_jobs(plan, library)
+def start_sweep(asked: Asked, library: Library, report: Reporter) -> dict[str, Any]:
+    typed = [each.word for each in read(asked)]
+    plan, first = new_plan(with_experiment(asked, library, multirun=True)[0], library)
+    configs, checked, runs = checked_jobs(plan, first, library)
+    words = plan.words
     space, settings = plan.space, plan.space.settings
     varied = {axis.key for axis in space.axes}
     subject = [
@@ -161,7 +163,9 @@ def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> Non
         if spec.run.exists:
             refuse_outside_code(spec.run.config())
     for corner in plan.space.corners():
-        compose([*plan.space.fixed, *corner], library)
+        compose_job(
+            [*plan.space.fixed, *corner, "train.init_from=null"], library, {}
+        )  # a start names no code
 
 
 def _carry_out(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.config.variables import is_reference, looked_up
 from rlrun.errors import UserError
 from rlrun.platforms import quoted

@@ -16,7 +16,8 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from rlrun.config.overrides import flattened, key_of
+from rlrun.config.layers import flattened
+from rlrun.config.overrides import key_of
 from rlrun.platforms import patiently
 from rlrun.redaction import redacted, without_password
 from rlrun.runs import tables, upgrades

@@ -9,31 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.config.overrides import changed, flattened, key_of
-from rlrun.errors import UserError
+from rlrun.config.layers import changed, flattened
+from rlrun.config.overrides import key_of
 from rlrun.redaction import texts_in
-from rlrun.runs import checkpoint
-from rlrun.runs.checkpoint import Checkpoint
-from rlrun.runs.find import find_checkpoint
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.kept import Runs
 from rlrun.training.building.check import Config, check
+from rlrun.training.building.start import START, look_up
 from rlrun.training.opponents import check_opponents
-
-START = "train.init_from"
 
 
 def names_in(config: Config) -> dict[tuple[str, str], str]:
     """Each key that names a RUN, with that RUN, and why its value is taken for one."""
     start = config.run.train.init_from
     return config.opponent_runs() | ({(START, start): "names a RUN"} if start else {})
-
-
-def look_up(key: str, name: str, why_a_run: str, outputs: Path) -> Checkpoint:
-    try:
-        return replace(checkpoint.load(find_checkpoint(name, outputs)), training=None)
-    except UserError as error:
-        raise UserError(f"{key}={name} {why_a_run}. {error}") from None
 
 
 def with_runs(
@@ -62,7 +51,7 @@ def with_runs(
                 name = paths[key] = path
         runs[name] = found
     if paths:
-        config = replace(check(changed(config.values, paths)), notes=config.notes, chosen=config.chosen)
+        config = replace(check(changed(config.values, paths)), notes=config.notes)
     config = replace(config, opponents={name: runs[name].as_opponent() for _, name in config.opponent_runs()})
     check_opponents(config)
     return config, runs

@@ -1,11 +1,12 @@
 """A new run from a stored run's config, whatever the presets and defaults have since become."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.library import GROUPS
-from rlrun.config.overrides import changed
+from rlrun.config.layers import amended, changed
+from rlrun.config.overrides import GROUPS
 from rlrun.errors import UserError
 from rlrun.runs import checkpoint, trust
 from rlrun.runs.find import find_run, folder_of, run_folder_of
@@ -13,17 +14,20 @@ from rlrun.runs.kept import kept_by
 from rlrun.tracking.addresses import was_named
 from rlrun.training import named
 from rlrun.training.building.changes import refuse_overruled
-from rlrun.training.building.check import check, default_name
+from rlrun.training.building.check import Config, default_name
+from rlrun.training.building.compose import checked
+from rlrun.training.building.start import for_stored, parent_of
+from rlrun.training.building.tuning import notes_on
 from rlrun.training.resume import warn_of_lost_callbacks
 from rlrun.training.run import start
-from rlrun.training.stored import with_limit_afresh, with_own_passwords
+from rlrun.training.stored import limit_afresh, with_own_passwords
 from rlrun.training.supervisor import Supervisor
 
 
 def rerun(
     run: str, outputs: Path, changes: dict[str, Any], supervisor: Supervisor, allow_import: bool
 ) -> dict[str, Any]:
-    for key in changes.keys() & {*GROUPS, *(f"{group}.name" for group in GROUPS), "experiment"}:
+    for key in changes.keys() & {*GROUPS, "experiment"}:
         raise UserError(
             f"{key}={changes[key]}: a rerun reads no YAML files, so it takes values and no choices. "
             "Use `rlrun train` for that."
@@ -45,12 +49,7 @@ def rerun(
             f"The new run goes to your own MLflow store, since you have not used {uri} here."
         )
         values["tracking"]["uri"] = None
-    config = check(
-        with_limit_afresh(
-            changed(values, changes | {"output_dir": str(outputs)}), values, changes, allow_import
-        )
-    )
-    config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
+    config = rerun_config(values | {"output_dir": str(outputs)}, changes, allow_import)
     untyped = {name for key, name in named.names_in(config) if key not in changes}
     known = kept_by(folder, untyped) if folder else stored.opponent_checkpoints()
     if not folder and (first := config.run.train.init_from) and named.START not in changes:
@@ -70,3 +69,12 @@ def rerun(
         command=["rlrun", "rerun", str(path), *words, *allow],
         tags={"rerun_of": path.name},
     )
+
+
+def rerun_config(stored: dict[str, Any], changes: dict[str, Any], allow_import: bool) -> Config:
+    beneath = limit_afresh(values := changed(stored, changes), stored, changes, allow_import)
+    if named.START in changes and (parent := parent_of(values, {})):
+        beneath += for_stored(parent, values)
+    config = checked(merged := amended(stored, changes, beneath))
+    config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
+    return replace(config, notes=notes_on(merged))

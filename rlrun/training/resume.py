@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.config.as_typed import words_for
-from rlrun.config.library import GROUPS
-from rlrun.config.overrides import changed, differ, flattened
+from rlrun.config.layers import amended, differ, flattened
+from rlrun.config.overrides import GROUPS
 from rlrun.config.variables import hidden_marks
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.errors import UserError, suggest
@@ -19,7 +19,7 @@ from rlrun.tracking.addresses import move_to_store, store_of
 from rlrun.tracking.progress import Progress
 from rlrun.training import named
 from rlrun.training.building.changes import refuse_overruled
-from rlrun.training.building.check import check
+from rlrun.training.building.compose import checked
 from rlrun.training.loop import Loop
 from rlrun.training.run import built_loop, carry_out, describe, with_places
 from rlrun.training.stored import faults_as_learned
@@ -62,7 +62,7 @@ def resume(
         changes = {
             key: value
             for key, value in typed.items()
-            if key != "tracking.uri" and (key not in before or differ(before[key], value))
+            if key != "tracking.uri" and differ(amended(stored, {key: value}).values, stored)
         }
         # A function that was given in Python may now be named.
         given = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
@@ -85,7 +85,8 @@ def resume(
         known, state = (
             (saved.opponent_checkpoints(), saved.training or {}) if saved else (kept_by(folder), {})
         )
-        config = check(changed(at_home(stored, folder), changes))
+        curves = {key: typed[key] for key in typed if key.startswith("schedule.")}  # their parts go together
+        config = checked(amended(at_home(stored, folder), changes | curves))
         config, runs = named.with_runs(config, known, changes, needs_start=not saved)
         budget, done = config.run.train.steps, info.get("steps", 0)
         if "train.steps" in changes and budget < done:

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from rlrun.compiler.interrupting import while_compiling
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.config.variables import require_passwords
 from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble, failing_on_exit
 from rlrun.redaction import redacted, scrubbed
@@ -26,7 +26,6 @@ from rlrun.training.building.tasks import task_facts
 from rlrun.training.conclusion import conclude
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.loop import Loop
-from rlrun.training.parent import fitted_to
 from rlrun.training.stop import HUNG
 from rlrun.training.supervisor import Supervisor
 from rlrun.training.threads import prepare_torch
@@ -48,9 +47,9 @@ def start(
     A sweep gives its jobs their `path`, and more `info`.
     """
     overrides, flags = config.overrides, config.flags
-    config, runs = named.with_runs(config, known or {})  # now, since `latest` is about to mean this run
+    # Now, since `latest` is about to mean this run.
+    config, runs = named.with_runs(config, config.runs | (known or {}))
     if parent := runs.get(str(config.run.train.init_from)):
-        config = fitted_to(parent, config)
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
     found = {f"{key}=latest": f"{key}={value}" for key, value in flattened(config.values).items()}
     words = [found.get(word, word) for word in overrides]

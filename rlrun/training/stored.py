@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Policy
+from rlrun.config.layers import STORED, Layer, amended, changed, differ, flattened, layers_of
 from rlrun.config.library import Library
-from rlrun.config.overrides import as_changes, changed, differ, flattened
+from rlrun.config.overrides import Asked, as_changes, read
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError, suggest
@@ -17,8 +18,8 @@ from rlrun.runs import checkpoint, trust, upgrades
 from rlrun.runs.find import find_checkpoint, find_folder, folder_of, outputs_of
 from rlrun.tracking.progress import for_stderr
 from rlrun.training import named
-from rlrun.training.building.check import Config, check, env_spec, task_for
-from rlrun.training.building.compose import for_hydra
+from rlrun.training.building.check import Config, env_spec, task_for
+from rlrun.training.building.compose import checked
 from rlrun.training.building.levels import on_level, refuse_trained_on
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.threads import prepare_torch
@@ -28,7 +29,7 @@ CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
 HOW_IT_READS = {"vectorised": ("legacy", "mask"), "picture_size": ("grey",)}
 
 
-def split_outputs(words: Sequence[str]) -> tuple[Path, dict[str, Any]]:
+def split_outputs(words: Asked) -> tuple[Path, dict[str, Any]]:
     """With a RUN, `output_dir` says where to look for it. Returns that folder, and the other overrides."""
     changes = as_changes(words)
     return outputs_of(changes), {key: value for key, value in changes.items() if key != "output_dir"}
@@ -41,9 +42,7 @@ def with_own_passwords(stored: checkpoint.Checkpoint) -> checkpoint.Checkpoint:
     return dataclasses.replace(stored, config=with_passwords(stored.config, folder.passwords()))
 
 
-def open_run(
-    run: str, words: Sequence[str], allow_import: bool, which: str = "best"
-) -> tuple[Policy, Config]:
+def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") -> tuple[Policy, Config]:
     outputs, changes = split_outputs(words)
     stored = with_own_passwords(checkpoint.load(find_checkpoint(run, outputs, which)))
     values = stored.portable_config()
@@ -54,9 +53,7 @@ def open_run(
     ):  # what is typed changes the last level
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
-        library = Library()
-        typed = for_hydra([word for word in words if word.lstrip("+").startswith("env")], library)[0]
-        section = library.values(typed)["env"]
+        section = Library().values([each for each in read(words) if each.key.startswith("env")])["env"]
         for kind, keys in HOW_IT_READS.items():  # the policy still reads an outside environment as it learned
             if kind in section and kind in values["env"]:
                 section |= {key: values["env"][key] for key in keys}
@@ -70,17 +67,18 @@ def open_run(
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"
-    if changes.get("env.factory") and "env.id" not in changes:  # it stands in for the stored id
-        changes["env.id"] = None
-    values = changed(values, changes | {"train.stop_when_solved": False})
+    if changes.get("env.factory"):  # it stands in for the stored id
+        values["env"]["id"] = None
+    values = changed(values, {"train.stop_when_solved": False, "output_dir": str(outputs)})
+    merged = amended(values, changes)
     if not allow_import:
-        trust.refuse_outside_code(values, typed=changes)
-    values |= {"output_dir": str(outputs)}
-    if _has_another_env(values, stored, changes):
-        values = with_limit_afresh(values, stored.portable_config(), changes, allow_import)
-        (config := check(values)).refuse_faults(limit_is_set="env.max_episode_steps" in changes)
+        trust.refuse_outside_code(merged.values, typed=changes)
+    if _has_another_env(merged.values, stored, changes):
+        afresh = limit_afresh(merged.values, stored.portable_config(), changes, allow_import)
+        config = checked(amended(values, changes, afresh))
+        config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
-        config = check(values)
+        config = checked(merged)
         for fault in faults_as_learned(config):
             for_stderr().warn(fault)
     config = named.with_runs(config, stored.opponent_checkpoints(), changes, needs_start=False)[0]
@@ -96,9 +94,9 @@ def open_run(
     return policy, config
 
 
-def with_limit_afresh(
+def limit_afresh(
     values: dict[str, Any], stored: dict[str, Any], typed: Collection[str], allow_import: bool
-) -> dict[str, Any]:
+) -> list[Layer]:
     """A time limit that a Gymnasium environment came with is looked for again when that is changed."""
     then, key = stored["env"], "max_episode_steps"
     is_inherited = f"env.{key}" not in typed and then.get(key) == values["env"].get(key)
@@ -107,8 +105,8 @@ def with_limit_afresh(
             if not allow_import:
                 trust.refuse_outside_code(stored)
             if env_spec(then | {key: None}).limit == then.get(key):
-                return changed(values, {f"env.{key}": None})
-    return values
+                return layers_of({f"env.{key}": None}, STORED)
+    return []
 
 
 def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.explore.strategy import learned_tables
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
 from rlrun.runs.folder import RunFolder

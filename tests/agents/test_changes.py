@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import changed, flattened
 from rlrun.errors import UserError
 from rlrun.runs import archive
 from rlrun.training.building.changes import changeable

@@ -7,7 +7,7 @@ import torch
 
 import rlrun
 from rlrun.agents.actor import Actor
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine

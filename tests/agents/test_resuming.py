@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.errors import UserError
 from rlrun.training.building.check import check
 from tests.agents.rig import LIBRARY, assert_resumes_exactly, build, configure

@@ -9,7 +9,7 @@ import torch
 
 import rlrun
 from rlrun.agents import pretrain
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import changed, flattened
 from rlrun.config.switches import UnusedKeys
 from rlrun.errors import UserError
 from rlrun.runs import archive

@@ -12,12 +12,14 @@ import yaml
 from benchmarks.results.cases import words_for
 from rlrun.agents.base import Agent
 from rlrun.config.importing import import_class
+from rlrun.config.layers import merge
 from rlrun.config.library import Library
 from rlrun.config.parsing import parse
 from rlrun.config.user_files import BUILT_IN
 from rlrun.errors import UserError
 from rlrun.training.building.check import cores
-from rlrun.training.building.compose import compose, find_preset
+from rlrun.training.building.compose import compose
+from rlrun.training.building.presets import find_preset
 
 
 def values(line="", folder=None):
@@ -67,7 +69,8 @@ def test_an_epsilon_that_is_typed_takes_effect_beside_any_rule():
     ucb = "env=chain explore=ucb2"
     assert not values(ucb)["explore"]["with_epsilon"]
     assert values(f"{ucb} schedule.epsilon.end=0.1")["explore"]["with_epsilon"]
-    assert not values(f"{ucb} schedule.epsilon.end=0.1 explore.with_epsilon=false")["explore"]["with_epsilon"]
+    with pytest.raises(UserError, match=r"no effect.*explore\.with_epsilon=true"):
+        values(f"{ucb} schedule.epsilon.end=0.1 explore.with_epsilon=false")
 
 
 def test_presets_go_by_observation_and_by_id(tmp_path):
@@ -116,7 +119,9 @@ MINE = "# Mine.\ndefaults: [dqn, _self_]\nlr: 1e-4\n"
 )
 def test_a_users_file_as_editors_save_it(tmp_path, name, saved):
     write(tmp_path / "agent" / name, saved)
-    typed = values("agent.lr=1e-4 ~preset")
+    typed = values(
+        "agent.lr=1e-4 agent.replay.capacity=100000" if "100_000" in str(saved) else "agent.lr=1e-4"
+    )
     assert values("agent=mine", tmp_path)["agent"] == typed["agent"] | {"name": "mine"}
 
 
@@ -132,7 +137,7 @@ BASE = "defaults: [dqn, _self_]\n"
         (BASE + "\nlrr: 1\n", 3, "Did you mean agent.lr"),
         (BASE + "lr: 0,1\n", 2, "valid number"),
         (BASE + "replay:\n  capacity: 1,000\n", 3, "valid integer"),
-        (BASE + "replay:\n\u00a0\u00a0capacity: 5\n", 3, "not a setting"),
+        (BASE + "replay:\n\u00a0\u00a0capacity: 5\n", 3, "no-break space"),
         (BASE + "lr: ${rate}\n", 2, "'rate' not found"),
         (BASE + "lr: ${rate\n", 2, "rate"),
         ("# Mine.\ndefaults: [dqm, _self_]\n", 2, "dqm"),
@@ -161,15 +166,16 @@ def test_a_file_named_like_a_built_in_one_wins_and_can_build_on_it(tmp_path):
     write(tmp_path / "network" / "mlp.yaml", "hidden: [5]")
     write(tmp_path / "agent" / "dqn.yaml", BASE + "loss: huber")
     stored = values("", tmp_path)
-    assert stored["network"] == {"name": "mlp", "hidden": [5]}
+    assert stored["network"] == values("network.hidden=[5]")["network"]
     assert stored["agent"] == values("agent.loss=huber")["agent"]
 
 
-def test_a_run_says_where_its_preset_overrules_a_users_file(cli, tmp_path):
-    write(tmp_path / "agent" / "dqn.yaml", BASE + "loss: huber\nlr: 0.5")
-    (note,) = compose([], Library([tmp_path])).notes
-    assert "dqn.yaml, line 3: the preset sets agent.lr=0.001, in place of 0.5" in note
-    assert compose(["agent.lr=0.1"], Library([tmp_path])).notes == ()
+def test_a_run_says_where_a_users_file_overrules_a_chosen_schedule(tmp_path):
+    write(tmp_path / "mine.yaml", "defaults: [config, _self_]\nschedule.lr.shape: linear")
+    config = compose(["schedule=cosine"], Library([tmp_path], "mine"))
+    assert (config.run.schedule.lr.shape, config.run.schedule.epsilon.shape) == ("linear", "cosine")
+    (note,) = config.notes
+    assert "mine.yaml, line 2: schedule.lr.shape=linear wins over cosine" in note
 
 
 @pytest.mark.parametrize("preset", [None, "dqn_snake"])
@@ -192,12 +198,12 @@ EXTRAS = ("lunarlander", "atari", "retro", "doom", "mario")
 @pytest.mark.parametrize("preset", Library().options("preset"))
 def test_every_preset_is_taken_by_its_pair(preset):
     words = words_for(preset)
-    agent, env = (word.partition("=")[2] for word in words[:2])
+    env = words[1].partition("=")[2]
     if env in EXTRAS or preset.endswith("_original"):  # found by name, without starting the environment
         library = Library()
-        named = [f"preset@_global_={preset}", f"agent={agent}", f"env={env}"]
-        assert words[2:] or find_preset(library.values(named[1:]), library)[0] == preset
-        chosen = library.values(named)
+        layers = library.draft(words[:2]).layers
+        assert words[2:] or find_preset(merge(layers).values, layers, library) == preset
+        chosen = merge([*layers, *library.choice("preset", preset)]).values
         assert parse(
             import_class(chosen["agent"].pop("_target_"), "agent", Agent).Settings,
             {key: value for key, value in chosen["agent"].items() if key != "name"},

@@ -2,8 +2,8 @@
 
 import pytest
 
+from rlrun.config.layers import flattened
 from rlrun.config.library import Library
-from rlrun.config.overrides import flattened
 from rlrun.errors import UserError
 from rlrun.training.building.compose import compose
 from tests.cli.test_config import values, write
@@ -28,7 +28,7 @@ PENDULUM = "env=gym env.id=Pendulum-v1 ~preset"
 def test_the_kind_of_observation_and_action_chooses_them(line, file):
     with_them, without = flattened(values(line)), flattened(values(f"{line} auto_defaults=false"))
     differences = {key: value for key, value in with_them.items() if without[key] != value}
-    assert differences == Library().flat_file(f"kind/{file}") | {"auto_defaults": True}
+    assert differences == flattened(Library().choice("kind", file)[0].values) | {"auto_defaults": True}
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def test_whatever_the_user_says_wins(tmp_path):
     ("words", "shape"),
     [
         ("", "constant"),
-        ("schedule.epsilon.end=0.1", "constant"),
+        ("schedule.lr.start=0.5", "constant"),
         ("schedule.lr.end=0.1", "linear"),
         ("schedule={lr:{end:0.1}}", "linear"),
         ("schedule=fading", "linear"),
         ("schedule=cosine", "cosine"),
     ],
 )
-def test_a_constant_rate_gives_way_to_any_part_of_the_users_curve(tmp_path, words, shape):
+def test_a_constant_rate_gives_way_to_the_end_of_the_users_curve(tmp_path, words, shape):
     write(tmp_path / "schedule" / "fading.yaml", "defaults: [linear, _self_]\nlr: {end: 0.1}")
     assert values(f"agent=sac {PENDULUM} {words}", tmp_path)["schedule"]["lr"]["shape"] == shape
 

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlrun.config.as_typed import sweep_words_for, text_of, words_for
+from rlrun.config.as_typed import sweep_overrides_of, text_of, words_for
 from rlrun.config.experiments import with_experiment
+from rlrun.config.layers import flattened
 from rlrun.config.library import Library
-from rlrun.config.overrides import as_changes, flattened
+from rlrun.config.overrides import as_changes
 
 TEMPLATE = """\
 # @package _global_
@@ -35,6 +36,11 @@ def write(**files):
     Path("mine/experiment").mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         Path(f"mine/experiment/{name}.yaml").write_text(text, encoding="utf-8")
+
+
+def written_out(words, library, multirun=False):
+    overrides, is_sweep = with_experiment(words, library, multirun)
+    return [each.word for each in overrides], is_sweep
 
 
 @pytest.fixture
@@ -88,14 +94,14 @@ def test_its_choices_count_as_typed_and_its_values_may_refer_to_others(config):
 def test_a_sweep_in_a_file(cli, typed, expected, is_sweep):
     write(a=SWEEP)
     words = ["tracking.tags.experiment=a", "train.steps=1000", *expected.split()]
-    assert with_experiment(["experiment=a", *typed.split()], Library(["mine"])) == (words, is_sweep)
+    assert written_out(["experiment=a", *typed.split()], Library(["mine"])) == (words, is_sweep)
 
 
 def test_with_a_plus_it_is_a_sweep_only_where_hydra_would_make_one(cli):
     write(a=f"# @package _global_\n{SWEEP}", b=f"# @package _global_\n{SWEEP}  mode: MULTIRUN")
     library = Library(["mine"])
-    assert with_experiment(["+experiment=a"], library) == (["+experiment=a"], False)
-    assert "seed=range(3)" in with_experiment(["+experiment=a"], library, multirun=True)[0]
+    assert written_out(["+experiment=a"], library) == (["+experiment=a"], False)
+    assert "seed=range(3)" in written_out(["+experiment=a"], library, multirun=True)[0]
     assert with_experiment(["+experiment=b"], library)[1]
 
 
@@ -173,4 +179,5 @@ def test_dicts_nest_and_take_numpys_values_and_paths():
     ],
 )
 def test_in_a_sweep_a_list_is_the_values_to_try_unless_the_key_holds_one(values, word):
-    assert sweep_words_for({"network": "gru"} | values, Library()) == ["network=gru", word]
+    overrides = sweep_overrides_of({"network": "gru"} | values, Library())
+    assert [each.word for each in overrides] == ["network=gru", word]

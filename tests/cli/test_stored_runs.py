@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rlrun
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import plot
 from tests.commands import TINY, client

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.runs import archive
 from tests.commands import TINY, client, finish, free_port, run_json, spawn
 

@@ -1,7 +1,7 @@
 """Environments' settings for tests that need no whole config."""
 
+from rlrun.config.layers import changed
 from rlrun.config.library import Library
-from rlrun.config.overrides import changed
 from rlrun.config.parsing import parse
 from rlrun.envs.spec import EnvSpec
 from rlrun.training.building.sections import settings_of, target_of

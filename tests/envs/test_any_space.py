@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.envs.gym import making
 from rlrun.envs.gym.spaces import at, leaves
 from rlrun.training.building.check import check

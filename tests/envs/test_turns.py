@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import changed, flattened
 from rlrun.errors import UserError
 from rlrun.training.building.check import check
 from rlrun.training.evaluation import capped_envs, evaluate

@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import save
 
 import rlrun
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.runs import archive
 from rlrun.runs.folder import FORMAT
 from tests.commands import TINY

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.runs.migrations import migrated_config
 from rlrun.training.building.check import check
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import rlrun
 from rlrun.config.arguments import built, parse_own, prepared
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.config.parsing import plain
 from rlrun.envs.builtin.game import GameSpec
 from rlrun.errors import UserError

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlrun.compiled.engine import FORMS
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from tests.agents.rig import AGENTS, agent_class, composed, configure, engines, play, start
 from tests.snapshots.test_snapshots import assert_same_policy
 

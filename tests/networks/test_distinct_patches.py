@@ -5,7 +5,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.envs.layout import Layout
 from rlrun.networks import distinct_patches
 from rlrun.networks.engine import Engine

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.runs.find import find_folder
 from rlrun.runs.folder import RunFolder, write_json
 from rlrun.tracking.addresses import name_store

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import rlrun
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.runs.folder import RunFolder
 from rlrun.training.building.compose import compose
 from tests.commands import finish, spawn

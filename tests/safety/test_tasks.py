@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rlrun
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.training.building.compose import compose
 from rlrun.training.building.tasks import task_facts, task_values
 from rlrun.training.given import identity_of

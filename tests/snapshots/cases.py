@@ -8,8 +8,8 @@ that release always did.
 
 from pathlib import Path
 
+from rlrun.config.layers import flattened
 from rlrun.config.library import Library
-from rlrun.config.overrides import flattened
 from rlrun.runs import archive
 from rlrun.training.building.compose import compose
 from tests.agents.rig import play, start

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.runs import archive
 from rlrun.runs.migrations import tensors
 from tests.snapshots.cases import CASES, STORED, outcome

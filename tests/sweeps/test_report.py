@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rlrun.config.overrides import changed
+from rlrun.config.layers import changed
 from rlrun.runs.folder import RunFolder
 from tests.commands import TINY, run_json
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rlrun.config.overrides import as_changes, changed
+from rlrun.config.layers import changed
+from rlrun.config.overrides import as_changes
 from rlrun.config.parsing import plain
 from rlrun.runs.folder import RunFolder, write_json
 from rlrun.sweeps.job_spec import job_folder

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rlrun.agents.base import Agent
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import amended, flattened
 from rlrun.errors import UserError, suggest
 
 # An agent reads these as it goes. Its others give what it stores a shape, or a first value.
@@ -45,7 +45,7 @@ def phases(values: dict[str, Any], agent: type[Agent]) -> Iterator[tuple[int, di
             hint = "" if key in flattened(values) else suggest(key, allowed, " ").strip()
             hint = hint or f"These can: {', '.join(allowed)}."
             raise UserError(f"train.changes: {key} cannot change during a run. {hint}")
-        before, values = int(step), changed(values, change)
+        before, values = int(step), amended(values, change).values
         yield before, values
 
 

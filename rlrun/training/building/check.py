@@ -18,6 +18,7 @@ from rlrun.callbacks import Callback
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.wide import MOST_USEFUL_THREADS
 from rlrun.config.arguments import parse_own
+from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
@@ -57,7 +58,10 @@ class Config:
     phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step, and the new setup
     overrides: tuple[str, ...] = ()  # what it was composed from
     flags: tuple[str, ...] = ()  # and from which files, as a command says so
-    chosen: frozenset[str] | None = None  # with train.init_from, the keys that the user set; None on a rerun
+    origins: dict[str, Origin] = dataclasses.field(default_factory=dict)  # of its values, by dotted key
+    worked_out: dict[str, Any] = dataclasses.field(default_factory=dict)  # the keys that said null or auto
+    left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # keys that a job lacks, and why
+    runs: dict[str, Any] = dataclasses.field(default_factory=dict)  # the RUNs that composing looked up
 
     def opponent_runs(self) -> dict[tuple[str, str], str]:
         """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rlrun.config.overrides import changed, flattened
+from rlrun.config.layers import changed, flattened
 from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.errors import UserError
 from rlrun.redaction import redacted

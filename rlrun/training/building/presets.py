@@ -1,18 +1,13 @@
-"""Which preset a run takes by itself."""
+"""Which of our files a run takes by itself: its preset, and the defaults of a class that the user names."""
 
 import contextlib
 import re
-from collections.abc import Collection
 from typing import Any
 
 import yaml
 
-from rlrun.agents.base import Agent
-from rlrun.agents.dqn import DQN
-from rlrun.agents.ppo import PPO
-from rlrun.agents.sac import SAC
-from rlrun.agents.td3 import TD3
 from rlrun.config.importing import import_class
+from rlrun.config.layers import Layer, Rank
 from rlrun.config.library import Library
 from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.gym.families import SUITES
@@ -20,33 +15,43 @@ from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError
 
 EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
-PARENTS = {DQN: "dqn", PPO: "ppo", SAC: "sac", TD3: "td3"}  # the classes that users subclass
 
 
-def find_preset(values: dict[str, Any], library: Library) -> tuple[str | None, Collection[str]]:
-    """Returns the preset, and the keys in which the agent's own files win over it.
-
-    A subclass with no preset of its own takes that of the nearest agent that its YAML file builds on.
-    """
-    agent, own_keys = values["agent"]["name"], set[str]()
-    if (preset := _preset_of(agent, values, library)) or not (parent := _parent(values)):
-        return preset, own_keys
-    for name, keys in [*library.lineage("agent", agent), (parent, None)]:
-        if (preset := _preset_of(name, values, library)) or (keys is None and not name.startswith("_")):
-            break
-        own_keys.update(keys or ())
-    return preset, own_keys
+def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -> str | None:
+    """An agent of the user's with no preset of its own takes that of the nearest one that it builds on."""
+    names = (
+        name for agent in [values["agent"]["name"], *lineage(layers)] for name in preset_names(values, agent)
+    )
+    return next((name for name in names if name in library.options("preset")), None)
 
 
-def _preset_of(agent: str, values: dict[str, Any], library: Library) -> str | None:
-    return next((name for name in preset_names(values, agent) if name in library.options("preset")), None)
+def lineage(layers: list[Layer]) -> list[str]:
+    """The agent's files, nearest first, as far as the first of ours that is a choice."""
+    names = []
+    for layer in reversed([layer for layer in layers if layer.group == "agent"]):
+        if not (name := layer.file.removeprefix("agent/")).startswith("_"):
+            names.append(name)
+            if layer.origin.rank == Rank.GROUP:
+                break
+    return names
 
 
-def _parent(values: dict[str, Any]) -> str | None:
+def built_in_base(group: str, values: dict[str, Any], layers: list[Layer], library: Library) -> list[Layer]:
+    """A default lives only in YAML. So the file of our class lies beneath a user's that does not name it."""
+    ours = [
+        layer.values[group] for layer in layers if layer.group == group and layer.origin.rank == Rank.GROUP
+    ]
+    if any("_target_" in section for section in ours):
+        return []
     with contextlib.suppress(UserError):  # checking the config will say what is wrong
-        agent = import_class(values["agent"].get("_target_"), "agent._target_", Agent)
-        return next((name for kind, name in PARENTS.items() if kind in agent.__mro__[1:]), None)
-    return None
+        texts = {
+            path.stem: path.read_text(encoding="utf-8") for path in sorted((BUILT_IN / group).glob("*.yaml"))
+        }
+        for kind in import_class(values[group].get("_target_"), f"{group}._target_", object).__mro__:
+            line = f"_target_: {kind.__module__}.{kind.__name__}\n"
+            if names := [name for name, text in texts.items() if line in text]:
+                return library.built_in(group, own if (own := kind.__name__.lower()) in texts else names[0])
+    return []
 
 
 def preset_names(values: dict[str, Any], agent: str) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 from gymnasium import wrappers
 
-from rlrun.config.overrides import differ, flattened
+from rlrun.config.layers import differ, flattened
 from rlrun.config.parsing import plain
 from rlrun.config.variables import as_stored, hidden_marks
 from rlrun.envs.gym import making

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from rlrun.config.overrides import flattened
+from rlrun.config.layers import flattened
 from rlrun.config.switches import Parts, UnusedKeys, switch_off
 from rlrun.networks.spec import OwnModule
 from rlrun.redaction import redacted

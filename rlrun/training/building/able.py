@@ -1,0 +1,49 @@
+"""Which of the agents in a library can play an environment."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from rlrun.agents.base import Agent
+from rlrun.config.importing import import_class
+from rlrun.config.library import Library
+from rlrun.envs.layout import Layout
+from rlrun.errors import UserError
+from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.fit import Task, obstacle, takes
+from rlrun.training.building.presets import EMULATED
+
+
+def agent_classes(library: Library) -> dict[str, type[Agent]]:
+    """Every agent whose file is sound."""
+    classes = {}
+    for name in library.options("agent"):
+        with contextlib.suppress(UserError):
+            target = library.values([f"agent={name}"])["agent"].get("_target_")
+            classes[name] = import_class(target, "agent._target_", Agent)
+    return classes
+
+
+def agents_that_can(section: dict[str, Any], known: Task, library: Library) -> str:
+    """Their names. An outside environment's spaces are converted to suit each agent."""
+    spec, names = env_spec(section), []
+    for name, agent in agent_classes(library).items():
+        suited = spec.for_agent(takes(agent))
+        names += [name] * (not obstacle(agent, known if suited is spec else task_for(suited)))
+    return ", ".join(names)
+
+
+def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
+    return [name for name, agent in agents.items() if not obstacle(agent, task)]
+
+
+def env_task(name: str, library: Library) -> Task | None:
+    """None if the environment needs more settings, or an extra."""
+    if name in EMULATED:  # known without starting one
+        return Task(screen := Box(0, 255, (4, 84, 84), np.uint8), Discrete(2), Layout.of(screen))
+    try:
+        return task_for(env_spec(library.values([f"env={name}"])["env"]))
+    except UserError:
+        return None

@@ -1,0 +1,81 @@
+"""What a run takes over from `train.init_from`, so that the starting policy's weights mean what they did."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlrun.agents.base import Agent
+from rlrun.config.layers import Layer, Origin, Rank, changed, flattened
+from rlrun.errors import UserError
+from rlrun.redaction import texts_in
+from rlrun.runs import checkpoint
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.runs.find import find_checkpoint, outputs_of
+from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.sections import target_of
+
+START, SOURCE = "train.init_from", "the starting policy"
+# With other values of these, the same weights would load and compute something else.
+MEANING = (
+    *("network.activation", "network.norm", "network.centre_pixels"),
+    *("agent.normalise_obs", "agent.normalise_reward", "agent.layer_norm"),
+    *("agent.dueling", "agent.dueling_hidden", "agent.log_std", "agent.shared_network"),
+)
+SUPPORT = ("agent.atoms", "agent.v_min", "agent.v_max")
+# These are what choosing another network asks to change.
+SHAPE = (
+    *("network.hidden", "network.convs", "network.padding", "network.conv_batch_norm"),
+    *("network.memory.size", "network.memory.head"),
+)
+
+
+def look_up(key: str, name: str, why_a_run: str, outputs: Path) -> Checkpoint:
+    try:
+        return replace(checkpoint.load(find_checkpoint(name, outputs)), training=None)
+    except UserError as error:
+        raise UserError(f"{key}={name} {why_a_run}. {error}") from None
+
+
+def parent_of(values: dict[str, Any], runs: dict[str, Checkpoint]) -> Checkpoint | None:
+    """The run that these values start from. It joins `runs`, so that its name is looked up once."""
+    name = flattened(values).get(START)
+    if not (name and isinstance(name, str)):  # checking the config refuses what is no name
+        return None
+    if name not in runs:
+        runs[name] = look_up(START, name, "names a RUN", outputs_of(values))
+    return runs[name]
+
+
+def for_env(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
+    """How the policy read its environment. This comes before the spaces are looked at."""
+    ours, theirs = values["env"], parent.config["env"]
+    keys = ["env.grey"] * ("picture_size" in ours.keys() & theirs.keys())
+    if theirs.get("legacy") and ours.get("legacy") is False:  # which costs masks, so only if it must be
+        task = task_for(env_spec(ours, target_of(values["agent"], "agent", Agent)))
+        here, there = (
+            {(part.pixels, part.channels_last and part.spatial) for part in layout.parts.values()}
+            for layout in (task.layout, parent.layout)
+        )
+        fits = task.interface is None or (here == there and task.action_space == parent.spaces[1])
+        keys += ["env.legacy"] * (not fits)
+    return _layers(parent, keys, values)
+
+
+def for_policy(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
+    is_same_network = values["network"]["name"] == parent.config["network"]["name"]
+    is_distributional = bool(parent.config["agent"].get("distributional"))
+    return _layers(parent, [*SHAPE * is_same_network, *MEANING, *SUPPORT * is_distributional], values)
+
+
+def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
+    """A start that is typed for a stored config wins over that config."""
+    layers = [*for_env(parent, values), *for_policy(parent, values)]
+    return [replace(layer, origin=Origin(Rank.STORED, SOURCE)) for layer in layers]
+
+
+def _layers(parent: Checkpoint, keys: list[str], values: dict[str, Any]) -> list[Layer]:
+    ours, theirs = flattened(values), flattened(parent.config)
+    needed = {key: theirs[key] for key in keys if key in ours and key in theirs}
+    # Anyone can write a checkpoint, so nothing in it may be looked up.
+    plain = {key: value for key, value in needed.items() if "${" not in str(texts_in(value))}
+    return [Layer(changed({}, plain), Origin(Rank.START, SOURCE))]

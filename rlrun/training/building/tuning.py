@@ -1,0 +1,149 @@
+"""The layers that depend on the agent's class and on the environment's spaces.
+
+They are the preset or else the defaults by kind, the network and the strategy that those tune, and what a
+starting policy needs. This step only adds layers: `merge` decides what wins.
+"""
+
+from typing import Any
+
+from rlrun.agents.base import action_kind
+from rlrun.config.as_typed import words_for
+from rlrun.config.layers import Layer, Merged, Origin, Rank, differ, flattened, layers_of, merge
+from rlrun.config.library import BY_NAME, Draft, Library
+from rlrun.envs.gym.spec import GymSpec
+from rlrun.envs.layout import choices_of
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import EnvSpec
+from rlrun.runs.checkpoint import Checkpoint
+from rlrun.training.building import start
+from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.fit import Task
+from rlrun.training.building.presets import built_in_base, find_preset, lineage
+
+MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
+OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
+BY_KIND = "Defaults for "
+ADDED = Origin(Rank.TUNING, "what suits this run")
+
+
+def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[Layer]:
+    """All of a new run's layers."""
+
+    def so_far(*more: Layer) -> dict[str, Any]:
+        with (merged := merge([*more, *layers])).naming_files():
+            return library.resolved(merged)
+
+    layers = draft.layers
+    values = so_far()
+    bases = [
+        each
+        for group in ("env", "agent", "explore")
+        for each in built_in_base(group, values, layers, library)
+    ]
+    layers = [*bases, *layers]
+    values = so_far() if bases else values
+
+    preset = find_preset(values, layers, library) if values["preset"] == BY_NAME else values["preset"]
+    if preset:
+        library.require("preset", preset, merge(layers).origins["preset"])
+    tuning = library.choice("preset", preset) if preset else []
+    named = {group: merge(tuning).values.get(group, {}).get("name") for group in ("network", "explore")}
+    # A preset's curves, like its network, are those that it was tuned with, and not another choice's.
+    curves = [
+        key for layer in layers if layer.origin.rank == Rank.SCHEDULE for key in flattened(layer.values)
+    ]
+    tuning = [layer.without(["network.name", "explore.name", *curves]) for layer in tuning]
+    layers += layers_of({"preset": preset}, ADDED) if preset else []
+
+    if parent := start.parent_of(so_far(*tuning), runs):
+        with merge([*tuning, *layers]).naming_files():
+            layers += start.for_env(parent, so_far(*tuning))
+    values = so_far(*tuning)
+    with merge([*tuning, *layers]).naming_files():
+        task = task_for(spec := env_spec(values["env"]))
+    suited = _suited_network(spec, task, values)
+    if not preset and values.get("auto_defaults") is True and isinstance(spec, GymSpec):
+        tuning = _by_kind(task, values, layers, library)
+
+    network = named["network"] if named["network"] in library.options("network") else suited
+    layers, tuning = _with_choice("network", network, "mlp", draft, layers, tuning, library)
+    layers = [*_encoder(network if network in ENCODERS else suited, layers, library), *layers]
+    if named["explore"]:
+        library.require("explore", named["explore"])
+        layers, tuning = _with_choice("explore", named["explore"], "epsilon", draft, layers, tuning, library)
+    return [*layers, *tuning, *(start.for_policy(parent, so_far(*tuning)) if parent else ())]
+
+
+def _with_choice(
+    group: str,
+    tuned: str,
+    usual: str,
+    draft: Draft,
+    layers: list[Layer],
+    tuning: list[Layer],
+    library: Library,
+) -> tuple[list[Layer], list[Layer]]:
+    """Tuning is for one choice from a group, which it makes unless the user has. It says nothing of another.
+
+    A memory is no other network, since it comes after the same encoder.
+    """
+    chosen = merge(layers).values[group]["name"]
+    if group in draft.choices or chosen != usual:
+        return layers, tuning if chosen in (tuned, *MEMORIES) else [
+            layer.without([group]) for layer in tuning
+        ]
+    if tuned == usual:
+        return layers, tuning
+    files = [*library.choice(group, tuned), *layers_of({f"{group}.name": tuned}, ADDED)]
+    return [*files, *(layer for layer in layers if layer.group != group)], tuning
+
+
+def _encoder(name: str, layers: list[Layer], library: Library) -> list[Layer]:
+    """What a network's own files leave unsaid. With memory, that is all of its encoder."""
+    section = merge(layer for layer in layers if layer.group == "network").values.get("network", {})
+    if "_target_" in section:
+        return []
+    return library.choice("network", name) if "memory" in section else library.built_in("network", "mlp")
+
+
+def _suited_network(spec: EnvSpec, task: Task, values: dict[str, Any]) -> str:
+    layout = task.layout
+    # A grid can do without convolutions, which the compiled engine lacks.
+    if not layout.has_images or (values["agent"].get("engine") == "compiled" and layout.divisors() is None):
+        return "mlp"
+    return "grid" if spec.small_images_get_small_kernels and layout.has_only_small_images else "cnn"
+
+
+def _by_kind(task: Task, values: dict[str, Any], layers: list[Layer], library: Library) -> list[Layer]:
+    """Defaults for a Gymnasium environment, by its kind of observation and of action. A memory takes none."""
+    is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
+    observation = "image" if task.layout.has_images else "states" if is_states else "vector"
+    only_choices = action_kind(space) == "discrete" or space.shape == (len(choices_of(space)),)
+    action, agent = "discrete" if only_choices else "continuous", lineage(layers)[-1:]
+    names = [f"{each}_{observation}{end}" for each in agent for end in (f"_{action}", "")]
+    name = next((name for name in names if name in library.options("kind")), None)
+    if not name or "memory" in values["network"]:
+        return []
+    origin = Origin(Rank.TUNING, f"{BY_KIND}{OBSERVATIONS[observation]} and {action} actions")
+    layer = Layer(merge(library.choice("kind", name)).values, origin)
+    return [layer.without(["network"] * ("_target_" in values["network"]))]
+
+
+def notes_on(merged: Merged) -> tuple[str, ...]:
+    """What a run says of the values that it took unasked, and of those that the user's files overruled."""
+    values, notes = flattened(merged.values), []
+    for place, layer in enumerate(merged.layers):
+        source, own = layer.origin.source, flattened(layer.values)
+        if not (source.startswith(BY_KIND) or source == start.SOURCE or layer.origin.rank == Rank.SCHEDULE):
+            continue
+        beneath = flattened(merge(merged.layers[:place]).values)
+        won = {key: own[key] for key in own if merged.origins.get(key) == layer.origin}
+        if taken := " ".join(words_for({key: won[key] for key in won if differ(beneath.get(key), won[key])})):
+            notes += [f"{source}: {taken}. To drop them: auto_defaults=false."] * source.startswith(BY_KIND)
+            notes += [f"{taken}, since the starting policy learned so."] * (source == start.SOURCE)
+        for key in own.keys() & merged.origins.keys() if not source.startswith(BY_KIND) else ():
+            if merged.origins[key].rank in (Rank.OWN_FILE, Rank.OWN_PRESET) and differ(own[key], values[key]):
+                notes.append(
+                    f"{merged.origins[key]}: {key}={values[key]} wins over {own[key]}, from {source}."
+                )
+    return tuple(notes)
