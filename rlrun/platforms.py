@@ -1,6 +1,8 @@
-"""All that differs between Windows and the other systems: shells, signals, and files that are open."""
+"""All that differs between Windows and the other systems: shells, signals, pipes, and files that are open."""
 
 import contextlib
+import multiprocessing.connection
+import os
 import re
 import shlex
 import signal
@@ -24,6 +26,24 @@ if sys.platform == "win32":
 else:
     OWN_GROUP: dict[str, Any] = {"start_new_session": True}
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def handing_down(handles: Sequence[int]) -> dict[str, Any]:
+    """Popen's options for a child that inherits these ends of pipes, and no others."""
+    if sys.platform != "win32":
+        return {"pass_fds": handles}
+    for handle in handles:
+        os.set_handle_inheritable(handle, True)
+    return {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": list(handles)})}
+
+
+def inherited(handle: int) -> Any:
+    """A connection on a pipe that was handed down. This process's own children do not inherit it."""
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, False)
+        return multiprocessing.connection.PipeConnection(handle)
+    os.set_inheritable(handle, False)
+    return multiprocessing.connection.Connection(handle)
 
 
 def signal_main_thread(number: int) -> None:

@@ -8,14 +8,12 @@ It is told each store's address, as `addresses` allows it, and never takes one f
 import atexit
 import contextlib
 import functools
-import json
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 
-from rlrun.platforms import OWN_GROUP
+from rlrun.child import Child
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import uploads
 from rlrun.tracking.store import mlflow_environment
@@ -26,18 +24,13 @@ PATIENCE_WHEN_STOPPED = 0.5  # enough for an uploader that is up to date
 Warn = Callable[[str], None]
 
 
-class Uploader:
+class Uploader(Child):
     """The command's end of the pipes to `uploads.serve`."""
 
     def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", uploads.__name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            env=mlflow_environment() | {"OMP_NUM_THREADS": "1"},
-            **OWN_GROUP,  # Ctrl-C is for the run, not for its uploader
+        variables = mlflow_environment() | {"OMP_NUM_THREADS": "1"}
+        super().__init__(
+            uploads.__name__, "the uploader", isolated=True, stderr=subprocess.DEVNULL, env=variables
         )
         self.unfinished: dict[str, Warn] = {}  # by the folder's path
         self.changed, self.gone = threading.Condition(), False
@@ -46,8 +39,7 @@ class Uploader:
 
     def order(self, verb: uploads.Verb, folder: RunFolder, uri: str | None, warn: Warn) -> None:
         self.unfinished[str(folder.path)] = warn
-        with contextlib.suppress(OSError, ValueError):  # it has died, or has been dismissed
-            print(json.dumps([verb, str(folder.path), uri]), file=self.process.stdin, flush=True)
+        self.send(verb, str(folder.path), uri)
 
     def wait_for(self, folder: RunFolder, is_stopped: Callable[[], bool]) -> bool:
         """Returns whether the folder's last sync is over."""
@@ -65,14 +57,12 @@ class Uploader:
         """It goes on alone with what is unfinished, and a later run gets another."""
         atexit.unregister(self.dismiss)
         is_idle, self.unfinished, self.gone = not self.unfinished, {}, True
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            if self.process.stdin:
-                self.process.stdin.close()
+        self.outgoing.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(1 if is_idle else 0)
 
     def _listen(self) -> None:
-        for line in self.process.stdout or ():
-            path, warning = json.loads(line)
+        for path, warning in self:
             if warning is None:
                 with self.changed:
                     self.unfinished.pop(path, None)

@@ -1,14 +1,12 @@
 """The uploader's own process, which syncs any number of run folders in turn.
 
-It reads lines of JSON, `[verb, path, uri]`, and answers `[path, warning]`, or `[path, null]` after the last
-sync. When its input ends, the command has gone: it finishes each run that is no longer trained, and leaves.
+It receives `(verb, path, uri)`, and sends `(path, warning)`, or `(path, None)` after the last sync. When the
+command hangs up or dies, it finishes each run that is no longer trained, and leaves.
 """
 
-import contextlib
 import functools
 import gc
 import importlib.metadata
-import json
 import os
 import queue
 import re
@@ -22,6 +20,7 @@ from typing import TYPE_CHECKING, Literal
 
 from filelock import Timeout
 
+from rlrun.child import Channel
 from rlrun.garbage import collect_less
 from rlrun.redaction import without_password
 from rlrun.runs.folder import RunFolder
@@ -128,23 +127,16 @@ class Upload:
         self.sync.finish() if is_last else self.sync.send_news()
 
 
-def serve() -> None:
+def serve(parent: Channel) -> None:
     collect_less()
     # Slurm signals every process of a job, and Ctrl-Break every process of a console.
     for name in {"SIGTERM", "SIGUSR2", "SIGBREAK"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # MLflow prints too
     orders: queue.Queue[tuple[Verb, str, str | None] | None] = queue.Queue()
 
-    def answer(path: str, warning: str | None) -> None:
-        with contextlib.suppress(OSError):
-            print(json.dumps([path, warning]), file=answers, flush=True)
-
     def take_orders() -> None:
-        with contextlib.suppress(ValueError):  # half a line, from a command that was killed
-            for line in sys.stdin:
-                orders.put(json.loads(line))
+        for order in parent:
+            orders.put(order)
         orders.put(None)
 
     threading.Thread(target=take_orders, daemon=True).start()
@@ -157,7 +149,7 @@ def serve() -> None:
         except queue.Empty:
             if uploads[first].take_turn(is_alone):
                 del uploads[first]
-                answer(first, None)
+                parent.send(first, None)
             continue
         if order is None:
             is_alone = True
@@ -166,11 +158,7 @@ def serve() -> None:
         else:
             verb, path, uri = order
             upload = uploads.setdefault(
-                path, Upload(RunFolder(Path(path)), uri, functools.partial(answer, path))
+                path, Upload(RunFolder(Path(path)), uri, functools.partial(parent.send, path))
             )
             upload.has_ended, upload.due = verb == "finish", time.monotonic()
     os._exit(0)  # unloading MLflow would take another half second
-
-
-if __name__ == "__main__":
-    serve()

@@ -12,11 +12,11 @@ import psutil
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.child import Child, end
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Int
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.gym.sync import SyncEnvs
-from rlrun.envs.piped import Piped
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 
@@ -66,7 +66,7 @@ class Remote(gymnasium.Env[Any, Any]):
         self.observation_space = Box(0, 255, (spec.size, spec.size, 3)[: 3 - spec.grey], np.uint8)
         self.metadata = {"render_fps": (35 if spec.console == "doom" else 60) / spec.frame_skip}
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self.worker = Piped("rlrun.envs.emulators.worker", "an emulator", cwd=self.folder.name)
+        self.worker = Child("rlrun.envs.emulators.worker", "an emulator", quiet=True, cwd=self.folder.name)
         self.helpers: list[psutil.Process] = []
         game = spec.id, spec.state, spec.buttons, spec.options
         self.worker.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
@@ -78,8 +78,7 @@ class Remote(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        self.worker.ask("reset", int(self.np_random.integers(2**31)))
-        return self.worker.answer()
+        return self.worker.call("reset", int(self.np_random.integers(2**31)))
 
     def step(self, action: Any) -> Any:
         if not self.worker.waiting:
@@ -87,11 +86,10 @@ class Remote(gymnasium.Env[Any, Any]):
         return self.worker.answer()
 
     def render(self) -> Any:
-        self.worker.ask("render")
-        return self.worker.answer()
+        return self.worker.call("render")
 
     def close(self) -> None:
-        self.worker.end()
+        end(self.worker)
         for process in self.helpers:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -113,6 +111,5 @@ class RemoteEnvs(SyncEnvs):
         return super().step(actions, active)
 
     def close(self) -> None:
-        for remote in self.remotes:  # so that they end side by side
-            remote.worker.ask()
+        end(*(remote.worker for remote in self.remotes))
         super().close()

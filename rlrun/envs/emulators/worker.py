@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from PIL import Image
 
-from rlrun.envs.piped import Answer, take_orders
+from rlrun.child import Channel
 from rlrun.errors import RunError, UserError, needing, suggest
 
 Game = tuple[Any, list[Any], Any]  # the environment, what each of our actions is to it, and its no-op
@@ -132,17 +132,14 @@ class Emulator:
         return np.array(image.resize((self.size, self.size), Image.Resampling.BOX))
 
 
-def serve() -> None:
+def _explain(error: BaseException) -> Exception:
+    return error if isinstance(error, UserError) else RunError(f"an emulator raised {error!r}")
+
+
+def serve(parent: Channel) -> None:
     emulator = Emulator()
-
-    def obey(method: str, *arguments: Any) -> Answer:
-        try:
-            return None, getattr(emulator, method)(*arguments)
-        except Exception as error:
-            return error if isinstance(error, UserError) else RunError(f"an emulator raised {error!r}"), None
-
     try:
-        take_orders(obey, quietly=True)
+        parent.answer_with(lambda method, *arguments: getattr(emulator, method)(*arguments), _explain)
     finally:
         if hasattr(emulator, "env"):
             emulator.env.close()

@@ -6,6 +6,7 @@ An order is a function and its arguments. A worker holds the batch that it was l
 import contextlib
 import functools
 import itertools
+import operator
 import pickle
 import random
 from collections.abc import Callable, Sequence
@@ -14,9 +15,9 @@ from typing import Any, ClassVar, TypeVar
 import cloudpickle
 import numpy as np
 
+from rlrun.child import Channel, Child, end
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs, StateLost, Step
-from rlrun.envs.piped import Answer, Piped, take_orders
 from rlrun.errors import RunError, UserError, raised_at
 from rlrun.state import require_alike, require_names
 
@@ -24,8 +25,8 @@ T = TypeVar("T")
 ATTRIBUTES = ("obs_space", "action_space", "layout", "interface", "seats", "fps")
 
 
-def _new_worker() -> Piped:
-    return Piped(__name__, "an environment")
+def _new_worker() -> Child:
+    return Child(__name__, "an environment")
 
 
 def _sendable(*task: Any) -> bytes:
@@ -41,10 +42,9 @@ def _sendable(*task: Any) -> bytes:
 def in_a_worker(function: Callable[..., T], *arguments: Any) -> T:
     task, worker = _sendable(function, *arguments), _new_worker()
     try:
-        worker.ask(_run, task)
-        return cloudpickle.loads(worker.answer())
+        return cloudpickle.loads(worker.call(_run, task))
     finally:
-        worker.end()
+        end(worker)
 
 
 class Remote:
@@ -53,21 +53,16 @@ class Remote:
     def __init__(self, make: Callable[[], Any]) -> None:
         task, self.worker = _sendable(make), _new_worker()
         try:
-            self.worker.ask(_hold, task)
-            self.worker.answer()
+            self.worker.call(_hold, task)
         except BaseException:
             self.close()
             raise
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        return functools.partial(self._call, method)
-
-    def _call(self, method: str, *arguments: Any) -> Any:
-        self.worker.ask(_call, method, *arguments)
-        return self.worker.answer()
+        return functools.partial(self.worker.call, _call, method)
 
     def close(self) -> None:
-        self.worker.end()
+        end(self.worker)
 
 
 class WorkerEnvs(Envs):
@@ -75,26 +70,26 @@ class WorkerEnvs(Envs):
 
     # While a run trains, its evaluations take up each other's processes, which are slow to start.
     open_batches: ClassVar[int] = 0
-    idle: ClassVar[list[Piped]] = []
+    idle: ClassVar[list[Child]] = []
 
     def __init__(self, make: Callable[[slice], Envs], count: int, workers: int) -> None:
         self.count, ends = count, np.linspace(0, count, min(workers, count) + 1).astype(int).tolist()
-        self.shares = [slice(first, end) for first, end in itertools.pairwise(ends)]
-        tasks, self.workers = [_sendable(make, share) for share in self.shares], list[Piped]()
+        self.shares = [slice(*pair) for pair in itertools.pairwise(ends)]
+        tasks, self.workers = [_sendable(make, share) for share in self.shares], list[Child]()
         self.ended_metrics: dict[int, dict[str, float]] = {}
         WorkerEnvs.open_batches += 1
         try:
             try:
                 self._start(tasks, self.idle)
             except RunError:  # some simulators cannot start twice in one process
-                self._end(self.workers)
+                end(*self.workers)
                 self._start(tasks, [])
         except BaseException:
             self.close()
             raise
 
-    def _start(self, tasks: list[bytes], idle: list[Piped]) -> None:
-        self.workers += [idle.pop() if idle else _new_worker() for _ in tasks]
+    def _start(self, tasks: list[bytes], idle: list[Child]) -> None:
+        self.workers = [idle.pop() if idle else _new_worker() for _ in tasks]
         vars(self).update(cloudpickle.loads(self._all(_make, tasks)[0]))
 
     def _all(self, function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
@@ -149,8 +144,7 @@ class WorkerEnvs(Envs):
         share, worker = next(
             pair for pair in zip(self.shares, self.workers, strict=True) if index < pair[0].stop
         )
-        worker.ask(_call, "render", index - share.start)
-        return worker.answer()
+        return worker.call(_call, "render", index - share.start)
 
     def state_dict(self) -> dict[str, Any]:
         states = self._all(_call, ["state_dict"] * len(self.workers))
@@ -170,16 +164,10 @@ class WorkerEnvs(Envs):
                 self._all(_drop)
                 self.idle.extend(self.workers)
                 self.workers.clear()
-        self._end(self.workers)
+        end(*self.workers)
         if not WorkerEnvs.open_batches:
-            self._end(self.idle)
-
-    @staticmethod
-    def _end(workers: list[Piped]) -> None:
-        for worker in workers:  # so that they end side by side
-            worker.ask()
-        while workers:
-            workers.pop().end()
+            end(*self.idle)
+            self.idle.clear()
 
 
 # What a worker is asked to do.
@@ -226,17 +214,14 @@ def _drop() -> None:
         _held.pop().close()
 
 
-def _obey(function: Callable[..., Any], *arguments: Any) -> Answer:
-    try:
-        return None, function(*arguments)
-    except (UserError, RunError, StateLost) as error:
-        return error, None
-    except (Exception, SystemExit) as error:
-        return RunError(f"the environment raised {error!r} in a worker, at {raised_at(error)}"), None
+def _explain(error: BaseException) -> Exception:
+    if isinstance(error, UserError | RunError | StateLost):
+        return error
+    return RunError(f"the environment raised {error!r} in a worker, at {raised_at(error)}")
 
 
-def serve() -> None:
+def serve(parent: Channel) -> None:
     try:
-        take_orders(_obey)
+        parent.answer_with(operator.call, _explain)
     finally:
         _drop()
