@@ -1,5 +1,6 @@
 """Keeps passwords, and text from environment variables, out of what is stored for others or printed."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -44,6 +45,7 @@ def without_password(text: str) -> str:
     return _BY_NAME.sub(_hidden, _IN_A_URL.sub(_hidden, text) if "://" in text or "@" in text else text)
 
 
+@functools.lru_cache(maxsize=10_000)  # a table of runs asks about the same keys for each
 def is_password_key(key: str) -> bool:
     return bool(re.fullmatch(_NAME, key.rpartition(".")[2], re.IGNORECASE))
 

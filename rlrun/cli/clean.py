@@ -25,7 +25,6 @@ def run(args: Namespace) -> Outcome:
 
     from rlrun.runs.find import all_runs, find_folder, outputs_of, run_folders, with_jobs
     from rlrun.runs.folder import remove, shown
-    from rlrun.sweeps.display import counted
     from rlrun.tracking.progress import Progress
     from rlrun.tracking.spare import checkpoints_in_use, spare_files
 
@@ -52,8 +51,9 @@ def run(args: Namespace) -> Outcome:
             runs.append({"run_dir": str(folder.path), "files": [str(path) for path in files], "bytes": size})
     total = sum(run["bytes"] for run in runs)
     rows = [
-        (decimal(run["bytes"]), counted(len(run["files"]), "file"), shown(Path(run["run_dir"])))
+        (decimal(run["bytes"]), f"{count} file{'s' * (count > 1)}", shown(Path(run["run_dir"])))
         for run in runs
+        if (count := len(run["files"]))
     ]
     last = (
         f"Freed {decimal(total)}."

@@ -10,9 +10,8 @@ import pandas as pd
 
 from rlrun.config.layers import flattened
 from rlrun.redaction import redacted
-from rlrun.reports.records import DAMAGE
 from rlrun.runs.find import all_runs
-from rlrun.runs.folder import RunFolder
+from rlrun.runs.folder import DAMAGE, RunFolder
 
 FIRST_COLUMNS = ["run_id", "name", "status", "steps", "sweep", "run_dir"]
 FINAL = ("final/", "held_out/", "solved/")  # other metrics' last values are chance points of a curve
@@ -38,7 +37,7 @@ def _row(folder: RunFolder) -> dict[str, Any]:
         info["sweep"],
         str(folder.path),
     )
-    final = {key: curve[-1][1] for key, curve in folder.curves().items() if key.startswith(FINAL)}
+    final = {key: curve[-1][1] for key, curve in folder.curves(FINAL).items()}
     return dict(zip(FIRST_COLUMNS, facts, strict=True)) | final | config
 
 

@@ -10,7 +10,7 @@ from rlrun.config.layers import flattened
 from rlrun.config.overrides import key_of
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
-from rlrun.runs.folder import RunFolder
+from rlrun.runs.folder import DAMAGE, RunFolder
 from rlrun.runs.kept import info_with_kept
 from rlrun.runs.where import chosen, conditions, facts_of, own_tags
 from rlrun.sweeps.job_spec import job_folder
@@ -18,7 +18,6 @@ from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
 from rlrun.training.building.tasks import Task, identified, task_values, without_wrappers
 
-DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 TRAINING_CURVE = "train/return"
 BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # the keys that a setting has for those
 

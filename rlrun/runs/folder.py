@@ -1,6 +1,7 @@
 """A run's folder, which is its record. MLflow gets a copy of it."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -13,18 +14,19 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
-from rlrun.config.bounds import check_yaml
 from rlrun.errors import UserError
 from rlrun.platforms import patiently, quoted
 from rlrun.redaction import passwords_in, redacted
 from rlrun.runs import fields, migrations, tables
 from rlrun.runs.provenance import git_state, versions
 from rlrun.runs.tables import TABLES
+from rlrun.runs.text import for_json, from_json, from_yaml, to_yaml
 
 FORMAT = 3
 KINDS = ("runs", "sweeps")  # the folders of an outputs folder that hold these
+DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 
 
 @contextlib.contextmanager
@@ -52,7 +54,7 @@ def remove(path: Path) -> None:
 
 def write_json(path: Path, value: Any, private: bool = False) -> None:
     with replacing(path, private) as partial:
-        partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+        partial.write_text(json.dumps(for_json(value), indent=2) + "\n", encoding="utf-8")
 
 
 def shown(path: Path) -> str:
@@ -76,10 +78,14 @@ class RunFolder:
         self.plan = path / "plan.json"
         self.mlflow_link = path / "mlflow.json"
         self.unsynced = path / ".undelivered"  # exists until MLflow has it all
-        self.training_lock, self.sync_lock = (
-            FileLock(path / ".training.lock"),
-            FileLock(path / ".delivery.lock"),
-        )
+
+    @functools.cached_property
+    def training_lock(self) -> BaseFileLock:
+        return FileLock(self.path / ".training.lock")
+
+    @functools.cached_property
+    def sync_lock(self) -> BaseFileLock:
+        return FileLock(self.path / ".delivery.lock")
 
     @contextlib.contextmanager
     def creating(
@@ -197,7 +203,7 @@ class RunFolder:
             plan, config = self.read(self.plan.name), redacted(config)
             write_json(self.plan, plan | {"passwords": [*plan.get("passwords", ()), passwords]}, private=True)
         with replacing(self.path / "config.yaml", private=bool(passwords_in(config))) as partial:
-            partial.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+            partial.write_text(to_yaml(config), encoding="utf-8")
 
     def passwords(self) -> list[dict[str, str]]:
         """For `with_passwords`. There are none for anyone but the folder's owner."""
@@ -213,9 +219,11 @@ class RunFolder:
         now = round(time.time(), 3)
         self.append("metrics.csv", [(step, key, float(value), now) for key, value in metrics.items()])
 
-    def curves(self) -> dict[str, list[tuple[int, float]]]:
+    def curves(self, prefixes: tuple[str, ...] = ()) -> dict[str, list[tuple[int, float]]]:
+        """Every metric's points, or with `prefixes` only those of the metrics whose names begin so."""
         curves: dict[str, list[tuple[int, float]]] = {}
-        for step, key, value, _ in tables.points((self.path / "metrics.csv").read_bytes()):
+        content = (self.path / "metrics.csv").read_bytes()
+        for step, key, value, _ in tables.points(tables.rows_of(content, prefixes) if prefixes else content):
             curves.setdefault(key, []).append((step, value))
         return curves
 
@@ -254,9 +262,8 @@ class RunFolder:
         path = self.path / name
         try:
             text = patiently(path.read_text, encoding="utf-8-sig")
-            if path.suffix == ".yaml":
-                check_yaml(text, path)
-            values = yaml.safe_load(text) if path.suffix == ".yaml" else json.loads(text)
+            is_yaml = name.endswith(".yaml")
+            values = from_yaml(text, path) if is_yaml else json.loads(text, object_hook=from_json)
             if isinstance(values, dict) and isinstance(found := values.get("format"), int) and found > FORMAT:
                 raise UserError(
                     f"{self.path} has format {found}, from a newer rlrun. Upgrade rlrun to open it."
@@ -265,5 +272,5 @@ class RunFolder:
             return values
         except UserError:
             raise
-        except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        except (OSError, TypeError, ValueError, RecursionError, yaml.YAMLError) as error:
             raise UserError(f"{path} cannot be read: {' '.join(str(error).split())[:300]}") from None

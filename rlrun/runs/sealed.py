@@ -15,6 +15,7 @@ from rlrun.errors import UserError
 from rlrun.platforms import patiently
 from rlrun.redaction import redacted
 from rlrun.runs.folder import FORMAT, replacing
+from rlrun.runs.text import for_json, from_json
 
 Arrays = dict[str, np.ndarray]
 
@@ -33,7 +34,7 @@ def _checksum(metadata: dict[str, str], arrays: Arrays) -> str:
 
 
 def write(path: Path, header: dict[str, Any], tree: Any, arrays: Arrays) -> None:
-    metadata = {"rlrun": json.dumps(header), "tree": json.dumps(tree)}
+    metadata = {"rlrun": json.dumps(for_json(header)), "tree": json.dumps(tree)}
     metadata["sha256"] = _checksum(metadata, arrays)
     with replacing(path) as partial:
         partial.touch()
@@ -54,7 +55,7 @@ def read(path: Path) -> tuple[dict[str, Any], Any, Arrays]:
         # On Windows, nothing replaces the file while it is held.
         with patiently(path.open, "rb"), safe_open(path, "numpy") as file:
             metadata = file.metadata()
-            header = json.loads(metadata["rlrun"])
+            header = json.loads(metadata["rlrun"], object_hook=from_json)
             if header["format"] > FORMAT:
                 raise UserError(
                     f"{path} has format {header['format']}, from a newer rlrun. Upgrade rlrun to open it."

@@ -22,6 +22,18 @@ def whole_rows(content: bytes) -> bytes:
     return content[: content.rfind(b"\n") + 1]
 
 
+def rows_of(content: bytes, prefixes: Iterable[str]) -> bytes:
+    """The whole rows of metrics.csv whose keys begin with one of `prefixes`, without parsing the others."""
+    rows = {}
+    for prefix in map(str.encode, prefixes):
+        at = -1
+        while (at := content.find(prefix, at + 1)) >= 0:
+            start = content.rfind(b"\n", 0, at) + 1
+            if content[start:at].partition(b",")[1:] in ((b",", b""), (b",", b'"')):
+                rows[start] = content[start : content.find(b"\n", at) + 1]
+    return b"".join(rows[start] for start in sorted(rows))
+
+
 def points(content: bytes) -> Iterator[tuple[int, str, float, float]]:
     """The rows of metrics.csv, without its header and without any that are damaged."""
     for line in whole_rows(content).splitlines():

@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, RunTag
@@ -22,6 +21,7 @@ from rlrun.platforms import patiently
 from rlrun.redaction import redacted, without_password
 from rlrun.runs import tables, upgrades
 from rlrun.runs.folder import RunFolder, remove, write_json
+from rlrun.runs.text import for_json, to_yaml
 from rlrun.tracking import views
 from rlrun.tracking.blank import create_store
 from rlrun.tracking.description import LONGEST, description
@@ -268,11 +268,7 @@ class Sync:
             values = RunFolder(copy.parent).read(copy.name)
             public = redacted(values)
             if public != values:
-                text = (
-                    json.dumps(public, indent=2)
-                    if copy.suffix == ".json"
-                    else yaml.safe_dump(public, sort_keys=False)
-                )
+                text = to_yaml(public) if copy.suffix == ".yaml" else json.dumps(for_json(public), indent=2)
                 copy.write_text(text, encoding="utf-8")
         elif self.has_passwords:
             upgrades.remove_passwords(copy)

@@ -1,0 +1,96 @@
+"""Plain values as the YAML and JSON of a run's files, from which each comes back with its type."""
+
+import functools
+import re
+from typing import Any
+
+import yaml
+
+from rlrun.config.bounds import DEEPEST, check_yaml
+
+PAIRS = "<pairs>"  # JSON's keys are text, so a dict with other keys is {PAIRS: [[key, value], ...]}
+
+
+def for_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(for_json, value))
+    if not isinstance(value, dict):
+        return value
+    if all(isinstance(key, str) and key != PAIRS for key in value):
+        return {key: for_json(item) for key, item in value.items()}
+    return {PAIRS: [[key, for_json(item)] for key, item in value.items()]}
+
+
+def from_json(found: dict[str, Any]) -> dict[Any, Any]:
+    """The `object_hook` that undoes `for_json`."""
+    return dict(found[PAIRS]) if PAIRS in found and len(found) == 1 else found
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Hydra reads 1e-8 as a number, which PyYAML does not. And only an escape keeps an unusual line break.
+        is_fragile = re.fullmatch(r"[-+]?[\d_.]+[eE][-+]?\d+", data) or re.search("[\x85\u2028\u2029]", data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if is_fragile else None)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def to_yaml(values: dict[str, Any]) -> str:
+    return yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def from_yaml(text: str, name: object) -> Any:
+    """As `yaml.safe_load`, within the limits of `check_yaml`. `name` is for its messages."""
+    try:
+        return _simple_yaml(text)
+    except (_Unusual, yaml.YAMLError, TypeError, ValueError):
+        check_yaml(text, name)
+        return yaml.safe_load(text)
+
+
+class _Unusual(Exception):
+    """The text is not as `to_yaml` writes it, or may be beyond a limit."""
+
+
+def _simple_yaml(text: str) -> Any:
+    """Builds sections, lists and values in one pass over libyaml's events, which is many times as fast."""
+    if not yaml.__with_libyaml__:
+        raise _Unusual
+    items: list[Any] = []  # of the list or section that is open; a section's keys and values alternate
+    outer: list[list[Any]] = []
+    for event in iter(yaml.CSafeLoader(text).get_event, None):
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            if event.tag or event.anchor or "${" in event.value:
+                raise _Unusual
+            items.append(event.value if event.style else _unquoted(event.value))
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if event.tag or event.anchor or len(outer) == DEEPEST:
+                raise _Unusual
+            outer.append(items)
+            items = []
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            whole = (
+                items if kind is yaml.SequenceEndEvent else dict(zip(items[::2], items[1::2], strict=True))
+            )
+            (items := outer.pop()).append(whole)
+        elif kind is yaml.AliasEvent:
+            raise _Unusual
+    (document,) = items
+    return document
+
+
+@functools.lru_cache(maxsize=10_000)
+def _unquoted(word: str) -> Any:
+    """What YAML takes an unquoted word for. Runs share most of theirs."""
+    loader = yaml.SafeLoader("")
+    tag = loader.resolve(yaml.ScalarNode, word, (True, False))
+    if tag.endswith(":str"):
+        return word
+    if len(word) > 50:  # a number that may be too long
+        raise _Unusual
+    return loader.construct_object(yaml.ScalarNode(tag, word))
