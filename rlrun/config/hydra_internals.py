@@ -32,11 +32,11 @@ def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSo
 
 
 def config_files(
-    loader: ConfigLoader, name: str, choices: Sequence[str]
+    loader: ConfigLoader, name: str, choices: Sequence[str], is_main: bool
 ) -> tuple[list[tuple[str, str, ConfigResult]], dict[str, Any]]:
     """The files of a config in Hydra's order, each with its name and its package; and each group's choice."""
     parsed, repository = loader._parse_overrides_and_create_caching_repo(name, list(choices))
-    listed = create_defaults_list(repository, name, parsed, prepend_hydra=True, skip_missing=False)
+    listed = create_defaults_list(repository, name, parsed, prepend_hydra=is_main, skip_missing=False)
     files = [
         (path, default.package or "", file)
         for default in listed.defaults

@@ -153,7 +153,7 @@ class Library:
 
     def built_in(self, group: str, name: str) -> list[Layer]:
         """The layers of one of our choices, whatever files the user has."""
-        return _ours().choice(group, name)
+        return (_ours() if self.folders else self).choice(group, name)
 
     def resolved(self, merged: Merged) -> dict[str, Any]:
         """Plain values, with each `${...}` looked up."""
@@ -189,7 +189,7 @@ class Library:
 
     def _read_files(self, name: str, choices: tuple[str, ...]) -> tuple[list[Layer], dict[str, Any]]:
         with self.explained():
-            files, chosen = config_files(self.loader, name, choices)
+            files, chosen = config_files(self.loader, name, choices, is_main=name == self.config_name)
         # Presets and kinds hold keys from the config's root.
         layers = [
             _layer(path, re.sub(r"^(preset|kind)\b\.?", "", package), file) for path, package, file in files

@@ -65,7 +65,7 @@ def test_a_default_space_leaves_a_typed_value_alone():
     ("line", "complaint"),
     [
         ("agent.lr=1e-3,-1", "agent.lr=-1"),
-        ("agent=dqn,ppo agent.n_step=3", "agent.n_step=3 is not a setting"),
+        ("agent=a2c,ppo agent.n_step=3", "agent.n_step=3 is not a setting"),
         ("agent=dqn,dqm", "Did you mean dqn?"),
         ("agent.lr=interval(1e-4,1e-2)", "Add sweep=tpe"),
         ("sweep=tpe agent.gamma=interval(0.9,2)", "agent.gamma=2"),
