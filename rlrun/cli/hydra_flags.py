@@ -15,19 +15,22 @@ from rlrun.config.as_typed import text_of, words_for
 from rlrun.config.experiments import with_experiment
 from rlrun.config.layers import Rank, differ, flattened
 from rlrun.config.library import Library
+from rlrun.config.overrides import read
 from rlrun.config.user_files import entries
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import redacted, without_password
-from rlrun.sweeps.space import read_space
+from rlrun.sweeps.planning import checked_jobs, new_plan
 from rlrun.training.building.check import Config
-from rlrun.training.building.compose import compose, compose_job
+from rlrun.training.building.compose import compose
 
 
 def answer(args: Namespace, library: Library) -> Outcome | None:
     asked, is_sweep = with_experiment(args.overrides, library, args.multirun)
     if is_sweep or args.multirun:  # its first job stands for it
-        space = read_space(asked, library)
-        config = compose_job(asked := space.asked([*space.fixed, *next(space.corners())]), library, {})
+        plan, config = new_plan(asked, library)
+        if config.left_out:  # only the other jobs can tell such a key from a mistake
+            checked_jobs(plan, config, library)
+        asked = read(config.overrides)
     else:
         config = compose(asked, library)
     job, values = config.values, flattened(config.values)
