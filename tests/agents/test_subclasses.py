@@ -128,7 +128,7 @@ def test_it_takes_its_parents_preset_under_its_own_values_and_those_typed(compos
     own = composed("agent=mine env=flappybird", preset__mine_flappybird=tuned).setup.settings
     assert (own.lr, own.gamma) == (0.25, 0.99)
     child = composed("agent=child env=flappybird").setup.settings
-    assert (child.lr, child.tau) == (0.25, 0.7)
+    assert (child.lr, child.tau) == (0.25, 0.3)  # a user's preset is the last of their files
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_it_takes_its_parents_preset_under_its_own_values_and_those_typed(compos
         (f"defaults: [ppo, _self_]\n{PUSHED}PPO", "gym env.id=CartPole-v1", "ppo_cartpole"),
         (f"defaults: [rainbow, _self_]\n{PUSHED}DQN", "cartpole", "rainbow_cartpole"),
         (f"defaults: [rainbow, _self_]\n{PUSHED}DQN", "catcher", None),
-        ("defaults: [dqn, _self_]\nlr: 0.5", "cartpole", None),  # no subclass
-        ("defaults: [dqn, _self_]\n_target_: rlrun.DQN", "cartpole", None),
+        ("defaults: [dqn, _self_]\nlr: 0.5", "cartpole", "dqn_cartpole"),  # no subclass
+        ("defaults: [dqn, _self_]\n_target_: rlrun.DQN", "cartpole", "dqn_cartpole"),
     ],
 )
 def test_whose_preset_it_takes(composed, text, env, preset):

@@ -8,16 +8,15 @@ that release always did.
 
 from pathlib import Path
 
-from rlrun.config.layers import flattened
 from rlrun.config.library import Library
 from rlrun.runs import archive
-from rlrun.training.building.compose import compose
+from rlrun.training.building.compose import compose_job
 from tests.agents.rig import play, start
 
 STORED = Path(__file__).with_name("outcomes.safetensors")
 UPDATES, MOST_STEPS = 100, 2400
 
-# Each applies where there is such a key. Adam's usual epsilon would blow a gradient that is only rounding
+# Each applies where the run uses it. Adam's usual epsilon would blow a gradient that is only rounding
 # up to a whole step, and rounding differs between CPUs.
 SMALL = """
     auto_defaults=false seed=3 device=cpu threads=1 train.steps=4000 env.num_envs=4 env.max_episode_steps=25
@@ -28,7 +27,7 @@ SMALL = """
 """
 SCALED = "agent.normalise_obs=true agent.normalise_reward=true agent.reward_clip=3"
 OWN_ENV = "env=gym env.id=tests.formats.own:Stored"
-OWN_AGENT = "agent=random agent._target_=tests.formats.own.Averaging"
+OWN_AGENT = "agent=random agent._target_=tests.formats.own.Averaging agent.lr=0.01"
 UNEVEN = "env=pettingzoo env.id=tests.teams:Uneven env.picture_size=4 env.grey=true"
 SCREEN = "network.convs=[[3,4,2]] network.hidden=[8]"
 
@@ -103,12 +102,9 @@ LIBRARY = Library()
 
 
 def outcome(words: str) -> dict:
-    words = words.split()
-    known = flattened(
-        LIBRARY.unresolved([w for w in words if w.split("=")[0] in ("agent", "env", "explore")])
-    )
-    small = [word for word in SMALL.split() if word.split("=")[0] in known]
-    loop = start(compose(["~preset", *small, *words], LIBRARY))
+    config = compose_job(["~preset", *SMALL.split(), *words.split()], LIBRARY, {})
+    assert not config.left_out.keys() & {word.partition("=")[0] for word in words.split()}, config.left_out
+    loop = start(config)
     try:
         while loop.clock.updates < UPDATES and loop.clock.steps < MOST_STEPS:
             play(loop, loop.clock.steps + 1)
