@@ -62,6 +62,7 @@ def _simple_yaml(text: str) -> Any:
         raise _Unusual
     items: list[Any] = []  # of the list or section that is open; a section's keys and values alternate
     outer: list[list[Any]] = []
+    event: Any
     for event in iter(yaml.CSafeLoader(text).get_event, None):
         kind = type(event)
         if kind is yaml.ScalarEvent:

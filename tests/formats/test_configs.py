@@ -10,6 +10,7 @@ import yaml
 from rlrun.config.layers import flattened
 from rlrun.runs.migrations import migrated_config
 from rlrun.training.building.check import check
+from rlrun.training.building.compose import compose
 
 
 def stored_configs(format):
@@ -57,3 +58,23 @@ def test_a_users_subclass_gets_its_parents_keys_without_being_imported():
 def test_a_damaged_section_is_left_as_it_is(section):
     values = dict.fromkeys(["env", "network", "explore", "sweep"], section)
     assert migrated_config(values) == values
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    [
+        "agent=dqn env=snake env.obs=pixels explore=evalue",
+        "agent=ppo env=cue network=lstm",
+        "agent=sac env=pendulum",
+        "agent=pqn env=cartpole",
+        "agent=neat env=cartpole",
+        "agent=q_learning env=bridge",
+        "agent=qmix env=rideshare",
+        "agent=maddpg env=tennis",
+        "agent=dqn env=tictactoe",
+    ],
+)
+def test_no_config_of_today_is_changed(words):
+    values = compose(words.split()).values
+    assert flattened(migrated_config(values)) == flattened(values)

@@ -43,8 +43,8 @@ ENV: Values = {"num_envs": 1, "max_episode_steps": None, "frame_skip": 1, "frame
 ENV["solved"] = {"by": "mean", "episodes": 100, "goal": None, "gap": 0.0}
 PLE = ENV | {"num_steps": 1, "fps": 30, "ale_actions": False, "options": {}, "rewards": {}}
 PLE["pixels"] = {"grey": True, "size": None}
-OUTSIDE = ENV | {"options": {}, "copy_option": None, "workers": 0, "legacy": True}
-GYM = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
+OUTSIDE: Values = ENV | {"options": {}, "copy_option": None, "workers": 0, "legacy": True}
+GYM: Values = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
 GYM |= {"read_as": "auto", "channels": "auto", "vectorised": True, "compiled": True}
 ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True}
 CITY = {"passengers": 7, "cars": 2, "variable": False, "size": 100, "max_cost": 9, "map_seed": 0}
@@ -63,7 +63,10 @@ ENVS: dict[str, Values] = {
     **dict.fromkeys(["QueueSpec", "RideshareSpec"], ENV | {"obs": "features", "options": CITY}),
 }
 # A user's class is never imported. Keys that were always stored tell which of ours it extends.
-ENVS_BY_KEYS = {("vectorised", "compiled", "solved"): GYM, ("picture_size", "options", "solved"): ZOO}
+ENVS_BY_KEYS: dict[tuple[str, ...], Values] = {
+    ("vectorised", "compiled", "solved"): GYM,
+    ("picture_size", "options", "solved"): ZOO,
+}
 
 OPTIMISER = {"optimiser": "adam", "optimiser_eps": 1e-8, "momentum": 0.0, "max_grad_norm": None}
 DEEP: Values = OPTIMISER | {"engine": "auto", "precision": "float32", "reward_clip": None}
@@ -80,8 +83,7 @@ AGENTS_BY_KEYS: dict[tuple[str, ...], Values] = {
 }
 
 LAYERS: Values = {"hidden": [], "activation": "relu", "norm": "none", "dropout": 0.0, "init": "usual"}
-LAYERS |= {"convs": [], "padding": "same", "conv_batch_norm": False}
-LAYERS |= {"reuse_patches": False, "centre_pixels": False}
+CONVS = {"padding": "same", "conv_batch_norm": False, "reuse_patches": False, "centre_pixels": False}
 MEMORY = {"size": 64, "head": []}
 
 
@@ -103,7 +105,7 @@ def migrated_config(values: Values) -> Values:
     if agent := sections.get("agent"):
         old |= RUN | {"agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
     if network := sections.get("network"):
-        old["network"] = {} if "_target_" in network else LAYERS
+        old["network"] = {} if "_target_" in network else LAYERS | (CONVS if "convs" in network else {})
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
             old["network"] = old["network"] | {"memory": MEMORY}
         is_pqn = _our_class(agent or {}) == "PQN" and values["agent"].get("layer_norm")
