@@ -221,6 +221,16 @@ def test_typing_an_argument_does_not_allow_the_stored_target():
         refuse_outside_code({"env": {"options": {"x": TARGET | {"a": 1}}}}, {"env.options.x": {"a": 1}})
 
 
+def test_a_level_keeps_keys_that_are_not_text_and_builds_its_targets():
+    words = ["agent=random", *factory("PriceList"), "env.options.prices={1:2}"]
+    (level,) = compose([*words, "eval.held_out=[{options:{prices:{1:3}}}]"], LIBRARY).held_out
+    assert level.options == {"prices": {1: 3}}
+    assert (
+        first_rewards([*SHOP, "train.levels=[{options:{till:{pay:1}}},{options:{till:{pay:4}}}]"])
+        == [4.5] * 3
+    )
+
+
 @pytest.mark.slow
 def test_targets_hold_with_workers_and_through_eval_resume_and_export(cli):
     notes = f"callbacks=[{{_target_:{HERE}.Notes,file:notes.txt,till:{TILL}}}]"
@@ -264,7 +274,7 @@ def test_keys_that_are_not_text_reach_eval_resume_and_mlflow(cli):
     assert result["eval"]["return_mean"] == 20
     assert cli("eval", "latest", "--allow-import", "--json")["return_mean"] == 20
     assert cli("resume", "latest", "train.steps=600", "--allow-import", "--json")["eval"]["return_mean"] == 20
-    params = client(Path("outputs").resolve()).get_run(result["mlflow_run_id"]).data.params
+    params = client(Path("outputs").resolve()).get_run(result["run_id"]).data.params
     assert params["env.options.prices.1"] == "2"
 
 

@@ -28,6 +28,8 @@ from rlrun.games.world import World
 
 @dataclass(frozen=True, kw_only=True)
 class WorldSpec(EnvSpec):
+    """The defaults are for `gymnasium.make`, which reads no file. A test holds them to conf/env/."""
+
     game: str
     obs: str = "onehot"
     discount: Discount = 0.99

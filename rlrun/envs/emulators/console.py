@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
 import gymnasium
@@ -14,6 +14,7 @@ from pydantic import Field
 
 from rlrun.child import Child, end
 from rlrun.compiler.jit import Array
+from rlrun.config.arguments import built, prepared
 from rlrun.config.types import Int
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.gym.sync import SyncEnvs
@@ -25,12 +26,13 @@ from rlrun.errors import UserError
 class ConsoleSpec(EnvSpec):
     console: Literal["retro", "doom", "mario"]
     id: str
+    # Not every console's file has these two.
     state: str | None = None
     buttons: Annotated[tuple[tuple[str, ...], ...], Field(min_length=1)] | None = None
-    size: Annotated[Int, Field(ge=8, le=512)] = 84
-    grey: bool = True
-    noop_max: Annotated[Int, Field(ge=0, le=1000)] = 0
-    options: dict[str, Any] = field(default_factory=dict)
+    size: Annotated[Int, Field(ge=8, le=512)]
+    grey: bool
+    noop_max: Annotated[Int, Field(ge=0, le=1000)]
+    options: dict[str, Any]
 
     def filled_in(self) -> Self:
         if self.state and self.console != "retro":
@@ -65,10 +67,10 @@ class Remote(gymnasium.Env[Any, Any]):
     def __init__(self, spec: ConsoleSpec) -> None:
         self.observation_space = Box(0, 255, (spec.size, spec.size, 3)[: 3 - spec.grey], np.uint8)
         self.metadata = {"render_fps": (35 if spec.console == "doom" else 60) / spec.frame_skip}
+        game = spec.id, spec.state, spec.buttons, built(prepared(spec.options, "env.options"))
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.worker = Child("rlrun.envs.emulators.worker", "an emulator", quiet=True, cwd=self.folder.name)
         self.helpers: list[psutil.Process] = []
-        game = spec.id, spec.state, spec.buttons, spec.options
         self.worker.ask("open", spec.console, spec.size, spec.grey, spec.frame_skip, spec.noop_max, *game)
 
     def wait_until_open(self) -> None:
