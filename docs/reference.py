@@ -10,10 +10,10 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter
 
-from rlrun.config.importing import import_class
 from rlrun.config.library import Library
 from rlrun.config.switches import switches_of
 from rlrun.config.user_files import BUILT_IN
+from rlrun.importing import import_class
 from rlrun.networks.spec import Layers
 from rlrun.runs.schema import RunSettings
 from rlrun.sweeps.settings import SweepSettings

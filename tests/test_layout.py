@@ -48,8 +48,14 @@ def test_imports_point_down_the_layers():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
     shared = [path for path in PACKAGE.glob("*.py") if path.stem not in ("__init__", "__main__", "api")]
     for depth, files in enumerate([*((PACKAGE / layer).rglob("*.py") for layer in LAYERS), shared]):
-        above = tuple(f"rlrun.{higher}" for higher in LAYERS[:depth] + ["api"] * (depth > 0))
+        # What all layers share stands beside config/, the last.
+        above = tuple(f"rlrun.{higher}" for higher in LAYERS[:-1][:depth] + ["api"] * (depth > 0))
         assert [found for found in imports_of(files) if found[1].startswith(above)] == []
+
+
+def test_merging_imports_nothing_that_builds():
+    found = {name for _, name in imports_of((PACKAGE / "config").glob("*.py")) if name.startswith("rlrun.")}
+    assert {name.split(".")[1] for name in found} == {"config", "errors", "platforms", "redaction"}
 
 
 def test_only_the_top_layers_and_config_know_hydra():

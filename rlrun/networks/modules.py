@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.config.arguments import built, prepared
+from rlrun.arguments import built, prepared
 from rlrun.envs.layout import WHOLE, Layout
 from rlrun.errors import UserError
 from rlrun.networks import distinct_patches

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from rlrun.config.arguments import TARGET, has_target
+from rlrun.arguments import TARGET, has_target
 from rlrun.config.layers import flattened
 from rlrun.config.variables import is_reference
 from rlrun.envs.gym.making import UNNAMED, factory

@@ -6,7 +6,7 @@ from typing import Any
 
 from rlrun.config.layers import Rank, flattened
 from rlrun.config.library import Library
-from rlrun.config.overrides import Override, key_of
+from rlrun.config.overrides import Asked, key_of, read
 from rlrun.errors import UserError
 from rlrun.runs.find import find_checkpoint
 from rlrun.runs.trust import outside_code
@@ -23,12 +23,12 @@ from rlrun.training.building.start import look_up
 from rlrun.training.building.tasks import is_task_key, task_facts
 
 
-def new_plan(overrides: list[Override], library: Library) -> tuple[Plan, Config]:
+def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
     """Returns the plan, and the config of its first setting."""
-    space, folders = read_space(overrides, library), [str(folder) for folder in library.folders]
+    space, folders = read_space(asked, library), [str(folder) for folder in library.folders]
     if space.launcher:
         Launch(space.launcher, folders).check()
-    words, settings = [each.word for each in overrides], space.settings
+    words, settings = [each.word for each in read(asked)], space.settings
     first = compose_job(space.asked([*space.fixed, *next(space.corners())]), library, {})
     # An agent's own search space may hold a setting whose switch is off.
     unused = first.left_out.keys() - set(map(key_of, words))

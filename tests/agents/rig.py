@@ -11,12 +11,12 @@ import torch
 from rlrun import SAC, TD3
 from rlrun.agents.base import Agent, Fixed
 from rlrun.attributes import to_numpy
-from rlrun.config.importing import import_class
 from rlrun.config.layers import changed, flattened
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes
 from rlrun.envs.base import Step
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 from rlrun.networks.spec import plain_layers
 from rlrun.runs import archive
 from rlrun.runs.schema import RunSettings

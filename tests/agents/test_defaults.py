@@ -5,7 +5,7 @@ import typing
 
 import pytest
 
-from rlrun.config.importing import import_class
+from rlrun.importing import import_class
 from rlrun.networks.spec import Layers, MemorySpec
 from rlrun.runs.schema import RunSettings
 from tests.agents.rig import AGENTS, RULES, agent_class, composed

@@ -11,12 +11,12 @@ import yaml
 
 from benchmarks.results.cases import words_for
 from rlrun.agents.base import Agent
-from rlrun.config.importing import import_class
 from rlrun.config.layers import merge
 from rlrun.config.library import Library
 from rlrun.config.parsing import parse
 from rlrun.config.user_files import BUILT_IN
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 from rlrun.training.building.check import cores
 from rlrun.training.building.compose import compose
 from rlrun.training.building.presets import find_preset

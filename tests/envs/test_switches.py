@@ -18,8 +18,6 @@ IMAGE = "env=gym env.factory=tests.outside:SixChannels"
         ("env.solved.gap=0.1", "env.solved.by=policy", "env=cartpole", "env=chain"),
         ("env.solved.goal=3", "env.solved.by=mean", "env=chain", "env=chain env.solved.by=each"),
         ("env.solved.episodes=3", "env.solved.goal", "env=cartpole", "env=cartpole env.solved.goal=0"),
-        ("env.compiled=false", "CartPole-v1", "env=acrobot", "env=cartpole"),
-        ("env.vectorised=false", "an env.id that has", "env=acrobot", "env=gym env.id=rlrun/Catcher-v0"),
         ("env.channels=last", "an image", "env=cartpole", IMAGE),
         ("env.read_as=vector", "env.legacy=false", f"{IMAGE} env.legacy=true", IMAGE),
         ("env.picture_size=8", "players", f"{TEAM}tests.teams:Match", f"{TEAM}tests.habits.cases:Colours"),
@@ -36,7 +34,6 @@ IMAGE = "env=gym env.factory=tests.outside:SixChannels"
             "env=rideshare env.options.max_cost=0",
             "env=rideshare",
         ),
-        ("env.max_episode_steps=3", "another environment", "env=rideshare_queue", "env=rps"),
     ],
 )
 def test_a_key_is_refused_while_its_switch_is_off(word, needs, off, on):
@@ -46,3 +43,10 @@ def test_a_key_is_refused_while_its_switch_is_off(word, needs, off, on):
     composed(on)
     with pytest.raises(UnusedKeys, match=f"no effect in this run: it needs {needs}"):
         composed(off)
+
+
+@pytest.mark.parametrize(
+    "line", ["env=acrobot env.compiled=false env.vectorised=false", "env=rideshare env.max_episode_steps=100"]
+)
+def test_a_key_that_forbids_what_does_not_happen_anyway_is_kept(line):
+    assert compose(["agent=random", *line.split()], LIBRARY).overrides[1:] == tuple(line.split())

@@ -11,8 +11,8 @@ import pytest
 
 import rlrun
 from rlrun.agents.explore.strategy import Strategy
-from rlrun.config.importing import import_class
 from rlrun.envs.spec import EnvSpec
+from rlrun.importing import import_class
 from rlrun.runs import archive, checkpoint, folder, migrations
 from rlrun.training.building.check import check
 from tests.agents.rig import play, start

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import yaml
 
-from rlrun.config.importing import import_class
 from rlrun.config.parsing import parse
 from rlrun.envs.builtin.batch import Batch
 from rlrun.games.game import Game, Runner, rules_record
 from rlrun.games.screen import Screen
+from rlrun.importing import import_class
 from tests.games.traces import DATA, needs_traces
 
 FOLDER = Path(__file__).parents[2] / "conf" / "env"

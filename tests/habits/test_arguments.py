@@ -14,7 +14,7 @@ import yaml
 from numpy.typing import ArrayLike, NDArray
 
 import rlrun
-from rlrun.config.arguments import built, parse_own, prepared
+from rlrun.arguments import built, parse_own, prepared
 from rlrun.config.layers import changed
 from rlrun.config.parsing import plain
 from rlrun.envs.builtin.game import GameSpec

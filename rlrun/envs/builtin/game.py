@@ -9,9 +9,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.arguments import parse_own
 from rlrun.compiler.jit import Array
-from rlrun.config.arguments import parse_own
-from rlrun.config.importing import import_class
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_space
 from rlrun.envs.builtin.batch import Batch
@@ -21,6 +20,7 @@ from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Pu
 from rlrun.errors import UserError, suggest
 from rlrun.games.game import Game, Runner
 from rlrun.games.screen import Screen
+from rlrun.importing import import_class
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.streams import make_streams
-from rlrun.config.switches import Needs
-from rlrun.config.types import PositiveCount
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.spec import EnvSpec, Purpose
@@ -19,12 +17,10 @@ from rlrun.games.rideshare import City, deal, distance, serve
 
 MOST_TRIED = 4096  # with no more possible dispatches than this, evaluation also finds the best
 OWN_FEATURES = 5  # and two for each car
-NEVER_CUT = Needs("another environment, since a dispatch is never cut short", lambda own, _: False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RideshareSpec(EnvSpec):
-    max_episode_steps: Annotated[PositiveCount | None, NEVER_CUT] = None
     obs: Literal["features", "state"]
     options: City
 

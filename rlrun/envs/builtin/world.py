@@ -10,11 +10,10 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numba import types
 
+from rlrun.arguments import parse_own
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Streams, make_streams, uniform
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
-from rlrun.config.arguments import parse_own
-from rlrun.config.importing import import_class
 from rlrun.config.types import Discount
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
@@ -24,6 +23,7 @@ from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
 from rlrun.games.maps import BUILT_IN
 from rlrun.games.world import World
+from rlrun.importing import import_class
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,10 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec as Registration
 from gymnasium.envs.registration import load_env_creator
 
-from rlrun.config.arguments import TARGET, Call, built, call_of, imported, prepared
-from rlrun.config.importing import import_for_id
+from rlrun.arguments import TARGET, Call, built, call_of, imported, prepared
 from rlrun.envs.copies import Maker
 from rlrun.errors import UserError, needing, suggest
+from rlrun.importing import import_for_id
 
 Env = gymnasium.Env[Any, Any]
 OLD_API = (

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self, get_args
 import gymnasium
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rlrun.config.arguments import built
+from rlrun.arguments import built
 from rlrun.config.switches import Needs
 from rlrun.envs.base import Envs
 from rlrun.envs.gym import guess, making
@@ -37,11 +37,6 @@ WITH_CHANNELS = Needs(
     "an image with an axis of channels",
     lambda own, _: any(len(part.shape) > 2 for part in (own._parts or {}).values()),
 )
-WITH_VECTOR_VERSION = Needs(
-    "an env.id that has a vector version",
-    lambda own, _: own.id in COMPILED or getattr(own.maker.source, "vector_entry_point", None),
-)
-WITH_COMPILED_VERSION = Needs("CartPole-v1 or one of MinAtar's games", lambda own, _: own.id in COMPILED)
 
 
 def _listed(value: Any) -> Any:
@@ -69,8 +64,8 @@ class GymSpec(ProbedSpec):
     read_as: Annotated[Any, _words(guess.Kind), IN_PARTS]
     channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
     omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS]
-    vectorised: Annotated[bool, WITH_VECTOR_VERSION]
-    compiled: Annotated[bool, WITH_COMPILED_VERSION]
+    vectorised: bool
+    compiled: bool
 
     @functools.cached_property
     def maker(self) -> making.GymMaker:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pygame
 
+from rlrun.arguments import built
 from rlrun.compiler.jit import Array
-from rlrun.config.arguments import built
 from rlrun.envs.ple import repairs
 from rlrun.envs.ple.conventions import refuse_unknown_rewards
 from rlrun.errors import UserError

@@ -10,9 +10,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.arguments import prepared
 from rlrun.compiler.jit import Array
-from rlrun.config.arguments import prepared
-from rlrun.config.importing import import_class
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Envs, number_space
 from rlrun.envs.gym.sync import SyncEnvs
@@ -22,6 +21,7 @@ from rlrun.envs.ple.original import Original, Recipe, import_ple
 from rlrun.envs.spec import MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Purpose
 from rlrun.errors import RunError, UserError, suggest
 from rlrun.games.screen import Screen, photograph, unpack
+from rlrun.importing import import_class
 
 Reader = Callable[[Any], Array]  # from a game's state dict to an observation
 

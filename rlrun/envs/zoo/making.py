@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rlrun.config.arguments import built, prepared
-from rlrun.config.importing import import_for_id
+from rlrun.arguments import built, prepared
 from rlrun.envs.copies import Copy, Maker
 from rlrun.envs.gym.trial import Facts, Trial, Views
 from rlrun.envs.zoo.parallel import still_playing
 from rlrun.errors import UserError, needing, suggest
+from rlrun.importing import import_for_id
 
 
 def source_of(env_id: str) -> Callable[..., Any]:

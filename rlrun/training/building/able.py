@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
-from rlrun.config.importing import import_class
 from rlrun.config.library import Library
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.fit import Task, obstacle, takes
 from rlrun.training.building.presets import EMULATED

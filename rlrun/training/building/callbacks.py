@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
+from rlrun.arguments import TARGET, Call, call_of
 from rlrun.callbacks import Callback
-from rlrun.config.arguments import TARGET, Call, call_of
-from rlrun.config.importing import import_class
 from rlrun.config.variables import looked_up, secrets_in
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 
 Entry = str | Mapping[str, Any]
 

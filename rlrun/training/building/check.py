@@ -14,10 +14,10 @@ from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.pqn import PQNSettings
 from rlrun.agents.schedules import Clock
+from rlrun.arguments import parse_own
 from rlrun.callbacks import Callback
 from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.wide import MOST_USEFUL_THREADS
-from rlrun.config.arguments import parse_own
 from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
 from rlrun.config.variables import as_stored, require_passwords, secrets_in

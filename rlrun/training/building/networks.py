@@ -7,7 +7,7 @@ from typing import Any
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
-from rlrun.config.arguments import prepared
+from rlrun.arguments import prepared
 from rlrun.config.parsing import parse, plain
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError, suggest

@@ -6,13 +6,13 @@ from typing import Any
 
 import yaml
 
-from rlrun.config.importing import import_class
 from rlrun.config.layers import Layer, Rank
 from rlrun.config.library import Library
 from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 
 EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
 

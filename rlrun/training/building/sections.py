@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError
 
-from rlrun.config.arguments import has_target
-from rlrun.config.importing import import_class
+from rlrun.arguments import has_target
 from rlrun.config.parsing import adapter, plain_value
 from rlrun.config.variables import as_stored, looked_up
 from rlrun.errors import UserError
+from rlrun.importing import import_class
 
 LABELS = ("name", "_target_")  # keys of a section that say what it is, and are not its settings
 

@@ -23,9 +23,9 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import PydanticUserError
 
-from rlrun.config.importing import search_working_directory
 from rlrun.config.parsing import parse
 from rlrun.errors import UserError
+from rlrun.importing import search_working_directory
 from rlrun.redaction import texts_in
 
 T = TypeVar("T")
