@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rlrun.config.importing import import_class
 from rlrun.config.parsing import parse, plain
 from rlrun.envs.builtin.tennis import TennisSpec
 from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.games.rideshare import City
+from rlrun.importing import import_class
 from tests.envs.specs import spec_from
 
 FOLDER = Path(__file__).parents[2] / "conf" / "env"

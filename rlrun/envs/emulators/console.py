@@ -12,9 +12,9 @@ import psutil
 from gymnasium.spaces import Box, Discrete
 from pydantic import Field
 
+from rlrun.arguments import built, prepared
 from rlrun.child import Child, end
 from rlrun.compiler.jit import Array
-from rlrun.config.arguments import built, prepared
 from rlrun.config.types import Int
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.gym.sync import SyncEnvs
