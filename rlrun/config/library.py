@@ -159,7 +159,7 @@ class Library:
         """Plain values, with each `${...}` looked up."""
         values: Any = {key: value for key, value in merged.values.items() if key != "hydra"}
         if any("${" in text or text == MISSING for text in texts_in(values).values()):
-            with self.explained():
+            with merged.naming_files(), self.explained():
                 check_interpolations(values)
                 config, reads = OmegaConf.create(values), len(self.variables_read)
                 values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
@@ -176,8 +176,7 @@ class Library:
 
     def values(self, asked: Asked) -> dict[str, Any]:
         """The config that these overrides give with no tuning, and unchecked."""
-        with (merged := merge(self.draft(asked).layers)).naming_files():
-            return self.resolved(merged)
+        return self.resolved(merge(self.draft(asked).layers))
 
     def unresolved(self, choices: Sequence[str]) -> dict[str, Any]:
         """What the files of these choices hold."""

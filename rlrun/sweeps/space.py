@@ -78,8 +78,9 @@ def read_space(asked: Asked, library: Library) -> Space:
         each.refuse_several()
         launcher += [each.word] * each.key.startswith("hydra")
         own += [each] * each.key.startswith("sweep")
-    with (merged := merge(library.draft(own).layers)).naming_files():
-        settings = parse(SweepSettings, library.resolved(merged)["sweep"], "sweep.")
+    values = library.resolved(merged := merge(library.draft(own).layers))
+    with merged.naming_files():
+        settings = parse(SweepSettings, values["sweep"], "sweep.")
     for each in own if settings.method != "pbt" else ():
         if each.key.removeprefix("sweep.") in ("population", "generations", "replace", "perturb", "resample"):
             raise UserError(f"{each.word.lstrip('+')} is for population-based training. Add sweep=pbt.")

@@ -128,7 +128,8 @@ def test_it_takes_its_parents_preset_under_its_own_values_and_those_typed(compos
     own = composed("agent=mine env=flappybird", preset__mine_flappybird=tuned).setup.settings
     assert (own.lr, own.gamma) == (0.25, 0.99)
     child = composed("agent=child env=flappybird").setup.settings
-    assert (child.lr, child.tau) == (0.25, 0.3)  # a user's preset is the last of their files
+    assert (child.lr, child.tau) == (0.25, 0.7)
+    assert composed("agent=child env=flappybird preset=mine_flappybird").setup.settings == child
 
 
 @pytest.mark.parametrize(

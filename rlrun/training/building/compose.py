@@ -83,8 +83,7 @@ def checked(merged: Merged, values: dict[str, Any] | None = None) -> Config:
 def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> Config:
     layers = (_as_stored if library.is_one_file() else tuned)(draft, library, runs)
     merged = merge(layers)
-    with merged.naming_files():
-        values = library.resolved(merged)
+    values = library.resolved(merged)
     try:
         config = checked(merged, values | {"preset": values["preset"] or None})
     except Mismatch as error:

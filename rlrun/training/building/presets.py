@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from rlrun.config.layers import Layer, Rank
-from rlrun.config.library import Library
+from rlrun.config.layers import Layer, Rank, flattened, merge
+from rlrun.config.library import BY_NAME, Library
 from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.spec import EnvSpec
@@ -15,6 +15,29 @@ from rlrun.errors import UserError
 from rlrun.importing import import_class
 
 EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
+
+
+def preset_layers(layers: list[Layer], library: Library) -> tuple[str | None, list[Layer]]:
+    """The run's preset, and its layers without what it does not speak for."""
+    values = library.resolved(merged := merge(layers))
+    with merged.naming_files():
+        if not (
+            preset := find_preset(values, layers, library)
+            if values["preset"] == BY_NAME
+            else values["preset"]
+        ):
+            return None, []
+        library.require("preset", preset)
+    # It tuned the curves that it had, and the agent that it is named for. Another schedule, or an agent that
+    # builds on that one, keeps its own values.
+    owner = next((agent for agent in lineage(layers) if str(preset).startswith(f"{agent}_")), None)
+    files = [layer for layer in layers if layer.group == "agent"]
+    last = max(
+        (place for place, layer in enumerate(files) if layer.file == f"agent/{owner}"), default=len(files)
+    )
+    others = [*files[last + 1 :], *(layer for layer in layers if layer.origin.rank == Rank.SCHEDULE)]
+    keys = {key for layer in others for key in flattened(layer.values)}
+    return preset, [layer.without(keys) for layer in library.choice("preset", preset)]
 
 
 def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -> str | None:

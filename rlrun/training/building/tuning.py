@@ -9,7 +9,7 @@ from typing import Any
 from rlrun.agents.base import action_kind
 from rlrun.config.as_typed import words_for
 from rlrun.config.layers import Layer, Merged, Origin, Rank, differ, flattened, layers_of, merge
-from rlrun.config.library import BY_NAME, Draft, Library
+from rlrun.config.library import Draft, Library
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.layout import choices_of
 from rlrun.envs.onehot import OneHotSpace
@@ -18,84 +18,50 @@ from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building import start
 from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.fit import Task
-from rlrun.training.building.presets import built_in_base, find_preset, lineage
+from rlrun.training.building.presets import built_in_base, lineage, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
 OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
+USUAL = {"network": "mlp", "explore": "epsilon"}  # as in config.yaml: tuning may choose another
 BY_KIND = "Defaults for "
 ADDED = Origin(Rank.TUNING, "what suits this run")
 
 
 def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[Layer]:
-    """All of a new run's layers."""
-
-    def so_far(*more: Layer) -> dict[str, Any]:
-        with (merged := merge([*more, *layers])).naming_files():
-            return library.resolved(merged)
-
-    layers = draft.layers
-    values = so_far()
-    bases = [
-        each
-        for group in ("env", "agent", "explore")
-        for each in built_in_base(group, values, layers, library)
-    ]
-    layers = [*bases, *layers]
-    values = so_far() if bases else values
-
-    preset = find_preset(values, layers, library) if values["preset"] == BY_NAME else values["preset"]
-    if preset:
-        library.require("preset", preset, merge(layers).origins["preset"])
-    tuning = library.choice("preset", preset) if preset else []
+    """All of a new run's layers. Each step goes by the values of the layers so far."""
+    values = library.resolved(merge(layers := draft.layers))
+    for group in "env", "agent", "explore":
+        layers = [*built_in_base(group, values, layers, library), *layers]
+    preset, tuning = preset_layers(layers, library)
     named = {group: merge(tuning).values.get(group, {}).get("name") for group in ("network", "explore")}
-    # A preset's curves, like its network, are those that it was tuned with, and not another choice's.
-    curves = [
-        key for layer in layers if layer.origin.rank == Rank.SCHEDULE for key in flattened(layer.values)
-    ]
-    tuning = [layer.without(["network.name", "explore.name", *curves]) for layer in tuning]
+    tuning = [layer.without(["network.name", "explore.name"]) for layer in tuning]
     layers += layers_of({"preset": preset}, ADDED) if preset else []
 
-    if parent := start.parent_of(so_far(*tuning), runs):
-        with merge([*tuning, *layers]).naming_files():
-            layers += start.for_env(parent, so_far(*tuning))
-    values = so_far(*tuning)
-    with merge([*tuning, *layers]).naming_files():
+    values = library.resolved(merged := merge([*layers, *tuning]))
+    with merged.naming_files():
+        if parent := start.parent_of(values, runs):
+            layers += start.for_env(parent, values)
+            values = library.resolved(merge([*layers, *tuning]))
         task = task_for(spec := env_spec(values["env"]))
-    suited = _suited_network(spec, task, values)
     if not preset and values.get("auto_defaults") is True and isinstance(spec, GymSpec):
         tuning = _by_kind(task, values, layers, library)
 
+    suited = _suited_network(spec, task, values)
     network = named["network"] if named["network"] in library.options("network") else suited
-    layers, tuning = _with_choice("network", network, "mlp", draft, layers, tuning, library)
-    layers = [*_encoder(network if network in ENCODERS else suited, layers, library), *layers]
-    if named["explore"]:
-        library.require("explore", named["explore"])
-        layers, tuning = _with_choice("explore", named["explore"], "epsilon", draft, layers, tuning, library)
-    return [*layers, *tuning, *(start.for_policy(parent, so_far(*tuning)) if parent else ())]
+    for group, name in ("network", network), ("explore", named["explore"]):
+        chosen = values[group]["name"]
+        if name and group not in draft.choices and chosen == USUAL[group]:
+            layers = layers if name == chosen else _with_choice(group, name, layers, library)
+        elif name and chosen not in (name, *MEMORIES):  # a memory comes after the same encoder
+            tuning = [layer.without([group]) for layer in tuning]  # it says nothing of another choice
+    layers = [*_encoder(network if network in ENCODERS else suited, layers, library), *layers, *tuning]
+    return layers + (start.for_policy(parent, library.resolved(merge(layers))) if parent else [])
 
 
-def _with_choice(
-    group: str,
-    tuned: str,
-    usual: str,
-    draft: Draft,
-    layers: list[Layer],
-    tuning: list[Layer],
-    library: Library,
-) -> tuple[list[Layer], list[Layer]]:
-    """Tuning is for one choice from a group, which it makes unless the user has. It says nothing of another.
-
-    A memory is no other network, since it comes after the same encoder.
-    """
-    chosen = merge(layers).values[group]["name"]
-    if group in draft.choices or chosen != usual:
-        return layers, tuning if chosen in (tuned, *MEMORIES) else [
-            layer.without([group]) for layer in tuning
-        ]
-    if tuned == usual:
-        return layers, tuning
-    files = [*library.choice(group, tuned), *layers_of({f"{group}.name": tuned}, ADDED)]
-    return [*files, *(layer for layer in layers if layer.group != group)], tuning
+def _with_choice(group: str, name: str, layers: list[Layer], library: Library) -> list[Layer]:
+    library.require(group, name)
+    files = [*library.choice(group, name), *layers_of({f"{group}.name": name}, ADDED)]
+    return [*files, *(layer for layer in layers if layer.group != group)]
 
 
 def _encoder(name: str, layers: list[Layer], library: Library) -> list[Layer]:
