@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,10 +16,13 @@ from rlrun.errors import UserError, suggest
 T = TypeVar("T")
 
 
-@functools.cache
-def adapter(schema: Any) -> TypeAdapter[Any]:
+def _adapter(schema: Any) -> TypeAdapter[Any]:
     # A user's settings may hold arrays and other objects. Pydantic takes no config for a bare dataclass.
-    return TypeAdapter(typing.NewType("Settings", schema), config={"arbitrary_types_allowed": True})
+    wrapped = typing.cast(Any, typing.NewType("Settings", schema))
+    return TypeAdapter(wrapped, config={"arbitrary_types_allowed": True})
+
+
+adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(_adapter)
 
 
 def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:

@@ -69,7 +69,8 @@ def switches_of(schema: type) -> dict[str, list[Needs]]:
 def switch_off(settings: Any, path: list[str], parts: Parts) -> Needs | None:
     """The first switch that is off, on the way down to the setting at `path`. Later ones are not asked."""
     for name in path:
-        if not dataclasses.is_dataclass(settings) or name not in (declared := switches_of(type(settings))):
+        schema: type = type(settings)
+        if not dataclasses.is_dataclass(schema) or name not in (declared := switches_of(schema)):
             break
         for needs in declared[name]:
             if not needs.is_on(settings, parts):

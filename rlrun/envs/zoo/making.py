@@ -41,7 +41,8 @@ def source_of(env_id: str) -> Callable[..., Any]:
 
 
 def maker_of(env_id: str, options: Mapping[str, Any], copy_option: str | None) -> "ZooMaker":
-    receiver = source = source_of(env_id)
+    source = source_of(env_id)
+    receiver: Any = source
     name = getattr(getattr(source, "__self__", None), "entry_point", env_id)  # as it was registered
     if not isinstance(name, str):
         receiver, module = name, inspect.getmodule(name)

@@ -45,7 +45,7 @@ def _lacking(key: str, parts: Parts) -> str | None:
     }
     section = sections.get(group, getattr(parts.run, group, None))
     off = switch_off(parts.run, [group], parts) or switch_off(section, path, parts)
-    return off and off.for_key(key)
+    return off.for_key(key) if off else None
 
 
 def _as_typed(value: Any) -> str:
