@@ -34,7 +34,6 @@ PARTS = {
     "memory": memory.recurrent_ppo,
     "atari": pixels.atari,
     "cuda": pixels.cuda,
-    "devices": pixels.devices,
     "bfloat16": pixels.bfloat16,
     "frames": pixels.frames,
     "patches": pixels.equal_patches,

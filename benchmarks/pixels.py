@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.matched import ATARI
 from benchmarks.release import CHECKOUT, SKIPPED, release
-from benchmarks.rivals import in_turns, output_of, speed
+from benchmarks.rivals import in_turns, output_of
 from benchmarks.training import ours, theirs
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
@@ -22,14 +22,6 @@ SCREENS = {
     rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")
 }
 SCREENS["flappybird"] = "env=flappybird env.obs=pixels ~preset"
-SHORT_ATARI = "env=atari env.num_envs=8 agent.warmup_steps=100 agent.replay.capacity=10000 train.steps=5120"
-PIXEL_PRESETS = {
-    "dqn_atari": f"agent=dqn {SHORT_ATARI}",
-    "rainbow_atari": f"agent=rainbow {SHORT_ATARI}",
-    "ppo_atari": "agent=ppo env=atari train.steps=20480",
-    "dqn_flappybird_pixels": "agent=dqn env=flappybird train.steps=48000",
-    "ppo_catcher_pixels": "agent=ppo env=catcher train.steps=102400",
-}
 # The loop of games.py, in a form that the release can run too. It prints frames for each CPU second.
 TIME_FRAMES = """
 import sys, time, gymnasium, numpy as np, rlrun
@@ -65,19 +57,6 @@ def cuda() -> Iterator[str]:
         timer = partial(ours, agent, "atari", "torch", "device=cuda")
         timer("train.steps=1024")  # compiles
         yield in_turns(agent, timer, partial(theirs, agent, "atari", "cuda"))
-
-
-def devices() -> Iterator[str]:
-    """Steps a second from pixels, on a GPU and on the CPU: the medians of three runs, taken in turns."""
-    import torch
-
-    if not torch.cuda.is_available():
-        yield "skipped: PyTorch finds no GPU"
-        return
-    for preset, words in PIXEL_PRESETS.items():
-        words += f" preset={preset} eval.every=0 checkpoint.every=0 env.max_episode_steps=500"
-        speed(f"{words} train.steps=1024")  # compiles
-        yield in_turns(preset, partial(speed, f"{words} device=cuda"), partial(speed, words))
 
 
 def bfloat16() -> Iterator[str]:
