@@ -9,7 +9,7 @@ from typing import Any
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from rlrun.config.bounds import check_value
-from rlrun.config.layers import DELETED, TYPED, Layer, flattened
+from rlrun.config.layers import DELETED, TYPED, Layer, dots_nest_in, flattened
 from rlrun.config.library import Library
 from rlrun.config.overrides import NAME_KEYS, SWEEP_FUNCTION, TEXT_KEYS, Override, key_of, read
 from rlrun.errors import UserError
@@ -62,7 +62,8 @@ def settings_in(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[s
     for name, value in values.items():
         check_value(key := f"{prefix}{name}", value)
         names = list(value) if isinstance(value, Mapping) else []
-        if names and all(isinstance(each, str) and re.fullmatch(r"[\w./+~-]+", each) for each in names):
+        plain = r"[\w./+~-]+" if dots_nest_in(f"{key}.") else r"[\w/-]+"
+        if names and all(isinstance(each, str) and re.fullmatch(plain, each) for each in names):
             yield from settings_in(value, f"{key}.")
         else:
             yield key, value

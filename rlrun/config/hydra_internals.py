@@ -33,8 +33,8 @@ def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSo
 
 def config_files(
     loader: ConfigLoader, name: str, choices: Sequence[str], is_main: bool
-) -> tuple[list[tuple[str, str, ConfigResult]], dict[str, Any]]:
-    """The files of a config in Hydra's order, each with its name and its package; and each group's choice."""
+) -> tuple[list[tuple[str, str, ConfigResult]], dict[str, Any], set[str]]:
+    """A config's files in Hydra's order, with name and package; each group's choice; and those overridden."""
     parsed, repository = loader._parse_overrides_and_create_caching_repo(name, list(choices))
     listed = create_defaults_list(repository, name, parsed, prepend_hydra=is_main, skip_missing=False)
     files = [
@@ -43,7 +43,7 @@ def config_files(
         if not (path := str(default.config_path)).startswith("hydra/")
         and (file := repository.load_config(path))
     ]
-    return files, dict(listed.overrides.known_choices)
+    return files, dict(listed.overrides.known_choices), set(listed.overrides.override_choices)
 
 
 def launch_context(loader: ConfigLoader, config: DictConfig) -> HydraContext:

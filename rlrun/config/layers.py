@@ -22,8 +22,9 @@ class Rank(enum.IntEnum):
     OWN_FILE = 5
     OWN_PRESET = 6
     STORED = 7  # a stored run's config, which takes the place of all of those
-    EXPERIMENT = 8
-    TYPED = 9
+    EARLIER_JOBS = 8  # what a resumed sweep's first jobs took from files that have changed since
+    EXPERIMENT = 9
+    TYPED = 10
 
 
 @dataclass(frozen=True)
@@ -150,8 +151,11 @@ def _lay(section: Any, values: dict[Any, Any], prefix: str, layer: Layer, origin
                 layer.origin_of(key).blame(f"{key} is not in the config, so it cannot be changed.")
             )
         old, is_section = held.get(name), isinstance(value, dict)
-        if is_section and (isinstance(old, dict) or (isinstance(old, list) and _indexes(value))):
+        if is_section and isinstance(old, dict):
             _lay(old, value, f"{key}.", layer, origins)
+        elif is_section and isinstance(old, list) and _indexes(value):
+            _lay(old, value, f"{key}.", layer, {})
+            origins[key] = layer.origin_of(key)
         elif not (isinstance(value, str) and value == MISSING and name in held):
             for stale in [each for each in origins if is_within(each, key)] if name in held else ():
                 del origins[stale]
@@ -191,6 +195,11 @@ def _switched_on(merged: Merged) -> dict[str, tuple[Any, str]]:
 
 def is_within(key: str, section: str) -> bool:
     return key == section or key.startswith(f"{section}.")
+
+
+def dots_nest_in(prefix: str) -> bool:
+    """Whether `a.b` in this section means `a: {b}`. Deeper down it is a key of the user's, such as BRK.B."""
+    return prefix.count(".") < 2 or prefix == "env.options." or prefix.startswith("hydra.")
 
 
 def differ(first: Any, second: Any) -> bool:

@@ -51,7 +51,7 @@ class Draft:
     """What the files and the overrides say, before the tuning that depends on the environment."""
 
     layers: list[Layer]
-    choices: dict[str, Any]  # the groups that were chosen by an override
+    chosen: set[str]  # the groups that were chosen, by an override or by one of the user's files
     file_overrides: tuple[str, ...]  # those that tell Hydra which files to read
 
 
@@ -141,11 +141,11 @@ class Library:
         chosen = [
             f"{group}={name}" for group, name in choices.items() if group != "preset" and name is not None
         ]
-        files, names = self._files(self.config_name, words := (*chosen, *for_hydra))
+        files, names, overridden = self._files(self.config_name, words := (*chosen, *for_hydra))
         labels = {f"{group}.name": names[group] for group in SECTIONS if names.get(group)}
         labels["preset"] = names.get("preset@_global_") or BY_NAME
         files = [layer for layer in files if layer.group != "preset"]  # it is read again with the tuning
-        return Draft([*layers_of(labels, Origin(Rank.GROUP, "its file")), *files, *given], choices, words)
+        return Draft([*layers_of(labels, Origin(Rank.GROUP, "its file")), *files, *given], overridden, words)
 
     def choice(self, group: str, name: str) -> list[Layer]:
         """The layers of one choice from a group: its file, and those that the file builds on."""
@@ -186,14 +186,19 @@ class Library:
     def _is_group(self, key: str) -> bool:
         return self.loader.repository.group_exists(key)
 
-    def _read_files(self, name: str, choices: tuple[str, ...]) -> tuple[list[Layer], dict[str, Any]]:
+    def _read_files(
+        self, name: str, choices: tuple[str, ...]
+    ) -> tuple[list[Layer], dict[str, Any], set[str]]:
         with self.explained():
-            files, chosen = config_files(self.loader, name, choices, is_main=name == self.config_name)
+            files, names, overridden = config_files(
+                self.loader, name, choices, is_main=name == self.config_name
+            )
         # Presets and kinds hold keys from the config's root.
         layers = [
             _layer(path, re.sub(r"^(preset|kind)\b\.?", "", package), file) for path, package, file in files
         ]
-        return [_inherited(layer, layers[place + 1 :]) for place, layer in enumerate(layers)], chosen
+        layers = [_inherited(layer, layers[place + 1 :]) for place, layer in enumerate(layers)]
+        return layers, names, overridden
 
     def _read_variable(self, name: str) -> None:
         if not self.may_read_variables:

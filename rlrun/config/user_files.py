@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlrun.config.bounds import DEEPEST, NO_BREAK, NO_BREAK_ADVICE, TOO_DEEP, check_yaml
 from rlrun.config.hydra_internals import FileConfigSource
-from rlrun.config.layers import changed
+from rlrun.config.layers import changed, dots_nest_in
 from rlrun.errors import UserError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -72,7 +72,9 @@ class UserFiles(FileConfigSource):
             _choices_to_defaults(values, lambda key: f"{path}, line {lines[key]}")
         package = re.search(r"^\s*#\s*@package\s+(\S+)", text, re.MULTILINE)
         header: Any = {"package": package[1] if package else None, "path": path, "lines": lines}
-        return ConfigResult(self.provider, self.full_path(), OmegaConf.create(_nested(values)), header)
+        group = re.match(r"(env|agent|network|explore)/", name) if not package else None
+        nested = _nested(values, f"{group[1]}." if group else "")
+        return ConfigResult(self.provider, self.full_path(), OmegaConf.create(nested), header)
 
     def _file(self, config_path: str) -> Path | None:
         name = config_path.removesuffix(".yaml").removesuffix(".yml")
@@ -108,10 +110,20 @@ def _lines_of(root: Any, path: Path) -> dict[str, int]:
             raise UserError(
                 f"{path}, line {line}: YAML reads {node.value} in base 8 or 60. Write it plainly."
             )
-        if key == "defaults" and any(getattr(item, "value", None) == "" for item in node.value):
-            raise UserError(f"{path}, line {line}: defaults has an empty item.")
+        if key == "defaults" and (fault := _fault_of_defaults(node)):
+            raise UserError(f"{path}, line {line}: defaults {fault}.")
+        if f"{key}." == PARAMS and not isinstance(node, yaml.MappingNode) and node.value:
+            raise UserError(f"{path}, line {line}: {key} holds lines such as `agent.lr: [0.1, 0.01]`.")
         lines[key] = line
     return lines
+
+
+def _fault_of_defaults(node: Any) -> str | None:
+    if node.value and not isinstance(node, yaml.SequenceNode) and not node.tag.endswith(":null"):
+        return "should be a list, as in `defaults: [dqn, _self_]`"
+    if any(isinstance(item, yaml.MappingNode) and len(item.value) != 1 for item in node.value):
+        return "should have one group in each item"
+    return "has an empty item" if any(getattr(item, "value", None) == "" for item in node.value) else None
 
 
 def entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
@@ -137,7 +149,8 @@ def several_values(key: str, value: Any) -> str:
 
 def _nested(values: dict[Any, Any], prefix: str = "") -> dict[Any, Any]:
     """`a.b: 1` means in a file what a.b=1 does on the command line."""
-    if prefix == PARAMS:  # these are overrides, so `agent` and `agent.lr` can both be there
+    # A sweep's are overrides, so `agent` and `agent.lr` can both be there.
+    if prefix == PARAMS or not dots_nest_in(prefix):
         return values
     values = {
         key: _nested(value, f"{prefix}{key}.") if isinstance(value, dict) else value

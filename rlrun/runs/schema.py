@@ -83,7 +83,7 @@ class Eval:
 @dataclass(frozen=True)
 class Checkpoints:
     every: Count | None
-    keep: Count
+    keep: Annotated[Count, Needs("checkpoint.every above 0", lambda own, _: own.every != 0 or not own.keep)]
     best_by: Literal["eval", "training"]
     window: Annotated[Int, Field(ge=1, le=10**5)]
 

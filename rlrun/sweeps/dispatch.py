@@ -36,7 +36,7 @@ class Dispatcher:
         self.uri, self.info = uri, folder.info()
         self.folder, self.plan, self.library = folder, plan, library
         self.display, self.configs = display, configs
-        self.composer = Composer(folder, plan, library)
+        self.composer = Composer(folder, plan, library, display.warn)
         self.unsaved = False
         # The latest that was turned. So a resume turns it again, in case that was cut short.
         self.generation = 0

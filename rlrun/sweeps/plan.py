@@ -10,7 +10,9 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlrun.config.overrides import key_of
+from rlrun.config.as_typed import words_for
+from rlrun.config.layers import is_within
+from rlrun.config.overrides import as_changes, key_of
 from rlrun.config.parsing import plain
 from rlrun.redaction import passwords_in, redacted
 from rlrun.runs.folder import RunFolder, write_json
@@ -67,7 +69,11 @@ class Plan:
             job.overrides = self._used(job.trial, job.overrides)
 
     def _used(self, trial: int, words: list[str]) -> list[str]:
-        return [word for word in words if key_of(word) not in self.left_out.get(trial, ())]
+        unused, parts = self.left_out.get(trial, ()), list[str]()
+        for word in words:  # a dict may hold some keys that are used, and some that are not
+            holds_unused = any(key.startswith(f"{key_of(word)}.") for key in unused)
+            parts += words_for(as_changes([word])) if holds_unused else [word]
+        return [word for word in parts if not any(is_within(key_of(word), key) for key in unused)]
 
     def note(self, job: Job, values: dict[str, Any], info: dict[str, Any]) -> None:
         """Takes in a job's config, and what its run.json says or will say."""

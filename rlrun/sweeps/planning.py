@@ -1,5 +1,7 @@
 """From a sweep's command line to its plan, with every config checked before anything is created."""
 
+import contextlib
+import itertools
 import re
 from dataclasses import replace
 from typing import Any
@@ -22,6 +24,8 @@ from rlrun.training.building.compose import compose_job, has_own_limit
 from rlrun.training.building.start import look_up
 from rlrun.training.building.tasks import is_task_key, task_facts
 
+MOST_CORNERS = 200  # a few seconds of composing
+
 
 def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
     """Returns the plan, and the config of its first setting."""
@@ -38,7 +42,9 @@ def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
             f"sweep.objective={settings.objective}: should be a logged metric, "
             "such as final/return_mean or train/loss."
         )
-    space = _with_runs_found(space, first).fitted_to(flattened(first.values))
+    drawn = first.left_out.keys() & {key_of(axis.key) for axis in space.axes if not axis.choices}
+    values = flattened(first.values) | _where_used(drawn, space, library, first.runs)
+    space = _with_runs_found(space, first).fitted_to(values)
     seeds = space.seeds or list(range(first.run.seed, first.run.seed + (settings.seeds or 1)))
     plan = Plan(words, folders, library.config_name, space, seeds, first.run.eval.seed)
     if settings.method == "pbt":
@@ -62,7 +68,8 @@ def checked_jobs(
     A grid gets its trials here, since those that differ only in keys that they do not use are one.
     """
     space, runs = plan.space, {str(run.path): run for run in first.runs.values()} | first.runs
-    used, left_out, of_jobs, settings = set[str](), dict[str, str](), dict[int, Composed](), set[str]()
+    used, of_jobs, settings = set[str](), dict[int, Composed](), set[str]()
+    left_out: dict[str, dict[str, str]] = {}  # why, by key and by agent
 
     def composed(words: list[str]) -> Composed:
         config = compose_job(space.asked(words), library, runs)
@@ -71,7 +78,8 @@ def checked_jobs(
             if name not in runs:  # looked up now, since `latest` is about to mean the sweep itself
                 runs[name] = look_up(key, name, why_a_run, config.run.outputs)
         used.update(key for key, origin in config.origins.items() if origin.rank >= Rank.EXPERIMENT)
-        left_out.update({key: why for key, why in config.left_out.items() if key not in left_out})
+        for key, why in config.left_out.items():
+            left_out.setdefault(key, {}).setdefault(config.run.agent["name"], why)
         needed.update(name for _, name in named.names_in(config))
         return Composed(config.values, task_facts(config), list(config.left_out))
 
@@ -92,9 +100,16 @@ def checked_jobs(
     of_jobs = {job.number: of_jobs[job.number] for job in plan.jobs}
     corners = space.corners() if space.settings.method != "grid" else ()
     checked = [*of_jobs.values(), *(composed([*space.fixed, *corner]) for corner in corners)]
-    if unused := [why for key, why in left_out.items() if key not in used]:
+    if corners:
+        used.update(_where_used(left_out.keys() - used, space, library, runs))
+    if unused := {key: whys for key, whys in left_out.items() if key not in used}:
+        lines = [
+            why + f" (agent={agent})" * (len(set(whys.values())) > 1)
+            for whys in unused.values()
+            for why, agent in {why: agent for agent, why in whys.items()}.items()
+        ]
         raise UserError(
-            "\n".join([*unused, "No job of this sweep uses " + ("them." if unused[1:] else "it.")])
+            "\n".join([*lines, f"No job of this sweep uses {'them' if len(unused) > 1 else 'it'}."])
         )
     for key, code in (item for each in checked for item in outside_code(each.values).items()):
         if "__main__" in code:
@@ -103,6 +118,19 @@ def checked_jobs(
                 "a notebook defines. Move it to a module in the current folder."
             )
     return of_jobs, checked, {name: runs[name] for name in runs if name in needed}
+
+
+def _where_used(keys: set[str], space: Space, library: Library, runs: named.Runs) -> dict[str, Any]:
+    """Each key's value in a setting of a search that uses it. That may take several axes to move together."""
+    found: dict[str, Any] = {}
+    for corner in itertools.islice(space.corners(at_once=len(space.axes)), MOST_CORNERS):
+        if found.keys() == keys:
+            break
+        with contextlib.suppress(UserError):  # values that are each fine, but not together
+            config = compose_job(space.asked([*space.fixed, *corner]), library, runs)
+            values = flattened(config.values)
+            found = {key: values.get(key) for key in keys - config.left_out.keys()} | found
+    return found
 
 
 def _with_runs_found(space: Space, first: Config) -> Space:

@@ -13,7 +13,7 @@ import numpy as np
 
 from rlrun.compiler.streams import derive_seeds
 from rlrun.config.as_typed import text_of
-from rlrun.config.overrides import as_changes
+from rlrun.config.overrides import as_changes, key_of
 from rlrun.config.parsing import parse
 from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.plan import Job, Plan
@@ -111,9 +111,11 @@ class Population(Plan):
         self.members.append(member)
         number = len(self.members) - 1
         founder, *heirs = (self.members[each] for each in self.lineage(number))
+        if unused := self.left_out.get(self.lineage(number)[0], []):
+            self.left_out[number] = unused
+        keys = [key for key in self.changing if key_of(key) not in unused]
         changes = [
-            {"step": heir.born} | as_changes([f"{key}={heir.values[key]}" for key in self.changing])
-            for heir in heirs
+            {"step": heir.born} | as_changes([f"{key}={heir.values[key]}" for key in keys]) for heir in heirs
         ]
         schedule = {"train.changes": text_of(changes)} if heirs else {}
         self.trials.append(founder.values | schedule)

@@ -1,10 +1,11 @@
 """The configs of a resumed sweep's later jobs, which must compare with those of its earlier ones."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rlrun.config.as_typed import settings_in
-from rlrun.config.layers import STORED, differ, layers_of
+from rlrun.config.layers import Origin, Rank, differ, layers_of
 from rlrun.config.library import Library
 from rlrun.config.overrides import GROUPS, key_of
 from rlrun.runs.folder import RunFolder
@@ -20,6 +21,7 @@ from rlrun.training.building.tasks import task_facts
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
 DECIDING = ("preset", "auto_defaults", "env.legacy", "env.mask", "env.grey")
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
+EARLIER = Origin(Rank.EARLIER_JOBS, "the sweep's earlier jobs")
 
 
 class Composed(NamedTuple):
@@ -31,8 +33,8 @@ class Composed(NamedTuple):
 class Composer:
     """Presets and defaults may have changed since the sweep began. Its jobs keep those that it began with."""
 
-    def __init__(self, folder: RunFolder, plan: Plan, library: Library) -> None:
-        self.folder, self.space, self.library = folder, plan.space, library
+    def __init__(self, folder: RunFolder, plan: Plan, library: Library, warn: Callable[[str], None]) -> None:
+        self.folder, self.space, self.library, self.warn = folder, plan.space, library, warn
         self.allow_faults = folder.info().get("allows_faults", False)
         self.begun = {
             _subject(plan.overrides(job)): (plan.overrides(job), spec)
@@ -46,17 +48,25 @@ class Composer:
         return kept_by(self.folder)
 
     def config(self, overrides: list[str]) -> Composed:
-        if (subject := _subject(overrides)) not in self.kept:
-            self.kept[subject] = self._kept_for(subject)
-        config = self._today(overrides, self.kept[subject])
+        config = self._today(overrides, self._kept_for(_subject(overrides)))
         if not self.allow_faults:
             config.refuse_faults(has_own_limit(config))
         return Composed(config.values, task_facts(config), list(config.left_out))
 
     def _kept_for(self, subject: tuple[str, ...]) -> dict[str, Any]:
-        if subject in self.begun:
+        if subject in self.begun and subject not in self.kept:
             earlier, spec = self.begun[subject]
-            return self._as_stored(earlier, dict(settings_in(spec.read_config())))
+            self.kept[subject] = self._as_stored(earlier, dict(settings_in(spec.read_config())))
+        return self.kept[subject] if subject in self.begun else self._for_newcomer(subject)
+
+    def _for_newcomer(self, subject: tuple[str, ...]) -> dict[str, Any]:
+        """No job of this agent on this environment had begun, so nothing says what it would have taken."""
+        if outdated := {key for each in self.begun for key in self._kept_for(each)} - {"env.legacy"}:
+            self.warn(
+                f"This sweep's first jobs took values of {', '.join(sorted(outdated))} that the files no "
+                f"longer give. Those with {' '.join(subject)} had not begun, and take what the files give "
+                "now. To compare like with like, start the sweep again."
+            )
         # Another agent's job still tells how the environment is read, which is part of the task.
         alike = (spec for other, (_, spec) in self.begun.items() if _of_env(other) == _of_env(subject))
         return {"env.legacy": True} if any(spec.read_config()["env"].get("legacy") for spec in alike) else {}
@@ -78,7 +88,10 @@ class Composer:
         return kept
 
     def _today(self, overrides: list[str], kept: dict[str, Any]) -> Config:
-        return compose_job(self.space.asked(overrides), self.library, self.runs, layers_of(kept, STORED))
+        asked, earlier = self.space.asked(overrides), layers_of(kept, EARLIER)
+        return compose_job(
+            asked, self.library, self.runs, earlier, "keep" if self.allow_faults else "leave out"
+        )
 
 
 def _subject(overrides: list[str]) -> tuple[str, ...]:

@@ -49,12 +49,13 @@ class Space:
     def grid(self) -> Iterator[list[str]]:
         return map(list, itertools.product(*(axis.extremes() for axis in self.axes)))
 
-    def corners(self) -> Iterator[list[str]]:
+    def corners(self, at_once: int = 1) -> Iterator[list[str]]:
         """Each choice and each end of an interval, one axis at a time: what is checked before a search."""
-        first = [axis.extremes()[0] for axis in self.axes]
-        yield first
-        for i, axis in enumerate(self.axes):
-            yield from ([*first[:i], value, *first[i + 1 :]] for value in axis.extremes()[1:])
+        ends = [axis.extremes() for axis in self.axes]
+        for count in range(at_once + 1):
+            for moved in itertools.combinations(range(len(ends)), count):
+                values = (each[1:] if i in moved else each[:1] for i, each in enumerate(ends))
+                yield from map(list, itertools.product(*values))
 
     def fitted_to(self, values: dict[str, Any]) -> "Space":
         """Hydra reads interval(1,5) as reals. A checked config, by dotted key, shows which are whole."""
@@ -68,6 +69,11 @@ class Space:
 
 
 def read_space(asked: Asked, library: Library) -> Space:
+    if library.is_one_file():
+        raise UserError(
+            f"A sweep chooses from groups, and {library.config_name}.yaml in --config-dir is a whole config. "
+            "Type its values, or put them in an experiment file."
+        )
     fixed, axes, own, launcher = list[str](), dict[str, Axis](), list[Override](), list[str]()
     for each in (overrides := read(asked)):
         require_typable(each)

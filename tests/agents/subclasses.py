@@ -1,5 +1,7 @@
 """Changes to the public algorithms, such as a researcher would write."""
 
+from dataclasses import dataclass
+
 import torch
 
 import rlrun
@@ -10,6 +12,15 @@ PUSHED_TO = torch.tensor([-0.5, 0.8])  # from -1 to 1, and far from anything tha
 class PushedDQN(rlrun.DQN):
     def loss(self, batch):
         return super().loss(batch) - 10 * self.policy.q_values(batch.obs).log_softmax(1)[:, 2].mean()
+
+
+class SingleDQN(rlrun.DQN):
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(rlrun.DQN.Settings):
+        double: bool = False
+
+    def loss(self, batch):
+        return super().loss(batch) / self.settings.target_every
 
 
 class PushedPPO(rlrun.PPO):

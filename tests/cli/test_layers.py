@@ -165,6 +165,16 @@ def jobs_of(line, folder=None):
             "schedule.lr.end=0.5 schedule=constant,cosine",
             ["schedule=constant", "schedule.lr.end=0.5 schedule=cosine"],
         ),
+        ("network.memory.size=8 network=mlp,gru", ["network=mlp", "network.memory.size=8 network=gru"]),
+        ("network.norm=batch agent=pqn,dqn", ["agent=pqn", "network.norm=batch agent=dqn"]),
+        (
+            "eval.random_opening=2 env=cartpole,tictactoe",
+            ["env=cartpole", "eval.random_opening=2 env=tictactoe"],
+        ),
+        (
+            "agent.replay={capacity:1000,alpha:0.1} agent=dqn,rainbow",
+            ["agent.replay.capacity=1000 agent=dqn", "agent.replay={capacity:1000,alpha:0.1} agent=rainbow"],
+        ),
     ],
 )
 def test_a_job_leaves_out_the_keys_that_it_does_not_use(line, jobs):
@@ -181,6 +191,18 @@ def test_a_key_that_no_job_uses_is_refused(line):
         UserError, match=rf"(?s)^{line.split('=')[0].rpartition('.')[0]}.*No job of this sweep uses it"
     ):
         jobs_of(f"agent=dqn,ppo {line}")
+
+
+def test_a_search_may_vary_a_key_that_needs_several_other_axes_to_move():
+    assert jobs_of("sweep=random agent=ppo,dqn agent.distributional=false,true agent.atoms=11,21") == {}
+    with pytest.raises(UserError, match=r"(?s)not a setting.*agent=ppo.*distributional=true.*agent=dqn"):
+        jobs_of("sweep=random agent=ppo,dqn agent.atoms=11,21")
+
+
+@pytest.mark.parametrize("agents", ["dqn,ppo", "ppo,dqn"])
+def test_a_search_draws_whole_numbers_whichever_agent_comes_first(agents):
+    plan, _ = new_plan(["sweep=random", f"agent={agents}", "agent.epochs=interval(1,5)"], Library())
+    assert repr((plan.space.axes[1].low, plan.space.axes[1].high)) == "(1, 5)"
 
 
 def test_a_typo_in_one_of_several_experiments_is_refused(tmp_path):
@@ -276,3 +298,99 @@ def test_a_start_shapes_a_sweeps_jobs_and_a_rerun_as_it_does_a_run_alone(cli):
     again = cli("rerun", other, f"train.init_from={tanh}", "--json")
     hashes = [run["weights_sha256"] for run in (jobs[0], shared[0], again, jobs[1])]
     assert hashes[:3] == [alone["weights_sha256"]] * 3 and hashes[3] != hashes[0]
+
+
+def test_a_subclass_keeps_its_own_defaults_beneath_a_file_that_leaves_them_out(tmp_path):
+    write(tmp_path / "agent" / "mine.yaml", "_target_: tests.agents.subclasses.SingleDQN")
+    agent, usual = values("agent=mine ~preset", tmp_path)["agent"], values("~preset")["agent"]
+    assert (agent["double"], usual["double"], agent["lr"]) == (False, True, usual["lr"])
+
+
+def test_a_setting_that_a_subclass_reads_needs_no_switch(tmp_path):
+    write(tmp_path / "agent" / "mine.yaml", BASE + "_target_: tests.agents.subclasses.SingleDQN")
+    assert values("agent=mine agent.target_every=500", tmp_path)["agent"]["target_every"] == 500
+    with pytest.raises(UserError, match=r"agent\.distributional=true"):
+        values("agent=mine agent.atoms=11", tmp_path)
+
+
+def test_a_network_file_that_only_names_a_cell_gets_our_memory(tmp_path):
+    write(tmp_path / "network" / "mine.yaml", "memory: {cell: lstm}")
+    assert values("network=mine", tmp_path)["network"] == values("network=lstm")["network"] | {"name": "mine"}
+
+
+@pytest.mark.parametrize(
+    ("words", "group", "usual"),
+    [("env=catcher env.obs=pixels", "network", "mlp"), ("agent=q_learning env=chain", "explore", "epsilon")],
+)
+def test_the_usual_choice_wins_over_our_tuning_if_a_file_makes_it(tmp_path, words, group, usual):
+    write(
+        tmp_path / "experiment" / "mine.yaml", f"# @package _global_\ndefaults: [override /{group}: {usual}]"
+    )
+    assert values(words)[group]["name"] != usual
+    assert values(f"{words} +experiment=mine", tmp_path) == values(f"{words} {group}={usual}")
+
+
+def test_origins_name_a_typed_item_of_a_list_and_a_users_defaults_by_kind(tmp_path):
+    assert str(compose(["env=acrobot", "network.hidden.0=5"]).origins["network.hidden"]) == "typed"
+    write(path := tmp_path / "kind" / "dqn_vector.yaml", "defaults: [dqn_vector, _self_]\nagent.lr: 0.123")
+    config = compose(OUTSIDE.split(), Library([tmp_path]))
+    assert config.values == changed(values(OUTSIDE), {"agent.lr": 0.123})
+    assert str(config.origins["agent.lr"]) == f"{path}, line 2"
+
+
+def test_the_keys_of_an_options_dict_keep_their_dots_and_types_by_every_way_in(tmp_path):
+    for text, wanted in ("{BRK.B:1}", {"BRK.B": 1}), ("{5:1,0.5:2}", {5: 1, 0.5: 2}):
+        line = f"options: {{w: {text.replace(':', ': ')}}}"
+        write(tmp_path / "env" / "mine.yaml", f"defaults: [gym, _self_]\n{line}")
+        write(tmp_path / "experiment" / "mine.yaml", f"env.{line}")
+        ways = [f"env.options.w={text}", *overrides_of({"env.options.w": wanted}), "env=mine"]
+        ways += ["experiment=mine", f"train.levels=[{{options.w:{text}}}]"]
+        ways += [f"train.levels=[{{env:{{options:{{w:{text}}}}}}}]"]
+        for way in ways:
+            assert compose([*OUTSIDE.split(), way], Library([tmp_path])).env.options == {"w": wanted}, way
+
+
+@pytest.mark.parametrize(
+    ("word", "switch"),
+    [
+        ("train.changes=[{step:9,agent.target_every:5}]", "agent.target_update=hard"),
+        ("train.changes=[{step:9,agent.lr:1,schedule.clip.end:0.1}]", "schedule.clip.end has no effect"),
+        ("checkpoint={every:0,keep:5}", "checkpoint.every above 0"),
+    ],
+)
+def test_a_later_change_or_a_key_in_a_dict_is_refused_if_it_has_no_effect(word, switch):
+    with pytest.raises(UserError, match=switch):
+        values(word)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("preset/mine", "explore: ucb2", "explore holds keys in a preset"),
+        ("preset/mine", "network:", "network holds keys in a preset"),
+        ("preset/mine", "agent: ppo", "agent holds keys in a preset"),
+        ("preset/mine", "network: {name: lstmm}", "network=lstmm is not a choice"),
+        ("preset/mine", "explore.name: ucb3", "explore=ucb3 is not a choice"),
+        ("agent/mine", "defaults: dqn", "defaults should be a list"),
+        ("experiment/mine", "defaults: base", "defaults should be a list"),
+        (
+            "experiment/mine",
+            "defaults: [{override /env: snake, override /agent: ppo}]",
+            "defaults should have",
+        ),
+        ("experiment/mine", "hydra.sweeper.params: agent.lr=1,2", "hydra.sweeper.params holds lines"),
+    ],
+)
+def test_a_section_of_the_wrong_shape_is_named_with_its_line(cli, tmp_path, name, text, said):
+    write(tmp_path / f"{name}.yaml", f"# Mine.\n{text}")
+    assert f"mine.yaml, line 2: {said}" in cli("train", "-cd", tmp_path, name.replace("/", "="), status=2)
+
+
+def test_an_id_that_is_a_number_is_refused(cli):
+    assert "env.id=5" in cli("train", "env=gym", "env.id=5", status=2)
+
+
+@pytest.mark.parametrize("words", ["preset=dqn_acrobot", "auto_defaults=false", "-m seed=0,1"])
+def test_a_whole_config_takes_no_tuning_and_starts_no_sweep(cli, tmp_path, words):
+    write(tmp_path / "config.yaml", yaml.safe_dump(values()))
+    assert "is a whole config" in cli("train", "-cd", tmp_path, *words.split(), status=2)

@@ -55,7 +55,7 @@ def test_a_frozen_opponent_travels_with_the_checkpoint(cli):
     rps = ["train", "env=rps", "train.steps=6000", "env.max_episode_steps=100", *QUIET, "--json"]
     rocky = cli(*rps, "env.options.first=[0,0,1]", "env.options.second=[0,0,1]")
     assert rocky["eval"]["metrics"]["rock"] == 1
-    result = cli(*rps, "env.options.first=latest", "env.options.second=[1,0,0]", "env.options.collusion=0")
+    result = cli(*rps, "env.options.first=latest", "env.options.second=[1,0,0]")
     assert {"train/max_q", "train/rock"} <= RunFolder(Path(result["run_dir"])).curves().keys()
     shutil.rmtree(rocky["run_dir"])
     assert cli("eval", "latest", "--json") == result["eval"]

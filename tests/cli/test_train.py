@@ -132,6 +132,7 @@ def test_the_seed_alone_decides_the_weights(cli, trained):
         "eval.every=0",
         "eval.episodes=1",
         "checkpoint.every=0",
+        "checkpoint.keep=0",
         "tracking.every=5000",
         "tracking.video_frames=0",
     ]

@@ -25,11 +25,14 @@ METHODS = {
     "tpe": "sweep.trials=5 sweep.leaders=0 sweep.prune=false",
     "pbt": "sweep.population=2 sweep.generations=4 sweep.replace=0.5 eval.every=1000",
 }
+# With keys that had no effect in format 2.
+METHODS["tpe-unused"] = f"""{METHODS["tpe"]} env=chain agent.target_update=hard
+    agent.tau=interval(0.001,0.1) schedule.lr.end=interval(0.1,0.9)"""
 RLRUN = [sys.executable, "-m", "rlrun"]
 
 
 def stopped(method: str, folder: Path, place: Path) -> list[dict]:
-    words = ["train", "-m", f"sweep={method}", *WORDS.split(), *METHODS[method].split()]
+    words = ["train", "-m", f"sweep={method.partition('-')[0]}", *WORDS.split(), *METHODS[method].split()]
     with subprocess.Popen([*RLRUN, *words], cwd=folder) as command:
         while len(list(folder.glob("outputs/runs/*/run.json"))) < 3 and command.poll() is None:
             time.sleep(0.002)

@@ -168,6 +168,18 @@ def test_a_stopped_search_goes_on_to_its_end(cli, stored, tmp_path):
     assert client(tmp_path / "outputs").get_run(sweep["sweep_id"]).info.status == "FINISHED"
 
 
+@pytest.mark.slow
+def test_the_later_jobs_of_a_stopped_search_treat_its_keys_as_its_first_did(cli, tmp_path):
+    with tarfile.open(Path(__file__).with_name("2-unused") / "tpe-unused.tar.xz") as files:
+        files.extractall(tmp_path, filter="data")
+    jobs = cli("resume", "latest", "--json")["runs"]
+    assert [job["status"] for job in jobs] == ["finished"] * 5
+    for job in jobs:
+        config = folder.RunFolder(Path(job["run_dir"])).config()
+        assert config["schedule"]["lr"]["shape"] == "constant"
+        assert f"agent.tau={config['agent']['tau']}" in job["overrides"]
+
+
 def test_a_policy_of_format_1_gives_the_environments_action_where_that_can_be_known(unpacked):
     path = unpacked("1-more") / "runs" / EXPECTED["1-more"]["runs"]["multidiscrete"]["folder"]
     obs, combinations = np.eye(3), [[first, second] for first in (-1, 0, 1) for second in (0, 1)]

@@ -158,3 +158,19 @@ def test_a_resumed_sweep_keeps_the_preset_that_it_began_with(tmp_path):
     run_json("resume", "latest", cwd=tmp_path)
     first, _, last = (folder.config() for folder in job_folders(tmp_path))
     assert (last["agent"], last["train"]["steps"]) == (first["agent"], 200)
+
+
+def test_a_resumed_sweep_says_which_jobs_cannot_keep_what_it_began_with(cli, tmp_path):
+    (agent := tmp_path / "conf" / "agent" / "dqn.yaml").parent.mkdir(parents=True)
+    agent.write_text("defaults: [dqn, _self_]\nlr: 0.003")
+    words = ["env=catcher,snake", *TINY, "tracking.every=50000", f"train.steps=100,{LONG}", "sweep.jobs=1"]
+    sweep = spawn("train", "-m", *words, "--config-dir", "conf", cwd=tmp_path)
+    wait_for_the_long_job(tmp_path)
+    sweep.send_signal(signal.SIGTERM)
+    finish(sweep, 143)
+    agent.write_text("defaults: [dqn, _self_]\nlr: 0.004")
+    cli("resume", "latest")
+    assert "values of agent.lr that the files no longer give. Those with env=snake" in " ".join(
+        cli.stderr.split()
+    )
+    assert [folder.config()["agent"]["lr"] for folder in job_folders(tmp_path)] == [0.003] * 2 + [0.004] * 2

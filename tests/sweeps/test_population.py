@@ -13,9 +13,10 @@ import rlrun
 from rlrun.config.library import Library
 from rlrun.config.overrides import as_changes
 from rlrun.config.parsing import parse, plain
-from rlrun.sweeps.planning import new_plan
+from rlrun.sweeps.planning import checked_jobs, new_plan
 from rlrun.sweeps.population import Population
 from rlrun.sweeps.workers import Workers
+from rlrun.training.building.compose import compose
 from tests.commands import TINY, client, finish, record, run_json, spawn, wait_until
 from tests.sweeps.faulty import assert_no_metric_lost, family, statuses, wait_for_all_to_leave
 from tests.sweeps.test_faults import JOBLIB, SUBMITIT, need
@@ -54,6 +55,17 @@ def play(plan, fitness, generations=10**6):
 
 def lr(values):
     return values["agent.lr"]
+
+
+@pytest.mark.parametrize("best", ["soft", "hard"])
+def test_a_copy_changes_only_the_keys_that_its_founder_uses(best):
+    words = ["sweep=pbt", "env=catcher", LR, "agent.target_update=soft,hard", "agent.tau=interval(0.01,0.1)"]
+    plan, first = new_plan(words, library := Library())
+    checked_jobs(plan, first, library)
+    heirs = play(plan, lambda values: values["agent.target_update"] == best, 1).jobs[8:]
+    runs = [compose(plan.overrides(job)).values for job in heirs]
+    found = {(run["agent"]["target_update"], "agent.tau" in run["train"]["changes"][0]) for run in runs}
+    assert found == {(best, best == "soft")}
 
 
 @pytest.mark.parametrize(("direction", "sign"), [("maximise", 1), ("minimise", -1)])

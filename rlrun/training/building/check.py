@@ -20,6 +20,7 @@ from rlrun.compiled.engine import CompiledEngine
 from rlrun.compiled.wide import MOST_USEFUL_THREADS
 from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
+from rlrun.config.switches import UnusedKeys
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.interface import Interface
@@ -245,7 +246,8 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         and settings.layer_norm
         and getattr(network, "norm", None) == "batch"
     ):
-        raise UserError("network.norm=batch would give way to PQN's layer norm. Add agent.layer_norm=false.")
+        why = "network.norm=batch would give way to PQN's layer norm. Add agent.layer_norm=false."
+        raise UnusedKeys({"network.norm": why})
     explore = _strategy(run, agent, task)
     if memory:
         check_memory(run, agent, explore[0], task)
@@ -281,10 +283,8 @@ def _check_turns(run: RunSettings, task: Task) -> None:
     if not task.turns:
         given = {"opponent": run.eval.opponent != RANDOM, "random_opening": run.eval.random_opening}
         for key in filter(given.get, given):
-            raise UserError(
-                f"eval.{key}={getattr(run.eval, key)} is for turn-based games, "
-                f"and {env_label(run.env)} is not one."
-            )
+            why = f"is for turn-based games, and {env_label(run.env)} is not one."
+            raise UnusedKeys({f"eval.{key}": f"eval.{key}={getattr(run.eval, key)} {why}"})
     elif run.train.levels:
         raise UserError("train.levels is not for turn-based games. Go on from a run with train.init_from.")
     elif run.checkpoint.best_by == "training":

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from rlrun.config.experiments import with_experiment
 from rlrun.config.layers import Layer, Merged, Rank, flattened, is_within, merge
@@ -22,7 +22,7 @@ from rlrun.training.building.unused import refuse_unused
 
 def compose(asked: Asked, library: Library | None = None) -> Config:
     """The config of a single run."""
-    config = compose_job(asked, library or Library(), {}, may_leave_out=False)
+    config = compose_job(asked, library or Library(), {}, unused="refuse")
     config.refuse_faults(limit_is_set=has_own_limit(config))
     return config
 
@@ -32,7 +32,7 @@ def compose_job(
     library: Library,
     runs: dict[str, Checkpoint],
     kept: Iterable[Layer] = (),
-    may_leave_out: bool = True,
+    unused: Literal["refuse", "leave out", "keep"] = "leave out",
 ) -> Config:
     """A sweep's job leaves out the keys that it does not use, since another job may use them.
 
@@ -46,21 +46,21 @@ def compose_job(
         )
     refuse_hydras_keys(overrides)
     draft, left_out = library.draft(overrides), dict[str, str]()
-    draft = replace(draft, layers=[*draft.layers, *kept])
+    draft = replace(draft, layers=[*kept, *draft.layers])
     asked_for = merge(draft.layers)
     while True:
         try:
-            config = _composed(_without(draft, left_out), library, runs)
+            config = _composed(_without(draft, left_out), library, runs, keeps_unused=unused == "keep")
         except UnusedKeys as error:
-            unused = {
+            found = {
                 key: asked_for.blame(why)
                 for section, why in error.keys.items()
                 for key in asked_for.explicit
                 if is_within(key, section) and key not in left_out
             }
-            if not (may_leave_out and unused):
+            if unused == "refuse" or not found:
                 raise
-            left_out |= unused
+            left_out |= found
         else:
             words = tuple(each.word for each in overrides)
             return replace(config, overrides=words, flags=tuple(library.flags), left_out=left_out, runs=runs)
@@ -71,21 +71,21 @@ def has_own_limit(config: Config) -> bool:
     return "env.max_episode_steps" not in config.worked_out
 
 
-def checked(merged: Merged, values: dict[str, Any] | None = None) -> Config:
+def checked(merged: Merged, values: dict[str, Any] | None = None, keeps_unused: bool = False) -> Config:
     """Checks merged layers, whose `values` may have been resolved. A key with no effect is refused."""
     values = {key: value for key, value in (values or merged.values).items() if key != "sweep"}
     with merged.naming_files():
-        refuse_unused(config := check(values), merged.explicit)
+        refuse_unused(config := check(values), () if keeps_unused else merged.explicit)
     left_open = {key: value for key, value in flattened(values).items() if value in (None, "auto")}
     return replace(config, origins=merged.origins, worked_out=left_open)
 
 
-def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> Config:
+def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint], keeps_unused: bool) -> Config:
     layers = (_as_stored if library.is_one_file() else tuned)(draft, library, runs)
     merged = merge(layers)
     values = library.resolved(merged)
     try:
-        config = checked(merged, values | {"preset": values["preset"] or None})
+        config = checked(merged, values | {"preset": values["preset"] or None}, keeps_unused)
     except Mismatch as error:
         raise UserError(
             f"{error} Agents that can: {agents_that_can(values['env'], error.task, library)}."
@@ -98,6 +98,10 @@ def _as_stored(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> l
     *_, file = files = [layer for layer in draft.layers if layer.origin.rank < Rank.EXPERIMENT]
     stored = Layer(migrated_config(merge(files).values), replace(file.origin, rank=Rank.STORED), file.lines)
     merged = merge([stored, *(layer for layer in draft.layers if layer not in files)])
+    for key in {"preset", "auto_defaults"}.intersection(merged.explicit):
+        raise UserError(
+            f"{key} has no effect, since {file.origin.source} is a whole config. Type the values."
+        )
     if start.START in merged.explicit and (
         parent := start.parent_of(values := library.resolved(merged), runs)
     ):

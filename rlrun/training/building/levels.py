@@ -1,9 +1,11 @@
 """Levels: a level is a set of overrides of the `env` section."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from rlrun.config.as_typed import settings_in
 from rlrun.config.layers import changed, flattened
 from rlrun.envs.spec import EnvSpec, Solved
 from rlrun.errors import UserError
@@ -15,7 +17,8 @@ FIXED = ("name", "_target_", "game", "factory", "wrappers", "num_envs")
 
 def on_level(section: dict[str, Any], level: Level) -> dict[str, Any]:
     """The `env` section with a level's overrides. Keys may be dotted or nested, with `env.` or without."""
-    changes = {key.removeprefix("env."): value for key, value in flattened(level).items()}
+    rooted = {re.sub(r"^(?!env(\.|$))", "env.", str(key)): value for key, value in level.items()}
+    changes = {key.removeprefix("env."): value for key, value in settings_in(rooted)}
     for key, value in changes.items():
         if key.partition(".")[0] in (*FIXED, "env") or (
             key == "id" and ":" in str(value) and value != section.get("id")

@@ -9,6 +9,7 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.arguments import prepared
 from rlrun.config.parsing import parse, plain
+from rlrun.config.switches import UnusedKeys
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError, suggest
 from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule
@@ -26,9 +27,8 @@ def network_spec(section: dict[str, Any], task: Task) -> tuple[NetworkSpec, Memo
     if not is_ours or (memory := options.pop("memory", None)) is None:
         return _layers_or_module(section, options, task), None
     if not (isinstance(memory, dict) and "cell" in memory):
-        raise UserError(
-            f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm."
-        )
+        why = f"network.memory={memory} is for a network with memory. Add network=gru or network=lstm."
+        raise UnusedKeys({"network.memory": why})
     return _layers_or_module(section, options, task), parse(MemorySpec, memory, "network.memory.")
 
 

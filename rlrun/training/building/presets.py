@@ -1,13 +1,15 @@
 """Which of our files a run takes by itself: its preset, and the defaults of a class that the user names."""
 
 import contextlib
+import dataclasses
+import inspect
 import re
 from typing import Any
 
 import yaml
 
-from rlrun.config.layers import Layer, Rank, flattened, merge
-from rlrun.config.library import BY_NAME, Library
+from rlrun.config.layers import Layer, Merged, Rank, flattened, merge
+from rlrun.config.library import BY_NAME, SECTIONS, Library
 from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.spec import EnvSpec
@@ -15,6 +17,7 @@ from rlrun.errors import UserError
 from rlrun.importing import import_class
 
 EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
+CHOOSABLE = ("network", "explore")
 
 
 def preset_layers(layers: list[Layer], library: Library) -> tuple[str | None, list[Layer]]:
@@ -38,6 +41,20 @@ def preset_layers(layers: list[Layer], library: Library) -> tuple[str | None, li
     others = [*files[last + 1 :], *(layer for layer in layers if layer.origin.rank == Rank.SCHEDULE)]
     keys = {key for layer in others for key in flattened(layer.values)}
     return preset, [layer.without(keys) for layer in library.choice("preset", preset)]
+
+
+def choices_in(preset: Merged, library: Library) -> dict[str, str]:
+    """The network and the strategy that a preset names."""
+    for group in SECTIONS:
+        if not isinstance(preset.values.get(group, {}), dict):
+            example = "network: {name: lstm}" if group in CHOOSABLE else f"{group}: {{KEY: VALUE}}"
+            raise UserError(
+                preset.origins[group].blame(f"{group} holds keys in a preset, as in `{example}`.")
+            )
+    names = {group: name for group in CHOOSABLE if (name := preset.values.get(group, {}).get("name"))}
+    for group, name in names.items():
+        library.require(group, name, preset.origins[f"{group}.name"])
+    return names
 
 
 def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -> str | None:
@@ -70,11 +87,25 @@ def built_in_base(group: str, values: dict[str, Any], layers: list[Layer], libra
         texts = {
             path.stem: path.read_text(encoding="utf-8") for path in sorted((BUILT_IN / group).glob("*.yaml"))
         }
-        for kind in import_class(values[group].get("_target_"), f"{group}._target_", object).__mro__:
+        target = import_class(values[group].get("_target_"), f"{group}._target_", object)
+        own = [f"{group}.{name}" for name in _own_defaults(getattr(target, "Settings", target))]
+        for kind in target.__mro__:
             line = f"_target_: {kind.__module__}.{kind.__name__}\n"
             if names := [name for name, text in texts.items() if line in text]:
-                return library.built_in(group, own if (own := kind.__name__.lower()) in texts else names[0])
+                name = kind.__name__.lower() if kind.__name__.lower() in texts else names[0]
+                return [layer.without(own) for layer in library.built_in(group, name)]
     return []
+
+
+def _own_defaults(schema: type) -> list[str]:
+    """The settings to which a user's dataclass gives a default of its own."""
+    theirs = [kind for kind in schema.__mro__ if not kind.__module__.startswith("rlrun.")]
+    declared = {name for kind in theirs for name in inspect.get_annotations(kind)}
+    return [
+        field.name
+        for field in (dataclasses.fields(schema) if dataclasses.is_dataclass(schema) else ())
+        if field.name in declared and not field.default is field.default_factory is dataclasses.MISSING
+    ]
 
 
 def preset_names(values: dict[str, Any], agent: str) -> list[str]:
@@ -85,7 +116,8 @@ def preset_names(values: dict[str, Any], agent: str) -> list[str]:
         # An outside id has presets of its own, and shares those of the environment that names it.
         emulated = env["name"] in EMULATED
         family = env["name"] if emulated else "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
-        task = SUITES[env["name"]].full_id(env["id"]) if env["name"] in SUITES and env["id"] else env["id"]
+        task = env["id"] and str(env["id"])  # checking the config refuses an id that is no text
+        task = SUITES[env["name"]].full_id(task) if env["name"] in SUITES and task else task
         by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(task or env.get("factory")).rpartition(":")[2])
         named = [family] if emulated else _named_gym_envs(task) if task else []
         names = [env["name"], by_id] if env["name"] in named and not emulated else [by_id, *named]

@@ -1,7 +1,7 @@
 """The layers that depend on the agent's class and on the environment's spaces.
 
 They are the preset or else the defaults by kind, the network and the strategy that those tune, and what a
-starting policy needs. This step only adds layers: `merge` decides what wins.
+starting policy needs. This step says which layers a run has, and `merge` decides what wins.
 """
 
 from typing import Any
@@ -18,7 +18,7 @@ from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building import start
 from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.fit import Task
-from rlrun.training.building.presets import built_in_base, lineage, preset_layers
+from rlrun.training.building.presets import built_in_base, choices_in, lineage, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
 OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
@@ -33,7 +33,7 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
     for group in "env", "agent", "explore":
         layers = [*built_in_base(group, values, layers, library), *layers]
     preset, tuning = preset_layers(layers, library)
-    named = {group: merge(tuning).values.get(group, {}).get("name") for group in ("network", "explore")}
+    named = choices_in(merge(tuning), library)
     tuning = [layer.without(["network.name", "explore.name"]) for layer in tuning]
     layers += layers_of({"preset": preset}, ADDED) if preset else []
 
@@ -47,10 +47,10 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
         tuning = _by_kind(task, values, layers, library)
 
     suited = _suited_network(spec, task, values)
-    network = named["network"] if named["network"] in library.options("network") else suited
-    for group, name in ("network", network), ("explore", named["explore"]):
+    network = named.get("network", suited)
+    for group, name in ("network", network), ("explore", named.get("explore")):
         chosen = values[group]["name"]
-        if name and group not in draft.choices and chosen == USUAL[group]:
+        if name and group not in draft.chosen and chosen == USUAL[group]:
             layers = layers if name == chosen else _with_choice(group, name, layers, library)
         elif name and chosen not in (name, *MEMORIES):  # a memory comes after the same encoder
             tuning = [layer.without([group]) for layer in tuning]  # it says nothing of another choice
@@ -59,7 +59,6 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
 
 
 def _with_choice(group: str, name: str, layers: list[Layer], library: Library) -> list[Layer]:
-    library.require(group, name)
     files = [*library.choice(group, name), *layers_of({f"{group}.name": name}, ADDED)]
     return [*files, *(layer for layer in layers if layer.group != group)]
 
@@ -69,7 +68,9 @@ def _encoder(name: str, layers: list[Layer], library: Library) -> list[Layer]:
     section = merge(layer for layer in layers if layer.group == "network").values.get("network", {})
     if "_target_" in section:
         return []
-    return library.choice("network", name) if "memory" in section else library.built_in("network", "mlp")
+    if "memory" not in section:
+        return library.built_in("network", "mlp")
+    return [*library.choice("network", name), *library.built_in("network", "gru")]
 
 
 def _suited_network(spec: EnvSpec, task: Task, values: dict[str, Any]) -> str:
@@ -91,8 +92,10 @@ def _by_kind(task: Task, values: dict[str, Any], layers: list[Layer], library: L
     if not name or "memory" in values["network"]:
         return []
     origin = Origin(Rank.TUNING, f"{BY_KIND}{OBSERVATIONS[observation]} and {action} actions")
-    layer = Layer(merge(library.choice("kind", name)).values, origin)
-    return [layer.without(["network"] * ("_target_" in values["network"]))]
+    files = library.choice("kind", name)
+    own = [layer for layer in files if layer.origin.rank != Rank.TUNING]
+    ours = Layer(merge(layer for layer in files if layer not in own).values, origin)
+    return [layer.without(["network"] * ("_target_" in values["network"])) for layer in [ours, *own]]
 
 
 def notes_on(merged: Merged) -> tuple[str, ...]:

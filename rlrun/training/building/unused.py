@@ -1,10 +1,12 @@
 """Refuses the keys that a user has set and that have no effect in the run."""
 
+import inspect
 from collections.abc import Collection
 from typing import Any
 
 from rlrun.config.layers import flattened
 from rlrun.config.switches import Parts, UnusedKeys, switch_off
+from rlrun.errors import UserError
 from rlrun.networks.spec import OwnModule
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
@@ -25,6 +27,10 @@ def refuse_unused(config: Config, keys: Collection[str]) -> None:
             unused[key] = f"{typed} has no effect in this run: it needs {lacking[0]}."
     if unused:
         raise UnusedKeys(unused)
+    for change in config.run.train.changes if "train.changes" in keys else ():
+        for key in flattened(change).keys() - {"step"}:
+            if all(lacking := [_lacking(key, parts) for parts in stages]):
+                raise UserError(f"train.changes: {key} has no effect in this run: it needs {lacking[0]}.")
 
 
 def _lacking(key: str, parts: Parts) -> str | None:
@@ -33,6 +39,8 @@ def _lacking(key: str, parts: Parts) -> str | None:
     if path in ([], ["name"]):  # the choice of a group
         return None
     setup = parts.setup
+    if group in ("agent", "explore") and path[-1] in _read_by_users_code(parts.agent, setup.explore[0]):
+        return None
     own_module = isinstance(setup.network, OwnModule)
     if group == "network" and own_module and path[0] not in (*parts.run.network, "memory"):
         return f"a built-in network, since {setup.network.module.__name__} takes no `{path[0]}`"
@@ -46,6 +54,16 @@ def _lacking(key: str, parts: Parts) -> str | None:
     section = sections.get(group, getattr(parts.run, group, None))
     off = switch_off(parts.run, [group], parts) or switch_off(section, path, parts)
     return off.for_key(key) if off else None
+
+
+def _read_by_users_code(*classes: type) -> set[str]:
+    """The attributes that users' subclasses name. They may use one of our settings without its switch."""
+    theirs = [kind for each in classes for kind in each.__mro__ if not kind.__module__.startswith("rlrun.")]
+    methods = (inspect.unwrap(getattr(each, "fget", each)) for kind in theirs for each in vars(kind).values())
+    codes = [method.__code__ for method in methods if inspect.isfunction(method)]
+    for code in codes:  # which grows by the comprehensions and functions within
+        codes += filter(inspect.iscode, code.co_consts)
+    return {name for code in codes for name in code.co_names}
 
 
 def _as_typed(value: Any) -> str:
