@@ -19,7 +19,8 @@ from rlrun.training.building.compose import compose_job, has_own_limit
 from rlrun.training.building.tasks import task_facts
 
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
-DECIDING = ("preset", "auto_defaults", "env.legacy", "env.mask", "env.grey")
+READING = ("env.legacy", "env.mask", "env.grey")  # how an outside environment is read
+DECIDING = ("preset", "auto_defaults", *READING)
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
 EARLIER = Origin(Rank.EARLIER_JOBS, "the sweep's earlier jobs")
 
@@ -61,7 +62,8 @@ class Composer:
 
     def _for_newcomer(self, subject: tuple[str, ...]) -> dict[str, Any]:
         """No job of this agent on this environment had begun, so nothing says what it would have taken."""
-        if outdated := {key for each in self.begun for key in self._kept_for(each)} - {"env.legacy"}:
+        kept = {key for each in self.begun for key in self._kept_for(each)}
+        if outdated := kept - {*READING, "eval.fallback_cap"}:  # those are nobody's tuning
             self.warn(
                 f"This sweep's first jobs took values of {', '.join(sorted(outdated))} that the files no "
                 f"longer give. Those with {' '.join(subject)} had not begun, and take what the files give "
