@@ -15,8 +15,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
+from filelock import Timeout
 
 from rlrun.runs.folder import remove, write_json
+from rlrun.sweeps.job_spec import JobSpec
 from rlrun.training.stop import StopRequest
 
 NAME = ".heartbeat"
@@ -34,6 +36,14 @@ def beating(sweep: Path) -> Iterator[Path]:
         remove(sweep / NAME)
 
 
+def let_save(jobs: list[JobSpec]) -> None:
+    """Waits until none of them is running."""
+    deadline = time.monotonic() + GRACE
+    for job in jobs:
+        with contextlib.suppress(Timeout), job.lock().acquire(max(deadline - time.monotonic(), 0)):
+            pass
+
+
 class Watch:
     """A worker's end: a thread that waits for the sweep to go."""
 
@@ -41,6 +51,7 @@ class Watch:
         self.file, self.stop = sweep / NAME, StopRequest()
         self.busy, self.leaving = threading.Lock(), threading.Lock()
         self.before_leaving: Callable[[], None] = lambda: None
+        self.pool: list[JobSpec] = []  # the jobs that a launcher kills as soon as this process leaves
         self.owner, self.last_beat, self.heard_at = "", 0, time.monotonic()
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -50,6 +61,7 @@ class Watch:
             try:
                 self.stop.request()
                 self.busy.acquire(timeout=GRACE)
+                let_save(self.pool)
                 self.before_leaving()
             finally:
                 os._exit(0)
@@ -72,6 +84,7 @@ class Watch:
         return time.monotonic() - self.heard_at < SILENCE
 
     def _watch(self) -> None:
+        time.sleep(0.1)  # for its maker to say what must happen before leaving
         while self.sweep_is_alive():
             time.sleep(0.1)
         self.leave()

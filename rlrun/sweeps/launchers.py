@@ -7,13 +7,11 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
-from filelock import Timeout
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
@@ -52,9 +50,15 @@ def run_here(specs: list[JobSpec]) -> None:
         run_job(spec)
 
 
-def _run_launched(arguments: list[str], config: DictConfig) -> None:
-    with with_arguments(arguments):  # the sweep's, and not the launcher's
-        run_job(JobSpec(Path(config.folder), config.number))
+def _run_launched(arguments: list[str], pool: list[JobSpec], config: DictConfig) -> None:
+    watcher = heartbeat.watch(sweep := Path(config.folder))
+    watcher.pool = pool
+    try:
+        with with_arguments(arguments):  # the sweep's, and not the launcher's
+            run_job(JobSpec(sweep, config.number))
+    finally:
+        if not watcher.sweep_is_alive():  # an error, too, would make the launcher kill the pool
+            watcher.leave()
 
 
 def _override(key: str, path: Path) -> str:
@@ -113,9 +117,8 @@ class Launch:
         config: Any = library.load([*self.overrides, _override("hydra.sweep.dir", sweep / "launcher")])
         HydraConfig.instance().set_config(config)
         context = launch_context(library.loader, config)
-        launcher = Plugins.instance().instantiate_launcher(
-            context, functools.partial(_run_launched, sys.argv[1:]), config
-        )
+        task = functools.partial(_run_launched, sys.argv[1:], specs if self.name == "joblib" else [])
+        launcher = Plugins.instance().instantiate_launcher(context, task, config)
         jobs = [[_override("folder", sweep), f"number={spec.number}"] for spec in specs]
         first, self.launched = self.launched, self.launched + len(specs)
         with (
@@ -139,10 +142,8 @@ class Launch:
         """Once the sweep has gone: lets running jobs save, and ends what the launcher has left waiting."""
         if self.slurm_arrays:  # Slurm sends SIGTERM first, on which a job saves
             subprocess.run(["scancel", *self.slurm_arrays], capture_output=True, check=False)
-        started, deadline = psutil.Process().children(recursive=True), time.monotonic() + heartbeat.GRACE
-        for spec in self.batch:
-            with contextlib.suppress(Timeout), spec.lock().acquire(max(deadline - time.monotonic(), 0)):
-                pass
+        started = psutil.Process().children(recursive=True)
+        heartbeat.let_save(self.batch)
         for process in {*started, *psutil.Process().children(recursive=True)}:
             with contextlib.suppress(psutil.Error):
                 process.terminate()

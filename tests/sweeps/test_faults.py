@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -119,6 +120,21 @@ def test_a_stopped_sweep_leaves_no_worker_and_resumes(tmp_path, unbroken, launch
     assert [run.info.status for run in [parent, *children]] == ["FINISHED"] * 4
     assert_no_metric_lost(client(tmp_path / "outputs"), children)
     wait_for_all_to_leave(tmp_path)
+
+
+def test_a_joblib_worker_that_leaves_first_does_not_cost_another_its_save(tmp_path):
+    need(JOBLIB)
+    words = [*FAULTY, "checkpoint.every=0", "+env.options.fault=wait,none", *JOBLIB]
+    sweep = spawn("train", "-m", *words, cwd=tmp_path)
+    wait_until(lambda: statuses(tmp_path) == ["running", "finished"] and len(job_folders(tmp_path)) == 2)
+    waiting = job_folders(tmp_path)[0]
+    wait_until(lambda: "eval/return_mean" in waiting.curves())
+    sweep.kill()
+    time.sleep(1.5)  # in which the idle worker finds the sweep gone
+    (tmp_path / "go").touch()
+    finish(sweep, -9)
+    wait_for_all_to_leave(tmp_path)
+    assert waiting.resume_state.exists() and waiting.info()["steps"] >= 200
 
 
 def test_a_dead_joblib_worker_costs_only_its_own_job(tmp_path):
