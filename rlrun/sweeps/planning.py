@@ -77,7 +77,7 @@ def checked_jobs(
         for (key, name), why_a_run in named.names_in(config).items():
             if name not in runs:  # looked up now, since `latest` is about to mean the sweep itself
                 runs[name] = look_up(key, name, why_a_run, config.run.outputs)
-        used.update(key for key, origin in config.origins.items() if origin.rank >= Rank.EXPERIMENT)
+        used.update(_used_by(config))
         for key, why in config.left_out.items():
             left_out.setdefault(key, {}).setdefault(config.run.agent["name"], why)
         needed.update(name for _, name in named.names_in(config))
@@ -120,6 +120,11 @@ def checked_jobs(
     return of_jobs, checked, {name: runs[name] for name in runs if name in needed}
 
 
+def _used_by(config: Config) -> set[str]:
+    """The sweep's keys that this job was given, and did not leave out."""
+    return {key for key, origin in config.origins.items() if origin.rank >= Rank.EXPERIMENT}
+
+
 def _where_used(keys: set[str], space: Space, library: Library, runs: named.Runs) -> dict[str, Any]:
     """Each key's value in a setting of a search that uses it. That may take several axes to move together."""
     found: dict[str, Any] = {}
@@ -129,7 +134,7 @@ def _where_used(keys: set[str], space: Space, library: Library, runs: named.Runs
         with contextlib.suppress(UserError):  # values that are each fine, but not together
             config = compose_job(space.asked([*space.fixed, *corner]), library, runs)
             values = flattened(config.values)
-            found = {key: values.get(key) for key in keys - config.left_out.keys()} | found
+            found = {key: values.get(key) for key in keys & _used_by(config)} | found
     return found
 
 

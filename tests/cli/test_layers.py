@@ -205,11 +205,12 @@ def test_a_search_draws_whole_numbers_whichever_agent_comes_first(agents):
     assert repr((plan.space.axes[1].low, plan.space.axes[1].high)) == "(1, 5)"
 
 
-def test_a_typo_in_one_of_several_experiments_is_refused(tmp_path):
+@pytest.mark.parametrize("method", ["grid", "random"])
+def test_a_typo_in_one_of_several_experiments_is_refused(tmp_path, method):
     write(tmp_path / "experiment" / "a.yaml", "agent.lr: 0.1")
     write(tmp_path / "experiment" / "b.yaml", "agent.lrr: 0.2")
     with pytest.raises(UserError, match=r"b\.yaml, line 1: agent\.lrr"):
-        jobs_of("experiment=a,b", tmp_path)
+        jobs_of(f"sweep={method} experiment=a,b", tmp_path)
 
 
 def test_an_experiment_sets_what_the_one_that_it_extends_sweeps(tmp_path):
