@@ -27,6 +27,11 @@ def import_for_id(env_id: str) -> Any:
         raise UserError(f"env.id={env_id}: {module} cannot be imported ({error}).") from None
 
 
+def users_classes(kind: type) -> list[type]:
+    """Those of a class and its bases that are not rlrun's own."""
+    return [each for each in kind.__mro__ if not each.__module__.startswith("rlrun.")]
+
+
 def import_class(path: str, key: str, base: type[T]) -> type[T]:
     """The subclass of `base` that the config key `key` names as "module.Class"."""
     module, _, name = str(path).rpartition(".")

@@ -98,9 +98,9 @@ def checked_jobs(
             del plan.jobs[before:], plan.trials[trial], plan.left_out[trial]
         settings.add(kept)
     of_jobs = {job.number: of_jobs[job.number] for job in plan.jobs}
-    corners = space.corners() if space.settings.method != "grid" else ()
-    checked = [*of_jobs.values(), *(composed([*space.fixed, *corner]) for corner in corners)]
-    if corners:
+    checked = list(of_jobs.values())
+    if space.settings.method != "grid":
+        checked += [composed([*space.fixed, *corner]) for corner in space.corners()]
         used.update(_where_used(left_out.keys() - used, space, library, runs))
     if unused := {key: whys for key, whys in left_out.items() if key not in used}:
         lines = [

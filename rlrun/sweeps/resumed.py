@@ -55,10 +55,13 @@ class Composer:
         return Composed(config.values, task_facts(config), list(config.left_out))
 
     def _kept_for(self, subject: tuple[str, ...]) -> dict[str, Any]:
-        if subject in self.begun and subject not in self.kept:
-            earlier, spec = self.begun[subject]
-            self.kept[subject] = self._as_stored(earlier, dict(settings_in(spec.read_config())))
-        return self.kept[subject] if subject in self.begun else self._for_newcomer(subject)
+        if subject not in self.kept:
+            self.kept[subject] = (self._for_begun if subject in self.begun else self._for_newcomer)(subject)
+        return self.kept[subject]
+
+    def _for_begun(self, subject: tuple[str, ...]) -> dict[str, Any]:
+        earlier, spec = self.begun[subject]
+        return self._as_stored(earlier, dict(settings_in(spec.read_config())))
 
     def _for_newcomer(self, subject: tuple[str, ...]) -> dict[str, Any]:
         """No job of this agent on this environment had begun, so nothing says what it would have taken."""

@@ -113,11 +113,10 @@ def resume(
                         overrides=[*info["overrides"], *words],
                         resumed_with=[*info.get("resumed_with", ()), *words],
                     )
-                shapes = [key for key in after if key.endswith(".shape") and before.get(key) != after[key]]
-                for key in (
-                    key for key in dict.fromkeys([*changes, *shapes]) if before.get(key) != after.get(key)
-                ):
-                    progress.note(f"  {key}: {before.get(key)} -> {after.get(key)}")
+                shapes = [key for key in after if key.endswith(".shape")]  # a curve's end can change one
+                for key in dict.fromkeys([*changes, *shapes]):
+                    if before.get(key) != after.get(key):
+                        progress.note(f"  {key}: {before.get(key)} -> {after.get(key)}")
                 if "train.steps" in changes:
                     progress.note("  The schedules stretch to the new budget.")
 

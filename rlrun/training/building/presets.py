@@ -14,7 +14,7 @@ from rlrun.config.user_files import BUILT_IN
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.spec import EnvSpec
 from rlrun.errors import UserError
-from rlrun.importing import import_class
+from rlrun.importing import import_class, users_classes
 
 EMULATED = ("atari", "retro", "doom", "mario")  # each has one preset that serves all its games
 CHOOSABLE = ("network", "explore")
@@ -99,12 +99,12 @@ def built_in_base(group: str, values: dict[str, Any], layers: list[Layer], libra
 
 def _own_defaults(schema: type) -> list[str]:
     """The settings to which a user's dataclass gives a default of its own."""
-    theirs = [kind for kind in schema.__mro__ if not kind.__module__.startswith("rlrun.")]
-    declared = {name for kind in theirs for name in inspect.get_annotations(kind)}
+    declared = {name for kind in users_classes(schema) for name in inspect.get_annotations(kind)}
     return [
         field.name
         for field in (dataclasses.fields(schema) if dataclasses.is_dataclass(schema) else ())
-        if field.name in declared and not field.default is field.default_factory is dataclasses.MISSING
+        if field.name in declared
+        and (field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING)
     ]
 
 

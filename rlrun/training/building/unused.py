@@ -7,6 +7,7 @@ from typing import Any
 from rlrun.config.layers import flattened
 from rlrun.config.switches import Parts, UnusedKeys, switch_off
 from rlrun.errors import UserError
+from rlrun.importing import users_classes
 from rlrun.networks.spec import OwnModule
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
@@ -19,18 +20,25 @@ def refuse_unused(config: Config, keys: Collection[str]) -> None:
     stages = [
         Parts(agent, setup, env, config.run) for setup in setups for env in [*config.levels, *config.held_out]
     ]
+    read = _read_by_users_code(agent, config.setup.explore[0])
+
+    def switch_for(key: str) -> str | None:
+        if key.startswith(("agent.", "explore.")) and key.rpartition(".")[2] in read:
+            return None
+        lacking = [_lacking(key, parts) for parts in stages]
+        return lacking[0] if all(lacking) else None
+
     values, unused = redacted(flattened(config.values)), {}
     for key in keys:
-        lacking = [_lacking(key, parts) for parts in stages]
-        if all(lacking):
+        if switch := switch_for(key):
             typed = f"{key}={_as_typed(values[key])}" if key in values else key
-            unused[key] = f"{typed} has no effect in this run: it needs {lacking[0]}."
+            unused[key] = f"{typed} has no effect in this run: it needs {switch}."
     if unused:
         raise UnusedKeys(unused)
     for change in config.run.train.changes if "train.changes" in keys else ():
         for key in flattened(change).keys() - {"step"}:
-            if all(lacking := [_lacking(key, parts) for parts in stages]):
-                raise UserError(f"train.changes: {key} has no effect in this run: it needs {lacking[0]}.")
+            if switch := switch_for(key):
+                raise UserError(f"train.changes: {key} has no effect in this run: it needs {switch}.")
 
 
 def _lacking(key: str, parts: Parts) -> str | None:
@@ -39,8 +47,6 @@ def _lacking(key: str, parts: Parts) -> str | None:
     if path in ([], ["name"]):  # the choice of a group
         return None
     setup = parts.setup
-    if group in ("agent", "explore") and path[-1] in _read_by_users_code(parts.agent, setup.explore[0]):
-        return None
     own_module = isinstance(setup.network, OwnModule)
     if group == "network" and own_module and path[0] not in (*parts.run.network, "memory"):
         return f"a built-in network, since {setup.network.module.__name__} takes no `{path[0]}`"
@@ -58,7 +64,7 @@ def _lacking(key: str, parts: Parts) -> str | None:
 
 def _read_by_users_code(*classes: type) -> set[str]:
     """The attributes that users' subclasses name. They may use one of our settings without its switch."""
-    theirs = [kind for each in classes for kind in each.__mro__ if not kind.__module__.startswith("rlrun.")]
+    theirs = [kind for each in classes for kind in users_classes(each)]
     methods = (inspect.unwrap(getattr(each, "fget", each)) for kind in theirs for each in vars(kind).values())
     codes = [method.__code__ for method in methods if inspect.isfunction(method)]
     for code in codes:  # which grows by the comprehensions and functions within
