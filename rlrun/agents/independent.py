@@ -44,7 +44,9 @@ def _for_each(setup: Setup[Any]) -> Setup[Any]:
         settings=settings.for_players(players) if isinstance(settings, DeepSettings) else settings,
         obs_space=space,
         layout=replace(
-            Layout.of(space, setup.team.mask), segments=setup.layout.of_a_player(players).segments
+            Layout.of(space, setup.team.mask),
+            segments=setup.layout.of_a_player(players).segments,
+            ids=players,
         ),
         num_envs=setup.num_envs * players,
     )

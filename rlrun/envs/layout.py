@@ -48,6 +48,7 @@ class Layout:
     mask_in_rows: bool = False  # whether the flags end each row, as for several players, and are seen too
     players: bool = False  # whether the first axis has a row for each player
     segments: tuple[Part, ...] = ()  # how a row begins, if it holds images for convolutions
+    ids: int = 0  # for independent learners, the width of the one-hot of its player that begins each row
 
     @classmethod
     def of(cls, space: Box, mask: int = 0) -> Self:
