@@ -12,9 +12,13 @@ compiled: true            # for CartPole-v1 and MinAtar, train on rlrun's compil
 workers: 0                # processes that step the environments; 0 is the run's own
 wrappers: []              # innermost first, each a dotted name or {_target_: CLASS, ...arguments}
 mask: auto                # keep to a mask in info, action_masks() or the observation; info, for one that comes late; or off
-read_as: auto             # pixels (scaled), grid (unscaled, for convolutions) or vector; or a section of those by key
+read_as: auto             # pixels (scaled), grid (unscaled, for convolutions) or vector; a section of those by key; or flat: one array, all bytes as pixels
 channels: auto            # where an image has its channels: first or last; or a section of those by key
 omit: []                  # keys of the observation to leave out
-legacy: false             # as runs of format 1: one flat vector, all bytes as pixels, and combinations of choices
+precision: null           # float64 keeps such observations, and wide integers, unrounded; null does where float32 would spoil them
+act_as: auto              # or flat: one choice among all combinations, and a Box of integers as numbers
+scale_actions: false      # the agent's numbers run from -1 to 1 where they have two bounds, and are stretched to those
+rounding: nearest         # how the agent's numbers become those of a Box of integers: nearest or truncate
+infinite_from: null       # an action's bound of this size is none; null takes 1e18, powers of ten from 1e9, and an integer type's end
 copy_option: null         # an option that gives each live copy a whole number of its own, as for a port or a file
 options: {}               # the arguments of the environment's constructor, or of the factory

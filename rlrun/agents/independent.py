@@ -17,8 +17,8 @@ from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
-from rlrun.envs.base import Step, number_space
-from rlrun.envs.layout import Layout
+from rlrun.envs.base import Step
+from rlrun.envs.layout import Layout, number_space
 from rlrun.envs.multiagent import ABSENT, TERMINATED, TRUNCATED
 from rlrun.networks.lazy import Tensor, torch
 
@@ -32,13 +32,13 @@ class PlayersNoise(Noise):
 
 def with_ids(obs: Tensor) -> Tensor:
     """(batch x players, players + width): each row after a one-hot of whose it is."""
-    ids = torch.eye(obs.shape[1], device=obs.device).expand(obs.shape[0], -1, -1)
+    ids = torch.eye(obs.shape[1], device=obs.device).to(obs.dtype).expand(obs.shape[0], -1, -1)
     return torch.cat([ids, obs], 2).flatten(0, 1)
 
 
 def _for_each(setup: Setup[Any]) -> Setup[Any]:
     players, settings = len(setup.team.players), setup.settings
-    space = number_space(players + setup.team.width)
+    space = number_space(players + setup.team.width, setup.team.dtype)
     return replace(
         setup,
         settings=settings.for_players(players) if isinstance(settings, DeepSettings) else settings,

@@ -77,7 +77,7 @@ def run(args: Namespace) -> Outcome:
         progress.note(
             "Both sides are greedy, so a game with no chance in it repeats. eval.random_opening=2 varies it."
         )
-    recorder = Recorder(config.setup) if trajectories else None
+    recorder = Recorder(config.spaces) if trajectories else None
     with progress.doing("evaluating"):
         score = evaluate(policy, config, recorder=recorder) | held_out_scores(policy, config)
     if trajectories and recorder:

@@ -1,6 +1,5 @@
 """The batched interface that the training loop and evaluation drive."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -10,8 +9,10 @@ from numba import types
 
 from rlrun.compiler.jit import Array, lean_kernel
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct
+from rlrun.envs.convert.converter import Converter
 from rlrun.envs.exact import Model
 from rlrun.envs.layout import Layout
+from rlrun.envs.spaces import Spaces
 from rlrun.state import Stateful
 
 Act = Callable[[Array], Array]  # a policy's best actions, for a batch of observations
@@ -80,18 +81,23 @@ class Envs(Stateful):
     """`count` environments. Observations have a leading batch axis, and come as `layout` says."""
 
     count: int
-    obs_space: Box  # an observation as one array: float32, or bytes for images
-    action_space: Box | Discrete
+    spaces: Spaces
     fps: float = 30  # steps in a second of video
     game: str | None = None  # by this name, an agent can be written for this one task
     evaluator = ExactEvaluator()
-    interface: Any = None  # for an outside environment, the gym.interface.Interface to its own spaces
-    seats: Any = None  # the same for PettingZoo's players: a zoo.seats.Seats
     turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
 
-    @functools.cached_property
+    @property
+    def obs_space(self) -> Box:
+        return self.spaces.obs
+
+    @property
+    def action_space(self) -> Box | Discrete:
+        return self.spaces.actions
+
+    @property
     def layout(self) -> Layout:
-        return Layout.of(self.obs_space)
+        return self.spaces.layout
 
     def reset(self, seeds: Sequence[int]) -> Array:
         """Forgets everything, and begins an episode in each environment."""
@@ -140,6 +146,17 @@ class Envs(Stateful):
         pass
 
 
+class OutsideEnvs(Envs):
+    """Environments whose spaces are converted. By itself this class only describes them."""
+
+    def __init__(self, converter: Converter, count: int, model: Model | None = None) -> None:
+        self.converter, self.spaces = converter, Spaces.through(converter)
+        self.count, self._model = count, model
+
+    def model(self) -> Model | None:
+        return self._model
+
+
 def apply_time_limit(lengths: Array, active: Array, terminated: Array, truncated: Array, limit: int) -> Array:
     """Counts a step in each active episode and marks in `truncated` those at the limit. Returns `ended`."""
     count_steps(lengths, active, terminated, truncated, limit, ended := np.zeros(len(lengths), np.bool_))
@@ -157,8 +174,3 @@ def count_steps(
             truncated[i] = ended[i] and not terminated[i]  # a true end on the last step is a true end
             if ended[i]:
                 lengths[i] = 0
-
-
-def number_space(size: int) -> Box:
-    largest = float(np.finfo(np.float32).max)
-    return Box(-largest, largest, (size,), np.float32)

@@ -25,11 +25,16 @@ def is_image(space: Space[Any]) -> bool:
     return isinstance(space, Box) and space.dtype == np.uint8 and len(space.shape) >= 2
 
 
+def number_space(size: int, dtype: Any = np.float32) -> Box:
+    largest = float(np.finfo(np.float32).max)
+    return Box(-largest, largest, (size,), dtype)
+
+
 class Part(NamedTuple):
     """One array of an observation, and how a network is to read it."""
 
     shape: tuple[int, ...]
-    dtype: str = "float32"
+    dtype: str = "float32"  # or uint8; or float64, where float32 would round its changes away
     pixels: bool = False  # from 0 to 255, to be scaled to [0, 1]
     spatial: bool = False  # an image or a grid, which suits convolutions
     channels_last: bool = False
@@ -94,6 +99,11 @@ class Layout:
         obs = ("obs", fields) if self.named else ("obs", *fields[0][1:])
         return np.dtype([obs, ("mask", np.float32, (self.mask,))] if self.mask else [obs])
 
+    @functools.cached_property
+    def floats(self) -> type[np.floating[Any]]:
+        """The type that holds the numbers of every part."""
+        return np.float64 if any(part.dtype == "float64" for part in self.parts.values()) else np.float32
+
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one observation in a batch."""
@@ -120,7 +130,7 @@ class Layout:
         return tuple(
             name
             for name, part in self.parts.items()
-            if not part.pixels and (part.dtype == "float32" or not self.named)
+            if not part.pixels and (part.dtype != "uint8" or not self.named)
         )
 
     def sizes(self, names: tuple[str, ...] | None = None) -> dict[str, int]:
@@ -159,7 +169,7 @@ class Layout:
         if not self.named:
             return obs["obs"].copy()
         parts = [obs["obs"][name].reshape(*obs.shape, size) for name, size in self.sizes(names).items()]
-        return np.concatenate(parts, axis=-1, dtype=np.float32)
+        return np.concatenate(parts, axis=-1, dtype=self.floats)
 
     def split(self, flat: Values, names: tuple[str, ...] | None = None) -> dict[str, Values]:
         """The named parts that `flat` has put side by side."""

@@ -24,10 +24,16 @@ class MultiAgentSpace(Box):
     """
 
     def __init__(
-        self, players: Sequence[str], width: int, common: int = 0, mask: int = 0, segments: Sequence[Any] = ()
+        self,
+        players: Sequence[str],
+        width: int,
+        common: int = 0,
+        mask: int = 0,
+        segments: Sequence[Any] = (),
+        dtype: Any = np.float32,
     ) -> None:
         largest = float(np.finfo(np.float32).max)
-        super().__init__(-largest, largest, (len(players), width), np.float32)
+        super().__init__(-largest, largest, (len(players), width), dtype)
         self.players, self.width, self.common, self.mask = list(players), width, common, mask
         self.segments = tuple(map(tuple, segments))
 
@@ -48,7 +54,7 @@ class MultiAgentSpace(Box):
     def rows_with_ids(self, obs: Array) -> Array:
         """(batch x players, players + width): each row after a one-hot of whose it is."""
         count = len(self.players)
-        rows = np.empty((len(obs), count, count + self.width), np.float32)
+        rows = np.empty((len(obs), count, count + self.width), self.dtype)
         rows[:, :, :count], rows[:, :, count:] = np.eye(count), obs
         return rows.reshape(len(obs) * count, -1)
 

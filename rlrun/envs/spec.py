@@ -30,7 +30,7 @@ class Takes:
 
     layout: bool = True  # observations as records, and not only as one array
     masks: bool = True  # beside the records, or else at the end of the one array
-    actions: Literal["parts", "choice", "flat"] = "parts"  # see gym/actions.py
+    actions: Literal["parts", "choice", "flat"] = "parts"  # see convert/actions.py
 
 
 ANYTHING = Takes()

@@ -7,13 +7,8 @@ from gymnasium.spaces import Box
 
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Act, Envs, Step
-from rlrun.envs.layout import Layout, Part
+from rlrun.envs.layout import Part
 from rlrun.envs.multiagent import MultiAgentSpace
-
-
-def stacked_layout(frame: Layout, frame_space: Box, space: Box) -> Layout:
-    """Where a frame is read as its space alone says, so is the stack."""
-    return Layout.of(space) if frame == Layout.of(frame_space) else frame.stacked(space.shape[0])
 
 
 class Stacked(Envs):
@@ -23,11 +18,9 @@ class Stacked(Envs):
 
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth
-        self.count, self.action_space, self.fps = inner.count, inner.action_space, inner.fps
-        self.game, self.interface, self.seats = inner.game, inner.interface, inner.seats
+        self.count, self.fps, self.game = inner.count, inner.fps, inner.game
         low, high = (np.stack([bound] * depth) for bound in (inner.obs_space.low, inner.obs_space.high))
-        self.obs_space = Box(low, high, dtype=low.dtype.type)
-        self.layout = stacked_layout(inner.layout, inner.obs_space, self.obs_space)
+        self.spaces = inner.spaces.with_obs(Box(low, high, dtype=low.dtype.type))
         self.frames = np.zeros((self.count, depth, *inner.layout.shape), inner.layout.dtype)
 
     def reset(self, seeds: Sequence[int]) -> Array:
@@ -73,10 +66,9 @@ class StackedRows(Stacked):
         super().__init__(inner, depth)
         self.columns = team.stacked_columns(depth)
         segments = _stacked_segments(inner.layout.segments, depth)
-        self.obs_space = MultiAgentSpace(
-            team.players, len(self.columns), depth * team.common, team.mask, segments
-        )
-        self.layout = Layout.of(self.obs_space)
+        width, common = len(self.columns), depth * team.common
+        stack = MultiAgentSpace(team.players, width, common, team.mask, segments, team.dtype)
+        self.spaces = inner.spaces.with_obs(stack)
 
     def shown(self) -> Array:
         return (

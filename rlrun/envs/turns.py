@@ -12,8 +12,8 @@ import numpy as np
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
 from rlrun.compiler.structs import Indices, Matrix, Struct
-from rlrun.envs.base import Step
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
+from rlrun.envs.base import OutsideEnvs, Step
+from rlrun.envs.convert.converter import Converter
 from rlrun.state import Stateful
 
 OVER = -1  # in place of the seat whose turn it is
@@ -32,8 +32,8 @@ class Games(Stateful):
 
     fps: float = 2  # moves in a second of video
 
-    def __init__(self, seats: Sequence[str], interface: Interface, count: int) -> None:
-        self.seats, self.interface, self.count = tuple(seats), interface, count
+    def __init__(self, seats: Sequence[str], converter: Converter, count: int) -> None:
+        self.seats, self.converter, self.count = tuple(seats), converter, count
         self.to_move = np.full(count, OVER)  # the seat whose turn it is
         self.returns = np.zeros((count, len(seats)))
         self.terminated = np.zeros((count, len(seats)), np.bool_)  # out of the game, and not by a time limit
@@ -92,7 +92,7 @@ class SeatedEnvs(OutsideEnvs):
     }
 
     def __init__(self, games: Games, limit: int, filmed: bool) -> None:
-        super().__init__(games.interface, games.count)
+        super().__init__(games.converter, games.count)
         self.games, self.limit, self.filmed = games, limit, filmed
         self.turns, self.fps = games.seats, games.fps
         self.everyone = np.arange(self.count)

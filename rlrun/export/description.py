@@ -4,11 +4,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
 from rlrun.compiler.jit import Array
+from rlrun.envs.convert.converter import ALONE
 from rlrun.envs.gym.probed import ProbedSpec
-from rlrun.envs.gym.trial import ALONE
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
@@ -22,17 +22,14 @@ ANY_NUMBER = Box(-np.inf, np.inf, ())
 def described(
     config: Config, inputs: dict[str, Array], outputs: dict[str, Array], raw: bool, mask: bool
 ) -> dict[str, Any]:
-    setup, interface, memory = config.setup, config.interface, [ANY_NUMBER] * bool(config.setup.memory)
-    space = (
-        interface.observations.without_flags if interface and setup.layout.mask_in_rows else setup.obs_space
-    )
-    own = interface.actions.outside if interface else setup.action_space
-    taken = [leaf for _, leaf in interface.observations.leaves.values()] if raw and interface else [space]
-    given: list[Space[Any]] = [leaf.space for leaf in interface.actions.leaves] if interface else [own]
-    if config.seats and config.seats.converts_actions:
-        own = Dict([(name, seat.actions.outside) for name, seat in config.seats.each.items()])
-        given = [leaf.space for seat in config.seats.each.values() for leaf in seat.actions.leaves]
-    ends = [*taken, *[MultiBinary(1)] * mask, *memory, *given, *memory]
+    spaces, memory = config.spaces, [ANY_NUMBER] * bool(config.setup.memory)
+    converter = spaces.one_player
+    space = converter.observations.without_flags if converter and spaces.layout.mask_in_rows else spaces.obs
+    own: Space[Any] = spaces.unscaled_actions
+    if spaces.converter and not spaces.converter.acts_in_one_array:
+        own = spaces.converter.env_action_space
+    taken = [leaf for _, leaf in converter.observations.leaves.values()] if raw and converter else [space]
+    ends = [*taken, *[MultiBinary(1)] * mask, *memory, *spaces.action_leaves, *memory]
     bounds = {name: _bounds(each) for name, each in zip([*inputs, *outputs], ends, strict=True)}
     tensors = {
         end: {name: _form(values) for name, values in arrays.items()}

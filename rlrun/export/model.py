@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Text
+from gymnasium.spaces import Discrete, Text
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiler.jit import Array
-from rlrun.envs.layout import Layout
+from rlrun.envs.layout import Layout, choices_of
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError, UserError, needing
 from rlrun.export.description import described
 from rlrun.redaction import redacted
@@ -22,7 +23,7 @@ from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 
 CHECKED = 1000  # observations
 LEAST_AGREEMENT = 0.995  # rounding can tip a near tie between two actions
-TOLERANCE = 1e-3  # of a continuous action, which is also allowed that share of its size
+TOLERANCE = 1e-3  # of a number in an action, as a share of half its range
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None 
     _refuse_unable(policy, config, raw, mask)
     twin = config.policy_as_defined()
     twin.load_state_dict(policy.state_dict())
-    inputs, expected = _examples(policy, config, raw, mask)
+    inputs, actions, next_memory = _examples(policy, config, raw, mask)
+    expected = _outputs(config, inputs, actions, next_memory)
+    least, most = (_outputs(config, inputs, *end) for end in _allowed(config.spaces, actions, next_memory))
     model = _traced(twin, config, inputs, list(expected), raw, mask)
     description = described(config, inputs, expected, raw, mask)
     model.doc_string = (
@@ -59,7 +62,7 @@ def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None 
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     outputs = dict(zip(expected, session.run(None, inputs), strict=True))
-    agreement = min(_agreement(outputs[name], wanted) for name, wanted in expected.items())
+    agreement = min(_share_within(outputs[name], least[name], most[name]) for name in expected)
     if agreement < LEAST_AGREEMENT:
         raise RunError(
             f"The export gave only {agreement:.1%} of the policy's own actions, so it was not kept."
@@ -82,7 +85,8 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
         setup.choices and config.agent.masks and (config.agent.reads_layout or setup.layout.mask)
     ):
         raise UserError(f"--mask: {agent} has no choices here that it could keep to a mask in.")
-    for name, (_, leaf) in config.interface.observations.leaves.items() if raw and config.interface else ():
+    converter = config.spaces.one_player
+    for name, (_, leaf) in converter.observations.leaves.items() if raw and converter else ():
         if isinstance(leaf, Text) or leaf.shape is None:
             raise UserError(
                 f"--raw: the observation {name} is a {type(leaf).__name__}, which ONNX cannot take."
@@ -91,21 +95,35 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
 
 def needs_mask_input(config: Config) -> bool:
     """Whether its environment has a mask that is no part of the observation."""
-    return bool(config.interface and config.interface.mask_source and not config.interface.sees_flags)
+    converter = config.spaces.one_player
+    return bool(converter and converter.mask_source and not converter.sees_flags)
 
 
-def _agreement(found: Array, wanted: Array) -> float:
-    tolerance = TOLERANCE if wanted.dtype.kind == "f" else 0
-    return (
-        float(np.isclose(found, wanted, tolerance, tolerance).mean()) if found.shape == wanted.shape else 0.0
-    )
+def _allowed(spaces: Spaces, actions: Array, memory: Array) -> list[tuple[Array, Array]]:
+    """The least and the most that the model may give, in the agent's units. A choice must be the same."""
+    space, in_memory, in_actions = spaces.actions, TOLERANCE * (1 + np.abs(memory)), np.zeros_like(actions)
+    if not isinstance(space, Discrete):
+        half_range = (space.high.astype(np.float64) - space.low) / 2
+        # A range that is very wide, or has no end, says nothing of the scale. The number's own size does.
+        in_actions = TOLERANCE * np.minimum(half_range, 1 + np.abs(actions)) + 2 * np.spacing(np.abs(actions))
+        in_actions[..., : len(choices_of(space))] = 0
+    return [(actions + sign * in_actions, memory + sign * in_memory) for sign in (-1, 1)]
 
 
-def _examples(
-    policy: Policy, config: Config, raw: bool, mask: bool
-) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Inputs that the policy meets in play, and for each the action that the environment would be given."""
-    layout, interface, count = config.setup.layout, config.interface, min(config.env.eval_width, 10)
+def _share_within(found: Array, least: Array, most: Array) -> float:
+    return float(((least <= found) & (found <= most)).mean()) if found.shape == least.shape else 0.0
+
+
+def _outputs(config: Config, inputs: dict[str, Array], actions: Array, memory: Array) -> dict[str, Array]:
+    """An agent's actions and its next memory, as the model gives them."""
+    name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
+    outputs = {f"{name}.{key}".rstrip("."): values for key, values in config.spaces.by_leaf(actions).items()}
+    return outputs | ({"next_memory": memory} if config.setup.memory else {})
+
+
+def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[dict[str, Array], Array, Array]:
+    """Inputs that the policy meets in play, and for each its action and its next memory."""
+    layout, converter, count = config.setup.layout, config.spaces.one_player, min(config.env.eval_width, 10)
     env_seeds, action_seeds = episode_seeds(config, FINAL, count)
     blind = not mask and needs_mask_input(config)
     seen, taken, memories, next_memories = [], [], [], []
@@ -125,31 +143,21 @@ def _examples(
     obs, actions = np.concatenate(seen), np.concatenate(taken)
 
     flat = layout.flat(obs)
-    if interface and layout.mask_in_rows:  # the model adds those flags itself
-        seen_space = interface.observations.without_flags
+    if converter and layout.mask_in_rows:  # the model adds those flags itself
+        seen_space = converter.observations.without_flags
         flat = flat[:, : -layout.mask].reshape(-1, *seen_space.shape).astype(seen_space.dtype)
     frames = (config.setup.frame_stack,) * (config.setup.frame_stack > 1)
-    by_key = interface.observations.raw(flat, frames) if raw and interface else {"": flat}
+    by_key = converter.observations.raw(flat, frames) if raw and converter else {"": flat}
     inputs = {name or "obs": values for name, values in by_key.items()}
     if mask:
         masks = layout.masks(obs)
         masks = np.ones((len(obs), sum(config.setup.choices)), np.bool_) if masks is None else masks
         inputs["mask_" if "mask" in inputs else "mask"] = (
-            interface.actions.flags_of(masks) if interface else masks
+            converter.actions.flags_of(masks) if converter else masks
         )
-    by_leaf = interface.actions.by_leaf(actions) if interface else {"": actions}
-    if config.seats and config.seats.converts_actions:
-        by_leaf = {
-            f"{player}.{key}": values
-            for i, (player, seat) in enumerate(config.seats.each.items())
-            for key, values in seat.actions.by_leaf(seat.own(actions[:, i])).items()
-        }
-    name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
-    outputs = {f"{name}.{key}".rstrip("."): values for key, values in by_leaf.items()}
     if config.setup.memory:
         inputs["memory_" if "memory" in inputs else "memory"] = np.concatenate(memories)
-        outputs["next_memory"] = np.concatenate(next_memories)
-    return inputs, outputs
+    return inputs, actions, np.concatenate(next_memories)
 
 
 def _with_all_allowed(obs: Array, layout: Layout) -> Array:
@@ -170,7 +178,7 @@ def _traced(
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                Graph(twin, config.interface, config.seats, raw, mask).eval(),
+                Graph(twin, config.spaces, raw, mask).eval(),
                 ([torch.tensor(values[:3]) for values in inputs.values()],),
                 input_names=list(inputs),
                 output_names=outputs,

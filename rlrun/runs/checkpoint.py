@@ -6,25 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gymnasium.spaces import Box, Discrete
-
-from rlrun.agents.base import Policy, Setup
+from rlrun.agents.base import Policy
 from rlrun.capture import unmarked
 from rlrun.config.layers import changed, flattened
 from rlrun.config.parsing import parse
-from rlrun.envs.gym.interface import Interface
-from rlrun.envs.layout import ActionParts, Layout
-from rlrun.envs.multiagent import MultiAgentSpace
-from rlrun.envs.onehot import OneHotSpace
-from rlrun.envs.stack import stacked_layout
-from rlrun.envs.zoo.seats import Seats
+from rlrun.envs.convert.codec import encoded
+from rlrun.envs.spaces import Spaces, described
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.runs import archive, migrations
 from rlrun.runs.schema import RunSettings
 from rlrun.state import Misfit
-
-Spaces = tuple[Box, Box | Discrete]  # observations, actions
 
 
 @dataclass(frozen=True)
@@ -36,16 +28,6 @@ class Checkpoint:
     policy: dict[str, Any]
     training: dict[str, Any] | None  # only in the state for resuming
     opponents: dict[str, Any]  # the frozen policies that its environment needs, by their RUN
-    interface: Interface | None  # to an outside environment's own spaces
-    seats: Seats | None = None  # the same, for PettingZoo's players
-
-    @property
-    def layout(self) -> Layout:
-        if self.interface is None:
-            return Layout.of(self.spaces[0])
-        frame = self.interface.observations
-        is_stack = self.spaces[0].shape != frame.space.shape
-        return stacked_layout(frame.layout, frame.space, self.spaces[0]) if is_stack else frame.layout
 
     def portable_config(self) -> dict[str, Any]:
         """Without what only training needs."""
@@ -59,23 +41,19 @@ class Checkpoint:
     def sha256(self) -> str:
         """Equal for two checkpoints that act alike. Only its settings tell a policy with no weights."""
         agent = {key: value for key, value in self.config["agent"].items() if key not in ("lr", "engine")}
-        return archive.sha256([self.policy, self._stored_spaces(), redacted([agent, self.config["network"]])])
-
-    def _stored_spaces(self) -> list[dict[str, Any]]:
-        return [_encode_space(space) for space in self.spaces]
+        spaces = list(map(encoded, (self.spaces.obs, self.spaces.actions, self.spaces.unscaled_actions)))
+        return archive.sha256([self.policy, spaces, redacted([agent, self.config["network"]])])
 
     def write(self) -> None:
         shareable = redacted(changed(self.config, {"tracking.uri": None}))
         header = {"steps": self.steps, "weights_sha256": archive.sha256(self.policy), "config": shareable}
         tree = {
             "policy": self.policy,
-            "spaces": self._stored_spaces(),
+            "spaces": self.spaces.stored(),
             "training": self.training,
             "opponents": {
                 name: each | {"config": redacted(each["config"])} for name, each in self.opponents.items()
             },
-            "interface": self.interface and self.interface.stored(),
-            "seats": self.seats and self.seats.stored(),
         }
         self.path.parent.mkdir(exist_ok=True)
         archive.write(self.path, header, tree)
@@ -87,17 +65,17 @@ class Checkpoint:
         return {
             "config": self.config | {"callbacks": []},
             "steps": self.steps,
-            "spaces": self._stored_spaces(),
+            "spaces": self.spaces.stored(),
             "policy": self.policy,
-            "interface": self.interface and self.interface.stored(),
         }
 
     def load_into(self, policy: Policy, as_start: bool = False) -> None:
         """Unless it is another run's start, the policy is of the class that was saved."""
-        ours, theirs = _describe(policy.setup), _describe_spaces(self.spaces)
+        setup, spaces = policy.setup, self.spaces
+        ours, theirs = described(setup.obs_space, setup.action_space), described(spaces.obs, spaces.actions)
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
-        scaled, here = (layout.divisors() is not None for layout in (self.layout, policy.setup.layout))
+        scaled, here = (layout.divisors() is not None for layout in (spaces.layout, setup.layout))
         if scaled != here:
             raise UserError(
                 f"The policy in {self.path} learned from {'pixels' if scaled else 'unscaled values'}, "
@@ -129,64 +107,15 @@ def load(path: Path) -> Checkpoint:
     try:
         config, tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
         parse(RunSettings, config)
-        spaces: Any = tuple(map(_decode_space, tree["spaces"]))
-        parts = tree["policy"], tree["training"], tree["opponents"], _interface(tree)
-        seats = tree["seats"] and Seats.from_stored(tree["seats"])
-        return Checkpoint(path, config, spaces, header["steps"], *parts, seats)
+        parts = tree["policy"], tree["training"], tree["opponents"]
+        return Checkpoint(path, config, Spaces.from_stored(tree["spaces"]), header["steps"], *parts)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
 
 
 def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
-    spaces: Any = tuple(map(_decode_space, kept["spaces"]))
-    return Checkpoint(
-        Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {}, _interface(kept)
-    )
-
-
-def _interface(tree: dict[str, Any]) -> Interface | None:
-    return tree["interface"] and Interface.from_stored(tree["interface"])
-
-
-def _encode_space(space: Box | Discrete) -> dict[str, Any]:
-    if isinstance(space, Discrete):
-        return {"n": int(space.n)}
-    if isinstance(space, ActionParts):
-        return {
-            "choices": space.choices,
-            "low": space.low[len(space.choices) :],
-            "high": space.high[len(space.choices) :],
-        }
-    if isinstance(space, MultiAgentSpace):
-        names = ["players", "width", "common", "mask"] + ["segments"] * bool(space.segments)
-        return {name: getattr(space, name) for name in names}
-    numbering = ("count", "weights", "offset") if isinstance(space, OneHotSpace) else ()
-    return {name: getattr(space, name) for name in ("low", "high", *numbering)}
-
-
-def _decode_space(space: dict[str, Any]) -> Box | Discrete:
-    if "n" in space:
-        return Discrete(space["n"])
-    if "choices" in space:
-        return ActionParts(**space)
-    if "players" in space:
-        return MultiAgentSpace(**space)
-    return OneHotSpace(**space) if "count" in space else Box(**space, dtype=space["low"].dtype.type)
-
-
-def _describe(setup: Setup[object]) -> str:
-    return _describe_spaces((setup.obs_space, setup.action_space))
-
-
-def _describe_spaces(spaces: Spaces) -> str:
-    obs, actions = spaces
-    count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
-    count = (
-        f"{list(actions.choices)} choices in {actions.shape[0]} parts as"
-        if isinstance(actions, ActionParts)
-        else count
-    )
-    return f"observations of shape {obs.shape} and {count} actions"
+    spaces = Spaces.from_stored(kept["spaces"])
+    return Checkpoint(Path(run), kept["config"], spaces, kept["steps"], kept["policy"], None, {})
 
 
 def _without_noise(policy: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]:

@@ -39,13 +39,13 @@ def upgrade_sweep(sweep: RunFolder, task_facts: Callable[[Values], Values]) -> N
 def with_own_spaces(stored: Checkpoint, task_of: Callable[[Values], Any], allow_import: bool) -> Checkpoint:
     """Format 1 did not store an outside environment's own spaces. They are known if it can be made here."""
     env = stored.config["env"]
-    if stored.interface or stored.seats or not env.keys() & {"vectorised", "picture_size"}:
+    if stored.spaces.converter or not env.keys() & {"vectorised", "picture_size"}:
         return stored
     if allow_import or not trust.outside_code({"env": env}):
         with contextlib.suppress(Exception):  # whatever the environment lacks, the policy works without it
-            task = task_of(env)
-            if (task.obs_space.shape, task.action_space) == (stored.spaces[0].shape, stored.spaces[1]):
-                return replace(stored, interface=task.interface, seats=task.seats)
+            spaces = task_of(env).spaces
+            if (spaces.obs.shape, spaces.actions) == (stored.spaces.obs.shape, stored.spaces.actions):
+                return replace(stored, spaces=spaces)
     return stored
 
 

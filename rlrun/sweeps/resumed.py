@@ -19,7 +19,16 @@ from rlrun.training.building.compose import compose_job, has_own_limit
 from rlrun.training.building.tasks import task_facts
 
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
-READING = ("env.legacy", "env.mask", "env.grey")  # how an outside environment is read
+# How an outside environment is converted: for every agent alike, and then as suits each.
+FOR_EVERY_AGENT = (
+    "env.read_as",
+    "env.act_as",
+    "env.rounding",
+    "env.infinite_from",
+    "env.grey",
+    "env.compiled",
+)
+READING = (*FOR_EVERY_AGENT, "env.mask", "env.precision", "env.scale_actions")
 DECIDING = ("preset", "auto_defaults", *READING)
 NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
 EARLIER = Origin(Rank.EARLIER_JOBS, "the sweep's earlier jobs")
@@ -72,9 +81,9 @@ class Composer:
                 f"longer give. Those with {' '.join(subject)} had not begun, and take what the files give "
                 "now. To compare like with like, start the sweep again."
             )
-        # Another agent's job still tells how the environment is read, which is part of the task.
-        alike = (spec for other, (_, spec) in self.begun.items() if _of_env(other) == _of_env(subject))
-        return {"env.legacy": True} if any(spec.read_config()["env"].get("legacy") for spec in alike) else {}
+        # Another agent's job still tells how the environment is read.
+        alike = (self._kept_for(other) for other in self.begun if _of_env(other) == _of_env(subject))
+        return {key: value for each in alike for key, value in each.items() if key in FOR_EVERY_AGENT}
 
     def _as_stored(self, overrides: list[str], stored: dict[str, Any]) -> dict[str, Any]:
         """The values that give back a job's stored config."""

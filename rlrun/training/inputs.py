@@ -13,9 +13,9 @@ from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.gym.members import BadObservation, is_alike, numbers_of, require_finite
-from rlrun.envs.gym.observations import Observations
-from rlrun.envs.gym.spaces import Path, children, is_composite
+from rlrun.envs.convert.members import BadObservation, is_alike, numbers_of, require_finite
+from rlrun.envs.convert.nested import Path, children, is_composite
+from rlrun.envs.convert.observations import Observations
 
 
 class Input(NamedTuple):

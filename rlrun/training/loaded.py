@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Dict, Space
+from gymnasium.spaces import Space
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import derive_seeds
 from rlrun.config.parsing import parse
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.masks import MASK, MASK_PLACES, mask_of
-from rlrun.envs.gym.members import BadObservation, require_finite
+from rlrun.envs.convert.actions import Actions
+from rlrun.envs.convert.masks import MASK, MASK_PLACES, mask_of
+from rlrun.envs.convert.members import BadObservation, require_finite
 from rlrun.envs.layout import Layout
 from rlrun.redaction import redacted
 from rlrun.runs.checkpoint import Checkpoint
@@ -28,7 +28,7 @@ NOT_GIVEN: Any = object()  # in place of a mask. None is a mask that the environ
 
 def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
     """It takes batches as `layout` says, or else as it learned to, with a mask if it can keep to one."""
-    task = Task(*stored.spaces, layout or stored.layout)
+    task = Task(replace(stored.spaces, layout=layout or stored.spaces.layout))
     agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
     if layout is None and agent.masks and agent.reads_layout and not setup.layout.players:
         setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
@@ -40,17 +40,17 @@ class LoadedPolicy:
     """A trained policy. Call it with one observation, or with a batch of them.
 
     `observation_space` and `action_space` are the agent's: one array, stacked and flattened, and choices
-    that count from 0. `env_observation_space` and `env_action_space` are the environment's own.
+    that count from 0, but numbers in the environment's units. `env_observation_space` and
+    `env_action_space` are the environment's own.
     """
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
-        interface = self._interface = stored.interface
+        spaces, edge = stored.spaces, stored.spaces.converter
+        converter = self._converter = spaces.one_player
         self.config = redacted(stored.portable_config())
-        self.observation_space, self.action_space = stored.spaces
-        self.env_observation_space: Space[Any] = (
-            interface.observations.outside if interface else stored.spaces[0]
-        )
-        self.env_action_space: Space[Any] = interface.actions.outside if interface else stored.spaces[1]
+        self.observation_space, self.action_space = spaces.obs, spaces.unscaled_actions
+        self.env_observation_space: Space[Any] = edge.env_obs_space if edge else spaces.obs
+        self.env_action_space: Space[Any] = edge.env_action_space if edge else spaces.actions
         self._policy = policy_in(stored)
         self._layout, setup = self._policy.setup.layout, self._policy.setup
         self._seed, self._actor, self.has_memory = (
@@ -59,7 +59,7 @@ class LoadedPolicy:
             setup.memory is not None,
         )
         self._episodes = 0  # how many it has been given at a time, since the last reset
-        self._reader = InputReader(self.observation_space, interface.observations if interface else None)
+        self._reader = InputReader(self.observation_space, converter.observations if converter else None)
         self._depth = self.config["env"].get("frame_stack") or 1
         self._frames: Array | None = None  # the latest of each episode
         self._begun: list[int] = []  # the episodes that have begun anew since
@@ -90,7 +90,7 @@ class LoadedPolicy:
             flat[:, -self._layout.mask :] = masks
         data: Any = self._layout.split(flat) if self._layout.named else flat
         actions = self._actor.act(self._layout.batch(data, masks), np.arange(len(flat)))
-        actions = self._interface.actions.outward(actions) if self._interface else actions
+        actions = self._converter.actions.outward(actions) if self._converter else actions
         return actions[0] if given.single else actions
 
     __call__ = act
@@ -124,7 +124,7 @@ class LoadedPolicy:
             each = [mask] * count if given.single or mask is True else _by_row(mask, count)
         if each is None:
             return None
-        actions = self._interface.actions if self._interface else Actions(self.action_space)
+        actions = self._converter.actions if self._converter else Actions(self.action_space)
         try:
             flags = np.array([actions.flags(mask) for mask in each])
         except ValueError as error:
@@ -138,8 +138,8 @@ class LoadedPolicy:
 
     def _masks_unasked(self, given: Input, is_none: bool) -> Any:
         """Those that the input holds. Raises if the policy needs masks that it does not."""
-        interface, layout = self._interface, self._layout
-        if not (interface and (source := interface.mask_source)):
+        converter, layout = self._converter, self._layout
+        if not (converter and (source := converter.mask_source)):
             return None
         if given.members is None and layout.mask_in_rows:
             return None
@@ -147,10 +147,10 @@ class LoadedPolicy:
             each = [mask_of(None, member, None, source) for member in given.members]
             if all(mask is not None for mask in each):
                 return each
-        elif interface.sees_flags:
+        elif converter.sees_flags:
             flags = layout.split(given.flat)[MASK]
             return flags[:, -1] if layout.frames else flags
-        if is_none and interface.mask_optional:
+        if is_none and converter.mask_optional:
             return None
         raise ValueError(
             f"This policy learned with action masks from {MASK_PLACES[source]}, and without one it would "
@@ -173,41 +173,41 @@ class LoadedTeam(LoadedPolicy):
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         super().__init__(stored, seed)
-        assert stored.seats
-        self._seats, each = stored.seats, stored.seats.each.items()
-        self.env_observation_space = Dict([(name, seat.obs_space) for name, seat in each])
-        self.env_action_space = Dict([(name, seat.actions.outside) for name, seat in each])
+        assert stored.spaces.converter
+        self._team = stored.spaces.converter
 
     def act(self, obs: Any, deterministic: bool = True, *, mask: Any = NOT_GIVEN) -> Any:
-        seats = self._seats
+        converter = self._team
         if not isinstance(obs, Mapping):  # rows, as the agent saw them
             actions, single = super().act(obs, deterministic, mask=mask), np.ndim(obs) == 2
-            if not seats.converts_actions:
-                return actions
-            return seats.outward(actions) if single else list(map(seats.outward, actions))
+            if converter.acts_in_one_array:
+                return converter.in_env_units(actions)
+            return converter.team_actions(actions) if single else list(map(converter.team_actions, actions))
         masks = self._players_masks(mask)
-        for name in (name for name in (*obs, *masks) if name not in seats.each):
-            raise ValueError(f"{name!r} is not one of this team's players, which are {list(seats.each)}.")
+        for name in (name for name in (*obs, *masks) if name not in converter.players):
+            raise ValueError(
+                f"{name!r} is not one of this team's players, which are {list(converter.players)}."
+            )
         try:
-            rows = require_finite(seats.rows(obs, masks))
+            rows = require_finite(converter.team_rows(obs, masks))
         except BadObservation as fault:
             raise ValueError(f"This policy was given an observation {fault}.") from None
         except ValueError as error:
             raise ValueError(f"This policy was given for {error}.") from None
         frames = self._stacked(rows[None])[0]
         actions = super().act(
-            np.hstack(list(frames))[:, seats.team.stacked_columns(self._depth)], deterministic
+            np.hstack(list(frames))[:, converter.team.stacked_columns(self._depth)], deterministic
         )
-        return {name: action for name, action in seats.outward(actions).items() if name in obs}
+        return {name: action for name, action in converter.team_actions(actions).items() if name in obs}
 
     __call__ = act
 
     def _players_masks(self, mask: Any) -> Mapping[Any, Any]:
         """A player who is left out may take any action, since environments often mask only some."""
-        seats = self._seats
-        keeps_masks = seats.team.mask and not seats.ignores_masks
+        converter = self._team
+        keeps_masks = converter.team.mask and not converter.ignores_masks
         if mask is NOT_GIVEN or mask is None:
-            if keeps_masks and seats.masks_in_info:
+            if keeps_masks and converter.mask_source:
                 raise ValueError(
                     "This team learned with action masks from info, and without them it would choose "
                     "forbidden actions. Pass mask={player: its mask}, or mask={} where all are allowed."
@@ -221,4 +221,5 @@ class LoadedTeam(LoadedPolicy):
 
 
 def loaded(stored: Checkpoint, seed: int) -> LoadedPolicy:
-    return (LoadedTeam if stored.seats else LoadedPolicy)(stored, seed)
+    is_team = stored.spaces.converter and stored.spaces.converter.is_team
+    return (LoadedTeam if is_team else LoadedPolicy)(stored, seed)

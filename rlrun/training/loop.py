@@ -55,7 +55,7 @@ class Loop(Stateful):
         # Episodes, each with the step that it ended at.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
-        self.recorder = Recorder(config.setup) if config.run.tracking.trajectories else None
+        self.recorder = Recorder(config.spaces) if config.run.tracking.trajectories else None
         self.selfplay: SelfPlay | None = None  # it is saved with the environments, whose other seats it has
         if config.setup.seats > 1:
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)

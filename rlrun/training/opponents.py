@@ -34,11 +34,19 @@ def _eval_opponent(config: Config) -> Policy:
     if run == RANDOM:
         return RandomPolicy(replace(setup, memory=None))
     stored = checkpoint.from_opponent(run, config.opponents[run])
-    spaces = stored.spaces[0].shape, stored.spaces[1], stored.layout.parts
-    if spaces != (setup.obs_space.shape, setup.action_space, setup.layout.parts):
+    ours, theirs = (
+        (each.obs.shape, each.actions, each.unscaled_actions, each.layout.parts)
+        for each in (config.spaces, stored.spaces)
+    )
+    if ours != theirs:
+        then, now = stored.config["env"], config.run.env
+        keys = [key for key in ("scale_actions", "precision") if key in then and key in now]
+        hint = "".join(
+            f" It had env.{key}={str(then[key]).lower()}." for key in keys if then[key] != now[key]
+        )
         raise UserError(
             f"eval.opponent={run} learned in {env_label(stored.config['env'])}, and its observations or its "
-            "actions are not this game's."
+            f"actions are not this game's.{hint}"
         )
     return policy_in(stored, setup.layout)
 

@@ -25,8 +25,8 @@ from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.threads import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
-# For Gymnasium and for PettingZoo, each known by a key that only it has.
-HOW_IT_READS = {"vectorised": ("legacy", "mask"), "picture_size": ("grey",)}
+# The keys of an outside environment that say what a policy's inputs and outputs mean.
+AS_LEARNED = ("mask", "grey", "precision", "act_as", "scale_actions", "rounding", "infinite_from")
 
 
 def split_outputs(words: Asked) -> tuple[Path, dict[str, Any]]:
@@ -54,10 +54,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
         section = Library().values([each for each in read(words) if each.key.startswith("env")])["env"]
-        for kind, keys in HOW_IT_READS.items():  # the policy still reads an outside environment as it learned
-            if kind in section and kind in values["env"]:
-                section |= {key: values["env"][key] for key in keys}
-        values["env"] = section
+        values["env"] = section | _as_learned(values["env"], section)
         del changes["env"]
     for key, value in changes.items():
         if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
@@ -65,6 +62,9 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
             allowed = "Only env.*, eval.*, device, threads and agent.engine can."
             hint = suggest(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
+    scaled = values["env"].get("scale_actions")
+    if scaled is not None and changes.get("env.scale_actions", scaled) != scaled:
+        raise UserError("env.scale_actions cannot change for a stored policy: its actions would mean others.")
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"
     if changes.get("env.factory"):  # it stands in for the stored id
@@ -94,6 +94,14 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
     return policy, config
 
 
+def _as_learned(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """The values with which a policy reads another outside environment, and acts in it, as it learned to."""
+    if "scale_actions" not in then.keys() & now.keys():
+        return {}
+    keys = [*AS_LEARNED, *["read_as"] * (then["read_as"] == "flat")]
+    return {key: then[key] for key in keys if key in then and key in now}
+
+
 def limit_afresh(
     values: dict[str, Any], stored: dict[str, Any], typed: Collection[str], allow_import: bool
 ) -> list[Layer]:
@@ -121,7 +129,7 @@ def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, type
 def faults_as_learned(config: Config) -> list[str]:
     """What a new run would mend or be refused for, and a stored one goes on with."""
     env, faults = config.env, config.faults()
-    if isinstance(env, ProbedSpec) and env.mask == "off" and not env.legacy and env.findings.facts.masks:
+    if isinstance(env, ProbedSpec) and env.mask == "off" and not env.reads_flat and env.findings.facts.masks:
         faults.append(
             "This policy learned without the environment's action mask, so it may choose forbidden "
             "actions. A new run with env.mask=auto keeps to the mask."

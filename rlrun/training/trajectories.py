@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.agents.base import Setup
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import players_axis
+from rlrun.envs.spaces import Spaces
 from rlrun.runs.folder import replacing
 from rlrun.state import Stateful, require_alike
 
@@ -21,12 +21,11 @@ class Recorder(Stateful):
 
     stored = {"count": "count", "missed": "missed", "begun": "begun", "episodes": "episodes"}  # and the rows
 
-    def __init__(self, setup: Setup[object]) -> None:
-        self.flat = setup.layout.flat
-        obs, action = (
-            (setup.obs_space.dtype, setup.obs_space.shape),
-            (setup.action_space.dtype, setup.action_shape),
-        )
+    def __init__(self, spaces: Spaces) -> None:
+        self.flat, self.in_env_units = spaces.layout.flat, spaces.in_env_units
+        players = players_axis(spaces.obs)
+        obs = spaces.obs.dtype, spaces.obs.shape
+        action = spaces.actions.dtype, (*players, *(spaces.actions.shape or ()))
         fields: list[tuple[Any, ...]] = [
             ("episode", np.int64),
             ("obs", *obs),
@@ -34,7 +33,7 @@ class Recorder(Stateful):
             ("reward", np.float64),
         ]
         fields += [("next_obs", *obs), ("terminated", np.bool_), ("truncated", np.bool_)]
-        if players := players_axis(setup.obs_space):
+        if players:
             fields.append(("shares", np.float64, players))
         # Memory is taken only as it is written to.
         self.rows: Array = np.empty(MOST_BYTES // np.dtype(fields).itemsize, fields)
@@ -55,7 +54,7 @@ class Recorder(Stateful):
         columns = (
             self.episodes,
             self.flat(obs),
-            actions,
+            self.in_env_units(actions),
             step.reward,
             self.flat(step.obs),
             step.terminated,

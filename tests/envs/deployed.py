@@ -4,7 +4,7 @@ import numpy as np
 from gymnasium import spaces
 
 import rlrun
-from rlrun.envs.gym.spaces import at, leaves, name_of, nested
+from rlrun.envs.convert.nested import at, leaves, name_of, nested
 from rlrun.training.evaluation import FINAL, episode_seeds
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from rlrun.compiler.jit import specialise
 from rlrun.compiler.streams import integer, make_streams, uniform
 from rlrun.envs.builtin.minatar import MinAtarEnvs
+from rlrun.envs.spaces import Spaces
 from rlrun.games.minatar.game import chance
 from rlrun.games.minatar.ids import IDS, STICKINESS
 from tests.envs.specs import spec_from
@@ -68,7 +69,7 @@ def replay(env_id, seed, steps, worth, taste=0, lapses=0.0, skilled_for=10**9):
     The player acts at random in a share `lapses` of its steps, and after `skilled_for` steps of an episode.
     """
     spec = spec_from("gym", id=env_id)
-    ours, theirs = MinAtarEnvs(env_id, 1, None, spec.interface), spec.maker.copy()
+    ours, theirs = MinAtarEnvs(env_id, 1, None, Spaces.through(spec.converter)), spec.maker.copy()
     game = theirs.unwrapped.game
     game.random = game.env.random = generator = Generator(seed)
     plan, rng = _planner(_plan, rule=IDS[env_id][0].step, worth=worth), np.random.default_rng(seed)

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlrun.config.layers import changed
+from rlrun.envs.convert.nested import at, leaves
 from rlrun.envs.gym import making
-from rlrun.envs.gym.spaces import at, leaves
 from rlrun.training.building.check import check
 from rlrun.training.building.fit import Mismatch
 from rlrun.training.evaluation import evaluate

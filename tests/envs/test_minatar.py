@@ -167,8 +167,7 @@ def test_an_agent_sees_no_difference(env_id, settings):
     spec = spec_of(env_id, **settings)
     ours, theirs = spec.build(2, "train"), spec.build(2, "eval")
     assert isinstance(getattr(ours, "inner", ours), MinAtarEnvs)
-    for name in "obs_space", "action_space", "layout", "interface":
-        assert getattr(ours, name) == getattr(theirs, name)
+    assert ours.spaces == theirs.spaces
     first, expected = ours.reset([0, 1]), theirs.reset([0, 1])
     assert (first.shape, first.dtype) == (expected.shape, expected.dtype)
 
@@ -178,7 +177,6 @@ def test_an_agent_sees_no_difference(env_id, settings):
     [
         {"compiled": False},
         {"vectorised": False},
-        {"legacy": True},
         {"frame_skip": 2},
         {"options": {"sticky_action_prob": 0.0}},
         {"wrappers": ("gymnasium.wrappers.RecordEpisodeStatistics",)},

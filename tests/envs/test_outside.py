@@ -69,7 +69,7 @@ def test_a_huge_bound_is_none():
 def test_a_boxs_ends_are_reached_and_not_passed(agent, name, ends):
     config = configured(agent, name)
     play(start(config), 80)  # the environment refuses anything outside its space
-    space, actions = config.setup.action_space, config.interface.actions
+    space, actions = config.setup.action_space, config.spaces.converter.actions
     played = (
         np.array([0, 2])
         if config.setup.discrete
@@ -209,7 +209,7 @@ def test_a_loaded_policy_takes_observations_in_each_form(tmp_path):
     policy, space = loaded(loop, tmp_path), env.observation_space
     each = [env.reset(seed=seed)[0] for seed in range(30)]
     expected = loop.agent.policy.act(
-        loop.envs.interface.observations.batch(each), Noise(range(30)), True
+        loop.envs.spaces.converter.observations.batch(each), Noise(range(30)), True
     ).tolist()
     flat = np.array([gymnasium.spaces.flatten(space, obs) for obs in each])
     by_key = {key: np.array([obs[key] for obs in each]) for key in space}

@@ -8,6 +8,7 @@ from rlrun.training.building.unused import refuse_unused
 from tests.habits.cases import LIBRARY
 
 TEAM = "env=pettingzoo env.id="
+CLOCK = "env=gym env.factory=tests.envs.units:Plant"
 IMAGE = "env=gym env.factory=tests.outside:SixChannels"
 
 
@@ -19,7 +20,9 @@ IMAGE = "env=gym env.factory=tests.outside:SixChannels"
         ("env.solved.goal=3", "env.solved.by=mean", "env=chain", "env=chain env.solved.by=each"),
         ("env.solved.episodes=3", "env.solved.goal", "env=cartpole", "env=cartpole env.solved.goal=0"),
         ("env.channels=last", "an image", "env=cartpole", IMAGE),
-        ("env.read_as=vector", "env.legacy=false", f"{IMAGE} env.legacy=true", IMAGE),
+        ("env.channels=last", "an env.read_as other than flat", f"{IMAGE} env.read_as=flat", IMAGE),
+        ("env.scale_actions=true", "actions that are numbers", "env=cartpole", "env=pendulum"),
+        ("env.precision=float64", "an observation of float64", "env=cartpole", CLOCK),
         ("env.picture_size=8", "players", f"{TEAM}tests.teams:Match", f"{TEAM}tests.habits.cases:Colours"),
         ("env.grey=true", "players", f"{TEAM}tests.teams:Match", f"{TEAM}tests.habits.cases:Colours"),
         (

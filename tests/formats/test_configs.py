@@ -38,10 +38,24 @@ def test_format_1_is_written_into_ordinary_keys():
         for group in ("env", "agent")
     }
     gym, zoo = (by_class[f"rlrun.envs.{name}"] for name in ("gym.spec.GymSpec", "zoo.spec.PettingZooSpec"))
-    assert (gym["env"]["legacy"], gym["env"]["mask"], gym["auto_defaults"]) == (True, "off", False)
-    assert zoo["env"]["legacy"] and zoo["env"]["grey"] and zoo["schedule"]["entropy"]["shape"] == "constant"
+    assert (gym["env"]["act_as"], gym["env"]["mask"], gym["auto_defaults"]) == ("flat", "off", False)
+    for env in gym["env"], zoo["env"]:
+        assert (env["read_as"], env["rounding"], env["precision"]) == ("flat", "truncate", "float32")
+        assert env["infinite_from"] > 3.5e38 and not env["scale_actions"]
+    assert zoo["env"]["grey"] and zoo["schedule"]["entropy"]["shape"] == "constant"
     assert by_class["rlrun.agents.td3.TD3"]["agent"]["overlap"] is False
     assert by_class["tests.formats.own.Averaging"]["agent"].keys() == {"name", "_target_", "lr"}
+
+
+def test_format_2s_one_key_for_format_1_is_written_out_too():
+    def migrated(**keys):
+        return migrated_config({"env": {"_target_": "rlrun.envs.gym.GymSpec", "mask": "auto"} | keys})["env"]
+
+    usual, old = migrated(legacy=False), migrated(legacy=True, read_as="grid", id="MinAtar/Breakout-v1")
+    keys = "read_as", "act_as", "rounding", "mask", "compiled"
+    assert [usual[key] for key in keys] == ["auto", "auto", "nearest", "auto", True]
+    assert [old[key] for key in keys] == ["flat", "flat", "truncate", "off", False]
+    assert usual["infinite_from"] == 1e9 and "legacy" not in usual | old
 
 
 def test_a_users_subclass_gets_its_parents_keys_without_being_imported():

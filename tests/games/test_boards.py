@@ -21,7 +21,7 @@ def pair(board):
 def test_random_games_are_pettingzoos(board):
     (ours, theirs), rng, results = pair(board), np.random.default_rng(0), set()
     assert ours.seats == theirs.seats
-    assert str(ours.interface.stored()) == str(theirs.interface.stored())
+    assert str(ours.converter.stored()) == str(theirs.converter.stored())
     for _ in range(60):
         for games in ours, theirs:
             games.start(FIRST, FIRST)

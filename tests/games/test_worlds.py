@@ -7,8 +7,8 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.utils.env_checker import check_env
 
 import rlrun  # noqa: F401  (registers the ids)
+from rlrun.envs.convert.observations import Observations
 from rlrun.envs.exact import model_of, optimal_q, policy_values
-from rlrun.envs.gym.observations import Observations
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.games.corridors import Bridge, Chain, FlippingChain
 from rlrun.games.gridworld import GridWorld

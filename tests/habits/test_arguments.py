@@ -147,7 +147,7 @@ def test_wrappers_get_arrays_and_tuples():
     wrappers = f"[{{_target_:{HERE}.Weighted,weights:[1,-0.5]}},{{_target_:{HERE}.Tiled,_args_:[[2,3]]}}]"
     words = [*factory("TwoAims"), f"env.wrappers={wrappers}"]
     assert first_rewards(words) == [2] * 3
-    assert compose(words, LIBRARY).env.interface.observations.outside.shape == (2, 3)
+    assert compose(words, LIBRARY).env.converter.observations.outside.shape == (2, 3)
     with pytest.raises(rlrun.RunError, match=r"reward of shape \(2,\).*env\.wrappers"):
         first_rewards(factory("TwoAims"))
 

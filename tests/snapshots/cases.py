@@ -2,8 +2,8 @@
 
 `python -m tests.snapshots.cases` stores their outcomes. Those that are stored were made by the release of
 format 1, so run it only there, or after a change that is meant to alter what is learned.
-`auto_defaults=false`, `env.legacy=true`, `env.mask=off` and `agent.normalise_advantage=true` ask for what
-that release always did.
+`auto_defaults=false`, `env.read_as=flat`, `env.act_as=flat`, `env.mask=off` and
+`agent.normalise_advantage=true` ask for what that release always did.
 """
 
 from pathlib import Path
@@ -56,10 +56,10 @@ ON_BOTH_ENGINES = {
     "independent-ppo": "agent=ppo env=tennis agent.update_every=16",
     "rps": "agent=dqn env=rps",
     "multidiscrete-dqn": f"agent=dqn {OWN_ENV}Knobs-v0",
-    "multidiscrete-ppo": f"agent=ppo {OWN_ENV}Knobs-v0 env.legacy=true",
+    "multidiscrete-ppo": f"agent=ppo {OWN_ENV}Knobs-v0 env.act_as=flat",
     "dict-dqn": f"agent=dqn {OWN_ENV}Keyed-v0 env.frame_stack=2 agent.normalise_obs=true",
     "dict-ppo": f"agent=ppo {OWN_ENV}Keyed-v0 agent.normalise_obs=true",
-    "board": f"agent=a2c {OWN_ENV}Board-v0 network=mlp env.legacy=true",
+    "board": f"agent=a2c {OWN_ENV}Board-v0 network=mlp env.read_as=flat",
     "masked": f"agent=dqn {OWN_ENV}Masked-v0 env.mask=off",
 }
 CASES = {

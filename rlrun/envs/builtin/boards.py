@@ -10,11 +10,11 @@ from numba import types
 
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Indices, Masks, Matrix, Struct, method
+from rlrun.envs.convert.actions import Actions
+from rlrun.envs.convert.converter import ALONE, Converter, Player
+from rlrun.envs.convert.masks import MASK
+from rlrun.envs.convert.observations import Observations
 from rlrun.envs.gym import guess
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import Interface
-from rlrun.envs.gym.masks import MASK
-from rlrun.envs.gym.observations import Observations
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.envs.turns import OVER, GameKernels, Games, SeatedEnvs
 from rlrun.games import boards
@@ -50,11 +50,11 @@ class BoardSpec(EnvSpec):
 
 
 @functools.cache
-def _interface(rules: Rules) -> Interface:
+def _converter(rules: Rules) -> Converter:
     planes, legal = (rules.rows, rules.columns, 2), (rules.actions,)
     space = Dict({MASK: Box(0, 1, legal, np.int8), "observation": Box(0, 1, planes, np.int8)})
     observations = Observations(space, guess.read(space, [], "auto", "auto", ()), mask=rules.actions)
-    return Interface(observations, Actions(Discrete(rules.actions), "parts"), "observation")
+    return Converter({ALONE: Player(observations, Actions(Discrete(rules.actions)))}, "observation")
 
 
 class BoardGames(Struct, Games):
@@ -66,7 +66,7 @@ class BoardGames(Struct, Games):
     stored = {"boards": "boards", "to_move": "to_move", "returns": "returns", "terminated": "terminated"}
 
     def __init__(self, rules: Rules, seats: tuple[str, ...], count: int) -> None:
-        super().__init__(seats, _interface(rules), count)
+        super().__init__(seats, _converter(rules), count)
         self.rules, self.boards = rules, np.zeros((count, rules.rows, rules.columns), np.int8)
         self.drawn = [np.zeros_like(self.boards[0])] * 2  # the last two boards that were
 
@@ -110,7 +110,7 @@ class BoardGames(Struct, Games):
         self.play(games, actions.astype(np.int64))
 
     def observe(self, games: Array, seats: Array) -> Array:
-        obs = np.empty((len(games), 1), self.interface.observations.layout.dtype)
+        obs = np.empty((len(games), 1), self.converter.layout.dtype)
         self.look(games, seats, obs.view(np.float32))
         return obs[:, 0]
 

@@ -15,6 +15,7 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Streams, make_streams
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError
 from rlrun.games import cartpole
 
@@ -27,7 +28,7 @@ class CartPoles(Struct, Envs):
     def __init__(self, count: int, limit: int | None) -> None:
         self.count, self.limit = count, limit or 500
         widest = np.array([2 * cartpole.FURTHEST, np.inf, 2 * cartpole.STEEPEST, np.inf], np.float32)
-        self.obs_space, self.action_space = Box(-widest, widest), Discrete(2)
+        self.spaces = Spaces.of(Box(-widest, widest), Discrete(2))
         self.states, self.lengths = np.zeros((count, 4)), np.zeros(count, np.int64)
         self.streams = make_streams(range(count))
 

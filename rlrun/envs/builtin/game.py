@@ -12,10 +12,12 @@ from pydantic import Field
 from rlrun.arguments import parse_own
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Int, Real
-from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit, number_space
+from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.batch import Batch
 from rlrun.envs.builtin.methods import methods_of
+from rlrun.envs.layout import number_space
 from rlrun.envs.ple.conventions import padded_actions, refuse_unknown_rewards
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import MOST_ENVS, MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
 from rlrun.games.game import Game, Runner
@@ -102,7 +104,7 @@ class GameEnvs(Envs):
 
     def __init__(self, spec: GameSpec, count: int) -> None:
         self.spec, self.count = spec, count
-        self.obs_space, self.action_space = spec.spaces()
+        self.spaces = Spaces.of(*spec.spaces())
         self.fps = spec.fps / (spec.frame_skip * spec.num_steps)
         self.batch = Batch(spec.instance, spec.runner, count)
         self.states, self.streams = self.batch.states, self.batch.streams

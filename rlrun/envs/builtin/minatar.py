@@ -13,6 +13,7 @@ from rlrun.compiler.jit import Array, specialise
 from rlrun.compiler.streams import Streams, make_streams
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Method, Struct
 from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import NO_LIMIT
 from rlrun.errors import RunError
 from rlrun.games.minatar.game import NOOP, SIDE, chance
@@ -64,10 +65,9 @@ class MinAtarEnvs(Struct, Envs):
     held: Indices  # the last action. As in the package, it may stick from one episode into the next.
     stored = {"states": "states", "streams": "streams", "held": "held", "lengths": "lengths"}
 
-    def __init__(self, env_id: str, count: int, limit: int | None, interface: Any) -> None:
-        """`interface` is that of the package's own environment, whose spaces these must have."""
-        self.interface, self.count, self.layout = interface, count, interface.observations.layout
-        self.obs_space, self.action_space = interface.observations.space, interface.actions.space
+    def __init__(self, env_id: str, count: int, limit: int | None, spaces: Spaces) -> None:
+        """`spaces` are those of the package's own environment, which these must have too."""
+        self.spaces, self.count = spaces, count
         game, meanings = IDS[env_id]
         self.limit, self.meanings = limit or NO_LIMIT, np.array(meanings, np.int64)
         self.states, self.blank = np.zeros(count, game.state), np.zeros(1, game.state)

@@ -11,6 +11,7 @@ from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.streams import make_streams
 from rlrun.envs.base import Envs, Step
 from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rideshare
 from rlrun.games.rideshare import City, deal, distance, serve
@@ -89,10 +90,10 @@ class RideshareEnvs(Envs):
         cars, passengers = self.city.cars, self.city.passengers
         common, mask = 3 * cars + 5 * passengers, cars * self.city.variable
         own = OWN_FEATURES + 2 * cars if spec.obs == "features" else 0
-        self.obs_space = MultiAgentSpace(
+        team = MultiAgentSpace(
             [f"passenger_{i}" for i in range(passengers)], common + own + mask, common, mask
         )
-        self.action_space = Discrete(cars)
+        self.spaces = Spaces.of(team, Discrete(cars))
         self.finds_best = purpose == "eval" and cars**passengers <= MOST_TRIED
         self.roads, self.streams = self.city.roads, make_streams(range(count))
         self.cars, self.rides = (

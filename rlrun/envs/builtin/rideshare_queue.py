@@ -10,8 +10,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from rlrun.compiler.jit import Array, kernel
-from rlrun.envs.base import Step, number_space
+from rlrun.envs.base import Step
 from rlrun.envs.builtin.rideshare import RideshareEnvs, RideshareSpec
+from rlrun.envs.layout import number_space
 from rlrun.envs.spec import Purpose
 from rlrun.games.rideshare import distance
 
@@ -65,7 +66,7 @@ class QueueEnvs(RideshareEnvs):
 
     def __init__(self, spec: RideshareSpec, count: int, purpose: Purpose) -> None:
         super().__init__(spec, count, purpose)
-        self.obs_space = number_space(OWN_FEATURES + 2 * self.city.cars)
+        self.spaces = self.spaces.with_obs(number_space(OWN_FEATURES + 2 * self.city.cars))
         self.given, self.served = np.zeros((count, self.city.passengers), np.int64), np.zeros(count, np.int64)
         self.durations = np.zeros(count)
 

@@ -13,6 +13,7 @@ from rlrun.compiler.streams import make_streams
 from rlrun.config.switches import Needs
 from rlrun.config.types import DIGITS_AS_TEXT, Fraction
 from rlrun.envs.base import Act, Envs, Step, apply_time_limit
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rps
 
@@ -75,7 +76,7 @@ class RPSEnvs(Envs):
 
     def __init__(self, spec: RPSSpec, count: int) -> None:
         self.spec, self.count, opponents = spec, count, spec.options
-        self.obs_space, self.action_space = Box(0, 1, (rps.FEATURES,)), Discrete(len(rps.MOVES))
+        self.spaces = Spaces.of(Box(0, 1, (rps.FEATURES,)), Discrete(len(rps.MOVES)))
         given = ["uniform", opponents.first, opponents.second]
         mixes = np.array([(1, 1, 1) if isinstance(each, str) else each for each in given], np.float64)
         self.mixes = mixes / mixes.sum(axis=1, keepdims=True)

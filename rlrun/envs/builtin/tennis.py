@@ -11,6 +11,7 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import make_streams
 from rlrun.envs.base import Envs, Step, apply_time_limit
 from rlrun.envs.multiagent import MultiAgentSpace, returns_by_player
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import tennis
 
@@ -48,7 +49,7 @@ class TennisEnvs(Envs):
 
     def __init__(self, spec: TennisSpec, count: int) -> None:
         self.spec, self.count = spec, count
-        self.obs_space, self.action_space = MultiAgentSpace(tennis.PLAYERS, tennis.FRAME), Box(-1, 1, (2,))
+        self.spaces = Spaces.of(MultiAgentSpace(tennis.PLAYERS, tennis.FRAME), Box(-1, 1, (2,)))
         self.courts, self.streams = np.zeros(count, tennis.STATE), make_streams(range(count))
         self.lengths = np.zeros(count, np.int64)
 

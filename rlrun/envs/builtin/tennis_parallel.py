@@ -7,8 +7,8 @@ from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.base import number_space
 from rlrun.envs.builtin.tennis import TennisEnvs, TennisSpec
+from rlrun.envs.layout import number_space
 from rlrun.games.tennis import PLAYERS
 
 

@@ -19,6 +19,7 @@ from rlrun.envs.base import Envs, Simulator, Step, apply_time_limit
 from rlrun.envs.builtin.world_evaluator import WorldEvaluator
 from rlrun.envs.exact import Model, model_of
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, suggest
 from rlrun.games.maps import BUILT_IN
@@ -89,8 +90,8 @@ class WorldEnvs(Struct, Envs):
         self.spec, self.world, self.count = spec, spec.world, count
         self.observations, weights, offset = self.world.encoding(spec.obs)
         low, high = (np.full(len(weights), end) for end in (self.observations.min(), self.observations.max()))
-        self.obs_space = OneHotSpace(low, high, len(self.observations), weights, offset)
-        self.action_space = Discrete(len(self.world.actions))
+        states = OneHotSpace(low, high, len(self.observations), weights, offset)
+        self.spaces = Spaces.of(states, Discrete(len(self.world.actions)))
         self.prob, self.next_state, self.reward, self.ends = map(np.ascontiguousarray, spec.model)
         self.first = self.world.start
         self.states, self.lengths = np.zeros(count, np.int64), np.zeros(count, np.int64)

@@ -12,6 +12,7 @@ from pydantic import Field
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Fraction, Int
 from rlrun.envs.base import Envs, StateLost, Step, apply_time_limit
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError, needing, suggest
 
@@ -80,8 +81,8 @@ class AtariEnvs(Envs):
         self.games = [spec.emulators(count, img_height=spec.size, img_width=spec.size)]
         if purpose == "video":  # they show only the observation, so twins play the same moves in colour
             self.games.append(spec.emulators(count, img_height=210, img_width=160, grayscale=False))
-        self.obs_space = Box(0, 255, (spec.size, spec.size), np.uint8)
-        self.action_space = self.games[0].single_action_space
+        screen = Box(0, 255, (spec.size, spec.size), np.uint8)
+        self.spaces = Spaces.of(screen, self.games[0].single_action_space)
         self.lengths, self.stepping = np.zeros(count, np.int64), False
 
     def reset(self, seeds: Sequence[int]) -> Array:

@@ -1,15 +1,14 @@
 """Guesses how each part of an observation should be read: as pixels, as a grid, or as a vector."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium.spaces import Box, Space, flatdim
 
-from rlrun.compiler.jit import Array
-from rlrun.envs.gym.observations import has_fixed_size
-from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of
+from rlrun.envs.convert.members import values_at
+from rlrun.envs.convert.nested import is_composite, leaves, name_of
+from rlrun.envs.convert.observations import has_fixed_size
 from rlrun.envs.layout import SMALL_SIDE, Part, is_image
 from rlrun.errors import UserError, suggest
 
@@ -49,21 +48,12 @@ def read(
                 f"no fixed size. {way_out} it with one of env.wrappers."
             )
         kind, order = (_chosen(name, by_key[key]) for key in ("env.read_as", "env.channels"))
-        parts[name] = _part(leaf, _values_at(path, samples), kind, order, bool(path))
+        parts[name] = _part(leaf, values_at(path, samples), kind, order, bool(path))
         if kind in ("pixels", "grid") and not parts[name].spatial and not (path and isinstance(kinds, str)):
             raise UserError(f"env.read_as: {name or 'the observation'} has no rows and columns to be {kind}.")
     if not parts:
         raise UserError(f"env.omit={list(omit)} leaves nothing of the observation.")
     return parts
-
-
-def _values_at(path: Path, samples: Sequence[Any]) -> list[Array]:
-    """A sample that does not fit its space is left out here, and refused once it is read."""
-    values = []
-    for obs in samples:
-        with contextlib.suppress(LookupError, TypeError, ValueError):
-            values.append(np.asarray(at(obs, path), np.float32))
-    return values
 
 
 def is_mission(leaf: Space[Any]) -> bool:

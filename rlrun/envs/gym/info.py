@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.envs.gym.masks import MASK
+from rlrun.envs.convert.masks import MASK
 from rlrun.envs.statistics import SUM
 
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)

@@ -7,16 +7,22 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from gymnasium.spaces import Space
 from pydantic import BeforeValidator, Field
 
+from rlrun.config.switches import Needs
+from rlrun.config.types import Positive
 from rlrun.envs.base import Envs
+from rlrun.envs.convert.actions import ActionForm, Actions, Mode
+from rlrun.envs.convert.converter import ALONE, Converter
+from rlrun.envs.convert.masks import MASK_PLACES, MaskSource
+from rlrun.envs.convert.members import BadObservation
+from rlrun.envs.convert.observations import in_episode
+from rlrun.envs.convert.precision import needs_float64, widened
 from rlrun.envs.copies import Maker
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.masks import MASK_PLACES, MaskSource
-from rlrun.envs.gym.members import BadObservation
-from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.gym.probe import Findings, Probe
 from rlrun.envs.gym.workers import WorkerEnvs
+from rlrun.envs.layout import Part
 from rlrun.envs.spec import OutsideSpec, Purpose, Workers
 from rlrun.errors import UserError
 
@@ -29,6 +35,15 @@ def _on_or_off(value: Any) -> Any:
 
 MaskChoice = Annotated[Literal["auto", "info", "off"], BeforeValidator(_on_or_off)]
 
+WITH_BOUNDS = Needs(
+    "actions that are numbers with two bounds",
+    lambda own, _: not own.scale_actions or any(each.stretch for _, each in own.converter.players.values()),
+)
+WITH_FLOAT64 = Needs(
+    "an observation of float64 or of wide integers, and an agent that sets `reads_layout = True`",
+    lambda own, parts: own.precision == "float32" or parts.setup.layout.floats is np.float64,
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProbedSpec(OutsideSpec):
@@ -36,7 +51,10 @@ class ProbedSpec(OutsideSpec):
     copy_option: Annotated[str, Field(pattern=r"^[A-Za-z_]\w{0,99}$")] | None
     workers: Workers
     mask: MaskChoice
-    legacy: bool
+    precision: Annotated[Literal["float32", "float64"] | None, WITH_FLOAT64]
+    scale_actions: Annotated[bool, WITH_BOUNDS]
+    rounding: Literal["nearest", "truncate"]
+    infinite_from: Positive | None
 
     cap: ClassVar[int | None] = None  # see `capped`. Unlike `max_episode_steps`, no wrapper sees it.
 
@@ -50,6 +68,37 @@ class ProbedSpec(OutsideSpec):
     @property
     def probe(self) -> Probe:
         raise NotImplementedError
+
+    @property
+    def converter(self) -> Converter:
+        raise NotImplementedError
+
+    @property
+    def reads_flat(self) -> bool:
+        """Whether `env.read_as=flat`: an observation is one array, with no parts and no mask beside it."""
+        raise NotImplementedError
+
+    @property
+    def readings(self) -> dict[Any, tuple[Space[Any], dict[str, Part]]]:
+        """For each player, what the agent sees of its observation space, and the parts of that in float32."""
+        raise NotImplementedError
+
+    def parts_of(self, player: Any) -> dict[str, Part]:
+        space, parts = self.readings[player]
+        return widened(space, parts) if self.precision == "float64" and self.takes.layout else parts
+
+    def found_precision(self) -> Literal["float32", "float64"]:
+        if self.precision or not self.takes.layout:
+            return self.precision or "float32"
+        seen = self.findings.facts.seen
+        for player, (space, parts) in self.readings.items():
+            if needs_float64(space, parts, [each.obs for each in seen if player in (ALONE, each.player)]):
+                return "float64"
+        return "float32"
+
+    def actions_in(self, space: Space[Any], mode: Mode) -> Actions:
+        form = ActionForm(mode, self.scale_actions, self.rounding == "truncate", self.infinite_from)
+        return Actions(space, form)
 
     @property
     def maker(self) -> Maker:
@@ -182,6 +231,10 @@ class ProbedSpec(OutsideSpec):
         found, notes = self.findings, []
         if source := self.mask_source:
             notes.append(f"Action masks come from {MASK_PLACES[source]}. To ignore them: env.mask=off.")
+        if self.converter.layout.floats is np.float64:
+            notes.append(
+                "Observations stay in float64 until they are centred. To change that: env.precision."
+            )
         if found.one_to_a_process:
             notes.append(
                 "This environment allows one instance in a process, or its copies disturb each other there, "

@@ -3,26 +3,28 @@
 import functools
 import itertools
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import gymnasium
+from gymnasium.spaces import Space
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.arguments import built
 from rlrun.config.switches import Needs
-from rlrun.envs.base import Envs
+from rlrun.envs.base import Envs, OutsideEnvs
+from rlrun.envs.convert.actions import Actions
+from rlrun.envs.convert.converter import ALONE, Converter, Player
+from rlrun.envs.convert.nested import is_composite, leaves, name_of
+from rlrun.envs.convert.observations import Observations
 from rlrun.envs.gym import guess, making
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.compiled import COMPILED, IN_LEGACY
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.envs.gym.observations import Observations
+from rlrun.envs.gym.compiled import COMPILED
 from rlrun.envs.gym.probe import LONGEST_EPISODE, Probe
 from rlrun.envs.gym.probed import ProbedSpec
-from rlrun.envs.gym.spaces import is_composite, leaves, name_of
 from rlrun.envs.gym.sync import SyncEnvs
-from rlrun.envs.gym.trial import ALONE, GymTrial
+from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.layout import ActionParts, Part, choices_of
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 
@@ -32,10 +34,10 @@ ADAPTIVE = {
     gymnasium.wrappers.NormalizeReward: "agent.normalise_reward=true",
 }
 
-IN_PARTS = Needs("env.legacy=false", lambda own, _: not own.legacy)
+IN_PARTS = Needs("an env.read_as other than flat", lambda own, _: not own.reads_flat)
 WITH_CHANNELS = Needs(
     "an image with an axis of channels",
-    lambda own, _: any(len(part.shape) > 2 for part in (own._parts or {}).values()),
+    lambda own, _: any(len(part.shape) > 2 for part in own.parts_of(ALONE).values()),
 )
 
 
@@ -43,17 +45,17 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | dict) else [] if value is None else value
 
 
-def _words(choices: Any) -> Any:
+def _words(choices: Any, *for_the_whole: str) -> Any:
     """One of them, or a section of them by the observation's keys."""
 
-    def check(value: Any) -> Any:
+    def check(value: Any, allowed: tuple[str, ...]) -> Any:
         if isinstance(value, dict):
-            return {str(key): check(each) for key, each in value.items()}
-        if value not in get_args(choices):
-            raise ValueError(f"{value} should be one of {', '.join(get_args(choices))}")
+            return {str(key): check(each, get_args(choices)) for key, each in value.items()}
+        if value not in allowed:
+            raise ValueError(f"{value} should be one of {', '.join(allowed)}")
         return value
 
-    return AfterValidator(check)
+    return AfterValidator(lambda value: check(value, (*get_args(choices), *for_the_whole)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +63,10 @@ class GymSpec(ProbedSpec):
     id: str | None
     factory: str | None
     wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)]
-    read_as: Annotated[Any, _words(guess.Kind), IN_PARTS]
+    read_as: Annotated[Any, _words(guess.Kind, "flat")]
     channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
     omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS]
+    act_as: Literal["auto", "flat"]
     vectorised: bool
     compiled: bool
 
@@ -99,33 +102,41 @@ class GymSpec(ProbedSpec):
     @functools.cached_property
     def actions(self) -> Actions:
         space = self.findings.facts.action_spaces[ALONE]
-        return Actions(space, "legacy" if self.legacy else self.takes.actions)
+        return self.actions_in(space, "flat" if self.act_as == "flat" else self.takes.actions)
+
+    @property
+    def reads_flat(self) -> bool:
+        return self.read_as == "flat"
 
     @functools.cached_property
-    def _parts(self) -> dict[str, Part] | None:
+    def readings(self) -> dict[Any, tuple[Space[Any], dict[str, Part]]]:
         space = self.findings.facts.observation_spaces[ALONE]
-        return (
-            None
-            if self.legacy
-            else guess.read(space, self.samples(ALONE), self.read_as, self.channels, self.omit)
-        )
+        if self.reads_flat:
+            return {ALONE: (space, {})}
+        return {
+            ALONE: (space, guess.read(space, self.samples(ALONE), self.read_as, self.channels, self.omit))
+        }
 
     @functools.cached_property
-    def interface(self) -> Interface:
+    def converter(self) -> Converter:
         facts, source = self.findings.facts, self.mask_source
-        ignores = self.mask == "off" or self.legacy or bool(source and self.why_mask_is_not_kept())
+        ignores = self.mask == "off" or self.reads_flat or bool(source and self.why_mask_is_not_kept())
         flags = sum(choices_of(self.actions.space)) if source and not ignores else 0
         observations = Observations(
-            facts.observation_spaces[ALONE], self._parts, not self.takes.layout, flags
+            facts.observation_spaces[ALONE], self.parts_of(ALONE), not self.takes.layout, flags
         )
         self.require_readable(lambda _, obs: observations.batch([obs]))
         is_optional = facts.lacked_mask or self.mask == "info"
-        return Interface(observations, self.actions, source if flags else None, is_optional, ignores)
+        return Converter(
+            {ALONE: Player(observations, self.actions)}, source if flags else None, is_optional, ignores
+        )
 
     def why_mask_is_not_kept(self) -> str | None:
-        has_no_row = (self.frame_stack or 1) > 1 or any(part.spatial for part in (self._parts or {}).values())
+        has_no_row = (self.frame_stack or 1) > 1 or any(
+            part.spatial for part in self.parts_of(ALONE).values()
+        )
         obstacles = {
-            "env.legacy=true has none": self.legacy,
+            "env.read_as=flat has no place for one": self.reads_flat,
             "this agent does not set `masks = True`, as dqn, ppo and others do": not self.takes.masks,
             "this agent gets it at the end of a vector, which images and stacked frames are not. "
             "Use env.read_as=vector and env.frame_stack=1, or dqn or ppo": has_no_row
@@ -136,7 +147,9 @@ class GymSpec(ProbedSpec):
     def filled_in(self) -> Self:
         frames = self.findings.facts.limit if self.factory else self._registered_limit
         limit = self.max_episode_steps or self.steps_in(frames)
-        return replace(self, max_episode_steps=limit, frame_stack=self.frame_stack or 1)
+        return replace(
+            self, max_episode_steps=limit, frame_stack=self.frame_stack or 1, precision=self.found_precision()
+        )
 
     def faults(self, limit_is_set: bool) -> list[str]:
         facts, steps = self.findings.facts, self.max_episode_steps
@@ -155,13 +168,17 @@ class GymSpec(ProbedSpec):
         return faults
 
     def notes(self) -> list[str]:
-        interface, notes = self.interface, []
-        layout, outside = interface.observations.layout, interface.observations.outside
-        if not self.legacy and self.takes.layout and (is_composite(outside) or len(layout.flat_shape) > 1):
+        converter, notes = self.converter, []
+        layout, outside = converter.layout, converter.observations.outside
+        if (
+            not self.reads_flat
+            and self.takes.layout
+            and (is_composite(outside) or len(layout.flat_shape) > 1)
+        ):
             each = [f"{name} {guess.described(part)}".strip() for name, part in layout.parts.items()]
             notes.append(f"Observation: {'; '.join(each)}. To change that: env.read_as, env.channels.")
         if left_out := [
-            name_of(path) for path, _ in leaves(outside) if name_of(path) not in interface.observations.leaves
+            name_of(path) for path, _ in leaves(outside) if name_of(path) not in converter.observations.leaves
         ]:
             reason = (
                 "as env.omit says"
@@ -184,12 +201,12 @@ class GymSpec(ProbedSpec):
 
     @property
     def small_images_get_small_kernels(self) -> bool:
-        return not self.legacy
+        return not self.reads_flat
 
     def make(self, count: int, purpose: Purpose) -> Envs:
-        facts, interface = self.findings.facts, self.interface
+        facts, converter = self.findings.facts, self.converter
         if purpose == "check":
-            return OutsideEnvs(interface, count, facts.model if self.frame_skip == 1 else None)
+            return OutsideEnvs(converter, count, facts.model if self.frame_skip == 1 else None)
         # Evaluation seeds each episode apart, so it needs single environments.
         if purpose == "train" and self._has_vector_version() and (envs := self._vector_version(count)):
             return envs
@@ -199,7 +216,7 @@ class GymSpec(ProbedSpec):
             limit = max(self.max_episode_steps, LONGEST_EPISODE)
         settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)
-        return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, interface))
+        return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, converter))
 
     @property
     def takes_one_seed(self) -> bool:
@@ -207,7 +224,7 @@ class GymSpec(ProbedSpec):
         return self._has_vector_version() and not self._has_compiled_version()
 
     def _has_compiled_version(self) -> bool:
-        return self.compiled and self.id in (IN_LEGACY if self.legacy else COMPILED) and not self.options
+        return self.compiled and self.id in COMPILED and not self.options
 
     def _has_vector_version(self) -> bool:
         has_one = self._has_compiled_version() or (
@@ -220,12 +237,12 @@ class GymSpec(ProbedSpec):
             and not (
                 self.wrappers or self.copy_option or getattr(self.maker.source, "additional_wrappers", ())
             )
-            and not self.interface.mask_source
+            and not self.converter.mask_source
         )
 
     def _vector_version(self, count: int) -> Envs | None:
         if self._has_compiled_version():
-            return COMPILED[str(self.id)](count, self.max_episode_steps, self.interface)
+            return COMPILED[str(self.id)](count, self.max_episode_steps, Spaces.through(self.converter))
         limit: dict[str, Any] = (
             {"max_episode_steps": self.max_episode_steps} if self.max_episode_steps else {}
         )
@@ -241,6 +258,6 @@ class GymSpec(ProbedSpec):
             facts.observation_spaces[ALONE].shape,
             facts.action_spaces[ALONE],
         ):
-            return VectorEnvs(env, self.interface)
+            return VectorEnvs(env, self.converter)
         env.close()  # it is another task, as Atari's is with its frames shrunk and stacked
         return None

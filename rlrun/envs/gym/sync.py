@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.base import StateLost, Step, apply_time_limit
+from rlrun.envs.base import OutsideEnvs, StateLost, Step, apply_time_limit
+from rlrun.envs.convert.converter import Converter
+from rlrun.envs.convert.masks import mask_of, refuse_late_mask
+from rlrun.envs.convert.members import refuse_nan
+from rlrun.envs.convert.nested import is_composite
+from rlrun.envs.convert.observations import in_episode
 from rlrun.envs.gym.frames import frame_of
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.envs.gym.masks import mask_of, refuse_late_mask
-from rlrun.envs.gym.members import refuse_nan
-from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.gym.recorded import RecordedEnv
-from rlrun.envs.gym.spaces import is_composite
 from rlrun.envs.spec import NO_LIMIT, EnvSpec
 from rlrun.errors import RunError
 from rlrun.state import require_alike, require_names
@@ -28,12 +28,12 @@ FORBIDDEN_ACTION = (
 
 class SyncEnvs(OutsideEnvs):
     def __init__(
-        self, envs: Sequence[gymnasium.Env[Any, Any]], spec: EnvSpec, interface: Interface | None = None
+        self, envs: Sequence[gymnasium.Env[Any, Any]], spec: EnvSpec, converter: Converter | None = None
     ) -> None:
         super().__init__(
-            interface or Interface.plain(envs[0].observation_space, envs[0].action_space), len(envs)
+            converter or Converter.plain(envs[0].observation_space, envs[0].action_space), len(envs)
         )
-        actions = self.interface.actions
+        actions = self.converter.actions
         self.decode = (
             (lambda action: actions.outward(action[None])[0]) if is_composite(actions.outside) else None
         )
@@ -57,8 +57,8 @@ class SyncEnvs(OutsideEnvs):
 
     def step(self, actions: Array, active: Array) -> Step:
         if (
-            self.interface.mask_source
-            and (active & ~self.interface.actions.allowed(actions, self.flags)).any()
+            self.converter.mask_source
+            and (active & ~self.converter.actions.allowed(actions, self.flags)).any()
         ):
             raise RunError(FORBIDDEN_ACTION)
         choices, reward = self._choices(self.outward(actions)), np.zeros(self.count)
@@ -66,22 +66,22 @@ class SyncEnvs(OutsideEnvs):
         for i in active.nonzero()[0].tolist():
             reward[i], terminated[i], truncated[i] = self.singles[i].step(choices[i])
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
-        moved = active & ~terminated if self.interface.mask_source else None
+        moved = active & ~terminated if self.converter.mask_source else None
         refuse_nan(reward)
         return Step(self._observe(moved, ended), reward, terminated, truncated, ended, active)
 
     def _may_repeat(self, single: RecordedEnv, action: Any) -> bool:
-        if not self.interface.mask_source:
+        if not self.converter.mask_source:
             self._watch_for_mask(single)
             return True
-        return self.interface.actions.allows_own(action, self._flags_of(single))
+        return self.converter.actions.allows_own(action, self._flags_of(single))
 
     def outward(self, actions: Array) -> Array:
-        return actions.copy() if self.decode else self.interface.actions.outward(actions)
+        return actions.copy() if self.decode else self.converter.actions.outward(actions)
 
     def _choices(self, outward: Array) -> Any:
         """One for each environment. A lone choice is a plain int."""
-        if self.decode or (outward.ndim == 1 and not isinstance(self.interface.actions.outside, Discrete)):
+        if self.decode or (outward.ndim == 1 and not isinstance(self.converter.actions.outside, Discrete)):
             return [outward[i, ...] for i in range(len(outward))]
         return outward.tolist() if outward.ndim == 1 else outward
 
@@ -118,15 +118,15 @@ class SyncEnvs(OutsideEnvs):
     def _observe(self, moved: Array | None = None, ended: Array | None = None) -> Array:
         """`moved` marks the environments whose masks are to be read again."""
         masks, singles = None, self.singles
-        if self.interface.mask_source:
+        if self.converter.mask_source:
             if moved is not None:
                 self._read_masks(moved, ended)
-            masks = self.interface.actions.masks(self.flags)
+            masks = self.converter.actions.masks(self.flags)
         else:
             for single in singles:
                 if single.info:
                     self._watch_for_mask(single)
-        return self.interface.observations.batch_from_envs(
+        return self.converter.observations.batch_from_envs(
             [single.obs for single in singles],
             masks,
             terminated=lambda i: singles[i].terminated,
@@ -134,16 +134,16 @@ class SyncEnvs(OutsideEnvs):
         )
 
     def _watch_for_mask(self, single: RecordedEnv) -> None:
-        if not (self.interface.ignores_masks or single.terminated):
+        if not (self.converter.ignores_masks or single.terminated):
             refuse_late_mask(single.info)
 
     def _flags_of(self, single: RecordedEnv) -> Array:
-        assert self.interface.mask_source
-        mask = mask_of(single.env, single.obs, single.info, self.interface.mask_source)
-        return self.interface.actions.flags_from_env(mask)
+        assert self.converter.mask_source
+        mask = mask_of(single.env, single.obs, single.info, self.converter.mask_source)
+        return self.converter.actions.flags_from_env(mask)
 
     def _read_masks(self, moved: Array, ended: Array | None) -> None:
-        actions = self.interface.actions
+        actions = self.converter.actions
         for i in moved.nonzero()[0].tolist():
             self.flags[i] = self._flags_of(self.singles[i])
         stuck = ~actions.allows_something(self.flags)

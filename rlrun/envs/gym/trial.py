@@ -14,16 +14,16 @@ from gymnasium.spaces import Discrete, Space
 from gymnasium.utils import seeding
 
 from rlrun.compiler.streams import derive_seeds
+from rlrun.envs.convert.actions import ActionForm, Actions
+from rlrun.envs.convert.converter import ALONE
+from rlrun.envs.convert.masks import MaskSource, mask_method, mask_of
+from rlrun.envs.convert.nested import at, leaves, name_of
 from rlrun.envs.copies import Copy
 from rlrun.envs.exact import Model, tabulate
-from rlrun.envs.gym.actions import Actions
 from rlrun.envs.gym.guess import is_omitted
 from rlrun.envs.gym.making import OLD_API, Env
-from rlrun.envs.gym.masks import MaskSource, mask_method, mask_of
-from rlrun.envs.gym.spaces import at, leaves, name_of
 from rlrun.errors import RunError, UserError
 
-ALONE = None  # the name of the one player of a Gymnasium environment
 Views = dict[Any, tuple[Any, Any]]  # the observation and the info of each player who is to act
 
 
@@ -61,8 +61,9 @@ class Chooser:
     BATCH = 256  # converting actions one at a time takes longer than most steps
 
     def __init__(self, space: Space[Any], seed: int) -> None:
+        self.actions = Actions(space, ActionForm("parts"))
         # From the bare seed, it would draw just what the environment does.
-        self.actions, self.rng = Actions(space, "parts"), np.random.default_rng(derive_seeds(seed, "trial"))
+        self.rng = np.random.default_rng(derive_seeds(seed, "trial"))
         self.unmasked: Iterator[Any] = iter(())
 
     def choose(self, mask: Any, plain: bool = False) -> Any:

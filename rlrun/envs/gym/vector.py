@@ -9,11 +9,11 @@ from gymnasium.vector.utils import iterate
 
 from rlrun.capture import plain_form
 from rlrun.compiler.jit import Array
-from rlrun.envs.base import StateLost, Step
+from rlrun.envs.base import OutsideEnvs, StateLost, Step
+from rlrun.envs.convert.converter import Converter
+from rlrun.envs.convert.masks import refuse_late_mask
+from rlrun.envs.convert.members import refuse_nan
 from rlrun.envs.gym.info import columns_in, with_sums
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.envs.gym.masks import refuse_late_mask
-from rlrun.envs.gym.members import refuse_nan
 from rlrun.restore import Restore
 from rlrun.state import require_names
 
@@ -23,9 +23,9 @@ TOTAL = "sum of "  # before a name in `seen`
 
 
 class VectorEnvs(OutsideEnvs):
-    def __init__(self, env: VectorEnv[Any, Any, Any], interface: Interface) -> None:
-        super().__init__(interface, env.num_envs)
-        self.env, self.observations, self.actions = env, interface.observations, interface.actions
+    def __init__(self, env: VectorEnv[Any, Any, Any], converter: Converter) -> None:
+        super().__init__(converter, env.num_envs)
+        self.env, self.observations, self.actions = env, converter.observations, converter.actions
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.valid = np.ones(self.count, np.bool_)
         # Each number in `info`: its last value and its sum in each episode, or NaN.
@@ -54,7 +54,7 @@ class VectorEnvs(OutsideEnvs):
         )
 
     def _note(self, info: dict[str, Any], stepped: Array) -> None:
-        if not self.interface.ignores_masks:
+        if not self.converter.ignores_masks:
             refuse_late_mask(info)
         latest: dict[str, Array] = {}
         for name, values in columns_in(info, self.count):

@@ -22,7 +22,7 @@ from rlrun.errors import RunError, UserError, raised_at
 from rlrun.state import require_alike, require_names
 
 T = TypeVar("T")
-ATTRIBUTES = ("obs_space", "action_space", "layout", "interface", "seats", "fps")
+ATTRIBUTES = ("spaces", "fps")
 
 
 def _new_worker() -> Child:

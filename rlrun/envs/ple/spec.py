@@ -13,9 +13,10 @@ from pydantic import Field
 from rlrun.arguments import prepared
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Int, Real
-from rlrun.envs.base import Envs, number_space
+from rlrun.envs.base import Envs
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.ids import GAMES
+from rlrun.envs.layout import number_space
 from rlrun.envs.ple.conventions import padded_actions
 from rlrun.envs.ple.original import Original, Recipe, import_ple
 from rlrun.envs.spec import MOST_OUTSIDE_ENVS, ON_PIXELS, EnvSpec, Purpose

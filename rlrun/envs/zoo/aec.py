@@ -8,11 +8,11 @@ from gymnasium.spaces import Discrete
 
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost
+from rlrun.envs.convert.converter import Converter
+from rlrun.envs.convert.masks import mask_of, refuse_late_mask
+from rlrun.envs.convert.members import refuse_nan
+from rlrun.envs.convert.observations import in_episode
 from rlrun.envs.gym.frames import frame_of
-from rlrun.envs.gym.interface import Interface
-from rlrun.envs.gym.masks import mask_of, refuse_late_mask
-from rlrun.envs.gym.members import refuse_nan
-from rlrun.envs.gym.observations import in_episode
 from rlrun.envs.turns import OVER, Games
 from rlrun.errors import RunError
 from rlrun.state import require_names
@@ -21,9 +21,9 @@ from rlrun.state import require_names
 class AECGames(Games):
     """A game cannot be saved without pickle. But each is seeded, so resuming plays its moves again."""
 
-    def __init__(self, envs: Sequence[Any], interface: Interface) -> None:
+    def __init__(self, envs: Sequence[Any], converter: Converter) -> None:
         self.envs, self.names = envs, list(envs[0].possible_agents)
-        super().__init__(list(map(str, self.names)), interface, len(envs))
+        super().__init__(list(map(str, self.names)), converter, len(envs))
         self.fps = getattr(envs[0], "metadata", {}).get("render_fps") or self.fps
         self.seeds, self.history = np.zeros(self.count, np.int64), [list[Any]() for _ in envs]
         self.last_seen: list[dict[int, Any]] = [{} for _ in envs]  # by each seat that is out
@@ -38,9 +38,9 @@ class AECGames(Games):
     def move(self, games: Array, actions: Array) -> None:
         if not len(games):
             return
-        is_choice = isinstance(self.interface.actions.outside, Discrete)
+        is_choice = isinstance(self.converter.actions.outside, Discrete)
         for game, action, own in zip(
-            games.tolist(), actions, self.interface.actions.outward(actions), strict=True
+            games.tolist(), actions, self.converter.actions.outward(actions), strict=True
         ):
             env = self.envs[game]
             self.history[game].append(action.copy())
@@ -72,14 +72,14 @@ class AECGames(Games):
         )
 
     def observe(self, games: Array, seats: Array) -> Array:
-        actions, source, seen = self.interface.actions, self.interface.mask_source, []
+        actions, source, seen = self.converter.actions, self.converter.mask_source, []
         flags = np.ones((len(games), sum(actions.choices)), np.bool_)
         for row, (game, seat) in enumerate(zip(games.tolist(), seats.tolist(), strict=True)):
             env, name, out = self.envs[game], self.names[seat], self.last_seen[game]
             seen.append(out[seat] if seat in out else env.observe(name))
             if source and self.to_move[game] == seat:
                 flags[row] = actions.flags_from_env(mask_of(env, seen[-1], env.infos[name], source))
-            elif self.to_move[game] == seat and not self.interface.ignores_masks:
+            elif self.to_move[game] == seat and not self.converter.ignores_masks:
                 refuse_late_mask(env.infos[name])
         if source and not actions.allows_something(flags).all():
             raise RunError(
@@ -87,7 +87,7 @@ class AECGames(Games):
                 "End the game there, or allow an action that passes"
             )
         refuse_nan(self.returns)
-        return self.interface.observations.batch_from_envs(
+        return self.converter.observations.batch_from_envs(
             seen,
             actions.masks(flags) if source else None,
             terminated=lambda row: self.terminated[games[row], seats[row]],
@@ -110,7 +110,7 @@ class AECGames(Games):
         self.start(np.arange(self.count), state["seeds"])
         for game, moves in enumerate(state["moves"]):
             for action in moves:
-                mask = self.interface.observations.layout.masks(self._seen_by_movers(np.array([game])))
+                mask = self.converter.layout.masks(self._seen_by_movers(np.array([game])))
                 if self.to_move[game] == OVER or (
                     mask is not None and not np.ndim(action) and not mask[0, action]
                 ):
@@ -124,5 +124,5 @@ class AECGames(Games):
 
     def _position(self) -> Array:
         """Enough to tell whether playing the moves again has led to the same games."""
-        seen = self.interface.observations.layout.flat(self._seen_by_movers(np.arange(self.count)))
+        seen = self.converter.layout.flat(self._seen_by_movers(np.arange(self.count)))
         return np.column_stack([self.to_move, self.returns, seen.reshape(self.count, -1)])

@@ -2,35 +2,36 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 from pydantic import Field
 
 from rlrun.config.switches import Needs
 from rlrun.config.types import Int
-from rlrun.envs.base import Envs
+from rlrun.envs.base import Envs, OutsideEnvs
+from rlrun.envs.convert.converter import ALONE, Converter, Player
+from rlrun.envs.convert.observations import Observations
+from rlrun.envs.convert.team import Row, without_mask
 from rlrun.envs.gym import guess
-from rlrun.envs.gym.actions import Actions
-from rlrun.envs.gym.interface import Interface, OutsideEnvs
-from rlrun.envs.gym.observations import Observations
 from rlrun.envs.gym.probe import Probe
 from rlrun.envs.gym.probed import ProbedSpec
-from rlrun.envs.layout import WHOLE, choices_of
+from rlrun.envs.layout import ActionParts, Part, choices_of
 from rlrun.envs.spec import NO_LIMIT, EnvSpec, Purpose
 from rlrun.envs.turns import SeatedEnvs
 from rlrun.envs.zoo.aec import AECGames
 from rlrun.envs.zoo.making import ZooTrial, maker_of
 from rlrun.envs.zoo.parallel import MultiAgentEnvs
-from rlrun.envs.zoo.seats import Seat, Seats, without_mask
 from rlrun.errors import UserError
 
+AT_ONCE = Needs("players who move at once", lambda own, _: not own.takes_turns)
 WITH_IMAGES = Needs("players who move at once, and see images", lambda own, _: own.has_images)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PettingZooSpec(ProbedSpec):
     id: str
+    read_as: Annotated[Literal["auto", "flat"], AT_ONCE]
     picture_size: Annotated[Int, Field(ge=4, le=256), WITH_IMAGES]
     grey: Annotated[bool | None, WITH_IMAGES]
 
@@ -49,59 +50,74 @@ class PettingZooSpec(ProbedSpec):
 
     @property
     def has_images(self) -> bool:
-        return not self.takes_turns and any(seat.segments for seat in self._each_seat.values())
+        return not self.takes_turns and any(row.segments for row in self._rows.values())
 
     def filled_in(self) -> Self:
         grey = bool(self.grey) if self.has_images else None
-        return replace(self, frame_stack=self.frame_stack or 1, grey=grey)
+        return replace(self, frame_stack=self.frame_stack or 1, grey=grey, precision=self.found_precision())
 
     def make(self, count: int, purpose: Purpose) -> Envs:
-        limit = self.max_episode_steps or self.cap
+        limit, converter = self.max_episode_steps or self.cap, self.converter
+        if purpose == "check":
+            described = OutsideEnvs(converter, count)
+            described.turns = tuple(map(str, self.findings.facts.action_spaces)) * self.takes_turns
+            return described
         if self.takes_turns:
-            interface = self._turns_interface()
-            if purpose == "check":
-                described = OutsideEnvs(interface, count)
-                described.turns = tuple(map(str, self.findings.facts.action_spaces))
-                return described
             return self.copies(
                 count,
                 purpose,
                 0,
-                lambda envs: SeatedEnvs(AECGames(envs, interface), limit or NO_LIMIT, purpose == "video"),
+                lambda envs: SeatedEnvs(AECGames(envs, converter), limit or NO_LIMIT, purpose == "video"),
             )
-        seats = self._seats
         settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
-        if purpose == "check":
-            described = OutsideEnvs(Interface.plain(seats.team, seats.action_space), count)
-            described.seats = seats
-            return described
-        batch = functools.partial(MultiAgentEnvs, seats=seats, spec=settings, rewinds=self.findings.rewinds)
+        rewinds = self.findings.rewinds
+        batch = functools.partial(MultiAgentEnvs, converter=converter, spec=settings, rewinds=rewinds)
         return self.copies(count, purpose, self.workers_for(count, purpose), batch)
 
-    @functools.cached_property
-    def _each_seat(self) -> dict[Any, Seat]:
-        facts, each = self.findings.facts, {}
-        for name, space in facts.observation_spaces.items():
-            parts = (
-                {}
-                if self.legacy
-                else guess.read(without_mask(space), self.samples(name)[:1], "auto", "auto", ())
-            )
-            each[name] = Seat(
-                space, facts.action_spaces[name], self.picture_size, parts, self.grey or self.legacy
-            )
-        self.require_readable(lambda name, obs: each[name].row(obs))
-        return each
+    @property
+    def reads_flat(self) -> bool:
+        return self.read_as == "flat" and not self.takes_turns
 
     @functools.cached_property
-    def _seats(self) -> Seats:
-        in_info = self.mask == "info" or any(
-            source == "info" for source, _ in self.findings.facts.masks.values()
-        )
-        has_numbers = not all(isinstance(seat.actions.space, Discrete) for seat in self._each_seat.values())
-        return Seats(self._each_seat, in_info, self.mask == "off" or bool(has_numbers and self.mask_source))
+    def readings(self) -> dict[Any, tuple[Space[Any], dict[str, Part]]]:
+        facts = self.findings.facts
+        if self.takes_turns:  # every seat is read as the first is
+            firsts = {
+                ALONE: (next(iter(facts.observation_spaces.values())), [seen.obs for seen in facts.seen[:1]])
+            }
+        else:
+            spaces = facts.observation_spaces.items()
+            firsts = {name: (without_mask(space), self.samples(name)[:1]) for name, space in spaces}
+        return {
+            name: (space, {} if self.reads_flat else guess.read(space, first, "auto", "auto", ()))
+            for name, (space, first) in firsts.items()
+        }
 
-    def _turns_interface(self) -> Interface:
+    @functools.cached_property
+    def converter(self) -> Converter:
+        return self._for_turns() if self.takes_turns else self._for_team()
+
+    @functools.cached_property
+    def _rows(self) -> dict[Any, Row]:
+        rows = {
+            name: Row(space, self.parts_of(name), self.picture_size, bool(self.grey))
+            for name, space in self.findings.facts.observation_spaces.items()
+        }
+        self.require_readable(lambda name, obs: rows[name].of(obs))
+        return rows
+
+    def _for_team(self) -> Converter:
+        facts, players = self.findings.facts, {}
+        for name, row in self._rows.items():
+            players[name] = Player(row, self.actions_in(space := facts.action_spaces[name], "flat"))
+            if isinstance(players[name].actions.space, ActionParts):
+                raise UserError(f"env: with several players, no agent takes actions of the space {space}.")
+        in_info = self.mask == "info" or any(source == "info" for source, _ in facts.masks.values())
+        has_numbers = not all(isinstance(actions.space, Discrete) for _, actions in players.values())
+        ignores = self.mask == "off" or bool(has_numbers and self.mask_source)
+        return Converter(players, "info" if in_info else None, ignores_masks=ignores)
+
+    def _for_turns(self) -> Converter:
         self.refuse_frames("a step of a turn-based game is one move", ("frame_skip", "frame_stack"))
         if self.workers:
             raise UserError(
@@ -117,26 +133,24 @@ class PettingZooSpec(ProbedSpec):
                 f"env: one policy plays every seat of a turn-based game, and {name} has other spaces than "
                 f"{first}. Give all players the same, with a mask for the actions that one lacks."
             )
-        space, actions = spaces[first][0], Actions(spaces[first][1], self.takes.actions)
+        space, actions = spaces[first][0], self.actions_in(spaces[first][1], self.takes.actions)
         if source and (misfit := self.misfit_of_mask(next(iter(facts.masks), first), actions)):
             raise UserError(f"env: the game's action mask does not fit: {misfit}.")
-        parts = guess.read(space, [seen.obs for seen in facts.seen[:1]], "auto", "auto", ())
         observations = Observations(
-            space, parts, not self.takes.layout, sum(choices_of(actions.space)) * bool(source)
+            space, self.parts_of(ALONE), not self.takes.layout, sum(choices_of(actions.space)) * bool(source)
         )
         self.require_readable(lambda _, obs: observations.batch([obs]))
-        return Interface(
-            observations, actions, source, facts.lacked_mask or self.mask == "info", self.mask == "off"
-        )
+        is_optional = facts.lacked_mask or self.mask == "info"
+        return Converter({ALONE: Player(observations, actions)}, source, is_optional, self.mask == "off")
 
     def why_mask_is_not_kept(self) -> str | None:
         if self.takes_turns:
             return None
-        for name, seat in self._each_seat.items():
-            if not isinstance(seat.actions.space, Discrete):
+        for name, (_, actions) in self.converter.players.items():
+            if not isinstance(actions.space, Discrete):
                 return "the agent's actions here are numbers"
             try:
-                seat.allowed(self.findings.facts.masks.get(name, (None, None))[1])
+                actions.mask_from(self.findings.facts.masks.get(name, (None, None))[1])
             except ValueError as error:
                 return f"for {name}, {error}"
         return None
@@ -151,11 +165,11 @@ class PettingZooSpec(ProbedSpec):
         return faults
 
     def notes(self) -> list[str]:
-        seats = () if self.takes_turns else self._each_seat.values()
+        rows = () if self.takes_turns else self._rows.values()
         changes = {
-            f"A player's image of {seat.obs_space.shape} is {'made grey, and ' * seat.grey}seen at "
-            f"{seat.picture_shape[1]} by {seat.picture_shape[2]}. To change that: env.picture_size.": None
-            for seat in seats
-            if seat.is_picture and (seat.grey or seat.parts[WHOLE].sides != seat.picture_shape[1:])
+            f"A player's image of {row.declared.shape} is {'made grey, and ' * row.grey}seen at "
+            f"{row.picture_shape[1]} by {row.picture_shape[2]}. To change that: env.picture_size.": None
+            for row in rows
+            if row.is_picture and (row.grey or row.whole.sides != row.picture_shape[1:])
         }
         return [*changes, *super().notes()]

@@ -43,9 +43,12 @@ ENV: Values = {"num_envs": 1, "max_episode_steps": None, "frame_skip": 1, "frame
 ENV["solved"] = {"by": "mean", "episodes": 100, "goal": None, "gap": 0.0}
 PLE = ENV | {"num_steps": 1, "fps": 30, "ale_actions": False, "options": {}, "rewards": {}}
 PLE["pixels"] = {"grey": True, "size": None}
-OUTSIDE: Values = ENV | {"options": {}, "copy_option": None, "workers": 0, "legacy": True}
+FORMAT_2_BOUND, ANY_BOUND = 1e9, 1e39  # from which a bound was none. No float32 reaches the second.
+CONVERTING: Values = {"precision": "float32", "scale_actions": False, "rounding": "nearest"}
+CONVERTING["infinite_from"] = FORMAT_2_BOUND
+OUTSIDE: Values = ENV | CONVERTING | {"options": {}, "copy_option": None, "workers": 0, "read_as": "auto"}
 GYM: Values = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
-GYM |= {"read_as": "auto", "channels": "auto", "vectorised": True, "compiled": True}
+GYM |= {"act_as": "auto", "channels": "auto", "vectorised": True, "compiled": True}
 ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True}
 CITY = {"passengers": 7, "cars": 2, "variable": False, "size": 100, "max_cost": 9, "map_seed": 0}
 ENVS: dict[str, Values] = {
@@ -102,6 +105,8 @@ def migrated_config(values: Values) -> Values:
         old["schedule"] = old["schedule"] | dict.fromkeys(schedule, CURVE)
     if env := sections.get("env"):
         old["env"] = ENVS.get(_our_class(env)) or _by_keys(ENVS_BY_KEYS, env)
+        if "scale_actions" in old["env"] and not env.keys() & CONVERTING.keys():
+            values["env"] = _without_legacy(env, is_team="picture_size" in old["env"])
     if agent := sections.get("agent"):
         old |= RUN | {"agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
     if network := sections.get("network"):
@@ -127,6 +132,19 @@ def without_masks(values: Values, tree: Values) -> Values:
     if kept or values["env"].get("mask") != "auto":
         return values
     return values | {"env": values["env"] | {"mask": "off"}}
+
+
+def _without_legacy(env: Values, is_team: bool) -> Values:
+    """With `env.legacy=true`, format 2 converted an outside environment's spaces as format 1 always did."""
+    rest = {key: value for key, value in env.items() if key != "legacy"}
+    if not env.get("legacy", True):
+        return rest
+    rest |= {"read_as": "flat", "rounding": "truncate", "infinite_from": ANY_BOUND}
+    if is_team:
+        return rest | {"grey": True}
+    if "MinAtar/" in str(env.get("id")):  # format 1 trained on the package's own games
+        rest["compiled"] = False
+    return rest | {"act_as": "flat", "mask": "off"}
 
 
 def _of_agent(agent: Values, is_whole: bool) -> Values:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.runs.migrations.configs import migrated_config, without_masks
+from rlrun.runs.migrations.configs import ANY_BOUND, FORMAT_2_BOUND, migrated_config, without_masks
 
 Tree = dict[str, Any]
 
@@ -28,14 +28,42 @@ def migrated(header: Tree, tree: Tree) -> tuple[Tree, Tree]:
 
 
 def _from_format_2(tree: Tree) -> Tree:
-    """It ignored any mask that it had not found before the run, and made a team's images grey."""
+    """It stored the agent's spaces, one player's `interface` and a team's `seats` apart."""
     for holder in tree, *tree["opponents"].values():
-        if interface := holder.get("interface"):
-            interface |= {"mask_optional": False, "ignores_masks": not interface["mask_source"]}
-    if seats := tree.get("seats"):
-        seats["each"] = {name: (*seat, True) for name, seat in seats["each"].items()}
-        seats["ignores_masks"] = not tree["spaces"][0]["mask"]
+        (obs, actions), converter = holder["spaces"], None
+        if interface := holder.pop("interface", None):
+            converter = _of_one_player(interface)
+        if seats := holder.pop("seats", None):
+            converter = _of_team(seats, bool(obs["mask"]))
+        actions = actions | {"start": 0, "dtype": "int64"} if "n" in actions else actions
+        holder["spaces"] = {"obs": obs, "actions": actions, "converter": converter}
     return tree
+
+
+def _of_one_player(interface: Tree) -> Tree:
+    """Format 2 ignored any mask that it had not found before the run."""
+    spaces, source = (interface["observation_space"], interface["action_space"]), interface["mask_source"]
+    reading = {"flatten": interface["flatten"], "mask": interface["mask"]}
+    player = _player(None, *spaces, interface["parts"] or {}, reading, interface["mode"])
+    return {"players": [player], "mask_source": source, "mask_optional": False, "ignores_masks": not source}
+
+
+def _of_team(seats: Tree, has_flags: bool) -> Tree:
+    """Format 2 made a team's images grey."""
+    players = [
+        _player(name, sees, does, parts, {"picture_size": size, "grey": True}, "flat" if parts else "legacy")
+        for name, (sees, does, size, parts) in seats["each"].items()
+    ]
+    source = "info" if seats["masks_in_info"] else None
+    return {"players": players, "mask_source": source, "mask_optional": False, "ignores_masks": not has_flags}
+
+
+def _player(name: Any, sees: Tree, does: Tree, parts: Tree, reading: Tree, mode: str) -> Tree:
+    acting = {"mode": mode, "scaled": False, "truncated": False, "infinite_from": FORMAT_2_BOUND}
+    if mode == "legacy":
+        acting |= {"mode": "flat", "truncated": True, "infinite_from": ANY_BOUND}
+    spaces = {"observation_space": sees, "action_space": does}
+    return {"name": name, "parts": parts, "reading": reading, "acting": acting} | spaces
 
 
 def _from_format_1(config: Tree, tree: Tree) -> Tree:
@@ -48,8 +76,7 @@ def _from_format_1(config: Tree, tree: Tree) -> Tree:
         progress["best_policy"] = progress["best_policy"] and policy(progress["best_policy"], config)
     for opponent in tree["opponents"].values():
         opponent["policy"] = policy(opponent["policy"], opponent["config"])
-        opponent["interface"] = None
-    return tree | {"policy": policy(tree["policy"], config), "interface": None, "seats": None}
+    return tree | {"policy": policy(tree["policy"], config)}
 
 
 def policy(state: Tree, config: Tree) -> Tree:

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
 from rlrun.config.library import Library
-from rlrun.envs.layout import Layout
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.importing import import_class
 from rlrun.training.building.check import env_spec, task_for
@@ -42,7 +42,7 @@ def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
 def env_task(name: str, library: Library) -> Task | None:
     """None if the environment needs more settings, or an extra."""
     if name in EMULATED:  # known without starting one
-        return Task(screen := Box(0, 255, (4, 84, 84), np.uint8), Discrete(2), Layout.of(screen))
+        return Task(Spaces.of(Box(0, 255, (4, 84, 84), np.uint8), Discrete(2)))
     try:
         return task_for(env_spec(library.values([f"env={name}"])["env"]))
     except UserError:

@@ -23,12 +23,11 @@ from rlrun.config.parsing import parse, plain
 from rlrun.config.switches import UnusedKeys
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.envs.gym.families import SUITES
-from rlrun.envs.gym.interface import Interface
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
-from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.runs.checkpoint import Checkpoint
@@ -52,8 +51,7 @@ class Config:
     setup: Setup[Any]
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
-    interface: Interface | None = None  # to an outside environment's own spaces
-    seats: Seats | None = None  # the same, for PettingZoo's players
+    spaces: Spaces  # of `env`, with the converter to its own
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
     phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step, and the new setup
@@ -103,8 +101,7 @@ class Config:
         return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
 
     def checkpoint(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> Checkpoint:
-        spaces, edges = (self.setup.obs_space, self.setup.action_space), (self.interface, self.seats)
-        return Checkpoint(path, self.values, spaces, steps, policy, training, self.opponents, *edges)
+        return Checkpoint(path, self.values, self.spaces, steps, policy, training, self.opponents)
 
     def policy_as_defined(self) -> Policy:
         """In PyTorch and on the CPU, whatever the run's engine and device."""
@@ -114,6 +111,7 @@ class Config:
 def check(values: dict[str, Any]) -> Config:
     run = parse(RunSettings, values)
     definition = target_of(run.agent, "agent", Agent)
+    run = _with_one_precision(run, definition)
     base = env_spec(run.env, definition)
     levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
     held_out = _levels(run, "eval.held_out", run.eval.held_out, definition)
@@ -149,7 +147,7 @@ def check(values: dict[str, Any]) -> Config:
     require_passwords(run.callbacks, "callbacks")
     for entry in run.callbacks:
         callback_maker(entry)
-    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.interface, task.seats)
+    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.spaces)
     later = [(step, _later_setup(then, config, task)) for step, then in phases(config.values, definition)]
     return replace(config, phases=tuple(later))
 
@@ -170,6 +168,15 @@ def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Age
         raise UserError(f"{key}: {error}") from None
 
 
+def _with_one_precision(run: RunSettings, agent: type[Agent]) -> RunSettings:
+    """One agent plays all levels, so it sees each in float64 if one that it trains on needs that."""
+    if not (run.train.levels or run.eval.held_out) or run.env.get("precision", "float32"):
+        return run
+    trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
+    is_wide = any(isinstance(spec, ProbedSpec) and spec.precision == "float64" for spec in trained)
+    return replace(run, env=run.env | {"precision": "float64" if is_wide else "float32"})
+
+
 def _left_to_levels(run: RunSettings) -> dict[str, Any]:
     """A time limit that is null stays so, since each level may have its own."""
     return (
@@ -181,7 +188,7 @@ def _left_to_levels(run: RunSettings) -> dict[str, Any]:
 
 def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpec], task: Task) -> None:
     refuse_trained_on(run.eval.held_out, held_out, levels)
-    wanted, stack = (task.obs_space.shape, task.action_space), levels[-1].frame_stack
+    wanted, stack = (task.obs_space.shape, task.spaces.unscaled_actions), levels[-1].frame_stack
     for level, spec in zip(run.train.levels[:-1] + run.eval.held_out, levels[:-1] + held_out, strict=True):
         other = task_for(spec)
         if other.layout != task.layout and other.obs_space.shape == task.obs_space.shape:
@@ -189,10 +196,10 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
                 f"The level {described(level)} is not read as the last is, or only one has an action mask. "
                 "Set env.read_as, or env.mask=info for a mask in info, or env.mask=off."
             )
-        if (other.obs_space.shape, other.action_space) != wanted or spec.frame_stack != stack:
+        if (other.obs_space.shape, other.spaces.unscaled_actions) != wanted or spec.frame_stack != stack:
             raise UserError(
                 f"The level {described(level)} has observations of shape {other.obs_space.shape} "
-                f"and the actions {other.action_space}. "
+                f"and the actions {other.spaces.unscaled_actions}. "
                 f"One agent plays all levels, and the last has {wanted[0]} and {wanted[1]}."
             )
 

@@ -8,12 +8,11 @@ from rlrun.agents.base import Agent, action_kind
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs
 from rlrun.envs.exact import Model
-from rlrun.envs.gym.interface import Interface
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import Takes
-from rlrun.envs.zoo.seats import Seats
 from rlrun.errors import UserError
 
 ACTION_KINDS = {"discrete": "discrete", "bounded": "continuous", "unbounded": "continuous, unbounded"}
@@ -24,21 +23,27 @@ NO_STATES = "whose observations are not a finite set of states"
 class Task(NamedTuple):
     """What an agent is told of an environment. A checkpoint keeps only the spaces."""
 
-    obs_space: Box
-    action_space: Box | Discrete
-    layout: Layout
+    spaces: Spaces
     model: Model | None = None
     every_obs: Array | None = None
     game: str | None = None
-    interface: Interface | None = None  # to an outside environment's own spaces
-    seats: Seats | None = None  # the same, for PettingZoo's players
     turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
+
+    @property
+    def obs_space(self) -> Box:
+        return self.spaces.obs
+
+    @property
+    def action_space(self) -> Box | Discrete:
+        return self.spaces.actions
+
+    @property
+    def layout(self) -> Layout:
+        return self.spaces.layout
 
 
 def task_of(envs: Envs) -> Task:
-    interface = None if envs.layout.players else envs.interface
-    known = envs.model(), envs.evaluator.observations, envs.game
-    return Task(envs.obs_space, envs.action_space, envs.layout, *known, interface, envs.seats, envs.turns)
+    return Task(envs.spaces, envs.model(), envs.evaluator.observations, envs.game, envs.turns)
 
 
 class Mismatch(UserError):
@@ -71,12 +76,8 @@ def obstacle(agent: type[Agent], task: Task) -> str | None:
         return "whose actions are masked"
     if task.turns and agent.needs == "players":
         return "whose players take turns"
-    if (
-        task.turns
-        and task.interface
-        and task.interface.mask_source
-        and not (agent.masks and agent.reads_layout)
-    ):
+    has_mask = task.spaces.converter and task.spaces.converter.mask_source
+    if task.turns and has_mask and not (agent.masks and agent.reads_layout):
         return "whose actions are masked"
     if agent.needs == "players":
         return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"

@@ -12,7 +12,7 @@ from rlrun.errors import UserError
 from rlrun.redaction import redacted
 
 Level = dict[str, Any]
-FIXED = ("name", "_target_", "game", "factory", "wrappers", "num_envs")
+FIXED = ("name", "_target_", "game", "factory", "wrappers", "num_envs", "precision", "scale_actions")
 
 
 def on_level(section: dict[str, Any], level: Level) -> dict[str, Any]:

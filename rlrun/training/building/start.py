@@ -6,6 +6,7 @@ from typing import Any
 
 from rlrun.agents.base import Agent
 from rlrun.config.layers import Layer, Origin, Rank, changed, flattened
+from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.redaction import texts_in
 from rlrun.runs import checkpoint
@@ -18,9 +19,11 @@ START, SOURCE = "train.init_from", "the starting policy"
 # With other values of these, the same weights would load and compute something else.
 MEANING = (
     *("network.activation", "network.norm", "network.centre_pixels"),
-    *("agent.normalise_obs", "agent.normalise_reward", "agent.layer_norm"),
+    *("env.scale_actions", "env.rounding", "env.precision"),
+    *("agent.normalise_obs", "agent.normalise_reward", "agent.normaliser", "agent.layer_norm"),
     *("agent.dueling", "agent.dueling_hidden", "agent.log_std", "agent.shared_network"),
 )
+ACTING = ("act_as", "infinite_from")  # keys of `env` that shape the action space
 SUPPORT = ("agent.atoms", "agent.v_min", "agent.v_max")
 # These are what choosing another network asks to change.
 SHAPE = (
@@ -50,15 +53,19 @@ def for_env(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
     """How the policy read its environment. This comes before the spaces are looked at."""
     ours, theirs = values["env"], parent.config["env"]
     keys = ["env.grey"] * ("picture_size" in ours.keys() & theirs.keys())
-    if theirs.get("legacy") and ours.get("legacy") is False:  # which costs masks, so only if it must be
-        task = task_for(env_spec(ours, target_of(values["agent"], "agent", Agent)))
-        here, there = (
-            {(part.pixels, part.channels_last and part.spatial) for part in layout.parts.values()}
-            for layout in (task.layout, parent.layout)
-        )
-        fits = task.interface is None or (here == there and task.action_space == parent.spaces[1])
-        keys += ["env.legacy"] * (not fits)
+    # Reading it flat costs masks, so these keys are taken only if the policy does not fit without them.
+    reads_flat = theirs.get("read_as") == "flat" and ours.get("read_as", "flat") != "flat"
+    acting = [f"env.{key}" for key in ACTING if key in ours and theirs.get(key, ours[key]) != ours[key]]
+    if reads_flat or acting:
+        here = task_for(env_spec(ours, target_of(values["agent"], "agent", Agent))).spaces
+        is_read_alike = not here.layout.players and _images(here) == _images(parent.spaces)
+        keys += ["env.read_as"] * (reads_flat and not is_read_alike)
+        keys += acting * (here.unscaled_actions != parent.spaces.unscaled_actions)
     return _layers(parent, keys, values)
+
+
+def _images(spaces: Spaces) -> set[tuple[bool, bool]]:
+    return {(part.pixels, part.channels_last and part.spatial) for part in spaces.layout.parts.values()}
 
 
 def for_policy(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:

@@ -32,6 +32,8 @@ NOT_OF_THE_TASK = (
     *("num_envs", "workers", "vectorised", "compiled", "backend", "solved", "copy_option"),
     # What the agent sees
     *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
+    # How its spaces are converted
+    *("precision", "act_as", "scale_actions", "rounding", "infinite_from"),
     # How it acts. The time limit is compared in frames, so skipping them changes no return's meaning.
     *("mask", "ale_actions", "full_actions", "buttons", "frame_skip"),
 )

@@ -1,5 +1,6 @@
 """Holds what an environment returns to the space that it declares. A Box's bounds are not enforced."""
 
+import contextlib
 import copy
 import math
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space
 from numpy.typing import DTypeLike
 
 from rlrun.compiler.jit import Array, lean_kernel
+from rlrun.envs.convert.arrays import beside
+from rlrun.envs.convert.nested import Path, at
+from rlrun.envs.multiagent import Values
 from rlrun.errors import RunError
 
 CHOICES = (Discrete, MultiDiscrete, MultiBinary)
@@ -82,11 +86,26 @@ def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values
         )
     if not (inside := (places >= 0) & (places < counts) & (places == np.floor(places))).all():
         raise BadObservation(f"with the value {rows[~inside][0]:g}, which is not in its space, {leaf}")
-    if isinstance(leaf, MultiBinary):
-        return rows
-    flat = np.zeros((len(rows), counts.sum()), np.uint8)
-    flat[np.arange(len(rows))[:, None], places.astype(np.int64) + (counts.cumsum() - counts)] = 1
-    return flat
+    return rows if isinstance(leaf, MultiBinary) else one_hot(leaf, rows)
+
+
+def one_hot(leaf: Discrete[Any] | MultiDiscrete[Any], rows: Values) -> Values:
+    """The choices along the last axis, as Gymnasium flattens them: a flag for each option of each."""
+    if isinstance(leaf, Discrete):
+        return rows == beside(rows, np.arange(leaf.start, int(leaf.start) + int(leaf.n), dtype=np.int64))
+    counts = leaf.nvec.ravel().astype(np.int64)
+    choices = np.arange(len(counts)).repeat(counts)
+    options = np.arange(len(choices)) + (leaf.start.ravel() - counts.cumsum() + counts)[choices]
+    return rows[..., beside(rows, choices)] == beside(rows, options)
+
+
+def values_at(path: Path, samples: Sequence[Any]) -> list[Array]:
+    """One leaf of each sample. A sample that does not fit is left out here, and refused once it is read."""
+    values = []
+    for obs in samples:
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            values.append(np.asarray(at(obs, path), np.float64))
+    return values
 
 
 def blank(leaf: Space[Any]) -> Any:

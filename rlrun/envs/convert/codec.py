@@ -1,55 +1,31 @@
-"""Gymnasium's spaces: the leaves within nested ones, and each as plain values for a checkpoint."""
+"""Any space as plain values for a checkpoint: Gymnasium's, and those that agents see."""
 
-import functools
-import operator
-from collections.abc import Iterator
 from typing import Any
 
 from gymnasium import spaces
 from gymnasium.spaces import Space
 
-Path = tuple[Any, ...]  # the keys that lead into Dicts and Tuples
-
-
-def is_composite(space: Space[Any]) -> bool:
-    return isinstance(space, spaces.Dict | spaces.Tuple)
-
-
-def children(space: Any) -> Iterator[tuple[Any, Space[Any]]]:
-    return iter(space.items()) if isinstance(space, spaces.Dict) else enumerate(space)
-
-
-def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Space[Any]]]:
-    """In the order that Gymnasium flattens them."""
-    if not is_composite(space):
-        yield path, space
-        return
-    for key, child in children(space):
-        yield from leaves(child, (*path, key))
-
-
-def name_of(path: Path) -> str:
-    return ".".join(map(str, path))
-
-
-def at(member: Any, path: Path) -> Any:
-    return functools.reduce(operator.getitem, path, member)
-
-
-def nested(space: Space[Any], values: Iterator[Any]) -> Any:
-    """The member of `space` whose leaves are `values`."""
-    if not is_composite(space):
-        return next(values)
-    members = {key: nested(child, values) for key, child in children(space)}
-    return members if isinstance(space, spaces.Dict) else tuple(members.values())
+from rlrun.envs.layout import ActionParts
+from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.onehot import OneHotSpace
 
 
 def encoded(space: Space[Any]) -> dict[str, Any]:
     match space:
+        case ActionParts():
+            first = len(space.choices)
+            return {"choices": space.choices, "low": space.low[first:], "high": space.high[first:]}
+        case MultiAgentSpace():
+            names = "players", "width", "common", "mask", "segments"
+            return {name: getattr(space, name) for name in names} | {"dtype": str(space.dtype)}
+        case OneHotSpace():
+            return {name: getattr(space, name) for name in ("low", "high", "count", "weights", "offset")}
         case spaces.Dict():
             return {"dict": [(key, encoded(child)) for key, child in space.items()]}
-        case spaces.Tuple() | spaces.OneOf():
-            return {"tuple" if is_composite(space) else "one_of": list(map(encoded, space.spaces))}
+        case spaces.Tuple():
+            return {"tuple": list(map(encoded, space.spaces))}
+        case spaces.OneOf():
+            return {"one_of": list(map(encoded, space.spaces))}
         case spaces.Box():
             return {"low": space.low, "high": space.high}
         case spaces.Discrete():
@@ -63,8 +39,14 @@ def encoded(space: Space[Any]) -> dict[str, Any]:
     return {}  # of another kind, which a policy can only have left out
 
 
-def decoded(stored: dict[str, Any]) -> Space[Any]:
+def decoded(stored: dict[str, Any]) -> Any:
     match stored:
+        case {"choices": _}:
+            return ActionParts(**stored)
+        case {"players": _}:
+            return MultiAgentSpace(**stored)
+        case {"count": _}:
+            return OneHotSpace(**stored)
         case {"dict": inner}:
             return spaces.Dict([(key, decoded(child)) for key, child in inner])
         case {"tuple": inner}:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Space
+from numpy.typing import DTypeLike
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.base import number_space
-from rlrun.envs.gym.members import BadObservation, blank, require_finite, rows_of
-from rlrun.envs.gym.spaces import Path, at, is_composite, leaves, name_of, nested
-from rlrun.envs.layout import Layout, Part, is_image
+from rlrun.envs.convert.members import BadObservation, blank, require_finite, rows_of
+from rlrun.envs.convert.nested import Path, at, is_composite, leaves, name_of, nested
+from rlrun.envs.layout import Layout, Part, is_image, number_space
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace, numbered
 from rlrun.errors import RunError, UserError
@@ -27,7 +27,7 @@ def has_fixed_size(space: Space[Any]) -> bool:
 
 
 class Observations:
-    """A Box keeps its shape, as float32 or bytes. Discrete becomes one-hot; a Dict or Tuple, named arrays.
+    """A Box keeps its shape, as floats or bytes. Discrete becomes one-hot; a Dict or Tuple, named arrays.
 
     `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or Tuple
     becomes one vector. `space` is always that flat form. `mask` is the number of flags beside an observation.
@@ -41,11 +41,14 @@ class Observations:
         flatten: bool = False,
         mask: int = 0,
     ) -> None:
-        self.outside, self.parts, self.flatten = outside, parts, flatten
+        self.outside, self.parts, self.flatten = outside, dict(parts or {}), flatten
+        # With `parts`, these two make it again.
+        self.declared, self.reading = outside, dict[str, Any](flatten=flatten, mask=mask)
+        self.floats = Layout(self.parts).floats
         self.leaves = {
             name_of(path): (path, leaf)
             for path, leaf in leaves(outside)
-            if parts is None or name_of(path) in parts
+            if not parts or name_of(path) in parts
         }
         if not all(has_fixed_size(leaf) for _, leaf in self.leaves.values()):
             raise UserError(
@@ -55,13 +58,13 @@ class Observations:
         box: Any = used if isinstance(used, Box) and used.shape else spaces.flatten_space(used)
         self.is_box = box is outside
         with np.errstate(over="ignore"):
-            bounds = box.low.astype(np.float32), box.high.astype(np.float32)
+            bounds = box.low.astype(self.floats), box.high.astype(self.floats)
         kept = is_image(box) or isinstance(box, OneHotSpace | MultiAgentSpace)
-        self.space = self.without_flags = box if kept else numbered(used, Box(*bounds))
+        self.space = self.without_flags = box if kept else numbered(used, Box(*bounds, dtype=self.floats))
         if flatten and mask:
             self.space = number_space(spaces.flatdim(box) + mask)
             self.layout = Layout.of(self.space, mask)
-        elif parts is None or (flatten and is_composite(outside)):
+        elif not parts or (flatten and is_composite(outside)):
             self.layout = Layout.of(self.space)
         else:
             self.layout = Layout(dict(parts), mask=mask)
@@ -78,11 +81,11 @@ class Observations:
             }
             return layout.batch(parts, masks)
         else:
-            rows = [self._rows(name, observations, "float32") for name in self.leaves]
+            rows = [self._rows(name, observations, self.floats) for name in self.leaves]
             data = np.concatenate([each.reshape(len(each), -1) for each in rows], 1)
         return layout.batch(layout.ending_with(data, masks) if self.flatten and layout.mask else data, masks)
 
-    def _rows(self, name: str, observations: Sequence[Any], dtype: str) -> Array:
+    def _rows(self, name: str, observations: Sequence[Any], dtype: DTypeLike) -> Array:
         path, leaf = self.leaves[name]
         values = [_part_of(obs, path) for obs in observations]
         try:

@@ -1,0 +1,76 @@
+"""A task's spaces as agents see them. Environments, configs and checkpoints all hold this one value."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from gymnasium.spaces import Box, Discrete, Space
+
+from rlrun.envs.convert.codec import decoded, encoded
+from rlrun.envs.convert.converter import Converter
+from rlrun.envs.layout import ActionParts, Layout
+from rlrun.envs.multiagent import Values
+
+
+@dataclass(frozen=True)
+class Spaces:
+    obs: Box  # an observation as one array
+    actions: Box | Discrete
+    layout: Layout  # how a batch of observations comes
+    converter: Converter | None = None  # to an outside environment's own spaces. Our games need none.
+
+    @classmethod
+    def of(cls, obs: Box, actions: Box | Discrete, converter: Converter | None = None) -> Self:
+        """`obs` may be a stack of the frames that the converter gives."""
+        if converter is None or converter.is_team:
+            return cls(obs, actions, Layout.of(obs), converter)
+        frame, layout = converter.obs_space, converter.layout
+        if obs.shape != frame.shape:  # where a frame is read as its space alone says, so is the stack
+            layout = Layout.of(obs) if layout == Layout.of(frame) else layout.stacked(obs.shape[0])
+        return cls(obs, actions, layout, converter)
+
+    @classmethod
+    def through(cls, converter: Converter) -> Self:
+        return cls.of(converter.obs_space, converter.action_space, converter)
+
+    def with_obs(self, obs: Box) -> Self:
+        return self.of(obs, self.actions, self.converter)
+
+    @property
+    def one_player(self) -> Converter | None:
+        """The converter, unless it is a team's, whose stored policies take rows as agents do."""
+        return None if self.layout.players else self.converter
+
+    @property
+    def unscaled_actions(self) -> Box | Discrete:
+        """`actions` in the environment's units."""
+        return self.converter.unscaled_action_space if self.converter else self.actions
+
+    def in_env_units(self, actions: Values) -> Values:
+        """A batch of an agent's actions, as members of `unscaled_actions`."""
+        return self.converter.in_env_units(actions) if self.converter else actions
+
+    def by_leaf(self, actions: Values) -> dict[str, Values]:
+        """A batch of an agent's actions as the environment's, with an array for each of `action_leaves`."""
+        return self.converter.by_leaf(actions) if self.converter else {"": actions}
+
+    @property
+    def action_leaves(self) -> list[Space[Any]]:
+        return self.converter.action_leaves if self.converter else [self.actions]
+
+    def stored(self) -> dict[str, Any]:
+        converter = self.converter and self.converter.stored()
+        return {"obs": encoded(self.obs), "actions": encoded(self.actions), "converter": converter}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        converter = stored["converter"] and Converter.from_stored(stored["converter"])
+        return cls.of(decoded(stored["obs"]), decoded(stored["actions"]), converter)
+
+
+def described(obs: Box, actions: Box | Discrete) -> str:
+    """For messages. The same weights fit any two tasks that are described alike."""
+    if isinstance(actions, ActionParts):
+        count = f"{list(actions.choices)} choices in {actions.shape[0]} parts as"
+    else:
+        count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
+    return f"observations of shape {obs.shape} and {count} actions"
