@@ -10,7 +10,7 @@ from numba import types
 
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Indices, Masks, Matrix, Struct, method
-from rlrun.envs.convert.actions import Actions
+from rlrun.envs.convert.actions import ActionForm, Actions
 from rlrun.envs.convert.converter import ALONE, Converter, Player
 from rlrun.envs.convert.masks import MASK
 from rlrun.envs.convert.observations import Observations
@@ -54,7 +54,8 @@ def _converter(rules: Rules) -> Converter:
     planes, legal = (rules.rows, rules.columns, 2), (rules.actions,)
     space = Dict({MASK: Box(0, 1, legal, np.int8), "observation": Box(0, 1, planes, np.int8)})
     observations = Observations(space, guess.read(space, [], "auto", "auto", ()), mask=rules.actions)
-    return Converter({ALONE: Player(observations, Actions(Discrete(rules.actions)))}, "observation")
+    actions = Actions(Discrete(rules.actions), ActionForm("parts"))
+    return Converter({ALONE: Player(observations, actions)}, "observation")
 
 
 class BoardGames(Struct, Games):
