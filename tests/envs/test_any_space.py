@@ -104,7 +104,8 @@ def tried(random, onnx):
     masked = random.random() < 0.4
     actions = nest(random, lambda random: choice(random) if masked or random.random() < 0.5 else box(random))
     observations, agent = nest(random, seen), random.choice(["ppo", "ppo", "a2c", "dqn", "sac"])
-    print(agent, observations, actions, masked)
+    converting = {"scale_actions": random.random() < 0.6, "precision": random.choice([None, "float64"])}
+    print(agent, observations, actions, masked, converting)
 
     def make():
         return Anything(observations, actions, masked)
@@ -113,7 +114,7 @@ def tried(random, onnx):
         values = configure(
             agent, "eval.episodes=2", wishes=f"agent.engine={random.choice(['auto', 'torch'])}"
         ).values
-        env = composed(agent)["env"] | {"id": None, "factory": path, "num_envs": 4}
+        env = composed(agent)["env"] | {"id": None, "factory": path, "num_envs": 4} | converting
         plain = check(values | {"env": env})
         network = composed(agent, "grid")["network"] | {"convs": [[2, 3, 2]], "hidden": [8]}
         on_torch = changed(plain.values, {"agent.engine": "torch"}) | {"network": network}

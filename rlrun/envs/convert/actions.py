@@ -180,6 +180,9 @@ class Actions:
 
     def outward(self, actions: Array) -> Any:
         """The environment's own actions: an array of them, or for a Dict or a Tuple, a list."""
+        # The two usual cases are spared the loop over leaves, which can take as long as a step.
+        if isinstance(own := self.outside, Discrete):
+            return (actions.reshape(len(actions)).astype(np.int64) + own.start).astype(own.dtype)
         if self._is_row:
             return (self.stretch(actions) if self.stretch else actions).astype(np.float32)
         members = self.by_leaf(actions).values()

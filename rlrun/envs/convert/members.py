@@ -86,13 +86,13 @@ def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values
         )
     if not (inside := (places >= 0) & (places < counts) & (places == np.floor(places))).all():
         raise BadObservation(f"with the value {rows[~inside][0]:g}, which is not in its space, {leaf}")
-    return rows if isinstance(leaf, MultiBinary) else one_hot(leaf, rows)
+    return rows if isinstance(leaf, MultiBinary) else one_hot(leaf, rows.astype(np.int64))
 
 
 def one_hot(leaf: Discrete[Any] | MultiDiscrete[Any], rows: Values) -> Values:
     """The choices along the last axis, as Gymnasium flattens them: a flag for each option of each."""
     if isinstance(leaf, Discrete):
-        return rows == beside(rows, np.arange(leaf.start, int(leaf.start) + int(leaf.n), dtype=np.int64))
+        return rows == beside(rows, np.arange(start := int(leaf.start), start + int(leaf.n)))
     counts = leaf.nvec.ravel().astype(np.int64)
     choices = np.arange(len(counts)).repeat(counts)
     options = np.arange(len(choices)) + (leaf.start.ravel() - counts.cumsum() + counts)[choices]
