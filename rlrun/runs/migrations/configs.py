@@ -32,7 +32,7 @@ SELFPLAY = {"snapshot_every": None, "pool_size": 10, "latest_share": 0.5, "rando
 RUN: Values = {"selfplay": SELFPLAY, "callbacks": [], "auto_defaults": False}
 SECTIONS: dict[str, Values] = {
     "train": {"changes": []},
-    "eval": {"opponent": "random", "random_opening": 0},
+    "eval": {"opponent": "random", "random_opening": 0, "selection_steps": 0},
     "tracking": {"tags": {}, "note": None},
     "schedule": {"entropy": CURVE},
 }
@@ -84,6 +84,14 @@ AGENTS_BY_KEYS: dict[tuple[str, ...], Values] = {
     ("gae_lambda", "shared_network", "log_std"): {"sequence_length": 32},
     ("nudge_weight", "add_node", "stagnation"): {"same_episodes": False},
 }
+# Format 2 stored every key above, and lacked these.
+BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
+    ("engine", "normalise_obs", "normalise_reward", "reward_clip", "optimiser_eps"): {
+        "normaliser": "clipped",
+        "return_spread": 1.0,
+    },
+    ("actor_delay", "target_noise_clip"): {"action_penalty": 0.0},
+}
 
 LAYERS: Values = {"hidden": [], "activation": "relu", "norm": "none", "dropout": 0.0, "init": "usual"}
 CONVS = {"padding": "same", "conv_batch_norm": False, "reuse_patches": False, "centre_pixels": False}
@@ -109,6 +117,8 @@ def migrated_config(values: Values) -> Values:
             values["env"] = _without_legacy(env, is_team="picture_size" in old["env"])
     if agent := sections.get("agent"):
         old |= RUN | {"agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
+        if "selection_steps" not in sections.get("eval", ()):  # which every config of format 3 has
+            old["agent"] |= _by_keys(BEFORE_FORMAT_3, old["agent"] | agent)
     if network := sections.get("network"):
         old["network"] = {} if "_target_" in network else LAYERS | (CONVS if "convs" in network else {})
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
