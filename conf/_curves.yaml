@@ -34,3 +34,10 @@ entropy:                  # a factor on agent.entropy_weight
   length: 1.0             # as for epsilon
   unit: steps             # as for epsilon
   factor: null            # as for epsilon
+discount:                 # a factor on agent.gamma
+  shape: constant         # as for epsilon
+  start: 1.0              # as for epsilon
+  end: 1.0                # as for epsilon
+  length: 1.0             # as for epsilon
+  unit: steps             # as for epsilon
+  factor: null            # as for epsilon

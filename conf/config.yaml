@@ -15,7 +15,7 @@ device: auto              # auto, cpu, cuda, cuda:N or mps
 threads: null             # null is up to 4 cores on the compiled engine; on PyTorch 1, or every core for convolutions
 output_dir: outputs       # where runs and the MLflow store go
 name: null                # the run's name in MLflow; null is <agent>-<env>-seed<seed>
-auto_defaults: true       # on a Gymnasium environment with no preset, start from values that suit its kind of observation and action
+auto_defaults: true       # with no preset, start from values that learn in any units, and that suit the kind of observation and action
 callbacks: []             # each as {_target_: CLASS, ...arguments}, such as rlrun.StopOnNoImprovement
 
 train:
@@ -30,7 +30,8 @@ train:
 eval:
   episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
   every: null             # steps between evaluations that choose the best checkpoint; null is a tenth of the budget, 0 never
-  selection_episodes: null  # episodes in each of those; null is 20, or eval.episodes if that is fewer
+  selection_episodes: null  # episodes in each of those; null is 20 or enough for selection_steps, but eval.episodes if that is under 20
+  selection_steps: null   # steps that those episodes make at least; null is a tenth of the budget, up to 10000, or with a preset 0
   seed: 0                 # with an episode's index, gives that episode's seed
   deterministic: true     # take the best action; false samples from the policy
   fallback_cap: null      # steps at which an episode is cut if the environment has no limit; null is 10000, or room for an outside one's own end

@@ -24,11 +24,12 @@ class Misfit(UserError):
 
 
 class Stateful:
-    """Each of these three adds to what the base classes have."""
+    """Each of these four adds to what the base classes have."""
 
     # Stored names, which are part of the format, each with the attribute that holds it.
     stored: ClassVar[Mapping[str, str]] = {}
     varying: ClassVar[tuple[str, ...]] = ()  # those of the stored names whose shape changes as a run goes on
+    optional: ClassVar[tuple[str, ...]] = ()  # those that are left out where the attribute is None
     # A user's subclass also saves every other attribute, apart from these.
     scratch: ClassVar[tuple[str, ...]] = ("_built_at_first", "_secrets")
     _holds_no_state: ClassVar[tuple[type, ...]] = ()  # beside functions, spaces, loggers and open files
@@ -37,7 +38,7 @@ class Stateful:
         """The state, which may share memory with this object."""
         stored, varying, _ = _declared(type(self))
         state = {}
-        for name, attribute in stored.items():
+        for name, attribute in _present(self, stored).items():
             value = operator.attrgetter(attribute)(self)
             state[name] = _stored_form(value) if name not in varying or type(value) is deque else value
         if _is_users(self):
@@ -46,12 +47,12 @@ class Stateful:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         stored, varying, _ = _declared(type(self))
-        wanted = list(stored)
+        wanted = list(present := _present(self, stored))
         if stored and _is_users(self):  # a subclass's other attributes may come and go, but not its modules
             added = added_attributes(self)
             wanted += [_beside(name, stored) for name in added if hasattr(added[name], "state_dict")]
         require_names(wanted, [name for name in state if name in wanted or not _is_users(self)])
-        for name, attribute in stored.items():
+        for name, attribute in present.items():
             current, saved = operator.attrgetter(attribute)(self), state[name]
             if name not in varying:
                 saved = _inside(name, _restore_strictly, current, saved)
@@ -89,6 +90,16 @@ def _declared(kind: type) -> tuple[dict[str, str], set[str], set[str]]:
         {name for each in ours for name in each.get("varying", ())},
         {name for each in classes for name in each.get("scratch", ())},
     )
+
+
+def _present(owner: Stateful, stored: Mapping[str, str]) -> dict[str, str]:
+    ours = [vars(kind) for kind in type(owner).__mro__ if _is_ours(kind.__module__)]
+    optional = {name for each in ours for name in each.get("optional", ())}
+    return {
+        name: attribute
+        for name, attribute in stored.items()
+        if name not in optional or getattr(owner, attribute) is not None
+    }
 
 
 def _is_ours(module: str) -> bool:

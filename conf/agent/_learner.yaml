@@ -8,5 +8,7 @@ optimiser_eps: 1.0e-8     # keeps Adam's and RMSprop's divisor above zero
 momentum: 0.0             # for rmsprop and sgd
 max_grad_norm: null       # gradients longer than this are shortened to it
 normalise_obs: false      # scale observations by their running mean and variance
-normalise_reward: false   # scale rewards so that discounted returns have unit variance
-reward_clip: null         # learn from rewards clipped to this size
+normalise_reward: false   # scale rewards by the running spread of discounted returns
+normaliser: clipped       # clipped cuts scaled values off at 10, as is usual; invariant cuts nothing off, and works in any units
+return_spread: 1.0        # the standard deviation that discounted returns are scaled to
+reward_clip: null         # learn from rewards clipped to this size, in the environment's units

@@ -11,5 +11,5 @@ dueling_hidden: []        # with dueling: widths of hidden layers that each of t
 noisy: false              # explore by learned noise on the dense layers, in place of epsilon
 distributional: false     # learn a distribution of returns, by cross-entropy
 atoms: 51                 # returns that the distribution is spread over
-v_min: -10.0              # the lowest of them
+v_min: -10.0              # the lowest of them; null finds it from the rewards so far
 v_max: 10.0               # and the highest: together they should span the discounted returns

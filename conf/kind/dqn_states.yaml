@@ -1,4 +1,4 @@
-# One-hot states are left as they are: scaling would blow up the rare ones.
+# Frequent updates, since an outside environment's steps are dear.
 agent:
   update_every: 4
   n_step: 1

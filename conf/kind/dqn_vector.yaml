@@ -2,5 +2,3 @@
 agent:
   update_every: 4
   dueling: true
-  normalise_obs: true
-  normalise_reward: true

@@ -3,5 +3,3 @@ agent:
   update_every: 1024      # with fewer, the policy can settle before it has met a rare reward
   batch_size: 64
   epochs: 10
-  normalise_obs: true
-  normalise_reward: true

@@ -22,7 +22,7 @@ class A2C(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = remembers = True
-    curves = ("lr", "entropy")
+    curves = ("lr", "discount", "entropy")
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
 from rlrun.agents.memory import Memory
-from rlrun.agents.normalisers import Normalisers, ObsNormaliser
+from rlrun.agents.normalisers import InvariantObsNormaliser, Normalisers, ObsNormaliser
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import is_tensor, to_numpy
 from rlrun.compiler.jit import Array
@@ -21,7 +21,7 @@ from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Fraction, Positive, PositiveCount
 from rlrun.errors import UserError
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.networks.normaliser import Normaliser
+from rlrun.networks.normaliser import InvariantNormaliser, Normaliser, reward_unit
 from rlrun.networks.sequences import Inputs, Recalled
 from rlrun.networks.spec import ANY_LAYERS, Layers, OptimiserSettings
 from rlrun.state import added_attributes, is_module
@@ -43,6 +43,11 @@ HIDDEN_PRODUCTS = Needs(ANY_LAYERS.switch, _has_hidden_products)
 NOT_ONLY_IMAGES = Needs(
     "an observation that is not only images", lambda _, parts: parts.setup.layout.normalisable
 )
+SCALED_REWARDS = Needs("agent.normalise_reward=true", lambda own, _: own.normalise_reward)
+ANYTHING_SCALED = Needs(
+    "agent.normalise_obs=true or agent.normalise_reward=true",
+    lambda own, _: own.normalise_obs or own.normalise_reward,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,8 @@ class DeepSettings(OptimiserSettings):
     precision: Annotated[Literal["float32", "bfloat16"], HIDDEN_PRODUCTS]
     normalise_obs: Annotated[bool, NOT_ONLY_IMAGES]
     normalise_reward: bool
+    normaliser: Annotated[Literal["clipped", "invariant"], ANYTHING_SCALED]
+    return_spread: Annotated[Positive, SCALED_REWARDS]
     reward_clip: Positive | None
 
     def for_players(self, count: int) -> Self:
@@ -87,13 +94,18 @@ class DeepPolicy(Policy):
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
         self.settings, self.device = setup.settings, setup.engine.device
-        self.obs_normaliser = (
-            ObsNormaliser(setup.layout)
-            if setup.settings.normalise_obs and setup.layout.normalisable
-            else None
-        )
-        self.reward_normaliser = Normaliser(1) if setup.settings.normalise_reward else None
+        s, is_invariant = setup.settings, setup.settings.normaliser == "invariant"
+        of_obs = InvariantObsNormaliser if is_invariant else ObsNormaliser
+        of_returns = InvariantNormaliser if is_invariant else Normaliser
+        self.obs_normaliser = of_obs(setup.layout) if s.normalise_obs and setup.layout.normalisable else None
+        self.reward_normaliser = of_returns(1) if s.normalise_reward else None
         self.memory: Memory | None = None  # of the episodes that it is playing, if its network is recurrent
+
+    @property
+    def reward_unit(self) -> float:
+        """How much of the environment's reward is 1 in a batch, and in the values that are learned."""
+        returns = self.reward_normaliser
+        return 1.0 if returns is None else reward_unit(returns, self.settings.return_spread)
 
     def start_memory(self, networks: int) -> Memory:
         """For training: from now on it remembers each environment's episode."""
@@ -146,6 +158,10 @@ class DeepPolicy(Policy):
         for name in "obs", "reward":
             if state.get(f"{name}_scale") and not getattr(self.settings, f"normalise_{name}"):
                 raise UserError(f"That policy learned with agent.normalise_{name}=true. Set it here too.")
+            if (theirs := state.get(f"{name}_scale")) and (
+                kind := "invariant" if "varied" in theirs else "clipped"
+            ) != self.settings.normaliser:
+                raise UserError(f"That policy learned with agent.normaliser={kind}. Set it here too.")
         super().load_state_dict(state)
 
 
@@ -153,7 +169,7 @@ class DeepAgent(Agent):
     settings: DeepSettings
     policy: DeepPolicy
     reads_layout = True
-    curves: ClassVar[tuple[str, ...]] = ("lr",)
+    curves: ClassVar[tuple[str, ...]] = ("lr", "discount")
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
     varying = ("metrics",)
     scratch: ClassVar[tuple[str, ...]] = ("device",)
@@ -169,6 +185,10 @@ class DeepAgent(Agent):
     @property
     def lr(self) -> float:
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
+
+    @property
+    def gamma(self) -> float:
+        return self.settings.gamma * self.setup.schedule.discount.at(self.clock)
 
     def network(self, name: str, outputs: int) -> Network:
         """One more network like the agent's own, but with no memory. Its first weights go by `name`."""

@@ -23,6 +23,7 @@ from rlrun.agents.deep import DeepAgent, DeepPolicy
 from rlrun.agents.explore.strategy import act_on, strategy_for
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.pretrain import ZeroFit
+from rlrun.agents.return_range import ReturnRange
 from rlrun.agents.schedules import Clock
 from rlrun.agents.sequence_replay import SequenceReplay
 from rlrun.agents.targets import QSettings, TargetNetworks
@@ -53,17 +54,21 @@ class DQNSettings(QSettings):
     noisy: bool
     distributional: bool
     atoms: Annotated[Int, Field(ge=2, le=1024), DISTRIBUTIONAL]
-    v_min: Annotated[Real, DISTRIBUTIONAL]
-    v_max: Annotated[Real, DISTRIBUTIONAL]
+    v_min: Annotated[Real | None, DISTRIBUTIONAL]
+    v_max: Annotated[Real | None, DISTRIBUTIONAL]
     sequence_length: Annotated[Int, Field(ge=1, le=10_000), MEMORY]
     burn_in: Annotated[Int, Field(ge=0, le=10_000), MEMORY]
     dueling_hidden: Annotated[tuple[Width, ...], Field(max_length=8), DUELING]
 
     def __post_init__(self) -> None:
-        if self.v_min >= self.v_max:
+        if self.v_min is not None and self.v_max is not None and self.v_min >= self.v_max:
             raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
         if self.pretrain and self.distributional:
             raise ValueError("pretrain=true is for plain values, and does not go with distributional=true")
+
+    @property
+    def finds_range(self) -> bool:
+        return self.distributional and None in (self.v_min, self.v_max)
 
     @property
     def stream_widths(self) -> tuple[int, ...]:
@@ -72,7 +77,7 @@ class DQNSettings(QSettings):
 
 class QPolicy(DeepPolicy):
     settings: DQNSettings
-    stored = {"net": "net"}
+    stored, optional = {"net": "net", "returns_seen": "returns_seen"}, ("returns_seen",)
 
     def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
@@ -81,6 +86,7 @@ class QPolicy(DeepPolicy):
         streams = Streams(s.stream_widths, first_outputs=atoms) if s.stream_widths else None
         outputs = (setup.action_size + s.dueling) * atoms
         self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory, streams=streams)
+        self.returns_seen = np.zeros(2) if s.finds_range else None  # the lowest and the highest
 
     def head(self, obs: Inputs) -> Tensor:
         """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
@@ -92,11 +98,20 @@ class QPolicy(DeepPolicy):
             out = value + advantages - advantages.mean(1, keepdim=True)
         return out
 
+    def support_ends(self) -> tuple[float, float]:
+        """The returns of the first and the last atom, in the units of a batch's rewards."""
+        s, unit = self.settings, self.reward_unit
+        typed_unit = unit if s.normaliser == "invariant" else 1.0
+        lowest, highest = (0.0, 0.0) if self.returns_seen is None else self.returns_seen.tolist()
+        low = lowest / unit if s.v_min is None else s.v_min / typed_unit
+        high = highest / unit if s.v_max is None else s.v_max / typed_unit
+        if low < high:
+            return low, high
+        return (low, low + 1) if s.v_max is None else (high - 1, high)  # no return has been in between yet
+
     def support(self) -> Tensor:
         """The return that each atom stands for."""
-        return torch.linspace(
-            self.settings.v_min, self.settings.v_max, self.settings.atoms, device=self.device
-        )
+        return torch.linspace(*self.support_ends(), self.settings.atoms, device=self.device)
 
     def expected(self, head: Tensor) -> Tensor:
         return (head.softmax(-1) * self.support()).sum(-1) if self.settings.distributional else head
@@ -122,7 +137,7 @@ class DQN(DeepAgent):
     settings: DQNSettings
     policy: QPolicy
     explores = masks = remembers = True  # it takes the `explore` group, action masks and recurrent networks
-    curves = ("lr", "epsilon")
+    curves = ("lr", "discount", "epsilon")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
         "replay": "replay",
@@ -130,8 +145,9 @@ class DQN(DeepAgent):
         "optimiser": "optimiser",
         "explore": "exploration",
         "latest_q": "latest_q",
+        "return_range": "return_range",
     }
-    varying, scratch = ("latest_q",), ("target_policy",)
+    varying, optional, scratch = ("latest_q",), ("return_range",), ("target_policy",)
 
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
@@ -150,6 +166,8 @@ class DQN(DeepAgent):
         self.exploration = strategy_for(self)  # epsilon-greedy, unless `explore` names another
         self.exploration.uses_epsilon &= not self.settings.noisy
         self.latest_q: Tensor | Array | None = None  # of the latest batch, for the metric `max_q`
+        seen = self.policy.returns_seen
+        self.return_range = None if seen is None else ReturnRange(seen, setup.num_envs, s.gamma)
 
     def act(self, obs: Array) -> Array:
         if self.settings.noisy:  # Fortunato et al., 2018: noise on the weights does the exploring
@@ -158,7 +176,10 @@ class DQN(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
-        self.replay.add(obs, actions, self.exploration.observe(obs, actions, step))  # with any reward bonus
+        step = self.exploration.observe(obs, actions, step)  # adds any reward bonus
+        self.replay.add(obs, actions, step)
+        if self.return_range:
+            self.return_range.update(step)
         if not self.settings.overlap:  # or else the loop calls it, during the environments' next step
             self.catch_up()
 
@@ -189,7 +210,7 @@ class DQN(DeepAgent):
 
         if s.distributional:  # C51 (Bellemare et al., 2017): those two are logits of distributions
             returns = batch.reward[:, None] + batch.discount[:, None] * policy.support()
-            target = project(returns, target_next.softmax(1), s.v_min, s.v_max)
+            target = project(returns, target_next.softmax(1), *policy.support_ends())
             errors = losses = -(target * taken.log_softmax(1)).sum(1)
         else:
             target = batch.reward + batch.discount * target_next

@@ -95,6 +95,10 @@ class ExperienceReplay(Struct, Component):
         self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
         self.errors: Array | None = None  # of the latest sample
 
+    @property
+    def gamma(self) -> float:
+        return self.settings.gamma * self.policy.setup.schedule.discount.at(self.clock)
+
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         if step.fates is not None:  # the losses tell the players who have left by their blank rows
             stays = (step.fates == PLAYS_ON) | ((step.fates == TRUNCATED) & step.truncated[:, None])
@@ -118,12 +122,15 @@ class ExperienceReplay(Struct, Component):
     def sample(self) -> Sample:
         settings, clock, buffer = self.settings, self.clock, self.buffer
         buffer.beta = annealed(settings.replay.beta, clock)
-        sample = buffer.sample(settings.batch_size, settings.n_step, settings.gamma)
+        sample = buffer.sample(settings.batch_size, settings.n_step, self.gamma)
         if not (settings.normalise_obs or settings.normalise_reward):
             return sample
         # The buffer holds raw values, so that old steps are scaled as new ones are.
         obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
-        if (layout := self.policy.setup.layout).players and not layout.mask:  # a mask says who has left
+        # A mask says who has left. But a blank row that is standardised would depend on the units.
+        if (layout := self.policy.setup.layout).players and (
+            settings.normaliser == "invariant" or not layout.mask
+        ):
             obs, next_obs = (
                 only_present(obs, is_present(sample.obs)),
                 only_present(next_obs, is_present(sample.next_obs)),

@@ -35,7 +35,7 @@ class Rollouts(Component):
     stored = {"buffer": "buffer"}
 
     def __init__(self, agent: DeepAgent, policy: Valuer, settings: Any) -> None:
-        """Of its `settings` it reads `update_every`, `gamma` and `gae_lambda`."""
+        """Of its `settings` it reads `update_every` and `gae_lambda`."""
         self.agent, self.policy, self.settings, setup = agent, policy, settings, agent.setup
         obs = policy.normalised(np.zeros((1, *setup.layout.shape), setup.layout.dtype))
         length = math.ceil(settings.update_every / (setup.num_envs * setup.seats))
@@ -44,13 +44,14 @@ class Rollouts(Component):
     def add(self, step: Step) -> Experience | None:
         """Ends the step that `buffer` has begun. Returns the rollout's steps once it is full."""
         buffer = self.buffer
-        buffer.end_step(self.agent.normalisers.scaled(step.reward), step)
+        buffer.end_step(self.agent.normalisers.to_keep(step.reward), step)
         cut_short = (~step.terminated if buffer.full else step.truncated).nonzero()[0]
         if len(cut_short):
             buffer.bootstrap(cut_short, self.last_values(step, cut_short))
         if not buffer.full:
             return None
-        experience = buffer.drain(self.settings.gamma, self.settings.gae_lambda)
+        buffer.rewards /= self.agent.normalisers.kept_unit
+        experience = buffer.drain(self.agent.gamma, self.settings.gae_lambda)
         if not len(experience.obs):  # every environment was only resetting
             return None
         self.agent.record(explained_variance=explained_variance(experience.advantage, experience.returns))

@@ -46,7 +46,7 @@ class PPO(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = remembers = True
-    curves = ("lr", "entropy", "clip")
+    curves = ("lr", "discount", "entropy", "clip")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 

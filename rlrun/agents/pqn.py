@@ -74,7 +74,7 @@ class PQN(DeepAgent):
     Settings, Policy = PQNSettings, PQNPolicy
     settings: PQNSettings
     policy: PQNPolicy
-    masks, curves = True, ("lr", "epsilon")
+    masks, curves = True, ("lr", "discount", "epsilon")
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
     def __init__(self, setup: Setup[PQNSettings], clock: Clock) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,15 +33,17 @@ class ZeroFit:
             optimiser.minimise(loss, LR)
 
 
-def _inputs(setup: Setup[object]) -> Array:
-    """Every state, if they can be listed; elsewhere, points spread evenly over the observation's bounds."""
-    if setup.every_obs is not None:
+def _inputs(setup: Setup[Any]) -> Array:
+    """Every state, if they can be listed; elsewhere, points spread over what the network will be given."""
+    standardised = setup.settings.normalise_obs and setup.settings.normaliser == "invariant"
+    if setup.every_obs is not None and not standardised:
         return setup.every_obs
-    space = setup.obs_space
+    space, rng = setup.obs_space, np.random.default_rng(setup.seed_for("pretraining"))
+    if standardised:
+        return rng.standard_normal((SAMPLES, *space.shape), np.float32)
     has_pixels = setup.layout.divisors() is not None
     if has_pixels or max(np.abs(space.low).max(), np.abs(space.high).max()) > 1e6:
         raise UserError(
             "agent.pretrain=true needs a small world, or observations that are bounded and not images."
         )
-    rng = np.random.default_rng(setup.seed_for("pretraining"))
     return rng.uniform(space.low, space.high, (SAMPLES, *space.shape)).astype(np.float32)

@@ -96,7 +96,7 @@ class QMix(DeepAgent):
     settings: QMixSettings
     policy: TeamPolicy
     needs, masks = "players", True
-    curves = ("lr", "epsilon")
+    curves = ("lr", "discount", "epsilon")
     stored = {"replay": "replay", "mixing": "mixer", "target": "target_networks", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[QMixSettings], clock: Clock) -> None:

@@ -43,7 +43,7 @@ class Reinforce(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = needs_whole_episodes = True
-    curves = ("lr", "entropy")
+    curves = ("lr", "discount", "entropy")
     stored, scratch = {"episodes": "episodes", "optimiser": "optimiser"}, ("drawn",)
 
     def __init__(self, setup: Setup[ReinforceSettings], clock: Clock) -> None:
@@ -63,17 +63,19 @@ class Reinforce(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         s, policy, step = self.settings, self.policy, self.normalisers.update(obs, step)
-        self.episodes.add(obs, self.drawn, self.normalisers.scaled(step.reward), step.valid)
+        self.episodes.add(obs, self.drawn, self.normalisers.to_keep(step.reward), step.valid)
+        unit = self.normalisers.kept_unit
         for env in step.ended.nonzero()[0].tolist():
             bootstrap = s.baseline and step.truncated[env]
             last_value = (
                 policy.state_values(policy.normalised(step.obs[env : env + 1])).item() if bootstrap else 0.0
             )
-            self.episodes.finish(env, s.gamma, last_value)
+            self.episodes.finish(env, self.gamma, unit * last_value)
         if self.episodes.finished_steps * self.setup.seats < s.update_every:
             return
         obs, actions, returns = self.episodes.drain()
-        obs, advantage = policy.normalised(obs), returns
+        obs = policy.normalised(obs)
+        advantage = returns = returns / unit
         if s.baseline:
             advantage = returns - policy.state_values(obs)
             self.record(explained_variance=explained_variance(advantage, returns))

@@ -37,11 +37,21 @@ class SACSettings(OffPolicySettings):
     target_entropy: Annotated[
         Real | None, Needs("agent.learn_temperature=true", lambda own, _: own.learn_temperature)
     ]
+    entropy_per_number: Annotated[
+        Real,
+        Needs(
+            "agent.learn_temperature=true and agent.target_entropy=null",
+            lambda own, _: own.learn_temperature and own.target_entropy is None,
+        ),
+    ]
     noise: Literal["none", "gaussian", "ou"]
     noise_sigma: Annotated[
         NonNegative, Needs("agent.noise=gaussian or ou", lambda own, _: own.noise != "none")
     ]
     noise_theta: Annotated[Fraction, OU_NOISE]
+
+    def entropy_for(self, action_size: int) -> float:
+        return self.entropy_per_number * action_size if self.target_entropy is None else self.target_entropy
 
 
 class SquashedGaussian(BoundedPolicy):
@@ -142,8 +152,8 @@ class SAC(DeepAgent):
             loss=critic_loss, actor_loss=actor_loss, entropy=self._entropy, temperature=self.temperature
         )
         if s.learn_temperature:  # it rises while the policy has less entropy than wanted
-            wanted = -self.setup.action_size if s.target_entropy is None else s.target_entropy
-            self.temperature_optimiser.minimise(self.log_temperature * (self._entropy - wanted), self.lr)
+            excess = self._entropy - s.entropy_for(self.setup.action_size)
+            self.temperature_optimiser.minimise(self.log_temperature * excess, self.lr)
         self.critics.update_targets(s.tau)
 
     def critic_loss(self, batch: Transitions) -> Tensor:

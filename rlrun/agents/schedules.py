@@ -131,8 +131,18 @@ class Schedules:
             lambda parts: getattr(parts.setup.settings, "entropy_weight", 0),
         ),
     ]
+    discount: Annotated[
+        Curve,
+        _read_with(
+            "an agent that trains a network, such as dqn", lambda parts: "discount" in parts.agent.curves
+        ),
+    ]
 
     def __post_init__(self) -> None:
         for name in "start", "end":
             if (value := getattr(self.epsilon, name)) > 1:
                 raise ValueError(f"schedule.epsilon.{name}={value} is a probability, and should be at most 1")
+            if (value := getattr(self.discount, name)) > 1:
+                raise ValueError(
+                    f"schedule.discount.{name}={value} scales agent.gamma, and should be at most 1"
+                )

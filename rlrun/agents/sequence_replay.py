@@ -50,7 +50,7 @@ class SequenceReplay(ExperienceReplay):
             buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step
         )
         slots = np.concatenate([found.slots, found.burn_in_slots])
-        every, learned = buffer.gather(slots, s.n_step, s.gamma, weight), found.steps
+        every, learned = buffer.gather(slots, s.n_step, self.gamma, weight), found.steps
         self.obs = self.policy.normalised(every.obs)
         return Sample(
             self.obs[learned],

@@ -22,11 +22,14 @@ from rlrun.config.types import NonNegative, PositiveCount
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Obs, Tensor, torch
 
+TANH_TAIL = 2.0  # beyond this, tanh passes on less than a tenth of a gradient
+
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Settings(NoiseSettings):
     twin_critics: bool
     actor_delay: PositiveCount
+    action_penalty: NonNegative
     target_noise: NonNegative
     target_noise_clip: Annotated[
         NonNegative, Needs("agent.target_noise above 0", lambda own, _: own.target_noise)
@@ -108,4 +111,9 @@ class TD3(DeepAgent):
         return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
 
     def actor_loss(self, batch: Transitions) -> Tensor:
-        return -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
+        loss = -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
+        if not (weight := self.settings.action_penalty):
+            return loss
+        # Far out in the tails of tanh the critic's gradient vanishes, and the actor would stay at a bound.
+        excess = (self.policy.actor(batch.obs).abs() - TANH_TAIL).relu()
+        return loss + weight * excess.square().sum(1).mean()

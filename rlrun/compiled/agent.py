@@ -12,14 +12,14 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepAgent, DeepPolicy, DeepSettings
-from rlrun.agents.schedules import Clock, Schedules, value_of
+from rlrun.agents.schedules import Clock, Curve, Schedules, value_of
 from rlrun.compiled.totals import Metric, Totals
 from rlrun.compiler.jit import Array, kernel, lean_kernel
 from rlrun.compiler.streams import Noise
 from rlrun.compiler.structs import Doubles, Flags, Masks, Matrix, Struct, method
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
-from rlrun.networks.normaliser import Normaliser, absorb, standardise
+from rlrun.networks.normaliser import Normaliser, standardise, update_statistics
 
 f32 = np.float32
 
@@ -106,11 +106,15 @@ class Scaling(Struct):
     returns: Doubles
     gamma: float
     reward_clip: float
+    return_spread: float
+    discount: Curve
+    clock: Clock
 
     def __init__(self, agent: DeepAgent) -> None:
         own, s = agent.normalisers, agent.settings
         super().__init__(obs=own.obs, reward=own.reward, returns=own.returns)
-        self.gamma, self.reward_clip = s.gamma, s.reward_clip or np.inf
+        self.discount, self.clock = agent.setup.schedule.discount, agent.clock
+        self.gamma, self.reward_clip, self.return_spread = s.gamma, s.reward_clip or np.inf, s.return_spread
 
     @method
     def update(self, obs: Matrix, step: Outcome) -> Doubles:
@@ -119,11 +123,11 @@ class Scaling(Struct):
         for i in range(len(obs)):
             reward[i] = min(max(step.reward[i], -self.reward_clip), self.reward_clip)
         if self.obs is not None:
-            absorb(self.obs, obs, step.valid)
+            update_statistics(self.obs, obs, step.valid)
         if self.reward is not None:
             for i in range(len(obs)):
                 returns[i] = self.gamma * returns[i] + reward[i]
-            absorb(self.reward, returns.reshape(len(obs), 1), step.valid)
+            update_statistics(self.reward, returns.reshape(len(obs), 1), step.valid)
             for i in range(len(obs)):
                 returns[i] = 0 if step.ended[i] else returns[i]
         return reward
@@ -172,6 +176,11 @@ class CompiledAgent(Struct, DeepAgent):
         super().load_state_dict(state)
         self._totals = dict(self._totals)
         self.totals.take_from(self._totals)
+
+
+@lean_kernel
+def gamma_of(scaling: Scaling) -> float:
+    return scaling.gamma * value_of(scaling.discount, scaling.clock)
 
 
 @lean_kernel

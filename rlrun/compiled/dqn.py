@@ -1,5 +1,7 @@
 """The compiled form of agents/dqn.py."""
 
+from typing import Any
+
 import numpy as np
 
 from rlrun.agents.base import Setup
@@ -73,9 +75,17 @@ class CompiledQPolicy(CompiledPolicy, QPolicy):
     def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
         s = self.settings
-        support = np.linspace(s.v_min, s.v_max, s.atoms, dtype=f32)
-        self.atoms = Atoms(support=support) if s.distributional else None
+        self.atoms = Atoms(support=np.zeros(s.atoms, f32)) if s.distributional else None
+        self.place_atoms()
         self.dueling, self.action_count, self.last_epsilon = s.dueling, setup.action_size, last_epsilon(setup)
+
+    def place_atoms(self) -> None:
+        if self.atoms is not None:
+            self.atoms.support[:] = np.linspace(*self.support_ends(), len(self.atoms.support))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.place_atoms()
 
     @method
     def head_of(self, outputs: Matrix) -> Matrix:
@@ -97,6 +107,7 @@ class CompiledQPolicy(CompiledPolicy, QPolicy):
         return action_rows(best_actions(q) if deterministic else epsilon_greedy(q, noise, self.last_epsilon))
 
     def action_values(self, obs: Array) -> Array:
+        self.place_atoms()
         head = self.head_of(self.net.predict(self.normalised(obs)))
         return self.q_of(head, masks_of(obs, self.setup.layout))
 
@@ -115,8 +126,11 @@ class CompiledDQN(CompiledAgent, DQN):
 
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self._make_room(self.settings.batch_size)
-        if is_rows(setup.layout) and type(self.exploration) is Strategy and not self.settings.overlap:
+        self._make_room((s := self.settings).batch_size)
+        atoms_move = s.finds_range or (
+            s.distributional and s.normalise_reward and s.normaliser == "invariant"
+        )
+        if is_rows(setup.layout) and type(self.exploration) is Strategy and not (s.overlap or atoms_move):
             self.act_on_rows = self.explore
             self.learn_from_rows = ReplayLearner(self, self.replay, self.learn).observe
 
@@ -158,6 +172,7 @@ class CompiledDQN(CompiledAgent, DQN):
 
     def update(self, sample: Sample) -> None:
         self._make_room(len(sample.obs))
+        self.policy.place_atoms()
         self.replay.prioritise(self.learn(batch_of(sample, self.policy.net)))
 
     def _make_room(self, rows: int) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, annealed
 from rlrun.agents.schedules import Clock
-from rlrun.compiled.agent import Outcome, Scaling, as_rows, masks_of, normalised, split
+from rlrun.compiled.agent import Outcome, Scaling, as_rows, gamma_of, masks_of, normalised, split
 from rlrun.compiled.mlp import MLP
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Masks, Matrix, Struct, Vector, method
-from rlrun.networks.normaliser import rescaled
+from rlrun.networks.normaliser import rescaled, reward_unit
 from rlrun.replay.uniform import Replay, Sample, Slots, add_steps, gather
 
 f32 = np.float32
@@ -88,10 +88,11 @@ class ReplayLearner(Struct):
         buffer.beta = annealed(s.replay.beta, self.clock)
         buffer.draw(slots, weight)
         out = obs.reshape(stacked), action, reward.reshape(n, 1), next_obs.reshape(stacked), discount
-        gather(rings, slots, s.n_step, s.gamma, out)
+        gather(rings, slots, s.n_step, gamma_of(scaling), out)
         if scaling.reward is not None:
+            unit = reward_unit(scaling.reward, scaling.return_spread)
             for i in range(n):
-                reward[i] = rescaled(scaling.reward, reward[i])
+                reward[i] = rescaled(scaling.reward, reward[i], unit)
         obs, masks = split(normalised(scaling.obs, obs), self.flags)
         next_obs, next_masks = split(normalised(scaling.obs, next_obs), self.flags)
         return Batch(obs, action, reward, next_obs, discount, weight, masks, next_masks)

@@ -9,11 +9,11 @@ from numba import types
 from rlrun.agents.on_policy import Rollouts
 from rlrun.agents.schedules import Clock
 from rlrun.compiled.actor_critic import Steps
-from rlrun.compiled.agent import Outcome, Scaling, copy_into, normalised, split
+from rlrun.compiled.agent import Outcome, Scaling, copy_into, gamma_of, normalised, split
 from rlrun.compiled.totals import Metric, Totals
 from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.structs import Indices, Masks, Matrix, Struct, Vector, method
-from rlrun.networks.normaliser import rescaled
+from rlrun.networks.normaliser import rescaled, reward_unit
 from rlrun.replay.rollout import Rollout, advantages, explained_variance
 
 f32 = np.float32
@@ -87,10 +87,17 @@ class RolloutLearner(Struct):
         t, scaling = self.buffer.used, self.scaling
         reward, full = scaling.update(obs, step), t + 1 == len(self.obs)
         for i in range(len(obs)):
-            self.rewards[t, i] = reward[i] if scaling.reward is None else rescaled(scaling.reward, reward[i])
+            self.rewards[t, i] = reward[i]
             self.ended[t, i], self.valid[t, i], self.last_values[t, i] = step.ended[i], step.valid[i], 0
             if step.truncated[i] or (full and not step.terminated[i]):
                 self.last_values[t, i] = self.values_of(normalised(scaling.obs, step.obs[i : i + 1]))[0]
+        if scaling.reward is not None:  # as `Normalisers.to_keep` and `kept_unit` have it
+            unit, is_late = reward_unit(scaling.reward, scaling.return_spread), scaling.reward.invariant
+            for i in range(len(obs)):
+                for row in range(t + 1 if is_late and full else 0):
+                    self.rewards[row, i] /= f32(unit)
+                if not is_late:
+                    self.rewards[t, i] = rescaled(scaling.reward, reward[i], unit)
         self.buffer.used = 0 if full else t + 1
         if not full:
             return
@@ -102,7 +109,7 @@ class RolloutLearner(Struct):
     @method
     def drain(self) -> Steps:
         """The steps that were really taken, with their advantages."""
-        n, gamma, count = self.valid.size, self.scaling.gamma, 0
+        n, gamma, count = self.valid.size, gamma_of(self.scaling), 0
         advantage = advantages(
             self.rewards, self.values, self.ended, self.last_values, gamma, self.gae_lambda
         )

@@ -59,8 +59,7 @@ class CompiledSAC(WithCritics, SAC):  # type: ignore[misc]
 
     def __init__(self, setup: Setup[SACSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        wanted = self.settings.target_entropy
-        self.wanted_entropy = -setup.action_size if wanted is None else wanted
+        self.wanted_entropy = self.settings.entropy_for(setup.action_size)
 
     def _learnable(self, start: float) -> tuple[Any, Any]:
         number = Bias(1)

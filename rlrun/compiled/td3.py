@@ -1,8 +1,10 @@
 """The compiled form of agents/td3.py."""
 
+import math
+
 import numpy as np
 
-from rlrun.agents.td3 import TD3, DeterministicPolicy, TD3Settings
+from rlrun.agents.td3 import TANH_TAIL, TD3, DeterministicPolicy, TD3Settings
 from rlrun.compiled.agent import lr_of
 from rlrun.compiled.critics import WithCritics
 from rlrun.compiled.mlp import MLP, apply_tanh, tanh
@@ -49,12 +51,17 @@ class CompiledTD3(WithCritics, TD3):  # type: ignore[misc]
         errors = self.q.fit(batch, self.q.lowest_target(batch.next_obs, next_action), lr)
 
         if (self.clock.updates + 1) % s.actor_delay == 0:
-            action = actor.forward_rows(batch.obs)
+            unsquashed = actor.forward_rows(batch.obs)
+            action = unsquashed.copy()
             apply_tanh(action.reshape(n * size))
             q, gradient = self.q.judge(batch.obs, action, False)
             for i in range(n):
                 for j in range(size):
                     gradient[i, j] *= action[i, j] * action[i, j] - 1  # of the loss -Q, before tanh
+                    excess = abs(unsquashed[i, j]) - TANH_TAIL
+                    if s.action_penalty and excess > 0:
+                        gradient[i, j] += math.copysign(2 * s.action_penalty * excess / n, unsquashed[i, j])
+                        q -= s.action_penalty * excess * excess / n
             actor.backward_rows(batch.obs, gradient, True)
             self.actor_optimiser.step(lr)
             self.totals.add(Metric.actor_loss, -q)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+from typing import Self
 
 import numpy as np
 import torch
@@ -239,6 +240,11 @@ class Own(Network):
         flat = shape.obs.flat_shape
         inputs = (math.prod(flat) + shape.action_inputs,) if shape.action_inputs else flat
         self.own = spec.module(inputs, shape.outputs, **built(prepared(spec.options, "network", spec.module)))
+        self.frozen = [
+            part
+            for part in self.own.modules()
+            if not (part.training or any(weight.requires_grad for weight in part.parameters()))
+        ]
         # A trial gives lazy layers their weights. It also guards the kernels, which check no bounds.
         with torch.no_grad():
             trial = self.own.eval()(torch.zeros(2, *inputs))
@@ -248,6 +254,13 @@ class Own(Network):
                 f"network._target_: {spec.module.__name__} should return a tensor of shape "
                 f"{(2, shape.outputs)} for a batch of 2, not {found}."
             )
+
+    def train(self, mode: bool = True) -> Self:
+        """A part with nothing to learn stays in evaluation mode, if its author put it there."""
+        super().train(mode)
+        for part in self.frozen:
+            part.training = False
+        return self
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         x = self.side_by_side(parts)

@@ -1,67 +1,147 @@
-"""Running means and variances, for scaling observations and rewards."""
+"""Running statistics of observations and of returns, and the scales that follow from them.
+
+A clipped normaliser is the field's usual one: it adds 1e-8 to a variance, and cuts a scaled value off at 10.
+So it loses a small quantity, and a rare large one. An invariant normaliser has no constant that is measured
+in the environment's units, and where a value would be cut off it widens the scale instead.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from rlrun.compiler.jit import Array, lean_kernel
-from rlrun.compiler.structs import Doubles, Struct
+from rlrun.compiler.jit import Array, inlined, lean_kernel
+from rlrun.compiler.structs import Doubles, Flags, Indices, Struct
 from rlrun.state import Stateful
 
-LIMIT = 10.0  # standard deviations at which a scaled value is clipped
+LIMIT = 10.0  # the largest size of a scaled value
 
 
 class Normaliser(Struct, Stateful):
+    """Its arrays have an entry for each number of a row, player after player."""
+
+    invariant: bool
+    players: int  # who have statistics of their own. Their rows come in turn, unless there are `ids`.
+    ids: int  # the width of the one-hot of its player that begins each row
     count: int
+    counts: Indices  # of each player's rows
     mean: Doubles
     variance: Doubles
+    low: Doubles
+    high: Doubles
+    varied: Flags  # whether the entry has had more than two values
+    kept: Flags  # whether the entry is left as it is
+    centre: Doubles  # a standardised value is (value - centre) x factor + offset
+    factor: Doubles
+    offset: Doubles
+
     stored = {"count": "count", "mean": "mean", "variance": "variance"}
 
-    def __init__(self, size: int) -> None:
-        self.count, self.mean, self.variance = 0, np.zeros(size), np.ones(size)
+    def __init__(self, width: int, players: int = 1, ids: int = 0, kept: Array | None = None) -> None:
+        size = players * width
+        self.width, self.players, self.ids, self.counts = width, players, ids, np.zeros(players, np.int64)
+        self.mean, self.variance = np.zeros(size), np.ones(size)
+        self.low, self.high = np.full(size, np.inf), np.full(size, -np.inf)
+        self.varied, (self.centre, self.factor, self.offset) = np.zeros(size, np.bool_), np.zeros((3, size))
+        self.kept = np.zeros(size, np.bool_) if kept is None else np.resize(kept, size)
+        self.invariant = isinstance(self, InvariantNormaliser)
+        _set_scales(self)
 
-    def update(self, batch: Array) -> None:
-        absorb(self, batch.reshape(len(batch), len(self.mean)), np.ones(len(batch), np.bool_))
+    def update(self, batch: Array, valid: Array | None = None) -> None:
+        rows = batch.reshape(-1, self.width)
+        update_statistics(self, rows, np.ones(len(rows), np.bool_) if valid is None else valid.ravel())
 
     def standardise(self, batch: Array) -> Array:
-        standardise(
-            self,
-            batch.reshape(len(batch), len(self.mean)),
-            rows := np.empty((len(batch), len(self.mean)), np.float32),
-        )
-        return rows.reshape(batch.shape)
+        rows = batch.reshape(-1, self.width)
+        standardise(self, rows, scaled := np.empty(rows.shape, np.float32))
+        return scaled.reshape(batch.shape)
 
-    def rescale(self, values: Array) -> Array:
-        """Divides by the standard deviation and keeps the sign, as rewards need."""
-        return np.clip(values / float(np.sqrt(self.variance[0] + 1e-8)), -LIMIT, LIMIT)
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        _set_scales(self)
+
+
+class InvariantNormaliser(Normaliser):
+    stored = {"counts": "counts", "low": "low", "high": "high", "varied": "varied"}
+
+
+@inlined
+def _player_of(normaliser: Normaliser, rows: Array, i: int) -> int:
+    for player in range(normaliser.ids):
+        if rows[i, player]:
+            return player
+    return i % normaliser.players
 
 
 @lean_kernel
-def absorb(normaliser: Normaliser, rows: Array, valid: Array) -> None:
+def update_statistics(normaliser: Normaliser, rows: Array, valid: Array) -> None:
     """Welford's update."""
-    mean, variance = normaliser.mean, normaliser.variance
+    mean, variance, low, high = normaliser.mean, normaliser.variance, normaliser.low, normaliser.high
+    width, varied = len(mean) // normaliser.players, normaliser.varied
     for i in range(len(rows)):
-        if valid[i]:
-            normaliser.count = count = normaliser.count + 1
-            for j in range(len(mean)):
-                offset = rows[i, j] - mean[j]
-                mean[j] += offset / count
-                variance[j] += (offset * (rows[i, j] - mean[j]) - variance[j]) / count
+        if not valid[i]:
+            continue
+        player = _player_of(normaliser, rows, i)
+        normaliser.count = count = normaliser.count + 1
+        if normaliser.invariant:
+            normaliser.counts[player] = count = normaliser.counts[player] + 1
+            for j in range(width):
+                k, value = player * width + j, rows[i, j]
+                varied[k] |= (low[k] < high[k]) & (value != low[k]) & (value != high[k])
+                low[k], high[k] = min(low[k], value), max(high[k], value)
+        for j in range(width):
+            k = player * width + j
+            offset = rows[i, j] - mean[k]
+            mean[k] += offset / count
+            variance[k] += (offset * (rows[i, j] - mean[k]) - variance[k]) / count
+    _set_scales(normaliser)
+
+
+@lean_kernel
+def _set_scales(normaliser: Normaliser) -> None:
+    centre, factor, is_blank = normaliser.centre, normaliser.factor, True
+    for k in range(len(centre)):
+        mean, low, high = normaliser.mean[k], normaliser.low[k], normaliser.high[k]
+        if normaliser.kept[k]:
+            centre[k], factor[k] = 0, 1
+        elif not normaliser.invariant:
+            centre[k], factor[k] = mean, 1 / math.sqrt(normaliser.variance[k] + 1e-8)
+        elif normaliser.varied[k]:
+            farthest = max(high - mean, mean - low)
+            centre[k], factor[k] = mean, 1 / max(math.sqrt(normaliser.variance[k]), farthest / LIMIT)
+        elif low < high:  # a flag, or a part of a one-hot: 0 or 1, however rarely it is set
+            centre[k], factor[k] = low, 1 / (high - low)
+        else:  # a constant tells nothing
+            centre[k], factor[k] = mean, 0
+        is_blank &= normaliser.kept[k] or factor[k] == 0
+    # On an input of only zeros, ReLUs that start with no bias would never learn.
+    for k in range(len(centre)):
+        normaliser.offset[k] = is_blank and not normaliser.kept[k]
 
 
 @lean_kernel
 def standardise(normaliser: Normaliser, rows: Array, out: Array) -> None:
     """Columns beyond the normaliser's own are a mask's, and are copied."""
-    for j in range(len(normaliser.mean), rows.shape[1]):
-        for i in range(len(rows)):
+    centre, factor, offset = normaliser.centre, normaliser.factor, normaliser.offset
+    width = len(centre) // normaliser.players
+    for i in range(len(rows)):
+        first = np.uint64(_player_of(normaliser, rows, i) * width)  # unsigned, so that the loop vectorises
+        for j in range(np.uint64(width)):
+            k = first + j
+            out[i, j] = min(max((rows[i, j] - centre[k]) * factor[k] + offset[k], -LIMIT), LIMIT)
+        for j in range(width, rows.shape[1]):
             out[i, j] = rows[i, j]
-    for j in range(len(normaliser.mean)):
-        mean, scale = normaliser.mean[j], 1 / math.sqrt(normaliser.variance[j] + 1e-8)
-        for i in range(len(rows)):
-            out[i, j] = min(max((rows[i, j] - mean) * scale, -LIMIT), LIMIT)
 
 
 @lean_kernel
-def rescaled(normaliser: Normaliser, value: float) -> float:
-    """`Normaliser.rescale`, for kernels."""
-    return min(max(value / math.sqrt(normaliser.variance[0] + 1e-8), -LIMIT), LIMIT)
+def reward_unit(returns: Normaliser, spread: float) -> float:
+    """What rewards are divided by, so that discounted `returns` have a standard deviation of `spread`."""
+    if not returns.invariant:
+        return math.sqrt(returns.variance[0] + 1e-8) / spread
+    largest = max(returns.high[0], -returns.low[0])
+    return max(math.sqrt(returns.variance[0]), largest / LIMIT) / spread if largest > 0 else 1.0
+
+
+@inlined
+def rescaled(returns: Normaliser, reward: float, unit: float) -> float:
+    return reward / unit if returns.invariant else min(max(reward / unit, -LIMIT), LIMIT)

@@ -16,6 +16,7 @@ from rlrun.config.types import Count, Int, PositiveCount, Real
 from rlrun.networks.spec import Layers
 
 RANDOM = "random"  # the opponent that is no RUN
+SELECTION_EPISODES, MOST_SELECTION_STEPS = 20, 10_000
 OWN_TAGS = r"(mlflow|sweep|version|resumed|init_from)\..*|run_dir|outcome|error|rerun_of"
 
 Seed = Annotated[Int, Field(ge=0, lt=2**63)]
@@ -54,6 +55,10 @@ def _builds_the_network(_: object, parts: Parts) -> bool:
 
 
 Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
+BY_STEPS = Needs(
+    "eval.selection_episodes=null, and eval.episodes of 20 or more",
+    lambda own, _: not (own.selection_steps and own.selection_episodes),
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Eval:
     episodes: Episodes
     every: Count | None
     selection_episodes: Episodes | None
+    selection_steps: Annotated[Count | None, BY_STEPS]
     seed: Seed
     deterministic: bool
     fallback_cap: PositiveCount | None

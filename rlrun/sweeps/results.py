@@ -26,7 +26,14 @@ from rlrun.training.run import with_places
 
 Winner = dict[str, Any]
 
-TUNED = ("train.steps", "train.changes", "train.episodes", "eval.every", "eval.selection_episodes")
+TUNED = (
+    "train.steps",
+    "train.changes",
+    "train.episodes",
+    "eval.every",
+    "eval.selection_episodes",
+    "eval.selection_steps",
+)
 SECTIONS = ("env.", "agent.", "network.", "schedule.", "explore.")
 IDENTITY = (
     "env.id",

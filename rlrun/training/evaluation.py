@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ from rlrun.envs.gym import probe
 from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
+from rlrun.runs.schema import SELECTION_EPISODES
 from rlrun.training.building.check import Config
 from rlrun.training.building.levels import described
 from rlrun.training.global_random import GlobalRandom
@@ -75,10 +77,19 @@ def evaluate(
     recorder: Recorder | None = None,
 ) -> dict[str, Any]:
     settings = config.run.eval
-    count = settings.episodes if episode_set == FINAL else settings.selection_episodes or settings.episodes
+    count = settings.episodes if episode_set == FINAL else settings.selection_episodes or SELECTION_EPISODES
     match = Match(episode_set, count, settings.deterministic)
     stop = stop or StopRequest()
     episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder)
+    steps = sum(episode.length for episode in episodes)
+    if (
+        episode_set == SELECTION
+        and not settings.selection_episodes
+        and steps < (settings.selection_steps or 0)
+    ):
+        # A few short episodes would not meet a rare loss, and so would prefer the policy that risks it.
+        count = math.ceil(count * (settings.selection_steps or 0) / max(steps, count))
+        episodes = play_episodes(policy, config, match._replace(episodes=count), stop)[0]
     returns = np.array([episode.episode_return for episode in episodes])
     metrics, takes_turns = mean_metrics([episode.metrics for episode in episodes]), config.setup.seats > 1
     return {

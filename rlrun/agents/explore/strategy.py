@@ -143,6 +143,7 @@ def learned_tables(agent: Agent, obs: Array) -> dict[str, Array]:
     """What an agent holds for each of these observations and each action, to be drawn."""
     values = getattr(agent.policy, "action_values", None) or getattr(agent.policy, "q_values", None)
     strategy = getattr(agent, "exploration", None)
-    return ({"q": values(obs)} if values else {}) | (
+    unit = getattr(agent.policy, "reward_unit", 1.0)
+    return ({"q": unit * values(obs)} if values else {}) | (
         strategy.tables(obs) if isinstance(strategy, Strategy) else {}
     )

@@ -1,8 +1,11 @@
 """Checks the `network` section, and that it suits the agent and the environment."""
 
+import contextlib
 import dataclasses
 import inspect
 from typing import Any
+
+from gymnasium.spaces import Discrete
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepSettings
@@ -12,7 +15,8 @@ from rlrun.config.parsing import parse, plain
 from rlrun.config.switches import UnusedKeys
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError, suggest
-from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule
+from rlrun.networks.engine import Engine
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, OwnModule, Shape
 from rlrun.runs.schema import RunSettings
 from rlrun.training.building.fit import Task
 from rlrun.training.building.sections import settings_of, target_of
@@ -60,6 +64,18 @@ def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Ta
         ) from None
     prepared(options, "network", module)  # so that a bad _target_ is refused before anything is built
     return OwnModule(module, options)
+
+
+def has_frozen_weights(section: dict[str, Any], task: Task) -> bool:
+    """Whether the network is a user's module with a parameter that is not trained."""
+    if "_target_" not in section:
+        return False
+    space = task.action_space
+    shape = Shape(task.layout.of_a_player(), int(space.n) if isinstance(space, Discrete) else space.shape[0])
+    with contextlib.suppress(Exception):  # building the agent will say what is wrong with it
+        module = Engine().network(network_spec(section, task)[0], shape, seed=0)
+        return not all(weight.requires_grad for weight in module.parameters())
+    return False
 
 
 def network_values(section: dict[str, Any], setup: Setup[Any]) -> dict[str, Any]:

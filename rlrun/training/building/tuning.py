@@ -6,24 +6,19 @@ starting policy needs. This step says which layers a run has, and `merge` decide
 
 from typing import Any
 
-from rlrun.agents.base import action_kind
 from rlrun.config.as_typed import words_for
 from rlrun.config.layers import Layer, Merged, Origin, Rank, differ, flattened, layers_of, merge
 from rlrun.config.library import Draft, Library
-from rlrun.envs.gym.spec import GymSpec
-from rlrun.envs.layout import choices_of
-from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building import start
 from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.fit import Task
+from rlrun.training.building.kinds import BY_KIND, by_kind
 from rlrun.training.building.presets import built_in_base, choices_in, lineage, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
-OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
 USUAL = {"network": "mlp", "explore": "epsilon"}  # as in config.yaml: tuning may choose another
-BY_KIND = "Defaults for "
 ADDED = Origin(Rank.TUNING, "what suits this run")
 
 
@@ -43,8 +38,8 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
             layers += start.for_env(parent, values)
             values = library.resolved(merge([*layers, *tuning]))
         task = task_for(spec := env_spec(values["env"]))
-    if not preset and values.get("auto_defaults") is True and isinstance(spec, GymSpec):
-        tuning = _by_kind(task, values, layers, library)
+    if values.get("auto_defaults") is True:
+        tuning = [*by_kind(spec, task, values, lineage(layers)[-1:], tuning, library), *tuning]
 
     suited = _suited_network(spec, task, values)
     network = named.get("network", suited)
@@ -79,23 +74,6 @@ def _suited_network(spec: EnvSpec, task: Task, values: dict[str, Any]) -> str:
     if not layout.has_images or (values["agent"].get("engine") == "compiled" and layout.divisors() is None):
         return "mlp"
     return "grid" if spec.small_images_get_small_kernels and layout.has_only_small_images else "cnn"
-
-
-def _by_kind(task: Task, values: dict[str, Any], layers: list[Layer], library: Library) -> list[Layer]:
-    """Defaults for a Gymnasium environment, by its kind of observation and of action. A memory takes none."""
-    is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
-    observation = "image" if task.layout.has_images else "states" if is_states else "vector"
-    only_choices = action_kind(space) == "discrete" or space.shape == (len(choices_of(space)),)
-    action, agent = "discrete" if only_choices else "continuous", lineage(layers)[-1:]
-    names = [f"{each}_{observation}{end}" for each in agent for end in (f"_{action}", "")]
-    name = next((name for name in names if name in library.options("kind")), None)
-    if not name or "memory" in values["network"]:
-        return []
-    origin = Origin(Rank.TUNING, f"{BY_KIND}{OBSERVATIONS[observation]} and {action} actions")
-    files = library.choice("kind", name)
-    own = [layer for layer in files if layer.origin.rank != Rank.TUNING]
-    ours = Layer(merge(layer for layer in files if layer not in own).values, origin)
-    return [layer.without(["network"] * ("_target_" in values["network"])) for layer in [ours, *own]]
 
 
 def notes_on(merged: Merged) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+defaults: [_policy_gradient, _self_]

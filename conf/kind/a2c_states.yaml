@@ -1,0 +1,2 @@
+defaults: [a2c_vector, _self_]
+agent: {lr: 0.003}

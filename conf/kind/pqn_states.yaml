@@ -1,0 +1,1 @@
+defaults: [pqn_vector, _self_]

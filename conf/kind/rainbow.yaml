@@ -1,0 +1,1 @@
+defaults: [dqn, _self_]

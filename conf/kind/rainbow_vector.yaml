@@ -1,0 +1,2 @@
+# Frequent updates, since an outside environment's steps are dear.
+agent: {update_every: 8}

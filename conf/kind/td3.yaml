@@ -1,0 +1,1 @@
+defaults: [ddpg, _self_]

@@ -1,0 +1,62 @@
+"""Defaults by kind: what a run with no preset starts from.
+
+`kind/<agent>.yaml` makes an agent's learning the same in any units. On a Gymnasium environment,
+`kind/<agent>_<observation>[_<action>].yaml` then tunes it.
+"""
+
+from typing import Any
+
+from rlrun.agents.base import action_kind
+from rlrun.config.layers import Layer, Origin, Rank, merge
+from rlrun.config.library import Library
+from rlrun.envs.gym.spec import GymSpec
+from rlrun.envs.layout import choices_of
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.spec import EnvSpec, OutsideSpec
+from rlrun.training.building.fit import Task
+from rlrun.training.building.networks import has_frozen_weights
+
+BY_KIND = "Defaults for "
+OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
+
+
+def by_kind(
+    spec: EnvSpec,
+    task: Task,
+    values: dict[str, Any],
+    agents: list[str],
+    preset: list[Layer],
+    library: Library,
+) -> list[Layer]:
+    """`agents` has the built-in agent that this one is, or builds on, if there is one."""
+    # A user's own preset for their own environment should not cost them the scaling.
+    is_own = isinstance(spec, OutsideSpec) and all(layer.origin.rank == Rank.OWN_PRESET for layer in preset)
+    if preset and not is_own:
+        return []
+    is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
+    observation = "image" if task.layout.has_images else "states" if is_states else "vector"
+    only_choices = action_kind(space) == "discrete" or space.shape == (len(choices_of(space)),)
+    action, known = "discrete" if only_choices else "continuous", library.options("kind")
+    names = [agent for agent in agents if agent in known]
+    if isinstance(spec, GymSpec) and not preset and "memory" not in values["network"]:
+        tuned = [f"{agent}_{observation}{end}" for agent in agents for end in (f"_{action}", "")]
+        names += [name for name in tuned if name in known][:1]
+    if not (files := [layer for name in names for layer in library.choice("kind", name)]):
+        return []
+    origin = Origin(Rank.TUNING, f"{BY_KIND}{OBSERVATIONS[observation]} and {action} actions")
+    own = [layer for layer in files if layer.origin.rank != Rank.TUNING]
+    ours = Layer(merge(layer for layer in files if layer not in own).values, origin)
+    needless = {
+        "network": "_target_" in values["network"],
+        "env.scale_actions": only_choices or "scale_actions" not in values["env"],
+        "agent.normalise_obs": not _has_numbers(task) or has_frozen_weights(values["network"], task),
+        **dict.fromkeys(["agent.v_min", "agent.v_max"], not values["agent"].get("distributional")),
+    }
+    return [layer.without(list(filter(needless.get, needless))) for layer in [ours, *own]]
+
+
+def _has_numbers(task: Task) -> bool:
+    """One-hot states, pixels and the category codes in a grid of bytes have no units."""
+    parts = [task.layout.parts[name] for name in task.layout.normalisable]
+    is_codes = all(part.spatial and part.dtype == "uint8" for part in parts)
+    return not (is_codes or isinstance(task.obs_space, OneHotSpace))
