@@ -17,6 +17,7 @@ from rlrun.config.parsing import parse
 from rlrun.errors import UserError
 from rlrun.redaction import is_password_key, without_password
 from rlrun.sweeps.settings import MOST_JOBS, MOST_WORKERS, SweepSettings
+from rlrun.training.building.presets import built_in_base, lineage
 
 
 @dataclass(frozen=True)
@@ -162,11 +163,14 @@ def _default_axes(settings: SweepSettings, typed: list[Override], library: Libra
     values: dict[str, Any] = {each.key: each.value for each in typed}
     agent = values.get("agent") or library.values([])["agent"]["name"]
     library.require("agent", agent)
-    if agent not in settings.spaces:
+    # An agent with no space of its own takes that of the nearest one that it builds on.
+    chosen = [f"agent={agent}"]
+    layers = library.draft(read(chosen)).layers
+    family = lineage([*built_in_base("agent", library.values(chosen), layers, library), *layers], whole=True)
+    space = next((settings.spaces[name] for name in [agent, *family] if name in settings.spaces), None)
+    if space is None:
         raise UserError(
             f"agent={agent} has no search space of its own (those that do: {', '.join(settings.spaces)}). "
             "Type one, as in 'agent.lr=tag(log,interval(1e-4,1e-2))'."
         )
-    return {
-        key_of(word): _axis(word, library) for word in settings.spaces[agent] if key_of(word) not in values
-    }
+    return {key_of(word): _axis(word, library) for word in space if key_of(word) not in values}

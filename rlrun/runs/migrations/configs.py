@@ -34,7 +34,7 @@ SECTIONS: dict[str, Values] = {
     "train": {"changes": []},
     "eval": {"opponent": "random", "random_opening": 0, "selection_steps": 0},
     "tracking": {"tags": {}, "note": None},
-    "schedule": {"entropy": CURVE},
+    "schedule": {"entropy": CURVE, "discount": CURVE | {"end": 1.0}},
 }
 SWEEP: Values = {"trials": None, "seed": 0, "population": 8, "generations": 10}
 SWEEP |= {"replace": 0.25, "perturb": 0.2, "resample": 0.25}
@@ -91,6 +91,7 @@ BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
         "return_spread": 1.0,
     },
     ("actor_delay", "target_noise_clip"): {"action_penalty": 0.0},
+    ("learn_temperature", "target_entropy"): {"entropy_per_number": -1.0},
 }
 
 LAYERS: Values = {"hidden": [], "activation": "relu", "norm": "none", "dropout": 0.0, "init": "usual"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rlrun.agents.base import Agent, Policy, Setup
+from rlrun.agents.base import Agent, Fixed, Policy, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
@@ -31,7 +31,7 @@ from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.runs.checkpoint import Checkpoint
-from rlrun.runs.schema import RANDOM, RunSettings
+from rlrun.runs.schema import MOST_SELECTION_STEPS, RANDOM, SELECTION_EPISODES, Eval, RunSettings
 from rlrun.training.building.callbacks import callback_maker, new_callback
 from rlrun.training.building.changes import phases
 from rlrun.training.building.engines import choose_engine
@@ -139,8 +139,7 @@ def check(values: dict[str, Any]) -> Config:
         explore=stored_settings(run.explore, setup.explore[1]),
         network=as_stored(labels_of(run.network) | network_values(run.network, setup), run.network),
         eval=replace(
-            run.eval,
-            selection_episodes=run.eval.selection_episodes or min(run.eval.episodes, 20),
+            _with_selection(run, learns=not issubclass(definition, Fixed) and not task.turns),
             fallback_cap=run.eval.fallback_cap or (None if isinstance(env, ProbedSpec) else FALLBACK_CAP),
         ),
     )
@@ -150,6 +149,22 @@ def check(values: dict[str, Any]) -> Config:
     config = Config(plain(run), run, env, agent, setup, levels, held_out, task.spaces)
     later = [(step, _later_setup(then, config, task)) for step, then in phases(config.values, definition)]
     return replace(config, phases=tuple(later))
+
+
+def _with_selection(run: RunSettings, learns: bool) -> Eval:
+    """`selection_episodes` stays null where the episodes' length is to decide it."""
+    settings, steps = run.eval, run.eval.selection_steps
+    episodes = settings.selection_episodes or (
+        settings.episodes if settings.episodes < SELECTION_EPISODES else None
+    )
+    if steps is None:
+        by_steps = learns and run.auto_defaults and not (run.preset or episodes)
+        steps = min(run.train.steps // 10, MOST_SELECTION_STEPS) * by_steps
+    return replace(
+        settings,
+        selection_episodes=episodes or (None if steps else SELECTION_EPISODES),
+        selection_steps=steps,
+    )
 
 
 def _later_setup(values: dict[str, Any], config: Config, task: Task) -> Setup[Any]:

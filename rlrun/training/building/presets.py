@@ -65,13 +65,13 @@ def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -
     return next((name for name in names if name in library.options("preset")), None)
 
 
-def lineage(layers: list[Layer]) -> list[str]:
-    """The agent's files, nearest first, as far as the first of ours that is a choice."""
+def lineage(layers: list[Layer], whole: bool = False) -> list[str]:
+    """The agent's files, nearest first. Unless `whole`, they end at the first of ours that is a choice."""
     names = []
     for layer in reversed([layer for layer in layers if layer.group == "agent"]):
         if not (name := layer.file.removeprefix("agent/")).startswith("_"):
             names.append(name)
-            if layer.origin.rank == Rank.GROUP:
+            if layer.origin.rank == Rank.GROUP and not whole:
                 break
     return names
 
