@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlrun.config.layers import flattened
+from rlrun.config.layers import flattened, merge
 from rlrun.config.library import Library
 from rlrun.errors import UserError
 from rlrun.training.building.compose import compose
@@ -14,34 +14,47 @@ pytestmark = pytest.mark.slow
 PENDULUM = "env=gym env.id=Pendulum-v1 ~preset"
 
 
+ONLY_NUMBERS, NOT_A_DISTRIBUTION = ["env.scale_actions"], ["agent.v_min", "agent.v_max"]
+
+
 @pytest.mark.parametrize(
-    ("line", "file"),
+    ("line", "files", "needless"),
     [
-        (f"agent=ppo {PENDULUM}", "ppo_vector_continuous"),
-        (f"agent=sac {PENDULUM}", "sac_vector"),
-        ("agent=ppo env=cartpole ~preset", "ppo_vector_discrete"),
-        ("agent=dqn env=cartpole ~preset", "dqn_vector"),
-        ("agent=ppo env=gym env.id=FrozenLake-v1", "ppo_states"),
-        ("agent=dqn env=gym env.id=Blackjack-v1", "dqn_states"),
+        (f"agent=ppo {PENDULUM}", "ppo ppo_vector_continuous", []),
+        (f"agent=sac {PENDULUM}", "sac sac_vector", []),
+        (f"agent=td3 {PENDULUM}", "td3 td3_vector", []),
+        (f"agent=a2c {PENDULUM}", "a2c a2c_vector_continuous", []),
+        (f"agent=ppo {PENDULUM} network=gru", "ppo", []),
+        ("agent=ppo env=snake", "ppo", ONLY_NUMBERS),
+        ("agent=ppo env=snake env.obs=pixels", "ppo", [*ONLY_NUMBERS, "agent.normalise_obs"]),
+        ("agent=ppo env=cartpole ~preset", "ppo ppo_vector_discrete", ONLY_NUMBERS),
+        ("agent=rainbow env=cartpole ~preset", "rainbow rainbow_vector", ONLY_NUMBERS),
+        ("agent=dqn env=cartpole ~preset", "dqn dqn_vector", ONLY_NUMBERS + NOT_A_DISTRIBUTION),
+        ("agent=ppo env=gym env.id=FrozenLake-v1", "ppo ppo_states", [*ONLY_NUMBERS, "agent.normalise_obs"]),
+        ("agent=pqn env=gym env.id=Blackjack-v1", "pqn pqn_states", [*ONLY_NUMBERS, "agent.normalise_obs"]),
     ],
 )
-def test_the_kind_of_observation_and_action_chooses_them(line, file):
+def test_the_kind_of_observation_and_action_chooses_them(line, files, needless):
     with_them, without = flattened(values(line)), flattened(values(f"{line} auto_defaults=false"))
-    differences = {key: value for key, value in with_them.items() if without[key] != value}
-    assert differences == flattened(Library().choice("kind", file)[0].values) | {"auto_defaults": True}
+    layers = [layer.without(needless) for file in files.split() for layer in Library().choice("kind", file)]
+    by_steps = {"auto_defaults": True, "eval.selection_episodes": None, "eval.selection_steps": 10_000}
+    assert with_them == without | flattened(merge(layers).values) | by_steps
 
 
 @pytest.mark.parametrize(
-    "line",
-    [
-        "agent=ppo env=pendulum",
-        "agent=ppo env=snake",
-        f"agent=ppo {PENDULUM} network=gru",
-        f"agent=td3 {PENDULUM}",
-    ],
+    "line", ["agent=ppo env=pendulum", "agent=dqn env=flappybird", f"agent=random {PENDULUM}"]
 )
-def test_a_preset_a_game_a_memory_and_other_agents_take_none(line):
+def test_a_preset_and_an_agent_that_learns_nothing_take_none(line):
     assert values(line) == values(f"{line} auto_defaults=false") | {"auto_defaults": True}
+
+
+def test_a_users_own_preset_keeps_the_scaling_on_an_outside_environment_alone(tmp_path):
+    for name in "ppo_gym_MountainCarContinuous", "ppo_snake":
+        write(tmp_path / "preset" / f"{name}.yaml", "train: {steps: 1234}")
+    outside = values("agent=ppo env=gym env.id=MountainCarContinuous-v0", tmp_path)
+    assert (outside["train"]["steps"], outside["agent"]["epochs"]) == (1234, 4)
+    assert outside["env"]["scale_actions"] and outside["agent"]["normaliser"] == "invariant"
+    assert not values("agent=ppo env=snake", tmp_path)["agent"]["normalise_obs"]
 
 
 def test_whatever_the_user_says_wins(tmp_path):

@@ -18,7 +18,8 @@ DQN = "agent=dqn agent.warmup_steps=16 agent.batch_size=8 agent.replay.capacity=
 SCALED = "agent.normalise_obs=true agent.normalise_reward=true"
 CASES = {
     "dqn": f"{DQN} env=flappybird env.max_episode_steps=70",
-    "prioritised": f"{DQN} env=cartpole agent.replay.prioritised=true agent.distributional=true {SCALED}",
+    "prioritised": f"{DQN} env=cartpole agent.replay.prioritised=true agent.distributional=true {SCALED} "
+    "agent.normaliser=clipped agent.v_min=-10 agent.v_max=10",
     "ppo": f"agent=ppo env=cartpole agent.update_every=32 agent.batch_size=12 {SCALED}",
     "a2c": "agent=a2c env=gridworld env.options.slip=0.2 agent.update_every=16",
 }
@@ -85,7 +86,7 @@ def test_a_stretch_reports_divergence():
 @pytest.mark.parametrize("case", ["dqn", "ppo"])
 def test_an_evaluation_is_the_same_from_python_and_on_any_threads(case, deterministic, monkeypatch):
     words = f"eval.episodes=150 eval.deterministic={deterministic} agent.normalise_obs=true"
-    words += " env=flappybird env.max_episode_steps=70"
+    words += " env=flappybird env.max_episode_steps=70 auto_defaults=false"
     config = configured(case, f"{words} threads=1")
     policy = play(start(config)).agent.policy
     before, alone = copy.deepcopy(policy.state_dict()), evaluation.evaluate(policy, config)

@@ -116,7 +116,7 @@ def test_keys_override_both_guesses(words, expected):
 
 
 def test_each_part_has_its_own_encoder():
-    config = configured("senses", "env.omit=[log]")
+    config = configured("senses", "env.omit=[log]", "agent.normalise_obs=false")
     net = start(config).agent.policy.net
     assert (net.image0_conv0.kernel_size, net.image1_conv0.kernel_size) == ((8, 8), (3, 3))
     assert first_input(config, "image0_conv0") == pytest.approx(0.2)
@@ -128,7 +128,8 @@ def test_each_part_has_its_own_encoder():
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 def test_pixels_in_a_dict_are_scaled_for_an_mlp_too(engine):
-    loop = start(configured("senses", "env.omit=[log,eyes.1]", "network=linear", f"agent.engine={engine}"))
+    words = f"env.omit=[log,eyes.1] network=linear agent.normalise_obs=false agent.engine={engine}"
+    loop = start(configured("senses", *words.split()))
     state = loop.agent.policy.net.state_dict()
     state["out.weight"][:], state["out.bias"][:] = 1, 0
     assert loop.agent.policy.action_values(loop.obs) == pytest.approx(32 * 32 * 0.2 + 7, rel=1e-4)

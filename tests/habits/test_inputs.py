@@ -32,7 +32,9 @@ class Sampled(gymnasium.Env):
 
 def policy_for(space, folder, *words):
     with making.given(lambda: Sampled(space)) as path:
-        loop = start(compose(["agent=ppo", "env=gym", f"env.factory={path}", "network=mlp", *words], LIBRARY))
+        # Unscaled, since a policy that has not played takes every entry for a constant.
+        usual = ["agent=ppo", "env=gym", "network=mlp", "auto_defaults=false"]
+        loop = start(compose([*usual, f"env.factory={path}", *words], LIBRARY))
         shake(loop.agent.policy.actor, np.random.default_rng(0), 0.1)
         return loaded(loop, folder)
 

@@ -25,3 +25,12 @@ class Tied(nn.Sequential):
 class TooNarrow(nn.Linear):
     def __init__(self, obs_shape, outputs):
         super().__init__(obs_shape[0], outputs - 1)
+
+
+class Pretrained(nn.Sequential):
+    """Its frozen encoder expects raw values near 1,050, and its dropout is left to learn as usual."""
+
+    def __init__(self, obs_shape, outputs):
+        norm = nn.BatchNorm1d(obs_shape[0]).requires_grad_(False).eval()
+        norm.running_mean.fill_(1050.0)
+        super().__init__(norm, nn.Dropout(0.1), nn.Linear(obs_shape[0], outputs))

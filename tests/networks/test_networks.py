@@ -1,12 +1,14 @@
 """Every kind of network, under each family of agent."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box
 
+from rlrun.agents.normalisers import Normalisers
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
@@ -211,5 +213,6 @@ def test_the_normaliser_matches_numpy_however_the_rows_arrive():
 def test_the_normaliser_clips_and_keeps_the_sign_of_rewards():
     scale = Normaliser(1)
     scale.update(np.array([8.0, 12.0]))
-    assert scale.rescale(np.array([1, -4, 500])) == pytest.approx([0.5, -2, 10])
+    normalisers = Normalisers(None, scale, np.zeros(1), SimpleNamespace(return_spread=1.0))
+    assert normalisers.scaled(np.array([1, -4, 500])) == pytest.approx([0.5, -2, 10])
     assert scale.standardise(np.float32([[6], [-500]]))[:, 0] == pytest.approx([-2, -10])

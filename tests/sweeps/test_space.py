@@ -2,8 +2,11 @@
 
 import pytest
 
+from rlrun.config.layers import flattened
 from rlrun.config.library import Library
 from rlrun.sweeps.space import Axis, read_space
+from tests.agents.rig import AGENTS, agent_class, configure, learns
+from tests.cli.test_config import write
 
 LIBRARY = Library()
 
@@ -40,6 +43,22 @@ def test_hydras_grammar(word, axis):
     assert read(f"sweep=tpe {word}").axes == [axis]
 
 
+@pytest.mark.parametrize("agent", [agent for agent in AGENTS if learns(agent_class(agent))])
+def test_every_learner_has_a_search_space_whose_every_end_is_valid(agent):
+    for axis in (axes := read(f"sweep=tpe agent={agent}").axes):
+        for word in axis.extremes():
+            key, value = word.split("=")
+            assert flattened(configure(agent, word).values)[key] == float(value)
+    assert axes
+
+
+@pytest.mark.parametrize("text", ["defaults: [td3, _self_]", "_target_: rlrun.agents.td3.TD3"])
+def test_an_agent_of_the_users_takes_its_parents_space(text, tmp_path):
+    write(tmp_path / "agent" / "mine.yaml", text)
+    mine = read_space(["sweep=tpe", "agent=mine"], Library([tmp_path]))
+    assert mine.axes == read("sweep=tpe agent=ddpg").axes
+
+
 def test_a_glob_leaves_out_files_that_are_no_choice():
     assert read("agent=glob(*c)").axes == [Axis("agent", ["a2c", "sac"])]  # not _actor_critic
 
@@ -70,7 +89,7 @@ def test_a_default_space_leaves_a_typed_value_alone():
         ("agent.lr=interval(1e-4,1e-2)", "Add sweep=tpe"),
         ("sweep=tpe agent.gamma=interval(0.9,2)", "agent.gamma=2"),
         ("sweep=tpe agent.lr=tag(log,interval(0,1))", "from above 0"),
-        ("sweep=tpe agent=a2c", "no search space of its own"),
+        ("sweep=tpe agent=random", "no search space of its own"),
         ("sweep=tpe sweep.trials=null", "Add sweep.trials"),
         ("sweep=tpe,random", "several values"),
         ("sweep=tpee", "Did you mean tpe?"),
