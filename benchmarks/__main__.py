@@ -40,6 +40,7 @@ PARTS = {
     "workers": outside.workers,
     "outside": outside.scores,
     "defaults": defaults.scores,
+    "units": defaults.in_physical_units,
     "games": games.frame_rates,
     "jobs": costs.short_jobs,
     "sweep": sweeps.busy_cores,

@@ -109,3 +109,7 @@ class StockRoom(Plant):
     def controller(self, obs: Any) -> Any:
         today, tomorrow = (self.demands[(int(obs[2]) + ahead) % 7] for ahead in (0, 1))
         return int(np.clip(round((1.25 * tomorrow - max(obs[0] + obs[1] - today, 0)) / 200), 0, 5))
+
+
+for plant in Plant.__subclasses__():
+    gymnasium.register(f"{plant.__name__}-v0", f"{__name__}:{plant.__name__}")

@@ -1,8 +1,8 @@
-# With one update on each rollout, ReLUs can carry an action's mean past a bound for good. tanh does not.
+# Short rollouts, for more updates. With ReLUs, one that is not typical can ruin the policy.
 defaults: [_short_horizon_first, _self_]
 network: {activation: tanh}
 agent:
   update_every: 64
   gae_lambda: 0.9
-  entropy_weight: 0.001
+  entropy_weight: 0.005
   log_std: -0.5

@@ -53,4 +53,5 @@ class A2C(DeepAgent):
         entropy = distribution.entropy().mean()
 
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
-        return policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
+        loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
+        return loss + self.policy.penalty(distribution)

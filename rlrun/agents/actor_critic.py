@@ -31,6 +31,9 @@ class ActorCriticSettings(DeepSettings):
     value_weight: NonNegative
     normalise_advantage: bool
     log_std: Annotated[Real, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))]
+    action_penalty: Annotated[
+        NonNegative, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))
+    ]
     shared_network: bool | None
 
     def for_players(self, count: int) -> Self:
@@ -95,6 +98,14 @@ class ActorCritic(DeepPolicy):
     def _distribution(self, outputs: Tensor, mask: Tensor | None) -> ActionDistribution:
         log_std = None if self.log_std is None else self.log_std.bias + self.settings.log_std
         return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
+
+    def penalty(self, distribution: ActionDistribution) -> Tensor | float:
+        """For means beyond a bound. All draws are clipped to it there, so no gradient leads back."""
+        if self.log_std is None or not self.settings.action_penalty:
+            return 0.0
+        low, high = (self.tensor(bound[len(self.choices) :]) for bound in self.setup.bounds)
+        excess = distribution.mean - distribution.mean.detach().clamp(low, high)
+        return self.settings.action_penalty * excess.square().sum(1).mean()
 
     def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         actions = self.distribution(obs, mask).mode()

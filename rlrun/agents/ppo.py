@@ -95,7 +95,8 @@ class PPO(DeepAgent):
                 kl=(ratio - 1 - log_ratio).mean(), clip_fraction=((ratio - 1).abs() > clip).float().mean()
             )
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
-        return policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
+        loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
+        return loss + self.policy.penalty(distribution)
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"clip": self.clip}

@@ -93,7 +93,8 @@ class Reinforce(DeepAgent):
         policy_loss = -(advantage * distribution.log_prob(batch.action)).mean()
         baseline_loss, entropy = (values - batch.returns).square().mean(), distribution.entropy().mean()
         self.record(policy_loss=policy_loss, value_loss=baseline_loss, entropy=entropy)
-        return policy_loss + self.value_weight * baseline_loss - entropy_weight(self) * entropy
+        loss = policy_loss + self.value_weight * baseline_loss - entropy_weight(self) * entropy
+        return loss + self.policy.penalty(distribution)
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

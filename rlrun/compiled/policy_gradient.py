@@ -122,6 +122,13 @@ class PolicyGradient(CompiledAgent):
             distribution, batch.action, d_log_prob, -entropy_weight / len(values), d_outputs
         )
 
+        penalty, choices, n = 0.0, len(policy.starts) - 1, len(outputs)
+        for j in range(len(d_log_std) if s.action_penalty else 0):
+            for i in range(n):
+                mean = distribution.means[i, j]
+                excess = mean - min(max(mean, policy.low[choices + j]), policy.high[choices + j])
+                d_outputs[i, policy.starts[-1] + j] += 2 * s.action_penalty * excess / n
+                penalty += s.action_penalty * excess * excess / n
         policy.actor.backward_rows(batch.obs, d_outputs, True)
         if critic is not None:
             critic.backward_rows(batch.obs, d_values, True)
@@ -130,7 +137,7 @@ class PolicyGradient(CompiledAgent):
         self.optimiser.step(lr_of(self))
 
         self.totals.add(
-            Metric.loss, surrogate + self.critic_weight * squared_error - entropy_weight * entropy
+            Metric.loss, surrogate + self.critic_weight * squared_error - entropy_weight * entropy + penalty
         )
         self.totals.add(Metric.policy_loss, surrogate)
         self.totals.add(Metric.value_loss, squared_error)

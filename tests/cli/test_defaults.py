@@ -14,7 +14,10 @@ pytestmark = pytest.mark.slow
 PENDULUM = "env=gym env.id=Pendulum-v1 ~preset"
 
 
-ONLY_NUMBERS, NOT_A_DISTRIBUTION = ["env.scale_actions"], ["agent.v_min", "agent.v_max"]
+ONLY_NUMBERS, NOT_A_DISTRIBUTION = (
+    ["env.scale_actions", "agent.action_penalty"],
+    ["agent.v_min", "agent.v_max"],
+)
 
 
 @pytest.mark.parametrize(
@@ -25,8 +28,13 @@ ONLY_NUMBERS, NOT_A_DISTRIBUTION = ["env.scale_actions"], ["agent.v_min", "agent
         (f"agent=td3 {PENDULUM}", "td3 td3_vector", []),
         (f"agent=a2c {PENDULUM}", "a2c a2c_vector_continuous", []),
         (f"agent=ppo {PENDULUM} network=gru", "ppo", []),
-        ("agent=ppo env=snake", "ppo", ONLY_NUMBERS),
-        ("agent=ppo env=snake env.obs=pixels", "ppo", [*ONLY_NUMBERS, "agent.normalise_obs"]),
+        ("agent=ppo env=snake", "", []),
+        ("agent=ppo env=simple_spread", "ppo", ONLY_NUMBERS),
+        (
+            "agent=ppo env=gym env.id=tests.outside:SixChannels-v0",
+            "ppo",
+            [*ONLY_NUMBERS, "agent.normalise_obs"],
+        ),
         ("agent=ppo env=cartpole ~preset", "ppo ppo_vector_discrete", ONLY_NUMBERS),
         ("agent=rainbow env=cartpole ~preset", "rainbow rainbow_vector", ONLY_NUMBERS),
         ("agent=dqn env=cartpole ~preset", "dqn dqn_vector", ONLY_NUMBERS + NOT_A_DISTRIBUTION),

@@ -86,7 +86,7 @@ def test_a_stretch_reports_divergence():
 @pytest.mark.parametrize("case", ["dqn", "ppo"])
 def test_an_evaluation_is_the_same_from_python_and_on_any_threads(case, deterministic, monkeypatch):
     words = f"eval.episodes=150 eval.deterministic={deterministic} agent.normalise_obs=true"
-    words += " env=flappybird env.max_episode_steps=70 auto_defaults=false"
+    words += " env=flappybird env.max_episode_steps=70"
     config = configured(case, f"{words} threads=1")
     policy = play(start(config)).agent.policy
     before, alone = copy.deepcopy(policy.state_dict()), evaluation.evaluate(policy, config)

@@ -31,7 +31,7 @@ def by_kind(
     """`agents` has the built-in agent that this one is, or builds on, if there is one."""
     # A user's own preset for their own environment should not cost them the scaling.
     is_own = isinstance(spec, OutsideSpec) and all(layer.origin.rank == Rank.OWN_PRESET for layer in preset)
-    if preset and not is_own:
+    if (preset and not is_own) or _is_our_game(spec, values["env"]):
         return []
     is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
     observation = "image" if task.layout.has_images else "states" if is_states else "vector"
@@ -49,10 +49,17 @@ def by_kind(
     needless = {
         "network": "_target_" in values["network"],
         "env.scale_actions": only_choices or "scale_actions" not in values["env"],
+        "agent.action_penalty": only_choices,
         "agent.normalise_obs": not _has_numbers(task) or has_frozen_weights(values["network"], task),
         **dict.fromkeys(["agent.v_min", "agent.v_max"], not values["agent"].get("distributional")),
     }
     return [layer.without(list(filter(needless.get, needless))) for layer in [ours, *own]]
+
+
+def _is_our_game(spec: EnvSpec, section: dict[str, Any]) -> bool:
+    """The agents' own files are tuned on these. Their features share scales, which standardising loses."""
+    classes = section["_target_"], section.get("game", "rlrun.")
+    return not isinstance(spec, OutsideSpec) and all(str(name).startswith("rlrun.") for name in classes)
 
 
 def _has_numbers(task: Task) -> bool:
