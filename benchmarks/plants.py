@@ -111,5 +111,73 @@ class StockRoom(Plant):
         return int(np.clip(round((1.25 * tomorrow - max(obs[0] + obs[1] - today, 0)) / 200), 0, 5))
 
 
+class Motor(Plant):
+    """Set a motor's volts, to follow a speed in revolutions a minute. The cost is the squared error."""
+
+    observation_space = box((-1000, 9000), (0, 8000), (0, 0.05))  # the speed, the wanted one, and the load
+    action_space, steps = box((0, 48)), 150
+
+    def begin(self) -> None:
+        self.speed = 0.0
+
+    def readings(self) -> list[float]:
+        if self.t % 50 == 0:
+            self.wanted, self.load = self.np_random.uniform([1000, 0], [6500, 0.05])
+        return [self.speed, self.wanted, self.load]
+
+    def advance(self, volts: float) -> float:
+        self.speed += 0.15 * (180 * volts - 20_000 * self.load - self.speed)
+        return -((self.speed - self.wanted) ** 2)
+
+    def controller(self, obs: Any) -> Any:
+        return [min(max((obs[0] + (obs[1] - obs[0]) / 0.15 + 20_000 * obs[2]) / 180, 0), 48)]
+
+
+class Dosing(Plant):
+    """Dose litres of reagent a second, to hold a stream at 2 micromoles a litre. The clock is Unix time."""
+
+    observation_space = box((0, 1e-5), (50, 400), (1.7e9, 1.9e9), dtype=np.float64)  # moles, flow and time
+    action_space, steps = box((0, 2e-4)), 120
+
+    def begin(self) -> None:
+        self.strength, self.flow, self.start = self.np_random.uniform(
+            [0, 100, 1.8e9], [4e-6, 300, 1.8e9 + 60]
+        )
+
+    def readings(self) -> list[float]:
+        return [self.strength, self.flow, self.start + self.t]
+
+    def advance(self, dose: float) -> float:
+        self.strength += 0.2 * (min(5 * dose / self.flow, 1e-5) - self.strength)
+        self.flow = min(max(self.flow + self.np_random.normal(0, 8), 50), 400)
+        return -abs(self.strength - 2e-6)
+
+    def controller(self, obs: Any) -> Any:
+        return [min(max((obs[0] + (2e-6 - obs[0]) / 0.2) * obs[1] / 5, 0), 2e-4)]
+
+
+class ServerFarm(Plant):
+    """Stop a server, wait, or start one, through a day's requests. Servers and queues both cost dollars."""
+
+    observation_space = box((1, 20), (0, 1e6), (0, 3e5))  # servers, queued requests, and new ones
+    action_space, steps, rate = Discrete(3), 144, 12_000
+
+    def begin(self) -> None:
+        self.servers, self.queue, self.peak = 4, 0.0, self.np_random.uniform(60_000, 150_000)
+
+    def readings(self) -> list[float]:
+        usual = 30_000 + self.peak * math.sin(self.t / self.steps * math.pi) ** 2
+        self.arrivals = usual * self.np_random.uniform(0.9, 1.1)
+        return [self.servers, self.queue, self.arrivals]
+
+    def advance(self, change: int) -> float:
+        self.servers = min(max(self.servers + int(change) - 1, 1), 20)
+        self.queue = min(max(self.queue + self.arrivals - self.rate * self.servers, 0), 1e6)
+        return -(0.07 * self.servers + 1e-5 * self.queue)
+
+    def controller(self, obs: Any) -> Any:
+        return 1 + int(np.sign(math.ceil((obs[1] + obs[2]) / self.rate - 0.2) - obs[0]))
+
+
 for plant in Plant.__subclasses__():
     gymnasium.register(f"{plant.__name__}-v0", f"{__name__}:{plant.__name__}")
