@@ -12,7 +12,7 @@ compiled: true            # for CartPole-v1 and MinAtar, train on rlrun's compil
 workers: 0                # processes that step the environments; 0 is the run's own
 wrappers: []              # innermost first, each a dotted name or {_target_: CLASS, ...arguments}
 mask: auto                # keep to a mask in info, action_masks() or the observation; info, for one that comes late; or off
-read_as: auto             # pixels (scaled), grid (unscaled, for convolutions) or vector; a section of those by key; or flat: one array, all bytes as pixels
+read_as: auto             # pixels (scaled), grid (for convolutions) or vector; a section of those by key; or flat: one array, all bytes as pixels
 channels: auto            # where an image has its channels: first or last; or a section of those by key
 omit: []                  # keys of the observation to leave out
 precision: null           # float64 keeps such observations, and wide integers, unrounded; null does where float32 would spoil them

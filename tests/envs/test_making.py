@@ -61,12 +61,12 @@ def image(shape, high=255, dtype=np.uint8):
         (image((48, 64, 9)), 0, "pixels scaled to [0, 1], channels last", "cnn"),
         (image((4, 36, 36, 6)), 0, "pixels scaled to [0, 1], channels last", "cnn"),
         (image((40, 40), dtype=np.float32), 0, "pixels scaled to [0, 1]", "cnn"),
-        (image((64, 64, 3), 1, np.float32), 1, "a grid, unscaled, channels last", "cnn"),
-        (image((64, 64), 9), 9, "a grid, unscaled", "cnn"),
-        (image((7, 7, 3)), 10, "a grid, unscaled, channels last", "grid"),
+        (image((64, 64, 3), 1, np.float32), 1, "a grid, channels last", "cnn"),
+        (image((64, 64), 9), 9, "a grid", "cnn"),
+        (image((7, 7, 3)), 10, "a grid, channels last", "grid"),
         (image((7, 7, 3)), 200, "pixels scaled to [0, 1], channels last", "grid"),
-        (image((10, 10, 4), 1, np.bool_), 1, "a grid, unscaled, channels last", "grid"),
-        (image((6, 7), 2, np.int8), 2, "a grid, unscaled", "grid"),
+        (image((10, 10, 4), 1, np.bool_), 1, "a grid, channels last", "grid"),
+        (image((6, 7), 2, np.int8), 2, "a grid", "grid"),
         (image((5, 5), 1, np.float32), 1, "a vector", "mlp"),
         (image((3, 3, 2), 1), 1, "a vector", "mlp"),
     ],
@@ -371,8 +371,8 @@ def test_a_players_board_of_bytes_is_kept_whole():
 @pytest.mark.parametrize(
     ("env_id", "said"),
     [
-        ("MiniGrid-Empty-5x5-v0", "image (7, 7, 3) as a grid, unscaled, channels last"),
-        ("MinAtar/Breakout-v1", "(10, 10, 4) as a grid, unscaled, channels last"),
+        ("MiniGrid-Empty-5x5-v0", "image (7, 7, 3) as a grid, channels last"),
+        ("MinAtar/Breakout-v1", "(10, 10, 4) as a grid, channels last"),
         ("ale_py:ALE/Pong-v5", "(210, 160, 3) as pixels"),
     ],
 )

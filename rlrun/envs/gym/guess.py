@@ -65,7 +65,7 @@ def described(part: Part) -> str:
     if not part.spatial:
         return f"{part.shape} as a vector"
     order = f", channels {'last' if part.channels_last else 'first'}" * (len(part.shape) > 2)
-    return f"{part.shape} as {'pixels scaled to [0, 1]' if part.pixels else 'a grid, unscaled'}{order}"
+    return f"{part.shape} as {'pixels scaled to [0, 1]' if part.pixels else 'a grid'}{order}"
 
 
 def is_omitted(name: str, omit: Sequence[str]) -> bool:
