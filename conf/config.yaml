@@ -31,7 +31,7 @@ eval:
   episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
   every: null             # steps between evaluations that choose the best checkpoint; null is a tenth of the budget, 0 never
   selection_episodes: null  # episodes in each of those; null is 20 or enough for selection_steps, but eval.episodes if that is under 20
-  selection_steps: null   # steps that those episodes make at least; null is a tenth of the budget, up to 10000, or with a preset 0
+  selection_steps: null   # steps that those episodes make at least; null is a tenth of the budget, up to eval.every and 10000, or with one of our presets 0
   seed: 0                 # with an episode's index, gives that episode's seed
   deterministic: true     # take the best action; false samples from the policy
   fallback_cap: null      # steps at which an episode is cut if the environment has no limit; null is 10000, or room for an outside one's own end

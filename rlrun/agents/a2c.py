@@ -54,4 +54,4 @@ class A2C(DeepAgent):
 
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
         loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
-        return loss + self.policy.penalty(distribution)
+        return loss + self.policy.bound_loss(distribution)

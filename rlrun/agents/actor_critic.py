@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
-from rlrun.config.switches import Needs
+from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import NonNegative, Real
 from rlrun.networks.distributions import ActionDistribution
 from rlrun.networks.lazy import Tensor
@@ -25,15 +27,18 @@ def numbers_in_action(setup: Setup[object]) -> int:
     return 0 if setup.discrete else setup.action_size - len(setup.choices)
 
 
+def _has_a_bound(_: object, parts: Parts) -> bool:
+    setup = parts.setup
+    return bool(numbers_in_action(setup) and np.isfinite(setup.bounds)[:, len(setup.choices) :].any())
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticSettings(DeepSettings):
     entropy_weight: Real
     value_weight: NonNegative
     normalise_advantage: bool
     log_std: Annotated[Real, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))]
-    action_penalty: Annotated[
-        NonNegative, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))
-    ]
+    bound_penalty: Annotated[NonNegative, Needs("continuous actions with a bound", _has_a_bound)]
     shared_network: bool | None
 
     def for_players(self, count: int) -> Self:
@@ -99,13 +104,13 @@ class ActorCritic(DeepPolicy):
         log_std = None if self.log_std is None else self.log_std.bias + self.settings.log_std
         return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
 
-    def penalty(self, distribution: ActionDistribution) -> Tensor | float:
+    def bound_loss(self, distribution: ActionDistribution) -> Tensor | float:
         """For means beyond a bound. All draws are clipped to it there, so no gradient leads back."""
-        if self.log_std is None or not self.settings.action_penalty:
+        if self.log_std is None or not self.settings.bound_penalty:
             return 0.0
         low, high = (self.tensor(bound[len(self.choices) :]) for bound in self.setup.bounds)
         excess = distribution.mean - distribution.mean.detach().clamp(low, high)
-        return self.settings.action_penalty * excess.square().sum(1).mean()
+        return self.settings.bound_penalty * excess.square().sum(1).mean()
 
     def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         actions = self.distribution(obs, mask).mode()

@@ -68,6 +68,10 @@ class DeepSettings(OptimiserSettings):
         return self
 
 
+def gamma_at(clock: Clock, setup: Setup[DeepSettings]) -> float:
+    return setup.settings.gamma * setup.schedule.discount.at(clock)
+
+
 def on_device(array: Array, device: str) -> Tensor:
     """Images go as bytes. CUDA has copied the array by the time this returns, but need not be idle."""
     tensor = torch.from_numpy(array)
@@ -185,10 +189,6 @@ class DeepAgent(Agent):
     @property
     def lr(self) -> float:
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
-
-    @property
-    def gamma(self) -> float:
-        return self.settings.gamma * self.setup.schedule.discount.at(self.clock)
 
     def network(self, name: str, outputs: int) -> Network:
         """One more network like the agent's own, but with no memory. Its first weights go by `name`."""

@@ -35,7 +35,10 @@ class ObsNormaliser(Normaliser):
             return
         if layout.segments:  # a player's images are scaled already
             images = np.concatenate(
-                [np.full(math.prod(part.shape), part.spatial) for part in layout.segments]
+                [
+                    np.full(math.prod(part.shape), part.spatial and not part.has_units)
+                    for part in layout.segments
+                ]
             )
             kept[..., : len(images)] |= images
         kept[..., : layout.ids] = True

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 from pydantic import Field
 
 from rlrun.agents.base import Component, Setup
-from rlrun.agents.deep import DeepAgent, DeepSettings
+from rlrun.agents.deep import DeepAgent, DeepSettings, gamma_at
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
@@ -97,7 +97,7 @@ class ExperienceReplay(Struct, Component):
 
     @property
     def gamma(self) -> float:
-        return self.settings.gamma * self.policy.setup.schedule.discount.at(self.clock)
+        return gamma_at(self.clock, self.policy.setup)
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         if step.fates is not None:  # the losses tell the players who have left by their blank rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
 from rlrun.agents.base import Component
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, gamma_at
 from rlrun.agents.off_policy import action_column
 from rlrun.compiler.jit import Array
 from rlrun.config.types import Fraction, PositiveCount
@@ -51,7 +51,7 @@ class Rollouts(Component):
         if not buffer.full:
             return None
         buffer.rewards /= self.agent.normalisers.kept_unit
-        experience = buffer.drain(self.agent.gamma, self.settings.gae_lambda)
+        experience = buffer.drain(gamma_at(self.agent.clock, self.agent.setup), self.settings.gae_lambda)
         if not len(experience.obs):  # every environment was only resetting
             return None
         self.agent.record(explained_variance=explained_variance(experience.advantage, experience.returns))

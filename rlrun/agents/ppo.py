@@ -96,7 +96,7 @@ class PPO(DeepAgent):
             )
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
         loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
-        return loss + self.policy.penalty(distribution)
+        return loss + self.policy.bound_loss(distribution)
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"clip": self.clip}

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, gamma_at
 from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
@@ -70,7 +70,7 @@ class Reinforce(DeepAgent):
             last_value = (
                 policy.state_values(policy.normalised(step.obs[env : env + 1])).item() if bootstrap else 0.0
             )
-            self.episodes.finish(env, self.gamma, unit * last_value)
+            self.episodes.finish(env, gamma_at(self.clock, self.setup), unit * last_value)
         if self.episodes.finished_steps * self.setup.seats < s.update_every:
             return
         obs, actions, returns = self.episodes.drain()
@@ -94,7 +94,7 @@ class Reinforce(DeepAgent):
         baseline_loss, entropy = (values - batch.returns).square().mean(), distribution.entropy().mean()
         self.record(policy_loss=policy_loss, value_loss=baseline_loss, entropy=entropy)
         loss = policy_loss + self.value_weight * baseline_loss - entropy_weight(self) * entropy
-        return loss + self.policy.penalty(distribution)
+        return loss + self.policy.bound_loss(distribution)
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

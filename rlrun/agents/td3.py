@@ -29,7 +29,7 @@ TANH_TAIL = 2.0  # beyond this, tanh passes on less than a tenth of a gradient
 class TD3Settings(NoiseSettings):
     twin_critics: bool
     actor_delay: PositiveCount
-    action_penalty: NonNegative
+    bound_penalty: NonNegative
     target_noise: NonNegative
     target_noise_clip: Annotated[
         NonNegative, Needs("agent.target_noise above 0", lambda own, _: own.target_noise)
@@ -112,7 +112,7 @@ class TD3(DeepAgent):
 
     def actor_loss(self, batch: Transitions) -> Tensor:
         loss = -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
-        if not (weight := self.settings.action_penalty):
+        if not (weight := self.settings.bound_penalty):
             return loss
         # Far out in the tails of tanh the critic's gradient vanishes, and the actor would stay at a bound.
         excess = (self.policy.actor(batch.obs).abs() - TANH_TAIL).relu()

@@ -123,12 +123,12 @@ class PolicyGradient(CompiledAgent):
         )
 
         penalty, choices, n = 0.0, len(policy.starts) - 1, len(outputs)
-        for j in range(len(d_log_std) if s.action_penalty else 0):
+        for j in range(len(d_log_std) if s.bound_penalty else 0):
             for i in range(n):
                 mean = distribution.means[i, j]
                 excess = mean - min(max(mean, policy.low[choices + j]), policy.high[choices + j])
-                d_outputs[i, policy.starts[-1] + j] += 2 * s.action_penalty * excess / n
-                penalty += s.action_penalty * excess * excess / n
+                d_outputs[i, policy.starts[-1] + j] += 2 * s.bound_penalty * excess / n
+                penalty += s.bound_penalty * excess * excess / n
         policy.actor.backward_rows(batch.obs, d_outputs, True)
         if critic is not None:
             critic.backward_rows(batch.obs, d_values, True)

@@ -59,9 +59,9 @@ class CompiledTD3(WithCritics, TD3):  # type: ignore[misc]
                 for j in range(size):
                     gradient[i, j] *= action[i, j] * action[i, j] - 1  # of the loss -Q, before tanh
                     excess = abs(unsquashed[i, j]) - TANH_TAIL
-                    if s.action_penalty and excess > 0:
-                        gradient[i, j] += math.copysign(2 * s.action_penalty * excess / n, unsquashed[i, j])
-                        q -= s.action_penalty * excess * excess / n
+                    if s.bound_penalty and excess > 0:
+                        gradient[i, j] += math.copysign(2 * s.bound_penalty * excess / n, unsquashed[i, j])
+                        q -= s.bound_penalty * excess * excess / n
             actor.backward_rows(batch.obs, gradient, True)
             self.actor_optimiser.step(lr)
             self.totals.add(Metric.actor_loss, -q)

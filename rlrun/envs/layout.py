@@ -38,6 +38,7 @@ class Part(NamedTuple):
     pixels: bool = False  # from 0 to 255, to be scaled to [0, 1]
     spatial: bool = False  # an image or a grid, which suits convolutions
     channels_last: bool = False
+    has_units: bool = False  # for a segment of a player's row: a grid of numbers, and not of scaled pixels
 
     @property
     def sides(self) -> tuple[int, ...]:

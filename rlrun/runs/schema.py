@@ -56,7 +56,7 @@ def _builds_the_network(_: object, parts: Parts) -> bool:
 
 Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
 BY_STEPS = Needs(
-    "eval.selection_episodes=null, and eval.episodes of 20 or more",
+    "eval.selection_episodes=null",
     lambda own, _: not (own.selection_steps and own.selection_episodes),
 )
 

@@ -21,6 +21,7 @@ from rlrun.sweeps.population import Population
 from rlrun.training import named
 from rlrun.training.building.check import env_label
 from rlrun.training.building.compose import compose_job
+from rlrun.training.building.kinds import WINNER
 from rlrun.training.building.presets import preset_names
 from rlrun.training.run import with_places
 
@@ -139,7 +140,7 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, w
     written.append(path := folder.path / f"conf{f'-{namesakes + 1}' * bool(namesakes)}" / "preset" / name)
     path.parent.mkdir(parents=True, exist_ok=True)
     text = yaml.safe_dump(redacted(changed({}, differences)), sort_keys=False, allow_unicode=True)
-    path.write_text(f"# The winner of the sweep {folder.path.name}.\n{text}", encoding="utf-8")
+    path.write_text(f"# {WINNER} {folder.path.name}.\n{text}", encoding="utf-8")
     return path
 
 

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 from pettingzoo import ParallelEnv
 
 PLAYED = []
-SHAPES = {"vector": (4,), "dict": (4,), "window": (5, 5, 1)}
+SHAPES = {"vector": (4,), "dict": (4,), "window": (5, 5, 1), "map": (28, 28, 1)}
 
 
 class Meter(gymnasium.Env):

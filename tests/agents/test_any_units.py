@@ -43,6 +43,7 @@ CASES = [
             ("dqn", "team"),
             ("dqn", "agent.distributional=true"),
             ("a2c", "window"),
+            ("qmix", "map"),
             ("ppo", "numbers dict network=lstm"),
             ("ppo", "numbers team"),
             ("reinforce", "numbers"),
@@ -107,7 +108,8 @@ def test_a_run_resumes_exactly(agent, case, tmp_path):
 def test_an_exported_model_scales_as_its_policy_does(agent, case):
     pytest.importorskip("onnxruntime")
     loop = play(start(on_meter(agent, case, scales=[1e-8, 500], shift=1e9, reach=0.001, pay=1e5)))
-    model = export(loop.agent.policy, loop.config)
+    (policy := loop.spare_policy()).load_state_dict(loop.policy_state())
+    model = export(policy, loop.config)
     assert model.agreement > 0.999 and model.inputs["obs"].dtype == np.float64
     assert all(len(np.unique(actions)) > 1 for actions in model.outputs.values())
 
@@ -178,7 +180,7 @@ def test_an_actor_comes_back_from_a_bound_only_with_the_penalty(engine):
         set_weights(loop.agent.policy.actor, dict.fromkeys(state, 0) | {"out.bias": 12})
         return float(play(loop).agent.policy.actor.state_dict()["out.bias"][0])
 
-    assert output_after() < 11.8 < output_after("agent.action_penalty=0")
+    assert output_after() < 11.8 < output_after("agent.bound_penalty=0")
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
@@ -198,6 +200,7 @@ def test_the_discount_follows_its_curve(engine):
         ("train.steps=3000 eval.selection_steps=50", 50),
         ("train.steps=3000 eval.selection_episodes=7", 7),
         ("train.steps=3000 eval.episodes=5", 5),
+        ("train.steps=3000 eval.every=40", 40),
         ("train.steps=3000 auto_defaults=false", 20),
     ],
 )
@@ -224,3 +227,20 @@ def test_a_pretrained_module_gets_raw_inputs_and_keeps_its_frozen_part():
         assert each.own[0].running_mean.tolist() == [1050] * 4
     assert on_meter("dqn", f"{words} agent.normalise_obs=true").setup.settings.normalise_obs
     assert on_meter("dqn", "network._target_=tests.networks.own.Plain").setup.settings.normalise_obs
+
+
+def test_rewards_that_are_left_raw_keep_the_usual_guards():
+    settings = on_meter("ppo", "agent.normalise_reward=false").setup.settings
+    assert settings.normalise_advantage and settings.max_grad_norm == 0.5
+
+
+def test_a_run_that_ends_by_episodes_has_its_whole_discount_at_once():
+    assert [on_meter("ppo", words).setup.schedule.discount.start for words in ("", "train.episodes=9")] == [
+        0.95,
+        1,
+    ]
+
+
+def test_a_run_says_when_it_takes_a_bound_for_none():
+    notes = [" ".join(on_meter("ppo", "numbers", reach=reach).env.notes()) for reach in (10**9, 2 * 10**9)]
+    assert ["env.infinite_from" in each for each in notes] == [True, False]

@@ -25,6 +25,7 @@ BRIEF = """
     agent.population=24 agent.stagnation=4 agent.threshold=0.5 agent.add_link=0.5 agent.species=[1,2]
     schedule.epsilon.length=60 schedule.lr.length=60 schedule.lr.end=0.2 schedule.clip.start=0.02
     schedule.clip.length=60 schedule.bonus.length=60 schedule.entropy.length=60
+    schedule.discount.length=60 schedule.discount.end=0.5
     explore.network.lr=0.1 explore.network.capacity=32
 """
 # By the end of a key, the values to try. Any other flag is turned, and any other number halved.
@@ -37,6 +38,7 @@ OTHERS = parsed("""
     norm=[layer] init=[small] convs=[[[2,2,2]]] padding=[valid] head=[[5],[6]] cell=[lstm] of=[state]
     use=[reward,action] bonus=[inverse] lll_on=[epsilon,softmax] counter=[network,table]
     with_epsilon=[true,false] shape=[cosine] unit=[episodes] factor=[0.9] end=[0.9] clip.start=[0.001]
+    normaliser=[invariant,clipped] entropy_per_number=[9] bound_penalty=[1]
     snapshot_every=[8] latest_share=[0] explore.weight=[0.01] bonus.start=[0.01] bonus.end=[99]
 """)
 PIXELS = "env.options.obs=pixels"
@@ -44,9 +46,9 @@ E_NETWORK = "explore.counter=network network.activation=elu"  # which keeps it o
 CHANGING = " ".join(f"schedule.{curve}.shape=multiplicative" for curve in ("clip", "entropy", "bonus"))
 # Each of these turns switches the other way, for the agents that have all its keys.
 SWITCHES = [
-    "agent.optimiser=sgd agent.replay.prioritised=true",
-    "agent.optimiser=sgd agent.entropy_weight=0 env.options.actions=bounded",
-    "agent.optimiser=rmsprop agent.layer_norm=false",
+    "agent.optimiser=sgd agent.replay.prioritised=true agent.normalise_reward=true",
+    "agent.optimiser=sgd agent.entropy_weight=0 env.options.actions=bounded agent.normalise_reward=true",
+    "agent.optimiser=rmsprop agent.layer_norm=false agent.normalise_reward=true",
     "agent.target_update=hard",
     "agent.target_update=none",
     "agent.distributional=true agent.dueling=true agent.noisy=true",
@@ -125,6 +127,8 @@ def outcome(config):
     """What was played and learned, and what shows the keys that may leave both alone in so short a run."""
     with contextlib.closing(start(config)) as loop:
         agent, seen = loop.agent, []
+        if isinstance(agent, rlrun.TD3):  # for `bound_penalty`, which acts only far out
+            agent.policy.actor.out.bias.data += 2.5
         act, scores = agent.act, getattr(getattr(agent, "exploration", None), "scores", None)
 
         def noted(values):

@@ -1,10 +1,13 @@
 """Defaults by kind of environment, and the benchmark suites' short names."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from rlrun.config.layers import flattened, merge
 from rlrun.config.library import Library
 from rlrun.errors import UserError
+from rlrun.sweeps.results import _write_preset
 from rlrun.training.building.compose import compose
 from tests.cli.test_config import values, write
 from tests.commands import TINY
@@ -15,7 +18,7 @@ PENDULUM = "env=gym env.id=Pendulum-v1 ~preset"
 
 
 ONLY_NUMBERS, NOT_A_DISTRIBUTION = (
-    ["env.scale_actions", "agent.action_penalty"],
+    ["env.scale_actions", "agent.bound_penalty"],
     ["agent.v_min", "agent.v_max"],
 )
 
@@ -62,7 +65,17 @@ def test_a_users_own_preset_keeps_the_scaling_on_an_outside_environment_alone(tm
     outside = values("agent=ppo env=gym env.id=MountainCarContinuous-v0", tmp_path)
     assert (outside["train"]["steps"], outside["agent"]["epochs"]) == (1234, 4)
     assert outside["env"]["scale_actions"] and outside["agent"]["normaliser"] == "invariant"
+    assert outside["eval"]["selection_steps"] == 123
     assert not values("agent=ppo env=snake", tmp_path)["agent"]["normalise_obs"]
+
+
+@pytest.mark.parametrize(
+    "line", ["agent=ppo env=pendulum", "agent=sac env=gym env.id=tests.outside:TightBounds-v0"]
+)
+def test_a_winners_preset_gives_the_winner(line, tmp_path):
+    winner = values(line)
+    path = _write_preset(SimpleNamespace(path=tmp_path), winner, Library(), [])
+    assert values(line, path.parent.parent) | {"preset": None} == winner | {"preset": None}
 
 
 def test_whatever_the_user_says_wins(tmp_path):

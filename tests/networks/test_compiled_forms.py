@@ -62,6 +62,7 @@ CHOICES = {
     "agent.critic_sees": ["own", "all"],
     "agent.actor_lr_factor": [0.3, 1],
     "agent.action_penalty": [0, 0.1],
+    "agent.bound_penalty": [0, 0.1],
     "agent.noise": ["gaussian", "ou"],
     "agent.noise_sigma": [0.1, 0.5],
     "agent.noise_theta": [0.1, 0.9],

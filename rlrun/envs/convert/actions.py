@@ -126,6 +126,12 @@ class Actions:
 
         numbers = [_meant_bounds(leaf, form.infinite_from) for leaf in self.leaves if leaf.start is None]
         low, high = np.concatenate([np.zeros((2, 0), np.float32), *numbers], 1)
+        declared = [leaf.bounds for leaf in self.leaves if leaf.bounds is not None]
+        # Whether a bound that could have been meant is taken for none.
+        self.drops_a_bound = any(
+            (np.isinf(meant) & (np.abs(own) < NO_BOUND)).any()
+            for meant, own in zip(numbers, declared, strict=True)
+        )
         self.table: Array | None = None  # each combination's choices
         combines = form.mode != "parts" and len(self.choices) > 1 and not numbers
         if combines and math.prod(self.choices) <= MOST_COMBINATIONS:

@@ -51,7 +51,7 @@ class Row(Observations):
         if self.is_picture:
             return (Part(self.picture_shape, spatial=True),)
         segments = tuple(
-            Part(part.shape, spatial=True, channels_last=part.channels_last)
+            Part(part.shape, spatial=True, channels_last=part.channels_last, has_units=not part.pixels)
             if part.pixels or (part.spatial and min(part.sides) >= SMALL_SIDE)
             else Part((math.prod(part.shape),))
             for part in self.parts.values()

@@ -235,6 +235,13 @@ class ProbedSpec(OutsideSpec):
             notes.append(
                 "Observations stay in float64 until they are centred. To change that: env.precision."
             )
+        if self.infinite_from is None and any(
+            each.actions.drops_a_bound for each in self.converter.players.values()
+        ):
+            notes.append(
+                "An action's bound of 1e9 or more is taken to stand for none, so that number is not scaled. "
+                "If the bound is meant, add env.infinite_from=1e39."
+            )
         if found.one_to_a_process:
             notes.append(
                 "This environment allows one instance in a process, or its copies disturb each other there, "

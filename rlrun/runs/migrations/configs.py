@@ -90,8 +90,8 @@ BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
         "normaliser": "clipped",
         "return_spread": 1.0,
     },
-    ("actor_delay", "target_noise_clip"): {"action_penalty": 0.0},
-    ("log_std", "shared_network"): {"action_penalty": 0.0},
+    ("actor_delay", "target_noise_clip"): {"bound_penalty": 0.0},
+    ("log_std", "shared_network"): {"bound_penalty": 0.0},
     ("learn_temperature", "target_entropy"): {"entropy_per_number": -1.0},
 }
 

@@ -154,17 +154,16 @@ def check(values: dict[str, Any]) -> Config:
 def _with_selection(run: RunSettings, learns: bool) -> Eval:
     """`selection_episodes` stays null where the episodes' length is to decide it."""
     settings, steps = run.eval, run.eval.selection_steps
-    episodes = settings.selection_episodes or (
-        settings.episodes if settings.episodes < SELECTION_EPISODES else None
-    )
+    episodes, is_few = settings.selection_episodes, settings.episodes < SELECTION_EPISODES
     if steps is None:
-        by_steps = learns and run.auto_defaults and not (run.preset or episodes)
-        steps = min(run.train.steps // 10, MOST_SELECTION_STEPS) * by_steps
-    return replace(
-        settings,
-        selection_episodes=episodes or (None if steps else SELECTION_EPISODES),
-        selection_steps=steps,
-    )
+        is_untuned = not run.preset or run.agent.get("normaliser") == "invariant"
+        by_steps = learns and run.auto_defaults and is_untuned and not (episodes or is_few)
+        steps = (
+            min(run.train.steps // 10, settings.every or MOST_SELECTION_STEPS, MOST_SELECTION_STEPS)
+            * by_steps
+        )
+    episodes = episodes or (None if steps else min(settings.episodes, SELECTION_EPISODES))
+    return replace(settings, selection_episodes=episodes, selection_steps=steps)
 
 
 def _later_setup(values: dict[str, Any], config: Config, task: Task) -> Setup[Any]:

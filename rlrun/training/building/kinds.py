@@ -7,32 +7,46 @@
 from typing import Any
 
 from rlrun.agents.base import action_kind
-from rlrun.config.layers import Layer, Origin, Rank, merge
-from rlrun.config.library import Library
+from rlrun.config.layers import Layer, Merged, Origin, Rank, merge
+from rlrun.config.library import BY_NAME, Library
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.layout import choices_of
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec, OutsideSpec
+from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building.fit import Task
 from rlrun.training.building.networks import has_frozen_weights
+from rlrun.training.building.presets import lineage
 
 BY_KIND = "Defaults for "
+WINNER = "The winner of the sweep"  # how the preset that a sweep writes begins
+GUARDS = ("agent.normalise_advantage", "agent.max_grad_norm")
 OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
+
+
+def takes_kind(
+    spec: EnvSpec, values: dict[str, Any], name: str | None, preset: list[Layer], library: Library
+) -> bool:
+    """A user's own preset for their own environment should not cost them the scaling.
+
+    A sweep's winner is not such a preset, since it says all that sets it apart.
+    """
+    if values.get("auto_defaults") is not True or _is_our_game(spec, values["env"]):
+        return False
+    is_own = isinstance(spec, OutsideSpec) and all(layer.origin.rank == Rank.OWN_PRESET for layer in preset)
+    return not name or (is_own and not library.description("preset", name).startswith(WINNER))
 
 
 def by_kind(
     spec: EnvSpec,
     task: Task,
+    merged: Merged,
     values: dict[str, Any],
-    agents: list[str],
-    preset: list[Layer],
+    parent: Checkpoint | None,
     library: Library,
 ) -> list[Layer]:
-    """`agents` has the built-in agent that this one is, or builds on, if there is one."""
-    # A user's own preset for their own environment should not cost them the scaling.
-    is_own = isinstance(spec, OutsideSpec) and all(layer.origin.rank == Rank.OWN_PRESET for layer in preset)
-    if (preset and not is_own) or _is_our_game(spec, values["env"]):
-        return []
+    """`merged` has the layers so far, and `values` are its resolved ones."""
+    agents, preset = lineage(list(merged.layers))[-1:], values["preset"] not in (None, BY_NAME)
     is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
     observation = "image" if task.layout.has_images else "states" if is_states else "vector"
     only_choices = action_kind(space) == "discrete" or space.shape == (len(choices_of(space)),)
@@ -47,13 +61,22 @@ def by_kind(
     own = [layer for layer in files if layer.origin.rank != Rank.TUNING]
     ours = Layer(merge(layer for layer in files if layer not in own).values, origin)
     needless = {
+        "schedule.discount": values["train"].get("episodes"),  # the run may end long before its budget
+        # Rewards that are left in their own units need the usual guards.
+        **dict.fromkeys(GUARDS, _has_raw_rewards(merged, parent)),
         "network": "_target_" in values["network"],
         "env.scale_actions": only_choices or "scale_actions" not in values["env"],
-        "agent.action_penalty": only_choices,
+        "agent.bound_penalty": only_choices,
         "agent.normalise_obs": not _has_numbers(task) or has_frozen_weights(values["network"], task),
         **dict.fromkeys(["agent.v_min", "agent.v_max"], not values["agent"].get("distributional")),
     }
     return [layer.without(list(filter(needless.get, needless))) for layer in [ours, *own]]
+
+
+def _has_raw_rewards(merged: Merged, parent: Checkpoint | None) -> bool:
+    if (origin := merged.origins.get("agent.normalise_reward")) and origin.rank > Rank.TUNING:
+        return not merged.values["agent"]["normalise_reward"]
+    return parent is not None and parent.config["agent"].get("normalise_reward") is False
 
 
 def _is_our_game(spec: EnvSpec, section: dict[str, Any]) -> bool:

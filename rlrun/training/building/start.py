@@ -21,7 +21,13 @@ MEANING = (
     *("network.activation", "network.norm", "network.centre_pixels"),
     *("env.scale_actions", "env.rounding", "env.precision"),
     *("agent.normalise_obs", "agent.normalise_reward", "agent.normaliser", "agent.layer_norm"),
-    *("agent.dueling", "agent.dueling_hidden", "agent.log_std", "agent.shared_network"),
+    *(
+        "agent.return_spread",
+        "agent.dueling",
+        "agent.dueling_hidden",
+        "agent.log_std",
+        "agent.shared_network",
+    ),
 )
 ACTING = ("act_as", "infinite_from")  # keys of `env` that shape the action space
 SUPPORT = ("agent.atoms", "agent.v_min", "agent.v_max")

@@ -14,8 +14,8 @@ from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building import start
 from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.fit import Task
-from rlrun.training.building.kinds import BY_KIND, by_kind
-from rlrun.training.building.presets import built_in_base, choices_in, lineage, preset_layers
+from rlrun.training.building.kinds import BY_KIND, by_kind, takes_kind
+from rlrun.training.building.presets import built_in_base, choices_in, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
 USUAL = {"network": "mlp", "explore": "epsilon"}  # as in config.yaml: tuning may choose another
@@ -38,8 +38,8 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
             layers += start.for_env(parent, values)
             values = library.resolved(merge([*layers, *tuning]))
         task = task_for(spec := env_spec(values["env"]))
-    if values.get("auto_defaults") is True:
-        tuning = [*by_kind(spec, task, values, lineage(layers)[-1:], tuning, library), *tuning]
+    if takes_kind(spec, values, preset, tuning, library):
+        tuning = [*by_kind(spec, task, merged, values, parent, library), *tuning]
 
     suited = _suited_network(spec, task, values)
     network = named.get("network", suited)
