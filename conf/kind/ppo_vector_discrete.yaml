@@ -1,5 +1,4 @@
 # Many passes over each rollout, since an outside environment's steps are dear.
-defaults: [_short_horizon_first, _self_]
 agent:
   return_spread: 1.0
   update_every: 1024      # with fewer, the policy can settle before it has met a rare reward
