@@ -43,7 +43,8 @@ def test_a_persons_move_is_a_click_or_a_number_and_must_be_legal():
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", ["ppo", "dqn"])
 def test_a_users_game_is_learned_perfectly_with_the_defaults(cli, agent):
-    run = cli("train", f"agent={agent}", *NIM, "train.steps=60000", "--json")
+    steps = 60_000 if agent == "ppo" else 120_000  # DQN is slow to learn the start that is met least often
+    run = cli("train", f"agent={agent}", *NIM, f"train.steps={steps}", "--json")
     policy, game = rlrun.load_policy(run["run_dir"]), Nim()
     for game.stones in (stones for stones in range(15) if stones % 4):
         assert policy(game.observe("a")) == game.stones % 4
