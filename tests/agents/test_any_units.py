@@ -33,7 +33,7 @@ SHORT = """
 LEARNERS = [agent for agent in AGENTS if issubclass(agent_class(agent).Settings, DeepSettings)]
 slow = pytest.mark.slow
 CASES = [
-    *((agent, "") for agent in LEARNERS),
+    *(pytest.param(agent, "", marks=() if agent in ("dqn", "sac") else slow) for agent in LEARNERS),
     ("ppo", "numbers"),
     *(
         pytest.param(*case, marks=slow)
@@ -98,6 +98,7 @@ def test_those_actions_do_depend_on_the_units_without_the_defaults():
     assert (plain != other).mean() > 0.05
 
 
+@slow
 @pytest.mark.parametrize(("agent", "case"), [("rainbow", ""), ("ppo", "team numbers"), ("reinforce", "")])
 def test_a_run_resumes_exactly(agent, case, tmp_path):
     assert_resumes_exactly(on_meter(agent, case, scales=[1e-8, 500], shift=1e9), tmp_path)
@@ -161,6 +162,7 @@ def test_the_range_of_returns_holds_every_suffix_and_goes_on_through_a_time_limi
     assert ends[1] == pytest.approx(4 / (1 - 0.5) * MARGIN)
 
 
+@slow
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
 @pytest.mark.parametrize("ends", ["", "agent.v_min=0 agent.v_max=150"])
 def test_a_distribution_learns_returns_in_the_environments_units(engine, ends):
@@ -235,7 +237,10 @@ def test_rewards_that_are_left_raw_keep_the_usual_guards():
 
 
 def test_a_run_that_ends_by_episodes_has_its_whole_discount_at_once():
-    assert [on_meter("ppo", words).setup.schedule.discount.start for words in ("", "train.episodes=9")] == [
+    assert [
+        on_meter("ppo", words).setup.schedule.discount.start
+        for words in ("numbers", "numbers train.episodes=9")
+    ] == [
         0.95,
         1,
     ]

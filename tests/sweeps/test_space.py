@@ -43,6 +43,7 @@ def test_hydras_grammar(word, axis):
     assert read(f"sweep=tpe {word}").axes == [axis]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [agent for agent in AGENTS if learns(agent_class(agent))])
 def test_every_learner_has_a_search_space_whose_every_end_is_valid(agent):
     for axis in (axes := read(f"sweep=tpe agent={agent}").axes):
