@@ -16,7 +16,8 @@ import rlrun
 from benchmarks.plants import Plant
 from rlrun.compiler.streams import derive_seeds
 
-SEEDS = (200, 201, 202)
+SEEDS, LATER_SEEDS = (200, 201, 202), (203, 204, 205)
+CHANGED = ("CartPole", "LunarLander", "Acrobot", "StockRoom", "ServerFarm")  # after the first seeds were seen
 EPISODES = collections.defaultdict(lambda: 100, {"Blackjack-v1": 10_000})  # luck decides most of a hand
 STEPS = {"ppo": 51_200, "dqn": 50_000, "sac": 10_000}
 TUNED_ON = (
@@ -69,7 +70,8 @@ def mean_return(env: gymnasium.Env[Any, Any], act: Callable[[Any], Any], episode
 def side_by_side(task: str) -> Iterator[str]:
     is_discrete = isinstance(gymnasium.make(task).action_space, gymnasium.spaces.Discrete)
     for agent in "ppo", "dqn" if is_discrete else "sac":
-        sides = [[side(agent, task, seed) for seed in SEEDS] for side in (ours, theirs)]
+        seeds = LATER_SEEDS if any(name in task for name in CHANGED) else SEEDS
+        sides = [ours(agent, task, seed) for seed in seeds], [theirs(agent, task, seed) for seed in SEEDS]
         each = (f"{statistics.mean(side):.4g} ({'; '.join(f'{x:.4g}' for x in side)})" for side in sides)
         yield f"{task} {agent}: {' against '.join(each)}"
 
