@@ -131,8 +131,8 @@ class Normalisers(Component):
 
     @property
     def kept_unit(self) -> float:
-        is_late = self.reward and self.reward.invariant
-        return reward_unit(self.reward, self.settings.return_spread) if self.reward and is_late else 1.0
+        returns = self.reward
+        return reward_unit(returns, self.settings.return_spread) if returns and returns.invariant else 1.0
 
     def abandon_episodes(self) -> None:
         self.returns[:] = 0

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from numba import types
 
 from rlrun.compiler.jit import Array, lean_kernel
 from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct
 from rlrun.envs.convert.converter import Converter
 from rlrun.envs.exact import Model
-from rlrun.envs.layout import Layout
-from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces import HasSpaces, Spaces
 from rlrun.state import Stateful
 
 Act = Callable[[Array], Array]  # a policy's best actions, for a batch of observations
@@ -77,27 +75,14 @@ class ExactEvaluator:
         return iter(())
 
 
-class Envs(Stateful):
+class Envs(HasSpaces, Stateful):
     """`count` environments. Observations have a leading batch axis, and come as `layout` says."""
 
     count: int
-    spaces: Spaces
     fps: float = 30  # steps in a second of video
     game: str | None = None  # by this name, an agent can be written for this one task
     evaluator = ExactEvaluator()
     turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
-
-    @property
-    def obs_space(self) -> Box:
-        return self.spaces.obs
-
-    @property
-    def action_space(self) -> Box | Discrete:
-        return self.spaces.actions
-
-    @property
-    def layout(self) -> Layout:
-        return self.spaces.layout
 
     def reset(self, seeds: Sequence[int]) -> Array:
         """Forgets everything, and begins an episode in each environment."""

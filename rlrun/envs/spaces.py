@@ -67,6 +67,24 @@ class Spaces:
         return cls.of(decoded(stored["obs"]), decoded(stored["actions"]), converter)
 
 
+class HasSpaces:
+    """Gives the parts of `spaces` the names that agents know them by."""
+
+    spaces: Spaces
+
+    @property
+    def obs_space(self) -> Box:
+        return self.spaces.obs
+
+    @property
+    def action_space(self) -> Box | Discrete:
+        return self.spaces.actions
+
+    @property
+    def layout(self) -> Layout:
+        return self.spaces.layout
+
+
 def described(obs: Box, actions: Box | Discrete) -> str:
     """For messages. The same weights fit any two tasks that are described alike."""
     if isinstance(actions, ActionParts):

@@ -1,17 +1,14 @@
 """Which agents and exploration strategies can take which environments."""
 
-from typing import NamedTuple
-
-from gymnasium.spaces import Box, Discrete
+from dataclasses import dataclass
 
 from rlrun.agents.base import Agent, action_kind
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs
 from rlrun.envs.exact import Model
-from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
-from rlrun.envs.spaces import Spaces
+from rlrun.envs.spaces import HasSpaces, Spaces
 from rlrun.envs.spec import Takes
 from rlrun.errors import UserError
 
@@ -20,7 +17,8 @@ IN_PARTS = "whose actions mix choices and numbers, or have more than 4,096 combi
 NO_STATES = "whose observations are not a finite set of states"
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True)
+class Task(HasSpaces):
     """What an agent is told of an environment. A checkpoint keeps only the spaces."""
 
     spaces: Spaces
@@ -28,18 +26,6 @@ class Task(NamedTuple):
     every_obs: Array | None = None
     game: str | None = None
     turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
-
-    @property
-    def obs_space(self) -> Box:
-        return self.spaces.obs
-
-    @property
-    def action_space(self) -> Box | Discrete:
-        return self.spaces.actions
-
-    @property
-    def layout(self) -> Layout:
-        return self.spaces.layout
 
 
 def task_of(envs: Envs) -> Task:
