@@ -117,12 +117,15 @@ def _beside(attribute: str, stored: Mapping[str, str]) -> str:
 def added_attributes(owner: Stateful) -> dict[str, Any]:
     """Those that are neither declared nor scratch."""
     stored, _, scratch = _declared(type(owner))
-    known = scratch | {attribute.partition(".")[0] for attribute in stored.values()}
+    # A property called `_stored_x` gives the stored form of the attribute `_x`.
+    known = scratch | {
+        each.partition(".")[0] for name in stored.values() for each in (name, name.removeprefix("_stored"))
+    }
     return {name: value for name, value in vars(owner).items() if name not in known}
 
 
 def _weights(network: Any) -> dict[str, np.ndarray]:
-    """As NumPy arrays, so that the compiled engine can load them without PyTorch."""
+    """As NumPy arrays, so that a checkpoint can be read without PyTorch."""
     return {name: to_numpy(weights) for name, weights in network.state_dict().items()}
 
 

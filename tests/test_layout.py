@@ -24,7 +24,6 @@ LAYERS = [
     "training",
     "tracking",
     "runs",
-    "compiled",
     "agents",
     "replay",
     "networks",
@@ -92,7 +91,7 @@ def test_no_imports_go_in_a_circle():
 
 def test_the_core_imports_no_particular_agent_game_or_world():
     particular = r"rlrun\.(agents\.(neat|genomes)|envs\.builtin\.|games\.)"
-    core = r"rlrun\.(training|tracking|runs|config|compiled|replay|networks|export|\w+\.(base|deep|spec)$)"
+    core = r"rlrun\.(training|tracking|runs|config|replay|networks|export|\w+\.(base|deep|spec)$)"
     graph = {name: imported for name, imported in modules().items() if re.match(core, name)}
     assert len(graph) > 50
     assert [(name, each) for name in graph for each in graph[name] if re.match(particular, each)] == []
@@ -103,6 +102,7 @@ def test_the_core_imports_no_particular_agent_game_or_world():
     [
         ("hydra-core", r"hydra\._|loader\._", "config/hydra_internals.py"),
         ("numba", r"numba\.core|_nrt=|save_overload", "compiler/numba_internals.py"),
+        ("torch", r"torch\._(C|decomp)\b|_python_dispatch|_op_dk", "compiler/torch_internals.py"),
         ("submitit", r"AutoExecutor|map_array|result_pickle", "sweeps/submitit_internals.py"),
     ],
 )
@@ -114,8 +114,11 @@ def test_a_librarys_private_parts_are_used_in_one_module_and_its_version_is_boun
     assert any(re.match(rf"{library}>=.*,<", each) for each in required)
 
 
-@pytest.mark.parametrize("words", ["agent=dqn env=flappybird", "agent=ppo env=cartpole"])
-def test_a_compiled_run_does_not_import_pytorch(words):
+@pytest.mark.parametrize(
+    ("words", "imports_torch"),
+    [("agent=dqn env=flappybird", True), ("agent=pqn env=cartpole", True), ("agent=sarsa env=chain", False)],
+)
+def test_a_run_imports_nothing_slow_that_it_can_do_without(words, imports_torch):
     code = f"""
 import sys
 from rlrun.training.building.compose import compose
@@ -125,13 +128,10 @@ run = loop.Loop(compose("{words}".split()))
 run.begin_episodes()
 run.run(3000, 1e9, stop.StopRequest(), stopwatch.Stopwatch(Progress()))
 run.state_dict(), run.agent.metrics()
-print(run.clock.updates > 0, "torch" in sys.modules, "scipy.special" in sys.modules)
+print(run.clock.updates > 0, *{{"torch", "torch._dynamo", "sympy", "scipy.special"}} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [
-        "True",
-        "False",
-        "False",
-    ]
+    found = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert found == ["True", *["torch"] * imports_torch]
 
 
 def test_hydras_private_parts_still_do_what_is_asked_of_them(tmp_path):

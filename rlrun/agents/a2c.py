@@ -5,15 +5,15 @@ Its advantages and returns are GAE's, as in ppo.py.
 
 from __future__ import annotations
 
+from rlrun.agents import step_kernels
 from rlrun.agents.actor_critic import ActorCritic, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Tensor
-from rlrun.replay.rollout import Experience
 
 
 class A2C(DeepAgent):
@@ -21,25 +21,30 @@ class A2C(DeepAgent):
     settings: RolloutSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = remembers = True
+    masks = takes_parts = supports_memory = True
     curves = ("lr", "discount", "entropy")
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.rollouts = rollouts_for(self, self.policy, self.settings)
+        self.rollouts = rollouts_for(self)
         self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
 
     def act(self, obs: Array) -> Array:
         return self.rollouts.act(obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        if (rollout := self.rollouts.add(self.normalisers.update(obs, step))) is not None:
-            self.update(rollout)
-            self.clock.updates += 1
+        if self.rollouts.add(self.normalisers.update(obs, step)):
+            self.learn()
 
-    def update(self, batch: Experience) -> None:
-        loss = self.loss(self.policy.steps(batch))
+    def step_kernels(self) -> StepKernels | None:
+        return step_kernels.of_rollouts(self, self.rollouts, self.learn) if self.takes_step_kernels else None
+
+    def learn(self) -> None:
+        self.rollouts.update_on(self.rollouts.items())
+
+    def update(self, batch: Steps) -> None:
+        loss = self.loss(batch)
         self.minimise(loss, self.optimiser)
         self.record(loss=loss)
 
@@ -54,4 +59,4 @@ class A2C(DeepAgent):
 
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
         loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
-        return loss + self.policy.bound_loss(distribution)
+        return loss + self.policy.bound_losses(distribution).mean()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepPolicy, DeepSettings
-from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Matrix
 from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import NonNegative, Real
 from rlrun.networks.distributions import ActionDistribution
-from rlrun.networks.lazy import Tensor
+from rlrun.networks.lazy import Tensor, torch
+from rlrun.networks.recorded import Outputs
 from rlrun.networks.sequences import Inputs, Sequences
 from rlrun.replay.rollout import Experience
 
@@ -56,6 +58,15 @@ class Steps(NamedTuple):
     mask: Tensor | None  # the actions that were allowed, if some can be forbidden
 
 
+def steps_of(policy: DeepPolicy, batch: Experience) -> Steps:
+    obs: Inputs
+    obs, mask = policy.tensors(batch.obs)
+    action, log_prob, advantage, returns = map(policy.tensor, batch[1:5])
+    if batch.lengths is not None and batch.memory is not None:
+        obs = Sequences(obs, batch.lengths, policy.tensor(batch.memory))
+    return Steps(obs, action, log_prob, advantage, returns, mask)
+
+
 def entropy_weight(agent: Agent) -> float:
     return agent.settings.entropy_weight * agent.setup.schedule.entropy.at(agent.clock)
 
@@ -67,7 +78,7 @@ def standardised(values: Tensor) -> Tensor:
 class ActorCritic(DeepPolicy):
     settings: ActorCriticSettings
     stored = {"actor": "actor", "critic": "critic", "log_std": "log_std"}
-    scratch: ClassVar[tuple[str, ...]] = ("choices", "outputs")
+    scratch: ClassVar[tuple[str, ...]] = ("choices", "outputs", "bounds")
 
     def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
         super().__init__(setup)
@@ -85,6 +96,14 @@ class ActorCritic(DeepPolicy):
             else setup.net("critic", 1, output_gain=1.0, memory=setup.memory, memory_start=start)
         )
         self.log_std = setup.engine.bias(numbers) if numbers else None  # learned, on top of the setting's
+        self.bounds = tuple(map(self.tensor, setup.bounds)) if numbers else ()
+        width = len(self.choices) + numbers
+        self.predictions = {
+            "mode": Outputs(width),
+            "drawn": Outputs(width, len(self.choices), numbers),
+            "drawn_and_valued": Outputs(width + 2, len(self.choices), numbers),
+            "state_value": Outputs(1),
+        }
 
     def nets(self) -> list[Network | Bias]:
         return [net for net in (self.actor, self.critic, self.log_std) if net is not None]
@@ -96,7 +115,7 @@ class ActorCritic(DeepPolicy):
         return (self.actor if self.critic is None else self.critic)(obs)[:, -1]
 
     def evaluate(self, obs: Inputs, mask: Tensor | None = None) -> tuple[ActionDistribution, Tensor]:
-        """Both of those, in one pass through a shared network."""
+        """The distribution and the values, in one pass through a shared network."""
         outputs = self.actor(obs)
         return self._distribution(outputs, mask), outputs[:, -1] if self.critic is None else self.values(obs)
 
@@ -104,46 +123,44 @@ class ActorCritic(DeepPolicy):
         log_std = None if self.log_std is None else self.log_std.bias + self.settings.log_std
         return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
 
-    def bound_loss(self, distribution: ActionDistribution) -> Tensor | float:
+    def bound_losses(self, distribution: ActionDistribution) -> Tensor:
         """For means beyond a bound. All draws are clipped to it there, so no gradient leads back."""
         if self.log_std is None or not self.settings.bound_penalty:
-            return 0.0
-        low, high = (self.tensor(bound[len(self.choices) :]) for bound in self.setup.bounds)
+            return distribution.mean.new_zeros(1)
+        low, high = (bound[len(self.choices) :] for bound in self.bounds)
         excess = distribution.mean - distribution.mean.detach().clamp(low, high)
-        return self.settings.bound_penalty * excess.square().sum(1).mean()
+        return self.settings.bound_penalty * excess.square().sum(1)
 
     def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         actions = self.distribution(obs, mask).mode()
-        return actions if self.log_std is None else actions.clamp(*map(self.tensor, self.setup.bounds))
+        return actions if self.log_std is None else actions.clamp(*self.bounds)
 
-    def steps(self, batch: Experience) -> Steps:
-        obs, mask = self.tensors(batch.obs)
-        action, log_prob, advantage, returns = map(self.tensor, batch[1:5])
-        if batch.lengths is not None and batch.memory is not None:
-            sequences = Sequences(obs, batch.lengths, self.tensor(batch.memory))
-            return Steps(sequences, action, log_prob, advantage, returns, mask)
-        return Steps(obs, action, log_prob, advantage, returns, mask)
+    def drawn(self, obs: Inputs, mask: Tensor | None, draws: Tensor) -> Tensor:
+        return self.distribution(obs, mask).sample(draws)
 
-    # For acting. These take normalised observations, and give NumPy arrays.
+    def drawn_and_valued(self, obs: Inputs, mask: Tensor | None, draws: Tensor) -> Tensor:
+        """Each row is an action, its log-probability, and the state's value."""
+        distribution, values = self.evaluate(obs, mask)
+        actions = distribution.sample(draws)
+        return torch.column_stack([actions.float(), distribution.log_prob(actions), values])
 
-    def draw(self, obs: Array, noise: Noise, deterministic: bool = False) -> Array:
-        with self.acting(obs) as (inputs, mask):
-            distribution = self.distribution(inputs, mask)
-            return to_numpy(distribution.mode() if deterministic else distribution.sample(noise))
+    def state_value(self, obs: Inputs, mask: Tensor | None) -> Tensor:
+        return self.values(obs)
 
-    def draw_and_evaluate(self, obs: Array, noise: Noise) -> tuple[Array, Array, Array]:
-        """Actions, their log-probabilities, and the states' values."""
-        with self.acting(obs) as (inputs, mask):
-            distribution, values = self.evaluate(inputs, mask)
-            actions = distribution.sample(noise)
-            return to_numpy(actions), to_numpy(distribution.log_prob(actions)), to_numpy(values)
+    # For acting, on NumPy arrays.
 
-    def state_values(self, obs: Array) -> Array:
-        with self.acting(obs) as (inputs, _):
-            return to_numpy(self.values(inputs))
+    def state_values(self, normalised_obs: Array) -> Array:
+        return self.predict("state_value", normalised_obs).flatten()
+
+    def as_actions(self, rows: Array) -> Array:
+        return rows[:, 0].astype(np.int64) if self.setup.discrete else rows
 
     def within_bounds(self, actions: Array) -> Array:
         return actions if self.log_std is None else actions.clip(*self.setup.bounds)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return self.within_bounds(self.draw(self.normalised(obs), noise, deterministic))
+        rows = self.predict("mode" if deterministic else "drawn", self.normalised(obs), noise)
+        return self.within_bounds(self.as_actions(rows))
+
+    def draw_kernel(self, thread: int) -> Callable[[Matrix, Noise], Matrix]:
+        return self.predictor("drawn", thread).with_noise

@@ -13,6 +13,8 @@ from rlrun.agents.schedules import Clock, Schedules
 from rlrun.attributes import attributes_of, is_tensor
 from rlrun.capture import Capture
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import RECORDER, unwatched
+from rlrun.compiler.program import Program
 from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Step
 from rlrun.envs.exact import Model
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 S = TypeVar("S", covariant=True)
 
 # What every built-in agent stores, besides its own entries.
-AGENT_STATE = {"clock": "clock", "policy": "policy", "noise": "noise", "metrics": "_totals"}
+AGENT_STATE = {"clock": "clock", "policy": "policy", "noise": "noise", "metrics": "_stored_totals"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Setup(Generic[S]):
     frame_stack: int = 1
     seats: int = 1  # that take turns. The agent's moves are then about one in so many of the steps.
     memory: MemorySpec | None = None  # for the networks that ask for it
-    each: type[Agent] | None = None  # with independent learners, the agent that each player is
+    player_agent: type[Agent] | None = None  # with independent learners, the agent that each player is
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # among its settings, by name
 
     @property
@@ -68,7 +70,7 @@ class Setup(Generic[S]):
 
     @property
     def action_shape(self) -> tuple[int, ...]:
-        """Of one environment's action."""
+        """The shape of one environment's action."""
         return (*players_axis(self.obs_space), *(self.action_space.shape or ()))
 
     @property
@@ -88,7 +90,7 @@ class Setup(Generic[S]):
 
     @property
     def bounds(self) -> tuple[Array, Array]:
-        """Of the row that makes an action, where that is not a lone choice."""
+        """The low and high bounds of a Box action."""
         assert isinstance(self.action_space, Box)
         return self.action_space.low, self.action_space.high
 
@@ -138,6 +140,10 @@ class Component(Stateful):
     def metrics(self) -> dict[str, float]:
         return {}
 
+    def programs(self) -> list[tuple[Program, int]]:
+        """On the compiled engine, each function that it replays, with its usual number of rows."""
+        return []
+
 
 class RunningEpisodes(Protocol):
     def restart(self, step: Step) -> None:
@@ -178,7 +184,7 @@ class Agent(Stateful):
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
-    remembers: ClassVar[bool] = False  # whether it can learn with a recurrent network
+    supports_memory: ClassVar[bool] = False  # whether it can learn with a recurrent network
     curves: ClassVar[tuple[str, ...]] = ()  # those of `schedule` that it follows in training
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
@@ -191,7 +197,7 @@ class Agent(Stateful):
         self.policy = self.Policy(setup)
         self.noise = Noise(derive_seeds(setup.seed, "exploration", setup.num_envs))
         self.active_envs = np.ones(setup.num_envs, np.bool_)  # those that are stepped
-        self._totals: dict[str, list[Any]] = {}
+        self._totals: dict[str, Any] = {}  # each metric's sum and count since the last log
         if is_dataclass(self.settings) and not self.settings.__dataclass_params__.frozen:  # type: ignore[union-attr]
             self._changed_settings = ChangedSettings(self.settings)
 
@@ -203,8 +209,20 @@ class Agent(Stateful):
         """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
         raise NotImplementedError
 
-    def catch_up(self) -> None:
+    def run_pending_updates(self) -> None:
         """Makes the updates that are due. With `agent.overlap`, `observe` leaves them to this."""
+
+    def record_tapes(self) -> None:
+        """On the compiled engine, records ahead what it will replay. Raises `Unrecordable` if it cannot."""
+        for program, rows in self.programs():
+            program.record(rows)
+
+    def programs(self) -> list[tuple[Program, int]]:
+        return [each for component in _components(self) for each in component.programs()]
+
+    def step_kernels(self) -> Any:
+        """`act` and `observe` as kernels, where they can be. See step_kernels.py."""
+        return None
 
     def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
         """Follows a step that ended episodes. An environment that is not restarted must be left inactive."""
@@ -222,24 +240,47 @@ class Agent(Stateful):
     def replay_bytes(self) -> int:
         return sum(component.replay_bytes() for component in _components(self))
 
+    @unwatched
     def record(self, **metrics: Any) -> None:
         """Notes metrics such as a loss. Each is logged as its mean since the last log.
 
         One that is not finite stops the run. A tensor on a GPU is summed there, since reading it would wait.
         """
+        recorder = RECORDER.get()
         for name, value in metrics.items():
+            if recorder:
+                recorder.add_to_total(self.shared_total(name), value, name)
+                continue
             if type(value) is not float:
                 value = _number(value)
             if type(value) is float and not math.isfinite(value):
                 raise Diverged(f"its {name} is {value}")
-            total = self._totals.get(name) or self._totals.setdefault(name, [0.0, 0])
+            total = self._totals.setdefault(name, [0.0, 0])
             total[0] = total[0] + value
             total[1] += 1
 
+    def shared_total(self, name: str) -> Array:
+        """A metric's sum and count, in memory that a tape or a kernel can add to."""
+        self._totals[name] = np.asarray(self._totals.get(name, [0, 0]), np.float64)
+        return self._totals[name]
+
+    @property
+    def _stored_totals(self) -> dict[str, list[Any]]:
+        return {
+            name: [float(total), int(count)] for name, (total, count) in sorted(self._totals.items()) if count
+        }
+
+    @_stored_totals.setter
+    def _stored_totals(self, totals: dict[str, list[Any]]) -> None:
+        shared = {name: total for name, total in self._totals.items() if isinstance(total, np.ndarray)}
+        for name, total in shared.items():
+            total[:] = totals.get(name, 0)
+        self._totals = {name: list(total) for name, total in totals.items()} | shared
+
     def metrics(self) -> dict[str, float]:
-        """Those to log now."""
-        totals, self._totals = self._totals, {}
-        metrics = {name: float(total) / count for name, (total, count) in totals.items()}
+        """Mean metrics since the last log."""
+        totals, self._stored_totals = self._stored_totals, {}
+        metrics = {name: total / count for name, (total, count) in totals.items()}
         for component in _components(self):
             metrics |= component.metrics()
         return metrics

@@ -7,20 +7,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 import numpy as np
 
-from rlrun.agents.base import Component
+from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep import DeepAgent, DeepPolicy
 from rlrun.agents.off_policy import OffPolicySettings
-from rlrun.attributes import to_numpy
-from rlrun.compiler.jit import Array
-from rlrun.compiler.streams import Noise
+from rlrun.agents.schedules import Clock
+from rlrun.compiler.jit import Array, copy_into, kernel
+from rlrun.compiler.streams import Noise, normals, uniforms
+from rlrun.compiler.structs import Flags, Matrix, Struct, Vector, method
 from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, NonNegative
 from rlrun.envs.base import Step
-from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.lazy import Obs, Tensor
+from rlrun.networks.recorded import Outputs
 
 OU_NOISE = Needs("agent.noise=ou", lambda own, _: own.noise == "ou")
 
@@ -32,89 +34,113 @@ class NoiseSettings(OffPolicySettings):
     noise_theta: Annotated[Fraction, OU_NOISE]
 
 
+@kernel
+def stretched(actions: Matrix, low: Vector, high: Vector) -> Matrix:
+    """From -1 and 1 to the bounds."""
+    result = np.empty(actions.shape, np.float32)
+    for i in range(len(actions)):
+        for j in range(len(low)):
+            share = (actions[i, j] + np.float32(1)) / np.float32(2)
+            result[i, j] = min(max(low[j] + share * (high[j] - low[j]), low[j]), high[j])
+    return result
+
+
 class BoundedPolicy(DeepPolicy):
+    scratch: ClassVar[tuple[str, ...]] = ("low", "high")
+
+    def __init__(self, setup: Setup[Any]) -> None:
+        super().__init__(setup)
+        size = math.prod(setup.action_shape)  # with several players, their actions stand side by side
+        self.low, self.high = (np.resize(bound, size).astype(np.float32) for bound in setup.bounds)
+        self.predictions["best"] = Outputs(size)
+
     def actions(self, obs: Obs) -> Tensor:
         """The best actions, from -1 to 1."""
         raise NotImplementedError
+
+    def best(self, obs: Obs, mask: None) -> Tensor:
+        return self.actions(obs)
 
     def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
         low, high = map(self.tensor, self.setup.bounds)
         return (low + (self.actions(obs) + 1) / 2 * (high - low)).clamp(low, high)
 
-    def best(self, obs: Array) -> Array:
-        """For acting: `actions`, on the environment's observations."""
-        with torch.no_grad():
-            return to_numpy(self.actions(self.inputs(obs)))
-
-    def draw(self, obs: Array, noise: Noise) -> Array:
+    def draw(self, normalised_obs: Array, noise: Noise) -> Array:
         """Actions with chance in them: here the best, with Gaussian noise."""
-        best = self.best(obs)
-        return best + cast(NoiseSettings, self.settings).noise_sigma * _normal_like(best, noise)
-
-    def stretched(self, actions: Array) -> Array:
-        low, high = self.setup.bounds
-        return (low + (actions + 1) / 2 * (high - low)).clip(low, high)
+        sigma = cast(NoiseSettings, self.settings).noise_sigma
+        return self.predict("best", normalised_obs) + sigma * noise.normal(len(self.low))
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return self.stretched(self.best(obs) if deterministic else self.draw(obs, noise))
+        obs = self.normalised(obs)
+        actions = self.predict("best", obs) if deterministic else self.draw(obs, noise)
+        return stretched(actions, self.low, self.high).reshape(len(obs), *self.setup.action_shape)
 
 
-class BoundedExploration(Component):
-    """Uniformly random actions during the warm-up, and after it the policy's own draws."""
+class BoundedExploration(Struct, Component):
+    """Uniformly random actions during the warm-up. After it, a prediction of the policy's and any noise."""
 
-    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: OffPolicySettings) -> None:
-        self.clock, self.noise, self.policy, self.settings = agent.clock, agent.noise, policy, settings
-        self.chosen: Array = np.zeros((agent.setup.num_envs, *agent.setup.action_shape), np.float32)
+    clock: Clock
+    noise: Noise
+    warmup_steps: int
+    low: Vector
+    high: Vector
+    chosen: Matrix  # the latest actions, from -1 to 1
+    drift_rows: Matrix  # the noise, or no rows without any
+    kept: float  # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none
+    sigma: float
 
-    def explore(self, obs: Array) -> Array:
-        return self.policy.draw(obs, self.noise)
+    stored, optional = {"drift": "drift"}, ("drift",)
+
+    def __init__(
+        self, agent: DeepAgent, policy: BoundedPolicy, settings: Any, prediction: str = "best"
+    ) -> None:
+        self.clock, self.noise, self.policy, self.prediction = agent.clock, agent.noise, policy, prediction
+        self.low, self.high, self.shape = policy.low, policy.high, (-1, *agent.setup.action_shape)
+        self.warmup_steps, self.sigma = settings.warmup_steps, settings.noise_sigma
+        self.kept = 1 - settings.noise_theta if settings.noise == "ou" else 0
+        self.chosen = np.zeros((agent.setup.num_envs, len(self.low)), np.float32)
+        self.drift_rows = self.chosen[: 0 if settings.noise == "none" else None].copy()
+        self.drift = None if settings.noise == "none" else self.drift_rows.reshape(self.shape)
 
     def act(self, obs: Array) -> Array:
-        if self.clock.steps < self.settings.warmup_steps:
-            uniform = 2 * self.noise.uniform(math.prod(self.chosen.shape[1:])) - 1
-            self.chosen = uniform.astype(np.float32).reshape(self.chosen.shape)
-        else:
-            self.chosen = self.explore(obs)
-        return self.policy.stretched(self.chosen)
+        if self.clock.steps < self.warmup_steps:
+            return self.at_random().reshape(self.shape)
+        actions = self.policy.predict(self.prediction, self.policy.normalised(obs), self.noise)
+        return self.around(np.ascontiguousarray(actions).reshape(self.chosen.shape)).reshape(self.shape)
 
     def observe(self, actions: Array, step: Step) -> Array:
-        """Returns the actions played, from -1 to 1. A subclass may have played others than `chosen`."""
-        if np.array_equal(actions, self.policy.stretched(self.chosen)):
-            return self.chosen
-        low, high = self.policy.setup.bounds
-        return (2 * (actions - low) / np.where(high > low, high - low, 1) - 1).astype(np.float32)
+        rows = np.ascontiguousarray(actions, np.float32).reshape(self.chosen.shape)
+        return self.played(rows, step.ended, step.valid).reshape(self.shape)
 
+    @method
+    def at_random(self) -> Matrix:
+        shares = uniforms(self.noise, len(self.low))
+        for i in range(len(self.chosen)):
+            for j in range(len(self.low)):
+                self.chosen[i, j] = 2 * shares[i, j] - 1
+        return stretched(self.chosen, self.low, self.high)
 
-class ActionNoise(BoundedExploration):
-    """After the warm-up, the policy's best actions with noise added."""
+    @method
+    def around(self, actions: Matrix) -> Matrix:
+        drift, draws = self.drift_rows, normals(self.noise, len(self.low) if len(self.drift_rows) else 0)
+        copy_into(self.chosen, actions)
+        for i in range(len(drift)):
+            for j in range(len(self.low)):
+                drift[i, j] = self.kept * drift[i, j] + self.sigma * draws[i, j]
+                self.chosen[i, j] = min(max(actions[i, j] + drift[i, j], -1), 1)
+        return stretched(self.chosen, self.low, self.high)
 
-    settings: NoiseSettings
-    stored = {"drift": "drift"}
-
-    def __init__(self, agent: DeepAgent, policy: BoundedPolicy, settings: OffPolicySettings) -> None:
-        super().__init__(agent, policy, settings)
-        self.drift = np.zeros_like(self.chosen)
-
-    @property
-    def kept(self) -> float:
-        """Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none."""
-        return 1 - self.settings.noise_theta if self.settings.noise == "ou" else 0
-
-    def before_noise(self, obs: Array) -> Array:
-        return self.policy.best(obs)
-
-    def explore(self, obs: Array) -> Array:
-        actions = self.before_noise(obs)
-        self.drift[:] = self.kept * self.drift + self.settings.noise_sigma * _normal_like(actions, self.noise)
-        return (actions + self.drift).clip(-1, 1)
-
-    def observe(self, actions: Array, step: Step) -> Array:
-        self.drift[step.ended | ~step.valid] = 0
-        return super().observe(actions, step)
+    @method
+    def played(self, actions: Matrix, ended: Flags, valid: Flags) -> Matrix:
+        """Returns the actions from -1 to 1. A subclass may have played others than `chosen`."""
+        low, high, played = self.low, self.high, stretched(self.chosen, self.low, self.high)
+        for i in range(len(played)):
+            for j in range(len(low)):
+                other = 2 * (actions[i, j] - low[j]) / (high[j] - low[j] or 1) - 1
+                played[i, j] = self.chosen[i, j] if actions[i, j] == played[i, j] else other
+                if len(self.drift_rows) and (ended[i] or not valid[i]):
+                    self.drift_rows[i, j] = 0
+        return played
 
     def abandon_episodes(self) -> None:
-        self.drift[:] = 0
-
-
-def _normal_like(actions: Array, noise: Noise) -> Array:
-    return noise.normal(actions[0].size).reshape(actions.shape)
+        self.drift_rows[:] = 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from rlrun.agents.base import Setup
+from rlrun.agents.targets import polyak_update
 from rlrun.networks.lazy import Obs, Tensor
 from rlrun.state import Stateful
 
@@ -31,5 +32,4 @@ class Critics(Stateful):
         return first.minimum(twin[0]) if twin else first
 
     def update_targets(self, tau: float) -> None:
-        for target, critic in zip(self.targets, self.online, strict=True):
-            target.soft_update(critic, tau)
+        polyak_update(self.targets, self.online, tau)

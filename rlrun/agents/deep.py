@@ -5,23 +5,29 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
-from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
+from rlrun.agents.base import AGENT_STATE, Agent, Component, Policy, Setup
 from rlrun.agents.memory import Memory
-from rlrun.agents.normalisers import InvariantObsNormaliser, Normalisers, ObsNormaliser
+from rlrun.agents.normalisers import InvariantObsNormaliser, Normalisers, ObsNormaliser, Outcome
 from rlrun.agents.schedules import Clock
 from rlrun.attributes import is_tensor, to_numpy
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import live_value, unwatched
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Matrix, Struct, method
 from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Fraction, Positive, PositiveCount
+from rlrun.envs.base import Step
 from rlrun.errors import UserError
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.networks.normaliser import InvariantNormaliser, Normaliser, reward_unit
+from rlrun.networks.normaliser import InvariantNormaliser, Normaliser, RewardScale, standardised_rows
+from rlrun.networks.recorded import Outputs, Predictor, RecordedUpdate, random_draws, replay_without_gradients
 from rlrun.networks.sequences import Inputs, Recalled
 from rlrun.networks.spec import ANY_LAYERS, Layers, OptimiserSettings
 from rlrun.state import added_attributes, is_module
@@ -39,6 +45,7 @@ def _has_hidden_products(own: DeepSettings, parts: Parts) -> object:
     return ANY_LAYERS.is_on(network, parts) or getattr(own, "mixer", None) == "monotonic"
 
 
+STEP_METHODS = {"act", "observe", "learn", "run_pending_updates", "restart_episodes"}
 HIDDEN_PRODUCTS = Needs(ANY_LAYERS.switch, _has_hidden_products)
 NOT_ONLY_IMAGES = Needs(
     "an observation that is not only images", lambda _, parts: parts.setup.layout.normalisable
@@ -89,11 +96,31 @@ def tensors_of(obs: Array, setup: Setup[object]) -> tuple[Obs, Tensor | None]:
     return tensors, None if masks is None else on_device(masks, device)
 
 
+class Chooser(Struct):
+    """A policy's `act`, for kernels."""
+
+    normaliser: Normaliser | None
+    best: Predictor
+    draw: Callable[[Matrix, Noise], Matrix]
+
+    @method
+    def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
+        obs = standardised_rows(self.normaliser, obs)
+        return self.best.of_rows(obs, obs) if deterministic else self.draw(obs, noise)
+
+
 class DeepPolicy(Policy):
     """Methods that take tensors take normalised observations, as a batch holds them."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch: ClassVar[tuple[str, ...]] = ("device", "memory")
+    scratch: ClassVar[tuple[str, ...]] = (
+        "device",
+        "memory",
+        "rewards",
+        "layout",
+        "predictions",
+        "_predictors",
+    )
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
@@ -104,12 +131,60 @@ class DeepPolicy(Policy):
         self.obs_normaliser = of_obs(setup.layout) if s.normalise_obs and setup.layout.normalisable else None
         self.reward_normaliser = of_returns(1) if s.normalise_reward else None
         self.memory: Memory | None = None  # of the episodes that it is playing, if its network is recurrent
+        self.rewards = RewardScale(returns=self.reward_normaliser, spread=s.return_spread)
+        self.layout = (
+            self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
+        )  # once normalised
+        # The methods that acting goes through, from `obs` and `mask` to a row of numbers. See `predict`.
+        self.predictions: dict[str, Outputs] = {}
+        self._predictors: dict[tuple[str, int], Predictor] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may get other networks, so it records its own tapes."""
+        return vars(self) | {"_predictors": {}}
 
     @property
+    @unwatched
     def reward_unit(self) -> float:
         """How much of the environment's reward is 1 in a batch, and in the values that are learned."""
-        returns = self.reward_normaliser
-        return 1.0 if returns is None else reward_unit(returns, self.settings.return_spread)
+        return 1.0 if self.reward_normaliser is None else live_value(lambda: self.rewards.unit)
+
+    def predict(self, name: str, normalised_obs: Array, noise: Noise | None = None) -> Array:
+        """What one of the `predictions` gives, on either engine. With `noise` it is also given `draws`."""
+        if self.setup.engine.is_compiled:
+            return self.predictor(name)(normalised_obs, noise)
+        rows, (width, uniforms, normals) = len(normalised_obs), self.predictions[name]
+        draws = (
+            [self.tensor(random_draws(noise, rows, uniforms, normals))]
+            if noise and uniforms + normals
+            else []
+        )
+        with self.acting(normalised_obs) as (inputs, mask):
+            return to_numpy(getattr(self, name)(inputs, mask, *draws).float()).reshape(rows, width)
+
+    def predictor(self, name: str, thread: int = 0) -> Predictor:
+        """Each thread of an evaluation has its own, counted from 1, since a tape has room for one replay."""
+        if (name, thread) not in self._predictors:
+            engine = replace(self.setup.engine, threads=1) if thread else self.setup.engine
+            outputs = self.predictions.get(name) or Outputs(math.prod(self.setup.action_shape))
+            self._predictors[name, thread] = Predictor(getattr(self, name), outputs, self.layout, engine)
+        return self._predictors[name, thread]
+
+    def check_tapes(self, inside_too: bool = True) -> None:
+        for predictor in self._predictors.values():
+            predictor.program.check(inside_too)
+
+    def draw_kernel(self, thread: int) -> Callable[[Matrix, Noise], Matrix]:
+        """From normalised observations to discrete actions with chance in them."""
+        raise NotImplementedError
+
+    def chooser(self, thread: int = 0) -> Chooser | None:
+        """None unless kernels can play it."""
+        if not (self.setup.discrete and _takes_kernels(self.setup) and _is_ours(self)):
+            return None
+        self.check_tapes()
+        best, draw = self.predictor("mode", thread), self.draw_kernel(thread)
+        return Chooser(normaliser=self.obs_normaliser, best=best, draw=draw)
 
     def start_memory(self, networks: int) -> Memory:
         """For training: from now on it remembers each environment's episode."""
@@ -118,7 +193,7 @@ class DeepPolicy(Policy):
         return self.memory
 
     def with_memory(self, rows: Array) -> Self:
-        """The same networks, in other episodes."""
+        """A copy that shares the weights, with these hidden states."""
         other = copy.copy(self)
         other.memory = Memory(rows)
         return other
@@ -167,6 +242,39 @@ class DeepPolicy(Policy):
             ) != self.settings.normaliser:
                 raise UserError(f"That policy learned with agent.normaliser={kind}. Set it here too.")
         super().load_state_dict(state)
+        self.check_tapes()
+
+
+class StepKernels:
+    """An agent's `act` and `observe`, each as one kernel."""
+
+    def __init__(
+        self,
+        agent: DeepAgent,
+        act: Callable[[Matrix], Matrix],
+        observe: Callable[[Matrix, Matrix, Outcome], None],
+    ) -> None:
+        self.agent, self.act_on_rows, self.observe_rows = agent, act, observe
+        self.rows, self.is_discrete = agent.setup.layout.rows, agent.setup.discrete
+        self.watched = [program for program, _ in agent.programs() if program.watched]
+
+    def check_tapes(self, inside_too: bool = True) -> None:
+        for program in self.watched:
+            program.check(inside_too)
+        if self.watched:
+            self.agent.policy.check_tapes(inside_too)
+
+    def act(self, obs: Array) -> Array:
+        self.check_tapes(inside_too=False)
+        actions = self.act_on_rows(self.rows(obs))
+        return actions[:, 0].astype(np.int64) if self.is_discrete else actions
+
+    def observe(self, obs: Array, actions: Array, step: Step) -> None:
+        self.check_tapes(inside_too=False)  # since `act`, only an environment's code has run
+        outcome = Outcome(self.rows(step.obs), np.ascontiguousarray(step.reward, np.float64), *step[2:6])
+        self.observe_rows(
+            self.rows(obs), np.ascontiguousarray(actions, np.float32).reshape(len(obs), -1), outcome
+        )
 
 
 class DeepAgent(Agent):
@@ -182,17 +290,42 @@ class DeepAgent(Agent):
         super().__init__(setup, clock)
         self.device, policy = setup.engine.device, self.policy
         returns = np.zeros((setup.num_envs, *reward_shape))
-        self.normalisers = Normalisers(
-            policy.obs_normaliser, policy.reward_normaliser, returns, self.settings
-        )
+        s = self.settings
+        self.normalisers = Normalisers(policy.obs_normaliser, policy.rewards, returns, s.gamma, s.reward_clip)
 
     @property
     def lr(self) -> float:
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
 
+    def recorded(
+        self, update: Callable[..., object], columns: Sequence[Array], observations: int
+    ) -> RecordedUpdate:
+        """Each random number in it follows from the seed, the update's number and its place in the update."""
+        draws = self.setup.seed_for("updates"), self.clock.shared("updates")
+        return RecordedUpdate(update, columns, observations, self.policy.layout, self.setup.engine, draws)
+
+    def record_tapes(self) -> None:
+        self.added_optimiser  # noqa: B018  # what a tape changes must be there before it is recorded
+        super().record_tapes()
+        for name in self.policy.predictions if self.setup.engine.has_users_code else ():
+            self.policy.predictor(name).record()
+
+    @property
+    def takes_step_kernels(self) -> bool:
+        """They would skip any method of a subclass's that is not part of the recorded update."""
+        own = {name for kind in type(self).__mro__ if not _is_ours(kind) for name in vars(kind)} | set(
+            vars(self)
+        )
+        parts = [self.policy, *(value for value in vars(self).values() if isinstance(value, Component))]
+        is_plain = not (own & STEP_METHODS or getattr(self.settings, "overlap", False))
+        return _takes_kernels(self.setup) and is_plain and all(map(_is_ours, parts))
+
     def network(self, name: str, outputs: int) -> Network:
         """One more network like the agent's own, but with no memory. Its first weights go by `name`."""
-        return self.setup.net(name, outputs)
+        net = self.setup.net(name, outputs)
+        if self.setup.engine.is_compiled:  # a subclass may call it at each step
+            replay_without_gradients(net, outputs, self.setup.engine)
+        return net
 
     def minimise(self, loss: Tensor, optimiser: Optimiser) -> None:
         """One step down `loss`: of `optimiser`'s weights, and of those that a subclass has added."""
@@ -211,16 +344,25 @@ class DeepAgent(Agent):
             return None
         from rlrun.networks.optimiser import Optimiser
 
-        held = [value.optimiser if isinstance(value, Optimiser) else value for value in _items(vars(self))]
+        held = list(_items(vars(self)))
         groups = [
             group for each in held if isinstance(each, torch.optim.Optimizer) for group in each.param_groups
         ]
         taken = {weight for group in groups for weight in group["params"]}
+        taken |= {weight for each in held if isinstance(each, Optimiser) for weight in each.parameters}
         free = [weight for weight in weights if weight not in taken]
         return Optimiser(free, self.settings) if free else None
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"lr": self.lr}
+
+
+def _is_ours(value: object) -> bool:
+    return (value if isinstance(value, type) else type(value)).__module__.startswith("rlrun.")
+
+
+def _takes_kernels(setup: Setup[Any]) -> bool:
+    return setup.engine.is_compiled and setup.layout.is_rows and not setup.layout.players
 
 
 def _items(values: object) -> Iterator[Any]:

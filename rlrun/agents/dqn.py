@@ -5,31 +5,32 @@ discounted rewards, and s' is where those steps led. The discount is gamma to th
 they ended the task; a time limit does not. Q' is the target network.
 
 With memory, the batches are sequences from sequence_replay.py, and the loss is the same.
-
-With a plain MLP, compiled/dqn.py runs in place of `update` and `loss`. It never does for a subclass.
 """
 
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
+from rlrun.agents import step_kernels
+from rlrun.agents.action_values import ActionValuePolicy
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent, DeepPolicy
-from rlrun.agents.explore.strategy import act_on, strategy_for
+from rlrun.agents.deep import DeepAgent, StepKernels
+from rlrun.agents.explore.strategy import Strategy, strategy_for
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
-from rlrun.agents.pretrain import ZeroFit
-from rlrun.agents.return_range import ReturnRange
+from rlrun.agents.pretrain import fit_to_zero
+from rlrun.agents.return_range import ReturnRange, Support
 from rlrun.agents.schedules import Clock
 from rlrun.agents.sequence_replay import SequenceReplay
 from rlrun.agents.targets import QSettings, TargetNetworks
-from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
-from rlrun.compiler.streams import Noise
+from rlrun.compiler.live import live_value, unwatched
+from rlrun.compiler.program import Program
 from rlrun.config.switches import Needs
 from rlrun.config.types import Int, Real
 from rlrun.envs.base import Step
@@ -37,7 +38,6 @@ from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.sequences import Inputs
 from rlrun.networks.spec import MEMORY, Streams, Width
-from rlrun.replay.uniform import Sample
 
 DISTRIBUTIONAL = Needs("agent.distributional=true", lambda own, _: own.distributional)
 PLAIN_VALUES = Needs("agent.distributional=false", lambda own, _: not own.distributional)
@@ -75,9 +75,10 @@ class DQNSettings(QSettings):
         return self.dueling_hidden if self.dueling else ()
 
 
-class QPolicy(DeepPolicy):
+class QPolicy(ActionValuePolicy):
     settings: DQNSettings
     stored, optional = {"net": "net", "returns_seen": "returns_seen"}, ("returns_seen",)
+    scratch = ("_support",)
 
     def __init__(self, setup: Setup[DQNSettings]) -> None:
         super().__init__(setup)
@@ -87,6 +88,13 @@ class QPolicy(DeepPolicy):
         outputs = (setup.action_size + s.dueling) * atoms
         self.net = setup.net("q", outputs, noisy=s.noisy, memory=setup.memory, streams=streams)
         self.returns_seen = np.zeros(2) if s.finds_range else None  # the lowest and the highest
+        self._support = Support(
+            v_min=math.nan if s.v_min is None else s.v_min,
+            v_max=math.nan if s.v_max is None else s.v_max,
+            is_typed_unscaled=s.normaliser == "invariant",
+            seen=np.zeros(2) if self.returns_seen is None else self.returns_seen,
+            rewards=self.rewards,
+        )
 
     def head(self, obs: Inputs) -> Tensor:
         """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
@@ -98,16 +106,10 @@ class QPolicy(DeepPolicy):
             out = value + advantages - advantages.mean(1, keepdim=True)
         return out
 
+    @unwatched
     def support_ends(self) -> tuple[float, float]:
         """The returns of the first and the last atom, in the units of a batch's rewards."""
-        s, unit = self.settings, self.reward_unit
-        typed_unit = unit if s.normaliser == "invariant" else 1.0
-        lowest, highest = (0.0, 0.0) if self.returns_seen is None else self.returns_seen.tolist()
-        low = lowest / unit if s.v_min is None else s.v_min / typed_unit
-        high = highest / unit if s.v_max is None else s.v_max / typed_unit
-        if low < high:
-            return low, high
-        return (low, low + 1) if s.v_max is None else (high - 1, high)  # no return has been in between yet
+        return live_value(lambda: self._support.low), live_value(lambda: self._support.high)
 
     def support(self) -> Tensor:
         """The return that each atom stands for."""
@@ -120,23 +122,14 @@ class QPolicy(DeepPolicy):
         """(batch, actions)."""
         return self.expected(self.head(obs))
 
-    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
-        return masked(self.q_values(obs), mask).argmax(1)
-
-    def action_values(self, obs: Array) -> Array:
-        """For acting: Q of the environment's observations, with minus infinity for masked actions."""
-        with self.acting(self.normalised(obs)) as (inputs, _):
-            return self.setup.allowed(to_numpy(self.q_values(inputs)), obs)
-
-    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        return act_on(self.action_values(obs), self.setup, noise, deterministic)
-
 
 class DQN(DeepAgent):
     Settings, Policy = DQNSettings, QPolicy
     settings: DQNSettings
     policy: QPolicy
-    explores = masks = remembers = True  # it takes the `explore` group, action masks and recurrent networks
+    explores = masks = supports_memory = (
+        True  # it takes the `explore` group, action masks and recurrent networks
+    )
     curves = ("lr", "discount", "epsilon")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
@@ -144,16 +137,16 @@ class DQN(DeepAgent):
         "target": "target_networks",
         "optimiser": "optimiser",
         "explore": "exploration",
-        "latest_q": "latest_q",
+        "max_q": "_stored_max_q",
         "return_range": "return_range",
     }
-    varying, optional, scratch = ("latest_q",), ("return_range",), ("target_policy",)
+    varying, optional, scratch = ("max_q",), ("return_range",), ("target_policy", "_resampling")
 
     def __init__(self, setup: Setup[DQNSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         online, s = self.policy.net, self.settings
         if s.pretrain:
-            setup.engine.form_of(ZeroFit)(setup).fit(online)
+            fit_to_zero(online, setup)
         self.replay = (
             SequenceReplay(self, s, s.sequence_length, s.burn_in)
             if setup.memory
@@ -165,12 +158,19 @@ class DQN(DeepAgent):
         self.optimiser = setup.engine.optimiser([online], self.settings)
         self.exploration = strategy_for(self)  # epsilon-greedy, unless `explore` names another
         self.exploration.uses_epsilon &= not self.settings.noisy
-        self.latest_q: Tensor | Array | None = None  # of the latest batch, for the metric `max_q`
+        self._max_q = torch.full((), math.nan, device=self.device)  # the mean over the latest batch
         seen = self.policy.returns_seen
         self.return_range = None if seen is None else ReturnRange(seen, setup.num_envs, s.gamma)
+        self._resampling = None
+        if s.noisy and setup.engine.is_compiled:
+            draws = setup.seed_for("noisy layers"), clock.shared("steps")
+            self._resampling = setup.engine.program(lambda rows: self.policy.net.resample_noise(), draws)
 
     def act(self, obs: Array) -> Array:
-        if self.settings.noisy:  # Fortunato et al., 2018: noise on the weights does the exploring
+        if self._resampling:
+            self._resampling.check()
+            self._resampling.run(1)
+        elif self.settings.noisy:  # Fortunato et al., 2018: noise on the weights does the exploring
             self.policy.net.resample_noise()
         return self.exploration.act(obs)
 
@@ -179,22 +179,21 @@ class DQN(DeepAgent):
         step = self.exploration.observe(obs, actions, step)  # adds any reward bonus
         self.replay.add(obs, actions, step)
         if self.return_range:
-            self.return_range.update(step)
+            self.return_range.update(step.reward, step.truncated, step.ended, step.valid)
         if not self.settings.overlap:  # or else the loop calls it, during the environments' next step
-            self.catch_up()
+            self.run_pending_updates()
 
-    def catch_up(self) -> None:
-        # After `warmup_steps`, there are `gradient_steps` samples for each `update_every` steps.
-        for sample in self.replay.samples_due():
-            self.update(sample)
+    def run_pending_updates(self) -> None:
+        # After `warmup_steps`, it calls `update` `gradient_steps` times for each `update_every` steps.
+        self.replay.run_pending_updates()
 
-    def update(self, sample: Sample) -> None:
+    def update(self, batch: Transitions) -> None:
         # soft: Q' += tau x (Q - Q'). hard: Q' = Q every `target_every` environment steps. none: Q' is Q.
         self.target_networks.update(self.clock)
         if self.settings.noisy:
             self.policy.net.resample_noise()
             self.target_policy.net.resample_noise()
-        loss = self.loss(self.replay.tensors(sample))
+        loss = self.loss(batch)
         self.minimise(loss, self.optimiser)
         self.record(loss=loss)
 
@@ -219,19 +218,36 @@ class DQN(DeepAgent):
 
         self.replay.prioritise(errors)  # if replay is prioritised (Schaul et al., 2016)
         q = policy.expected(head.detach())
-        self.latest_q = masked(q, batch.mask)
+        self._max_q.copy_(masked(q, batch.mask).amax(1).mean())
         self.record(q=q[rows, batch.action].mean())
         return (batch.weight * losses).mean()
 
     def metrics(self) -> dict[str, float]:
-        best = {} if self.latest_q is None else {"max_q": float(np.max(to_numpy(self.latest_q), 1).mean())}
-        return super().metrics() | best
+        return super().metrics() | ({} if self._stored_max_q is None else {"max_q": self._stored_max_q})
+
+    @property
+    def _stored_max_q(self) -> float | None:
+        return None if self._max_q.isnan() else self._max_q.item()
+
+    @_stored_max_q.setter
+    def _stored_max_q(self, value: float | None) -> None:
+        self._max_q.fill_(math.nan if value is None else value)
+
+    def programs(self) -> list[tuple[Program, int]]:
+        return super().programs() + ([(self._resampling, 1)] if self._resampling else [])
+
+    def step_kernels(self) -> StepKernels | None:
+        return (
+            step_kernels.of_dqn(self)
+            if self.takes_step_kernels and type(self.exploration) is Strategy
+            else None
+        )
 
 
 def project(returns: Tensor, probs: Tensor, v_min: float, v_max: float) -> Tensor:
     """Shares the probability of each of the (batch, atoms) `returns` between the two atoms around it."""
     last = returns.shape[1] - 1
     position = ((returns - v_min) / (v_max - v_min) * last).clamp(0, last)
-    below = position.long().clamp(max=last - 1)
-    projected = torch.zeros_like(probs).scatter_add(1, below, probs * (below + 1 - position))
-    return projected.scatter_add(1, below + 1, probs * (position - below))
+    below = position.floor().clamp(max=last - 1)
+    projected = torch.zeros_like(probs).scatter_add(1, below.long(), probs * (below + 1 - position))
+    return projected.scatter_add(1, (below + 1).long(), probs * (position - below))

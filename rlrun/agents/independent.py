@@ -6,6 +6,7 @@ networks, which are told whose row they see.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -36,7 +37,7 @@ def with_ids(obs: Tensor) -> Tensor:
     return torch.cat([ids, obs], 2).flatten(0, 1)
 
 
-def _for_each(setup: Setup[Any]) -> Setup[Any]:
+def _player_setup(setup: Setup[Any]) -> Setup[Any]:
     players, settings = len(setup.team.players), setup.settings
     space = number_space(players + setup.team.width, setup.team.dtype)
     return replace(
@@ -57,39 +58,46 @@ def _by_player(actions: Array, obs: Array) -> Array:
 
 
 class IndependentPolicy(Policy):
-    stored = {"each": "each"}
+    stored = {"each": "player_policy"}
 
     def __init__(self, setup: Setup[Any]) -> None:
         super().__init__(setup)
-        assert setup.each is not None
-        self.each = setup.engine.form_of(setup.each).Policy(_for_each(setup))
+        assert setup.player_agent is not None
+        self.player_policy = setup.player_agent.Policy(_player_setup(setup))
 
     @property
     def best_actions(self) -> Callable[[Tensor, Tensor | None], Tensor]:
         """It has this only if the players' policy does."""
-        each = self.each.best_actions  # type: ignore[attr-defined]
-        return lambda obs, mask: each(with_ids(obs), None if mask is None else mask.flatten(0, 1)).unflatten(
+        best = self.player_policy.best_actions  # type: ignore[attr-defined]
+        return lambda obs, mask: best(with_ids(obs), None if mask is None else mask.flatten(0, 1)).unflatten(
             0, (-1, obs.shape[1])
         )
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         rows, noise = self.setup.team.rows_with_ids(obs), PlayersNoise(noise, obs.shape[1])
-        return _by_player(self.each.act(rows, noise, deterministic), obs)
+        return _by_player(self.player_policy.act(rows, noise, deterministic), obs)
 
 
 class Independent(Agent):
     Policy = IndependentPolicy
     policy: IndependentPolicy
-    stored, varying = AGENT_STATE | {"each": "each"}, ("metrics",)
+    stored, varying = AGENT_STATE | {"each": "player_agent"}, ("metrics",)
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)
-        assert setup.each is not None
-        self.each = setup.engine.form_of(setup.each)(_for_each(setup), clock)
-        self.policy.each = self.each.policy
+        assert setup.player_agent is not None
+        self.player_agent = setup.player_agent(_player_setup(setup), clock)
+        self.policy.player_policy = self.player_agent.policy
+
+    @functools.cached_property
+    def _player(self) -> Any:
+        return self.player_agent.step_kernels() or self.player_agent
+
+    def record_tapes(self) -> None:
+        self.player_agent.record_tapes()
 
     def act(self, obs: Array) -> Array:
-        return _by_player(self.each.act(self.setup.team.rows_with_ids(obs)), obs)
+        return _by_player(self._player.act(self.setup.team.rows_with_ids(obs)), obs)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         team = self.setup.team
@@ -110,16 +118,16 @@ class Independent(Agent):
         assert step.shares is not None
         own = Step(next_rows, step.shares.ravel(), terminated, truncated, terminated | truncated, valid)
         if valid.any():
-            self.each.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)
+            self._player.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)
 
-    def catch_up(self) -> None:
-        self.each.catch_up()
+    def run_pending_updates(self) -> None:
+        self.player_agent.run_pending_updates()
 
     def abandon_episodes(self) -> None:
-        self.each.abandon_episodes()
+        self.player_agent.abandon_episodes()
 
     def replay_bytes(self) -> int:
-        return self.each.replay_bytes()
+        return self.player_agent.replay_bytes()
 
     def metrics(self) -> dict[str, float]:
-        return self.each.metrics()
+        return self.player_agent.metrics()

@@ -11,17 +11,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, cast
 
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.bounded import BoundedExploration, BoundedPolicy, NoiseSettings
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
+from rlrun.agents.targets import polyak_update
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import run_if
 from rlrun.config.types import NonNegative, Positive
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.replay.uniform import Sample
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
@@ -71,7 +72,7 @@ class MADDPG(DeepAgent):
     def __init__(self, setup: Setup[MADDPGSettings], clock: Clock) -> None:
         team, s = setup.team, setup.settings
         super().__init__(setup, clock, reward_shape=(len(team.players),))
-        self.replay, self.exploration = ExperienceReplay(self, s), ActionNoise(self, self.policy, s)
+        self.replay, self.exploration = ExperienceReplay(self, s), BoundedExploration(self, self.policy, s)
         players = len(team.players)
         inputs = setup.layout.of_a_player(
             rows=1 if s.critic_sees == "own" else players, after=players * setup.action_size
@@ -93,20 +94,15 @@ class MADDPG(DeepAgent):
         step = self.normalisers.update(obs, step._replace(reward=step.shares))
         self.replay.add(obs, self.exploration.observe(actions, step), step)
         if not self.settings.overlap:
-            self.catch_up()
+            self.run_pending_updates()
 
-    def catch_up(self) -> None:
-        actors = self.policy.actors
-        for sample in self.replay.samples_due():
-            if self.clock.updates == 0:  # the actors may have come from another run
-                _soft_update(self.target_actors, actors, 1.0)
-            self.update(sample)
-            _soft_update(
-                [*self.target_actors, *self.target_critics], [*actors, *self.critics], self.settings.tau
-            )
+    def run_pending_updates(self) -> None:
+        self.replay.run_pending_updates()
 
-    def update(self, sample: Sample) -> None:
-        batch, errors = self.replay.tensors(sample), []
+    def update(self, batch: Transitions) -> None:
+        actors, errors = self.policy.actors, []
+        # The actors may have come from another run.
+        run_if(self.clock.updates == 0, lambda: polyak_update(self.target_actors, actors, 1.0))
         with torch.no_grad():
             next_actions = joint_actions(self.target_actors, batch.next_obs)
         for player, name in enumerate(self.setup.team.players):
@@ -123,6 +119,9 @@ class MADDPG(DeepAgent):
             self.record(loss=loss, **{f"loss/{name}": loss, f"q/{name}": q.mean()})
             errors.append((q - target) * present)
         self.replay.prioritise(torch.stack(errors).abs().mean(0))
+        polyak_update(
+            [*self.target_actors, *self.target_critics], [*actors, *self.critics], self.settings.tau
+        )
 
     @property
     def actor_lr(self) -> float:
@@ -155,8 +154,3 @@ class MADDPG(DeepAgent):
         # The penalty keeps the actor from the tails of tanh, where the critic's gradient vanishes.
         losses = self.settings.action_penalty * unsquashed.square().sum(1) - q
         return (losses * is_present(cast(Tensor, batch.obs)[:, player])).mean()
-
-
-def _soft_update(targets: Sequence[Network], nets: Sequence[Network], tau: float) -> None:
-    for target, net in zip(targets, nets, strict=True):
-        target.soft_update(net, tau)

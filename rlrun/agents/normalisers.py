@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from rlrun.agents.base import Component
 from rlrun.compiler.jit import Array
+from rlrun.compiler.structs import Doubles, Flags, Matrix, Struct, method
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import ABSENT
 from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.networks.normaliser import LIMIT, InvariantNormaliser, Normaliser, reward_unit
+from rlrun.networks.normaliser import LIMIT, InvariantNormaliser, Normaliser, RewardScale, update_statistics
 
 
 class ObsNormaliser(Normaliser):
@@ -26,7 +27,7 @@ class ObsNormaliser(Normaliser):
             (*layout.frames, sum(layout.sizes(self.names).values())) if layout.named else layout.flat_shape
         )
         scaled = {name: layout.parts[name]._replace(dtype="float32") for name in self.names}
-        self.dtype = replace(layout, parts={**layout.parts, **scaled}).dtype
+        self.scaled_layout = replace(layout, parts={**layout.parts, **scaled})
         kept = np.zeros(self.shape, np.bool_)
         if layout.mask_in_rows:
             kept[..., -layout.mask :] = True
@@ -58,7 +59,7 @@ class ObsNormaliser(Normaliser):
         scaled = self.standardise(layout.flat(obs, self.names))
         if not obs.dtype.names:
             return scaled
-        obs = obs.astype(self.dtype)
+        obs = obs.astype(self.scaled_layout.dtype)
         for name, values in layout.split(scaled, self.names).items() if layout.named else [("", scaled)]:
             (obs["obs"][name] if layout.named else obs["obs"])[...] = values
         return obs
@@ -82,57 +83,72 @@ def _standardised(values: Tensor, scales: Tensor) -> Tensor:
     return ((values.double() - centre) * factor + offset).float().clamp(-LIMIT, LIMIT)
 
 
-class RewardSettings(Protocol):
-    @property
-    def gamma(self) -> float: ...
+class Outcome(NamedTuple):
+    """A `Step`, as kernels take it."""
 
-    @property
-    def reward_clip(self) -> float | None: ...
+    obs: Matrix
+    reward: Doubles
+    terminated: Flags
+    truncated: Flags
+    ended: Flags
+    valid: Flags
 
-    @property
-    def return_spread(self) -> float: ...
 
-
-class Normalisers(Component):
+class Normalisers(Struct, Component):
     """Keeps a policy's running statistics up to date, where it has any."""
+
+    obs: Normaliser | None
+    rewards: RewardScale
+    flat_returns: Doubles
+    gamma: float
+    reward_clip: float
 
     stored = {"returns": "returns"}
 
     def __init__(
-        self, obs: ObsNormaliser | None, reward: Normaliser | None, returns: Array, settings: RewardSettings
+        self,
+        obs: ObsNormaliser | None,
+        rewards: RewardScale,
+        returns: Array,
+        gamma: float,
+        clip: float | None,
     ) -> None:
-        self.obs, self.reward, self.settings = obs, reward, settings
-        self.returns = returns  # discounted, of each running episode so far
+        self.obs, self.rewards, self.gamma, self.reward_clip = obs, rewards, gamma, clip or np.inf
+        self.returns, self.flat_returns = (
+            returns,
+            returns.ravel(),
+        )  # discounted, of each running episode so far
 
     def update(self, obs: Array, step: Step) -> Step:
         """Returns the step with its rewards clipped. They are scaled later, when they are learned from."""
-        if clip := self.settings.reward_clip:
-            step = step._replace(reward=step.reward.clip(-clip, clip))
-        if self.obs is not None:
+        if isinstance(self.obs, ObsNormaliser):
             self.obs.observe(obs, step)
-        if self.reward is not None:
+        reward = np.array(step.reward, np.float64).reshape(self.returns.size)  # kernels check no bounds
+        return step._replace(
+            reward=self.take_rewards(reward, step.ended, step.valid).reshape(self.returns.shape)
+        )
+
+    @method
+    def update_on_rows(self, obs: Matrix, step: Outcome) -> Doubles:
+        if self.obs is not None:
+            update_statistics(self.obs, obs, step.valid)
+        return self.take_rewards(step.reward, step.ended, step.valid)
+
+    @method
+    def take_rewards(self, rewards: Doubles, ended: Flags, valid: Flags) -> Doubles:
+        """Returns them clipped. With a reward for each player, those of one environment are side by side."""
+        clipped, returns, players = np.empty(len(rewards)), self.flat_returns, len(rewards) // len(ended)
+        for i in range(len(rewards)):
+            clipped[i] = min(max(rewards[i], -self.reward_clip), self.reward_clip)
+        if self.rewards.returns is not None:
             # Rewards are scaled by the spread of discounted returns (Engstrom et al., 2020).
-            self.returns[:] = self.settings.gamma * self.returns + step.reward
-            self.reward.update(self.returns[step.valid])
-            self.returns[step.ended] = 0
-        return step
-
-    def scaled(self, reward: Array) -> Array:
-        if self.reward is None:
-            return reward
-        scaled = reward / reward_unit(self.reward, self.settings.return_spread)
-        return scaled if self.reward.invariant else scaled.clip(-LIMIT, LIMIT)
-
-    # An on-policy agent keeps `to_keep(reward)`, and divides by `kept_unit` when it learns. An invariant
-    # scale widens at a rare large reward, which must not then count for less than the small ones before it.
-
-    def to_keep(self, reward: Array) -> Array:
-        return reward if self.reward and self.reward.invariant else self.scaled(reward)
-
-    @property
-    def kept_unit(self) -> float:
-        returns = self.reward
-        return reward_unit(returns, self.settings.return_spread) if returns and returns.invariant else 1.0
+            counted = np.empty(len(rewards), np.bool_)
+            for i in range(len(rewards)):
+                returns[i], counted[i] = self.gamma * returns[i] + clipped[i], valid[i // players]
+            update_statistics(self.rewards.returns, returns.reshape(len(returns), 1), counted)
+            for i in range(len(rewards)):
+                returns[i] = 0 if ended[i // players] else returns[i]
+        return clipped
 
     def abandon_episodes(self) -> None:
         self.returns[:] = 0

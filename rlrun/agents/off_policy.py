@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from numba.extending import register_jitable
 from pydantic import Field
 
 from rlrun.agents.base import Component, Setup
-from rlrun.agents.deep import DeepAgent, DeepSettings, gamma_at
-from rlrun.agents.schedules import Clock
-from rlrun.attributes import to_numpy
+from rlrun.agents.deep import DeepSettings
+from rlrun.agents.normalisers import Normalisers
+from rlrun.agents.schedules import Clock, Curve, value_of
 from rlrun.compiler.jit import Array
-from rlrun.compiler.structs import Struct
+from rlrun.compiler.live import unwatched
+from rlrun.compiler.program import Program, PythonCall
+from rlrun.compiler.structs import Matrix, Struct, Vector, method
 from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Fraction, Int, PositiveCount, Share
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_present
 from rlrun.errors import RunError
-from rlrun.networks.lazy import Obs, Tensor
+from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.normaliser import Normaliser, scale_rewards, standardise
 from rlrun.replay.prioritised import PrioritisedReplay
-from rlrun.replay.uniform import Column, Replay, Sample
+from rlrun.replay.uniform import Column, Gatherer, Replay, Sample, Slots
 
 PRIORITIES = Needs("agent.replay.prioritised=true", lambda own, _: own.prioritised)
 
@@ -63,9 +65,12 @@ class Transitions(NamedTuple):
     next_mask: Tensor | None
 
 
-@register_jitable
-def annealed(beta: float, clock: Clock) -> float:
-    return 1 - (1 - beta) * max(1 - clock.steps / clock.budget, 0.0)
+class NoErrors(RunError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the loss gave prioritised replay no error for each item of its batch. "
+            "Call self.replay.prioritise(errors) in it, or set agent.replay.prioritised=false"
+        )
 
 
 def action_column(setup: Setup[object]) -> Column:
@@ -73,17 +78,49 @@ def action_column(setup: Setup[object]) -> Column:
 
 
 class ExperienceReplay(Struct, Component):
+    """Stores steps, and hands the agent's `update` a batch of `Transitions` whenever one is due."""
+
     rounds: int  # of updates
+    update_every: int
+    gradient_steps: int
+    n_step: int
+    first_beta: float
+    is_prioritised: bool
+    gamma: float
+    discount: Curve
+    clock: Clock
+    buffer: Replay
+    normalisers: Normalisers
+    gather: Callable[[Slots, int, float], None]
+    update: Callable[[int], None]  # the tape, or else a call to Python
+    # The batch at hand.
+    slots: Slots
+    weight: Vector
+    reward: Vector
+    errors: Vector
+    has_errors: int
+    row_normaliser: Normaliser | None  # for these two, where the tape reads them as they were gathered
+    obs_rows: Matrix
+    next_obs_rows: Matrix
+
     stored = {"buffer": "buffer", "rounds": "rounds"}
 
-    def __init__(self, agent: DeepAgent, settings: OffPolicySettings) -> None:
-        setup, replay = agent.setup, settings.replay
-        self.settings, self.clock, self.policy, self.normalisers = (
-            settings,
-            agent.clock,
+    def __init__(self, agent: Any, settings: OffPolicySettings, draws: int | None = None) -> None:
+        setup, replay, size = agent.setup, settings.replay, draws or settings.batch_size
+        self.agent, self.policy, self.clock, self.normalisers = (
+            agent,
             agent.policy,
+            agent.clock,
             agent.normalisers,
         )
+        self.settings, self.update_every, self.gradient_steps = (
+            settings,
+            settings.update_every,
+            settings.gradient_steps,
+        )
+        self.n_step, self.gamma, self.discount = settings.n_step, settings.gamma, setup.schedule.discount
+        self.first_beta, self.is_prioritised = replay.beta, replay.prioritised
+        self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
         columns = Column(setup.layout.shape, setup.layout.dtype), action_column(setup)
         shape = replay.capacity, setup.num_envs, *columns, setup.seed_for("replay"), setup.frame_stack
         rewards = self.normalisers.returns.shape[1:]
@@ -92,12 +129,36 @@ class ExperienceReplay(Struct, Component):
             if replay.prioritised
             else Replay(*shape, rewards)
         )
-        self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
-        self.errors: Array | None = None  # of the latest sample
+        arrays, rows = self.buffer.reserve_batch(size)
+        self.slots, (self.weight, self.errors) = (
+            np.zeros((size, 2), np.int64),
+            np.zeros((2, size), np.float32),
+        )
+        self.drawn, self.gather = (
+            Sample._make((*arrays, self.weight, self.slots)),
+            Gatherer(self.buffer.rings, rows).gather,
+        )
+        for array in arrays:
+            array[:] = 0
+        self.reward, self._errors = self.drawn.reward.ravel(), torch.from_numpy(self.errors)
+        self.row_normaliser, self.obs_rows, self.next_obs_rows = None, *np.zeros((2, 0, 0), np.float32)
+        self.recorded, self.update = None, PythonCall(function=self._update_from_python).run
+        if setup.engine.is_compiled:
+            self._record_update(setup.layout.is_rows and not setup.layout.players)
 
-    @property
-    def gamma(self) -> float:
-        return gamma_at(self.clock, self.policy.setup)
+    def _record_update(self, in_place: bool) -> None:
+        def update(obs: Obs, mask: Any, next_obs: Obs, next_mask: Any, *others: Tensor) -> None:
+            action, reward, discount, weight = others
+            self.agent.update(Transitions(obs, action, reward, next_obs, discount, weight, mask, next_mask))
+
+        sample = self.drawn if in_place else self._prepared(self.drawn)
+        self.recorded = self.agent.recorded(update, _columns(sample), observations=2)
+        if in_place:
+            self.row_normaliser, self.update = self.policy.obs_normaliser, self.recorded.program.run
+            self.obs_rows, self.next_obs_rows = self.recorded.obs_rows
+
+    def programs(self) -> list[tuple[Program, int]]:
+        return [(self.recorded.program, len(self.slots))] if self.recorded else []
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         if step.fates is not None:  # the losses tell the players who have left by their blank rows
@@ -108,22 +169,53 @@ class ExperienceReplay(Struct, Component):
             )
         self.buffer.add(obs, actions, step)
 
-    def samples_due(self) -> Iterator[Sample]:
-        """After the warm-up, `gradient_steps` samples for each `update_every` steps. Each is an update."""
-        settings, clock = self.settings, self.clock
-        while self.rounds < clock.steps // settings.update_every:
+    def run_pending_updates(self) -> None:
+        if self.rounds < self.clock.steps // self.update_every:
+            if self.recorded:
+                self.recorded.program.check()
+            self.updates_due()
+
+    @method
+    def updates_due(self) -> None:
+        """After the warm-up, makes `gradient_steps` updates for each `update_every` steps."""
+        while self.rounds < self.clock.steps // self.update_every:
             self.rounds += 1
-            for _ in range(settings.gradient_steps):
-                yield (sample := self.sample())
-                if isinstance(self.buffer, PrioritisedReplay):
-                    self.buffer.prioritise(sample.slots, self._errors_of(sample))
-                clock.updates += 1
+            for _ in range(self.gradient_steps):
+                self.draw()
+                self.update(len(self.slots))
+                if self.is_prioritised and not self.has_errors:
+                    raise NoErrors()
+                self.buffer.prioritise(self.slots, self.errors)
+                self.clock.updates += 1
+
+    @method
+    def draw(self) -> None:
+        """Fills `drawn`."""
+        buffer, clock, self.has_errors = self.buffer, self.clock, 0
+        buffer.beta = 1 - (1 - self.first_beta) * max(1 - clock.steps / clock.budget, 0.0)
+        buffer.draw(self.slots, self.weight)
+        self.gather(self.slots, self.n_step, self.gamma * value_of(self.discount, clock))
+        scale_rewards(self.normalisers.rewards, self.reward)
+        if self.row_normaliser is not None:
+            standardise(self.row_normaliser, self.obs_rows, self.obs_rows)
+            standardise(self.row_normaliser, self.next_obs_rows, self.next_obs_rows)
 
     def sample(self) -> Sample:
-        settings, clock, buffer = self.settings, self.clock, self.buffer
-        buffer.beta = annealed(settings.replay.beta, clock)
-        sample = buffer.sample(settings.batch_size, settings.n_step, self.gamma)
-        if not (settings.normalise_obs or settings.normalise_reward):
+        """A new batch, normalised. The next is written over it."""
+        self.draw()
+        return self._prepared(self.drawn)
+
+    def _update_from_python(self) -> None:
+        sample = self._prepared(self.drawn)
+        if self.recorded:
+            self.recorded(*_columns(sample))
+        else:
+            self.agent.update(self.tensors(sample))
+
+    def _prepared(self, sample: Sample) -> Sample:
+        """With its observations normalised, unless `draw` has done that."""
+        settings = self.settings
+        if self.row_normaliser or not settings.normalise_obs:
             return sample
         # The buffer holds raw values, so that old steps are scaled as new ones are.
         obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
@@ -135,7 +227,7 @@ class ExperienceReplay(Struct, Component):
                 only_present(obs, is_present(sample.obs)),
                 only_present(next_obs, is_present(sample.next_obs)),
             )
-        return sample._replace(obs=obs, next_obs=next_obs, reward=self.normalisers.scaled(sample.reward))
+        return sample._replace(obs=obs, next_obs=next_obs)
 
     def tensors(self, sample: Sample) -> Transitions:
         policy = self.policy
@@ -145,22 +237,20 @@ class ExperienceReplay(Struct, Component):
         )
         return Transitions(obs, action, reward, next_obs, discount, weight, mask, next_mask)
 
+    @unwatched
     def prioritise(self, errors: Tensor | Array) -> None:
         """Takes each item's error in the batch at hand, whose size is its new priority."""
-        if self.settings.replay.prioritised:  # otherwise a GPU would be waited for in vain
-            self.errors = to_numpy(errors)
-
-    def _errors_of(self, sample: Sample) -> Array:
-        errors, self.errors = self.errors, None
-        if errors is None or errors.shape != sample.weight.shape:  # the kernels check no bounds
-            raise RunError(
-                "the loss gave prioritised replay no error for each item of its batch. "
-                "Call self.replay.prioritise(errors) in it, or set agent.replay.prioritised=false"
-            )
-        return np.array(errors, np.float32)
+        # Without priorities, a GPU would be waited for in vain.
+        if self.settings.replay.prioritised and errors.shape == self.errors.shape:
+            self._errors.copy_(torch.as_tensor(errors).detach())
+            self.has_errors = 1
 
     def abandon_episodes(self) -> None:
         self.buffer.cut()
 
     def replay_bytes(self) -> int:
         return self.buffer.size_in_bytes()
+
+
+def _columns(sample: Sample) -> tuple[Array, ...]:
+    return sample.obs, sample.next_obs, sample.action, sample.reward, sample.discount, sample.weight

@@ -1,20 +1,28 @@
 """Rollouts, for the agents that learn from each `update_every` steps and then forget them."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 import numpy as np
 
-from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings
+from rlrun.agents.actor_critic import ActorCriticSettings, Steps, steps_of
 from rlrun.agents.base import Component
-from rlrun.agents.deep import DeepAgent, gamma_at
+from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
+from rlrun.agents.schedules import Clock, Curve, value_of
 from rlrun.compiler.jit import Array
+from rlrun.compiler.program import Program
+from rlrun.compiler.structs import Doubles, Flags, Indices, Struct, Vector, method
 from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
+from rlrun.networks.lazy import Obs, Tensor
+from rlrun.networks.normaliser import RewardScale
 from rlrun.networks.spec import MEMORY
-from rlrun.replay.rollout import Experience, Rollout, explained_variance
+from rlrun.replay.rollout import Experience, Rollout, explained_variance, minibatches
 from rlrun.replay.uniform import Column
 
 
@@ -24,53 +32,119 @@ class RolloutSettings(ActorCriticSettings):
     sequence_length: Annotated[PositiveCount, MEMORY]
 
 
-class Valuer(Protocol):
-    def normalised(self, obs: Array) -> Array: ...
-    def state_values(self, normalised_obs: Array, /) -> Array: ...
+class Rollouts(Struct, Component):
+    """Observations are kept as they were normalised when acted on, so that a ratio starts at 1.
 
+    The policy must have the prediction `state_value`, and the agent an `update` that takes `Steps`.
+    """
 
-class Rollouts(Component):
-    """Observations are kept as they were normalised when acted on, so that a ratio starts at 1."""
+    buffer: Rollout
+    rewards: RewardScale
+    clock: Clock
+    gamma: float
+    discount: Curve
+    gae_lambda: float
+    rows: Indices  # the first `count` are those of the steps in the latest full rollout
+    count: int
+    explained: Doubles  # the sum and the count of the metric
 
     stored = {"buffer": "buffer"}
 
-    def __init__(self, agent: DeepAgent, policy: Valuer, settings: Any) -> None:
-        """Of its `settings` it reads `update_every` and `gae_lambda`."""
-        self.agent, self.policy, self.settings, setup = agent, policy, settings, agent.setup
-        obs = policy.normalised(np.zeros((1, *setup.layout.shape), setup.layout.dtype))
-        length = math.ceil(settings.update_every / (setup.num_envs * setup.seats))
-        self.buffer = Rollout(length, setup.num_envs, Column(obs.shape[1:], obs.dtype), action_column(setup))
+    def __init__(self, agent: Any, batch_size: int | None = None) -> None:
+        setup, s = agent.setup, agent.settings
+        self.agent, self.policy, self.clock, self.rewards = (
+            agent,
+            agent.policy,
+            agent.clock,
+            agent.policy.rewards,
+        )
+        self.gamma, self.discount, self.gae_lambda = s.gamma, setup.schedule.discount, s.gae_lambda
+        length, layout = math.ceil(s.update_every / (setup.num_envs * setup.seats)), self.policy.layout
+        self.buffer = Rollout(
+            length, setup.num_envs, Column(layout.shape, layout.dtype), action_column(setup)
+        )
+        self.rows, self.explained = (
+            np.arange(self.buffer.valid.size),
+            agent.shared_total("explained_variance"),
+        )
+        self.batch_size, self.recorded = min(batch_size or len(self.rows), len(self.rows)), None
+        if setup.engine.is_compiled:
 
-    def add(self, step: Step) -> Experience | None:
-        """Ends the step that `buffer` has begun. Returns the rollout's steps once it is full."""
-        buffer = self.buffer
-        buffer.end_step(self.agent.normalisers.to_keep(step.reward), step)
-        cut_short = (~step.terminated if buffer.full else step.truncated).nonzero()[0]
-        if len(cut_short):
-            buffer.bootstrap(cut_short, self.last_values(step, cut_short))
-        if not buffer.full:
-            return None
-        buffer.rewards /= self.agent.normalisers.kept_unit
-        experience = buffer.drain(gamma_at(self.agent.clock, self.agent.setup), self.settings.gae_lambda)
-        if not len(experience.obs):  # every environment was only resetting
-            return None
-        self.agent.record(explained_variance=explained_variance(experience.advantage, experience.returns))
-        return experience
+            def update(obs: Obs, mask: Tensor | None, *others: Tensor) -> None:
+                agent.update(Steps._make((obs, *others, mask)))
+
+            self.recorded = agent.recorded(
+                update, self.buffer.experience.rows(self.rows[: self.batch_size])[:5], 1
+            )
+
+    def programs(self) -> list[tuple[Program, int]]:
+        usual_rows = math.ceil(len(self.rows) / math.ceil(len(self.rows) / self.batch_size))
+        return [(self.recorded.program, usual_rows)] if self.recorded else []
+
+    def add(self, step: Step) -> bool:
+        """Ends the step that `buffer` has begun. Returns whether there is now a rollout to learn from."""
+        envs = self.end_step(step.reward, step.terminated, step.truncated, step.valid)
+        return self.bootstrap(envs, self.last_values(step, envs) if len(envs) else np.zeros(0, np.float32))
+
+    @method
+    def end_step(self, reward: Doubles, terminated: Flags, truncated: Flags, valid: Flags) -> Indices:
+        return self.buffer.end_step(self.rewards.to_keep(reward), terminated, truncated, valid)
 
     def last_values(self, step: Step, envs: Array) -> Array:
         return self.policy.state_values(self.policy.normalised(step.obs[envs]))
+
+    @method
+    def bootstrap(self, envs: Indices, values: Vector) -> bool:
+        buffer = self.buffer
+        for i in range(len(envs)):
+            buffer.last_values[buffer.used - 1, envs[i]] = values[i]
+        if buffer.used < len(buffer.valid):
+            return False
+        gamma = self.gamma * value_of(self.discount, self.clock)
+        rows = buffer.drain(gamma, self.gae_lambda, self.rewards.kept_unit())
+        self.count, errors, returns = (
+            len(rows),
+            np.empty(len(rows), np.float32),
+            np.empty(len(rows), np.float32),
+        )
+        for i, row in enumerate(rows):
+            self.rows[i], errors[i], returns[i] = row, buffer.advantage.flat[row], buffer.returns.flat[row]
+        if self.count:  # or else every environment was only resetting
+            self.explained[0] += explained_variance(errors, returns)
+            self.explained[1] += 1
+        return self.count > 0
+
+    def items(self) -> Array:
+        """What minibatches are made of: the rollout's steps."""
+        return self.rows[: self.count]
+
+    def minibatches(self, rng: np.random.Generator) -> Iterator[Array]:
+        items = self.items()
+        return minibatches(items, min(math.ceil(self.count / self.batch_size), len(items)), rng)
+
+    def update_on(self, items: Array) -> None:
+        """Hands the agent's `update` these items as a batch, and counts the update."""
+        if self.recorded:
+            for column, target in zip(self.buffer.experience[:5], self.recorded.columns, strict=True):
+                column.take(items, 0, target[: len(items)], "clip")
+            self.recorded.run(len(items))
+        else:
+            self.agent.update(steps_of(self.policy, self.batch(items)))
+        self.clock.updates += 1
+
+    def batch(self, items: Array) -> Experience:
+        return self.buffer.experience.rows(items)
 
     def abandon_episodes(self) -> None:
         self.buffer.used = 0
 
 
 class ActorRollouts(Rollouts):
-    policy: ActorCritic
-
     def act(self, obs: Array) -> Array:
         obs = self.policy.normalised(obs)
-        actions, log_probs, values = self.policy.draw_and_evaluate(obs, self.agent.noise)
-        self.buffer.begin_step(obs, actions, log_probs, values)
+        outputs = self.policy.predict("drawn_and_valued", obs, self.agent.noise)
+        actions = self.policy.as_actions(outputs[:, :-2])
+        self.buffer.begin_step(obs, actions, outputs[:, -2], outputs[:, -1])
         return self.policy.within_bounds(actions)
 
 
@@ -79,17 +153,25 @@ class SequenceRollouts(ActorRollouts):
 
     stored = {"memory": "memory", "memories": "memories"}
 
-    def __init__(self, agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> None:
-        super().__init__(agent, policy, settings)
-        self.memory = policy.start_memory(networks=1 if policy.critic is None else 2)
+    def __init__(self, agent: Any, batch_size: int | None = None) -> None:
+        super().__init__(agent, batch_size)
+        self.memory = self.policy.start_memory(networks=1 if self.policy.critic is None else 2)
         # The memory before each step.
         self.memories = np.zeros((len(self.buffer.obs), *self.memory.rows.shape), np.float32)
 
-    def add(self, step: Step) -> Experience | None:
+    def add(self, step: Step) -> bool:
         self.memories[self.buffer.used] = self.memory.rows
-        drained = super().add(step)
+        if is_full := super().add(step):
+            self.sequences = self.buffer.as_sequences(self.memories, self.agent.settings.sequence_length)
         self.memory.advance(step)
-        return drained and self.buffer.as_sequences(drained, self.memories, self.settings.sequence_length)
+        return is_full
+
+    def items(self) -> Array:
+        """Whole sequences."""
+        return np.arange(len(np.asarray(self.sequences.lengths)))
+
+    def batch(self, items: Array) -> Experience:
+        return self.sequences.sequences(items)
 
     def last_values(self, step: Step, envs: Array) -> Array:
         """The true last observation is seen with the memory of its own episode, before that is cleared."""
@@ -101,5 +183,5 @@ class SequenceRollouts(ActorRollouts):
         self.memory.abandon_episodes()
 
 
-def rollouts_for(agent: DeepAgent, policy: ActorCritic, settings: RolloutSettings) -> ActorRollouts:
-    return (SequenceRollouts if agent.setup.memory else ActorRollouts)(agent, policy, settings)
+def rollouts_for(agent: DeepAgent, batch_size: int | None = None) -> ActorRollouts:
+    return (SequenceRollouts if agent.setup.memory else ActorRollouts)(agent, batch_size)

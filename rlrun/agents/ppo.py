@@ -9,9 +9,6 @@ V(s') is 0 where the task ended, but not at a time limit. The sum stops at eithe
 The critic learns the returns A + V(s).
 
 With memory, a minibatch is whole sequences, each run again from the memory that it was played with.
-
-With a plain MLP, compiled/policy_gradient.py runs in place of `update` and `loss`. It never does for a
-subclass.
 """
 
 from __future__ import annotations
@@ -20,16 +17,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rlrun.agents import step_kernels
 from rlrun.agents.actor_critic import ActorCritic, Steps, entropy_weight, standardised
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.on_policy import RolloutSettings, rollouts_for
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
 from rlrun.config.types import PositiveCount
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Tensor, torch
-from rlrun.replay.rollout import Experience
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,14 +42,14 @@ class PPO(DeepAgent):
     settings: PPOSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = remembers = True
+    masks = takes_parts = supports_memory = True
     curves = ("lr", "discount", "entropy", "clip")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
     def __init__(self, setup: Setup[PPOSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
-        self.rollouts = rollouts_for(self, self.policy, self.settings)
+        self.rollouts = rollouts_for(self, self.settings.batch_size)
         # One for the actor and the critic, which are two networks unless `shared_network` makes them one.
         self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
         self.minibatch_rng = np.random.default_rng(setup.seed_for("minibatches"))
@@ -66,16 +63,19 @@ class PPO(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
-        rollout = self.rollouts.add(step)  # with its advantages, once it holds `update_every` steps
-        if rollout is None:
-            return
-        for _ in range(self.settings.epochs):
-            for batch in rollout.minibatches(self.settings.batch_size, self.minibatch_rng):
-                self.update(batch)
-                self.clock.updates += 1
+        if self.rollouts.add(step):  # it holds `update_every` steps, and has worked out their advantages
+            self.learn()
 
-    def update(self, batch: Experience) -> None:
-        loss = self.loss(self.policy.steps(batch))
+    def step_kernels(self) -> StepKernels | None:
+        return step_kernels.of_rollouts(self, self.rollouts, self.learn) if self.takes_step_kernels else None
+
+    def learn(self) -> None:
+        for _ in range(self.settings.epochs):
+            for minibatch in self.rollouts.minibatches(self.minibatch_rng):
+                self.rollouts.update_on(minibatch)  # which calls `update`
+
+    def update(self, batch: Steps) -> None:
+        loss = self.loss(batch)
         self.minimise(loss, self.optimiser)
         self.record(loss=loss)
 
@@ -96,7 +96,7 @@ class PPO(DeepAgent):
             )
         self.record(policy_loss=policy_loss, value_loss=value_loss, entropy=entropy)
         loss = policy_loss + s.value_weight * value_loss - entropy_weight(self) * entropy
-        return loss + self.policy.bound_loss(distribution)
+        return loss + self.policy.bound_losses(distribution).mean()
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"clip": self.clip}

@@ -8,6 +8,7 @@ import numpy as np
 
 from rlrun.agents.base import Setup
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import run_if
 from rlrun.errors import UserError
 from rlrun.networks.lazy import torch
 from rlrun.networks.spec import OptimiserSettings
@@ -20,17 +21,21 @@ SAMPLES = 256
 ADAM = OptimiserSettings(optimiser="adam", optimiser_eps=1e-8, momentum=0.0, max_grad_norm=None)
 
 
-class ZeroFit:
-    def __init__(self, setup: Setup[object]) -> None:
-        self.setup, self.obs = setup, _inputs(setup)
+def fit_to_zero(net: Network, setup: Setup[Any]) -> None:
+    layout, optimiser = setup.layout, setup.engine.optimiser([net], ADAM)
+    obs, is_done = torch.from_numpy(_inputs(setup)).to(setup.engine.device), torch.tensor(False)
 
-    def fit(self, net: Network) -> None:
-        layout, optimiser = self.setup.layout, self.setup.engine.optimiser([net], ADAM)
-        obs = torch.from_numpy(self.obs).to(self.setup.engine.device)
-        for _ in range(MOST_STEPS):
-            if (loss := net(layout.split(obs) if layout.named else obs).square().mean()) < GOOD_ENOUGH:
-                return
-            optimiser.minimise(loss, LR)
+    def gradient_step(rows: int) -> None:
+        loss = net(layout.split(obs) if layout.named else obs).square().mean()
+        is_done.copy_(loss < GOOD_ENOUGH)
+        run_if(~is_done, lambda: optimiser.minimise(loss, LR))
+
+    steps = np.zeros((), np.int64)
+    is_compiled, draws = setup.engine.is_compiled, (setup.seed_for("pretraining"), steps)
+    run = setup.engine.program(gradient_step, draws).run if is_compiled else gradient_step
+    while steps < MOST_STEPS and not is_done:
+        run(1)
+        steps += 1
 
 
 def _inputs(setup: Setup[Any]) -> Array:

@@ -11,15 +11,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
+from rlrun.agents.action_values import ActionValuePolicy
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent, DeepPolicy
-from rlrun.agents.explore.strategy import act_on, epsilon_greedy
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.explore.strategy import epsilon_greedy
 from rlrun.agents.independent import PlayersNoise, with_ids
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.agents.targets import QSettings, TargetNetworks
-from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import run_if
 from rlrun.compiler.streams import Noise
 from rlrun.config.switches import Needs
 from rlrun.envs.base import Step
@@ -27,8 +28,8 @@ from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import is_present
 from rlrun.networks.distributions import masked
 from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.sequences import Inputs
 from rlrun.networks.spec import Shape, Width, plain_layers
-from rlrun.replay.uniform import Sample
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
@@ -70,25 +71,18 @@ def mix(q: Tensor, state: Tensor, mixer: Sequence[Network]) -> Tensor:
     return (torch.nn.functional.elu((q[:, None] @ w1)[:, 0] + b1) * w2).sum(1) + v
 
 
-class TeamPolicy(DeepPolicy):
+class TeamPolicy(ActionValuePolicy):
     stored = {"net": "net"}
 
     def __init__(self, setup: Setup[QMixSettings]) -> None:
         super().__init__(setup)
         self.net = setup.net("q", setup.action_size, inputs=setup.layout.of_a_player(len(setup.team.players)))
 
-    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
-        return masked(players_q(self.net, obs), mask).argmax(2)
-
-    def action_values(self, obs: Array) -> Array:
-        """For acting: (batch x players, actions), with minus infinity for masked actions."""
-        with torch.no_grad():
-            q = to_numpy(players_q(self.net, self.inputs(obs)))
-        return self.setup.allowed(q, obs).reshape(-1, self.setup.action_size)
+    def q_values(self, obs: Inputs) -> Tensor:
+        return players_q(self.net, cast(Tensor, obs))
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        noise = PlayersNoise(noise, obs.shape[1])
-        return act_on(self.action_values(obs), self.setup, noise, deterministic).reshape(obs.shape[:2])
+        return super().act(obs, PlayersNoise(noise, obs.shape[1]), deterministic).reshape(obs.shape[:2])
 
 
 class QMix(DeepAgent):
@@ -117,27 +111,28 @@ class QMix(DeepAgent):
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.replay.add(obs, actions, self.normalisers.update(obs, step))
         if not self.settings.overlap:
-            self.catch_up()
+            self.run_pending_updates()
 
-    def catch_up(self) -> None:
-        for sample in self.replay.samples_due():
-            self.target_networks.update(self.clock)
-            self.update(sample)
+    def run_pending_updates(self) -> None:
+        self.replay.run_pending_updates()
 
-    def update(self, sample: Sample) -> None:
-        self.minimise(loss := self.loss(self.replay.tensors(sample)), self.optimiser)
+    def update(self, batch: Transitions) -> None:
+        self.target_networks.update(self.clock)
+        self.minimise(loss := self.loss(batch), self.optimiser)
         self.record(loss=loss)
 
+    def next_total(self, batch: Transitions) -> Tensor:
+        target_net, *target_mixer = self.target_networks.nets
+        with torch.no_grad():
+            next_q = players_q(target_net, batch.next_obs)
+            chooser = players_q(self.policy.net, batch.next_obs) if self.settings.double else next_q
+            best = masked(chooser, batch.next_mask).argmax(2)
+            return self.total(next_q, best, batch.next_obs, batch.next_mask, target_mixer)
+
     def loss(self, batch: Transitions) -> Tensor:
-        (target_net, *target_mixer), target = self.target_networks.nets, batch.reward
-        if batch.discount.any():  # in a task of one decision there is never a next state
-            with torch.no_grad():
-                next_q = players_q(target_net, batch.next_obs)
-                chooser = players_q(self.policy.net, batch.next_obs) if self.settings.double else next_q
-                best = masked(chooser, batch.next_mask).argmax(2)
-                target = target + batch.discount * self.total(
-                    next_q, best, batch.next_obs, batch.next_mask, target_mixer
-                )
+        target = batch.reward.clone()
+        # In a task of one decision there is never a next state.
+        run_if(batch.discount.any(), lambda: target.add_(batch.discount * self.next_total(batch)))
         total = self.total(
             players_q(self.policy.net, batch.obs), batch.action, batch.obs, batch.mask, self.mixer
         )

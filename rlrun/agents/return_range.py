@@ -1,16 +1,54 @@
-"""Finds the range of discounted returns, for a distribution that is given no `v_min` or `v_max`."""
+"""The returns that a distribution's atoms span: from `v_min` to `v_max`, or else the range seen so far."""
+
+import math
+from typing import Annotated
 
 import numpy as np
+from numba import types
 
 from rlrun.agents.base import Component
 from rlrun.compiler.jit import Array
-from rlrun.envs.base import Step
+from rlrun.compiler.structs import Doubles, Flags, Indices, Struct, method
+from rlrun.networks.normaliser import RewardScale
 
 MARGIN = 1.25  # a better policy earns more than has been seen
 
 
-class ReturnRange(Component):
+class Support(Struct):
+    """The returns of the first and the last atom, in the units of a batch's rewards."""
+
+    v_min: float  # NaN where it follows `seen`
+    v_max: float
+    is_typed_unscaled: bool  # whether those two are in the environment's units
+    seen: Doubles
+    rewards: RewardScale
+
+    @method
+    def ends(self) -> tuple[float, float]:
+        unit = self.rewards.unit()
+        typed_unit = unit if self.is_typed_unscaled else 1.0
+        low = self.seen[0] / unit if math.isnan(self.v_min) else self.v_min / typed_unit
+        high = self.seen[1] / unit if math.isnan(self.v_max) else self.v_max / typed_unit
+        if low < high:
+            return low, high
+        return (low, low + 1) if math.isnan(self.v_max) else (high - 1, high)  # no return was in between yet
+
+    @method
+    def low(self) -> float:
+        return self.ends()[0]
+
+    @method
+    def high(self) -> float:
+        return self.ends()[1]
+
+
+class ReturnRange(Struct, Component):
     """Widens `ends`, the lowest and the highest return, in the environment's units. They always hold 0."""
+
+    ends: Doubles
+    running: Annotated[Array, types.float64[:, ::1]]
+    ages: Indices
+    gamma: float
 
     stored = {"running": "running", "ages": "ages"}
 
@@ -19,16 +57,19 @@ class ReturnRange(Component):
         # The worst and the best discounted sum of the latest rewards, from any step of each episode on.
         self.running, self.ages = np.zeros((2, envs)), np.zeros(envs, np.int64)
 
-    def update(self, step: Step) -> None:
-        worst, best = self.running
-        self.running[:] = self.gamma * np.stack([worst.clip(max=0), best.clip(min=0)])
-        self.running += np.where(step.valid, step.reward, 0)
-        self.ages += step.valid
-        # Values bootstrap through a time limit, as if the rewards so far went on for ever.
-        share = np.where(step.truncated & (self.gamma < 1), 1 - self.gamma**self.ages, 1)
-        worst, best = MARGIN * self.running / share
-        self.ends[:] = min(self.ends[0], worst.min()), max(self.ends[1], best.max())
-        self.running[:, step.ended] = self.ages[step.ended] = 0
+    @method
+    def update(self, reward: Doubles, truncated: Flags, ended: Flags, valid: Flags) -> None:
+        gamma, running, ends = self.gamma, self.running, self.ends
+        for env in range(len(self.ages)):
+            paid = reward[env] if valid[env] else 0.0
+            worst, best = gamma * min(running[0, env], 0.0) + paid, gamma * max(running[1, env], 0.0) + paid
+            age = self.ages[env] + valid[env]
+            # Values bootstrap through a time limit, as if the rewards so far went on for ever.
+            share = 1 - gamma ** float(age) if truncated[env] and gamma < 1 else 1.0
+            ends[0], ends[1] = min(ends[0], MARGIN * worst / share), max(ends[1], MARGIN * best / share)
+            running[0, env], running[1, env], self.ages[env] = (
+                (0.0, 0.0, 0) if ended[env] else (worst, best, age)
+            )
 
     def abandon_episodes(self) -> None:
         self.running[:] = self.ages[:] = 0

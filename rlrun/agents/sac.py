@@ -1,7 +1,4 @@
-"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1].
-
-With a plain MLP, compiled/sac.py runs in place of `update` and the losses. It never does for a subclass.
-"""
+"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1]."""
 
 from __future__ import annotations
 
@@ -9,22 +6,21 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
-
+from rlrun.agents import step_kernels
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import OU_NOISE, ActionNoise, BoundedExploration, BoundedPolicy
+from rlrun.agents.bounded import OU_NOISE, BoundedExploration, BoundedPolicy
 from rlrun.agents.critics import Critics
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
 from rlrun.agents.schedules import Clock
-from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
 from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, NonNegative, Positive, Real
 from rlrun.envs.base import Step
-from rlrun.networks.distributions import LOG_ROOT_TAU
+from rlrun.networks.distributions import LOG_SQRT_2PI
 from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.recorded import Outputs
 
 LOG_STD_RANGE = (-20, 2)
 
@@ -60,6 +56,7 @@ class SquashedGaussian(BoundedPolicy):
     def __init__(self, setup: Setup[SACSettings]) -> None:
         super().__init__(setup)
         self.actor = setup.net("actor", 2 * setup.action_size)
+        self.predictions["drawn"] = Outputs(setup.action_size, normals=setup.action_size)
 
     def gaussian(self, obs: Obs) -> tuple[Tensor, Tensor]:
         """The mean and the log standard deviation, before tanh."""
@@ -77,17 +74,14 @@ class SquashedGaussian(BoundedPolicy):
         log_jacobian = 2 * (
             math.log(2) - unsquashed - torch.nn.functional.softplus(-2 * unsquashed)
         )  # of tanh
-        return unsquashed.tanh(), (-0.5 * noise**2 - log_std - LOG_ROOT_TAU - log_jacobian).sum(dim=1)
+        return unsquashed.tanh(), (-0.5 * noise**2 - log_std - LOG_SQRT_2PI - log_jacobian).sum(dim=1)
 
-    def draw(self, obs: Array, noise: Noise) -> Array:
-        with torch.no_grad():
-            mean, log_std = map(to_numpy, self.gaussian(self.inputs(obs)))
-        return np.tanh(mean + np.exp(log_std) * noise.normal(self.setup.action_size))
+    def drawn(self, obs: Obs, mask: None, draws: Tensor) -> Tensor:
+        mean, log_std = self.gaussian(obs)
+        return (mean + log_std.exp() * draws).tanh()
 
-
-class NoisyDraws(ActionNoise):
-    def before_noise(self, obs: Array) -> Array:
-        return self.policy.draw(obs, self.noise)
+    def draw(self, normalised_obs: Array, noise: Noise) -> Array:
+        return self.predict("drawn", normalised_obs, noise)
 
 
 class SAC(DeepAgent):
@@ -111,7 +105,7 @@ class SAC(DeepAgent):
         s = self.settings
         self.replay = ExperienceReplay(self, s)
         # Its own draws are new at each step, and so seldom push one way for long. Noise that drifts does.
-        self.exploration = (BoundedExploration if s.noise == "none" else NoisyDraws)(self, self.policy, s)
+        self.exploration = BoundedExploration(self, self.policy, s, "drawn")
         self.critics = Critics(setup, s.twin_critics)
         self.log_temperature, self.temperature_optimiser = self._learnable(math.log(s.temperature))
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)
@@ -135,14 +129,16 @@ class SAC(DeepAgent):
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.replay.add(obs, self.exploration.observe(actions, step), self.normalisers.update(obs, step))
         if not self.settings.overlap:
-            self.catch_up()
+            self.run_pending_updates()
 
-    def catch_up(self) -> None:
-        for sample in self.replay.samples_due():
-            self.update(self.replay.tensors(sample))
+    def run_pending_updates(self) -> None:
+        self.replay.run_pending_updates()
+
+    def step_kernels(self) -> StepKernels | None:
+        return step_kernels.of_bounded(self) if self.takes_step_kernels else None
 
     def update(self, batch: Transitions) -> None:
-        s, self._entropy = self.settings, None
+        s = self.settings
         self.minimise(critic_loss := self.critic_loss(batch), self.critic_optimiser)
         self.minimise(actor_loss := self.actor_loss(batch), self.actor_optimiser)
         if self._entropy is None:  # a subclass has an actor's loss that is all its own
@@ -155,6 +151,7 @@ class SAC(DeepAgent):
             excess = self._entropy - s.entropy_for(self.setup.action_size)
             self.temperature_optimiser.minimise(self.log_temperature * excess, self.lr)
         self.critics.update_targets(s.tau)
+        self._entropy = None
 
     def critic_loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 from numba.extending import register_jitable
 
-from rlrun.compiler.structs import Struct
+from rlrun.compiler.live import is_recording, live_value, unwatched
+from rlrun.compiler.structs import Struct, method
 from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import NonNegative, Positive
 from rlrun.state import Stateful
@@ -55,8 +56,13 @@ class Curve:
                 f"with unit={self.unit}, set length to a number of {self.unit} above 1, not {self.length:g}"
             )
 
+    @unwatched
     def at(self, clock: Clock) -> float:
-        return value_of(self, clock)
+        return (
+            live_value(lambda: _CurveNow(curve=self, clock=clock).value)
+            if is_recording()
+            else value_of(self, clock)
+        )
 
 
 @register_jitable  # plain Python, which kernels can call too
@@ -83,6 +89,15 @@ def value_of(curve: Curve, clock: Clock) -> float:
     if factor <= 1:
         return max(start * factor**times, min(start, end))
     return min(start * math.exp(min(times * math.log(factor), 700.0)), max(start, end))
+
+
+class _CurveNow(Struct):
+    curve: Curve
+    clock: Clock
+
+    @method
+    def value(self) -> float:
+        return value_of(self.curve, self.clock)
 
 
 def _read_with(switch: str, is_on: Callable[[Parts], object]) -> Needs:

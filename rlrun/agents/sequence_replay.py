@@ -11,12 +11,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from rlrun.agents.deep import DeepAgent
-from rlrun.agents.off_policy import ExperienceReplay, Transitions, annealed
+from rlrun.agents.deep import DeepAgent, gamma_at
+from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.targets import QSettings
+from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
-from rlrun.networks.lazy import Obs
+from rlrun.networks.lazy import Obs, Tensor
+from rlrun.networks.normaliser import scale_rewards
 from rlrun.networks.sequences import Sequences
 from rlrun.replay.uniform import Sample
 from rlrun.replay.windows import windows
@@ -31,8 +33,8 @@ class SequenceReplay(ExperienceReplay):
     stored = {"memory": "memory"}  # and `memories`, as far as they have been written
 
     def __init__(self, agent: DeepAgent, settings: QSettings, length: int, burn_in: int) -> None:
-        super().__init__(agent, settings)
         self.length, self.burn_in = min(length, settings.batch_size), burn_in
+        super().__init__(agent, settings, draws=math.ceil(settings.batch_size / self.length))
         self.memory = self.policy.start_memory(networks=1)
         self.memories = np.zeros((*self.buffer.kinds.shape, self.memory.rows.shape[1]), np.float32)
 
@@ -42,20 +44,23 @@ class SequenceReplay(ExperienceReplay):
         self.memory.advance(step)
         super().add(obs, actions, step)
 
-    def sample(self) -> Sample:
-        s, buffer, count = self.settings, self.buffer, math.ceil(self.settings.batch_size / self.length)
-        buffer.beta = annealed(s.replay.beta, self.clock)
-        buffer.draw(starts := np.empty((count, 2), np.int64), weight := np.empty(count, np.float32))
+    def _prepared(self, sample: Sample) -> Sample:
+        """The windows that start at the steps that were drawn."""
+        s, buffer, starts, weight = self.settings, self.buffer, sample.slots, sample.weight
         self.windows = found = windows(
             buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step
         )
         slots = np.concatenate([found.slots, found.burn_in_slots])
-        every, learned = buffer.gather(slots, s.n_step, self.gamma, weight), found.steps
+        every, learned = (
+            buffer.gather(slots, s.n_step, gamma_at(self.clock, self.policy.setup), weight),
+            found.steps,
+        )
+        scale_rewards(self.normalisers.rewards, every.reward)
         self.obs = self.policy.normalised(every.obs)
         return Sample(
             self.obs[learned],
             every.action[learned],
-            self.normalisers.scaled(every.reward[learned]),
+            every.reward[learned],
             self.obs[found.next_steps],
             every.discount[learned],
             weight[found.window],
@@ -76,11 +81,13 @@ class SequenceReplay(ExperienceReplay):
         )
         return super().tensors(sample)._replace(obs=obs, next_obs=next_obs)
 
-    def _errors_of(self, sample: Sample) -> Array:
-        sizes, window = np.abs(super()._errors_of(sample)), self.windows.window
+    def prioritise(self, errors: Tensor | Array) -> None:
+        if not (self.is_prioritised and errors.shape == self.windows.window.shape):
+            return
+        sizes, window = np.abs(to_numpy(errors)), self.windows.window
         firsts = np.flatnonzero(np.diff(window, prepend=-1))
         worst, mean = np.maximum.reduceat(sizes, firsts), np.add.reduceat(sizes, firsts) / np.bincount(window)
-        return (WORST_SHARE * worst + (1 - WORST_SHARE) * mean).astype(np.float32)
+        super().prioritise(WORST_SHARE * worst + (1 - WORST_SHARE) * mean)
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

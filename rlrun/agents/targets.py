@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from numba.extending import register_jitable
-
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
+from rlrun.compiler.live import run_if
 from rlrun.compiler.structs import Struct
 from rlrun.config.switches import Needs
 from rlrun.config.types import PositiveCount, Share
@@ -42,17 +41,18 @@ class TargetNetworks(Struct, Stateful):
         self.nets = self.trailing or list(online)  # those that targets come from
 
     def update(self, clock: Clock) -> None:
-        if tau := tau_due(self, self.settings, clock):
-            for target, online in zip(self.trailing, self.online, strict=True):
-                target.soft_update(online, tau)
+        """The first update copies the weights, since they may be another run's."""
+        s, due, must_copy = self.settings, clock.steps // self.settings.target_every, clock.updates == 0
+        if s.target_update == "none":
+            return
+        if s.target_update == "hard":
+            must_copy = must_copy | (due > self.copies)
+        else:
+            run_if(clock.updates > 0, lambda: polyak_update(self.trailing, self.online, s.tau))
+        run_if(must_copy, lambda: polyak_update(self.trailing, self.online, 1.0))
+        self.copies = due
 
 
-@register_jitable
-def tau_due(targets: TargetNetworks, settings: QSettings, clock: Clock) -> float:
-    """How far the targets move now. At first it is all the way: the weights may be another run's."""
-    due = clock.steps // settings.target_every
-    copy = clock.updates == 0 or (settings.target_update == "hard" and due > targets.copies)
-    if settings.target_update == "none" or not (copy or settings.target_update == "soft"):
-        return 0.0
-    targets.copies = due
-    return 1.0 if copy else settings.tau
+def polyak_update(targets: Sequence[Network], nets: Sequence[Network], tau: float) -> None:
+    for target, net in zip(targets, nets, strict=True):
+        target.polyak_update(net, tau)

@@ -1,8 +1,6 @@
 """TD3 (Fujimoto et al., 2018): a deterministic actor that climbs a critic.
 
 With one critic, no delay and no target noise it is DDPG (Lillicrap et al., 2016). Actions lie in [-1, 1].
-
-With a plain MLP, compiled/td3.py runs in place of `update` and the losses. It never does for a subclass.
 """
 
 from __future__ import annotations
@@ -10,13 +8,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated
 
+from rlrun.agents import step_kernels
 from rlrun.agents.base import Setup
-from rlrun.agents.bounded import ActionNoise, BoundedPolicy, NoiseSettings
+from rlrun.agents.bounded import BoundedExploration, BoundedPolicy, NoiseSettings
 from rlrun.agents.critics import Critics
-from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
+from rlrun.compiler.live import run_if
 from rlrun.config.switches import Needs
 from rlrun.config.types import NonNegative, PositiveCount
 from rlrun.envs.base import Step
@@ -64,7 +64,7 @@ class TD3(DeepAgent):
     def __init__(self, setup: Setup[TD3Settings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.replay = ExperienceReplay(self, self.settings)
-        self.exploration = ActionNoise(self, self.policy, self.settings)
+        self.exploration = BoundedExploration(self, self.policy, self.settings)
         self.critics = Critics(setup, self.settings.twin_critics)
         self.target_actor = DeterministicPolicy(setup).actor
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, self.settings)
@@ -76,22 +76,26 @@ class TD3(DeepAgent):
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.replay.add(obs, self.exploration.observe(actions, step), self.normalisers.update(obs, step))
         if not self.settings.overlap:
-            self.catch_up()
+            self.run_pending_updates()
 
-    def catch_up(self) -> None:
-        for sample in self.replay.samples_due():
-            self.update(self.replay.tensors(sample))
+    def run_pending_updates(self) -> None:
+        self.replay.run_pending_updates()
+
+    def step_kernels(self) -> StepKernels | None:
+        return step_kernels.of_bounded(self) if self.takes_step_kernels else None
 
     def update(self, batch: Transitions) -> None:
-        if self.clock.updates == 0:
-            self.target_actor.soft_update(self.policy.actor, 1.0)  # the actor may have come from another run
+        # The actor may have come from another run.
+        run_if(self.clock.updates == 0, lambda: self.target_actor.polyak_update(self.policy.actor, 1.0))
         self.minimise(loss := self.critic_loss(batch), self.critic_optimiser)
         self.record(loss=loss)
-        if (self.clock.updates + 1) % self.settings.actor_delay == 0:
-            self.minimise(loss := self.actor_loss(batch), self.actor_optimiser)
-            self.record(actor_loss=loss)
-            self.target_actor.soft_update(self.policy.actor, self.settings.tau)
-            self.critics.update_targets(self.settings.tau)
+        run_if((self.clock.updates + 1) % self.settings.actor_delay == 0, lambda: self.update_actor(batch))
+
+    def update_actor(self, batch: Transitions) -> None:
+        self.minimise(loss := self.actor_loss(batch), self.actor_optimiser)
+        self.record(actor_loss=loss)
+        self.target_actor.polyak_update(self.policy.actor, self.settings.tau)
+        self.critics.update_targets(self.settings.tau)
 
     def critic_loss(self, batch: Transitions) -> Tensor:
         s = self.settings
@@ -111,9 +115,10 @@ class TD3(DeepAgent):
         return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
 
     def actor_loss(self, batch: Transitions) -> Tensor:
-        loss = -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
         if not (weight := self.settings.bound_penalty):
-            return loss
+            return -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
+        unsquashed = self.policy.actor(batch.obs)
+        loss = -self.critics.first_q(batch.obs, unsquashed.tanh()).mean()
         # Far out in the tails of tanh the critic's gradient vanishes, and the actor would stay at a bound.
-        excess = (self.policy.actor(batch.obs).abs() - TANH_TAIL).relu()
+        excess = (unsquashed.abs() - TANH_TAIL).relu()
         return loss + weight * excess.square().sum(1).mean()

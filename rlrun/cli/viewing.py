@@ -141,7 +141,7 @@ def play(player: Player, viewing: Viewing) -> dict[str, Any]:
     open_display()  # before the environment, so that a missing display is reported at once
     try:
         with (
-            GlobalRandom().borrowed(player.seed, FINAL),
+            GlobalRandom().fork_rng(player.seed, FINAL),
             contextlib.closing(player.make_envs()) as envs,
             contextlib.suppress(Closed),
         ):

@@ -88,6 +88,14 @@ def _compile(function: Any, counted: bool = True, fastmath: Any = False, **optio
     return compiled
 
 
+@lean_kernel
+def copy_into(target: Array, source: Array) -> None:
+    """Both are contiguous, and `source` is large enough. `target[:] = source` takes seconds to compile."""
+    flat_target, flat_source = target.reshape(target.size), source.reshape(source.size)
+    for i in range(len(flat_target)):
+        flat_target[i] = flat_source[i]
+
+
 def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
     """Starts on a cache line, so that no vector load straddles two."""
     size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize

@@ -12,11 +12,12 @@ import numpy as np
 from numba import from_dtype, types
 from numba.extending import overload
 
-from rlrun.compiler.jit import Array, Record, depends_on_source, kernel
+from rlrun.compiler.jit import Array, Record, depends_on_source, inlined, kernel
 from rlrun.compiler.structs import Indices, Struct
 from rlrun.state import Stateful
 
 STREAM = np.dtype([("position", np.uint64)])
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the step from one position to the next
 SPREAD = np.uint64(0xD1342543DE82EF95)  # puts neighbouring seeds far apart along the generator's cycle
 Streams = Annotated[Array, from_dtype(STREAM)[::1]]
 
@@ -32,19 +33,17 @@ def make_streams(seeds: Sequence[int]) -> Array:
     return (np.array(seeds, np.uint64) * SPREAD).view(STREAM)
 
 
-@kernel
-def restart(rng: Record, seed: int) -> None:
-    rng.position = np.uint64(seed) * SPREAD
+@inlined
+def scrambled(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @kernel
 def _unit(rng: Record) -> float:
-    rng.position += np.uint64(0x9E3779B97F4A7C15)
-    bits = rng.position
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+    rng.position += GOLDEN
+    return np.int64(scrambled(rng.position) >> np.uint64(11)) * 2.0**-53
 
 
 # `uniform` and `integer` are overloads, chosen by the type of `rng`, so that the tests can run the same

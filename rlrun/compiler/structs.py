@@ -1,4 +1,4 @@
-"""Objects that Python and kernels share, so that a compiled algorithm can be written as ordinary classes.
+"""Objects that Python and kernels share, so that compiled code can be written as ordinary classes.
 
 The annotations in a `Struct`'s class body lay out its shared memory. A kernel sees just those attributes:
 
@@ -22,6 +22,7 @@ import numpy as np
 from numba import typeof, types
 
 from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.live import RECORDER
 from rlrun.compiler.struct_types import FunctionType, ListType, MethodType, StructType, WordType, code
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -71,7 +72,7 @@ def method(function: F) -> F:
     return cast(F, Method(function))
 
 
-class _Held:
+class HeldField:
     """A field that Python keeps, and reads as any attribute. Kernels follow a pointer to it."""
 
     def __init__(self, name: str) -> None:
@@ -85,8 +86,8 @@ class _Held:
             owner._point_at(self.name)
 
 
-class _Number:
-    """A field that is kept in the shared memory alone."""
+class NumberField:
+    """A field that is kept in the shared memory alone. A tape reads and writes it there, at each replay."""
 
     def __init__(self, index: int, kind: type) -> None:
         self.index, self.kind = index, kind
@@ -94,10 +95,19 @@ class _Number:
     def __get__(self, owner: Any, kind: type | None = None) -> Any:
         if owner is None:
             return self
+        if (recorder := RECORDER.get()) is not None:
+            return recorder.shared(self.array(owner)).double().clone()
         return self.kind((owner._floats if self.kind is float else owner._words)[self.index])
 
     def __set__(self, owner: "Struct", value: Any) -> None:
-        (owner._floats if self.kind is float else owner._words)[self.index] = self.kind(value or 0)
+        if (recorder := RECORDER.get()) is not None:
+            recorder.shared(self.array(owner)).fill_(value)
+        else:
+            (owner._floats if self.kind is float else owner._words)[self.index] = self.kind(value or 0)
+
+    def array(self, owner: "Struct") -> Array:
+        """With no axes, in the shared memory."""
+        return np.asarray(owner._floats if self.kind is float else owner._words)[self.index, ...]
 
 
 class Struct:
@@ -117,7 +127,9 @@ class Struct:
         cls._fields = {name: hint for fields in (*inherited, own) for name, hint in fields.items()}
         for index, (name, hint) in enumerate(cls._fields.items()):
             if not isinstance(hint, Method):
-                setattr(cls, name, _Number(index, _bare(hint)) if _bare(hint) in _NUMBERS else _Held(name))
+                setattr(
+                    cls, name, NumberField(index, _bare(hint)) if _bare(hint) in _NUMBERS else HeldField(name)
+                )
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         self, memory = super().__new__(cls), np.zeros(len(cls._fields), np.int64)
@@ -126,14 +138,18 @@ class Struct:
         return self
 
     def __init__(self, *args: Any, **fields: Any) -> None:
-        super().__init__(*args)  # for the definition that a compiled form also derives from
+        super().__init__(*args)  # for any other class that it derives from
         if unknown := fields.keys() - self._fields.keys():
             raise TypeError(f"{type(self).__name__} has no field {min(unknown)}.")
         self.__setstate__(fields)
 
+    def shared(self, name: str) -> Array:
+        """The memory of a field that is a number, as an array with no axes."""
+        return getattr(type(self), name).array(self)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy has memory of its own."""
-        numbers = [name for name in self._fields if isinstance(getattr(type(self), name), _Number)]
+        numbers = [name for name in self._fields if isinstance(getattr(type(self), name), NumberField)]
         held = {name: value for name, value in vars(self).items() if name != "_numba_type_"}
         return held | {name: getattr(self, name) for name in numbers}
 
@@ -148,7 +164,7 @@ class Struct:
         for index, (name, hint) in enumerate(self._fields.items()):
             if isinstance(hint, Method):
                 self._words[index] = self._kept(name, [hint.address(kind), self._address])
-            elif isinstance(getattr(type(self), name), _Held):
+            elif isinstance(getattr(type(self), name), HeldField):
                 self._point_at(name)
         return kind
 
@@ -161,9 +177,8 @@ class Struct:
         elif isinstance(value, list):
             word = self._kept(name, [len(value), *map(_pointer, value)])
         elif _is_method(value):
-            owner = value.__self__
-            word = self._kept(name, [value.__func__.address(owner._numba_type_), _pointer(owner)])
-        elif callable(value):
+            word = self._kept(name, method_words(value))
+        elif callable(value) and not isinstance(value, Struct):
             word = self._kept(name, [id(value)])
         elif value is not None:
             self._targets[name] = value if isinstance(value, Struct) else _mirror(value)
@@ -178,6 +193,11 @@ class Struct:
 def _pointer(struct: Struct) -> int:
     struct._numba_type_  # noqa: B018  # its own pointers are written by now
     return struct._address
+
+
+def method_words(bound: Any) -> list[int]:
+    """What a kernel calls a struct's method by."""
+    return [bound.__func__.address(bound.__self__._numba_type_), _pointer(bound.__self__)]
 
 
 def _is_method(value: Any) -> bool:

@@ -163,6 +163,28 @@ class Layout:
         flags = np.ones((len(data), self.mask)) if masks is None else masks
         return np.concatenate([data.reshape(len(data), -1), flags], 1, dtype=np.float32)
 
+    @functools.cached_property
+    def is_rows(self) -> bool:
+        """Whether an observation lies in memory as `rows` would lay it out."""
+        floats = all(part.dtype == "float32" for part in self.parts.values())
+        return floats and not (self.frames and self.dtype.names)
+
+    @functools.cached_property
+    def row_width(self) -> int:
+        return math.prod(self.flat_shape) + self.mask * (not self.mask_in_rows)
+
+    def rows(self, obs: Array) -> Array:
+        """A batch as kernels take it: each observation's numbers as float32, and then any mask's flags."""
+        if not obs.dtype.names:
+            rows = np.ascontiguousarray(obs, np.float32)
+        elif self.is_rows:
+            rows = np.ascontiguousarray(obs, self.dtype).view(np.float32)
+        else:
+            rows = self.ending_with(self.flat(obs), self.masks(obs))
+        rows = rows if rows.flags.writeable else rows.copy()
+        # The kernels check no bounds: this reshape is what refuses rows of another length.
+        return rows.reshape(len(obs), self.row_width)
+
     def flat(self, obs: Array, names: tuple[str, ...] | None = None) -> Array:
         """A batch as one array: its parts side by side, or only those called `names`."""
         if not obs.dtype.names:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 
-from rlrun.compiler.streams import Noise
 from rlrun.networks.lazy import Tensor, torch
 
-LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 FORBIDDEN = -3e38  # not minus infinity, which times a probability of 0 would be NaN
 
 
-def masked(values: Tensor, mask: Tensor | None) -> Tensor:
+def masked(values: Tensor, mask: Tensor | None, filler: float = FORBIDDEN) -> Tensor:
     """`values`, with those of the actions that `mask` forbids below any other."""
-    return values if mask is None else values.masked_fill(~mask, FORBIDDEN)
+    return values if mask is None else values.masked_fill(~mask, filler)
 
 
 def _joined(columns: list[Tensor]) -> Tensor:
@@ -42,28 +41,26 @@ class ActionDistribution:
         terms = [head.gather(1, actions[:, i, None].long())[:, 0] for i, head in enumerate(self.log_probs)]
         if self.log_std is not None:
             deviations = (actions[:, len(self.log_probs) :] - self.mean) / self.log_std.exp()
-            terms.append((-0.5 * deviations**2 - self.log_std - LOG_ROOT_TAU).sum(1))
+            terms.append((-0.5 * deviations**2 - self.log_std - LOG_SQRT_2PI).sum(1))
         return sum(terms[1:], terms[0])
 
     def entropy(self) -> Tensor:
         """(batch,)."""
         terms = [-(head.exp() * head).sum(1) for head in self.log_probs]
         if self.log_std is not None:
-            terms.append((self.log_std + 0.5 + LOG_ROOT_TAU).sum().expand(len(self.mean)))
+            terms.append((self.log_std + 0.5 + LOG_SQRT_2PI).sum().expand(len(self.mean)))
         return sum(terms[1:], terms[0])
 
     def mode(self) -> Tensor:
         return _joined([head.argmax(1) for head in self.log_probs] + [self.mean] * (self.log_std is not None))
 
-    def sample(self, noise: Noise) -> Tensor:
-        """Each row draws from its own stream, so that an episode plays the same in any batch."""
-        columns, device = [], self.mean.device
-        for head in self.log_probs:
+    def sample(self, draws: Tensor) -> Tensor:
+        """A row of `draws` is a uniform number for each choice, and then a normal one for each number."""
+        columns = []
+        for i, head in enumerate(self.log_probs):
             below = head.exp().cumsum(1)
-            draw = torch.from_numpy(noise.uniform().astype("float32")).to(device)
             # The draw stays under the sum as it was rounded, so an action of probability 0 is never reached.
-            columns.append((below <= draw.clamp(max=below[:, -1:] * (1 - 1e-7))).sum(1))
+            columns.append((below <= draws[:, i, None].clamp(max=below[:, -1:] * (1 - 1e-7))).sum(1))
         if self.log_std is not None:
-            draw = torch.from_numpy(noise.normal(self.mean.shape[1])).to(device)
-            columns.append(self.mean + self.log_std.exp() * draw)
+            columns.append(self.mean + self.log_std.exp() * draws[:, len(self.log_probs) :])
         return _joined(columns)

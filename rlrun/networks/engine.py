@@ -1,11 +1,13 @@
-"""Builds the networks and optimisers that an agent asks for."""
+"""The engine that a run takes, and the networks and optimisers that an agent asks it for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
+from rlrun.compiler.jit import Array
+from rlrun.compiler.program import Program
 from rlrun.networks.lazy import torch
 from rlrun.networks.spec import Layers, NetworkSpec, OptimiserSettings, Shape
 
@@ -13,21 +15,25 @@ if TYPE_CHECKING:
     from rlrun.networks.modules import Bias, Network
     from rlrun.networks.optimiser import Optimiser
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Engine:
-    """PyTorch, in which every algorithm is defined. compiled/engine.py has the other."""
+    """Both engines have the same modules. The compiled one replays recordings of what PyTorch would run."""
 
-    name: str = "torch"  # or "none", for an agent that has no network
+    name: str = "torch"  # or "compiled"; or "none", for an agent that has no network
     device: str = "cpu"
     reason: str = ""  # what keeps this run from the compiled engine
     bfloat16: bool = False  # whether its networks compute in that; their weights stay float32
+    threads: int = 1  # that compiled evaluations share, and the products of wide layers
+    has_wide_layers: bool = False
+    has_users_code: bool = False
 
-    def form_of(self, definition: type[T]) -> type[T]:
-        """The class that runs `definition` on this engine."""
-        return definition
+    @property
+    def is_compiled(self) -> bool:
+        return self.name == "compiled"
+
+    def program(self, function: Callable[[int], object], draws: tuple[int, Array] | None = None) -> Program:
+        return Program(function, draws, self.has_users_code, self.threads if self.has_wide_layers else 1)
 
     def network(self, spec: NetworkSpec, shape: Shape, seed: int) -> Network:
         from rlrun.networks.modules import LayerStack, Network, Own
@@ -42,7 +48,10 @@ class Engine:
                 net = LayerStack(spec, shape, seed) if isinstance(spec, Layers) else Own(spec, shape)
         for part in net.modules():
             if isinstance(part, Network):
-                part.in_bfloat16 = self.bfloat16
+                part.in_bfloat16, part.is_recorded = self.bfloat16, self.is_compiled
+        # A product is quickest with each input's weights side by side. A user's code may `view` them flat.
+        for weight in net.parameters() if self.is_compiled and not self.has_users_code else ():
+            weight.data = weight.data.t().contiguous().t()
         return net.to(self.device).eval()
 
     def bias(self, size: int) -> Bias:

@@ -1,6 +1,9 @@
-"""`torch`, imported at its first use. That takes seconds, which a compiled run or a typo should not pay."""
+"""`torch`, imported at its first use. That takes seconds, which a tabular run or a typo should not pay."""
 
+import types
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+from rlrun.compiler.live import unwatched
 
 __all__ = ["Obs", "Tensor", "torch"]
 
@@ -9,12 +12,13 @@ if TYPE_CHECKING:
     from torch import Tensor
 else:
 
-    class _Torch:
+    class _Torch(types.ModuleType):
+        @unwatched
         def __getattr__(self, name: str) -> Any:
             import torch
 
             return getattr(torch, name)
 
-    torch, Tensor = _Torch(), "Tensor"
+    torch, Tensor = _Torch("torch"), "Tensor"
 
 Obs: TypeAlias = "Tensor | dict[str, Tensor]"  # a batch of observations, as a network takes them

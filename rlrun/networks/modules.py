@@ -4,16 +4,20 @@ import contextlib
 import dataclasses
 import functools
 import math
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from rlrun.arguments import built, prepared
+from rlrun.compiler.jit import Array
+from rlrun.compiler.live import is_recording, unwatched
 from rlrun.envs.layout import WHOLE, Layout
 from rlrun.errors import UserError
 from rlrun.networks import distinct_patches
+from rlrun.networks.lazy import Obs
 from rlrun.networks.sequences import Inputs, Recalled, Sequences
 from rlrun.networks.spec import (
     VECTOR_FEATURES,
@@ -67,26 +71,44 @@ class Network(nn.Module):
     """From a batch of observations, and for a critic also their actions, to (batch, outputs)."""
 
     has_modes = True  # switching them walks the whole module, so it is skipped where it would change nothing
-    in_bfloat16 = False
+    in_bfloat16 = is_recorded = False
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.layout = shape.obs
+        self._predictor: Callable[[Array], Array] | None = None  # replays a call that needs no gradients
 
     def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
         """Dropout and batch norm are on only while gradients are recorded, and not with `train=False`."""
         if isinstance(obs, Recalled | Sequences):  # a network with no memory takes each step by itself
             outputs = self(obs.obs, action, train=train)
             return outputs if isinstance(obs, Recalled) or obs.wanted is None else outputs[obs.wanted]
+        replayed = None if action is not None or torch.is_grad_enabled() else self._replayed(obs)
+        return self.computed(obs, action, train) if replayed is None else replayed
+
+    @unwatched
+    def _replayed(self, obs: Obs) -> Tensor | None:
+        if self._predictor is None or is_recording() or not isinstance(obs, Tensor):
+            return None
+        fits = obs.dtype == torch.float32 and obs.shape[1:] == self.layout.flat_shape and obs.is_cpu
+        return torch.from_numpy(self._predictor(obs.detach().numpy())) if fits else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A tape reads this network's weights, and not those of a copy."""
+        return super().__getstate__() | {"_predictor": None}
+
+    def computed(self, obs: Obs, action: Tensor | None, train: bool) -> Tensor:
+        if isinstance(obs, Tensor):
+            obs = self.layout.split(obs) if self.layout.named else {WHOLE: obs}
         if self.has_modes:
-            # With `len`, an exported model would take only one size of batch.
-            rows = (obs if isinstance(obs, Tensor) else next(iter(obs.values()))).shape[0]
+            rows = next(iter(obs.values())).shape[0]  # with `len`, an exported model would take only one size
             train = train and torch.is_grad_enabled() and rows > 1  # batch norm cannot learn from one row
             if train != self.training:
                 self.train(train)
-        if isinstance(obs, Tensor):
-            obs = self.layout.split(obs) if self.layout.named else {WHOLE: obs}
-        return self.outputs(obs, action)
+        outputs = self.outputs(obs, action)
+        if self.is_recorded and self.training:  # a recorded function must leave it as it was
+            self.eval()
+        return outputs
 
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         raise NotImplementedError
@@ -110,7 +132,8 @@ class Network(nn.Module):
             -1,
         )
 
-    def soft_update(self, online: "Network", tau: float) -> None:
+    @unwatched
+    def polyak_update(self, online: "Network", tau: float) -> None:
         """Moves every weight, and batch norm's running statistics, `tau` of the way to `online`'s."""
         torch._foreach_lerp_(self._averaged, online._averaged, tau)
 
@@ -245,7 +268,7 @@ class Own(Network):
             for part in self.own.modules()
             if not (part.training or any(weight.requires_grad for weight in part.parameters()))
         ]
-        # A trial gives lazy layers their weights. It also guards the kernels, which check no bounds.
+        # A trial gives lazy layers their weights. It also finds outputs of the wrong shape.
         with torch.no_grad():
             trial = self.own.eval()(torch.zeros(2, *inputs))
         found = tuple(trial.shape) if isinstance(trial, Tensor) else f"a {type(trial).__name__}"

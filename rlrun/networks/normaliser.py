@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.compiler.jit import Array, inlined, lean_kernel
-from rlrun.compiler.structs import Doubles, Flags, Indices, Struct
+from rlrun.compiler.jit import Array, inlined, kernel, lean_kernel
+from rlrun.compiler.structs import Doubles, Flags, Indices, Matrix, Struct, method
 from rlrun.state import Stateful
 
 LIMIT = 10.0  # the largest size of a scaled value
@@ -133,15 +133,51 @@ def standardise(normaliser: Normaliser, rows: Array, out: Array) -> None:
             out[i, j] = rows[i, j]
 
 
+@kernel
+def standardised_rows(normaliser: Normaliser | None, rows: Matrix) -> Matrix:
+    if normaliser is None:
+        return rows
+    scaled = np.empty(rows.shape, np.float32)
+    standardise(normaliser, rows, scaled)
+    return scaled
+
+
+class RewardScale(Struct):
+    """Scales rewards so that discounted `returns` have a standard deviation of `spread`."""
+
+    returns: Normaliser | None  # without one, rewards stay as they are
+    spread: float
+
+    @method
+    def unit(self) -> float:
+        """What rewards are divided by."""
+        returns = self.returns
+        if returns is None:
+            return 1.0
+        if not returns.invariant:
+            return math.sqrt(returns.variance[0] + 1e-8) / self.spread
+        largest = max(returns.high[0], -returns.low[0])
+        return max(math.sqrt(returns.variance[0]), largest / LIMIT) / self.spread if largest > 0 else 1.0
+
+    # An on-policy agent keeps `to_keep(rewards)`, and divides by `kept_unit` when it learns. An invariant
+    # scale widens at a rare large reward, which must not then count for less than the small ones before it.
+
+    @method
+    def to_keep(self, rewards: Doubles) -> Doubles:
+        kept = rewards.copy()
+        if self.returns is not None and not self.returns.invariant:
+            scale_rewards(self, kept)
+        return kept
+
+    @method
+    def kept_unit(self) -> float:
+        return self.unit() if self.returns is not None and self.returns.invariant else 1.0
+
+
 @lean_kernel
-def reward_unit(returns: Normaliser, spread: float) -> float:
-    """What rewards are divided by, so that discounted `returns` have a standard deviation of `spread`."""
-    if not returns.invariant:
-        return math.sqrt(returns.variance[0] + 1e-8) / spread
-    largest = max(returns.high[0], -returns.low[0])
-    return max(math.sqrt(returns.variance[0]), largest / LIMIT) / spread if largest > 0 else 1.0
-
-
-@inlined
-def rescaled(returns: Normaliser, reward: float, unit: float) -> float:
-    return reward / unit if returns.invariant else min(max(reward / unit, -LIMIT), LIMIT)
+def scale_rewards(scale: RewardScale, rewards: Array) -> None:
+    """In place."""
+    if scale.returns is not None:
+        unit, limit = scale.unit(), np.inf if scale.returns.invariant else LIMIT
+        for i in range(len(rewards)):
+            rewards[i] = min(max(rewards[i] / unit, -limit), limit)

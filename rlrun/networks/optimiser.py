@@ -1,59 +1,85 @@
-"""PyTorch's optimisers, with clipping, and with the learning rate given at each step."""
+"""Adam, RMSprop and SGD, with clipping, and with the learning rate given at each step.
+
+They take the steps of `torch.optim`'s classes, whose first use imports a compiler, and store the same state.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
+from rlrun.attributes import to_numpy
+from rlrun.compiler.live import unwatched
 from rlrun.networks.spec import OptimiserSettings
 from rlrun.state import Misfit, require_names
+
+AVERAGES = {
+    "adam": ("exp_avg", "exp_avg_sq"),
+    "rmsprop": ("momentum_buffer", "square_avg"),
+    "sgd": ("momentum_buffer",),
+}
+
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0, "fused": True}
+ADAM |= {"amsgrad": False, "maximize": False}
 
 
 class Optimiser:
     def __init__(self, parameters: Sequence[Tensor], settings: OptimiserSettings) -> None:
-        self.parameters, self.max_grad_norm = list(parameters), settings.max_grad_norm
-        eps, momentum = settings.optimiser_eps, settings.momentum
-        self.foreach = self.parameters[0].device.type in ("cpu", "cuda")  # PyTorch refuses it on mps
-        self.optimiser: torch.optim.Optimizer
-        if settings.optimiser == "adam":
-            self.optimiser = torch.optim.Adam(self.parameters, eps=eps, fused=True)
-        elif settings.optimiser == "rmsprop":
-            self.optimiser = torch.optim.RMSprop(
-                self.parameters, eps=eps, momentum=momentum, foreach=self.foreach
-            )
-        else:
-            self.optimiser = torch.optim.SGD(self.parameters, momentum=momentum, foreach=self.foreach)
+        self.parameters, self.settings = list(parameters), settings
+        self.state = [
+            {"step": torch.zeros((), device=weight.device)}
+            | {name: torch.zeros_like(weight) for name in AVERAGES[settings.optimiser]}
+            for weight in self.parameters
+        ]
 
     def minimise(self, loss: Tensor, lr: float) -> None:
         """One step down `loss`, with gradients worked out for this optimiser's weights alone."""
         loss.backward(inputs=self.parameters)
         self.step(lr)
 
+    @unwatched
+    @torch.no_grad()
     def step(self, lr: float) -> None:
         """Clips all its gradients as one, updates the weights, and clears the gradients."""
-        if self.max_grad_norm:
-            torch.nn.utils.clip_grad_norm_(self.parameters, self.max_grad_norm, foreach=self.foreach)
-        self.optimiser.param_groups[0]["lr"] = lr
-        self.optimiser.step()
-        for weight in self.parameters:
+        s = self.settings
+        reached = [pair for pair in zip(self.parameters, self.state, strict=True) if pair[0].grad is not None]
+        weights, states = [weight for weight, _ in reached], [state for _, state in reached]
+        if s.max_grad_norm:
+            torch.nn.utils.clip_grad_norm_(weights, s.max_grad_norm)
+        gradients: list[Any] = [weight.grad for weight in weights]
+        if s.optimiser == "adam":
+            steps, means, squares = ([each[name] for each in states] for name in ("step", *AVERAGES["adam"]))
+            adam(weights, gradients, means, squares, [], steps, lr=lr, eps=s.optimiser_eps, **ADAM)
+        for weight, gradient, state in zip(weights, gradients, states, strict=True):
             weight.grad = None
+            if s.optimiser == "adam":
+                continue
+            if s.optimiser == "rmsprop":
+                gradient = gradient / (
+                    state["square_avg"].lerp_(gradient.square(), 0.01).sqrt() + s.optimiser_eps
+                )
+            if s.momentum:
+                gradient = state["momentum_buffer"].mul_(s.momentum).add_(gradient)
+            weight.sub_(lr * gradient)
+            state["step"].add_(1)
 
     def state_dict(self) -> dict[str, Any]:
-        return self.optimiser.state_dict()
+        state = [{name: to_numpy(value) for name, value in each.items()} for each in self.state]
+        return {"state": dict(enumerate(state)), "param_groups": [{"params": list(range(len(state)))}]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """As in PyTorch, what is absent has not been needed yet, and so is zero."""
         require_names(("state", "param_groups"), state)
         if (count := len(state["param_groups"][0]["params"])) != len(self.parameters):
             raise Misfit(f"are {count}, and here they are {len(self.parameters)}", "weights")
-        foreach = self.optimiser.param_groups[0]["foreach"]
-        self.optimiser.load_state_dict(state)
-        self.optimiser.param_groups[0]["foreach"] = foreach  # the state may be from another kind of device
-        for weight, averages in self.optimiser.state.items():
-            for name, value in averages.items():
-                if name == "step" or not torch.is_tensor(value):
-                    continue
-                if value.shape != weight.shape:
-                    raise Misfit(f"is {tuple(value.shape)}, and here it is {tuple(weight.shape)}", name)
-                # The fused step reads memory in order, so each average must be laid out as its weight is.
-                averages[name] = torch.empty_like(weight).copy_(value)
+        for index, own in enumerate(self.state):
+            saved = {
+                name: value for name, value in state["state"].get(index, {}).items() if value is not None
+            }
+            require_names([name for name in saved if name in own], saved)
+            for name, value in own.items():
+                if name in saved and saved[name].shape != value.shape:
+                    raise Misfit(f"is {tuple(saved[name].shape)}, and here it is {tuple(value.shape)}", name)
+                value.copy_(torch.tensor(to_numpy(saved.get(name, 0))))

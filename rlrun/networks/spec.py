@@ -201,7 +201,7 @@ def image_shape(layout: Layout, name: str) -> tuple[int, int, int]:
 def first_weights(
     spec: Layers, rng: np.random.Generator, fan_out: int, fan_in: int, shape: Shape, last: bool
 ) -> tuple[Array, Array]:
-    """A layer's starting (weight, bias). Both engines draw them here, and so start alike."""
+    """A layer's starting (weight, bias), which are the same on every device."""
     if spec.init == "small":  # normal with a spread of 0.01, drawn again beyond twice that
         weight = rng.standard_normal((fan_out, fan_in))
         while (far := np.abs(weight) > 2).any():

@@ -1,14 +1,12 @@
 """A fixed number of steps from every environment, with generalised advantage estimates."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from rlrun.compiler.jit import Array, fast_kernel, kernel
-from rlrun.compiler.structs import Struct
-from rlrun.envs.base import Step
+from rlrun.compiler.jit import Array, copy_into, fast_kernel, kernel
+from rlrun.compiler.structs import Doubles, Flags, Indices, Masks, Matrix, Struct, method
 from rlrun.replay.uniform import Column
 from rlrun.replay.windows import runs
 from rlrun.state import Stateful
@@ -29,15 +27,18 @@ class Experience(NamedTuple):
     def rows(self, chosen: Array) -> "Experience":
         return Experience(*(column.take(chosen, axis=0) for column in self[:5]))
 
-    def minibatches(self, size: int, rng: np.random.Generator) -> Iterator["Experience"]:
-        """Shuffled, and made even, so that a few leftover steps do not get an update to themselves."""
-        count, lengths = math.ceil(len(self.obs) / size), self.lengths
-        if lengths is None or self.memory is None:
-            yield from map(self.rows, np.array_split(rng.permutation(len(self.obs)), count))
-            return
-        for chosen in np.array_split(rng.permutation(len(lengths)), min(count, len(lengths))):
-            steps = self.rows(runs((lengths.cumsum() - lengths)[chosen], lengths[chosen]))
-            yield steps._replace(lengths=lengths[chosen], memory=self.memory[chosen])
+    def sequences(self, chosen: Array) -> "Experience":
+        assert self.lengths is not None and self.memory is not None
+        steps = self.rows(runs((self.lengths.cumsum() - self.lengths)[chosen], self.lengths[chosen]))
+        return steps._replace(lengths=self.lengths[chosen], memory=self.memory[chosen])
+
+
+def minibatches(items: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Shuffled, and made even, so that a few leftover items do not get an update to themselves."""
+    shuffled, (size, larger), end = items[rng.permutation(len(items))], divmod(len(items), count), 0
+    for index in range(count):
+        first, end = end, end + size + (index < larger)
+        yield shuffled[first:end]
 
 
 @kernel
@@ -81,7 +82,17 @@ def explained_variance(errors: Array, returns: Array) -> float:
 
 
 class Rollout(Struct, Stateful):
+    """Its arrays are by time and environment."""
+
     used: int  # rows
+    log_probs: Matrix
+    values: Matrix
+    rewards: Matrix
+    last_values: Matrix  # of where a step led, if its episode goes on beyond what is stored
+    ended: Masks
+    valid: Masks
+    advantage: Matrix  # these two are worked out once it is full
+    returns: Matrix
     stored = {
         "obs": "obs",
         "actions": "actions",
@@ -99,43 +110,52 @@ class Rollout(Struct, Stateful):
         self.actions = np.zeros((length, envs, *action.shape), action.dtype)
         self.log_probs, self.values, self.rewards, self.last_values = np.zeros((4, length, envs), np.float32)
         self.ended, self.valid = np.zeros((2, length, envs), np.bool_)
-        self.used = 0
-
-    @property
-    def full(self) -> bool:
-        return self.used == len(self.obs)
+        self.advantage, self.returns = np.zeros((2, length, envs), np.float32)
+        columns = self.obs, self.actions, self.log_probs, self.advantage, self.returns
+        self.experience = Experience(*(column.reshape(-1, *column.shape[2:]) for column in columns))
 
     def begin_step(self, obs: Array, action: Array, log_prob: Array, value: Array) -> None:
         t = self.used
         self.obs[t], self.actions[t], self.log_probs[t], self.values[t] = obs, action, log_prob, value
 
-    def end_step(self, reward: Array, step: Step) -> None:
-        t = self.used
-        self.rewards[t], self.ended[t], self.valid[t] = reward, step.ended, step.valid
-        self.last_values[t] = 0
+    @method
+    def end_step(self, reward: Doubles, terminated: Flags, truncated: Flags, valid: Flags) -> Indices:
+        """Returns the environments that need `last_values`: those cut short by a time limit or by the end."""
+        t, cut_short, count = self.used, np.empty(len(reward), np.int64), 0
         self.used += 1
+        for env in range(len(reward)):
+            self.rewards[t, env], self.last_values[t, env] = reward[env], 0
+            self.ended[t, env], self.valid[t, env] = terminated[env] or truncated[env], valid[env]
+            cut_short[count] = env
+            count += not terminated[env] if self.used == len(self.valid) else truncated[env]
+        return cut_short[:count]
 
-    def bootstrap(self, envs: Array, values: Array) -> None:
-        """Gives the value of where the latest step led, for episodes that go on beyond what is stored."""
-        self.last_values[self.used - 1, envs] = values
+    @method
+    def drain(self, gamma: float, lam: float, unit: float) -> Indices:
+        """Completes `experience`, with rewards in this unit. Returns its rows that are steps really taken."""
+        self.used, rewards = 0, self.rewards.reshape(self.rewards.size)
+        for i in range(len(rewards)):
+            rewards[i] /= np.float32(unit)
+        copy_into(
+            self.advantage, advantages(self.rewards, self.values, self.ended, self.last_values, gamma, lam)
+        )
+        rows, count, envs = np.empty(len(rewards), np.int64), 0, self.valid.shape[1]
+        for t in range(len(self.valid)):
+            for env in range(envs):
+                self.returns[t, env], rows[count] = (
+                    self.advantage[t, env] + self.values[t, env],
+                    t * envs + env,
+                )
+                count += self.valid[t, env]
+        return rows[:count]
 
-    def drain(self, gamma: float, lam: float) -> Experience:
-        """The steps of a full rollout, which then starts again."""
-        self.used = 0
-        advantage = advantages(self.rewards, self.values, self.ended, self.last_values, gamma, lam)
-        with np.errstate(invalid="ignore"):  # a row that is not valid may have no allowed action's value
-            columns = self.obs, self.actions, self.log_probs, advantage, advantage + self.values
-        experience = Experience(*(column.reshape(-1, *column.shape[2:]) for column in columns))
-        return experience if self.valid.all() else experience.rows(np.flatnonzero(self.valid))
-
-    def as_sequences(self, drained: Experience, memories: Array, longest: int) -> Experience:
+    def as_sequences(self, memories: Array, longest: int) -> Experience:
         """The steps just drained, in sequences that end with their episodes, or after `longest` steps."""
         env, t = np.nonzero(self.valid.T)
         index = np.arange(len(t))
         follows = (t > 0) & (self.valid & ~self.ended)[t - 1, env]
         since_break = index - np.maximum.accumulate(np.where(follows, 0, index))
         firsts = np.flatnonzero(since_break % longest == 0)
-        row_of = self.valid.cumsum().reshape(self.valid.shape) - 1
-        return drained.rows(row_of[t, env])._replace(
+        return self.experience.rows(t * self.valid.shape[1] + env)._replace(
             lengths=np.diff(firsts, append=len(t)), memory=memories[t[firsts], env[firsts]]
         )

@@ -142,6 +142,32 @@ class Column(NamedTuple):
     dtype: DTypeLike = np.float32
 
 
+class Gatherer(Struct):
+    """`gather` from one buffer into one batch's arrays, as a method that a kernel can call for any buffer."""
+
+    frames: Array
+    actions: Array
+    rewards: Array
+    kinds: Array
+    ages: Array
+    obs: Array
+    action: Array
+    reward: Array
+    next_obs: Array
+    discount: Array
+
+    def __init__(self, rings: tuple[Array, ...], out: tuple[Array, ...]) -> None:
+        self.frames, self.actions, self.rewards, self.kinds, self.ages = rings
+        self.obs, self.action, self.reward, self.next_obs, self.discount = out
+
+    @method
+    def gather(self, slots: Slots, n_step: int, gamma: float) -> None:
+        rings = self.frames, self.actions, self.rewards, self.kinds, self.ages
+        gather(
+            rings, slots, n_step, gamma, (self.obs, self.action, self.reward, self.next_obs, self.discount)
+        )
+
+
 class Replay(Struct, Stateful):
     """With `stack` above 1, an observation's first axis is its frames, oldest first."""
 
@@ -225,12 +251,12 @@ class Replay(Struct, Stateful):
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
         """The next sample is written over this one."""
         if not self._room or len(self._room[0][0]) != len(slots):
-            self._room = self._make_room(len(slots))
+            self._room = self.reserve_batch(len(slots))
         sample, out = self._room
         gather(self.rings, slots, n_step, gamma, out)
         return Sample._make((*sample, weight, slots))
 
-    def _make_room(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    def reserve_batch(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         """A sample's arrays, and the same memory as rows for the kernel."""
         obs_column, action_column, reward_column = self.columns
         obs, next_obs = (aligned_zeros((n, *obs_column.shape), obs_column.dtype) for _ in range(2))

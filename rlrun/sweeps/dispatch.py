@@ -18,7 +18,7 @@ from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composed, Composer
 from rlrun.sweeps.workers import Workers
 from rlrun.tracking import uploader
-from rlrun.training.building.check import cores
+from rlrun.training.building.engines import cores
 from rlrun.training.stop import StopRequest
 
 

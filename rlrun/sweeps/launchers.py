@@ -26,7 +26,7 @@ from rlrun.sweeps.job import run_job
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.submitit_internals import following_jobs
-from rlrun.training.building.check import cores
+from rlrun.training.building.engines import cores
 
 # A launcher's name -> the plugin that provides it, and our extra that installs that.
 PLUGINS = {

@@ -201,7 +201,7 @@ class Plan:
         tied = [groups[trial][0].curve for trial, mean in rivals.items() if mean == best]
         is_ceiling = len(tied) >= max(settings.prune_warmup, settings.leaders, 3)
         finished = [groups[trial][0].curve for trial in rivals]
-        return pruning.bar_for(
+        return pruning.pruning_thresholds(
             finished, tied if is_ceiling else [], settings.prune_after, settings.prune_below
         )
 

@@ -150,7 +150,7 @@ def _with_runs_found(space: Space, first: Config) -> Space:
 
 def _as_population(plan: Plan, first: Config) -> Population:
     space, budget = plan.space, first.run.train.steps
-    allowed = changeable(first.values, first.setup.each or first.agent)
+    allowed = changeable(first.values, first.setup.player_agent or first.agent)
     for key in (key_of(axis.key) for axis in space.axes):
         if not key.startswith(("agent.", "network", "schedule", "explore")):
             raise UserError(

@@ -20,7 +20,7 @@ def best_by(curve: Curve, share: float) -> float:
     return max((merit for at, merit in curve if at < share + 0.025), default=-math.inf)
 
 
-def bar_for(
+def pruning_thresholds(
     finished: Sequence[Curve], tied: Sequence[Curve], after: float, quantile: float
 ) -> list[list[float]]:
     """What a job's best so far must reach at each mark, to keep up with those `finished`.

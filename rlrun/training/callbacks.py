@@ -77,7 +77,7 @@ class Callbacks:
     def __init__(self, loop: Loop, folder: RunFolder, given: Sequence[Callback]) -> None:
         """Those of the config are saved with the run. Those `given` as objects come after them."""
         self.loop, self.run = loop, RunInProgress(loop, folder)
-        with loop.global_random.borrowed(loop.config.run.seed, "building callbacks"):
+        with loop.global_random.fork_rng(loop.config.run.seed, "building callbacks"):
             self.configured = loop.config.new_callbacks()
         self.all = [*self.configured, *given]
         self.stopped_by: str | None = None
@@ -108,7 +108,7 @@ class Callbacks:
         if not self.all:
             return
         # What a callback draws from the global generators must not change what training draws.
-        with self.loop.global_random.borrowed(self.loop.config.run.seed, f"{hook} at {self.run.steps}"):
+        with self.loop.global_random.fork_rng(self.loop.config.run.seed, f"{hook} at {self.run.steps}"):
             for arguments in calls:
                 for callback in self.all:
                     getattr(callback, hook)(self.run, *arguments)

@@ -14,7 +14,6 @@ import numpy as np
 
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
-from rlrun.compiled.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Act, Envs, Step
@@ -28,6 +27,7 @@ from rlrun.training.building.levels import described
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.opponents import build_envs
 from rlrun.training.stop import StopRequest
+from rlrun.training.stretch import Evaluation, can_compile_evaluation, compiled_evaluation
 from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
@@ -121,7 +121,7 @@ def play_episodes(
     episodes: list[Episode] = []
     may_raise = not (config.env.max_episode_steps or config.run.eval.fallback_cap or cap > FALLBACK_CAP)
     with (
-        GlobalRandom().borrowed(config.run.eval.seed, match.name),
+        GlobalRandom().fork_rng(config.run.eval.seed, match.name),
         contextlib.closing(capped_envs(config, width, "eval", match.opponents, cap)) as envs,
     ):
         compiled, last_step = not recorder and can_compile_evaluation(policy, envs), None
@@ -212,10 +212,10 @@ def _play_compiled(
     """The same in kernels. The run's threads each take a share of the episodes, which changes no bit."""
     threads = max(min(config.run.threads or 1, len(indices) // SMALLEST_SHARE), 1)
     shares = []
-    for share in np.array_split(indices, threads):
+    for thread, share in enumerate(np.array_split(indices, threads), 1):
         envs = capped_envs(config, len(share), "eval")
         obs, noise = envs.reset([seeds[0][i] for i in share]), Noise([seeds[1][i] for i in share])
-        shares.append(compiled_evaluation(policy, envs, obs, noise, config.run.eval.deterministic))
+        shares.append(compiled_evaluation(policy, thread, envs, obs, noise, config.run.eval.deterministic))
     ended: list[list[Episode]] = [[] for _ in shares]
     with ThreadPoolExecutor(threads) as pool:
         while sum(map(len, ended)) < len(indices):
@@ -241,7 +241,7 @@ def filming(
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither
         os.environ.setdefault(driver, "dummy")
     with (
-        GlobalRandom().borrowed(config.run.eval.seed, FINAL),
+        GlobalRandom().fork_rng(config.run.eval.seed, FINAL),
         contextlib.closing(capped_envs(config, 1, "video", cap=max(most_frames, FALLBACK_CAP))) as envs,
     ):
         yield _frames(policy, config, envs), envs.fps

@@ -42,7 +42,7 @@ class GlobalRandom:
                 torch.mps.set_rng_state(torch.tensor(state["mps"]))
 
     @contextlib.contextmanager
-    def borrowed(self, seed: int, purpose: str) -> Iterator[None]:
+    def fork_rng(self, seed: int, purpose: str) -> Iterator[None]:
         """Seeds the generators for a while, and then puts them back as they were."""
         before = self.state_dict()
         self.seed(seed, purpose)

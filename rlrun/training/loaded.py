@@ -32,7 +32,7 @@ def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
     agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
     if layout is None and agent.masks and agent.reads_layout and not setup.layout.players:
         setup = replace(setup, layout=replace(setup.layout, mask=sum(setup.choices)))
-    stored.load_into(policy := setup.engine.form_of(agent).Policy(setup))
+    stored.load_into(policy := agent.Policy(setup))
     return policy
 
 

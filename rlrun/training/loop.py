@@ -3,26 +3,27 @@
 import copy
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from rlrun.agents.base import Policy
+from rlrun.agents.deep import DeepPolicy
 from rlrun.agents.schedules import Clock
 from rlrun.agents.selfplay import Pool, SelfPlay
-from rlrun.compiled.agent import as_rows
-from rlrun.compiled.stretch import Episodes, compiled_training
 from rlrun.compiler.streams import derive_seeds
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.statistics import EpisodeStatistics
 from rlrun.errors import RunError
 from rlrun.state import Stateful, require_names
 from rlrun.training.building.check import Config
+from rlrun.training.building.engines import require_tapes
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.opponents import build_envs
 from rlrun.training.solved import SolvedCriterion
 from rlrun.training.stop import StopRequest
 from rlrun.training.stopwatch import Stopwatch
+from rlrun.training.stretch import Episodes, compiled_training
 from rlrun.training.trajectories import Recorder
 
 NEVER = 2**62  # a step
@@ -61,6 +62,7 @@ class Loop(Stateful):
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)
             self.selfplay = SelfPlay(self.agent.policy, pool, config.setup.seats, config.run.selfplay)
         self.require_saveable()
+        require_tapes(self.agent)
         self._build(0)
 
     def require_saveable(self) -> None:
@@ -70,7 +72,7 @@ class Loop(Stateful):
 
     def spare_policy(self) -> Policy:
         """One apart from the agent's own. Building it leaves training's random streams alone."""
-        with self.global_random.borrowed(0, "building"):
+        with self.global_random.fork_rng(0, "building"):
             return self.config.new_policy()
 
     def _build(self, level: int) -> None:
@@ -88,7 +90,7 @@ class Loop(Stateful):
         if (setup := self.config.setup_at(self.clock.steps)) is self.setup:
             return
         state = self.agent.state_dict()
-        with self.global_random.borrowed(0, "building"):
+        with self.global_random.fork_rng(0, "building"):
             self.agent, self.setup = self.config.new_agent(self.clock), setup
         self.require_saveable()
         self.agent.load_state_dict(state)
@@ -132,11 +134,16 @@ class Loop(Stateful):
         self._compile()
 
     def _compile(self) -> None:
-        self.compiled = None if self.recorder else compiled_training(self.agent, self.envs, self.statistics)
+        self.kernels = self.agent.step_kernels()
+        self.compiled = None if self.recorder else compiled_training(self.kernels, self.envs, self.statistics)
 
     def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
         began, acting, learning, over = watch.now(), 0.0, 0.0, False
+        if self.kernels:  # a callback may have changed what a user's loss or network reads
+            self.kernels.check_tapes()
+            for policy in self.selfplay.pool.policies if self.selfplay else ():
+                cast(DeepPolicy, policy).check_tapes()
         play = self._stretch if self.compiled else self._step
         while self.clock.steps < until and not (over or stop.signal) and watch.now() < began + seconds:
             acted, learned, episodes = play(until, watch.now)
@@ -151,14 +158,14 @@ class Loop(Stateful):
     def _step(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
         """Returns the seconds of acting and of learning, and the episodes that ended."""
         agent, envs, clock, obs, began = self.agent, self.envs, self.clock, self.obs, now()
-        actions = np.asarray(agent.act(obs))
+        actions = np.asarray((self.kernels or agent).act(obs))
         acting, learning = now() - began, 0.0
         if actions.shape[:1] != (envs.count,):
             raise RunError(f"the agent gave actions of shape {actions.shape} for {envs.count} environments")
         if self.overlap:
             envs.send(actions, agent.active_envs)
             began = now()
-            agent.catch_up()
+            agent.run_pending_updates()
             learning = now() - began
         step = envs.step(actions, agent.active_envs)
         steps, episodes = self.statistics.add(step, envs)
@@ -166,7 +173,7 @@ class Loop(Stateful):
         began = now()
         if episodes:
             clock.episodes += len(episodes)
-        agent.observe(obs, actions, step)
+        (self.kernels or agent).observe(obs, actions, step)
         learning += now() - began
         if self.recorder:
             self.recorder.add(obs, actions, step)
@@ -176,13 +183,14 @@ class Loop(Stateful):
         return acting, learning, [(clock.steps, episode) for episode in episodes]
 
     def _stretch(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
-        """The same for many steps, in one compiled call."""
+        """As `_step`, for many steps in one compiled call."""
         assert self.compiled
         train, solved = self.config.run.train, self.solved
         judging = (
             solved.applies and not solved.at and (train.stop_when_solved or solved.settings.by == "policy")
         )
-        acting, learning = self.compiled.run(as_rows(self.obs), until, judging or train.episodes is not None)
+        obs = self.setup.layout.rows(self.obs)
+        acting, learning = self.compiled.run(obs, until, judging or train.episodes is not None)
         return acting, learning, self.compiled.play.take_episodes()
 
     def restart(self, step: Step) -> None:

@@ -21,7 +21,7 @@ from rlrun.training import named
 from rlrun.training.building.changes import refuse_overruled
 from rlrun.training.building.compose import checked
 from rlrun.training.loop import Loop
-from rlrun.training.run import built_loop, carry_out, describe, with_places
+from rlrun.training.run import built_loop, describe, train_and_upload, with_places
 from rlrun.training.stored import faults_as_learned
 from rlrun.training.supervisor import Supervisor
 from rlrun.training.trainer import Trainer
@@ -120,7 +120,7 @@ def resume(
                 if "train.steps" in changes:
                     progress.note("  The schedules stretch to the new budget.")
 
-            return carry_out(trainer, uri, prepare)
+            return train_and_upload(trainer, uri, prepare)
 
 
 def _set_apart(info: dict[str, Any], loop: Loop) -> dict[str, Any]:

@@ -68,7 +68,7 @@ def start(
                 supervisor.progress.note(note)
             for warning in config.env.warnings():
                 supervisor.progress.warn(warning)
-            return carry_out(trainer, uri)
+            return train_and_upload(trainer, uri)
 
 
 def _parent_tags(parent: Checkpoint) -> dict[str, str]:
@@ -85,7 +85,7 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
         require_passwords(config.values[group], group)
     prepare_torch(config)
     memory = psutil.virtual_memory().total
-    with GlobalRandom().borrowed(config.run.seed, "training"):
+    with GlobalRandom().fork_rng(config.run.seed, "training"):
         try:
             loop = Loop(config)
         except MemoryError as error:
@@ -128,7 +128,9 @@ def command_for(verb: str, folder: RunFolder) -> str:
     return f"rlrun {verb} {shown(folder.path)}{allow}"
 
 
-def carry_out(trainer: Trainer, uri: str | None, prepare: Callable[[], None] | None = None) -> dict[str, Any]:
+def train_and_upload(
+    trainer: Trainer, uri: str | None, prepare: Callable[[], None] | None = None
+) -> dict[str, Any]:
     """Trains and scores, and whatever happens leaves its status in its folder and in MLflow, at `uri`."""
     folder, progress, stop = trainer.folder, trainer.progress, trainer.stop
     try:

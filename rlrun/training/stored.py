@@ -86,7 +86,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         refuse_trained_on(
             config.run.eval.held_out,
             config.held_out,
-            [env_spec(level, config.setup.each or config.agent) for level in trained],
+            [env_spec(level, config.setup.player_agent or config.agent) for level in trained],
         )
     prepare_torch(config)
     policy = config.new_policy()

@@ -7,7 +7,7 @@ from rlrun.training.building.check import Config
 
 def prepare_torch(config: Config) -> None:
     """Imports PyTorch if the run needs it, so that it is seeded with the rest, and sets its threads."""
-    if config.setup.engine.name == "torch" or "torch" in sys.modules:
+    if config.setup.engine.name != "none" or "torch" in sys.modules:
         import torch
 
         torch.set_num_threads((config.run.threads or 1) if config.setup.engine.name == "torch" else 1)

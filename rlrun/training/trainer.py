@@ -134,7 +134,9 @@ class Trainer:
     def _require_learning(self) -> None:
         """Only an episode that outlasts the whole run is taken for one that does not end."""
         config, clock, lengths = self.config, self.clock, self.loop.statistics.lengths
-        waits = (config.setup.each or config.agent).needs_whole_episodes and not config.env.max_episode_steps
+        waits = (
+            config.setup.player_agent or config.agent
+        ).needs_whole_episodes and not config.env.max_episode_steps
         if waits and not clock.updates and 0 < clock.steps <= (lengths.max() + 1) * len(lengths):
             raise RunError(
                 f"agent={config.run.agent['name']} learns only from whole episodes, and made no update: "

@@ -8,8 +8,10 @@ import math
 import numpy as np
 import torch
 
-from rlrun import SAC, TD3
+from rlrun.agents.actor_critic import Steps, steps_of
 from rlrun.agents.base import Agent, Fixed
+from rlrun.agents.off_policy import Transitions
+from rlrun.agents.reinforce import Reinforce
 from rlrun.attributes import to_numpy
 from rlrun.config.layers import changed, flattened
 from rlrun.config.library import Library
@@ -144,7 +146,7 @@ def assert_resumes_exactly(config, folder, stop_at=92, end=200):
         assert weights(resumed) == weights(unbroken)
         assert resumed.unlogged == unbroken.unlogged
         assert archive.sha256(resumed.state_dict()) == expected
-        if learns(config.setup.each or config.agent):
+        if learns(config.setup.player_agent or config.agent):
             assert 0 < stopped.clock.updates < resumed.clock.updates
             assert weights(stopped) != weights(resumed)
 
@@ -159,7 +161,6 @@ def step(obs, reward, terminated=False, truncated=False, valid=True, shares=None
 
 
 def set_weights(net, weights):
-    """On either engine."""
     for name, view in net.state_dict().items():
         to_numpy(view)[...] = weights[name]
 
@@ -181,25 +182,55 @@ def shake(net, rng, size=0.3):
 
 
 def predict(net, obs):
-    if not isinstance(net, torch.nn.Module):
-        return net.predict(obs)
     with torch.no_grad():
         return net(torch.from_numpy(obs)).numpy()
 
 
 def updated(agent, sample):
     """Makes one update of an agent with replay, and returns the errors that it gives as priorities."""
-    agent.replay.prioritise = (errors := []).append
-    takes_tensors = isinstance(agent, SAC | TD3) and agent.setup.engine.name == "torch"
-    agent.update(agent.replay.tensors(sample) if takes_tensors else sample)
-    return to_numpy(errors[0])
+    replay, errors = agent.replay, torch.zeros(len(sample.obs))
+    replay.prioritise = lambda found: errors.copy_(found.detach())
+    if not agent.setup.engine.is_compiled:
+        agent.update(replay.tensors(sample))
+        return errors.numpy()
+
+    def update(obs, mask, next_obs, next_mask, action, reward, discount, weight):
+        agent.update(Transitions(obs, action, reward, next_obs, discount, weight, mask, next_mask))
+
+    columns = sample.obs, sample.next_obs, sample.action, sample.reward, sample.discount, sample.weight
+    agent.recorded(update, columns, 2).run(len(errors))
+    return errors.numpy()
 
 
-def listen(agent):
+def explored(agent, obs):
+    """The actions, from -1 to 1, that an agent with bounded actions explores with."""
+    count = agent.setup.num_envs
+    agent.act(obs[np.arange(count) % len(obs)])
+    return agent.exploration.chosen.reshape(count, *agent.setup.action_shape)[: len(obs)].copy()
+
+
+def update_on(agent, batch):
+    """Makes one update of an on-policy agent."""
+    if isinstance(agent, Reinforce):
+        agent.learn_from(batch)
+    elif agent.setup.engine.is_compiled:
+        recorded = agent.recorded(
+            lambda obs, mask, *rest: agent.update(Steps(obs, *rest, mask)), batch[:5], 1
+        )
+        recorded.run(len(batch.obs))
+    else:
+        agent.update(steps_of(agent.policy, batch))
+
+
+def listen(agent, loop=None):
     """Returns a function that gives the one rollout that an on-policy agent goes on to learn from."""
-    if observe := getattr(agent, "learn_from_rows", None):  # kernels hand it on, and leave it in the buffer
-        return observe.__self__.drain
-    agent.update = (batches := []).append
+    if loop:
+        loop.kernels = None  # they hold the agent's own `learn`
+    batches = []
+    if hasattr(agent, "rollouts"):
+        agent.learn = lambda: batches.append(agent.rollouts.batch(agent.rollouts.items()))
+    else:
+        agent.learn_from = batches.append
     return lambda: batches[0]
 
 

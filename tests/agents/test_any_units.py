@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.return_range import MARGIN, ReturnRange
 from rlrun.export.model import export
-from rlrun.networks.normaliser import InvariantNormaliser, reward_unit
+from rlrun.networks.normaliser import InvariantNormaliser, RewardScale
 from rlrun.training.building.compose import compose_job
 from rlrun.training.evaluation import SELECTION, evaluate
 from tests.agents import meters
@@ -140,7 +140,7 @@ def test_an_observation_that_never_changes_is_not_all_zeros():
 def test_the_unit_of_rewards(returns, spread, unit):
     normaliser = InvariantNormaliser(1)
     normaliser.update(np.array(returns, float))
-    assert reward_unit(normaliser, float(spread)) == pytest.approx(unit)
+    assert RewardScale(returns=normaliser, spread=spread).unit() == pytest.approx(unit)
 
 
 @pytest.mark.parametrize("engine", ["compiled", "torch"])
@@ -153,12 +153,16 @@ def test_a_rare_loss_keeps_its_size_beside_the_gains_before_it(engine):
     assert np.unique(rollout().returns.round(4)) == pytest.approx([-10, 0.005])
 
 
+def outcome(step):
+    return step.reward, step.truncated, step.ended, step.valid
+
+
 def test_the_range_of_returns_holds_every_suffix_and_goes_on_through_a_time_limit():
     found = ReturnRange(ends := np.zeros(2), envs=1, gamma=0.5)
     for reward, ended in (-8, False), (2, False), (2, True):
-        found.update(step([[0]], [reward], terminated=ended))
+        found.update(*outcome(step([[0]], [reward], terminated=ended)))
     assert ends == pytest.approx([-8 * MARGIN, 3 * MARGIN])
-    found.update(step([[0]], [4], truncated=True))
+    found.update(*outcome(step([[0]], [4], truncated=True)))
     assert ends[1] == pytest.approx(4 / (1 - 0.5) * MARGIN)
 
 
@@ -224,7 +228,10 @@ def test_a_pretrained_module_gets_raw_inputs_and_keeps_its_frozen_part():
     agent = play(start(on_meter("dqn", words, shift=900))).agent
     net = agent.policy.net
     assert agent.policy.obs_normaliser is None and agent.policy.reward_normaliser is not None
-    assert net(torch.zeros(2, 4)).requires_grad and net.own[1].training and not net.own[0].training
+    modes = []
+    for part in net.own[0], net.own[1]:
+        part.register_forward_hook(lambda part, *_: modes.append(part.training))
+    assert net(torch.zeros(2, 4)).requires_grad and modes == [False, True]
     for each in net, agent.target_policy.net:
         assert each.own[0].running_mean.tolist() == [1050] * 4
     assert on_meter("dqn", f"{words} agent.normalise_obs=true").setup.settings.normalise_obs

@@ -14,6 +14,7 @@ from tests.agents.rig import (
     Twin,
     build,
     configure,
+    explored,
     play,
     set_table,
     shake,
@@ -24,7 +25,7 @@ from tests.agents.rig import (
 )
 from tests.toys import HIGH, LOW
 
-TORCH = "agent.engine=torch"  # whose noise a test can fix. tests/networks holds the compiled forms to it.
+TORCH = "agent.engine=torch"  # whose noise a test can fix. test_engines.py holds the compiled engine to it.
 STATES = np.eye(3, dtype=np.float32)
 DISCOUNTS = np.float32([0.5, 0.5, 0])
 BATCH = Sample(
@@ -153,7 +154,7 @@ def silent_ddpg(noise, envs):
 @pytest.mark.parametrize(("noise", "kept"), [("gaussian", 0), ("ou", 0.75)])
 def test_exploration_noise_is_centred_and_keeps_what_it_should(noise, kept):
     agent = silent_ddpg(noise, 32)
-    draws = np.array([agent.exploration.explore(STATES[[0] * 32]) for _ in range(300)])[20:]
+    draws = np.array([explored(agent, STATES[[0] * 32]) for _ in range(300)])[20:]
     assert abs(draws.mean()) < 0.01
     assert draws.std() == pytest.approx(0.1 / math.sqrt(1 - kept**2), rel=0.04)
     assert np.corrcoef(draws[:-1].ravel(), draws[1:].ravel())[0, 1] == pytest.approx(kept, abs=0.03)

@@ -19,7 +19,7 @@ ON_POLICY = ["reinforce", "a2c", "ppo"]
 @pytest.mark.parametrize("double", [False, True])
 def test_dqn_bootstraps_from_the_best_action_that_the_next_state_allows(engine, double):
     words = f"{UNEVEN} agent.engine={engine} agent.double={double} agent.dueling=false"
-    agent = build("dqn", words, network="linear", pair=True).each
+    agent = build("dqn", words, network="linear", pair=True).player_agent
     set_weights(agent.policy.net, {"out.weight": 0, "out.bias": [10, 20, 30, 40]})
     obs, next_obs = np.zeros((2, 2, *agent.setup.layout.shape), np.float32)
     obs[:, -4:], next_obs[:, -4:] = [1, 0, 1, 0], [[1, 1, 0, 0], [1, 1, 1, 1]]
@@ -90,7 +90,7 @@ def test_the_returns_that_scale_rewards_restart_however_an_episode_ends(ending):
     normalisers = build("dqn", "env.num_envs=1 agent.gamma=0.5 agent.normalise_reward=true").normalisers
     normalisers.update(STATES[:1], step(STATES[:1], [8], **{ending: True}))
     normalisers.update(STATES[:1], step(STATES[:1], [2]))
-    assert normalisers.scaled(np.float32([6])) == pytest.approx([2])  # returns of 8 and 2: a spread of 3
+    assert normalisers.rewards.unit() == pytest.approx(3)  # returns of 8 and 2: a spread of 3
 
 
 @pytest.mark.parametrize(("setting", "wanted"), [("null", -2), (0, 0), (0.5, 0.5)])
@@ -143,6 +143,8 @@ def test_maddpgs_actors_learn_at_their_share_of_the_rate(engine):
     for actor in agent.policy.actors:
         set_weights(actor, {"out.weight": 0, "out.bias": 2})
     # With no reward the critics stay flat, so the only gradient is the penalty's: 2 x 0.5 x 2.
-    agent.update(made_up(agent, np.random.default_rng(0), np.zeros((6, 2, 2), np.float32), np.zeros((6, 2))))
+    updated(
+        agent, made_up(agent, np.random.default_rng(0), np.zeros((6, 2, 2), np.float32), np.zeros((6, 2)))
+    )
     for actor in agent.policy.actors:
         assert snapshot(actor)["out.bias"] == pytest.approx([2 - 0.25 * 2] * 2)

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 
 from rlrun.agents import dqn
-from rlrun.compiled.c51 import project
 from rlrun.compiler.streams import Noise
 from rlrun.replay.uniform import Sample
 from tests.agents.rig import (
@@ -64,8 +63,6 @@ def test_the_projection_by_hand():
         [0, 0.1, 0.2, 0.7],  # past the top
         [1, 0, 0, 0],  # past the bottom
     ]
-    found = [project(*row, support) for row in zip(reward, discount, probs, strict=True)]
-    np.testing.assert_allclose(found, expected, atol=1e-6)
     returns = torch.tensor(reward[:, None] + discount[:, None] * support)
     np.testing.assert_allclose(dqn.project(returns, torch.tensor(probs), -2, 4), expected, atol=1e-6)
 
@@ -131,7 +128,7 @@ def test_a_soft_update_moves_every_weight_and_bias_by_tau(engine):
     agent = under_way(f"agent.engine={engine} agent.target_update=soft agent.tau=0.25")
     shake(agent.policy.net, np.random.default_rng(0))
     online, target = snapshot(agent.policy.net), snapshot(agent.target_networks.nets[0])
-    agent.update(ONE_STEP)
+    updated(agent, ONE_STEP)
     for name, value in snapshot(agent.target_networks.nets[0]).items():
         np.testing.assert_allclose(value, 0.75 * target[name] + 0.25 * online[name], atol=1e-6)
 
@@ -139,11 +136,11 @@ def test_a_soft_update_moves_every_weight_and_bias_by_tau(engine):
 @pytest.mark.parametrize("overrides", ["agent.engine=compiled", "agent.engine=torch network.norm=batch"])
 def test_a_hard_update_copies_everything_once_in_each_interval(overrides):
     agent, copied_at = under_way(f"{overrides} agent.target_every=100 schedule.lr.shape=constant"), []
-    agent.update(ONE_STEP)
+    updated(agent, ONE_STEP)
     for steps in 99, 100, 100, 199, 230, 299, 301:
         agent.clock.steps, online = steps, snapshot(agent.policy.net)
         online.pop("norm0.num_batches_tracked", None)  # a count that no output depends on
-        agent.update(ONE_STEP)
+        updated(agent, ONE_STEP)
         if all(
             np.array_equal(value, snapshot(agent.target_networks.nets[0])[name])
             for name, value in online.items()
@@ -158,7 +155,7 @@ def test_the_target_starts_from_weights_that_were_loaded(engine, update):
     agent = build("dqn", f"agent.engine={engine} agent.target_update={update}")
     shake(agent.policy.net, np.random.default_rng(0))
     loaded = snapshot(agent.policy.net)
-    agent.update(ONE_STEP)
+    updated(agent, ONE_STEP)
     np.testing.assert_equal(snapshot(agent.target_networks.nets[0]), loaded)
 
 
@@ -171,7 +168,7 @@ def test_the_number_of_updates_does_not_depend_on_the_number_of_environments(
 ):
     overrides = f"agent.warmup_steps={warmup} agent.update_every={every} agent.gradient_steps={each}"
     loop = play(start(configure("dqn", f"env.num_envs={envs} agent.engine=compiled {overrides}")), 100)
-    assert loop.clock.updates == loop.agent.optimiser.steps == updates
+    assert loop.clock.updates == loop.agent.optimiser.state[0]["step"] == updates
 
 
 SWITCHES = ("double", "dueling", "noisy", "distributional", "replay.prioritised")
@@ -201,7 +198,7 @@ def test_epsilon_is_the_share_of_random_actions():
 def test_noisy_layers_explore_in_place_of_epsilon():
     agent = build("dqn", "agent.noisy=true")
     chosen = set()
-    for _ in range(30):
+    for agent.clock.steps in range(0, 120, 4):
         actions = agent.act(STATES[[0] * 4])
         assert (actions == agent.policy.action_values(STATES[:1]).argmax()).all()
         chosen.add(actions[0])
@@ -225,16 +222,13 @@ def test_clipping_changes_what_is_learned_from_but_not_the_reported_return():
 @both_engines
 def test_normalised_batches_use_the_latest_scales_of_valid_rows(engine):
     scaled = "agent.normalise_obs=true agent.normalise_reward=true"
-    agent = build("dqn", f"agent.engine={engine} env.num_envs=3 agent.gamma=0.5 {scaled}")
-    obs, batches = np.float32([[0, 0, 0], [4, 4, 4], [99, 99, 99]]), []
-    agent.update = batches.append
+    agent = build("dqn", f"agent.engine={engine} env.num_envs=3 agent.gamma=0.5 agent.batch_size=50 {scaled}")
+    obs = np.float32([[0, 0, 0], [4, 4, 4], [99, 99, 99]])
     for ended in False, True, False:
         agent.clock.steps += 11
         agent.observe(obs, np.zeros(3, np.int64), step(obs, [2, 4, 99], ended, valid=[True, True, False]))
     spread = np.std([2, 4, 3, 6, 2, 4])  # of the running discounted returns, which restart at an end
-    if engine == "compiled":  # whose kernels hand their batches to each other
-        batches.append(agent.learn_from_rows.__self__.sample(np.empty((50, 2), np.int64)))
-    last = batches[-1]
+    last = agent.replay.sample()
     assert set(last.obs.flat) == {-1, 1}
     one_step = last.discount == 0.5
     assert one_step.any()

@@ -30,6 +30,7 @@ from tests.agents.rig import (
     assert_resumes_exactly,
     configure,
     engines,
+    explored,
     learns,
     play,
     start,
@@ -93,7 +94,7 @@ def state_values(agent, obs):
     if isinstance(agent.setup.obs_space, MultiAgentSpace):
         obs = np.stack([obs, obs], axis=1)
     if isinstance(agent, Independent):
-        return state_values(agent.each, agent.setup.team.rows_with_ids(obs))
+        return state_values(agent.player_agent, agent.setup.team.rows_with_ids(obs))
     if isinstance(agent, DQN | PQN) or isinstance(agent.policy, TablePolicy):
         return agent.policy.action_values(obs).max(axis=1)
     if isinstance(agent.policy, ActorCritic):
@@ -101,7 +102,7 @@ def state_values(agent, obs):
     if isinstance(agent, QMix):
         q = players_q(Twin(agent.policy.net), torch.tensor(obs))
         return agent.total(q, q.argmax(2), torch.tensor(obs), None, list(map(Twin, agent.mixer))).numpy()
-    obs, actions = torch.tensor(obs), torch.tensor(agent.exploration.explore(obs))
+    obs, actions = torch.tensor(obs), torch.tensor(explored(agent, obs))
     if isinstance(agent, MADDPG):
         return Twin(agent.critics[1])(agent.critic_input(1, obs, actions))[:, 0].numpy()
     assert isinstance(agent, SAC | TD3), "say here how to read this agent's value function"

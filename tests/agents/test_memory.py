@@ -72,13 +72,13 @@ def test_ppo_learns_on_just_what_it_played_across_rollouts_and_episodes(shared):
         shake(net, np.random.default_rng(0))
     agent.update = batches.append
     play(loop, 160)
-    assert {length for batch in batches for length in batch.lengths} == {1, 2, 3}
-    assert sum(len(batch.obs) for batch in batches) == 2 * 160
-    for batch in batches:
-        steps = agent.policy.steps(batch)
+    assert {length for batch in batches for length in batch.obs.lengths} == {1, 2, 3}
+    assert sum(len(batch.action) for batch in batches) == 2 * 160
+    for steps in batches:
         distribution, values = agent.policy.evaluate(steps.obs)
         torch.testing.assert_close(distribution.log_prob(steps.action), steps.log_prob)
         torch.testing.assert_close(values, steps.returns - steps.advantage)
+        batch = steps.obs
         firsts = batch.obs[batch.lengths.cumsum() - batch.lengths]
         assert (batch.memory.any(1) != firsts[:, :2].any(1)).all()  # it is blank just where the cue shows
 

@@ -7,10 +7,23 @@ import pytest
 import torch
 from torch.distributions import Categorical, Independent, Normal
 
-from rlrun.compiled.policy_gradient import clipped_loss
 from rlrun.compiler.streams import Noise
 from rlrun.replay.rollout import Experience, explained_variance
-from tests.agents.rig import UNIT_STEP, Twin, build, configure, listen, play, set_table, shake, start, step
+from tests.agents.rig import (
+    UNIT_STEP,
+    Twin,
+    build,
+    configure,
+    listen,
+    play,
+    set_table,
+    set_weights,
+    shake,
+    snapshot,
+    start,
+    step,
+    update_on,
+)
 from tests.toys import HIGH, LOW
 
 STATES = np.eye(3, dtype=np.float32)
@@ -57,7 +70,7 @@ def test_an_update_steps_down_the_textbook_loss(name, shared, normalise, actions
     value_loss, entropy = ((values - torch.tensor(target)) ** 2).mean(), choices.entropy().mean()
     loss = policy_loss + 0.7 * value_loss - 0.3 * entropy
 
-    agent.update(batch)
+    update_on(agent, batch)
     for twin in twins.values():
         twin.assert_stepped_down(loss)
     metrics = agent.metrics()
@@ -66,14 +79,25 @@ def test_an_update_steps_down_the_textbook_loss(name, shared, normalise, actions
         assert metrics[key] == pytest.approx(value.item(), abs=1e-5), key
 
 
-def test_ppo_clipping_by_hand():
+@both_engines
+def test_ppo_clipping_by_hand(engine):
+    words = (
+        "agent.normalise_advantage=false agent.entropy_weight=0 agent.value_weight=0 schedule.clip.start=0.2"
+    )
+    agent = build("ppo", f"{UNIT_STEP} {engine} {words}", network="linear")
     ratios, advantages = np.float32([1.5, 1.5, 0.5, 0.5, 1.1]), np.float32([2, -2, 2, -2, 2])
-    gradient, loss, kl, clipped = clipped_loss(np.log(ratios), np.zeros(5, np.float32), advantages, 0.2)
-    # A move that has already gone far enough in the good direction gets no gradient.
-    assert 5 * gradient == pytest.approx([0, 3, -1, 0, -2.2])
-    assert 5 * loss == pytest.approx(-2.4 + 3 - 1 + 1.6 - 2.2)
-    assert 5 * kl == pytest.approx(0.1 - math.log(1.5**2 * 0.5**2 * 1.1), rel=1e-5)
-    assert clipped == 0.8
+    set_weights(agent.policy.actor, {"out.weight": 0, "out.bias": 0})  # each action has a probability of 1/3
+    old_log_probs, zeros = np.log(1 / 3 / ratios), np.zeros(5, np.float32)
+    update_on(
+        agent, Experience(STATES[[0, 1, 2, 0, 0]], np.zeros(5, np.int64), old_log_probs, advantages, zeros)
+    )
+    # A move that has already gone far enough in the good direction gets no gradient: 0, 3, -1, 0 and -2.2.
+    moved = snapshot(agent.policy.actor)["out.weight"][0]
+    assert -5 * moved / (1 - 1 / 3) == pytest.approx([-2.2, 3, -1], rel=1e-5)
+    metrics = agent.metrics()
+    assert 5 * metrics["policy_loss"] == pytest.approx(-2.4 + 3 - 1 + 1.6 - 2.2, rel=1e-5)
+    assert 5 * metrics["kl"] == pytest.approx(0.1 - math.log(1.5**2 * 0.5**2 * 1.1), rel=1e-5)
+    assert metrics["clip_fraction"] == pytest.approx(0.8)
 
 
 def test_explained_variance_by_hand():
@@ -161,7 +185,7 @@ def test_gaussian_actions_have_the_mean_and_spread_asked_for():
 @pytest.mark.parametrize("name", ["reinforce", "a2c"])
 def test_the_environment_gets_clipped_actions_and_learning_the_drawn_ones(name):
     loop = start(configure(name, "env.options.actions=bounded agent.log_std=2"))
-    rollout = listen(loop.agent)
+    rollout = listen(loop.agent, loop)
     play(loop, 20)  # the toy refuses an action out of bounds
     assert (rollout().action < LOW).any() and (rollout().action > HIGH).any()
 
@@ -200,7 +224,7 @@ def test_abandoned_episodes_do_not_leak_into_the_next(name):
     loop = play(start(config), 12)
     loop.agent.abandon_episodes()
     loop.begin_episodes()
-    rollout = listen(loop.agent)
+    rollout = listen(loop.agent, loop)
     play(loop, 44)
     assert rollout().obs.sum(axis=0).tolist() == [4] * 8 + [0]  # each time once in each environment
 

@@ -1,6 +1,5 @@
 """PQN's targets, by hand."""
 
-import numpy as np
 import pytest
 
 from tests.agents.rig import build, listen, set_table, step
@@ -26,5 +25,5 @@ def test_its_returns_take_the_best_action_and_not_the_one_played(lam, returns, e
 
 
 def test_it_has_layer_norm_unless_that_is_turned_off():
-    assert np.all(build("pqn").policy.net.state_dict()["norm0.weight"] == 1)
+    assert (build("pqn").policy.net.state_dict()["norm0.weight"] == 1).all()
     assert "norm0.weight" not in build("pqn", "agent.layer_norm=false").policy.net.state_dict()

@@ -20,7 +20,7 @@ FREE = (
     "recent",
     "solved_at",
     "waiting",
-    "latest_q",
+    "max_q",
     "wiring",
     "networks",
 )

@@ -28,15 +28,10 @@ def subclass(agent, name, more=""):
 @public
 def test_a_push_towards_one_action_is_not_skipped(name):
     config = subclass(name, f"Pushed{name}", "agent.update_every=8 train.steps=1600")
-    assert config.setup.settings.engine == "auto"
+    assert config.setup.engine.name == config.values["agent"]["engine"] == "compiled"
     actions = play(start(config)).agent.policy.act(STATES, Noise(range(3)), deterministic=True)
     wanted = [2] * 3 if config.setup.discrete else [LOW + (PUSHED_TO.numpy() + 1) / 2 * (HIGH - LOW)] * 3
     np.testing.assert_allclose(actions, wanted, atol=0.1)
-
-
-def test_the_compiled_engine_is_refused_by_name():
-    with pytest.raises(rlrun.UserError, match="cannot run the subclass PushedDQN"):
-        subclass("dqn", "PushedDQN", "agent.engine=compiled")
 
 
 @public

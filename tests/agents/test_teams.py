@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rlrun.compiled.qmix import mix
+from rlrun.agents.qmix import mix
 from rlrun.replay.uniform import Sample
 from rlrun.training.building.fit import Mismatch
 from rlrun.training.evaluation import evaluate
@@ -63,11 +63,12 @@ def test_a_team_steps_down_its_loss(name, engine, double):
 
 def test_the_mixer_never_falls_as_a_value_rises():
     rng = np.random.default_rng(0)
-    q, outputs = rng.normal(size=(500, 4)), [rng.normal(size=(500, 6 * 8)), rng.normal(size=(500, 1))]
-    total, backward = mix(q, outputs)
-    assert (backward(np.ones(500))[0] >= 0).all()
+    q, *outputs = (torch.tensor(rng.normal(size=(500, width))) for width in (4, 6 * 8, 1))
+    mixer = [lambda state, each=each: each for each in outputs]
+    total = mix(q.requires_grad_(), None, mixer)
+    assert (torch.autograd.grad(total.sum(), q)[0] >= 0).all()
     for player in np.eye(4):
-        assert (mix(q + player * rng.random((500, 1)), outputs)[0] > total).all()
+        assert (mix(q + torch.tensor(player * rng.random((500, 1))), None, mixer) > total).all()
 
 
 @pytest.mark.parametrize(("name", "earns"), [("qmix", 8), ("vdn", 7)])
@@ -93,7 +94,7 @@ def test_maddpg_steps_down_its_losses(engine, sees):
             shake(net, rng)
     batch = made_up(agent, rng, np.float32(rng.uniform(-1, 1, (6, 2, 2))), 2 * rng.normal(size=(6, 2)))
     actors, critics, target_actors, target_critics = ([Twin(net) for net in nets] for nets in groups)
-    agent.update(batch)
+    updated(agent, batch)
 
     for i in range(2):
         seen, next_seen = (
@@ -135,7 +136,9 @@ def test_masks_are_kept_to_and_players_can_leave(name, words):
     loop = play(start(config))  # the task itself fails on a masked action
     assert evaluate(loop.agent.policy, config)["metrics"] == {"players/a": 3 + 2 + 2, "players/b": 1}
     if name == "dqn":  # nothing follows the step on which b leaves
-        q = loop.agent.policy.each.action_values(config.setup.team.rows_with_ids(loop.envs.reset([0] * 4)))
+        q = loop.agent.policy.player_policy.action_values(
+            config.setup.team.rows_with_ids(loop.envs.reset([0] * 4))
+        )
         assert q[1] == pytest.approx([0, 1, -np.inf, -np.inf], abs=0.1)
 
 

@@ -17,8 +17,8 @@ from rlrun.config.parsing import parse
 from rlrun.config.user_files import BUILT_IN
 from rlrun.errors import UserError
 from rlrun.importing import import_class
-from rlrun.training.building.check import cores
 from rlrun.training.building.compose import compose
+from rlrun.training.building.engines import cores
 from rlrun.training.building.presets import find_preset
 
 

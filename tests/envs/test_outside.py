@@ -79,7 +79,7 @@ def test_a_boxs_ends_are_reached_and_not_passed(agent, name, ends):
 
 
 def test_many_choices_cost_their_sum():
-    assert start(configured("ppo", "Knobs")).agent.policy.actor.sizes[-1] == 8 * 3
+    assert start(configured("ppo", "Knobs")).agent.policy.actor.out.out_features == 8 * 3
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,30 @@ def test_a_run_scores_as_it_did_and_goes_on(format, name, unpacked):
     assert all(map(math.isfinite, play(resumed, 2 * saved.steps).agent.metrics().values()))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("format", PLACES)
+def test_the_compiled_engines_own_averages_are_all_kept(format, unpacked):
+    def optimisers(tree, key):
+        for value in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+            yield from [value] if isinstance(value, dict) and key in value else optimisers(value, key)
+
+    compared = 0
+    for path in unpacked(format).glob("runs/*/resume.safetensors"):
+        as_written = list(optimisers(archive.read(path)[1]["training"], "squares"))
+        converted = optimisers(checkpoint.load(path).training, "param_groups") if as_written else ()
+        found = [
+            np.concatenate(
+                [each[name].ravel() for each in new["state"].values() for name in each if "step" not in name]
+            )
+            for new in converted
+        ]
+        for old in as_written:
+            kept = np.concatenate([*old["means"], *old["squares"]])
+            compared += 1
+            assert any(np.array_equal(np.sort(kept[kept != 0]), np.sort(new[new != 0])) for new in found)
+    assert compared
+
+
 def test_an_altered_file_is_refused_before_it_is_migrated(tmp_path, monkeypatch):
     content = (PLACES["1"] / "checkpoint.safetensors").read_bytes()
     (tmp_path / "altered").write_bytes(content[:-1] + bytes([content[-1] ^ 1]))

@@ -165,7 +165,7 @@ def test_independent_learners_see_no_step_of_a_player_who_has_left(first):
         start(configured("Shifts", f"agent=dqn env.options.a_leaves=5 env.options.first={first}")),
         [],
     )
-    loop.agent.each.observe = lambda obs, actions, step: seen.append(step)
+    loop.agent.player_agent.observe = lambda obs, actions, step: seen.append(step)
     play(loop, 4 * 20)
     valid, ended = (np.array([getattr(step, name)[:2] for step in seen]) for name in ("valid", "terminated"))
     assert valid.T.tolist() == [[True] * 5 + [False] * 15, [True] * 20]

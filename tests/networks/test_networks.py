@@ -1,18 +1,16 @@
 """Every kind of network, under each family of agent."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box
 
-from rlrun.agents.normalisers import Normalisers
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
-from rlrun.networks.normaliser import Normaliser
+from rlrun.networks.normaliser import Normaliser, RewardScale
 from rlrun.networks.spec import OwnModule, Shape
 from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
@@ -24,6 +22,7 @@ from tests.agents.rig import (
     layers,
     play,
     predict,
+    set_table,
     snapshot,
     start,
 )
@@ -156,7 +155,7 @@ def test_a_soft_update_moves_every_weight_and_statistic_once(spec):
     target, online = (TORCH.network(spec, Shape(Layout.vector(3), 2), seed) for seed in (0, 1))
     online(torch.Tensor([[1, 2, 3], [5, 0, 1]]))
     before, goal = snapshot(target), snapshot(online)
-    target.soft_update(online, 0.25)
+    target.polyak_update(online, 0.25)
     for name, value in snapshot(target).items():
         if value.dtype.kind == "f":
             np.testing.assert_allclose(value, 0.75 * before[name] + 0.25 * goal[name], atol=1e-6)
@@ -186,7 +185,7 @@ def test_saving_leaves_the_live_network_in_place():
     [
         ("cnn", "", "convolutions need images"),
         ("nature_cnn", PIXELS, "shrinks an observation"),
-        ("mlp", "network.dropout=0.1 agent.engine=compiled", "cannot run network.dropout=0.1"),
+        ("mlp", "device=cuda agent.engine=compiled", "cannot run device=cuda"),
         ("mlp", "network.norm=batch agent.batch_size=1", "batch_size=2 or more"),
         ("mlp", f"{PIXELS} agent.normalise_obs=true", "not for images"),
         ("mlp", f"{OWN}Plain network.widht=3", "Did you mean width"),
@@ -213,6 +212,19 @@ def test_the_normaliser_matches_numpy_however_the_rows_arrive():
 def test_the_normaliser_clips_and_keeps_the_sign_of_rewards():
     scale = Normaliser(1)
     scale.update(np.array([8.0, 12.0]))
-    normalisers = Normalisers(None, scale, np.zeros(1), SimpleNamespace(return_spread=1.0))
-    assert normalisers.scaled(np.array([1, -4, 500])) == pytest.approx([0.5, -2, 10])
+    rewards = RewardScale(returns=scale, spread=1.0)
+    assert rewards.to_keep(np.array([1.0, -4, 500])) == pytest.approx([0.5, -2, 10])
     assert scale.standardise(np.float32([[6], [-500]]))[:, 0] == pytest.approx([-2, -10])
+
+
+def test_bytes_are_scaled_to_one():
+    net = Engine().network(layers(), Shape(Layout.of(Box(0, 255, (1, 2), np.uint8)), 2), 0)
+    set_table(net, np.eye(2))
+    assert predict(net, image := np.uint8([[[255, 51]]]))[0] == pytest.approx([1, 0.2])
+    assert image.tolist() == [[[255, 51]]]
+
+
+def test_orthogonal_first_weights_have_their_gains():
+    first = snapshot(Engine().network(layers((8,)), Shape(Layout.vector(3), 2, output_gain=0.1), 0))
+    np.testing.assert_allclose(first["dense0.weight"].T @ first["dense0.weight"], 2 * np.eye(3), atol=1e-6)
+    np.testing.assert_allclose(first["out.weight"] @ first["out.weight"].T, 0.01 * np.eye(2), atol=1e-6)

@@ -68,9 +68,9 @@ CASES = {
     for engine in ("compiled", "torch")
 }
 CASES |= {
-    "rainbow": "agent=rainbow env=cartpole",
+    "rainbow": "agent=rainbow agent.engine=torch env=cartpole",
     "dqn-pixels": f"agent=dqn env=catcher env.obs=pixels env.pixels.size=12 {SCREEN}",
-    "dqn-dropout": "agent=dqn env=snake network.dropout=0.2 network.norm=layer",
+    "dqn-dropout": "agent=dqn agent.engine=torch env=snake network.dropout=0.2 network.norm=layer",
     "dqn-own-network": "agent=dqn env=cartpole network._target_=tests.networks.own.Lazy",
     "ppo-pixels": f"agent=ppo env=pong env.obs=pixels env.pixels.size=12 {SCREEN}",
     "ddpg": "agent=ddpg agent.engine=torch env=pendulum agent.noise=ou agent.n_step=3",

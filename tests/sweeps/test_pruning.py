@@ -1,6 +1,6 @@
 import pytest
 
-from rlrun.sweeps.pruning import bar_for, best_by, is_hopeless
+from rlrun.sweeps.pruning import best_by, is_hopeless, pruning_thresholds
 
 
 def flat(merit):
@@ -15,12 +15,12 @@ def test_a_curve_counts_by_its_best_so_far():
 @pytest.mark.parametrize(("quantile", "early", "late"), [(0.5, 2, 6), (0, 1, 2), (0.75, 4, 8)])
 def test_the_bar_is_a_quantile_of_the_finished_settings(quantile, early, late):
     finished = [[[0.5, 1], [0.9, 10]], flat(2), flat(6)]
-    assert bar_for(finished, [], 0.85, quantile) == [[0.85, early], [0.9, late], [0.95, late]]
+    assert pruning_thresholds(finished, [], 0.85, quantile) == [[0.85, early], [0.9, late], [0.95, late]]
 
 
 def test_from_half_way_a_job_must_be_above_a_ceiling_that_others_have_reached():
     tied = [[[0.1, 0], [0.3, 500]]] * 3
-    bar = bar_for(tied, tied, 0.2, 0.5)
+    bar = pruning_thresholds(tied, tied, 0.2, 0.5)
     at_the_ceiling, above = flat(500), flat(500.01)
     assert [is_hopeless(at_the_ceiling, share, bar) for share in (0.4, 0.5)] == [False, True]
     assert not is_hopeless(above, 0.9, bar)
@@ -28,11 +28,11 @@ def test_from_half_way_a_job_must_be_above_a_ceiling_that_others_have_reached():
 
 def test_a_tie_at_the_floor_is_no_ceiling():
     tied = [[[0.1, -200], [1, -200]]] * 3
-    assert not is_hopeless(flat(-200), 0.9, bar_for(tied, tied, 0.2, 0.5))
+    assert not is_hopeless(flat(-200), 0.9, pruning_thresholds(tied, tied, 0.2, 0.5))
 
 
 def test_there_is_no_bar_before_the_first_evaluation():
-    assert bar_for([[[0.95, 3]]], [], 0.5, 0.5) == [[0.95, 3]]
+    assert pruning_thresholds([[[0.95, 3]]], [], 0.5, 0.5) == [[0.95, 3]]
 
 
 @pytest.mark.parametrize(

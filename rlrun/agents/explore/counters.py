@@ -11,14 +11,15 @@ import scipy  # its parts are imported at their first use
 from pydantic import Field
 
 from rlrun.agents.base import Agent, Setup
-from rlrun.agents.deep import DeepPolicy, tensors_of
+from rlrun.agents.deep import DeepPolicy, on_device, tensors_of
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array, kernel
 from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Discount, Int, PositiveCount, Real
 from rlrun.envs.base import Step
 from rlrun.envs.onehot import OneHotSpace
-from rlrun.networks.lazy import torch
+from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.recorded import Outputs, Predictor, RecordedUpdate
 from rlrun.networks.spec import Layers, OptimiserSettings, Width, plain_layers
 from rlrun.replay import uniform
 from rlrun.state import Stateful
@@ -118,6 +119,22 @@ class NetworkCounter(Stateful):
             setup.frame_stack,
         )
         self.rounds = self.copies = 0
+        self.predictor = self.recorded = None
+        if setup.engine.is_compiled:
+            layout = agent.policy.layout if isinstance(agent.policy, DeepPolicy) else setup.layout
+            rows, updates = (
+                max(setup.num_envs, self.settings.batch_size),
+                self.optimiser.state[0]["step"].numpy(),
+            )
+            obs, actions = np.zeros((2, rows, *layout.shape), layout.dtype), np.zeros((2, rows), np.int64)
+            columns, draws = (
+                [*obs, *actions, np.zeros(rows, np.float32)],
+                (setup.seed_for("e updates"), updates),
+            )
+            self.recorded = RecordedUpdate(self.update, columns, 2, layout, setup.engine, draws)
+            self.predictor = Predictor(
+                lambda obs, mask: self.net(obs), Outputs(setup.action_size), layout, setup.engine
+            )
 
     def values(self, obs: Array) -> Array:
         return scipy.special.expit(self._logits(obs))
@@ -130,7 +147,7 @@ class NetworkCounter(Stateful):
         both = np.stack([actions, next_actions], axis=1)
         self.replay.add(obs, both, step)
         if steps // settings.target_every > self.copies:
-            self.target.soft_update(self.net, 1.0)
+            self.target.polyak_update(self.net, 1.0)
             self.copies = steps // settings.target_every
         self._learn_from(obs[fresh], both[fresh], step.obs[fresh], self.gamma * ~step.terminated[fresh])
         while settings.update_every and self.rounds < steps // settings.update_every:
@@ -145,24 +162,28 @@ class NetworkCounter(Stateful):
         return self.agent.policy.normalised(obs) if isinstance(self.agent.policy, DeepPolicy) else obs
 
     def _logits(self, obs: Array) -> Array:
-        return self.predict(self._normalised(obs)).astype(np.float64)
+        obs = self._normalised(obs)
+        with torch.no_grad():
+            logits = self.predictor(obs) if self.predictor else self.net(tensors_of(obs, self.agent.setup)[0])
+        return to_numpy(logits).astype(np.float64)
 
     def _learn_from(self, obs: Array, both_actions: Array, next_obs: Array, discount: Array) -> None:
-        actions, next_actions = both_actions.T
-        self.update(self._normalised(obs), actions, self._normalised(next_obs), next_actions, discount)
+        setup, (obs, next_obs) = self.agent.setup, map(self._normalised, (obs, next_obs))
+        others = *both_actions.T, discount.astype(np.float32)
+        if not len(obs):
+            return
+        if self.recorded:
+            self.recorded(obs, next_obs, *others)
+        else:
+            tensors = [on_device(each, setup.engine.device) for each in others]
+            self.update(*tensors_of(obs, setup), *tensors_of(next_obs, setup), *tensors)
 
-    def predict(self, obs: Array) -> Array:
-        with torch.no_grad():
-            return to_numpy(self.net(tensors_of(obs, self.agent.setup)[0]))
-
-    def update(
-        self, obs: Array, actions: Array, next_obs: Array, next_actions: Array, discount: Array
-    ) -> None:
+    def update(self, obs: Obs, mask: Any, next_obs: Obs, next_mask: Any, *others: Tensor) -> None:
         """One step down the mean of (E(s, a) - discount x E(s', a'))^2."""
-        setup, rows = self.agent.setup, np.arange(len(obs))
+        actions, next_actions, discount = others
         with torch.no_grad():
-            next_e = self.target(tensors_of(next_obs, setup)[0])[rows, next_actions].sigmoid()
-        e = self.net(tensors_of(obs, setup)[0])[rows, actions].sigmoid()
-        loss = (e - e.new_tensor(discount.astype(np.float32)) * next_e).square().mean()
+            next_e = self.target(next_obs).gather(1, next_actions[:, None])[:, 0].sigmoid()
+        e = self.net(obs).gather(1, actions[:, None])[:, 0].sigmoid()
+        loss = (e - discount * next_e).square().mean()
         self.optimiser.minimise(loss, self.settings.lr)
         self.agent.record(e_loss=loss)

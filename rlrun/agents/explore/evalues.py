@@ -51,7 +51,7 @@ class EValues(WeightedStrategy):
 
     def __init__(self, agent: Agent, settings: EValueSettings) -> None:
         super().__init__(agent, settings)
-        counter = TableCounter if settings.in_table(self.setup) else self.setup.engine.form_of(NetworkCounter)
+        counter = TableCounter if settings.in_table(self.setup) else NetworkCounter
         self.counter = counter(agent, settings)
         self.next_actions = NextActions()
 

@@ -41,6 +41,15 @@ def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
     return actions
 
 
+@kernel
+def action_rows(actions: Array) -> Array:
+    """Discrete actions as kernels hand them on."""
+    rows = np.empty((len(actions), 1), np.float32)
+    for i in range(len(actions)):
+        rows[i, 0] = actions[i]
+    return rows
+
+
 def act_on(q: Array, setup: Setup[object], noise: Noise, deterministic: bool) -> Array:
     """How a policy of values plays outside training, where no strategy applies."""
     return q.argmax(axis=1) if deterministic else epsilon_greedy(q, noise, last_epsilon(setup))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.runs.migrations.configs import ANY_BOUND, FORMAT_2_BOUND, migrated_config, without_masks
+from rlrun.runs.migrations.engines import in_one_form
 
 Tree = dict[str, Any]
 
@@ -23,12 +24,14 @@ def migrated(header: Tree, tree: Tree) -> tuple[Tree, Tree]:
     if header["format"] < 2:
         tree = _from_format_1(config, tree)
     if header["format"] < 3:
-        config, tree = without_masks(config, tree), _from_format_2(tree)
+        config, tree = without_masks(config, tree), _from_format_2(config, tree)
     return config, tree
 
 
-def _from_format_2(tree: Tree) -> Tree:
+def _from_format_2(config: Tree, tree: Tree) -> Tree:
     """It stored the agent's spaces, one player's `interface` and a team's `seats` apart."""
+    if tree["training"] is not None:
+        in_one_form(tree["training"]["loop"]["agent"], config)
     for holder in tree, *tree["opponents"].values():
         (obs, actions), converter = holder["spaces"], None
         if interface := holder.pop("interface", None):

@@ -12,7 +12,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.importing import import_class
 from rlrun.training.building.check import env_spec, task_for
-from rlrun.training.building.fit import Task, obstacle, takes
+from rlrun.training.building.fit import Task, incompatibility, takes
 from rlrun.training.building.presets import EMULATED
 
 
@@ -31,12 +31,12 @@ def agents_that_can(section: dict[str, Any], known: Task, library: Library) -> s
     spec, names = env_spec(section), []
     for name, agent in agent_classes(library).items():
         suited = spec.for_agent(takes(agent))
-        names += [name] * (not obstacle(agent, known if suited is spec else task_for(suited)))
+        names += [name] * (not incompatibility(agent, known if suited is spec else task_for(suited)))
     return ", ".join(names)
 
 
 def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
-    return [name for name, agent in agents.items() if not obstacle(agent, task)]
+    return [name for name, agent in agents.items() if not incompatibility(agent, task)]
 
 
 def env_task(name: str, library: Library) -> Task | None:

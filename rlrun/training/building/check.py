@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,8 +15,6 @@ from rlrun.agents.pqn import PQNSettings
 from rlrun.agents.schedules import Clock
 from rlrun.arguments import parse_own
 from rlrun.callbacks import Callback
-from rlrun.compiled.engine import CompiledEngine
-from rlrun.compiled.wide import MOST_USEFUL_THREADS
 from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
 from rlrun.config.switches import UnusedKeys
@@ -34,8 +31,8 @@ from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.schema import MOST_SELECTION_STEPS, RANDOM, SELECTION_EPISODES, Eval, RunSettings
 from rlrun.training.building.callbacks import callback_maker, new_callback
 from rlrun.training.building.changes import phases
-from rlrun.training.building.engines import choose_engine
-from rlrun.training.building.fit import NO_STATES, Mismatch, Task, obstacle, takes, task_of
+from rlrun.training.building.engines import choose_engine, cores, settled_engine
+from rlrun.training.building.fit import NO_STATES, Mismatch, Task, incompatibility, takes, task_of
 from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
 from rlrun.training.building.limits import check_sizes
 from rlrun.training.building.networks import check_fit, check_memory, network_spec, network_values
@@ -47,7 +44,7 @@ class Config:
     values: dict[str, Any]  # as stored: complete, with what `auto` and null came to, and variables by name
     run: RunSettings
     env: EnvSpec  # what is evaluated on: the last level
-    agent: type[Agent]  # as it is defined, whatever the engine
+    agent: type[Agent]
     setup: Setup[Any]
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
@@ -88,17 +85,16 @@ class Config:
         return next((setup for step, setup in reversed(self.phases) if step <= steps), self.setup)
 
     def new_agent(self, clock: Clock) -> Agent:
-        return self.setup.engine.form_of(self.agent)(self.setup_at(clock.steps), clock)
+        return self.agent(self.setup_at(clock.steps), clock)
 
     def new_callbacks(self) -> list[Callback]:
         return [new_callback(entry) for entry in self.run.callbacks]
 
     def new_policy(self) -> Policy:
         """In float32, whatever the run trains in, so that its score holds on any machine."""
-        engine = replace(self.setup.engine, bfloat16=False)
-        if isinstance(engine, CompiledEngine):  # its user may call it from threads, or after a fork
-            engine = replace(engine, threads=1)
-        return engine.form_of(self.agent).Policy(replace(self.setup, engine=engine))
+        # One thread, since its user may call it from several, or after a fork.
+        engine = replace(self.setup.engine, bfloat16=False, threads=1)
+        return self.agent.Policy(replace(self.setup, engine=engine))
 
     def checkpoint(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> Checkpoint:
         return Checkpoint(path, self.values, self.spaces, steps, policy, training, self.opponents)
@@ -118,7 +114,7 @@ def check(values: dict[str, Any]) -> Config:
     env = levels[-1]
     task = task_for(env)
     _check_levels(run, levels, held_out, task)
-    if reason := obstacle(definition, task):
+    if reason := incompatibility(definition, task):
         raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
     agent, setup = agent_setup(run, task)
     _check_solved(run, env, task, setup.memory is not None)
@@ -127,6 +123,7 @@ def check(values: dict[str, Any]) -> Config:
     # A player's row holds all of its own frames.
     frames = 1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
+    setup = replace(setup, engine=settled_engine(run, agent, setup))
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
     env_values = as_stored(labels_of(run.env) | plain(base) | _left_to_levels(run), run.env)
     run = replace(
@@ -219,13 +216,9 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
 
 
 def _useful_threads(setup: Setup[Any]) -> int:
-    if isinstance(setup.engine, CompiledEngine):
+    if setup.engine.is_compiled:
         return setup.engine.threads
     return cores() if setup.layout.has_images and setup.engine.name == "torch" else 1
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_name(values: dict[str, Any]) -> str:
@@ -272,16 +265,14 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     explore = _strategy(run, agent, task)
     if memory:
         check_memory(run, agent, explore[0], task)
-    engine = choose_engine(agent, settings, network, memory, run.device, explore[1])
-    if isinstance(engine, CompiledEngine):
-        engine = replace(engine, threads=min(run.threads or MOST_USEFUL_THREADS, cores()))
+    engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
     setup = replace(
         setup, secrets=secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
     )
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
-        return Independent, replace(setup, each=agent)
+        return Independent, replace(setup, player_agent=agent)
     return agent, setup
 
 

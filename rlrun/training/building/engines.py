@@ -1,49 +1,109 @@
 """Which engine a run takes, on which device, and at which precision."""
 
+import os
+from dataclasses import replace
+from typing import Any
+
 import llvmlite.binding
 
-from rlrun.agents.base import Agent
+from rlrun.agents.base import Agent, Setup
 from rlrun.agents.deep import DeepSettings
-from rlrun.compiled.engine import FORMS, CompiledEngine, lacks
+from rlrun.agents.schedules import Clock
+from rlrun.compiler.live import Unrecordable
+from rlrun.compiler.wide import MOST_USEFUL_THREADS, WIDEST_BLOCK
+from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
-from rlrun.networks.spec import MemorySpec, NetworkSpec
+from rlrun.networks.lazy import torch
+from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec
+from rlrun.runs.schema import RunSettings
+from rlrun.training.global_random import GlobalRandom
 
 
 def choose_engine(
+    run: RunSettings,
     agent: type[Agent],
     settings: object,
     network: NetworkSpec,
     memory: MemorySpec | None,
-    device: str,
-    explore: object,
+    explore: tuple[type, object],
+    layout: Layout,
 ) -> Engine:
-    if not isinstance(settings, DeepSettings):
-        if getattr(explore, "counter", None) == "network":
-            return Engine("torch", _torch_device(device)) if lacks(network) else CompiledEngine()
-        return Engine("none", "cpu" if device == "auto" else _torch_device(device))
-    is_subclass = not agent.__module__.startswith("rlrun.")
-    bfloat16 = settings.precision == "bfloat16"
-    lacking = (
-        (agent not in FORMS and (f"the subclass {agent.__name__}" if is_subclass else "this agent"))
-        or (memory and f"network={memory.cell}")
-        or lacks(network, settings)
-        or (device not in ("auto", "cpu") and f"device={device}")
-        or (bfloat16 and "agent.precision=bfloat16")
+    """By the config alone. Whether a user's code can be recorded is left to `settled_engine`."""
+    is_deep, is_layers = isinstance(settings, DeepSettings), isinstance(network, Layers)
+    if not (is_deep or getattr(explore[1], "counter", None) == "network"):
+        return Engine("none", "cpu" if run.device == "auto" else _torch_device(run.device))
+    has_users_code = not (
+        is_layers and all(kind.__module__.startswith("rlrun.") for kind in (agent, explore[0]))
     )
-    if settings.engine == "compiled" and lacking:
-        raise UserError(
-            f"agent.engine=compiled cannot run {lacking}. Use agent.engine=auto or agent.engine=torch."
-        )
-    if settings.engine != "torch" and not lacking:
-        return CompiledEngine()
-    device = _torch_device(device)
+    is_rounded = layout.floats.__name__ == "float64" and not getattr(settings, "normalise_obs", False)
+    lacking = {
+        f"network={memory and memory.cell}": memory,
+        "convolutions": getattr(network, "convs", ()),
+        f"device={run.device}": run.device not in ("auto", "cpu"),
+        "agent.precision=bfloat16": getattr(settings, "precision", None) == "bfloat16",
+        "your own code on observations in float64": has_users_code and is_rounded,
+        "your own code beside a table": has_users_code and not is_deep,
+    }
+    reason, wanted = next(filter(lacking.get, lacking), ""), getattr(settings, "engine", "auto")
+    if wanted == "compiled" and reason:
+        raise _refusal(reason)
+    if wanted == "torch" or reason:
+        return _torch_engine(run, settings, "" if wanted == "torch" else reason)
+    return Engine(
+        "compiled",
+        threads=min(run.threads or MOST_USEFUL_THREADS, cores()),
+        has_wide_layers=max(getattr(network, "hidden", ()), default=0) > WIDEST_BLOCK,
+        has_users_code=has_users_code,
+    )
+
+
+def settled_engine(run: RunSettings, agent: type[Agent], setup: Setup[Any]) -> Engine:
+    """With `agent.engine=auto`, builds the agent to see if it can be recorded, where that is in doubt."""
+    engine, settings = setup.engine, setup.settings
+    in_doubt = engine.has_users_code or getattr(setup.network, "norm", None) == "batch"
+    if not (engine.is_compiled and in_doubt and getattr(settings, "engine", None) == "auto"):
+        return engine
+    trial = (
+        replace(setup, settings=replace(settings, pretrain=False)) if hasattr(settings, "pretrain") else setup
+    )
+    torch.Tensor  # noqa: B018  # it is imported first, so that its generator is put back with the others
+    try:
+        with GlobalRandom().fork_rng(run.seed, "building"):
+            agent(trial, Clock(run.train.steps)).record_tapes()
+    except Unrecordable as reason:
+        return _torch_engine(run, settings, str(reason))
+    except Exception:  # building it for the run will say what is wrong with it
+        return _torch_engine(run, settings, "")
+    return engine
+
+
+def require_tapes(agent: Agent) -> None:
+    try:
+        if agent.setup.engine.is_compiled:
+            agent.record_tapes()
+    except Unrecordable as reason:
+        raise _refusal(str(reason)) from None
+
+
+def _refusal(reason: str) -> UserError:
+    return UserError(
+        f"agent.engine=compiled cannot run {reason}. Use agent.engine=auto or agent.engine=torch."
+    )
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _torch_engine(run: RunSettings, settings: object, reason: str) -> Engine:
+    device, bfloat16 = _torch_device(run.device), getattr(settings, "precision", None) == "bfloat16"
     if bfloat16 and (needed := _lacks_for_bfloat16(device)):
         raise UserError(
             f"agent.precision=bfloat16 needs {needed}, which device={device} lacks here. "
             "Use agent.precision=float32."
         )
-    return Engine("torch", device, lacking or "", bfloat16)
+    return Engine("torch", device, reason, bfloat16)
 
 
 def _lacks_for_bfloat16(device: str) -> str | None:
@@ -52,8 +112,6 @@ def _lacks_for_bfloat16(device: str) -> str | None:
         features = llvmlite.binding.get_host_cpu_features()
         has_it = any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
         return None if has_it else "a CPU with AVX512-BF16, AMX or Arm's BF16"
-    import torch
-
     if device == "mps":
         return None if torch.backends.mps.is_macos_or_newer(14, 0) else "macOS 14"
     return None if torch.cuda.get_device_capability(device)[0] >= 8 else "a GPU of compute capability 8"
@@ -62,8 +120,6 @@ def _lacks_for_bfloat16(device: str) -> str | None:
 def _torch_device(device: str) -> str:
     if device == "cpu":
         return device
-    import torch
-
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     index = int(device.partition(":")[2] or 0)

@@ -49,7 +49,7 @@ def takes(agent: type[Agent]) -> Takes:
     )
 
 
-def obstacle(agent: type[Agent], task: Task) -> str | None:
+def incompatibility(agent: type[Agent], task: Task) -> str | None:
     """What about the environment keeps the agent from playing it."""
     if (kind := action_kind(task.action_space)) == "parts":
         if not agent.takes_parts:

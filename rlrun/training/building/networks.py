@@ -104,7 +104,7 @@ def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> N
 
 def check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
     network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
-    if not agent.remembers:
+    if not agent.supports_memory:
         raise UserError(
             f"{network}, which is for ppo, a2c, dqn and rainbow, "
             f"and not for agent={run.agent['name']}. {way_out}"

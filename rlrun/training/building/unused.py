@@ -15,7 +15,7 @@ from rlrun.training.building.check import Config
 
 def refuse_unused(config: Config, keys: Collection[str]) -> None:
     """A dotted key is used if any level of the run uses it, before or after any of `train.changes`."""
-    agent = config.setup.each or config.agent
+    agent = config.setup.player_agent or config.agent
     setups = [config.setup, *(setup for _, setup in config.phases)]
     stages = [
         Parts(agent, setup, env, config.run) for setup in setups for env in [*config.levels, *config.held_out]

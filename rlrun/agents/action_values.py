@@ -1,0 +1,55 @@
+"""A policy that acts on the values of its actions, as those of DQN, PQN and QMIX do."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from rlrun.agents.base import Setup
+from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.explore.strategy import act_on, action_rows, epsilon_greedy, last_epsilon
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.compiler.structs import Matrix, Struct, method
+from rlrun.networks.distributions import masked
+from rlrun.networks.lazy import Tensor
+from rlrun.networks.recorded import Outputs, Predictor
+from rlrun.networks.sequences import Inputs
+
+
+class _EpsilonDraws(Struct):
+    values: Predictor
+    epsilon: float
+
+    @method
+    def draw(self, obs: Matrix, noise: Noise) -> Matrix:
+        return action_rows(epsilon_greedy(self.values.of_rows(obs, obs), noise, self.epsilon))
+
+
+class ActionValuePolicy(DeepPolicy):
+    def __init__(self, setup: Setup[Any]) -> None:
+        super().__init__(setup)
+        self.predictions["allowed_q_values"] = Outputs(math.prod(setup.action_shape) * setup.action_size)
+
+    def q_values(self, obs: Inputs) -> Tensor:
+        """(batch, actions). With several players, (batch, players, actions)."""
+        raise NotImplementedError
+
+    def allowed_q_values(self, obs: Inputs, mask: Tensor | None) -> Tensor:
+        return masked(self.q_values(obs), mask, -math.inf)
+
+    def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
+        return masked(self.q_values(obs), mask).argmax(-1)
+
+    def action_values(self, obs: Array) -> Array:
+        """Q of the environment's observations, a row for each player, with minus infinity where masked."""
+        return self.predict("allowed_q_values", self.normalised(obs)).reshape(-1, self.setup.action_size)
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        return act_on(self.action_values(obs), self.setup, noise, deterministic)
+
+    def draw_kernel(self, thread: int) -> Callable[[Matrix, Noise], Matrix]:
+        return _EpsilonDraws(
+            values=self.predictor("allowed_q_values", thread), epsilon=last_epsilon(self.setup)
+        ).draw

@@ -1,0 +1,70 @@
+"""What each instruction means, in plain NumPy. The kernels and the rewrites are tested against it."""
+
+import functools
+import math
+
+import numpy as np
+
+from rlrun.compiler.instructions import Instruction, Kind, View
+from rlrun.compiler.jit import Array
+from rlrun.compiler.operations import FORMULAS
+from rlrun.compiler.player import OutOfRange, draw_uniform
+from rlrun.errors import Diverged
+
+
+@np.errstate(all="ignore")
+def interpret(instructions: list[Instruction]) -> None:
+    is_skipping = False
+    for kind, out, inputs, option in instructions:
+        if kind in (Kind.IF, Kind.END_IF):
+            is_skipping = kind == Kind.IF and not inputs[0].array()
+        elif is_skipping:
+            continue
+        elif kind == Kind.REQUIRE_FINITE:
+            if not math.isfinite(value := inputs[0].array().item()):
+                raise Diverged(f"its {option} is {value}")
+        elif out and out.size:
+            if out.buffer.array is None:
+                out.buffer.array = np.zeros(out.buffer.size, out.buffer.dtype)
+            if kind == Kind.SCATTER and option:
+                np.add.at(out.buffer.array, _places(out, inputs[1]), inputs[0].array())
+            elif kind == Kind.SCATTER:
+                out.buffer.array[_places(out, inputs[1])] = inputs[0].array()
+            else:
+                out.array()[...] = _result(Instruction(kind, out, inputs, option), out)
+
+
+def _result(instruction: Instruction, out: View) -> Array:
+    kind, _, inputs, option = instruction
+    arrays = [view.array() for view in inputs]
+    match kind:
+        case Kind.MAP:
+            return FORMULAS[option](*arrays)
+        case Kind.PRODUCT:
+            start, a, b, *gate = arrays
+            result = (start + a @ b).clip(min=0 if option else None)
+            return np.where(gate[0] <= 0, 0, result) if gate else result
+        case Kind.REDUCE:
+            return functools.reduce(FORMULAS[option[0]], np.moveaxis(np.prod(arrays, 0), -1, 0))
+        case Kind.ARGMAX:
+            return arrays[0].argmax(-1)
+        case Kind.CUMSUM:
+            return arrays[0].cumsum(-1)
+        case Kind.GATHER:
+            return np.asarray(inputs[0].buffer.array)[_places(*inputs)]
+        case Kind.UNIFORM:
+            draw_uniform(
+                draws := np.empty((1, out.size), np.float32), option[0], int(arrays[0].item()), option[1]
+            )
+            return draws.reshape(out.shape)
+        case Kind.CALL:
+            return option()
+    return arrays[0]  # a COPY
+
+
+def _places(starts: View, offsets: View) -> Array:
+    """The position in its buffer of each entry that a gather reads, or that a scatter writes."""
+    if np.isnan(offsets.array()).any():
+        raise OutOfRange()
+    steps = (index * stride for index, stride in zip(np.indices(starts.shape), starts.strides, strict=True))
+    return starts.offset + sum(steps) + offsets.array().astype(np.int64)

@@ -1,0 +1,95 @@
+"""Passes that shorten a list of instructions, and leave its results as they are."""
+
+from collections import Counter, defaultdict
+
+from rlrun.compiler.instructions import Buffer, Instruction, Kind, View
+
+
+def rewritten(instructions: list[Instruction]) -> tuple[list[Instruction], list[Instruction]]:
+    """Returns the instructions that are run once, and those that are run at each replay."""
+    instructions = without_unused(instructions)
+    return split_off_constants(with_direct_writes(with_relu_in_products(instructions)))
+
+
+def without_unused(instructions: list[Instruction]) -> list[Instruction]:
+    kept, needed = [], set[Buffer]()
+    for each in reversed(instructions):
+        if each.out is None or (each.out.size and (each.out.buffer.is_external or each.out.buffer in needed)):
+            kept.append(each)
+            needed.update(view.buffer for view in each.inputs)
+    return kept[::-1]
+
+
+def _writers(instructions: list[Instruction]) -> dict[Buffer, list[int]]:
+    writers = defaultdict(list)
+    for position, each in enumerate(instructions):
+        if each.out:
+            writers[each.out.buffer].append(position)
+    return writers
+
+
+def _sole_sources(instructions: list[Instruction]) -> dict[int, int]:
+    """For each instruction that alone reads all of its first input, the position of the one that wrote it."""
+    reads, writers = Counter(x.buffer for each in instructions for x in each.inputs), _writers(instructions)
+    return {
+        position: writers[x.buffer][0]
+        for position, each in enumerate(instructions)
+        for x in each.inputs[:1]
+        if each.out and not x.buffer.is_external and reads[x.buffer] == len(writers[x.buffer]) == 1
+        if x.is_dense and x.size == x.buffer.size and x.strides == each.out.strides
+    }
+
+
+def _moved(view: View, to: View) -> View:
+    return view._replace(buffer=to.buffer, offset=to.offset)
+
+
+def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
+    """A product can pass its result through a ReLU, or back through one, while that is still in registers."""
+    result, writers = dict(enumerate(instructions)), _writers(instructions)
+    for position, source in _sole_sources(instructions).items():
+        each, product = instructions[position], instructions[source]
+        if not (product.kind == Kind.PRODUCT and product.out and each.kind == Kind.MAP and each.out):
+            continue
+        product = product._replace(out=_moved(product.out, each.out))
+        if each.option == "relu":
+            result[source] = product._replace(option=True)
+        elif each.option == "threshold_backward" and product.out:
+            _, gate, threshold = each.inputs
+            is_ready = not gate.buffer.is_external and max(writers[gate.buffer], default=0) < source
+            if not (is_ready and gate.strides == each.out.strides and threshold.array().max() == 0):
+                continue
+            result[source] = product._replace(inputs=(*product.inputs, _moved(product.out, gate)))
+        else:
+            continue
+        del result[position]
+    return list(result.values())
+
+
+def with_direct_writes(instructions: list[Instruction]) -> list[Instruction]:
+    """A map whose result is only copied to a tensor can write there itself."""
+    result = dict(enumerate(instructions))
+    for position, source in _sole_sources(instructions).items():
+        copy, each = instructions[position], instructions[source]
+        if not (copy.kind == Kind.COPY and copy.out and each.kind == Kind.MAP and each.out):
+            continue
+        out = _moved(each.out, copy.out)
+        overlaps = any(x.buffer is out.buffer and x != out for x in each.inputs)
+        if source + 1 == position and out.buffer.dtype == each.out.buffer.dtype and not overlaps:
+            result[source] = each._replace(out=out)
+            del result[position]
+    return list(result.values())
+
+
+def split_off_constants(instructions: list[Instruction]) -> tuple[list[Instruction], list[Instruction]]:
+    once, always, writers = list[Instruction](), list[Instruction](), _writers(instructions)
+    for each in instructions:
+        if (
+            each.out
+            and each.inputs
+            and not each.out.buffer.is_external
+            and len(writers[each.out.buffer]) == 1
+        ):
+            each.out.buffer.is_constant = all(x.buffer.is_constant for x in each.inputs)
+        (once if each.out and each.out.buffer.is_constant else always).append(each)
+    return once, always

@@ -1,0 +1,221 @@
+"""Makes sure that a recording has frozen no Python state.
+
+As each Python function starts, its bytecode says which names and attributes it can read. Each value that
+those lead to must be of a kind that is known to be safe, or the function does not run. Each is then guarded:
+if one is ever replaced, the tape is recorded again.
+"""
+
+import builtins
+import dataclasses
+import functools
+import gc
+import types
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+import torch
+
+from rlrun.attributes import attributes_of
+from rlrun.compiler.bytecode import Chain, assignments, line_of, nested_codes, reads_of
+from rlrun.compiler.guards import ABSENT, CONSTANTS, Guards
+from rlrun.compiler.live import Unrecordable
+from rlrun.compiler.safe_values import (
+    CONTAINERS,
+    IMPURE_NAMES,
+    PURE_MODULES,
+    is_library,
+    is_ours,
+    is_pure,
+    is_safe,
+)
+from rlrun.compiler.structs import NumberField
+
+
+def _items(container: Any) -> list[Any]:
+    return [*container, *(container.values() if isinstance(container, dict) else ())]
+
+
+def _own_classes(value: Any) -> list[type]:
+    kind = value if isinstance(value, type) else type(value)
+    return [each for each in kind.__mro__ if not is_library(each.__module__)]
+
+
+def _functions_in(values: Any) -> Iterator[Any]:
+    for value in values:
+        parts = [value, *(getattr(value, name, None) for name in ("fget", "fset", "__func__", "func"))]
+        yield from (part for part in parts if isinstance(part, types.FunctionType))
+
+
+@dataclasses.dataclass
+class _Call:
+    """A function that is running."""
+
+    code: CodeType
+    is_users: bool
+    seen: dict[tuple[int, bool], Any] = dataclasses.field(default_factory=dict)
+
+
+class Watcher:
+    def __init__(self, function: Any, guards: Guards, paused: Callable[[], Any]) -> None:
+        self.guards, self.paused = guards, paused
+        self.lasting: dict[int, Any] = {}  # objects that were there before the recording
+        self.expected: set[CodeType] = set()  # of the functions among them, and of their classes
+        self.settled: set[int] = set()  # the lists and dicts among frozen settings
+        self.calls: dict[FrameType, _Call] = {}
+        self._hold(function)
+
+    def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
+        module, code = frame.f_globals.get("__name__", ""), frame.f_code
+        if not is_library(module) and frame not in self.calls:
+            with self.paused():
+                self._check(frame, _Call(code, not is_ours(module)))
+        elif code is torch.Tensor.__hash__.__code__ and frame.f_back in self.calls:
+            with self.paused():
+                if frame.f_locals["self"].dtype == torch.float64:
+                    raise Unrecordable("a number that changes, as the key of a dict or a set")
+        frame.f_trace_lines = False
+        return self._on_return if frame.f_back in self.calls else None
+
+    def _on_return(self, frame: FrameType, event: str, value: Any) -> Any:
+        if event == "return" and frame.f_back in self.calls:
+            with self.paused():
+                call = self.calls[frame.f_back]
+                self.guards.is_inside = not call.is_users
+                self._use(value, call, Chain(None, (), frame.f_back.f_lineno), False, after_call=True)
+        return self._on_return
+
+    def _check(self, frame: FrameType, call: _Call) -> None:
+        code, values = frame.f_code, frame.f_locals
+        self.calls[frame], reads, self.guards.is_inside = call, reads_of(code), not call.is_users
+        if code not in self.expected:
+            raise Unrecordable(f"a hook or a callback ({line_of(code, code.co_firstlineno)})")
+        impure = [
+            (name, chain.line) for chain in reads.chains for name in IMPURE_NAMES.intersection(chain.names)
+        ]
+        for name, line in reads.forbidden + impure * call.is_users:
+            if name.partition(".")[0] not in PURE_MODULES:
+                raise Unrecordable(f"`{name}` ({line_of(code, line)})")
+        for chain in reads.chains:
+            if chain.is_global and chain.root:
+                value = frame.f_globals.get(chain.root, ABSENT)
+                if call.is_users:
+                    self.guards.entry(frame.f_globals, chain.root, self._place(chain, call))
+                    own = _functions_in(_members(frame.f_globals))
+                    self._refuse_assigned(own, chain.root, True, chain, call)
+                value = vars(builtins).get(chain.root) if value is ABSENT else value
+                self._follow(value, chain.names, call, chain, True)
+            elif chain.root in values:
+                self._follow(values[chain.root], chain.names, call, chain, False)
+        for value in values.values():
+            self._use(value, call, Chain(None, (), code.co_firstlineno), False)
+
+    def _follow(self, value: Any, names: tuple[str, ...], call: _Call, chain: Chain, lasting: bool) -> None:
+        """Reads `value.first.second`, and so on."""
+        if not names:
+            return self._use(value, call, chain, lasting)
+        lasting = self._admit(value, call, chain, lasting)
+        if isinstance(value, CONTAINERS):
+            self._use(value, call, chain, lasting)
+        if isinstance(value, (*CONSTANTS, torch.Tensor)) or (
+            isinstance(value, types.ModuleType) and is_pure(value)
+        ):
+            return None
+        name, classes = names[0], _own_classes(value)
+        held = vars(value) if isinstance(value, types.ModuleType) else attributes_of(value)
+        found = [each[name] for each in (held, *map(vars, classes)) if name in each]
+        is_frozen = getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
+        if lasting and not is_frozen and not any(isinstance(each, NumberField) for each in found):
+            self.guards.attribute(value, name, self._place(chain, call))
+            if call.is_users and not any(
+                isinstance(each, torch.nn.Module | torch.nn.Parameter) for each in found
+            ):
+                own = _functions_in(
+                    each for kind in classes if not is_ours(kind.__module__) for each in vars(kind).values()
+                )
+                self._refuse_assigned(own, name, False, chain, call)
+        for each in found:
+            if is_frozen and isinstance(each, CONTAINERS):  # a setting that is a list
+                self.settled.add(id(each))
+            self._follow(each, names[1:], call, chain, lasting or each is not held.get(name))
+        return None
+
+    def _use(self, value: Any, call: _Call, chain: Chain, lasting: bool, after_call: bool = False) -> None:
+        """The function has this value in hand, and so may read any attribute that it names."""
+        if isinstance(value, CONSTANTS) or (id(value), after_call) in call.seen:
+            return
+        lasting = self._admit(value, call, chain, lasting)
+        if isinstance(value, torch.Tensor):
+            return
+        is_settled, call.seen[id(value), after_call] = id(value) in self.settled, value
+        items: list[Any] = []
+        if isinstance(value, CONTAINERS):
+            items = _items(value)
+            self.guards.name_place(value, self._place(chain, call))
+            is_changeable = lasting and isinstance(value, list | set | dict) and not is_settled
+            if is_changeable and call.is_users and any(isinstance(item, int | float) for item in items):
+                raise Unrecordable(
+                    f"a {type(value).__name__} of numbers, which can change: {self._place(chain, call)}"
+                )
+        elif isinstance(value, Iterator):
+            items = [each for each in gc.get_referents(value) if isinstance(each, (*CONTAINERS, Iterator))]
+        for item in items if not isinstance(value, types.GeneratorType) else ():
+            self._use(item, call, chain, lasting, after_call)
+        reads = reads_of(call.code)
+        for each in reads.suffixes if after_call else reads.loose:
+            self._follow(value, each.names, call, each, lasting)
+
+    def _admit(self, value: Any, call: _Call, chain: Chain, lasting: bool) -> bool:
+        """Raises unless `value` is of a safe kind. Returns whether it was there before the recording."""
+        if lasting := lasting or id(value) in self.lasting:
+            self._hold(value)
+        if not is_safe(value, lasting):
+            raise Unrecordable(f"Python state that can change: {self._place(chain, call)}")
+        return lasting
+
+    def _hold(self, value: Any) -> None:
+        """Guards what PyTorch or Python would read of a lasting object without any name being spelled."""
+        if isinstance(value, CONSTANTS) or id(value) in self.lasting:
+            return
+        self.lasting[id(value)], parts, was_inside = value, [], self.guards.is_inside
+        self.guards.is_inside |= isinstance(value, torch.nn.Module) and is_ours(type(value).__module__)
+        if isinstance(value, torch.Tensor):
+            self.guards.tensor(value)
+        elif isinstance(value, CONTAINERS):
+            parts = _items(value)
+            self.guards.contents(value)
+        elif isinstance(value, torch.nn.Module | torch.distributions.Distribution):
+            parts = self.guards.torch_object(value)
+        elif isinstance(value, types.MethodType):
+            parts = [value.__func__, value.__self__]
+        elif isinstance(value, functools.partial):
+            parts = [value.func, value.args, value.keywords]
+        elif isinstance(value, types.FunctionType):
+            self.expected.update(nested_codes(value.__code__))
+            parts = [value.__defaults__, value.__kwdefaults__, *self.guards.closure(value)]
+        for kind in _own_classes(value):
+            if id(kind) not in self.lasting or kind is value:
+                parts += [kind, *_functions_in(vars(kind).values())]
+        for part in parts:
+            self._hold(part)
+        self.guards.is_inside = was_inside
+
+    def _refuse_assigned(self, functions: Any, name: str, is_global: bool, chain: Chain, call: _Call) -> None:
+        """Recording again at each change would be right, but slower than PyTorch."""
+        for function in functions:
+            line = assignments(function.__code__).get((name, is_global))
+            if line and function.__name__ not in ("__init__", "__post_init__"):
+                setter = f"{function.__name__} sets in line {line}"
+                raise Unrecordable(f"Python state, which {setter}: {self._place(chain, call)}")
+
+    @staticmethod
+    def _place(chain: Chain, call: _Call) -> str:
+        name = ".".join(filter(None, [chain.root, *chain.names])) or "a value"
+        return f"`{name}` ({line_of(call.code, chain.line)})"
+
+
+def _members(names: dict[str, Any]) -> Iterator[Any]:
+    """A module's own functions and methods."""
+    for value in list(names.values()):
+        if isinstance(value, type | types.FunctionType) and value.__module__ == names.get("__name__"):
+            yield from vars(value).values() if isinstance(value, type) else [value]

@@ -1,0 +1,114 @@
+"""Matrix multiplication for wide layers, whose weights outgrow a core's first cache. Threads share the rows.
+
+Every entry is the same sum as in matmul.py, in the same order, so the number of threads changes no bit.
+"""
+
+import functools
+import math
+import os
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+import numba
+import numpy as np
+
+from rlrun.compiler.jit import Array, aligned_zeros, lean_kernel, parallel_kernel
+from rlrun.compiler.matmul import SPAN, Strided, matmul
+from rlrun.compiler.structs import Struct, method
+
+WIDEST_BLOCK = 128  # a narrower matrix needs no panels
+SMALL = 2**18  # multiplications that are not worth waking a thread for
+MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy
+MOST_LOST = 0.01  # the share of one thread's time that is staked on trying threads again
+MOST_USEFUL_THREADS = 4  # a batch of 256 then gives each 64 rows
+
+
+class Panels(Struct):
+    rooms: Annotated[Array, numba.float32[:, :, ::1]]  # for a panel, one to each thread
+
+    @method
+    def multiply(self, start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool) -> None:
+        _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
+
+
+class Threads(Panels):
+    """Threads that wait for a core are far slower than one alone, so they are used only while they pay."""
+
+    now: Callable[[], float]
+    pace: float  # one thread's seconds for a multiplication
+    saved: float  # seconds that threads have saved of late
+
+    @method
+    def multiply(self, start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool) -> None:
+        work = len(c) * b.size
+        large = work > SMALL and len(c) > 8
+        began = self.now() if large else 0.0
+        if large and self.saved > 0:
+            _on_threads(start, a, b, c, gate, relu, self.rooms)
+            self.saved = min(self.saved + work * self.pace - (self.now() - began), MOST_SAVED)
+            return
+        _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
+        if large:
+            seconds = self.now() - began
+            self.pace = min(self.pace, seconds / work)
+            self.saved += MOST_LOST * seconds
+
+
+@functools.cache
+def _process_with_threads() -> int:
+    """OpenMP's threads do not survive a fork, so a child of the first process to ask goes without."""
+    return os.getpid()
+
+
+def multiplier(threads: int) -> Panels:
+    threads = min(threads, numba.config.NUMBA_NUM_THREADS)
+    if threads == 1 or _process_with_threads() != os.getpid():
+        return Panels(rooms=aligned_zeros((1, SPAN, SPAN)))
+    numba.set_num_threads(threads)
+    return Threads(rooms=aligned_zeros((threads, SPAN, SPAN)), now=time.perf_counter, pace=math.inf)
+
+
+@lean_kernel
+def _by_panels(
+    start: Strided,
+    a: Strided,
+    b: Strided,
+    c: Strided,
+    gate: Strided,
+    relu: bool,
+    room: Array,
+    first: int,
+    count: int,
+) -> None:
+    """`matmul` for `count` rows. Each panel of `b` is copied into `room`, to stay cached for them all."""
+    rows, (depth, columns) = slice(np.int64(first), np.int64(first + count)), b.shape
+    start, a, c, gate = start if len(start) == 1 else start[rows], a[rows], c[rows], gate[rows]
+    if len(c) <= 8 or columns <= WIDEST_BLOCK:
+        matmul(start, a, b, c, gate, relu)
+        return
+    for left in range(0, columns, SPAN):
+        right = min(left + SPAN, columns)
+        for top in range(0, depth, SPAN):
+            bottom, last = min(top + SPAN, depth), top + SPAN >= depth
+            panel = room[: bottom - top, : right - left]
+            for k in range(top, bottom):
+                _copy(b[k, left:right], room[k - top])
+            so_far, gated = c if top else start, gate if last else gate[:0]
+            block = c[:, left:right]
+            matmul(so_far[:, left:right], a[:, top:], panel, block, gated[:, left:right], relu and last)
+
+
+@lean_kernel
+def _copy(source: Array, target: Array) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@parallel_kernel
+def _on_threads(
+    start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool, rooms: Array
+) -> None:
+    share = 8 * -(-len(c) // (8 * len(rooms)))
+    for thread in numba.prange(len(rooms)):
+        _by_panels(start, a, b, c, gate, relu, rooms[thread], int(thread) * share, share)

@@ -1,0 +1,175 @@
+"""Functions of a batch of observations, as the compiled engine replays them.
+
+A tape reads fixed arrays, in which each observation is one row of float32 that ends with any mask.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rlrun.compiler.jit import Array, aligned_zeros, copy_into, kernel
+from rlrun.compiler.live import Unrecordable, unwatched
+from rlrun.compiler.streams import Noise, normals, uniforms
+from rlrun.compiler.structs import Matrix, Struct, method
+from rlrun.envs.layout import WHOLE, Layout
+from rlrun.networks.engine import Engine
+from rlrun.networks.lazy import Obs, Tensor, torch
+
+if TYPE_CHECKING:
+    from rlrun.networks.modules import Network
+
+MOST_ROWS = 256  # of one replay of a prediction
+
+
+class Outputs(NamedTuple):
+    """How many numbers a prediction gives for each observation, and how many random ones it takes."""
+
+    width: int
+    uniforms: int = 0
+    normals: int = 0
+
+
+@kernel
+def random_draws(noise: Noise, rows: int, uniform_count: int, normal_count: int) -> Matrix:
+    """Each row's come from its own stream, so that an episode plays the same in any batch."""
+    assert len(noise.rows) >= rows  # kernels check no bounds
+    draws = np.empty((rows, uniform_count + normal_count), np.float32)
+    uniform, normal = uniforms(noise, uniform_count, rows), normals(noise, normal_count)
+    for i in range(rows):
+        for j in range(draws.shape[1]):
+            draws[i, j] = uniform[i, j] if j < uniform_count else normal[i, j - uniform_count]
+    return draws
+
+
+@unwatched
+def _obs_and_mask(rows: Tensor, layout: Layout) -> tuple[Obs, Tensor | None]:
+    """The reverse of `Layout.rows`."""
+    flat = rows[:, : math.prod(layout.flat_shape)].contiguous().view(len(rows), *layout.flat_shape)
+    parts = {
+        name: (part.byte() if layout.parts[name].dtype == "uint8" else part).contiguous()
+        for name, part in (layout.split(flat) if layout.named else {WHOLE: flat}).items()
+    }
+    mask = (flat if layout.mask_in_rows else rows)[..., -layout.mask :] > 0 if layout.mask else None
+    return parts.get(WHOLE, parts), mask
+
+
+class Predictor(Struct):
+    """`function(obs, mask)`, or `function(obs, mask, draws)`, for any number of observations.
+
+    They are taken in chunks whose sizes are powers of two, so a few tapes serve every size of batch.
+    """
+
+    inputs: Matrix
+    draws: Matrix
+    outputs: Matrix
+    uniform_count: int
+    run: Callable[[int], None]
+
+    def __init__(
+        self, function: Callable[..., Tensor], outputs: Outputs, layout: Layout, engine: Engine
+    ) -> None:
+        widths = layout.row_width, outputs.uniforms + outputs.normals, outputs.width
+        self.inputs, self.draws, self.outputs = arrays = [
+            aligned_zeros((MOST_ROWS, width)) for width in widths
+        ]
+        inputs, draws, results = map(torch.from_numpy, arrays)
+
+        def predict(rows: int) -> None:
+            with torch.no_grad():
+                found = function(*_obs_and_mask(inputs[:rows], layout), *[draws[:rows]] * (widths[1] > 0))
+                results[:rows] = found.reshape(rows, widths[2])
+
+        self.layout, self.uniform_count, self.program = layout, outputs.uniforms, engine.program(predict)
+        self.run, self._lock = self.program.run, threading.Lock()
+
+    def __call__(self, obs: Array, noise: Noise | None = None) -> Matrix:
+        rows = self.layout.rows(obs)
+        with self._lock:  # a loaded policy may be shared by threads
+            self.program.check()
+            return self.of_rows(rows, rows) if noise is None else self.with_noise(rows, noise)
+
+    @method
+    def with_noise(self, rows: Matrix, noise: Noise) -> Matrix:
+        normal_count = self.draws.shape[1] - self.uniform_count
+        return self.of_rows(rows, random_draws(noise, len(rows), self.uniform_count, normal_count))
+
+    @method
+    def of_rows(self, rows: Matrix, draws: Matrix) -> Matrix:
+        """`draws` is not read if the function takes none."""
+        outputs, first, size = np.empty((len(rows), self.outputs.shape[1]), np.float32), 0, MOST_ROWS
+        while first < len(rows):
+            while first + size > len(rows):
+                size //= 2
+            copy_into(self.inputs[:size], rows[first : first + size])
+            copy_into(self.draws[:size], draws[first : first + size])
+            self.run(size)
+            copy_into(outputs[first : first + size], self.outputs[:size])
+            first += size
+        return outputs
+
+    def record(self) -> None:
+        """Raises `Unrecordable` unless chunks give what one call would."""
+        written = {each.out.buffer for each in self.program.record(4).instructions if each.out}
+        if sum(buffer.is_external for buffer in written) > 1:
+            raise Unrecordable("a network that changes its own state as it acts")
+        rng = np.random.default_rng(0)
+        rows, draws = (rng.random((4, each.shape[1]), np.float32) for each in (self.inputs, self.draws))
+        self.program.record(1)
+        apart = [self.of_rows(row[None], draw[None])[0] for row, draw in zip(rows, draws, strict=True)]
+        if not np.allclose(self.of_rows(rows, draws), apart, atol=0, equal_nan=True):
+            raise Unrecordable(
+                "a network whose outputs for one observation depend on the others in its batch"
+            )
+
+
+def replay_without_gradients(net: Network, outputs: int, engine: Engine) -> None:
+    """From now on, a call of `net` from Python that needs no gradients replays a tape."""
+    layout = replace(net.layout, mask=0, mask_in_rows=False)
+    net._predictor = Predictor(
+        lambda obs, mask: net.computed(obs, None, False), Outputs(outputs), layout, engine
+    )
+
+
+class RecordedUpdate:
+    """`function(*tensors)` on the first rows of `columns`, which their owner fills before each `run`.
+
+    The first `observations` of the columns are such, and each becomes two arguments: it, and its mask.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        columns: Sequence[Array],
+        observations: int,
+        layout: Layout,
+        engine: Engine,
+        draws: tuple[int, Array],
+    ) -> None:
+        self.columns, self.layout = columns, layout
+        self.obs_rows = [layout.rows(column) for column in columns[:observations]]
+        obs_rows = [torch.from_numpy(rows) for rows in self.obs_rows]
+        others = [torch.from_numpy(column) for column in columns[observations:]]
+
+        def update(rows: int) -> None:
+            seen: list[Any] = [part for each in obs_rows for part in _obs_and_mask(each[:rows], layout)]
+            function(*seen, *[each[:rows].clone() for each in others])
+
+        self.program = engine.program(update, draws)
+
+    def run(self, rows: int) -> None:
+        if not self.layout.is_rows:  # or else they are the same memory
+            for target, column in zip(self.obs_rows, self.columns, strict=False):
+                target[:rows] = self.layout.rows(column[:rows])
+        self.program.check()
+        self.program.run(rows)
+
+    def __call__(self, *columns: Array) -> None:
+        for target, column in zip(self.columns, columns, strict=True):
+            target[: len(column)] = column
+        self.run(len(columns[0]))
