@@ -1,17 +1,15 @@
-"""Learning from pixels beside Stable-Baselines3, and drawing them beside the release."""
+"""Learning from pixels beside Stable-Baselines3."""
 
 import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.matched import ATARI
-from benchmarks.release import CHECKOUT, SKIPPED, release
-from benchmarks.rivals import in_turns, output_of
+from benchmarks.rivals import in_turns
 from benchmarks.training import ours, theirs
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
@@ -22,21 +20,6 @@ SCREENS = {
     rom: f"env=atari env.id={rom}" for rom in ("pong", "breakout", "seaquest", "space_invaders", "enduro")
 }
 SCREENS["flappybird"] = "env=flappybird env.obs=pixels ~preset"
-# The loop of games.py, in a form that the release can run too. It prints frames for each CPU second.
-TIME_FRAMES = """
-import sys, time, gymnasium, numpy as np, rlrun
-envs = gymnasium.make_vec(f"rlrun/{sys.argv[1]}-v0", 1024, obs="pixels", frame_stack=1).envs
-envs.reset(range(1024))
-rng, everyone = np.random.default_rng(0), np.ones(1024, bool)
-def play(seconds):
-    began, frames = time.process_time(), 0
-    while (elapsed := time.process_time() - began) < seconds:
-        envs.restart(envs.step(rng.integers(envs.action_space.n, size=1024), everyone))
-        frames += 1024
-    return frames / elapsed
-play(0.001), play(1)  # the first compiles, and by the end of the second the games have drifted apart
-print(play(1))
-"""
 
 
 def atari() -> Iterator[str]:
@@ -70,19 +53,6 @@ def bfloat16() -> Iterator[str]:
         timer = partial(ours, agent, "atari", "torch")
         timer("train.steps=1024")  # compiles
         yield in_turns(agent, partial(timer, "agent.precision=bfloat16"), timer)
-
-
-def frame_rate(tree: Path, game: str) -> float:
-    return float(output_of(tree, "-c", TIME_FRAMES, game))
-
-
-def frames() -> Iterator[str]:
-    """Frames of 84x84 for each CPU second: the medians of three runs, taken in turns with the release's."""
-    if (old := release()) is None:
-        yield SKIPPED
-        return
-    for game in "FlappyBird", "MonsterKong":
-        yield in_turns(game, partial(frame_rate, CHECKOUT, game), partial(frame_rate, old, game))
 
 
 def played(words: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The first release, unpacked from git's history, for timing beside this checkout."""
+"""The release, unpacked from git's history, for timing beside this checkout."""
 
 import functools
 import io
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-COMMIT = "42cdb8e"
+COMMIT = "58c543e"
 CHECKOUT = Path(__file__).parents[1]
 SKIPPED = f"skipped: this checkout's git history lacks the release, commit {COMMIT}"
 

@@ -36,11 +36,10 @@ def output_of(tree: Path, *words: str) -> str:
     return subprocess.run(**python(tree, *words), capture_output=True, text=True, check=True).stdout
 
 
-def speed(words: str, tree: Path = CHECKOUT) -> float:
+def speed(words: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        words += " auto_defaults=false" * (tree == CHECKOUT)  # the release has none
-        words = f"-m rlrun train --json {BARE} {words}"  # a preset in `words` is taken after all
-        return json.loads(output_of(tree, *words.split(), f"output_dir={folder}"))["steps_per_second"]
+        words = f"-m rlrun train --json {BARE} auto_defaults=false {words}"
+        return json.loads(output_of(CHECKOUT, *words.split(), f"output_dir={folder}"))["steps_per_second"]
 
 
 def peer_speed(executable: str, words: str) -> float:
@@ -54,15 +53,22 @@ def lacks(module: str) -> bool:
     return subprocess.run([PEERS, "-c", f"import {module}"], capture_output=True, check=False).returncode != 0
 
 
-def in_turns(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -> str:
-    rounds = [(ours(), theirs()) for _ in range(ROUNDS)]
-    mine, other = (statistics.median(column) for column in zip(*rounds, strict=True))
-    each = ", ".join(f"{a / b:.2f}" for a, b in rounds)
-    return f"{name}: {mine:,.0f} against {other:,.0f}, {mine / other:.2f}x (each: {each})"
+def in_turns(
+    name: str, ours: Callable[[], float], *peer: Callable[[], float], **peers: Callable[[], float]
+) -> str:
+    """Beside one peer, or beside several that have names."""
+    timers = dict(zip([""], peer, strict=False)) | peers
+    rounds = [[timer() for timer in (ours, *timers.values())] for _ in range(ROUNDS)]
+    mine, *others = (statistics.median(column) for column in zip(*rounds, strict=True))
+    parts = []
+    for column, (label, other) in enumerate(zip(timers, others, strict=True), 1):
+        each = ", ".join(f"{row[0] / row[column]:.2f}" for row in rounds)
+        parts.append(f"against {f'{label} {other:,.0f}'.strip()}, {mine / other:.2f}x (each: {each})")
+    return f"{name}: {mine:,.0f} {'; '.join(parts)}"
 
 
-def the_release() -> Iterator[str]:
-    """Steps a second on FlappyBird: DQN at the matched setting, and 100 games of the release's best bird."""
+def evaluation() -> Iterator[str]:
+    """Steps a second over 100 games of the release's best bird, beside the release."""
     if (old := release()) is None:
         yield SKIPPED
         return
@@ -76,8 +82,6 @@ def the_release() -> Iterator[str]:
         for threads in 1, 2:
             timers = (partial(evaluating, tree, threads) for tree in (CHECKOUT, old))
             yield in_turns(f"evaluating, {threads=}", *timers)
-    words = f"agent=dqn env=flappybird env.num_envs=32 {MATCHED['dqn'].ours} train.steps=2000000"
-    yield in_turns("training", partial(speed, words), partial(speed, words, old))
 
 
 def all_jax() -> Iterator[str]:

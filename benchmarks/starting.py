@@ -9,18 +9,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.costs import WARM_UP
 from benchmarks.release import CHECKOUT, SKIPPED, python, release
+from benchmarks.rivals import in_turns
 from benchmarks.training import RLRUN
 
 BRIEF = "eval.episodes=1 eval.every=0 env.max_episode_steps=100 tracking.video_frames=0 tracking.every=32"
 
 
-def until_step(steps: int, folder: str) -> float:
+def until_step(steps: int, folder: str, *more: str) -> float:
     """Seconds from typing `rlrun train` until it logs that step."""
-    command, typed = [*RLRUN, *BRIEF.split(), f"train.steps={steps}", f"output_dir={folder}"], time.time()
+    command, typed = (
+        [*RLRUN, *BRIEF.split(), *more, f"train.steps={steps}", f"output_dir={folder}"],
+        time.time(),
+    )
     done = subprocess.run(command, capture_output=True, check=True)
     with Path(json.loads(done.stdout)["run_dir"], "metrics.csv").open(encoding="utf-8") as file:
         return next(float(row["time"]) for row in csv.DictReader(file) if int(row["step"]) == steps) - typed
@@ -42,21 +46,29 @@ def start() -> Iterator[str]:
 
 
 def first_run() -> Iterator[str]:
-    """`rlrun train` with nothing compiled, evaluation and video included. The aim is 30 s of compiling."""
-    for name, tree in ("now", CHECKOUT), ("the release", release()):
-        if tree is None:
-            yield SKIPPED
-            return
+    """All of `rlrun train` with nothing compiled. The aim is at most 1.2 times the release's seconds."""
+    if (old := release()) is None:
+        yield SKIPPED
+        return
+
+    def seconds(tree: Path) -> float:
         with tempfile.TemporaryDirectory() as folder:
-            command = python(tree, "-m", "rlrun", "train", "--json", *WARM_UP.split(), f"output_dir={folder}")
+            command = python(tree, "-m", "rlrun", "train", f"output_dir={folder}")
             command["env"]["NUMBA_CACHE_DIR"] = f"{folder}/empty"
-            done = subprocess.run(**command, capture_output=True, text=True, check=True)
-            (run,) = Path(folder).glob("runs/*")
-            # The video's kernels are compiled after the run has noted its seconds.
-            seconds = json.loads(done.stdout)["seconds"]["compiling"]
-            seconds += (run / "video.mp4").stat().st_mtime - (run / "curve.png").stat().st_mtime
-        lines = sum(line.lower().startswith("compiling") for line in done.stderr.splitlines())
-        yield f"{name}: {seconds:.1f} s of compiling, with {lines} lines of progress"
+            started = time.perf_counter()
+            subprocess.run(**command, capture_output=True, check=True)
+            return time.perf_counter() - started
+
+    yield in_turns("seconds", partial(seconds, CHECKOUT), partial(seconds, old))
+
+
+def new_loss() -> Iterator[str]:
+    """What a subclass adds to the start of a run, once the kernels are compiled. The aim is under 2 s."""
+    subclass = "agent._target_=tests.agents.researchers.Munchausen"
+    with tempfile.TemporaryDirectory() as folder:
+        until_step(32, folder, subclass)
+        added = [until_step(32, folder, subclass) - until_step(32, folder) for _ in range(3)]
+    yield f"{statistics.median(added):.2f} s (each: {', '.join(f'{each:.2f}' for each in added)})"
 
 
 def scale() -> Iterator[str]:

@@ -33,6 +33,7 @@ CHANGEABLE = (
     "train.stop_at_return",
     "train.stop_when_solved",
     "agent.lr",
+    "agent.engine",
     "schedule.",
     "eval.episodes",
     "eval.every",
@@ -86,6 +87,8 @@ def resume(
             (saved.opponent_checkpoints(), saved.training or {}) if saved else (kept_by(folder), {})
         )
         curves = {key: typed[key] for key in typed if key.startswith("schedule.")}  # their parts go together
+        if changes.get("device", "cpu") not in ("cpu", "auto") and before.get("agent.engine") == "compiled":
+            changes = {"agent.engine": "auto"} | changes
         config = checked(amended(at_home(stored, folder), changes | curves))
         config, runs = named.with_runs(config, known, changes, needs_start=not saved)
         budget, done = config.run.train.steps, info.get("steps", 0)
