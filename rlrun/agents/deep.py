@@ -45,6 +45,7 @@ def _has_hidden_products(own: DeepSettings, parts: Parts) -> object:
     return ANY_LAYERS.is_on(network, parts) or getattr(own, "mixer", None) == "monotonic"
 
 
+Names = tuple[str, ...]
 STEP_METHODS = {"act", "observe", "learn", "run_pending_updates", "restart_episodes"}
 HIDDEN_PRODUCTS = Needs(ANY_LAYERS.switch, _has_hidden_products)
 NOT_ONLY_IMAGES = Needs(
@@ -113,14 +114,7 @@ class DeepPolicy(Policy):
     """Methods that take tensors take normalised observations, as a batch holds them."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch: ClassVar[tuple[str, ...]] = (
-        "device",
-        "memory",
-        "rewards",
-        "layout",
-        "predictions",
-        "_predictors",
-    )
+    scratch: ClassVar[Names] = ("device", "memory", "rewards", "layout", "predictions", "_predictors")
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
@@ -132,9 +126,8 @@ class DeepPolicy(Policy):
         self.reward_normaliser = of_returns(1) if s.normalise_reward else None
         self.memory: Memory | None = None  # of the episodes that it is playing, if its network is recurrent
         self.rewards = RewardScale(returns=self.reward_normaliser, spread=s.return_spread)
-        self.layout = (
-            self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
-        )  # once normalised
+        # Of observations once they are normalised.
+        self.layout = self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
         # The methods that acting goes through, from `obs` and `mask` to a row of numbers. See `predict`.
         self.predictions: dict[str, Outputs] = {}
         self._predictors: dict[tuple[str, int], Predictor] = {}
@@ -154,11 +147,8 @@ class DeepPolicy(Policy):
         if self.setup.engine.is_compiled:
             return self.predictor(name)(normalised_obs, noise)
         rows, (width, uniforms, normals) = len(normalised_obs), self.predictions[name]
-        draws = (
-            [self.tensor(random_draws(noise, rows, uniforms, normals))]
-            if noise and uniforms + normals
-            else []
-        )
+        is_random = uniforms + normals > 0
+        draws = [self.tensor(random_draws(noise, rows, uniforms, normals))] if noise and is_random else []
         with self.acting(normalised_obs) as (inputs, mask):
             return to_numpy(getattr(self, name)(inputs, mask, *draws).float()).reshape(rows, width)
 
@@ -281,10 +271,10 @@ class DeepAgent(Agent):
     settings: DeepSettings
     policy: DeepPolicy
     reads_layout = True
-    curves: ClassVar[tuple[str, ...]] = ("lr", "discount")
+    curves: ClassVar[Names] = ("lr", "discount")
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
     varying = ("metrics",)
-    scratch: ClassVar[tuple[str, ...]] = ("device",)
+    scratch: ClassVar[Names] = ("device",)
 
     def __init__(self, setup: Setup[Any], clock: Clock, reward_shape: tuple[int, ...] = ()) -> None:
         super().__init__(setup, clock)
@@ -313,9 +303,8 @@ class DeepAgent(Agent):
     @property
     def takes_step_kernels(self) -> bool:
         """They would skip any method of a subclass's that is not part of the recorded update."""
-        own = {name for kind in type(self).__mro__ if not _is_ours(kind) for name in vars(kind)} | set(
-            vars(self)
-        )
+        owners = [self, *(kind for kind in type(self).__mro__ if not _is_ours(kind))]
+        own = {name for owner in owners for name in vars(owner)}
         parts = [self.policy, *(value for value in vars(self).values() if isinstance(value, Component))]
         is_plain = not (own & STEP_METHODS or getattr(self.settings, "overlap", False))
         return _takes_kernels(self.setup) and is_plain and all(map(_is_ours, parts))

@@ -127,9 +127,7 @@ class DQN(DeepAgent):
     Settings, Policy = DQNSettings, QPolicy
     settings: DQNSettings
     policy: QPolicy
-    explores = masks = supports_memory = (
-        True  # it takes the `explore` group, action masks and recurrent networks
-    )
+    explores = masks = supports_memory = True
     curves = ("lr", "discount", "epsilon")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {

@@ -114,10 +114,8 @@ class Normalisers(Struct, Component):
         clip: float | None,
     ) -> None:
         self.obs, self.rewards, self.gamma, self.reward_clip = obs, rewards, gamma, clip or np.inf
-        self.returns, self.flat_returns = (
-            returns,
-            returns.ravel(),
-        )  # discounted, of each running episode so far
+        self.returns = returns  # discounted, of each running episode so far
+        self.flat_returns = returns.ravel()
 
     def update(self, obs: Array, step: Step) -> Step:
         """Returns the step with its rewards clipped. They are scaled later, when they are learned from."""

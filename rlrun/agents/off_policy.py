@@ -107,17 +107,9 @@ class ExperienceReplay(Struct, Component):
 
     def __init__(self, agent: Any, settings: OffPolicySettings, draws: int | None = None) -> None:
         setup, replay, size = agent.setup, settings.replay, draws or settings.batch_size
-        self.agent, self.policy, self.clock, self.normalisers = (
-            agent,
-            agent.policy,
-            agent.clock,
-            agent.normalisers,
-        )
-        self.settings, self.update_every, self.gradient_steps = (
-            settings,
-            settings.update_every,
-            settings.gradient_steps,
-        )
+        self.agent, self.policy, self.clock = agent, agent.policy, agent.clock
+        self.settings, self.normalisers = settings, agent.normalisers
+        self.update_every, self.gradient_steps = settings.update_every, settings.gradient_steps
         self.n_step, self.gamma, self.discount = settings.n_step, settings.gamma, setup.schedule.discount
         self.first_beta, self.is_prioritised = replay.beta, replay.prioritised
         self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
@@ -130,14 +122,10 @@ class ExperienceReplay(Struct, Component):
             else Replay(*shape, rewards)
         )
         arrays, rows = self.buffer.reserve_batch(size)
-        self.slots, (self.weight, self.errors) = (
-            np.zeros((size, 2), np.int64),
-            np.zeros((2, size), np.float32),
-        )
-        self.drawn, self.gather = (
-            Sample._make((*arrays, self.weight, self.slots)),
-            Gatherer(self.buffer.rings, rows).gather,
-        )
+        self.slots = np.zeros((size, 2), np.int64)
+        self.weight, self.errors = np.zeros((2, size), np.float32)
+        self.drawn = Sample._make((*arrays, self.weight, self.slots))
+        self.gather = Gatherer(self.buffer.rings, rows).gather
         for array in arrays:
             array[:] = 0
         self.reward, self._errors = self.drawn.reward.ravel(), torch.from_numpy(self.errors)

@@ -52,21 +52,15 @@ class Rollouts(Struct, Component):
 
     def __init__(self, agent: Any, batch_size: int | None = None) -> None:
         setup, s = agent.setup, agent.settings
-        self.agent, self.policy, self.clock, self.rewards = (
-            agent,
-            agent.policy,
-            agent.clock,
-            agent.policy.rewards,
-        )
+        self.agent, self.policy, self.clock = agent, agent.policy, agent.clock
+        self.rewards = agent.policy.rewards
         self.gamma, self.discount, self.gae_lambda = s.gamma, setup.schedule.discount, s.gae_lambda
         length, layout = math.ceil(s.update_every / (setup.num_envs * setup.seats)), self.policy.layout
         self.buffer = Rollout(
             length, setup.num_envs, Column(layout.shape, layout.dtype), action_column(setup)
         )
-        self.rows, self.explained = (
-            np.arange(self.buffer.valid.size),
-            agent.shared_total("explained_variance"),
-        )
+        self.rows = np.arange(self.buffer.valid.size)
+        self.explained = agent.shared_total("explained_variance")
         self.batch_size, self.recorded = min(batch_size or len(self.rows), len(self.rows)), None
         if setup.engine.is_compiled:
 
@@ -102,11 +96,8 @@ class Rollouts(Struct, Component):
             return False
         gamma = self.gamma * value_of(self.discount, self.clock)
         rows = buffer.drain(gamma, self.gae_lambda, self.rewards.kept_unit())
-        self.count, errors, returns = (
-            len(rows),
-            np.empty(len(rows), np.float32),
-            np.empty(len(rows), np.float32),
-        )
+        self.count = len(rows)
+        errors, returns = np.empty(len(rows), np.float32), np.empty(len(rows), np.float32)
         for i, row in enumerate(rows):
             self.rows[i], errors[i], returns[i] = row, buffer.advantage.flat[row], buffer.returns.flat[row]
         if self.count:  # or else every environment was only resetting

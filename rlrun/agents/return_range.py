@@ -67,9 +67,9 @@ class ReturnRange(Struct, Component):
             # Values bootstrap through a time limit, as if the rewards so far went on for ever.
             share = 1 - gamma ** float(age) if truncated[env] and gamma < 1 else 1.0
             ends[0], ends[1] = min(ends[0], MARGIN * worst / share), max(ends[1], MARGIN * best / share)
-            running[0, env], running[1, env], self.ages[env] = (
-                (0.0, 0.0, 0) if ended[env] else (worst, best, age)
-            )
+            if ended[env]:
+                worst, best, age = 0.0, 0.0, 0
+            running[0, env], running[1, env], self.ages[env] = worst, best, age
 
     def abandon_episodes(self) -> None:
         self.running[:] = self.ages[:] = 0

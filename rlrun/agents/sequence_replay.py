@@ -51,10 +51,8 @@ class SequenceReplay(ExperienceReplay):
             buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step
         )
         slots = np.concatenate([found.slots, found.burn_in_slots])
-        every, learned = (
-            buffer.gather(slots, s.n_step, gamma_at(self.clock, self.policy.setup), weight),
-            found.steps,
-        )
+        every = buffer.gather(slots, s.n_step, gamma_at(self.clock, self.policy.setup), weight)
+        learned = found.steps
         scale_rewards(self.normalisers.rewards, every.reward)
         self.obs = self.policy.normalised(every.obs)
         return Sample(

@@ -44,9 +44,8 @@ class _Checks:
 
 class Guards:
     def __init__(self) -> None:
-        self.is_inside = (
-            False  # whether what is added now is reached only by our own code, or inside our networks
-        )
+        # Whether what is added now is reached only by our own code, or inside our networks.
+        self.is_inside = False
         self._checks = _Checks(), _Checks()  # by that
         self._checked: set[tuple[Any, bool]] = set()
         self._undo: dict[Any, tuple[Callable[[], Any], Any, Callable[[], Any], str]] = {}

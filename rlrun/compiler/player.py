@@ -151,13 +151,8 @@ class Player(Struct):
         """Runs the instructions from this address to the END."""
         while _pointer(at, np.int64)[KIND] != Kind.END:
             words = _pointer(at, np.int64)
-            kind, code, rows, columns, step = (
-                words[KIND],
-                words[CODE],
-                words[ROWS],
-                words[COLUMNS],
-                words[BYTES],
-            )
+            kind, code, step = words[KIND], words[CODE], words[BYTES]
+            rows, columns = words[ROWS], words[COLUMNS]
             for plane in range(words[PLANES]):
                 if kind == Kind.MAP:
                     run_map(at, plane)
@@ -168,10 +163,8 @@ class Player(Struct):
                 first = _matrix(at, 0, plane, rows, columns)
                 if kind == Kind.PRODUCT:
                     start = _matrix(at, 1, plane, rows if _operand(at, 1, plane)[1] else 1, columns)
-                    a, b = (
-                        _matrix(at, 2, plane, rows, words[EXTRA]),
-                        _matrix(at, 3, plane, words[EXTRA], columns),
-                    )
+                    a = _matrix(at, 2, plane, rows, words[EXTRA])
+                    b = _matrix(at, 3, plane, words[EXTRA], columns)
                     is_gated = step > 8 * (HEADER + 4 * 4)
                     gate = _matrix(at, 4 * is_gated, plane, rows * is_gated, columns)
                     self.multiply(start, a, b, first, gate, code > 0)

@@ -142,10 +142,8 @@ class Rollout(Struct, Stateful):
         rows, count, envs = np.empty(len(rewards), np.int64), 0, self.valid.shape[1]
         for t in range(len(self.valid)):
             for env in range(envs):
-                self.returns[t, env], rows[count] = (
-                    self.advantage[t, env] + self.values[t, env],
-                    t * envs + env,
-                )
+                self.returns[t, env] = self.advantage[t, env] + self.values[t, env]
+                rows[count] = t * envs + env
                 count += self.valid[t, env]
         return rows[:count]
 

@@ -122,15 +122,10 @@ class NetworkCounter(Stateful):
         self.predictor = self.recorded = None
         if setup.engine.is_compiled:
             layout = agent.policy.layout if isinstance(agent.policy, DeepPolicy) else setup.layout
-            rows, updates = (
-                max(setup.num_envs, self.settings.batch_size),
-                self.optimiser.state[0]["step"].numpy(),
-            )
+            rows = max(setup.num_envs, self.settings.batch_size)
             obs, actions = np.zeros((2, rows, *layout.shape), layout.dtype), np.zeros((2, rows), np.int64)
-            columns, draws = (
-                [*obs, *actions, np.zeros(rows, np.float32)],
-                (setup.seed_for("e updates"), updates),
-            )
+            columns = [*obs, *actions, np.zeros(rows, np.float32)]
+            draws = setup.seed_for("e updates"), self.optimiser.state[0]["step"].numpy()
             self.recorded = RecordedUpdate(self.update, columns, 2, layout, setup.engine, draws)
             self.predictor = Predictor(
                 lambda obs, mask: self.net(obs), Outputs(setup.action_size), layout, setup.engine
