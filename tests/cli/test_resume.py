@@ -3,11 +3,14 @@
 import os
 import shlex
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
 
+from rlrun.runs import checkpoint
 from tests.commands import TINY, all_gone, client, finish, mlflow_runs, record, run_json, spawn, wait_until
+from tests.snapshots.test_snapshots import assert_same_policy
 
 pytestmark = pytest.mark.slow
 WORDS = ["train", *TINY, "train.steps=160000", "checkpoint.every=20000"]
@@ -50,6 +53,17 @@ def test_a_raised_budget_carries_on_exactly(cli, tmp_path, env):
     assert "stretch" in cli.stderr and "restart" not in cli.stderr
     assert (resumed["weights_sha256"], resumed["run_id"]) == (whole["weights_sha256"], half["run_id"])
     assert client(tmp_path / "outputs").get_run(half["run_id"]).data.tags["resumed.train.steps"] == "4000"
+
+
+def test_a_run_goes_on_with_the_other_engine(cli):
+    words = ["train", "env=cartpole", "~preset", "schedule=constant", *TINY, "eval.every=0"]
+    whole, part = (cli(*words, f"train.steps={steps}", "--json") for steps in (3000, 2000))
+    for engine, steps in ("torch", 2500), ("compiled", 3000):
+        resumed = cli("resume", part["run_id"], f"agent.engine={engine}", f"train.steps={steps}", "--json")
+        assert resumed["engine"] == engine
+    ours, unbroken = (checkpoint.load(Path(run["run_dir"], "resume.safetensors")) for run in (resumed, whole))
+    assert resumed["updates"] == whole["updates"] > part["updates"] > 0
+    assert_same_policy(ours.policy, unbroken.policy, 1e-3)
 
 
 def test_what_cannot_change_is_refused_and_a_finished_run_stays_as_it_is(cli):
