@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 import numpy as np
 
 from rlrun.agents.base import AGENT_STATE, Agent, Component, Policy, Setup
+from rlrun.agents.built_in import is_built_in
 from rlrun.agents.memory import Memory
 from rlrun.agents.normalisers import InvariantObsNormaliser, Normalisers, ObsNormaliser, Outcome
 from rlrun.agents.schedules import Clock
@@ -170,7 +171,7 @@ class DeepPolicy(Policy):
 
     def chooser(self, thread: int = 0) -> Chooser | None:
         """None unless kernels can play it."""
-        if not (self.setup.discrete and _takes_kernels(self.setup) and _is_ours(self)):
+        if not (self.setup.discrete and _takes_kernels(self.setup) and is_built_in(self)):
             return None
         self.check_tapes()
         best, draw = self.predictor("mode", thread), self.draw_kernel(thread)
@@ -303,11 +304,12 @@ class DeepAgent(Agent):
     @property
     def takes_step_kernels(self) -> bool:
         """They would skip any method of a subclass's that is not part of the recorded update."""
-        owners = [self, *(kind for kind in type(self).__mro__ if not _is_ours(kind))]
+        owners = [self, *(kind for kind in type(self).__mro__ if not is_built_in(kind))]
         own = {name for owner in owners for name in vars(owner)}
-        parts = [self.policy, *(value for value in vars(self).values() if isinstance(value, Component))]
+        parts = [each for each in vars(self).values() if isinstance(each, Component | Struct | Policy)]
+        parts += [each for part in parts for each in vars(part).values() if isinstance(each, Struct)]
         is_plain = not (own & STEP_METHODS or getattr(self.settings, "overlap", False))
-        return _takes_kernels(self.setup) and is_plain and all(map(_is_ours, parts))
+        return _takes_kernels(self.setup) and is_plain and all(map(is_built_in, parts))
 
     def network(self, name: str, outputs: int) -> Network:
         """One more network like the agent's own, but with no memory. Its first weights go by `name`."""
@@ -344,10 +346,6 @@ class DeepAgent(Agent):
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"lr": self.lr}
-
-
-def _is_ours(value: object) -> bool:
-    return (value if isinstance(value, type) else type(value)).__module__.startswith("rlrun.")
 
 
 def _takes_kernels(setup: Setup[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "STORE_ATTR", "DELETE_ATTR")
 GLOBALS = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME")
+TYPE_TESTS = ("isinstance", "type", "is_tensor")
 
 
 class Chain(NamedTuple):
@@ -25,6 +27,7 @@ class Reads(NamedTuple):
     loose: list[Chain]  # those that may start from any value that the function has in hand
     suffixes: list[Chain]  # every ending of a chain, since a property may have given its start
     forbidden: list[tuple[str, int]]  # what it does beyond reading attributes, each with its line
+    type_tests: list[tuple[str, int]]
 
 
 def line_of(code: CodeType, line: int) -> str:
@@ -38,12 +41,15 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
             yield from nested_codes(constant)
 
 
+def _line(instruction: dis.Instruction, code: CodeType) -> int:
+    return (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
+
+
 def chains_in(code: CodeType) -> list[Chain]:
     chains: list[Chain] = []
     is_open = False
     for instruction in dis.get_instructions(code):
-        operation, name = instruction.opname, instruction.argval
-        line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
+        operation, name, line = instruction.opname, instruction.argval, _line(instruction, code)
         is_open &= not (instruction.is_jump_target or operation == "LOAD_SUPER_ATTR")
         is_open &= operation != "COPY" or instruction.arg == 1
         if operation in ATTRIBUTES:
@@ -63,10 +69,12 @@ def chains_in(code: CodeType) -> list[Chain]:
 @functools.cache
 def reads_of(code: CodeType) -> Reads:
     chains, forbidden, assigned = chains_in(code), [], set[str]()
-    for instruction in dis.get_instructions(code):
-        operation, name = instruction.opname, instruction.argval
-        line = (instruction.positions and instruction.positions.lineno) or code.co_firstlineno
-        if operation.startswith(("STORE_FAST", "STORE_DEREF")):
+    tests = [(name, each.line) for each in chains for name in (each.root, *each.names) if name in TYPE_TESTS]
+    for before, instruction in itertools.pairwise(dis.get_instructions(code)):
+        operation, name, line = instruction.opname, instruction.argval, _line(instruction, code)
+        if operation == "IS_OP" and (before.opname, before.argval) != ("LOAD_CONST", None):
+            tests.append(("is", line))
+        elif operation.startswith(("STORE_FAST", "STORE_DEREF")):
             assigned.update(name if isinstance(name, tuple) else [name])
         elif operation in ("IMPORT_NAME", "MATCH_CLASS") or (operation, name) == ("STORE_ATTR", "data"):
             forbidden.append(({"MATCH_CLASS": "case", "STORE_ATTR": ".data ="}.get(operation, name), line))
@@ -79,7 +87,7 @@ def reads_of(code: CodeType) -> Reads:
         for chain in chains + inner
         for start in range(len(chain.names))
     ]
-    return Reads(chains, _distinct(loose), _distinct(suffixes), forbidden)
+    return Reads(chains, _distinct(loose), _distinct(suffixes), forbidden, tests)
 
 
 def _distinct(chains: list[Chain]) -> list[Chain]:
@@ -90,8 +98,8 @@ def _distinct(chains: list[Chain]) -> list[Chain]:
 def assignments(code: CodeType) -> dict[tuple[str, bool], int]:
     """The line where each attribute or global is assigned, by its name and whether it is a global."""
     return {
-        (instruction.argval, instruction.opname == "STORE_GLOBAL"): instruction.positions.lineno or 1
+        (instruction.argval, instruction.opname == "STORE_GLOBAL"): _line(instruction, each)
         for each in nested_codes(code)
         for instruction in dis.get_instructions(each)
-        if instruction.opname in ("STORE_ATTR", "STORE_GLOBAL") and instruction.positions
+        if instruction.opname in ("STORE_ATTR", "STORE_GLOBAL")
     }

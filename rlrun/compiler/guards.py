@@ -17,6 +17,7 @@ ABSENT: Any = object()
 CONSTANTS = (
     *(type(None), bool, int, float, complex, str, bytes, type(...), slice, range, np.generic, np.dtype),
     *(torch.dtype, torch.device, torch.Size, torch.memory_format, torch.layout, torch.finfo),
+    type(NotImplemented),
 )
 # All that a module's own methods read when it is called, besides its public attributes.
 MODULE_STATE = (
@@ -53,17 +54,17 @@ class Guards:
     def hold(self, inside_too: bool = True) -> bool:
         return self._checks[False].hold() and (not inside_too or self._checks[True].hold())
 
-    def restore(self) -> str | None:
-        """Undoes what the recorded function changed. Returns the first such place."""
+    def changed(self, restore: bool = False) -> str | None:
+        """The first place that has changed."""
         places = []
         for read, value, undo, place in self._undo.values():
             with contextlib.suppress(LookupError, ValueError, RuntimeError):
-                if (now := read()) is value or (
-                    isinstance(value, CONSTANTS) and type(now) is type(value) and now == value
-                ):
+                is_equal = type(now := read()) is type(value) and isinstance(now, CONSTANTS) and now == value
+                if is_equal or now is value:
                     continue
-            undo()
             places.append(place)
+            if restore:
+                undo()
         return next((place for place in places if "line" in place), places[0] if places else None)
 
     def _add(self, key: Any, read: Callable[[], Any], undo: Callable[[], Any], place: str) -> None:
@@ -86,17 +87,12 @@ class Guards:
 
     def attribute(self, owner: Any, name: str, place: str) -> None:
         for kind in (owner if isinstance(owner, type) else type(owner)).__mro__:
-            if (kind is owner or name in vars(kind)) and not kind.__module__.startswith(
-                ("rlrun.", "torch", "builtins")
-            ):
-                value = vars(kind).get(name, ABSENT)
-                undo = (
-                    partial(delattr, kind, name) if value is ABSENT else partial(setattr, kind, name, value)
-                )
-                self._add((id(kind), name), partial(vars(kind).get, name, ABSENT), undo, place)
-        if isinstance(getattr(type(owner), name, None), types.MemberDescriptorType) and name in attributes_of(
-            owner
-        ):
+            if (kind is owner or name in vars(kind)) and not _is_fixed(kind.__module__):
+                read = partial(vars(kind).get, name, ABSENT)
+                undo = (delattr, kind, name) if read() is ABSENT else (setattr, kind, name, read())
+                self._add((id(kind), name), read, partial(*undo), place)
+        is_slot = isinstance(getattr(type(owner), name, None), types.MemberDescriptorType)
+        if is_slot and name in attributes_of(owner):
             undo = partial(setattr, owner, name, getattr(owner, name))
             self._add((id(owner), name), partial(getattr, owner, name, ABSENT), undo, place)
         elif isinstance(getattr(owner, "__dict__", None), dict):
@@ -138,17 +134,15 @@ class Guards:
         pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         cells = {name: cell for name, cell in pairs if cell != types.CellType()}
         for name, cell in cells.items():
-            if name != "__class__" and not function.__globals__.get("__name__", "").startswith(
-                ("rlrun.", "torch")
-            ):
+            if name != "__class__" and not _is_fixed(function.__globals__.get("__name__", "")):
                 undo = partial(setattr, cell, "cell_contents", cell.cell_contents)
-                self._add(
-                    id(cell),
-                    partial(getattr, cell, "cell_contents"),
-                    undo,
-                    f"`{name}` ({line_of(function.__code__, function.__code__.co_firstlineno)})",
-                )
+                place = f"`{name}` ({line_of(function.__code__, function.__code__.co_firstlineno)})"
+                self._add(id(cell), partial(getattr, cell, "cell_contents"), undo, place)
         return [cell.cell_contents for cell in cells.values()]
+
+
+def _is_fixed(module: str) -> bool:
+    return module.partition(".")[0] in ("rlrun", "torch", "builtins")
 
 
 def _refill(items: Any, before: Any) -> None:

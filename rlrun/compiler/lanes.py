@@ -12,6 +12,8 @@ from llvmlite import ir
 
 from rlrun.compiler.numba_internals import cgutils
 
+IN_LLVM = ("sqrt", "floor", "trunc", "rint", "pow", "exp", "log", "sin", "cos")
+IN_C = ("tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "cbrt")
 LN2_HIGH = 0.693359375  # it has so few bits that its whole multiples are exact
 LN2_LOW = math.log(2) - LN2_HIGH
 
@@ -47,6 +49,16 @@ class Lanes:
         function = cgutils.get_or_insert_function(self.builder.module, signature, name)
         return self.like(self.builder.call(function, vectors))
 
+    def lane_by_lane(self, name: str) -> "Lanes":
+        """A function of the C library."""
+        builder, number, result = self.builder, self.kind.element, self.value
+        name += "f" * (number == ir.FloatType())
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number]), name)
+        for lane in map(ir.IntType(32), range(self.kind.count)):
+            value = builder.call(function, [builder.extract_element(result, lane)])
+            result = builder.insert_element(result, value, lane)
+        return self.like(result)
+
     __add__ = __radd__ = _operator("fadd")
     __mul__ = __rmul__ = _operator("fmul")
     __sub__, __rsub__ = _operator("fsub"), _operator("fsub", swapped=True)
@@ -78,11 +90,21 @@ def minimum(a: Any, b: Any) -> Any:
     return where((a < b) | (a != a), a, b)
 
 
+def remainder(a: Any, b: Any) -> Any:
+    """Exact, and of the sign of `b`, as in Python."""
+    rest = _operator("frem")(a, b) if isinstance(a, Lanes) else np.fmod(a, b)
+    return where((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
+
+
 def library(name: str) -> Callable[..., Any]:
-    """The function of this name in both NumPy and LLVM, such as sqrt, floor or sin."""
+    """The mathematical function of this name."""
+    if name not in IN_LLVM + IN_C:
+        raise ValueError(f"library has {', '.join(IN_LLVM + IN_C)}. Write {name} in terms of those.")
 
     def apply(x: Any, *others: Any) -> Any:
-        return x.intrinsic(name, *others) if isinstance(x, Lanes) else getattr(np, name)(x, *others)
+        if not isinstance(x, Lanes):
+            return getattr(np, name)(x, *others)
+        return x.intrinsic(name, *others) if name in IN_LLVM else x.lane_by_lane(name)
 
     return apply
 

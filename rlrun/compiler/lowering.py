@@ -35,14 +35,13 @@ class Lowering(Builder):
         super().__init__()
         self.draws = draws
         self.external: dict[int, Buffer] = {}
-        self.held: list[Tensor] = []  # whose memory the tape uses
         self.values: dict[int, tuple[Tensor, View]] = {}  # each intermediate tensor and its value, by memory
         self._branch: int | None = None  # where the open IF stands among the instructions
         self._before_branch: dict[int, bool] = {}  # the values from before that IF: whether each was moved
 
     def bind(self, tensor: Tensor, value: View) -> None:
         if tensor.numel():
-            self.values[_memory(tensor)] = tensor, value.reshaped(tensor.shape)
+            self.values[_memory(tensor)] = tensor.detach(), value.reshaped(tensor.shape)  # as `t_` finds it
 
     def view(self, tensor: Tensor) -> View:
         if not (tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype in NUMPY_TYPES):
@@ -124,11 +123,10 @@ class Lowering(Builder):
     def _external(self, tensor: Tensor) -> Buffer:
         storage, dtype = tensor.untyped_storage(), NUMPY_TYPES[tensor.dtype]
         if storage.data_ptr() not in self.external:
-            array = np.frombuffer(
-                memoryview((ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())), dtype
-            )
+            memory: Any = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
+            memory.owner = tensor.detach()  # so that it lasts as long as the array
+            array = np.frombuffer(memory, dtype)
             self.external[storage.data_ptr()] = Buffer(len(array), dtype, array, is_external=True)
-            self.held.append(tensor.detach())
         buffer = self.external[storage.data_ptr()]
         if buffer.dtype != dtype or buffer.size * dtype.itemsize != storage.nbytes():
             raise Unrecordable("two tensors that take one memory in different ways")

@@ -27,6 +27,7 @@ from rlrun.compiler.lanes import (
     maximum,
     minimum,
     power,
+    remainder,
     sqrt,
     tanh,
     trunc,
@@ -35,7 +36,8 @@ from rlrun.compiler.lanes import (
 from rlrun.compiler.primitives import Elementwise, axes_of
 from rlrun.compiler.torch_internals import decomposition
 
-sin, cos, rint = library("sin"), library("cos"), library("rint")
+sin, cos, atanh, rint = map(library, ("sin", "cos", "atanh", "rint"))
+_ROUNDED: dict[str, Any] = {"floor": torch.floor_divide, "trunc": lambda a, b: (a / b).trunc()}
 
 
 def _flushed(x: Any) -> Any:
@@ -174,7 +176,9 @@ def _layer_norm(
 ) -> Tensor:
     centred = x - x.mean(axes := list(range(-len(shape), 0)), True)
     y = centred * ((centred * centred).mean(axes, True) + eps).rsqrt()
-    return y if weight is None else y * weight if bias is None else bias.addcmul(y, weight)
+    if bias is None:
+        return y if weight is None else y * weight
+    return y + bias if weight is None else bias.addcmul(y, weight)
 
 
 def _one_hot(index: Tensor, num_classes: int = -1) -> Tensor:
@@ -199,10 +203,10 @@ OPERATIONS: dict[str, Any] = {
     "mul": Elementwise(lambda a, b: a * b),
     "div": Elementwise(lambda a, b: a / b),
     "div.Tensor_mode": lambda a, b, rounding_mode: (
-        getattr(a / b, rounding_mode)().to(torch.result_type(a, b)) if rounding_mode else a / b
+        _ROUNDED[rounding_mode](a, b).to(torch.result_type(a, b)) if rounding_mode else a / b
     ),
-    "floor_divide": Elementwise(lambda a, b: floor(a / b)),
-    "remainder": Elementwise(lambda a, b: a - b * floor(a / b)),
+    "floor_divide": Elementwise(lambda a, b: rint((a - remainder(a, b)) / b)),
+    "remainder": Elementwise(lambda a, b: remainder(a, b)),
     "neg": Elementwise(lambda x: -x),
     "abs": Elementwise(lambda x: abs(x)),
     "reciprocal": Elementwise(lambda x: 1 / x),
@@ -221,7 +225,7 @@ OPERATIONS: dict[str, Any] = {
     "sin": Elementwise(lambda x: sin(x)),
     "cos": Elementwise(lambda x: cos(x)),
     "erf": Elementwise(lambda x: erf(x)),
-    "atanh": lambda x: 0.5 * (x.log1p() - (-x).log1p()),
+    "atanh": Elementwise(lambda x: atanh(x)),
     "floor": Elementwise(lambda x: floor(x)),
     "ceil": lambda x: -(-x).floor(),
     "trunc": Elementwise(lambda x: trunc(x)),

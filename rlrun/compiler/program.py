@@ -54,7 +54,7 @@ class Program(Struct):
         self.sizes, self.addresses = np.zeros((2, MOST_TAPES), np.int64)
         self.play = Player(multiply=multiplier(threads).multiply).play
         self.add_tape, self.run_in_pytorch = self._add_tape, lambda: function(self.wanted)  # type: ignore[assignment]
-        self.tapes: dict[int, Any] = {}  # by their places in `sizes`, each with the tensors that it uses
+        self.tapes: dict[int, Any] = {}  # by their places in `sizes`
         self._added = self._outdated = 0
         self._guards, self._is_refused = Guards(), False
 
@@ -78,10 +78,10 @@ class Program(Struct):
 
         self.check()
         guards = self._guards if self.watched else None
-        recording = record(functools.partial(self.function, rows), self.draws, guards)
-        constants, tape = map(Tape, rewritten(recording.instructions))
+        instructions = record(functools.partial(self.function, rows), self.draws, guards)
+        constants, tape = map(Tape, rewritten(instructions))
         self.play(constants.address)
-        self._place(rows, tape.address, (tape, recording.held))
+        self._place(rows, tape.address, tape)
         return tape
 
     def check(self, inside_too: bool = True) -> None:
@@ -90,14 +90,14 @@ class Program(Struct):
         What only our own code reads need not be checked after code that cannot reach the agent.
         """
         if self.watched and not (self._is_refused or self._guards.hold(inside_too)):
-            self._clear()
             self._outdated += 1
             if self._outdated == MANY_RECORDINGS:
                 warnings.warn(
-                    "Python state that a loss or a network reads keeps changing, and each change is recorded "
-                    "again. Hold the value in a tensor and change that in place, or use agent.engine=torch.",
+                    f"{self._guards.changed()} keeps changing, and each change is recorded again. "
+                    "Hold the value in a tensor and change that in place, or use agent.engine=torch.",
                     stacklevel=1,
                 )
+            self._clear()
 
     def _clear(self) -> None:
         self.sizes[:] = self._added = 0
@@ -114,6 +114,6 @@ class Program(Struct):
             self._clear()
         self._place(self.wanted, 0, None)
 
-    def _place(self, rows: int, address: int, kept: Any) -> None:
+    def _place(self, rows: int, address: int, tape: Any) -> None:
         place, self._added = self._added % MOST_TAPES, self._added + 1
-        self.sizes[place], self.addresses[place], self.tapes[place] = rows, address, kept
+        self.sizes[place], self.addresses[place], self.tapes[place] = rows, address, tape

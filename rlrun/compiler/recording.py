@@ -4,7 +4,6 @@ Its operations really run, which gives their shapes. Only its writes are left ou
 """
 
 import contextlib
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,6 +20,7 @@ from rlrun.compiler.instructions import DOUBLE, Instruction, Kind
 from rlrun.compiler.jit import Array
 from rlrun.compiler.live import RECORDER, Unrecordable, unwatched
 from rlrun.compiler.lowering import Lowering
+from rlrun.compiler.numbers import Number
 from rlrun.compiler.operations import FUNCTIONS, OPERATIONS
 from rlrun.compiler.primitives import Elementwise, Primitive, fused_adam
 from rlrun.compiler.safe_values import is_library, is_ours
@@ -35,7 +35,7 @@ VALUE_READERS = {
     *("__contains__", "__deepcopy__", "__reduce_ex__"),
 }
 FROM_DATA = ("tensor", "as_tensor", "asarray", "new_tensor", "new")
-AUGMENTED = ("add_", "sub_", "mul_", "div_", "pow_", "remainder_", "__ipow__", "__ifloordiv__", "__idiv__")
+NEW_SHAPES = ("squeeze_", "unsqueeze_", "t_", "transpose_")
 A_VALUE = "a Python branch on a value that changes, or a Python number made of one"
 
 _one_at_a_time = threading.RLock()  # a recording sets defaults that are the whole process's
@@ -75,7 +75,7 @@ class Recorder(DispatchMode):
         if in_parts := composite(operation):
             with self:
                 return in_parts(*args, **kwargs)
-        if operation.is_view or name in ALIASES or name in ("squeeze_", "unsqueeze_", "t_", "transpose_"):
+        if operation.is_view or name in ALIASES or (name in NEW_SHAPES and self._is_intermediate(args[0])):
             return operation(*args, **kwargs)
         with self:
             return _in_terms_of_others(name, args, kwargs)
@@ -86,10 +86,16 @@ class Recorder(DispatchMode):
                 self.tape.assign(target, self.tape.constant(source, DOUBLE))
             else:
                 self.tape.assign(target, self.tape.cast(source.expand(target.shape), target.dtype))
-            is_intermediate = target.untyped_storage().data_ptr() in self.tape.values
-            return target.copy_(source) if is_intermediate else target
+            return target.copy_(source) if self._is_intermediate(target) else target
 
-    # What live.py and structs.py ask of a recording. A Python number is a float64 tensor with no axes.
+    def _is_intermediate(self, tensor: Tensor) -> bool:
+        with paused():
+            return tensor.untyped_storage().data_ptr() in self.tape.values
+
+    # What live.py and structs.py ask of a recording.
+
+    def number(self, array: Array) -> Number:
+        return Number.of(self.shared(array).double().clone())
 
     @unwatched
     def shared(self, array: Array) -> Tensor:
@@ -98,11 +104,11 @@ class Recorder(DispatchMode):
             return torch.from_numpy(array)
 
     @unwatched
-    def call(self, find_method: Callable[[], Callable[[], float]]) -> Tensor:
+    def call(self, find_method: Callable[[], Callable[[], float]]) -> Number:
         with paused():
             method = find_method()
             self.tape.bind(number := torch.tensor(method(), dtype=torch.float64), self.tape.call(method))
-        return number
+        return Number.of(number)
 
     def run_if(self, condition: Tensor, action: Callable[[], object]) -> None:
         with paused():
@@ -142,23 +148,14 @@ class _Functions(TorchFunctionMode):
             return function(*args, **kwargs)
         if name in VALUE_READERS or (name in FROM_DATA and _lists_tensors([*args, *kwargs.values()])):
             raise Unrecordable(A_VALUE)
-        if name in AUGMENTED and _is_number(args[0]):
-            # In Python, `x += 1` leaves other names of the old number alone. On a tensor it would not.
-            raise Unrecordable("a change in place to a number from the clock or a schedule")
+        if name in FROM_DATA[:3] and args and isinstance(args[0], Number):
+            return args[0].clone().to(kwargs.get("dtype"))
         return FUNCTIONS.get(name, function)(*args, **kwargs)
 
 
 def _lists_tensors(items: Any) -> bool:
     lists = [item for item in items if isinstance(item, list | tuple)]
     return any(_lists_tensors(each) or any(isinstance(item, Tensor) for item in each) for each in lists)
-
-
-def _is_number(value: Any) -> bool:
-    return (
-        isinstance(value, Tensor)
-        and value.dtype == torch.float64
-        and not (value.dim() or value.requires_grad)
-    )
 
 
 @contextlib.contextmanager
@@ -172,27 +169,23 @@ def paused() -> Iterator[None]:
 
 def record(
     function: Callable[[], object], draws: tuple[int, Array] | None = None, guards: Guards | None = None
-) -> Lowering:
+) -> list[Instruction]:
     """Raises `Unrecordable`, which names the line. With `guards`, the function is watched."""
-    recorder, tracer = Recorder(draws), sys.gettrace()
+    recorder = Recorder(draws)
     watcher, guards = guards and Watcher(function, guards, paused), guards or Guards()
     with _one_at_a_time, torch.random.fork_rng(devices=[]), torch.enable_grad(), _unvalidated():
         token = RECORDER.set(recorder)
         try:
             with _Functions(), recorder:
-                sys.settrace(watcher.on_call if watcher else tracer)
-                try:
-                    function()
-                finally:
-                    sys.settrace(tracer)
+                watcher.run(function) if watcher else function()
         except (Unrecordable, Exception) as error:
-            guards.restore()
+            guards.changed(restore=True)
             raise Unrecordable(_located(error)) from error
         finally:
             RECORDER.reset(token)
-    if changed := guards.restore():
+    if changed := guards.changed(restore=True):
         raise Unrecordable(f"a change to Python state: {changed}")
-    return recorder.tape
+    return recorder.tape.instructions
 
 
 @contextlib.contextmanager

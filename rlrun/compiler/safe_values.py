@@ -1,5 +1,6 @@
 """The kinds of value that recorded code may use. Anything else keeps a run on PyTorch."""
 
+import collections
 import enum
 import functools
 import operator
@@ -35,7 +36,7 @@ IMPURE_NAMES = {
     *("numpy", "tolist", "data_ptr", "_version", "load", "save"),
     *("compile", "jit", "autocast", "checkpoint", "optim"),
     *("manual_seed", "seed", "initial_seed", "get_rng_state", "set_rng_state", "default_generator"),
-    *("fork_rng", "__dict__", "__globals__", "__closure__", "__getattribute__", "__setattr__"),
+    *("fork_rng", "__dict__", "__class__", "__globals__", "__closure__", "__getattribute__", "__setattr__"),
 }
 STATEFUL = (torch.Generator, torch.optim.Optimizer, torch.jit.ScriptModule, torch.jit.ScriptFunction)
 CONTAINERS: tuple[Any, ...] = (tuple, frozenset, list, set, dict)
@@ -44,6 +45,7 @@ PLAIN: tuple[type, ...] = (torch.Tensor, enum.Enum, super, types.UnionType, type
 PLAIN += (property, functools.cached_property, staticmethod, classmethod)  # watched when they run
 PLAIN += (types.MemberDescriptorType, HeldField, NumberField)
 FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodDescriptorType)
+_REPLACE = collections.namedtuple("Any", "")._replace.__code__  # the same for every named tuple
 
 
 def is_library(module: str) -> bool:
@@ -65,7 +67,9 @@ def _module_of(value: Any) -> str:
 
 def _is_listed(value: Any) -> bool:
     is_error = isinstance(value, type) and issubclass(value, Exception)
-    return is_error or isinstance(value, np.ufunc) or any(value is each for each in PURE_FUNCTIONS)
+    is_of_tuple = isinstance(value, types.FunctionType) and value.__code__ is _REPLACE
+    is_listed = isinstance(value, np.ufunc) or any(value is each for each in PURE_FUNCTIONS)
+    return is_error or is_of_tuple or is_listed
 
 
 def is_pure(value: Any) -> bool:
@@ -90,5 +94,5 @@ def is_safe(value: Any, lasting: bool) -> bool:
         return True  # a function is watched when it runs
     kind = value if isinstance(value, type) else type(value)
     libraries = [each for each in kind.__mro__ if is_library(each.__module__)]
-    is_visible = base_of(kind) or any(each.__module__.startswith("torch") for each in libraries)
+    is_visible = base_of(kind) or any(each.__module__.partition(".")[0] == "torch" for each in libraries)
     return issubclass(kind, Struct) or (bool(is_visible) and all(map(is_pure, libraries)))

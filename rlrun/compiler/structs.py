@@ -96,7 +96,7 @@ class NumberField:
         if owner is None:
             return self
         if (recorder := RECORDER.get()) is not None:
-            return recorder.shared(self.array(owner)).double().clone()
+            return recorder.number(self.array(owner))
         return self.kind((owner._floats if self.kind is float else owner._words)[self.index])
 
     def __set__(self, owner: "Struct", value: Any) -> None:

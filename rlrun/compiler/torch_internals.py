@@ -8,6 +8,7 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
+PLAIN_RESULTS: Any = torch._C._disabled_torch_function_impl  # for a subclass of Tensor
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 

@@ -6,9 +6,14 @@ if one is ever replaced, the tape is recorded again.
 """
 
 import builtins
+import contextlib
 import dataclasses
 import functools
 import gc
+import itertools
+import signal
+import sys
+import traceback
 import types
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
@@ -20,6 +25,7 @@ from rlrun.attributes import attributes_of
 from rlrun.compiler.bytecode import Chain, assignments, line_of, nested_codes, reads_of
 from rlrun.compiler.guards import ABSENT, CONSTANTS, Guards
 from rlrun.compiler.live import Unrecordable
+from rlrun.compiler.numbers import Number
 from rlrun.compiler.safe_values import (
     CONTAINERS,
     IMPURE_NAMES,
@@ -41,10 +47,20 @@ def _own_classes(value: Any) -> list[type]:
     return [each for each in kind.__mro__ if not is_library(each.__module__)]
 
 
-def _functions_in(values: Any) -> Iterator[Any]:
-    for value in values:
-        parts = [value, *(getattr(value, name, None) for name in ("fget", "fset", "__func__", "func"))]
-        yield from (part for part in parts if isinstance(part, types.FunctionType))
+def _functions_in(values: Any) -> list[Any]:
+    holders = "fget", "fset", "__func__", "func"
+    parts = [part for value in values for part in (value, *(getattr(value, name, None) for name in holders))]
+    return [part for part in parts if isinstance(part, types.FunctionType)]
+
+
+def _names_in(functions: list[Any]) -> set[str]:
+    return {name for each in functions for code in nested_codes(each.__code__) for name in code.co_names}
+
+
+def _is_in_signal_handler(frame: FrameType) -> bool:
+    handlers = map(signal.getsignal, (signal.SIGINT, signal.SIGTERM))
+    codes = {getattr(each, "__code__", None) for each in handlers}
+    return any(each.f_code in codes for each, _ in traceback.walk_stack(frame))
 
 
 @dataclasses.dataclass
@@ -63,27 +79,49 @@ class Watcher:
         self.expected: set[CodeType] = set()  # of the functions among them, and of their classes
         self.settled: set[int] = set()  # the lists and dicts among frozen settings
         self.calls: dict[FrameType, _Call] = {}
+        self.type_test, self.has_numbers = "", False  # in a user's code, which could tell a Number by that
+        self.error: BaseException | None = None  # the first that was raised
         self._hold(function)
 
-    def on_call(self, frame: FrameType, event: str, _: Any) -> Any:
-        module, code = frame.f_globals.get("__name__", ""), frame.f_code
-        if not is_library(module) and frame not in self.calls:
-            with self.paused():
-                self._check(frame, _Call(code, not is_ours(module)))
-        elif code is torch.Tensor.__hash__.__code__ and frame.f_back in self.calls:
-            with self.paused():
-                if frame.f_locals["self"].dtype == torch.float64:
-                    raise Unrecordable("a number that changes, as the key of a dict or a set")
-        frame.f_trace_lines = False
-        return self._on_return if frame.f_back in self.calls else None
+    def run(self, function: Callable[[], object]) -> None:
+        tracer, was_collecting = sys.gettrace(), gc.isenabled()
+        gc.disable()  # it would run others' finalisers in the midst of the function
+        sys.settrace(self._on_call)
+        try:
+            function()
+        finally:
+            sys.settrace(tracer)
+            if was_collecting:
+                gc.enable()
+        if self.error:  # it may be the recording's doing, so no `except` may catch it
+            raise self.error
 
-    def _on_return(self, frame: FrameType, event: str, value: Any) -> Any:
+    def _on_call(self, frame: FrameType, event: str, _: Any) -> Any:
+        module, frame.f_trace_lines = frame.f_globals.get("__name__", ""), False
+        if not is_library(module) and frame not in self.calls and not _is_in_signal_handler(frame):
+            with self._checking():
+                self._check(frame, _Call(frame.f_code, not is_ours(module)))
+        return self._on_event if frame in self.calls or frame.f_back in self.calls else None
+
+    def _on_event(self, frame: FrameType, event: str, value: Any) -> Any:
         if event == "return" and frame.f_back in self.calls:
-            with self.paused():
+            with self._checking():
                 call = self.calls[frame.f_back]
                 self.guards.is_inside = not call.is_users
                 self._use(value, call, Chain(None, (), frame.f_back.f_lineno), False, after_call=True)
-        return self._on_return
+        is_error = event == "exception" and value[0] not in (StopIteration, GeneratorExit)
+        if is_error and frame in self.calls and self.calls[frame].is_users:
+            self.error = self.error or value[1]
+        return self._on_event
+
+    @contextlib.contextmanager
+    def _checking(self) -> Iterator[None]:
+        try:
+            with self.paused():
+                yield
+        except Unrecordable as error:
+            self.error = self.error or error
+            raise
 
     def _check(self, frame: FrameType, call: _Call) -> None:
         code, values = frame.f_code, frame.f_locals
@@ -96,6 +134,8 @@ class Watcher:
         for name, line in reads.forbidden + impure * call.is_users:
             if name.partition(".")[0] not in PURE_MODULES:
                 raise Unrecordable(f"`{name}` ({line_of(code, line)})")
+        if call.is_users and reads.type_tests:
+            self.type_test = f"`{reads.type_tests[0][0]}` ({line_of(code, reads.type_tests[0][1])})"
         for chain in reads.chains:
             if chain.is_global and chain.root:
                 value = frame.f_globals.get(chain.root, ABSENT)
@@ -125,15 +165,12 @@ class Watcher:
         held = vars(value) if isinstance(value, types.ModuleType) else attributes_of(value)
         found = [each[name] for each in (held, *map(vars, classes)) if name in each]
         is_frozen = getattr(getattr(type(value), "__dataclass_params__", None), "frozen", False)
-        if lasting and not is_frozen and not any(isinstance(each, NumberField) for each in found):
+        is_derived = is_frozen and any(isinstance(each, functools.cached_property) for each in found)
+        if lasting and not is_derived and not any(isinstance(each, NumberField) for each in found):
             self.guards.attribute(value, name, self._place(chain, call))
-            if call.is_users and not any(
-                isinstance(each, torch.nn.Module | torch.nn.Parameter) for each in found
-            ):
-                own = _functions_in(
-                    each for kind in classes if not is_ours(kind.__module__) for each in vars(kind).values()
-                )
-                self._refuse_assigned(own, name, False, chain, call)
+            if call.is_users and not any(isinstance(each, torch.nn.Module) for each in found):
+                own = [vars(kind).values() for kind in classes if not is_ours(kind.__module__)]
+                self._refuse_assigned(_functions_in(itertools.chain(*own)), name, False, chain, call)
         for each in found:
             if is_frozen and isinstance(each, CONTAINERS):  # a setting that is a list
                 self.settled.add(id(each))
@@ -142,6 +179,9 @@ class Watcher:
 
     def _use(self, value: Any, call: _Call, chain: Chain, lasting: bool, after_call: bool = False) -> None:
         """The function has this value in hand, and so may read any attribute that it names."""
+        self.has_numbers |= call.is_users and isinstance(value, Number)
+        if self.has_numbers and self.type_test:
+            raise Unrecordable(f"a test of type beside a number that changes: {self.type_test}")
         if isinstance(value, CONSTANTS) or (id(value), after_call) in call.seen:
             return
         lasting = self._admit(value, call, chain, lasting)
@@ -202,9 +242,12 @@ class Watcher:
 
     def _refuse_assigned(self, functions: Any, name: str, is_global: bool, chain: Chain, call: _Call) -> None:
         """Recording again at each change would be right, but slower than PyTorch."""
-        for function in functions:
+        makers = [each for each in functions if each.__name__ in ("__init__", "__post_init__")]
+        others = [each for each in functions if each not in makers]
+        helpers = _names_in(makers) - _names_in(others)
+        for function in others:
             line = assignments(function.__code__).get((name, is_global))
-            if line and function.__name__ not in ("__init__", "__post_init__"):
+            if line and function.__name__ not in helpers:
                 setter = f"{function.__name__} sets in line {line}"
                 raise Unrecordable(f"Python state, which {setter}: {self._place(chain, call)}")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import math
 from collections.abc import Callable
 from typing import Any, Self
@@ -133,14 +132,14 @@ class Network(nn.Module):
         )
 
     @unwatched
+    @torch.no_grad()
     def polyak_update(self, online: "Network", tau: float) -> None:
         """Moves every weight, and batch norm's running statistics, `tau` of the way to `online`'s."""
-        torch._foreach_lerp_(self._averaged, online._averaged, tau)
+        torch._foreach_lerp_(self._averaged(), online._averaged(), tau)
 
-    @functools.cached_property
     def _averaged(self) -> list[Tensor]:
         values = dict.fromkeys(self.state_dict(keep_vars=True).values())  # a tied weight counts once
-        return [value.detach() for value in values if value.is_floating_point()]
+        return [value for value in values if value.is_floating_point()]
 
     def resample_noise(self) -> None:
         for layer in self.modules():

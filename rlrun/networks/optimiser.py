@@ -23,6 +23,7 @@ AVERAGES = {
 
 ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0, "fused": True}
 ADAM |= {"amsgrad": False, "maximize": False}
+_adam = unwatched(adam)  # it keeps no state of its own
 
 
 class Optimiser:
@@ -39,7 +40,6 @@ class Optimiser:
         loss.backward(inputs=self.parameters)
         self.step(lr)
 
-    @unwatched
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """Clips all its gradients as one, updates the weights, and clears the gradients."""
@@ -51,7 +51,7 @@ class Optimiser:
         gradients: list[Any] = [weight.grad for weight in weights]
         if s.optimiser == "adam":
             steps, means, squares = ([each[name] for each in states] for name in ("step", *AVERAGES["adam"]))
-            adam(weights, gradients, means, squares, [], steps, lr=lr, eps=s.optimiser_eps, **ADAM)
+            _adam(weights, gradients, means, squares, [], steps, lr=lr, eps=s.optimiser_eps, **ADAM)
         for weight, gradient, state in zip(weights, gradients, states, strict=True):
             weight.grad = None
             if s.optimiser == "adam":

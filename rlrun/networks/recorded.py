@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -115,17 +115,26 @@ class Predictor(Struct):
 
     def record(self) -> None:
         """Raises `Unrecordable` unless chunks give what one call would."""
-        written = {each.out.buffer for each in self.program.record(4).instructions if each.out}
-        if sum(buffer.is_external for buffer in written) > 1:
-            raise Unrecordable("a network that changes its own state as it acts")
+        together, alone = self.program.record(4).instructions, self.program.record(1).instructions
+        if len(_externals(each.out for each in together)) > 1:
+            raise Unrecordable("a network that changes its own state or its input as it acts")
         rng = np.random.default_rng(0)
         rows, draws = (rng.random((4, each.shape[1]), np.float32) for each in (self.inputs, self.draws))
-        self.program.record(1)
+        read, also_read = (_externals(x for each in tape for x in each.inputs) for tape in (together, alone))
+        weights = [(x, x.copy()) for at, x in read.items() if at in also_read and x.dtype == np.float32]
+        for array, _ in weights:  # a layer that starts at zero would hide what comes before it
+            array += rng.random(array.shape, np.float32) / 20
         apart = [self.of_rows(row[None], draw[None])[0] for row, draw in zip(rows, draws, strict=True)]
-        if not np.allclose(self.of_rows(rows, draws), apart, atol=0, equal_nan=True):
-            raise Unrecordable(
-                "a network whose outputs for one observation depend on the others in its batch"
-            )
+        at_once = self.of_rows(rows, draws)
+        for array, before in weights:
+            array[:] = before
+        if not np.allclose(at_once, apart, atol=0, equal_nan=True):
+            raise Unrecordable("a network whose outputs for one row depend on the others in its batch")
+
+
+def _externals(views: Iterable[Any]) -> dict[int, Array]:
+    """The memory that outlives a tape, by address."""
+    return {x.buffer.array.ctypes.data: x.buffer.array for x in views if x and x.buffer.is_external}
 
 
 def replay_without_gradients(net: Network, outputs: int, engine: Engine) -> None:

@@ -6,7 +6,7 @@ import itertools
 import math
 import time
 import types
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import random as chance
 
 import numpy as np
@@ -60,8 +60,20 @@ def by_setattr(self, batch):
 def swallowing(self, batch):
     try:
         return float(batch.reward.mean())
-    except Exception:
+    except:  # noqa: E722
         return 0.0
+
+
+def rounding(self, batch):
+    try:
+        return round(self.clock.steps / 50)
+    except TypeError:
+        return 0.0
+
+
+def zero_averages(agent):
+    for state in agent.optimiser.state:
+        state.update({name: torch.zeros_like(value) for name, value in state.items()})
 
 
 def moving_average(self, batch):
@@ -110,7 +122,10 @@ ON_PYTORCH = {
     weighted("BySetattr", by_setattr, calls=int): "`setattr`",
     weighted("Swallowing", swallowing): "a Python branch",
     weighted("Averaging", moving_average, average=lambda: torch.zeros(())): ".data =",
-    weighted("Aliased", aliased): "in place",
+    weighted("Typed", lambda self, batch: 1 + isinstance(self.lr, float)): "`isinstance`",
+    weighted("Identical", lambda self, batch: 1 + ((self.clock.steps > 40) is True)): "`is`",
+    weighted("Rounding", rounding): "TypeError",
+    weighted("Inverted", lambda self, batch: ~(self.clock.steps > 40)): "`~`",
     weighted("Closure", counter()): "`count`",
     weighted("Cached", lambda self, batch: cached()): "`cached`",
     weighted("Timed", lambda self, batch: float(time.time() > 0)): "`time.time`",
@@ -163,6 +178,11 @@ CHANGES = {
     weighted("Hooked", lambda self, batch: 1.0): (
         lambda agent: agent.policy.net.out.register_forward_hook(lambda module, inputs, out: 2 * out)
     ),
+    weighted("Forgetting", lambda self, batch: 1.0): zero_averages,
+    weighted("Clipping", lambda self, batch: 1.0): (
+        lambda agent: setattr(agent.optimiser, "settings", replace(agent.settings, max_grad_norm=1e-3))
+    ),
+    weighted("Thawed", lambda self, batch: 1.0): lambda agent: object.__setattr__(agent.settings, "lr", 0.1),
 }
 globals()["OfClass"].level = 1.0
 COMPILED = [
@@ -171,7 +191,37 @@ COMPILED = [
     weighted("InUnits", lambda self, batch: self.policy.reward_unit),
     weighted("Periodic", lambda self, batch: 5.0 * (self.clock.updates % 3 == 0) + self.clock.episodes // 7),
     weighted("Constants", lambda self, batch: sum(np.log(k) * math.pi for k in (2, 3)) / len(batch.reward)),
-    "Listing",
+    weighted("Aliased", aliased),
+    weighted(
+        "Stairs", lambda self, batch: (self.clock.steps > 60) + (self.clock.steps > 120) - (self.lr < 0)
+    ),
+    weighted("Tenths", lambda self, batch: (self.clock.steps / 240) // 0.1),
+    weighted("Capped", lambda self, batch: torch.tensor(abs(-self.clock.steps) / 100).clamp(max=1)),
+    weighted("Rewarding", lambda self, batch: batch._replace(reward=batch.reward + 1).reward.mean()),
+    *("Listing", "Built"),
+]
+
+
+def patched(name, part, method, changed):
+    """A subclass that gives one of its parts another method."""
+
+    def init(self, setup, clock):
+        rlrun.DQN.__init__(self, setup, clock)
+        own = getattr(getattr(self, part), method)
+        setattr(getattr(self, part), method, lambda *args: changed(own, *args))
+
+    globals()[name] = type(name, (rlrun.DQN,), {"__init__": init, "__module__": __name__})
+    return name
+
+
+def tenfold(own, *args):
+    return own(*args[:-1], args[-1]._replace(reward=10 * args[-1].reward))
+
+
+PATCHED = [
+    patched("OwnAdd", "replay", "add", tenfold),
+    patched("OwnScale", "normalisers", "update", tenfold),
+    patched("OwnActions", "exploration", "act", lambda own, obs: 0 * own(obs)),
 ]
 
 
@@ -210,7 +260,23 @@ class Residual(nn.Module):
         return self.last(x + 0.1 * Square.apply(x))
 
 
+class Built(Residual):
+    def __init__(self, obs_shape, outputs):
+        super().__init__(obs_shape, outputs)
+        self.build(outputs)
+
+    def build(self, outputs):
+        self.head, self.gain = nn.Linear(outputs, outputs), 2.0
+
+    def forward(self, x):
+        return self.gain * self.head(super().forward(x))
+
+
 class Centred(Residual):
+    def __init__(self, obs_shape, outputs):
+        super().__init__(obs_shape, outputs)
+        nn.init.zeros_(self.last.weight)
+
     def forward(self, x):
         return super().forward(x - x.mean(0))
 

@@ -1,11 +1,16 @@
 """A user's subclass or module runs compiled with nothing declared, or on PyTorch. No value is ever frozen."""
 
+import functools
+import gc
 import re
+import signal
 
 import pytest
 import torch
 
 import rlrun
+from rlrun.compiler.guards import Guards
+from rlrun.compiler.recording import record
 from rlrun.training.run import describe
 from tests.agents import python_state, researchers
 from tests.agents.rig import AGENTS, assert_resumes_exactly, composed, configure, play, start, weights
@@ -24,7 +29,7 @@ RESEARCHERS = {
 MODULES = {
     "Centred": "depend on the others in its batch",
     "Noisy": "a random draw while acting",
-    "Tracking": "changes its own state as it acts",
+    "Tracking": "changes its own state",
     "Fading": "`self.scale`",
     "Convolving": "aten.convolution (python_state.py, line",
 }
@@ -87,6 +92,45 @@ def test_a_change_from_outside_takes_effect_as_in_pytorch(name, monkeypatch):
     assert_same_policy(policies[0], policies[1], 1e-4)
     with pytest.raises(AssertionError):
         assert_same_policy(policies[0], policies[2], 1e-3)
+
+
+@pytest.mark.parametrize("name", python_state.PATCHED)
+def test_a_method_that_is_replaced_on_a_part_is_called(name):
+    ours, theirs = on_both_engines(name)
+    assert ours.setup.engine.is_compiled
+    assert_same_policy(play(ours, 200).policy_state(), play(theirs, 200).policy_state(), 1e-4)
+
+
+def test_a_loss_that_is_patched_into_our_class_is_watched_too(monkeypatch):
+    loss, calls = rlrun.DQN.loss, []
+    monkeypatch.setattr(
+        rlrun.DQN, "loss", lambda self, batch: calls.append(1) or len(calls) * loss(self, batch)
+    )
+    assert "a change to Python state" in describe(start(configure("dqn")))
+
+
+def test_neither_the_collector_nor_ctrl_c_disturbs_a_recording():
+    seen, x, guards, threshold = [], torch.ones(()), Guards(), gc.get_threshold()
+
+    class Pressing(torch.Tensor):
+        __neg__ = staticmethod(functools.partial(signal.raise_signal, signal.SIGINT))
+
+    keys = x.as_subclass(Pressing)
+    before = signal.signal(signal.SIGINT, lambda *_: seen.append("signal"))
+    gc.callbacks.append(lambda *_: None)
+    gc.set_threshold(1)
+    try:
+        instructions = record(lambda: (-keys, x.add_(1)), guards=guards)
+    finally:
+        gc.callbacks.pop(), gc.set_threshold(*threshold), signal.signal(signal.SIGINT, before)
+    assert instructions and seen == ["signal"]
+
+
+def test_state_that_keeps_changing_is_named():
+    loop = next(on_both_engines("Attribute"))
+    with pytest.warns(UserWarning, match=r"`self.level` \(python_state.py, line \d+\) keeps changing"):
+        for steps in range(40, 1000, 8):
+            vars(play(loop, steps).agent).update(level=float(steps))
 
 
 def test_a_change_by_the_environment_takes_effect_at_that_step(monkeypatch):

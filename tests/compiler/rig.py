@@ -35,12 +35,12 @@ def recorded(results, draws=None):
         for out, result in zip(outputs, results(), strict=True):
             out.copy_(result)
 
-    program, recording = Program(function, draws), record(function, draws)
+    program, instructions = Program(function, draws), record(function, draws)
     program.record(1)
     assert not any(out.any() for out in outputs)  # recording writes nothing
     return outputs, {
         "kernels": lambda: program.run(1),
-        "interpreter": lambda: interpret(recording.instructions),
+        "interpreter": lambda: interpret(instructions),
     }
 
 

@@ -14,6 +14,7 @@ from scipy import stats
 from torch.distributions import Categorical, Independent, Normal, kl_divergence
 
 from rlrun.compiler import recording
+from rlrun.compiler.lanes import library
 from rlrun.compiler.operations import FUNCTIONS, OPERATIONS
 from rlrun.compiler.primitives import Primitive
 from rlrun.compiler.program import Program
@@ -67,6 +68,8 @@ CASES = {
     "rounding": lambda x, y: ((3 * x).floor(), x.ceil(), (3 * x).trunc(), x.round(), x.sign(), x.sgn()),
     "division": lambda x, y: (
         x.detach() // 0.3,
+        (index(x) / 10) // 0.1,
+        (index(x).double() / -10) % 0.1,
         x % 0.7,
         x.div(0.4, rounding_mode="trunc"),
         x.exp().reciprocal(),
@@ -119,7 +122,12 @@ CASES = {
         x.logsumexp(1),
         x.logsumexp(0, True),
     ),
-    "layer norm": lambda x, y: (F.layer_norm(x, x.shape[1:], y[0], y[1]), F.layer_norm(x, x.shape)),
+    "layer norm": lambda x, y: (
+        F.layer_norm(x, x.shape[1:], y[0], y[1]),
+        F.layer_norm(x, x.shape),
+        F.layer_norm(x, x.shape[1:], bias=y[1]),
+    ),
+    "a new shape in place": lambda x, y: (x * y).transpose_(0, 1).mul_(2).reshape(-1),
     "batch norm": batch_norm,
     "regression": lambda x, y: [
         loss(2 * x, y, reduction=reduction)
@@ -197,6 +205,7 @@ CASES = {
     "lookups": lambda x, y: (
         x.index_select(1, index(y)),
         F.embedding(index(y), x.T),
+        torch.ops.aten._unsafe_masked_index_put_accumulate(x.detach(), y > 0, [index(y) * 0], y.detach()),
         F.one_hot(index(x), x.shape[1]),
     ),
     "scatters": lambda x, y: (
@@ -421,3 +430,8 @@ def test_random_graphs_and_their_gradients(shapes, steps):
         return functools.reduce(grown, steps, list(inputs))[-2:]
 
     assert_as_in_pytorch(graph, *(normal(*shape, seed=i) for i, shape in enumerate(shapes)), tolerance=2e-4)
+
+
+def test_a_function_that_no_kernel_could_call_is_refused():
+    with pytest.raises(ValueError, match="Write sinc in terms of those"):
+        library("sinc")

@@ -7,6 +7,7 @@ from typing import Any
 import llvmlite.binding
 
 from rlrun.agents.base import Agent, Setup
+from rlrun.agents.built_in import is_built_in
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.live import Unrecordable
@@ -33,9 +34,7 @@ def choose_engine(
     is_deep, is_layers = isinstance(settings, DeepSettings), isinstance(network, Layers)
     if not (is_deep or getattr(explore[1], "counter", None) == "network"):
         return Engine("none", "cpu" if run.device == "auto" else _torch_device(run.device))
-    has_users_code = not (
-        is_layers and all(kind.__module__.startswith("rlrun.") for kind in (agent, explore[0]))
-    )
+    has_users_code = not (is_layers and all(map(is_built_in, (agent, agent.Policy, explore[0]))))
     is_rounded = layout.floats.__name__ == "float64" and not getattr(settings, "normalise_obs", False)
     lacking = {
         f"network={memory and memory.cell}": memory,
@@ -64,9 +63,9 @@ def settled_engine(run: RunSettings, agent: type[Agent], setup: Setup[Any]) -> E
     in_doubt = engine.has_users_code or getattr(setup.network, "norm", None) == "batch"
     if not (engine.is_compiled and in_doubt and getattr(settings, "engine", None) == "auto"):
         return engine
-    trial = (
-        replace(setup, settings=replace(settings, pretrain=False)) if hasattr(settings, "pretrain") else setup
-    )
+    trial = setup
+    if hasattr(settings, "pretrain"):
+        trial = replace(setup, settings=replace(settings, pretrain=False))
     torch.Tensor  # noqa: B018  # it is imported first, so that its generator is put back with the others
     try:
         with GlobalRandom().fork_rng(run.seed, "building"):

@@ -1,0 +1,21 @@
+"""Tells our own agents and parts from those that a user has changed, which no kernel may stand in for."""
+
+from types import FunctionType
+
+from rlrun.compiler.structs import Method
+
+
+def is_built_in(value: object) -> bool:
+    """Whether its class is ours, with no method replaced there or on the object."""
+    kind = value if isinstance(value, type) else type(value)
+    ours = [each for each in kind.__mro__ if each.__module__.startswith("rlrun.")]
+    members = [pair for each in ours for pair in vars(each).items() if not pair[0].startswith("__")]
+    methods = [getattr(value, name) for name, held in members if isinstance(held, FunctionType | Method)]
+    return kind in ours and all(map(_is_ours, methods))
+
+
+def _is_ours(method: object) -> bool:
+    """By its globals, which `functools.wraps` does not copy. Some of ours are in a library's decorator."""
+    function = getattr(method, "__func__", method)
+    home = getattr(function, "__globals__", {}).get("__name__", "").partition(".")[0]
+    return isinstance(function, Method) or home in ("rlrun", "torch", "contextlib")
