@@ -89,8 +89,9 @@ class Guards:
         for kind in (owner if isinstance(owner, type) else type(owner)).__mro__:
             if (kind is owner or name in vars(kind)) and not _is_fixed(kind.__module__):
                 read = partial(vars(kind).get, name, ABSENT)
-                undo = (delattr, kind, name) if read() is ABSENT else (setattr, kind, name, read())
-                self._add((id(kind), name), read, partial(*undo), place)
+                undo = partial(setattr, kind, name, read())
+                undo = partial(delattr, kind, name) if read() is ABSENT else undo
+                self._add((id(kind), name), read, undo, place)
         is_slot = isinstance(getattr(type(owner), name, None), types.MemberDescriptorType)
         if is_slot and name in attributes_of(owner):
             undo = partial(setattr, owner, name, getattr(owner, name))

@@ -42,7 +42,7 @@ def _result(instruction: Instruction, out: View) -> Array:
             return FORMULAS[option](*arrays)
         case Kind.PRODUCT:
             start, a, b, *gate = arrays
-            result = (start + a @ b).clip(min=0 if option else None)
+            result = np.maximum(start + a @ b, 0 if option else -np.inf)
             return np.where(gate[0] <= 0, 0, result) if gate else result
         case Kind.REDUCE:
             return functools.reduce(FORMULAS[option[0]], np.moveaxis(np.prod(arrays, 0), -1, 0))

@@ -1,6 +1,5 @@
 """The kinds of value that recorded code may use. Anything else keeps a run on PyTorch."""
 
-import collections
 import enum
 import functools
 import operator
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 
 from rlrun.attributes import base_of
+from rlrun.compiler.bytecode import Chain
 from rlrun.compiler.guards import CONSTANTS
 from rlrun.compiler.structs import HeldField, Method, NumberField, Struct
 
@@ -45,7 +45,7 @@ PLAIN: tuple[type, ...] = (torch.Tensor, enum.Enum, super, types.UnionType, type
 PLAIN += (property, functools.cached_property, staticmethod, classmethod)  # watched when they run
 PLAIN += (types.MemberDescriptorType, HeldField, NumberField)
 FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodDescriptorType)
-_REPLACE = collections.namedtuple("Any", "")._replace.__code__  # the same for every named tuple
+_REPLACE = Chain._replace.__code__  # the same for every named tuple
 
 
 def is_library(module: str) -> bool:

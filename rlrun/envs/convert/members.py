@@ -1,5 +1,7 @@
 """Holds what an environment returns to the space that it declares. A Box's bounds are not enforced."""
 
+from __future__ import annotations
+
 import contextlib
 import copy
 import math
