@@ -85,7 +85,7 @@ class SequenceReplay(ExperienceReplay):
         sizes, window = np.abs(to_numpy(errors)), self.windows.window
         firsts = np.flatnonzero(np.diff(window, prepend=-1))
         worst, mean = np.maximum.reduceat(sizes, firsts), np.add.reduceat(sizes, firsts) / np.bincount(window)
-        super().prioritise(WORST_SHARE * worst + (1 - WORST_SHARE) * mean)
+        super().prioritise((WORST_SHARE * worst + (1 - WORST_SHARE) * mean).astype(np.float32))
 
     def abandon_episodes(self) -> None:
         super().abandon_episodes()

@@ -158,7 +158,7 @@ def changes_the_run(config, before, key, value):
     """None if the value itself is refused, as `agent.engine=compiled` is for convolutions."""
     try:
         other = check(changed(config.values, {key: value}))
-        return other.setup.engine.name == "compiled" or outcome(other) != before
+        return other.setup.engine.is_compiled > config.setup.engine.is_compiled or outcome(other) != before
     except UserError:
         return None
 
@@ -169,7 +169,6 @@ def test_each_key_changes_the_run_or_is_refused(agent, monkeypatch):
     monkeypatch.setattr(pretrain, "MOST_STEPS", 2)
     walked, used, ignored = set(), set(), []
     for number, config in enumerate(scenes(agent)):
-        assert config.setup.engine.name != "compiled"
         before, refused = outcome(config), {}
         for key, value in keys_of(config).items():
             walked.add(key)

@@ -48,10 +48,7 @@ def test_a_loss_that_diverges_is_caught_at_its_update(cli, tmp_path, engine):
     said = cli(
         "train", *TINY, "agent.lr=1e20", "eval.every=0", *rarely_logged, "checkpoint.every=960", status=1
     )
-    first = "loss" if engine == "compiled" else "q"  # that is recorded in an update
-    assert re.search(
-        rf"At step 1,056 training diverged: its {first} is -?(inf|nan)", said
-    )  # the second update
+    assert re.search(r"At step 1,056 training diverged: its q is -?(inf|nan)", said)  # the second update
     assert kept_steps(tmp_path) == 960
     assert_failed(cli, tmp_path)
 

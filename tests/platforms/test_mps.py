@@ -82,8 +82,9 @@ def test_a_device_without_foreach_steps_and_takes_over_a_cpus_state(kind):
     before, after = (optimiser.Optimiser([weight], settings) for weight in (first, second))
     before.minimise(first.sum(), 0.1)
     after.load_state_dict(before.state_dict())
-    after.minimise(second.sum(), 0.1)
-    assert second.grad is None and not after.optimiser.param_groups[0]["foreach"]
+    with Watching() as seen:
+        after.minimise(second.sum(), 0.1)
+    assert second.grad is None and seen.operations and not any("foreach" in name for name in seen.operations)
 
 
 def test_its_generator_is_saved_and_restored(monkeypatch):
