@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: train ui test test-slow test-kills test-versions test-windows test-arm test-launchers lint bench results docs clean
+.PHONY: train ui test test-slow test-long test-versions test-windows test-arm test-launchers lint bench results docs clean
 
 train: .venv/.installed  ## the main job; pass more as ARGS="env=snake seed=1"
 	$(BIN)/rlrun train agent=dqn env=flappybird $(ARGS)
@@ -16,8 +16,8 @@ test: .venv/.installed-dev
 test-slow: .venv/.installed-extras  ## needs Chromium, Xvfb and xdotool
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m 'slow and not long' $(ARGS)
 
-test-kills: .venv/.installed-dev
-	$(BIN)/pytest -m slow tests/faults/test_kill_each_kind.py $(ARGS)
+test-long: .venv/.installed-extras
+	$(BIN)/pytest -m long --ignore tests/sweeps/test_launchers.py $(ARGS)
 
 test-versions:  ## this script and the next three say what they need
 	.ci/versions lowest

@@ -12,7 +12,7 @@ from tests.commands import ROOT, TINY
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_installed(tmp_path, source):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")

@@ -11,6 +11,7 @@ import numpy as np
 
 from rlrun.agents.actor_critic import ActorCriticSettings, Steps, steps_of
 from rlrun.agents.base import Component
+from rlrun.agents.built_in import is_built_in
 from rlrun.agents.deep import DeepAgent
 from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock, Curve, value_of
@@ -113,12 +114,20 @@ class Rollouts(Struct, Component):
         items = self.items()
         return minibatches(items, min(math.ceil(self.count / self.batch_size), len(items)), rng)
 
-    def update_on(self, items: Array) -> None:
+    def run_epochs(self, epochs: int, rng: np.random.Generator) -> None:
+        """An update on each minibatch. No user's code runs between replays, so one check serves them all."""
+        is_checked, is_watched = False, self.recorded is not None and self.recorded.program.watched
+        for _ in range(epochs):
+            for minibatch in self.minibatches(rng):
+                self.update_on(minibatch, is_checked)
+                is_checked = is_checked or (is_watched and is_built_in(self))
+
+    def update_on(self, items: Array, is_checked: bool = False) -> None:
         """Hands the agent's `update` these items as a batch, and counts the update."""
         if self.recorded:
             for column, target in zip(self.buffer.experience[:5], self.recorded.columns, strict=True):
                 column.take(items, 0, target[: len(items)], "clip")
-            self.recorded.run(len(items))
+            self.recorded.run(len(items), is_checked)
         else:
             self.agent.update(steps_of(self.policy, self.batch(items)))
         self.clock.updates += 1

@@ -97,9 +97,7 @@ class PQN(DeepAgent):
         )
 
     def learn(self) -> None:
-        for _ in range(self.settings.epochs):
-            for minibatch in self.rollouts.minibatches(self.minibatch_rng):
-                self.rollouts.update_on(minibatch)  # which calls `update`
+        self.rollouts.run_epochs(self.settings.epochs, self.minibatch_rng)  # which calls `update`
 
     def update(self, batch: Steps) -> None:
         loss = self.loss(batch)

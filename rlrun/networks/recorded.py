@@ -171,11 +171,12 @@ class RecordedUpdate:
 
         self.program = engine.program(update, draws)
 
-    def run(self, rows: int) -> None:
+    def run(self, rows: int, is_checked: bool = False) -> None:
         if not self.layout.is_rows:  # or else they are the same memory
             for target, column in zip(self.obs_rows, self.columns, strict=False):
                 target[:rows] = self.layout.rows(column[:rows])
-        self.program.check()
+        if not is_checked:
+            self.program.check()
         self.program.run(rows)
 
     def __call__(self, *columns: Array) -> None:

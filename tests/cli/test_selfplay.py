@@ -41,7 +41,7 @@ def test_a_persons_move_is_a_click_or_a_number_and_must_be_legal():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("agent", ["ppo", "dqn"])
+@pytest.mark.parametrize("agent", ["ppo", pytest.param("dqn", marks=pytest.mark.long)])
 def test_a_users_game_is_learned_perfectly_with_the_defaults(cli, agent):
     steps = 60_000 if agent == "ppo" else 120_000  # DQN is slow to learn the start that is met least often
     run = cli("train", f"agent={agent}", *NIM, f"train.steps={steps}", "--json")

@@ -43,7 +43,7 @@ def assert_no_step_twice(outputs, run_id):
     assert len(store.get_metric_history(run_id, "train/epsilon")) == STEPS // 3200
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
 def test_ten_kills_at_random_moments(cli, tmp_path, seed):
     """One run is killed again and again. After each kill, a copy of it is also resumed to its end."""
     unbroken, rng, outputs = (

@@ -1,4 +1,4 @@
-"""Memory, self-play, workers, subclasses and populations, killed at random: `make test-kills`."""
+"""Memory, self-play, workers, subclasses and populations, killed at random: `make test-long`."""
 
 import random
 import shutil

@@ -194,7 +194,11 @@ def test_two_populations_go_into_one_report_though_one_had_no_fitness_at_first(u
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("launcher", "stop", "status"),
-    [(JOBLIB, signal.SIGINT, 130), (["sweep.jobs=2"], signal.SIGKILL, -9), (SUBMITIT, None, 0)],
+    [
+        (JOBLIB, signal.SIGINT, 130),
+        (["sweep.jobs=2"], signal.SIGKILL, -9),
+        pytest.param(SUBMITIT, None, 0, marks=pytest.mark.long),
+    ],
     ids=["joblib-ctrl-c", "kill", "submitit"],
 )
 def test_it_ends_alike_on_any_launcher_and_after_a_stop(unbroken, tmp_path, launcher, stop, status):
