@@ -74,6 +74,7 @@ def test_what_a_tape_would_freeze_runs_on_pytorch_and_is_named(name, cause):
         start(configure(agent, f"{words} agent.engine=compiled"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", python_state.CHANGES)
 def test_a_change_from_outside_takes_effect_as_in_pytorch(name, monkeypatch):
     policies = []
@@ -126,6 +127,7 @@ def test_neither_the_collector_nor_ctrl_c_disturbs_a_recording():
     assert instructions and seen == ["signal"]
 
 
+@pytest.mark.slow
 def test_state_that_keeps_changing_is_named():
     loop = next(on_both_engines("Attribute"))
     with pytest.warns(UserWarning, match=r"`self.level` \(python_state.py, line \d+\) keeps changing"):
@@ -164,6 +166,7 @@ def test_an_index_out_of_range_stops_the_run():
         play(loop, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [agent for agent in AGENTS if "engine" in composed(agent)["agent"]])
 def test_every_agent_takes_a_users_module_and_its_own_code_passes_the_watcher(agent):
     wishes = (
