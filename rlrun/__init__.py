@@ -6,7 +6,7 @@ What is named here is public, as are the Gymnasium ids that importing this regis
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rlrun.api import evaluate, history, load_policy, report, results, sweep, train
+from rlrun.api import check, evaluate, history, load_policy, report, results, sweep, train
 from rlrun.envs.ids import register_games as _register_games
 from rlrun.errors import RunError, UserError
 
@@ -39,6 +39,7 @@ __all__ = [
     "StopOnNoImprovement",
     "UserError",
     "View",
+    "check",
     "evaluate",
     "fill_disc",
     "fill_rect",

@@ -97,6 +97,28 @@ def train(
 
 
 @failing_on_exit()
+def check(
+    what: Run | Overrides = (),
+    *,
+    config_dir: Run | None = None,
+    env: MakeEnv | None = None,
+    output_dir: Run = "outputs",
+) -> dict[str, Any]:
+    """The findings of a stored run or sweep. Or, given what `train` takes, a look before training."""
+    from rlrun.config.library import Library
+    from rlrun.runs.find import find_folder
+    from rlrun.sweeps.checking import check_stored
+    from rlrun.tracking.progress import for_stderr
+    from rlrun.training.preview import preview
+
+    is_name = isinstance(what, str) and what and ("=" not in what or os.path.exists(what))  # noqa: PTH110
+    if isinstance(what, os.PathLike) or is_name:
+        return check_stored(find_folder(str(what), _outputs(output_dir)))
+    with _with_env(env, [*["env=gym"] * (env is not None), *_asked(what)]) as asked:
+        return preview(asked, Library([Path(config_dir)] if config_dir else []), for_stderr())
+
+
+@failing_on_exit()
 def sweep(overrides: Overrides = (), *, config_dir: Run | None = None) -> dict[str, Any]:
     """Runs a sweep, as in `sweep({"agent": ["dqn", "ppo"], "seed": range(5)})`.
 

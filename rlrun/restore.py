@@ -200,7 +200,12 @@ class Restore:
 
     def _compound(self, current: Any, kind: Any, items: Any, attributes: Any, option: Any) -> Any:
         if (base := base_of(kind)) in (tuple, frozenset):
-            return built_in_base(kind).__new__(kind, self._items(current, items))
+            values, defaults = self._items(current, items), getattr(kind, "_field_defaults", {})
+            # A named tuple may have gained fields since.
+            values += [
+                defaults[name] for name in getattr(kind, "_fields", ())[len(values) :] if name in defaults
+            ]
+            return built_in_base(kind).__new__(kind, values)
         held = attributes_of(current) if type(current) is kind else {}
         # A frozen one is replaced and never changed, so it may be a constant that others share.
         is_frozen = dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[union-attr]

@@ -22,6 +22,7 @@ LAYERS = [
     "reports",
     "sweeps",
     "training",
+    "diagnosis",
     "tracking",
     "runs",
     "agents",

@@ -17,6 +17,7 @@ from rlrun.compiler.live import RECORDER, unwatched
 from rlrun.compiler.program import Program
 from rlrun.compiler.streams import Noise, derive_seeds
 from rlrun.envs.base import Step
+from rlrun.envs.convert.converter import Converter
 from rlrun.envs.exact import Model
 from rlrun.envs.layout import ActionParts, Layout, choices_of
 from rlrun.envs.multiagent import MultiAgentSpace, players_axis
@@ -56,6 +57,7 @@ class Setup(Generic[S]):
     seats: int = 1  # that take turns. The agent's moves are then about one in so many of the steps.
     memory: MemorySpec | None = None  # for the networks that ask for it
     player_agent: type[Agent] | None = None  # with independent learners, the agent that each player is
+    converter: Converter | None = None  # to an outside environment's own spaces
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # among its settings, by name
 
     @property
@@ -119,6 +121,8 @@ class Policy(Stateful):
 
     To be exported it needs `best_actions(obs, mask)` as well, from tensors to a tensor.
     """
+
+    one_at_a_time: ClassVar[bool] = False  # whether it must not be shown several episodes side by side
 
     def __init__(self, setup: Setup[Any]) -> None:
         self.setup = setup

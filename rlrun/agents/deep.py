@@ -143,6 +143,10 @@ class DeepPolicy(Policy):
         """How much of the environment's reward is 1 in a batch, and in the values that are learned."""
         return 1.0 if self.reward_normaliser is None else live_value(lambda: self.rewards.unit)
 
+    def weights(self) -> list[Tensor]:
+        """What training changes in its networks."""
+        return list(dict.fromkeys(_weights(list(_items(vars(self))))))
+
     def predict(self, name: str, normalised_obs: Array, noise: Noise | None = None) -> Array:
         """What one of the `predictions` gives, on either engine. With `noise` it is also given `draws`."""
         if self.setup.engine.is_compiled:

@@ -7,7 +7,8 @@ networks, which are told whose row they see.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -55,6 +56,15 @@ def _player_setup(setup: Setup[Any]) -> Setup[Any]:
 
 def _by_player(actions: Array, obs: Array) -> Array:
     return np.reshape(actions, (*obs.shape[:2], *np.shape(actions)[1:]))
+
+
+def _by_row(metrics: dict[str, Array], players: Sequence[str]) -> dict[str, Array]:
+    """From a team's metrics, named PLAYER/NAME, to each NAME with a row for each player."""
+    rows: dict[str, Array] = {}
+    for (place, player), (name, values) in itertools.product(enumerate(players), metrics.items()):
+        if (own := name.removeprefix(f"{player}/")) != name:
+            rows.setdefault(own, np.zeros(len(values) * len(players)))[place :: len(players)] = values
+    return rows
 
 
 class IndependentPolicy(Policy):
@@ -117,6 +127,7 @@ class Independent(Agent):
             truncated &= valid & ~terminated
         assert step.shares is not None
         own = Step(next_rows, step.shares.ravel(), terminated, truncated, terminated | truncated, valid)
+        own = own._replace(metrics=_by_row(step.metrics, team.players))
         if valid.any():
             self._player.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)
 

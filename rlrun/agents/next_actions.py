@@ -32,7 +32,8 @@ class NextActions(Component):
             next_actions = act(step.obs) if step.truncated.any() else actions
             complete.append((obs, actions, step._replace(valid=step.ended), next_actions))
             going_on = step.valid & ~step.ended
-        self.waiting = (obs, actions, tuple(step._replace(valid=going_on))) if going_on.any() else None
+        arrays = step._replace(valid=going_on)[: Step._fields.index("metrics")]
+        self.waiting = (obs, actions, arrays) if going_on.any() else None
         return complete
 
     def abandon_episodes(self) -> None:

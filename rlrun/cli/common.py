@@ -2,11 +2,15 @@
 
 import argparse
 import contextlib
+import shutil
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from rlrun.errors import UserError, suggest
+from rlrun.platforms import command_line
+from rlrun.wording import counted, number, with_spread
 
 
 class Outcome(NamedTuple):
@@ -63,6 +67,11 @@ class Parser(argparse.ArgumentParser):
             help="a folder of your own YAML files",
         )
 
+    def add_config_name(self) -> None:
+        self.add_argument(
+            "--config-name", "-cn", default="config", metavar="NAME", help="your own primary config"
+        )
+
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized arguments: -"):
             flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
@@ -94,13 +103,31 @@ def table(rows: list[tuple[Any, ...]], indent: str = "") -> str:
 
 
 def score_line(score: dict[str, Any]) -> str:
-    episodes = f"{score['episodes']} episode{'s' * (score['episodes'] > 1)}"
-    capped = f", {score['capped']} hit the step limit" if score["capped"] else ""
-    return f"{score['return_mean']:,.2f} ± {score['return_std']:,.2f} over {episodes}{capped}"
+    """An episode that lasts to its task's own time limit is whole, so only those that we cut are named."""
+    cut = f", of which {count:,} had not ended at eval.fallback_cap" if (count := score.get("cut")) else ""
+    mean = with_spread(score["return_mean"], score["return_std"])
+    return f"{mean} over {counted(score['episodes'], 'episode')}{cut}"
 
 
-def number(value: float) -> str:
-    return f"{value:,.4f}" if 0 < abs(value) < 1 else f"{value:,.2f}"
+def floor_lines(result: dict[str, Any]) -> list[tuple[str, str]]:
+    """Rows for `table`: what random play scores, if the run has stored that."""
+    if result.get("random_return") is None:
+        return []
+    episodes = counted(result["random_episodes"], "episode")
+    return [("Random", f"{number(result['random_return'])} over {episodes} of random play")]
+
+
+def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
+    """Under a heading. What is to be typed stays on one line, so that it can be copied."""
+    lines = ["Findings, worst first:" if len(findings) > 1 else "Finding:"] * bool(findings)
+    width = min(shutil.get_terminal_size().columns, 110)
+    for place, each in enumerate(findings, 1):
+        typed, where = command_line(each["overrides"]), each.get("environment")
+        text = f"In {where}: " * bool(where) + f"{each['message']} {each['advice'].removesuffix(typed)}"
+        first, later = f"  {place}. " if len(findings) > 1 else "  ", " " * (5 if len(findings) > 1 else 2)
+        wrapper = textwrap.TextWrapper(width, first, later, break_long_words=False, break_on_hyphens=False)
+        lines += [*wrapper.wrap(text), f"{later}  {typed}"]
+    return lines
 
 
 def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
@@ -127,7 +154,7 @@ def held_out_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         (
             "Held out",
-            f"{level['level']}: return {level['return_mean']:,.2f}, wins {level['win_rate']:.0%} "
+            f"{level['level']}: return {number(level['return_mean'])}, wins {level['win_rate']:.0%} "
             f"(95% interval {level['win_rate_interval'][0]:.0%} to {level['win_rate_interval'][1]:.0%})",
         )
         for level in score.get("held_out", ())

@@ -43,9 +43,10 @@ def _offers(before: list[str], word: str) -> Iterable[str]:
     settings = [each for each in before if "=" in each and not each.startswith("-")]
     if before[0] == "list":
         return ["runs", *command.TOPICS]
+    folders = [each for flag, each in itertools.pairwise(before) if flag in ("--config-dir", "-cd")]
     if before[0] == "train" or (before[0] == "play" and word.startswith("env")):
-        folders = [each for flag, each in itertools.pairwise(before) if flag in ("--config-dir", "-cd")]
         return _config_offers(Library(folders), settings, word)
+    keys = _config_offers(Library(folders), settings, word) if before[0] == "check" else ()
     outputs = outputs_of(
         only_keys([each for each in settings if each.startswith("output_dir=")], ["output_dir"])
     )
@@ -54,7 +55,7 @@ def _offers(before: list[str], word: str) -> Iterable[str]:
         if before[0] == "ui"
         else ["latest", *(run.run_id for run in all_runs(outputs, warn=lambda _: None))]
     )
-    return [*runs, "output_dir="]
+    return [*runs, *keys, "output_dir="]
 
 
 def _config_offers(library: Library, settings: list[str], word: str) -> Iterable[str]:

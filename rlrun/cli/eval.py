@@ -9,13 +9,13 @@ from rlrun.cli.common import (
     file_ending,
     game_lines,
     held_out_lines,
-    number,
     policy_map,
     score_line,
     table,
     writing,
 )
 from rlrun.errors import UserError
+from rlrun.wording import number
 
 
 def parser() -> Parser:
@@ -114,7 +114,7 @@ def _score_all(args: Namespace) -> Outcome:
             score = evaluate(paths[0], args.overrides, allow_import=args.allow_import)
             scores.append({"steps": steps, "paths": list(map(str, paths)), **score})
             metrics = (
-                f"{score['return_mean']:,.2f}",
+                number(score["return_mean"]),
                 f"{score['length_mean']:,.1f}",
                 f"{score['win_rate']:.0%}",
             )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys, table
 from rlrun.errors import UserError, suggest
+from rlrun.wording import number
 
 if TYPE_CHECKING:
     from rlrun.config.library import Library
@@ -129,7 +130,7 @@ def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
             {"sweep": "sweep ", "job": "  "}.get(run["kind"], "") + run["name"],
             run["status"],
             "" if run["kind"] == "sweep" else f"{run['steps']:,}",
-            "" if run["return_mean"] is None else f"{run['return_mean']:,.2f}",
+            "" if run["return_mean"] is None else number(run["return_mean"]),
         )
         for run in runs
     ]

@@ -14,7 +14,20 @@ from rlrun.garbage import collect_less
 from rlrun.platforms import with_arguments
 from rlrun.redaction import redacted, scrubbed, without_password
 
-COMMANDS = ("train", "eval", "resume", "rerun", "play", "report", "export", "ui", "sync", "list", "clean")
+COMMANDS = (
+    "train",
+    "check",
+    "eval",
+    "resume",
+    "rerun",
+    "play",
+    "report",
+    "export",
+    "ui",
+    "sync",
+    "list",
+    "clean",
+)
 
 HELP = """\
 rlrun: one line to a finished, tracked, repeatable reinforcement-learning experiment.
@@ -29,8 +42,10 @@ Train
   rlrun train env=chain explore=ucb1               choose how to explore
   rlrun train agent=maddpg env=tennis              several players
   rlrun train --cfg job                            show every setting, and stop
+  rlrun check env=gym env.id=Acrobot-v1            examine a task and a config, before training
 
 Then
+  rlrun check latest                               why a run has not learned
   rlrun eval latest --video bird.mp4               score the best checkpoint, and film it
   rlrun resume latest train.steps=3e6              go on after Ctrl-C, or with a larger budget
   rlrun rerun latest seed=1                        a new run from a stored config

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from rlrun.cli.common import Outcome, Parser, runs_and_overrides, table
 from rlrun.errors import UserError
+from rlrun.wording import number
 
 if TYPE_CHECKING:
     from rlrun.cli.viewing import Player
@@ -73,8 +74,8 @@ def run(args: Namespace) -> Outcome:
     if not result["episodes"]:
         return Outcome(result, "No episode was finished.")
     rows = [
-        (number, f"{episode_return:,.2f}", f"{length:,}")
-        for number, (episode_return, length) in enumerate(
+        (place, number(episode_return), f"{length:,}")
+        for place, (episode_return, length) in enumerate(
             zip(result["returns"], result["lengths"], strict=True), 1
         )
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
 
-MOST_ROWS = 10
+MOST_ROWS, MOST_FINDINGS = 10, 3
 
 
 def parser() -> Parser:
@@ -47,14 +47,16 @@ def run(args: Namespace) -> Outcome:
 
 def _summary(report: dict[str, Any]) -> str:
     from rlrun.runs.folder import shown
-    from rlrun.sweeps.display import counted, formatted
+    from rlrun.wording import counted, formatted
 
     header: tuple[str, ...]
     environments, aggregate, tables = report["environments"], report["aggregate"], []
     for each in environments:
         rows = [(*_figures(row), row["seeds"], row["setting"]) for row in each["ranking"][:MOST_ROWS]]
         header = ("rank", f"IQM of {report['objective']}", "95% interval", "seeds", "setting")
-        tables.append(f"{each['name']}\n" * (len(environments) > 1) + table([header, *rows]))
+        floor = each["random_return"]
+        floor = "" if floor is None else f"\nRandom play's return is {formatted(floor)}."
+        tables.append(f"{each['name']}\n" * (len(environments) > 1) + table([header, *rows]) + floor)
     if aggregate:
         rows = [(*_figures(row), row["method"]) for row in aggregate["methods"][:MOST_ROWS]]
         header = ("rank", "IQM of normalised scores", "95% interval", "method")
@@ -65,6 +67,10 @@ def _summary(report: dict[str, Any]) -> str:
         score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
         setting = " ".join(winner["setting"]) or "its one setting"
         lines.append(f"{winner['sweep']} chose {setting} ({score}). {winner['disagreement']}".strip())
+    for each in report["findings"][:MOST_FINDINGS]:
+        lines.append(f"Finding in {each['of']}: {each['message']} {each['advice']}")
+    if (more := len(report["findings"]) - MOST_FINDINGS) > 0:
+        lines.append(f"The HTML report has {counted(more, 'more finding')}.")
     if report["not_ranked"]:
         lines.append(f"Not ranked: {counted(len(report['not_ranked']), 'run')}, which the HTML report lists.")
     files = [
@@ -75,7 +81,7 @@ def _summary(report: dict[str, Any]) -> str:
 
 
 def _figures(row: dict[str, Any]) -> tuple[Any, ...]:
-    from rlrun.sweeps.display import formatted
+    from rlrun.wording import formatted
 
     interval = "" if row["low"] is None else f"{formatted(row['low'])} to {formatted(row['high'])}"
     return row["rank"], formatted(row["iqm"]), interval

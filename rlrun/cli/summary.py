@@ -3,13 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import game_lines, held_out_lines, number, policy_map, score_line, table
-from rlrun.platforms import quoted
+from rlrun.cli.common import (
+    finding_lines,
+    floor_lines,
+    game_lines,
+    held_out_lines,
+    policy_map,
+    score_line,
+    table,
+)
+from rlrun.config.overrides import key_of
+from rlrun.diagnosis.kinds import HARMLESS
+from rlrun.platforms import command_line, quoted
 from rlrun.redaction import without_password
+from rlrun.runs.find import outputs_of
 from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking import views
 from rlrun.tracking.store import is_server
 from rlrun.training.run import command_for
+from rlrun.wording import number
 
 
 def summary(result: dict[str, Any]) -> str:
@@ -18,6 +30,7 @@ def summary(result: dict[str, Any]) -> str:
     speed += f" ({result['steps_per_second']:,.0f} a second)"
     facts = [
         ("Return", score_line(result["eval"])),
+        *floor_lines(result),
         ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
         *game_lines(result["eval"]),
         *_verdicts(result),
@@ -51,16 +64,32 @@ def summary(result: dict[str, Any]) -> str:
             else []
         ),
         f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
-        f"{command_for('resume', folder)} {_longer(result, folder.config()['train'])}",
+        *_to_do_better(result, folder),
     ]
-    return "\n".join([table(facts), "", "Next:", *(f"  {command}" for command in commands)])
+    findings = "\n".join(finding_lines(result.get("findings", [])))
+    next_steps = "\n".join(["Next:", *(f"  {command}" for command in commands)])
+    return "\n\n".join(filter(None, [table(facts), findings, next_steps]))
 
 
-def _longer(result: dict[str, Any], train: dict[str, Any]) -> str:
+def _to_do_better(result: dict[str, Any], folder: RunFolder) -> list[str]:
+    """More steps help only a sound run. After a fault, it is a new run with the first finding's advice."""
+    first, info = next(iter(result.get("findings", ())), None), folder.info()
+    if first and first["kind"] != HARMLESS:
+        changed = set(map(key_of, first["overrides"]))
+        words = [word for word in info["command"] if key_of(word) not in changed]
+        is_repeatable = words[1] == "train" and not info.get("given") and not info.get("resumed_with")
+        return [command_line([*words, *first["overrides"]])] * is_repeatable
+    if not info.get("examination", {}).get("learns", True):
+        return ["rlrun report" + f" output_dir={shown(folder.outputs)}" * (folder.outputs != outputs_of({}))]
+    longer = _longer(result, folder.config()["train"], times=4 if first else 2)
+    return [f"{command_for('resume', folder)} {longer}"]
+
+
+def _longer(result: dict[str, Any], train: dict[str, Any], times: int) -> str:
     """Overrides that train the run further."""
-    words = [f"train.steps={2 * max(result['steps'], 1000)}"]
+    words = [f"train.steps={times * max(result['steps'], 1000)}"]
     if train["episodes"]:
-        words.append(f"train.episodes={2 * train['episodes']}")
+        words.append(f"train.episodes={times * train['episodes']}")
     return " ".join(words + ["train.stop_when_solved=false"] * train["stop_when_solved"])
 
 
@@ -78,7 +107,7 @@ def _verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
 
 def ui_command(folder: RunFolder) -> str:
     words = ["rlrun ui"]
-    if folder.outputs != Path("outputs").resolve():
+    if folder.outputs != outputs_of({}):
         words.append(f"output_dir={shown(folder.outputs)}")
     if uri := folder.info()["tracking_uri"]:
         words.append(quoted(f"tracking.uri={without_password(uri)}"))

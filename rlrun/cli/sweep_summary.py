@@ -6,25 +6,30 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rlrun.cli.common import Outcome, table
+from rlrun.cli.common import Outcome, finding_lines, floor_lines, table
 from rlrun.cli.summary import ui_command
 from rlrun.config.as_typed import text_of
 from rlrun.redaction import without_password
 from rlrun.runs.folder import RunFolder, shown
-from rlrun.sweeps.display import counted, formatted
 from rlrun.tracking import views
 from rlrun.tracking.store import is_server
+from rlrun.wording import counted, formatted, some
 
 MOST_ROWS = 10
 
 
 def sweep_outcome(result: dict[str, Any]) -> Outcome:
     folder, winners = RunFolder(Path(result["sweep_dir"])), result["best_by_environment"]
+    findings = result.get("findings", [])
     counts = Counter(run["status"] for run in result["runs"])
     facts = [("Jobs", ", ".join(f"{count} {status}" for status, count in counts.items()))]
     for name, best in winners.items():
         place = f"in {name}: " * (len(winners) > 1)
-        facts.append(("Winner", place + _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))))
+        own = [each["kind"] for each in findings if each.get("environment", name) == name]
+        line = _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))
+        facts.append(("Winner", place + ("none, since all settings tie" if "all_tie" in own else line)))
+        run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
+        facts += floor_lines(run)
         facts.append(("Repeat", best["command"]))
         facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))
@@ -32,7 +37,17 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         facts.append(("Report", shown(report)))
     facts.append(("MLflow", _place_in_mlflow(folder)))
     tables = _population_tables(result) if "members" in result else _ranking_tables(result)
-    return Outcome(result, "\n\n".join([*tables, table(facts)]), 1 if counts["failed"] else 0)
+    parts = [*tables, table(facts), "\n".join(finding_lines(findings)), _jobs_findings(result, folder)]
+    return Outcome(result, "\n\n".join(filter(None, parts)), 1 if counts["failed"] else 0)
+
+
+def _jobs_findings(result: dict[str, Any], folder: RunFolder) -> str:
+    kinds = Counter(run["findings"][0]["kind"] for run in result["runs"] if run.get("findings"))
+    if not kinds:
+        return ""
+    each = some(f"{kind.replace('_', ' ')} ({count})" for kind, count in kinds.most_common())
+    jobs = f"{kinds.total()} of {counted(len(result['runs']), 'job')}"
+    return f"Findings in {jobs}: {each}. To read them:\n  rlrun check {shown(folder.path)}"
 
 
 def _place_in_mlflow(folder: RunFolder) -> str:

@@ -21,9 +21,7 @@ def parser() -> Parser:
     parser.add_overrides("a group's choice, or any setting")
     parser.add_argument("--multirun", "-m", action="store_true", help="sweep over the values given")
     parser.add_config_dir()
-    parser.add_argument(
-        "--config-name", "-cn", default="config", metavar="NAME", help="your own primary config"
-    )
+    parser.add_config_name()
     parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="show the config, and stop")
     parser.add_argument("--package", "-p", metavar="KEY", help="with --cfg, show only this section")
     parser.add_argument("--resolve", action="store_true", help="accepted with --cfg, which always resolves")

@@ -29,6 +29,7 @@ class Step(NamedTuple):
     shares: Array | None = None  # with several players, each one's own reward; `reward` is the team's
     moves: Array | None = None  # in a turn-based game, how many all seats have made; each counts as a step
     fates: Array | None = None  # where players can leave, what became of each: see multiagent.py
+    metrics: dict[str, Array] = {}  # the numbers in `info`, by name. The loop adds them for a user's agent.
 
 
 class Simulator(Struct):
@@ -101,6 +102,10 @@ class Envs(HasSpaces, Stateful):
 
     def metrics(self, index: int) -> dict[str, float]:
         """An environment's own account of the episode that has just ended, such as its score."""
+        return {}
+
+    def step_metrics(self) -> dict[str, Array]:
+        """The numbers in the latest step's `info`, by name, with 0 where an environment gave none."""
         return {}
 
     def simulator(self) -> Simulator | None:

@@ -31,6 +31,7 @@ class Takes:
     layout: bool = True  # observations as records, and not only as one array
     masks: bool = True  # beside the records, or else at the end of the one array
     actions: Literal["parts", "choice", "flat"] = "parts"  # see convert/actions.py
+    unrounded: bool = False  # observations that are float64, whether or not float32 would do
 
 
 ANYTHING = Takes()

@@ -52,6 +52,9 @@ class Stacked(Envs):
     def metrics(self, index: int) -> dict[str, float]:
         return self.inner.metrics(index)
 
+    def step_metrics(self) -> dict[str, Array]:
+        return self.inner.step_metrics()
+
     def render(self, index: int) -> Array | None:
         return self.inner.render(index)
 

@@ -21,6 +21,7 @@ RESERVED = (
     "value_loss",
     "actor_loss",
     "last_return_mean",
+    "random_return",
     "solved",
 )
 

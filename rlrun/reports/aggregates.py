@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.reports import findings, stats, table
-from rlrun.reports.findings import Finding, some
+from rlrun.reports import stats, table, verdicts
 from rlrun.reports.stats import ENOUGH_SEEDS
 from rlrun.reports.study import Method, Study
+from rlrun.reports.verdicts import Remark
+from rlrun.wording import some
 
 THRESHOLDS = np.linspace(0, 1, 51)
 MOST_COMPARED = 8  # methods that get profiles, and probabilities of improvement on each other
@@ -19,7 +20,8 @@ def by_environment(study: Study) -> list[dict[str, Any]]:
         {
             "name": name,
             "winner": study.method_of(ranking.settings[0]).name,
-            "verdict": findings.verdict(ranking)._asdict(),
+            "verdict": verdicts.verdict(ranking)._asdict(),
+            "random_return": ranking.random_return,
             "ranking": [
                 row | {"method": study.method_of(setting).name}
                 for row, setting in zip(table.rows(ranking), ranking.settings, strict=True)
@@ -61,29 +63,29 @@ def _fields(name: str, estimate: stats.Estimate) -> dict[str, Any]:
     }
 
 
-def _verdict(methods: list[Method], chances: dict[tuple[Method, Method], stats.Estimate]) -> Finding:
+def _verdict(methods: list[Method], chances: dict[tuple[Method, Method], stats.Estimate]) -> Remark:
     leader, *others = methods
     rival = min(others, key=lambda other: chances[leader, other].low or chances[leader, other].value)
     chance = chances[leader, rival]
     text = f"A run of {leader.name} beats one of {rival.name} with probability {chance.value:.0%}"
-    if min(len(scores) for method in methods for scores in method.normalised) < ENOUGH_SEEDS:
+    if not all(each.has_enough_seeds for method in methods for each in method.settings.values()):
         text += f", but it takes {ENOUGH_SEEDS} seeds on each environment to tell a lead from luck."
-        return Finding("few_seeds", "Too few seeds to tell", text)
+        return Remark("few_seeds", "Too few seeds to tell", text)
     text += f" (95% interval {chance.low:.0%} to {chance.high:.0%}), on an environment drawn from these"
     if all(chances[leader, other].low > 0.5 for other in others):
-        return Finding("clear", "A clear lead", f"{text}. Its lead over every method is beyond chance.")
-    return Finding("close", "Too close to call", f"{text}. That is no clear lead.")
+        return Remark("clear", "A clear lead", f"{text}. Its lead over every method is beyond chance.")
+    return Remark("close", "Too close to call", f"{text}. That is no clear lead.")
 
 
-def cautions(study: Study) -> Iterator[Finding]:
+def cautions(study: Study) -> Iterator[Remark]:
     if len(study.environments) < 2 or len(study.methods) < 2:
         return
     if not study.aggregated:
         text = "They need two or more methods that ran on every environment. Choose runs with --where."
-        yield Finding("no_aggregates", "No aggregates", text)
+        yield Remark("no_aggregates", "No aggregates", text)
     elif left_out := [method.name for method in study.methods if not method.normalised]:
         text = f"The aggregates leave out {some(left_out)}, for lack of a score on every environment."
-        yield Finding("incomplete_methods", "Missing environments", text)
+        yield Remark("incomplete_methods", "Missing environments", text)
     if uneven := [each.name for each in study.aggregated if len(set(map(len, each.normalised))) > 1]:
         text = f"In the aggregate IQM of {some(uneven)}, an environment with more seeds counts for more."
-        yield Finding("uneven_seeds", "Uneven seeds", text)
+        yield Remark("uneven_seeds", "Uneven seeds", text)

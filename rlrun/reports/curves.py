@@ -15,12 +15,16 @@ LABELS = {
 def bands_of(ranking: Ranking) -> tuple[str, dict[Setting, stats.Band]]:
     """The metric, and each of the first settings' band of it."""
     settings, key = ranking.settings[:MOST_CURVES], ranking.records.objective.curve_key
-    runs = [run for setting in settings for run in setting.runs]
+    runs = [run for setting in settings for run in setting.runs if run.learns]
     if all(len(run.curves[key]) < 2 for run in runs) and any(run.curves[TRAINING_CURVE] for run in runs):
         key = TRAINING_CURVE  # as after eval.every=0
-    return key, {
-        each: band for each in settings if (band := stats.band([run.curves[key] for run in each.runs]))
-    }
+
+    def band(setting: Setting) -> stats.Band | None:
+        if setting.is_reference and ranking.records.objective.is_return:
+            return stats.band([[(0, run.score)] for run in setting.runs])
+        return stats.band([run.curves[key] for run in setting.runs])
+
+    return key, {each: found for each in settings if (found := band(each))}
 
 
 def axis_label(key: str) -> str:

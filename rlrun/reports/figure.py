@@ -42,7 +42,16 @@ def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kin
         figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
         parts = figure.add_gridspec(len(heights), 1, height_ratios=heights)
         legend, top, *bottom = (figure.add_subfigure(parts[row]) for row in range(len(heights)))
-        lines = [Line2D([], [], color=panels.colour(method.place), linewidth=2) for method in methods]
+        lines = [
+            Line2D(
+                [],
+                [],
+                color=panels.colour(each.place),
+                linewidth=2,
+                linestyle="--" if each.is_reference else "-",
+            )
+            for each in methods
+        ]
         legend.legend(lines, names, loc="center", ncols=columns, frameon=False)
         _draw_environments(top, study, rows)
         if aggregate:
@@ -61,7 +70,7 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
     columns = 2 if alone else math.ceil(len(study.environments) / rows)
     for place, (name, ranking) in enumerate(study.environments.items()):
         axes, (key, bands) = figure.add_subplot(rows, columns, place + 1), bands_of(ranking)
-        panels.curves(axes, bands, len(panels.COLOURS))
+        panels.curves(axes, bands, len(panels.COLOURS), ranking.floor)
         panels.steps_axis(axes, ticks=4 if columns < 4 else 3)
         axes.locator_params(axis="y", nbins=5)
         axes.set(
@@ -73,6 +82,8 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
         axes, settings = figure.add_subplot(1, 2, 2), ranking.settings[: len(panels.COLOURS)]
         labels = panels.labels_for([study.method_of(setting).name for setting in settings])
         panels.intervals(axes, [(labels[each.place - 1], each.place, each.estimate) for each in settings])
+        if ranking.floor is not None:
+            axes.axvline(ranking.floor, **panels.FLOOR)
         axes.set(title="Interquartile mean", xlabel=axis_label(ranking.records.objective.key))
 
 

@@ -1,153 +1,27 @@
-"""What a ranking shows, how sure that is, and what to beware of, in words."""
+"""The findings that a report's sweeps and runs have stored."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from rlrun.reports import stats
-from rlrun.reports.ranking import Ranking, Setting
-from rlrun.reports.records import Sweep
-from rlrun.reports.stats import ENOUGH_SEEDS
-from rlrun.sweeps.display import counted
-from rlrun.training.building.tasks import as_typed, differing_keys
+from rlrun.diagnosis.kinds import ALL
+from rlrun.reports.ranking import Ranking
+from rlrun.reports.study import Study
+
+ORDER = {kind.__name__: place for place, kind in enumerate(ALL)}
 
 
-class Finding(NamedTuple):
-    kind: str
-    title: str
-    text: str
-
-
-class Winner(NamedTuple):
-    sweep: Sweep
-    environment: str
-    best: dict[str, Any]
-    setting: Setting | None
-    disagreement: str  # empty if the ranking has it first
-
-
-def against_leader(leader: Setting, other: Setting) -> str:
-    if min(len(leader.runs), len(other.runs)) < ENOUGH_SEEDS:
-        return "too few seeds"
-    return "behind" if stats.clearly_above(leader.merits, other.merits) else "too close"
-
-
-def verdict(ranking: Ranking) -> Finding:
-    if not ranking.settings:
-        return Finding("empty", "Nothing to rank", "No run here has finished with a score.")
-    leader, *others = ranking.settings
-    if not others:
-        return Finding("alone", "One setting", "There is no other to compare it with.")
-    if len(ranking.by_task) > 1:
-        text = "These settings ran on different environments, so each environment has a ranking of its own."
-        return Finding("incomparable", "Not comparable", text)
-    standings = {other: against_leader(leader, other) for other in others}
-    close = [other for other in others if standings[other] != "behind"]
-    rival = (close or others)[0]
-    chance = leader.chance_of_beating(rival)
-    pairs = counted(len(leader.runs) * len(rival.runs), "pair")
-    text = f"#1 beats #{rival.rank} in {chance:.0%} of {pairs} of their runs"
-    if not close:
-        return Finding("clear", "A clear lead", f"{text}, and its lead over every setting is beyond chance.")
-    if standings[rival] == "too few seeds":
-        text += f", but it takes {ENOUGH_SEEDS} seeds of each to tell a lead from luck."
-        return Finding("few_seeds", "Too few seeds to tell", text)
-    text += f", which chance could explain. It is not clearly ahead of {_ranks(close)}."
-    return Finding("close", "Too close to call", text)
-
-
-def winners(ranking: Ranking, environments: dict[str, Ranking]) -> list[Winner]:
-    """Each sweep's, in each environment. Each is held against the ranking of its own environment."""
-    found = []
-    for sweep in ranking.records.sweeps:
-        for name, best in sweep.best_by_environment.items():
-            own = next((each for each in environments.values() if best["folder"] in each.setting_of), ranking)
-            setting = own.setting_of.get(best["folder"])
-            found.append(Winner(sweep, name, best, setting, _disagreement(own, sweep, setting)))
-    return found
-
-
-def _disagreement(ranking: Ranking, sweep: Sweep, setting: Setting | None) -> str:
-    if not setting or not setting.rank:
-        return "The sweep's winner is not in the ranking: its runs have changed or gone since."
-    if setting.rank == 1:
-        return ""
-    place = f"The sweep's winner is #{setting.rank} in the ranking."
-    if not ranking.records.one_sweep:
-        return f"{place} The sweep chose among its own settings, by their mean {sweep.objective.key}."
-    if setting.iqm == ranking.settings[0].iqm:
-        return f"{place} It ties with #1."
-    if sweep.plan.means("confirm"):
-        return (
-            f"{place} The sweep chose among its leaders by their mean on fresh seeds alone."
-            " The ranking goes by the interquartile mean, and also counts the search's own seeds,"
-            " on which the leaders may have been lucky."
-        )
-    return (
-        f"{place} The sweep chose by the mean, among settings that finished on every seed."
-        " The ranking goes by the interquartile mean of the seeds that finished."
-    )
-
-
-def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Finding]:
-    settings = ranking.settings
-    if keys := differing_keys([each[0].task for each in ranking.by_task]):
-        names = {setting.environment for setting in settings}
-        what = f"The runs are on {some(sorted(names))}" if len(names) > 1 else f"They differ in {some(keys)}"
-        yield Finding(
-            "environments", "Different environments", f"{what}, so their scores are not on one scale."
-        )
-    if budgets := _unlike(environments, "train.steps"):
-        text = f"train.steps is {some(budgets)}. A setting may lead only because it trained for longer."
-        yield Finding("budgets", "Different budgets", text)
-    if presets := _unlike(environments, "preset"):
-        text = f"The preset is {some(presets)}. A setting may lead only because it was tuned better."
-        yield Finding("presets", "Different presets", text)
-    if few := [setting for setting in settings if len(setting.runs) < ENOUGH_SEEDS]:
-        who = (
-            "Every setting has"
-            if len(few) == len(settings)
-            else f"{len(few)} of {len(settings)} settings have"
-        )
-        text = f"{who} fewer than {ENOUGH_SEEDS}. Intervals from so few look surer than they are."
-        yield Finding("few_seeds", "Too few seeds", text)
-    which = _ranks if len(environments) == 1 else _labels  # the page shows no ranks across environments
-    if repeated := [each for each in settings if any(run.status == "repeated" for run in each.apart)]:
-        text = f"In {which(repeated)}. Such runs are not independent evidence, so only the first counts."
-        yield Finding("repeated_seeds", "The same seed twice", text)
-    if survivors := [setting for setting in settings if _lost_seeds(setting)]:
-        text = f"Some seeds of {which(survivors)} gave no score. Ranking by the rest may flatter them."
-        yield Finding("lost_seeds", "Lost seeds", text)
-    for sweep in ranking.records.sweeps:
-        if not sweep.concluded:
-            yield Finding("unfinished_sweep", "An unfinished sweep", f"{sweep.name} has named no winner yet.")
-
-
-def _lost_seeds(setting: Setting) -> set[int | None]:
-    lost = {run.seed for run in setting.apart if run.status in ("failed", "no score", "pruned")}
-    return lost - {run.seed for run in setting.runs}
-
-
-def _unlike(environments: dict[str, Ranking], key: str) -> list[str]:
-    """The key's values where settings that compete with each other differ in it."""
-    groups = [_values(ranking.settings, key) for ranking in environments.values()]
-    return list(dict.fromkeys(value for values in groups if len(values) > 1 for value in values))
-
-
-def _values(settings: Sequence[Setting], key: str) -> list[str]:
-    values = dict.fromkeys(setting.config.get(key) for setting in settings)
-    return [f"{each:,}" if stats.is_number(each) else as_typed(each or "none") for each in values]
-
-
-def _ranks(settings: Sequence[Setting]) -> str:
-    return some(f"#{setting.rank}" for setting in settings)
-
-
-def _labels(settings: Sequence[Setting]) -> str:
-    return some(setting.label for setting in settings)
-
-
-def some(items: Iterable[str], most: int = 6) -> str:
-    words = list(items)
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def of_report(ranking: Ranking, study: Study) -> list[dict[str, Any]]:
+    """The sweeps' own, and then each setting's, worst first. A kind is given once for a setting's seeds."""
+    of_sweeps = [
+        each | {"of": sweep.name + f" in {each.get('environment')}" * ("environment" in each), "seeds": None}
+        for sweep in ranking.records.sweeps
+        for each in sweep.findings
+    ]
+    of_settings = []
+    for name, own in study.environments.items():
+        for setting in own.settings:
+            found = [each for run in setting.runs for each in run.findings]
+            label = setting.label + f" in {name}" * (len(study.environments) > 1)
+            for kind in dict.fromkeys(each["kind"] for each in found):
+                alike = [each for each in found if each["kind"] == kind]
+                of_settings.append(alike[0] | {"of": label, "seeds": [len(alike), len(setting.runs)]})
+    return of_sweeps + sorted(of_settings, key=lambda each: ORDER.get(each["kind"], 0))

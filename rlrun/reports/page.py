@@ -8,17 +8,19 @@ from typing import Any
 
 import jinja2
 
-from rlrun.reports import findings, panels, plots, stats, table
+from rlrun.platforms import command_line
+from rlrun.reports import panels, plots, stats, table, verdicts
 from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
 from rlrun.reports.ranking import Ranking, Setting, differing, varied_keys
 from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
-from rlrun.sweeps.display import counted, formatted
 from rlrun.sweeps.population import Population
 from rlrun.training.building.tasks import as_typed
+from rlrun.wording import counted, formatted
 
 # How much the page shows. The CSV holds every setting.
 MOST = {"rows": 100, "curves": MOST_CURVES, "coloured": 5, "pairs": 12, "keys": 6, "differences": 12}
+MOST["findings"] = 12
 
 
 def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_name: str) -> str:
@@ -33,6 +35,7 @@ def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_
         "number": formatted,
         "counted": counted,
         "typed": as_typed,
+        "command_line": command_line,
         "colour": panels.colour,
         "percent": lambda share: f"{share:.0%}",
     }
@@ -45,7 +48,7 @@ def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_
         study=study,
         across=across,
         parts=[_part(name, each, across) for name, each in study.environments.items()],
-        winners=findings.winners(ranking, study.environments),
+        winners=verdicts.winners(ranking, study.environments),
         statuses=Counter(run.status for run in ranking.apart),
         populations=[_population(sweep) for sweep in records.sweeps if sweep.members],
         csv=csv,
@@ -72,18 +75,21 @@ def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
         "name": name,
         "settings": settings,
         "rows": table.rows(ranking),
-        "verdict": findings.verdict(ranking),
+        "verdict": verdicts.verdict(ranking),
         "columns": _columns(settings),
         "differences": differing(settings[: MOST["differences"]]),
-        "strips": plots.strips(settings[: MOST["rows"]]),
+        "strips": plots.strips(settings[: MOST["rows"]], ranking.floor),
+        "random_return": ranking.random_return,
         "curve_key": key,
         "curves": {
-            which: plots.image(panels.curves, bands, coloured, size=size, **labels)
+            which: plots.image(panels.curves, bands, coloured, ranking.floor, size=size, **labels)
             for which, size in sizes.items()
             if bands
         },
-        "legend": [setting for setting in bands if setting.place <= coloured],
-        "each_curve": plots.each_curve(bands) if len(bands) > 3 and not across else {},
+        "legend": [setting for setting in bands if setting.place <= coloured or setting.is_reference],
+        "each_curve": plots.each_curve(bands)
+        if sum(not each.is_reference for each in bands) > 3 and not across
+        else {},
     }
 
 

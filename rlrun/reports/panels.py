@@ -13,6 +13,7 @@ from rlrun.training.building.tasks import as_typed
 # Told apart by the colour-blind too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#2f9fdc", "#1c242d", "#8c564b")
 GREY, FAINT = "#66717e", "#c3cad2"
+FLOOR: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.1}
 STYLE = {
     "text.parse_math": False,  # a name may hold $
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -38,14 +39,30 @@ def short(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def curves(axes: Axes, bands: dict[Setting, Band], coloured: int, **line: Any) -> None:
-    """The first so many in colour, over the rest in grey."""
+def curves(axes: Axes, bands: dict[Setting, Band], coloured: int, floor: float | None = None) -> None:
+    """The first so many in colour, over the rest in grey. References and random play are level lines."""
+    floor_line(axes, floor)
     for setting, band in reversed(bands.items()):
-        if setting.place <= coloured:
-            curve(axes, band, colour(setting.place), **line)
+        if setting.is_reference:
+            reference_line(axes, band, colour(setting.place))
+        elif setting.place <= coloured:
+            curve(axes, band, colour(setting.place))
         else:
             axes.plot(band.steps, band.middle, color=FAINT, linewidth=0.7, zorder=0.9)
     steps_axis(axes)
+
+
+def reference_line(axes: Axes, band: Band, ink: str) -> None:
+    axes.axhline(band.middle[-1], color=ink, linestyle="--", linewidth=1.3)
+
+
+def floor_line(axes: Axes, floor: float | None) -> None:
+    if floor is not None:
+        axes.axhline(floor, **FLOOR)
+        place = axes.get_yaxis_transform()
+        axes.annotate(
+            "random play", (1, floor), (0, 2), place, "offset points", ha="right", color=GREY, size=8
+        )
 
 
 def curve(axes: Axes, band: Band, ink: str, **line: Any) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rlrun.reports.study import Study
+from rlrun.wording import formatted
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -103,11 +104,14 @@ def _cell(value: float, interval: tuple[float, float] | None, decimals: int, is_
 
 def _caption(study: Study, aggregate: dict[str, Any] | None) -> str:
     rankings = list(study.environments.values())
-    seeds = sorted({len(setting.runs) for ranking in rankings for setting in ranking.settings})
+    settings = [setting for ranking in rankings for setting in ranking.settings]
+    seeds = sorted({len(each.runs) for each in settings if not each.is_reference} or {1})
     count = f"{seeds[0]} to {seeds[-1]} seeds" if len(seeds) > 1 else f"{seeds[0]} seed{'s' * (seeds[0] > 1)}"
     caption = f"{rankings[0].records.objective.meaning} Interquartile mean (IQM) over {count}"
     caption += ", with its 95% bootstrap interval" * (seeds[-1] > 1) + "; the best is bold."
     if aggregate:
         caption += " Normalised scores run from an environment's worst run (0) to its best (1)."
         caption += " Their intervals are stratified by environment." * (seeds[0] > 1)
-    return caption
+    floors = {name: each.floor for name, each in study.environments.items() if each.floor is not None}
+    each_floor = (f"{formatted(floor)} on {' '.join(name.split())}" for name, floor in floors.items())
+    return caption + (f" Random play scores {', '.join(each_floor)}." if floors else "")

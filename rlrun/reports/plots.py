@@ -43,18 +43,21 @@ def image(
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
 
-def strips(settings: Sequence[Setting]) -> str:
+def strips(settings: Sequence[Setting], floor: float | None) -> str:
     """A scale, and below it a strip for each setting. The page shows each in its row of the ranking."""
     rows = len(settings)
     return image(
         _strips,
         settings,
+        floor,
         size=(STRIP[0] / 96, STRIP[1] * (rows + 1) / 96),
         box=(0.05, 0, 0.9, rows / (rows + 1)),
     )
 
 
-def _strips(axes: Axes, settings: Sequence[Setting]) -> None:
+def _strips(axes: Axes, settings: Sequence[Setting], floor: float | None) -> None:
+    if floor is not None:
+        axes.axvline(floor, **panels.FLOOR)
     panels.intervals(axes, [("", setting.place, setting.estimate) for setting in settings])
     for row, setting in enumerate(settings):
         ink = panels.colour(setting.place)
@@ -66,6 +69,7 @@ def _strips(axes: Axes, settings: Sequence[Setting]) -> None:
 
 def each_curve(bands: dict[Setting, Band]) -> dict[Setting, str]:
     """A small panel for each setting, all on one scale, with the leader's line in each to compare with."""
+    bands = {setting: band for setting, band in bands.items() if not setting.is_reference}
     leader = next(iter(bands.values()))
     edges = [edge for band in bands.values() for edge in band.bounds or [band.middle]]
     low, high = min(edge.min() for edge in edges), max(edge.max() for edge in edges)

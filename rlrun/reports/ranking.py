@@ -33,6 +33,15 @@ class Setting:
         """Its name in a population, which says more than its long schedule would."""
         return (self.runs + self.apart)[0].member
 
+    @property
+    def is_reference(self) -> bool:
+        """Whether its agent learns nothing, so that neither its seeds nor its budget matter."""
+        return not any(run.learns for run in self.runs + self.apart)
+
+    @property
+    def has_enough_seeds(self) -> bool:
+        return self.is_reference or len(self.runs) >= stats.ENOUGH_SEEDS
+
     def was_typed(self, key: str) -> bool:
         """A typed choice counts for what it chose, and not for the values that a preset then gave."""
         names = {key, key.removesuffix(".name"), *["schedule"] * key.endswith((".shape", ".factor"))}
@@ -96,6 +105,17 @@ class Ranking:
     @cached_property
     def settings(self) -> list[Setting]:
         return [setting for settings in self.by_task for setting in settings]
+
+    @property
+    def random_return(self) -> float | None:
+        """On its one task: of all that its runs have stored, the one from the most episodes."""
+        floors = [run.floor for setting in self.settings for run in setting.runs if run.floor]
+        return max(floors, key=lambda floor: floor[0])[1] if floors and len(self.by_task) == 1 else None
+
+    @property
+    def floor(self) -> float | None:
+        """Random play's return, where the scores are returns too."""
+        return self.random_return if self.records.objective.is_return else None
 
     @property
     def apart(self) -> list[Run]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from rlrun.config.layers import flattened
 from rlrun.config.overrides import key_of
+from rlrun.diagnosis.figures import learns
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.runs.folder import DAMAGE, RunFolder
@@ -19,6 +20,7 @@ from rlrun.sweeps.population import Population, load_plan
 from rlrun.training.building.tasks import Task, identified, task_values, without_wrappers
 
 TRAINING_CURVE = "train/return"
+RETURNS = ("final/return_mean", "final/last_return_mean", "eval/return_mean", TRAINING_CURVE)
 BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # the keys that a setting has for those
 
 
@@ -31,6 +33,11 @@ class Objective:
     @property
     def sign(self) -> int:
         return 1 if self.direction == "maximise" else -1
+
+    @property
+    def is_return(self) -> bool:
+        """Whether random play's return is on its scale."""
+        return self.key in RETURNS
 
     @property
     def meaning(self) -> str:
@@ -61,6 +68,9 @@ class Run:
     typed: set[str] | None = None  # the keys that its command set, if that is known
     member: str | None = None  # what it is called, if it is one of a population
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    learns: bool = True
+    floor: tuple[int, float] | None = None  # random play's episodes, and their mean return
+    findings: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def seed(self) -> int | None:
@@ -80,6 +90,7 @@ class Sweep:
     best: dict[str, Any] | None  # its winner, as the sweep stored it
     best_by_environment: dict[str, dict[str, Any]]
     members: list[dict[str, Any]]  # of a population
+    findings: list[dict[str, Any]]
 
     @property
     def objective(self) -> Objective:
@@ -146,9 +157,8 @@ def _read_sweep(folder: RunFolder) -> Sweep:
     info = redacted(folder.info())
     result = info.get("result") or {}
     best, winners = result.get("best"), result.get("best_by_environment", {})
-    return Sweep(
-        folder, str(info["name"]), load_plan(folder), bool(result), best, winners, result.get("members", [])
-    )
+    more = result.get("members", []), result.get("findings", [])
+    return Sweep(folder, str(info["name"]), load_plan(folder), bool(result), best, winners, *more)
 
 
 def _narrowed(sweep: Sweep, kept: set[str]) -> Sweep:
@@ -201,7 +211,11 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         run.config, run.tags, run.steps = flattened(values), dict(info["tags"]), info.get("steps", 0)
         run.pure_wrappers = info["task"]["pure_wrappers"]
         run.keeps_masks = info["task"].get("masks", True) and run.config.get("env.mask", "off") != "off"
-        run.raised_cap = (info.get("result") or {}).get("eval", {}).get("raised_cap")
+        result = info.get("result") or {}
+        run.raised_cap, run.findings = result.get("eval", {}).get("raised_cap"), result.get("findings", [])
+        run.learns = learns(info, values)
+        if result.get("random_return") is not None:
+            run.floor = result["random_episodes"], result["random_return"]
         run.task, run.setting = (
             task_values(values, info),
             identified(run.config, info) | _beyond_the_config(info),

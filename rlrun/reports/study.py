@@ -23,12 +23,24 @@ class Method:
     normalised: list[np.ndarray] = field(default_factory=list)  # each seed's score, for each environment
     place: int = 0  # among all methods, from 1
 
+    @property
+    def is_reference(self) -> bool:
+        return all(setting.is_reference for setting in self.settings.values())
+
     @cached_property
     def iqm(self) -> stats.Estimate:
         return stats.pooled_iqm(self.normalised)
 
     def improvement_on(self, other: "Method") -> stats.Estimate:
-        return stats.improvement(self.normalised, other.normalised)
+        return stats.improvement(self.resampled, other.resampled)
+
+    @property
+    def resampled(self) -> list[np.ndarray]:
+        """A reference's one run stands for any number, so that it leaves a learner its interval."""
+        return [
+            np.repeat(scores, 2 if self.is_reference and len(scores) == 1 else 1)
+            for scores in self.normalised
+        ]
 
 
 @dataclass

@@ -7,9 +7,9 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from rlrun.reports.findings import against_leader
 from rlrun.reports.ranking import Ranking, Setting, differing
 from rlrun.reports.stats import is_number
+from rlrun.reports.verdicts import against_leader
 from rlrun.sweeps.results import as_text
 from rlrun.training.building.tasks import as_typed
 
@@ -51,6 +51,7 @@ def _row(ranking: Ranking, setting: Setting, leader: Setting, keys: list[str]) -
         "mean": statistics.fmean(setting.scores),
         "chance_leader_wins": None if setting is leader else leader.chance_of_beating(setting),
         "standing": standing,
+        "reference": setting.is_reference,
         "values": {key: setting.config[key] for key in keys if key in setting.config},
         "runs": [
             {"name": run.name, "folder": run.folder, "seed": run.seed, "score": run.score, "tags": run.tags}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.errors import UserError
-from rlrun.reports import aggregates, findings, page, stats, table
+from rlrun.reports import aggregates, findings, page, stats, table, verdicts
 from rlrun.reports.figure import write_figure
 from rlrun.reports.files import free_path
 from rlrun.reports.paper_table import as_latex, as_markdown
@@ -50,12 +50,14 @@ def _writing(path: Path) -> Iterator[Path]:
 
 
 def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
-    cautions = [*findings.cautions(ranking, study.environments), *aggregates.cautions(study)]
+    cautions = [*verdicts.cautions(ranking, study.environments), *aggregates.cautions(study)]
     return {
         "objective": ranking.records.objective.key,
         "direction": ranking.records.objective.direction,
-        "verdict": findings.verdict(ranking)._asdict(),
+        "verdict": verdicts.verdict(ranking)._asdict(),
         "cautions": [caution._asdict() for caution in cautions],
+        "random_return": ranking.random_return,
+        "findings": findings.of_report(ranking, study),
         "ranking": table.rows(ranking, list(study.environments)),
         "environments": aggregates.by_environment(study),
         "aggregate": aggregates.across_environments(study),
@@ -69,7 +71,7 @@ def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
                 "rank": (winner.setting and winner.setting.rank) or None,
                 "disagreement": winner.disagreement,
             }
-            for winner in findings.winners(ranking, study.environments)
+            for winner in verdicts.winners(ranking, study.environments)
         ],
         "not_ranked": [
             {"name": run.name, "folder": run.folder, "status": run.status, "note": run.note}

@@ -16,6 +16,13 @@ class Score(TypedDict):
     metrics: dict[str, Any]
 
 
+class Finding(TypedDict):
+    kind: str
+    message: str
+    advice: str
+    overrides: list[str]
+
+
 class RunResult(TypedDict):
     steps: int
     episodes: int
@@ -24,6 +31,9 @@ class RunResult(TypedDict):
     steps_per_second: float
     seconds: dict[str, float]
     eval: Score
+    random_return: NotRequired[float | None]
+    random_episodes: NotRequired[int]
+    findings: NotRequired[list[Finding]]
 
 
 class Winner(TypedDict):
@@ -41,6 +51,7 @@ class SweepResult(TypedDict):
     best: Winner | None
     best_by_environment: NotRequired[dict[str, Winner]]
     members: NotRequired[list[dict[str, Any]]]
+    findings: NotRequired[list[Finding]]
 
 
 class Kept(TypedDict):
@@ -84,6 +95,7 @@ class Info(TypedDict):
     kept: NotRequired[dict[str, Kept]]
     task: NotRequired[Task]
     given: NotRequired[Given]
+    examination: NotRequired[dict[str, Any]]
     allows_faults: NotRequired[bool]
 
 

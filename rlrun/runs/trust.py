@@ -27,6 +27,8 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
     for key in "env.factory", "env.wrappers", "callbacks":
         if (value := values.get(key)) and not (isinstance(value, list) and all(map(_is_ours, value))):
             found[key] = str(value)
+    if "agent.function" in values:
+        found["agent.function"] = str(values["agent.function"])
     for key, value in _entries(config):
         if _holds_target(key, value) or _reads_variable(key, value):
             found[key] = str(value)

@@ -1,6 +1,7 @@
 """Keeps the workers busy with a plan's jobs, and notes how each ends."""
 
 import math
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,9 @@ class Dispatcher:
         self.display, self.configs = display, configs
         self.composer = Composer(folder, plan, library, display.warn)
         self.unsaved = False
+        self.floors: dict[
+            Hashable, dict[str, int]
+        ] = {}  # how random play is measured: by each task's first job
         # The latest that was turned. So a resume turns it again, in case that was cut short.
         self.generation = 0
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
@@ -119,10 +123,12 @@ class Dispatcher:
         # A job that is resumed keeps its config and its bar.
         orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
         spec.orders.parent.mkdir(exist_ok=True)
-        write_json(
-            spec.orders, redacted(orders) | {"cwd": str(Path.cwd()), "pause_at": self.plan.pause_at(job)}
-        )
-        job.status, self.display.budgets[job.number] = "running", orders["config"]["train"]["steps"]
+        config = orders["config"]
+        terms = {"steps": config["train"]["steps"], "episodes": config["eval"]["episodes"]}
+        terms = self.floors.setdefault(self.plan.task(job.trial), terms | {"seed": self.plan.eval_seed})
+        now = {"cwd": str(Path.cwd()), "pause_at": self.plan.pause_at(job), "floor": terms}
+        write_json(spec.orders, redacted(orders) | now)
+        job.status, self.display.budgets[job.number] = "running", config["train"]["steps"]
         uploader.follow(spec.run, self.uri, self.display.warn)
         return spec
 

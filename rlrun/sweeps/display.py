@@ -1,7 +1,6 @@
 """A sweep's progress on stderr: one live table on a terminal, and a line for each job elsewhere."""
 
 import contextlib
-import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -17,6 +16,7 @@ from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
 from rlrun.tracking.progress import Progress
+from rlrun.wording import formatted
 
 STYLES = {
     "running": "cyan",
@@ -26,16 +26,6 @@ STYLES = {
     "waiting": "dim",
     "paused": "dim",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def formatted(value: float | None) -> str:
-    if value is None or not math.isfinite(value):
-        return ""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def label(job: Job) -> str:

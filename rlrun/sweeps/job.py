@@ -4,6 +4,7 @@ Running a job again continues its run, which is all that a resumed sweep or a re
 """
 
 import contextlib
+import functools
 import os
 import sys
 import traceback
@@ -15,6 +16,7 @@ from rlrun.redaction import scrubbed
 from rlrun.runs.folder import RunFolder
 from rlrun.runs.kept import kept_by
 from rlrun.sweeps import heartbeat, pruning
+from rlrun.sweeps.floors import shared_floor
 from rlrun.sweeps.job_spec import JobSpec
 from rlrun.sweeps.submitit_internals import saving_before_requeue
 from rlrun.tracking.progress import Progress
@@ -48,6 +50,9 @@ class Quiet(Progress):
         self.warnings: list[str] = []
 
     def note(self, text: str) -> None:
+        pass
+
+    def finding(self, text: str) -> None:
         pass
 
     def warn(self, text: str) -> None:
@@ -86,7 +91,8 @@ def run_job(spec: JobSpec) -> None:
 def _train(spec: JobSpec, progress: Progress, stop: StopRequest) -> None:
     orders, folder = spec.read_orders(), spec.run
     pruners = [Pruner(folder, orders)] if orders["bar"] else []
-    supervisor = Supervisor(progress, stop, pruners, uploads=True, pause_at=orders.get("pause_at"))
+    floor = functools.partial(shared_floor, spec, orders["floor"])
+    supervisor = Supervisor(progress, stop, pruners, True, orders.get("pause_at"), floor)
     with contextlib.suppress(OSError):  # the user's own modules are found from here
         os.chdir(orders["cwd"])
     if not folder.exists:

@@ -19,7 +19,8 @@ from rlrun.runs.kept import described, keep
 from rlrun.runs.trust import outside_code, refuse_outside_code
 from rlrun.sweeps import ancestry, results
 from rlrun.sweeps.dispatch import Dispatcher
-from rlrun.sweeps.display import Display, counted
+from rlrun.sweeps.display import Display
+from rlrun.sweeps.findings import findings_of, stored_findings
 from rlrun.sweeps.job_spec import JobSpec, job_folder
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Plan
@@ -33,6 +34,7 @@ from rlrun.tracking.addresses import move_to_store, name_store, store_of
 from rlrun.training.building.check import env_label
 from rlrun.training.building.compose import compose_job
 from rlrun.training.stop import StopRequest
+from rlrun.wording import counted
 
 Reporter = Callable[[RunFolder], None]  # writes the report of a sweep that has a winner
 
@@ -226,6 +228,7 @@ def _conclude(
         "ranking": ranking,
         "best": best,
         "best_by_environment": winners,
+        "findings": findings_of(folder, plan, stored_findings),
     }
     if isinstance(plan, Population):
         result["members"] = members = redacted(ancestry.members(folder, plan))

@@ -7,6 +7,7 @@ from rlrun.platforms import command_line
 from rlrun.redaction import without_password
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
+from rlrun.wording import number, with_spread
 
 LONGEST = 5000  # characters in a tag, in the strictest store
 
@@ -25,11 +26,13 @@ def description(folder: RunFolder) -> str:
 def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> list[str]:
     if result := info.get("result"):
         score = result["eval"]
-        mean, spread = _number(score["return_mean"]), _number(score["return_std"])
         outcome = (
-            f"**Return {mean} ± {spread}** over {score['episodes']:,} episodes, "
+            f"**Return {with_spread(score['return_mean'], score['return_std'])}** over "
+            f"{score['episodes']:,} episodes, "
             f"from the best checkpoint: step {result['best_step']:,} of {result['steps']:,}."
         )
+        if result.get("random_return") is not None:
+            outcome += f" Random play scores {number(result['random_return'])}."
     else:
         outcome = _unfinished(info)
     links = [f"[All runs]({views.link('', link['experiment_id'])})"]
@@ -40,6 +43,7 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
     settings = [f"{key}={value}" for key, value in views.settings_in(info["overrides"]).items()]
     return [
         f"{outcome} {' · '.join(links)}",
+        *_findings(result or {}),
         f"Settings: {_codes(settings)}" if settings else "",
         f"To repeat it: {_code(command_line(info['command']))}",
         f"It was then resumed with {_codes(words)}." if (words := info.get("resumed_with")) else "",
@@ -67,16 +71,30 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
         )
         seeds = f"{len(best['scores'])} {'held-out ' * best['held_out']}seed{'s' * (len(best['scores']) > 1)}"
         paragraphs.append(
-            f"**{title}{where}: {_number(best['score'])}** ({_code(result['objective'])}, the mean of "
+            f"**{title}{where}: {number(best['score'])}** ({_code(result['objective'])}, the mean of "
             f"{seeds}), by {setting or 'its one setting'}. To repeat its best run: {_code(best['command'])}"
         )
     varied = views.varied_by(folder)
     return [
         " · ".join(f"[{text}]({address})" for text, address in links.items()),
         *paragraphs,
+        *_findings(result),
         f"Varied: {_codes(varied)}" if varied else "",
         f"To repeat the sweep: {_code(command_line(info['command']))}",
     ]
+
+
+def _findings(result: dict[str, Any]) -> list[str]:
+    return [
+        f"**Finding:** {_plain(each['message'])} {_plain(each['advice'].removesuffix(typed))}{_code(typed)}"
+        for each in result.get("findings", ())
+        for typed in [command_line(each["overrides"])]
+    ]
+
+
+def _plain(text: str) -> str:
+    """A message may quote a user's values, which must not act as markup."""
+    return re.sub(r"[\\*\[\]<>&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.replace("\n", " "))
 
 
 def _unfinished(info: dict[str, Any]) -> str:
@@ -87,10 +105,6 @@ def _unfinished(info: dict[str, Any]) -> str:
     return f"**{status.capitalize()}{step}.**" + (
         f" {_code(info['error'][:500])}" if info.get("error") else ""
     )
-
-
-def _number(value: float) -> str:
-    return f"{value:.3g}" if abs(value) < 1 else f"{value:,.2f}"
 
 
 def _code(text: str) -> str:

@@ -29,6 +29,8 @@ def draw_learning_curve(folder: RunFolder, title: str) -> None:
     for key, style in CURVES.items():
         if key in curves:
             axes.plot(*zip(*curves[key], strict=True), **style)  # type: ignore[arg-type]
+    if floor := curves.get("final/random_return"):
+        axes.axhline(floor[-1][1], label="random play", color="#66717e", linestyle=":", linewidth=1.2)
     axes.set_title(title, parse_math=False)
     axes.set(xlabel="steps", ylabel="mean return")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column
 
 from rlrun.redaction import scrubbed, without_password
+from rlrun.wording import formatted
 
 SECONDS_BETWEEN_LINES = 10
 ONLY_ONCE = "Compiling. Only the first run of an agent or a game has to."
@@ -27,6 +28,9 @@ class Progress:
     def warn(self, text: str) -> None:
         self.console.print(f"Warning: {scrubbed(text)}", style="yellow")
 
+    def finding(self, text: str) -> None:
+        self.console.print(without_password(text), style="yellow")
+
     def advance(self, steps: int, budget: int, recent_return: float | None, speed: float) -> None:
         pass
 
@@ -40,7 +44,7 @@ class Progress:
 
 def _status(steps: int, budget: int, recent_return: float | None, speed: float) -> str:
     left = timedelta(seconds=round(max(budget - steps, 0) / speed)) if speed else "-"
-    mean = "-" if recent_return is None else f"{recent_return:,.1f}"
+    mean = "-" if recent_return is None else formatted(recent_return)
     return f"return {mean}  {speed:,.0f} steps/s  {left} left"
 
 

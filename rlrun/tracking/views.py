@@ -19,7 +19,7 @@ from rlrun.runs.where import PARAMS
 TAG = "mlflow.sharedViewState."
 SEEN = "mlflow.rlrun.settings"  # the experiment's tag that holds its `Seen`, as JSON
 ALL_RUNS = "rlrun"  # the name of an experiment's own view
-SCORE, CHANGES = "final/return_mean", "train.changes"
+SCORE, FLOOR, CHANGES = "final/return_mean", "final/random_return", "train.changes"
 MOST_COLUMNS, MOST_CHARTS = 12, 4
 NO_SETTING = r"output_dir|name|hydra.*|sweep.*|tracking\.(?!tags\.).*|checkpoint\..*"
 
@@ -85,7 +85,8 @@ def view_of_sweep(sweep: RunFolder, run_id: str) -> str:
 
 def _view(keys: list[str], score: str, more: dict[str, Any] | None = None) -> str:
     keys = sorted(keys, key=_is_a_detail)[:MOST_COLUMNS]
-    columns = [f"metrics.`{score}`", *(f"params.`{key}`" for key in keys)]
+    metrics = [score, FLOOR] if score == SCORE else [score]
+    columns = [*(f"metrics.`{key}`" for key in metrics), *(f"params.`{key}`" for key in keys)]
     charts = [
         chart | {"uuid": f"rlrun-{n}", "metricSectionId": "rlrun"}
         for n, chart in enumerate(_charts(keys, score))

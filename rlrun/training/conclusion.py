@@ -1,27 +1,37 @@
-"""The end of a run: its final score, its images, and its result."""
+"""The end of a run: its final score and its floor, its images, its findings, and its result."""
 
 import functools
 from typing import Any
 
 from rlrun.agents.explore.strategy import learned_tables
+from rlrun.diagnosis.figures import Examination, Floor
+from rlrun.diagnosis.kinds import findings_in
+from rlrun.diagnosis.sample import Sample
+from rlrun.envs.spec import FALLBACK_CAP
 from rlrun.runs import archive
 from rlrun.runs.folder import replacing
+from rlrun.training.building.check import Config
 from rlrun.training.evaluation import FINAL, filming, greedy, held_out_scores, record
+from rlrun.training.examination import after_training
+from rlrun.training.floor import SHARE, measure_floor
 from rlrun.training.trainer import Trainer, curve_points
 
 
-def conclude(trainer: Trainer) -> dict[str, Any]:
+def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
     config, folder, progress, loop = trainer.config, trainer.folder, trainer.progress, trainer.loop
     training, clock, last_state = trainer.training, trainer.clock, loop.policy_state()
     watch, stopper = trainer.watch, trainer.callbacks.stopped_by
     assert training.best_policy is not None
-    score = last_score = trainer.score(trainer.policy_from(training.best_policy), FINAL)
+    sample = Sample(config.spaces.layout)
+    score = last_score = trainer.score(trainer.policy_from(training.best_policy), FINAL, sample)
     if training.best_steps != clock.steps:
         last_score = trainer.score(trainer.policy_from(last_state), FINAL)
     points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
     points["final/best_step"] = training.best_steps
-    with progress.doing("evaluating"), watch.timing("evaluating"):
+    with trainer.evaluating():
         score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)
+        if floor := _floor(trainer, score.get("raised_cap", FALLBACK_CAP)):
+            points["final/random_return"] = floor.return_mean
     for number, level in enumerate(score.get("held_out", ()), 1):
         low, high = level["win_rate_interval"]
         points |= curve_points(f"held_out/{number}", level)
@@ -45,7 +55,7 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
                 _draw(trainer, training.best_policy, score)
         except Exception as error:  # images are not worth losing a run for
             progress.warn(f"The run's image or video could not be made: {error}")
-    return {
+    result = {
         "name": config.run.name,
         "preset": config.run.preset,
         "steps": clock.steps,
@@ -62,7 +72,24 @@ def conclude(trainer: Trainer) -> dict[str, Any]:
         **({"stopped_by": stopper} if stopper and clock.steps < clock.budget else {}),
         "eval": score,
         "eval_last": last_score,
+        "random_return": floor and floor.return_mean,
+        "random_episodes": floor.episodes if floor else 0,
     }
+    figures = after_training(loop, folder, result, sample, floor)
+    return result | {"findings": findings_in(figures)}, figures.found
+
+
+def _floor(trainer: Trainer, cap: int) -> Floor | None:
+    def measure(config: Config, steps: int) -> Floor | None:
+        return measure_floor(config, SHARE * steps, trainer.stop, cap)[0]
+
+    try:
+        if shared := trainer.supervisor.shared_floor:
+            return shared(trainer.config, measure)
+        return measure(trainer.config, trainer.clock.steps)
+    except Exception as error:  # a simulator may not stand what random play does, and the run is still good
+        trainer.progress.warn(f"Random play failed, so the score has no floor beside it: {error}")
+        return None
 
 
 def _draw(trainer: Trainer, best: dict[str, Any], score: dict[str, Any]) -> None:

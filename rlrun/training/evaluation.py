@@ -4,10 +4,11 @@ import contextlib
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise, derive_seeds
+from rlrun.diagnosis.sample import Sample
 from rlrun.envs.base import Act, Envs, Step
 from rlrun.envs.gym import probe
 from rlrun.envs.spec import FALLBACK_CAP, Purpose
@@ -33,6 +35,7 @@ from rlrun.training.trajectories import Recorder
 # The episodes that choose the best checkpoint are not those that score it.
 SELECTION, FINAL = "selection", "final"
 SMALLEST_SHARE = 8  # episodes that are worth a thread
+COMPILED_SAMPLE, SAMPLED_WAVES = 2000, 5  # the steps and the waves of episodes that a sample plays again
 
 
 class Match(NamedTuple):
@@ -75,12 +78,13 @@ def evaluate(
     episode_set: str = FINAL,
     stop: StopRequest | None = None,
     recorder: Recorder | None = None,
+    sample: Sample | None = None,
 ) -> dict[str, Any]:
     settings = config.run.eval
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or SELECTION_EPISODES
     match = Match(episode_set, count, settings.deterministic)
     stop = stop or StopRequest()
-    episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder)
+    episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder, sample)
     steps = sum(episode.length for episode in episodes)
     if (
         episode_set == SELECTION
@@ -113,10 +117,12 @@ def play_episodes(
     match: Match,
     stop: StopRequest,
     recorder: Recorder | None = None,
+    sample: Sample | None = None,
     cap: int = FALLBACK_CAP,
 ) -> tuple[list[Episode], tuple[dict[str, float], dict[str, Any]]]:
     """Returns them in order, and what the environment's exact evaluator knows of the policy."""
-    count, width = match.episodes, min(match.episodes, config.env.eval_width)
+    count, width = match.episodes, 1 if policy.one_at_a_time else min(match.episodes, config.env.eval_width)
+    watchers: list[Recorder | Sample] = [each for each in (recorder, sample) if each]
     seeds = episode_seeds(config, match.name, count + width)
     episodes: list[Episode] = []
     may_raise = not (config.env.max_episode_steps or config.run.eval.fallback_cap or cap > FALLBACK_CAP)
@@ -127,19 +133,20 @@ def play_episodes(
         compiled, last_step = not recorder and can_compile_evaluation(policy, envs), None
         for first in range(0, count, width):
             if compiled:
-                episodes += _play_compiled(
-                    policy, config, seeds, range(first, min(first + width, count)), stop
-                )
-                continue
+                wave = range(first, min(first + width, count))
+                episodes += _play_compiled(policy, config, seeds, wave, stop)
+                if not (sample and sample.steps < COMPILED_SAMPLE and first < SAMPLED_WAVES * width):
+                    continue
             if last_step and not config.env.follows_seed:
                 obs = envs.restart(last_step)
             else:
                 obs = envs.reset(seeds[0][first : first + width])
             actor = Actor(policy, seeds[1][first : first + width], match.deterministic, match.random_moves)
             active = np.arange(first, first + width) < count
-            if recorder:
-                recorder.begin(active)
-            ended, last_step = _play(actor, envs, obs, active, stop, recorder)
+            if compiled:  # the kernels show no single step, so the first few are played again
+                play_wave(actor, envs, obs, active, stop, watchers, COMPILED_SAMPLE)
+                continue
+            ended, last_step = play_wave(actor, envs, obs, active, stop, watchers)
             episodes += ended
             if may_raise and (long := [first + each.env for each in ended if each.length >= cap]):
                 may_raise, length = False, _uncut_length(policy, config, match, long[0], stop)
@@ -147,10 +154,17 @@ def play_episodes(
                     break
         else:
             exact, more = envs.evaluator.evaluation(greedy(policy))
-            return episodes, (exact, more | ({"raised_cap": cap} if cap > FALLBACK_CAP else {}))
-    if recorder:
-        recorder.clear()
-    return play_episodes(policy, config, match, stop, recorder, 2 * length)
+            return episodes, (exact, more | _about_the_cap(config, episodes, cap))
+    for each in watchers:
+        each.clear()
+    return play_episodes(policy, config, match, stop, recorder, sample, 2 * length)
+
+
+def _about_the_cap(config: Config, episodes: list[Episode], cap: int) -> dict[str, int]:
+    """Where it was raised, and how many episodes it cut, in an environment that has no time limit."""
+    at = math.inf if config.env.max_episode_steps else config.run.eval.fallback_cap or cap
+    cut = sum(episode.truncated and episode.length >= at for episode in episodes)
+    return ({"raised_cap": cap} if cap > FALLBACK_CAP else {}) | ({"cut": cut} if cut else {})
 
 
 def _uncut_length(policy: Policy, config: Config, match: Match, index: int, stop: StopRequest) -> int:
@@ -164,7 +178,7 @@ def _uncut_length(policy: Policy, config: Config, match: Match, index: int, stop
     seeds, longest = episode_seeds(config, FINAL, index + 1), probe.LONGEST_EPISODE
     with contextlib.closing(capped_envs(config, 1, "eval", match.opponents, longest)) as envs:
         actor = Actor(policy, seeds[1][-1:], match.deterministic, match.random_moves)
-        (episode,), _ = _play(actor, envs, envs.reset(seeds[0][-1:]), np.ones(1, np.bool_), stop, None)
+        (episode,), _ = play_wave(actor, envs, envs.reset(seeds[0][-1:]), np.ones(1, np.bool_), stop)
     return episode.length if episode.length < longest else 0
 
 
@@ -181,23 +195,37 @@ def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = N
     return {"held_out": scores} if scores else {}
 
 
-def _play(
-    actor: Actor, envs: Envs, obs: Array, active: Array, stop: StopRequest, recorder: Recorder | None
-) -> tuple[list[Episode], Step]:
-    """One episode in each active environment, in their order, and the last step."""
+def play_wave(
+    actor: Actor,
+    envs: Envs,
+    obs: Array,
+    active: Array,
+    stop: StopRequest,
+    watchers: Sequence[Recorder | Sample] = (),
+    most_steps: float = math.inf,
+    deadline: float = math.inf,
+) -> tuple[list[Episode], Step | None]:
+    """One episode in each active environment, in their order, and the last step.
+
+    It leaves episodes unfinished rather than pass `most_steps`, or `deadline` on the monotonic clock.
+    """
+    for each in watchers:
+        each.begin(active)
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *actor.policy.setup.action_shape), envs.action_space.dtype)
     # PyTorch rounds a row differently in a batch of another size. A memory would carry that on, and
     # continuous actions would pass it to the environment.
     rows, one_by_one = np.flatnonzero(active), actor.memory.size and not actor.policy.setup.discrete
-    while len(rows):
+    step, taken = None, 0
+    while len(rows) and taken + len(rows) * (len(envs.turns) or 1) <= most_steps and monotonic() < deadline:
         stop.check()
         for batch in rows[:, None] if one_by_one else [rows]:
             actions[batch] = actor.act(obs.take(batch, axis=0), batch)
         step = envs.step(actions, active)
-        if recorder:
-            recorder.add(obs, actions, step)
-        obs, ended = step.obs, statistics.add(step, envs)[1]
+        for each in watchers:
+            each.add(obs, actions, step)
+        steps, ended = statistics.add(step, envs)
+        obs, taken = step.obs, taken + steps
         if ended:
             episodes += ended
             active = active.copy()  # a step's arrays are not written to again

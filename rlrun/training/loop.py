@@ -67,7 +67,7 @@ class Loop(Stateful):
 
     def require_saveable(self) -> None:
         """Raises if a user's agent holds state that a checkpoint would lose."""
-        if not self.config.run.agent["_target_"].startswith("rlrun."):
+        if self.config.has_own_agent:
             self.agent.state_dict()
 
     def spare_policy(self) -> Policy:
@@ -168,6 +168,8 @@ class Loop(Stateful):
             agent.run_pending_updates()
             learning = now() - began
         step = envs.step(actions, agent.active_envs)
+        if self.config.has_own_agent and not self.kernels:  # none of ours would read them
+            step = step._replace(metrics=envs.step_metrics())
         steps, episodes = self.statistics.add(step, envs)
         clock.steps += steps
         began = now()

@@ -1,6 +1,7 @@
 """A run from start to finish: its folder, its sync to MLflow, training, and the final score."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -173,8 +174,8 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
         with while_compiling(stop_unsaved):
             trainer.train()
         with while_compiling(trainer.stop.check), failing_on_exit():
-            result = conclude(trainer)
-        folder.update_info(status="finished", result=result)
+            result, examination = conclude(trainer)
+        folder.update_info(status="finished", result=result, examination=dataclasses.asdict(examination))
     except Pruned:
         folder.update_info(status="pruned", steps=trainer.clock.steps)
         remove(folder.resume_state)

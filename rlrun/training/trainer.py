@@ -12,6 +12,7 @@ import numpy as np
 from rlrun.agents.base import Policy
 from rlrun.agents.explore.strategy import learned_tables
 from rlrun.config.layers import flattened
+from rlrun.diagnosis.sample import Sample
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
 from rlrun.runs.folder import RunFolder
@@ -20,6 +21,7 @@ from rlrun.training.building.changes import changing_values
 from rlrun.training.building.check import Config
 from rlrun.training.callbacks import Callbacks
 from rlrun.training.evaluation import SELECTION, evaluate
+from rlrun.training.examination import EarlyFindings
 from rlrun.training.league import League
 from rlrun.training.loop import NEVER, Loop
 from rlrun.training.stopwatch import Stopwatch
@@ -69,6 +71,7 @@ class Trainer:
         }
         self.training = TrainingProgress(self.periodic)
         self.callbacks = Callbacks(loop, folder, supervisor.callbacks)
+        self.early_findings = EarlyFindings(loop, folder, self.progress)
 
     @property
     def finished(self) -> bool:
@@ -150,12 +153,12 @@ class Trainer:
         policy.load_state_dict(state)
         return policy
 
-    def score(self, policy: Policy, episode_set: str) -> dict[str, Any]:
-        with self._evaluating():
-            return evaluate(policy, self.config, episode_set, self.stop)
+    def score(self, policy: Policy, episode_set: str, sample: Sample | None = None) -> dict[str, Any]:
+        with self.evaluating():
+            return evaluate(policy, self.config, episode_set, self.stop, sample=sample)
 
     @contextlib.contextmanager
-    def _evaluating(self) -> Iterator[None]:
+    def evaluating(self) -> Iterator[None]:
         with self.progress.doing("evaluating"), self.watch.timing("evaluating"):
             yield
 
@@ -194,6 +197,7 @@ class Trainer:
     def _log(self) -> None:
         with self.watch.timing("logging"):
             self._write_log()
+            self.early_findings.look(self.watch.training + self.watch.seconds["evaluating"])
 
     def _write_log(self) -> None:
         clock, training, episodes = self.clock, self.training, self.loop.unlogged
@@ -236,7 +240,7 @@ class Trainer:
         is_best = result["return_mean"] >= training.best_return  # of two that tie, the later has learned more
         if self.league:
             best = None if training.best_policy is None else self.policy_from(training.best_policy)
-            with self._evaluating():
+            with self.evaluating():
                 is_best, points["selfplay/return_mean"] = self.league.challenge(policy, best)
         self.folder.log(steps, points)
         self.callbacks.run.reserve(points)
@@ -248,7 +252,7 @@ class Trainer:
     def _snapshot(self) -> None:
         assert self.league
         state = self._sound_policy()
-        with self._evaluating():
+        with self.evaluating():
             metrics = self.league.rating(self.policy_from(state))
         self.league.pool.add(state, metrics["elo"])
         self.folder.log(self.clock.steps, {f"selfplay/{name}": value for name, value in metrics.items()})

@@ -1,5 +1,6 @@
 """From agents' actions to an outside environment's, and from its masks to theirs."""
 
+import functools
 import math
 from typing import Any, Literal, NamedTuple, Self
 
@@ -9,6 +10,7 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Space, f
 from rlrun.compiler.jit import Array
 from rlrun.envs.convert.arrays import beside, cast
 from rlrun.envs.convert.masks import read_mask
+from rlrun.envs.convert.members import BadObservation, numbers_of
 from rlrun.envs.convert.nested import at, is_composite, leaves, name_of, nested
 from rlrun.envs.layout import ActionParts
 from rlrun.envs.multiagent import Values
@@ -201,6 +203,50 @@ class Actions:
             )
             for i in range(len(actions))
         ]
+
+    def inward(self, member: Any) -> Array:
+        """One of the environment's own actions, as an agent gives it. Raises ValueError if it is not one."""
+        if (
+            isinstance(own := self.outside, Discrete)
+            and isinstance(member, int | np.integer)
+            and (0 <= (choice := int(member) - int(own.start)) < self.size)
+        ):
+            return np.asarray(choice)  # much quicker than what follows
+        row = np.zeros(max(leaf.columns.stop for leaf in self.leaves))
+        for leaf, (path, _) in zip(self.leaves, leaves(self.outside), strict=True):
+            try:
+                values = numbers_of([at(member, path)], leaf.space.shape, np.float64).ravel()
+            except (LookupError, TypeError):
+                raise ValueError(f"it lacks the part {leaf.name}") from None
+            except BadObservation as fault:
+                raise ValueError(f"it is an action {fault}") from None
+            row[leaf.columns] = self._within(leaf, values)
+        if self.stretch:
+            row = (row - self.stretch.middle) / np.where(self.stretch.half, self.stretch.half, 1)
+        if isinstance(self.space, Discrete):
+            return np.asarray(np.ravel_multi_index(tuple(row.astype(np.int64)), self.choices))
+        return row.astype(np.float32).clip(self.space.low, self.space.high)
+
+    def _within(self, leaf: Leaf, values: Array) -> Array:
+        """A leaf's numbers, or its choices counted from 0."""
+        low, high = self._ends[leaf.name]
+        values = values if leaf.start is None else values - leaf.start
+        if not ((low <= values) & (values <= high)).all():
+            raise ValueError("it lies beyond the bounds" if np.isfinite(values).all() else "it is not finite")
+        if _is_whole(leaf.space) and (values != values.round()).any():
+            raise ValueError("it is not a whole number")
+        return values
+
+    @functools.cached_property
+    def _ends(self) -> dict[str, Any]:
+        """Of each leaf's values. A bound such as 0.1 is not quite that in float32, so it gets some room."""
+        largest = float(np.finfo(np.float32).max)
+        return {
+            leaf.name: (0, np.array(self.choices[leaf.columns]) - 1)
+            if leaf.bounds is None
+            else tuple((leaf.bounds + np.abs(leaf.bounds) * [[-1e-6], [1e-6]]).clip(-largest, largest))
+            for leaf in self.leaves
+        }
 
     def unpadded(self, actions: Values) -> Values:
         """This player's part of a batch of actions that are as wide as any in its team."""

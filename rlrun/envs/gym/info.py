@@ -1,10 +1,11 @@
 """The numbers in an environment's `info`, each of which becomes a curve."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from rlrun.compiler.jit import Array
 from rlrun.envs.convert.masks import MASK
 from rlrun.envs.statistics import SUM
 
@@ -20,6 +21,12 @@ def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from numbers_in(value, f"{prefix}{key}/")
         elif isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf" and key != MASK:
             yield f"{prefix}{key}", float(value.item())
+
+
+def by_name(each: Sequence[Mapping[str, float]]) -> dict[str, Array]:
+    """From each environment's numbers to an array for each name, with 0 where one gave none."""
+    names = dict.fromkeys(name for numbers in each for name in numbers)
+    return {name: np.array([numbers.get(name, 0.0) for numbers in each]) for name in names}
 
 
 def with_sums(last: Mapping[str, float], sums: Mapping[str, float]) -> dict[str, float]:

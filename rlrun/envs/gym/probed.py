@@ -90,6 +90,8 @@ class ProbedSpec(OutsideSpec):
     def found_precision(self) -> Literal["float32", "float64"]:
         if self.precision or not self.takes.layout:
             return self.precision or "float32"
+        if self.takes.unrounded and any(widened(*each) != each[1] for each in self.readings.values()):
+            return "float64"
         seen = self.findings.facts.seen
         for player, (space, parts) in self.readings.items():
             if needs_float64(space, parts, [each.obs for each in seen if player in (ALONE, each.player)]):

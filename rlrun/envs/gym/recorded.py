@@ -56,12 +56,14 @@ class RecordedEnv:
         self.obs, self.info = self.env.reset(seed=seed)
         self.last = dict(numbers_in(self.info or {}))  # each number in `info`, as it last was
         self.sums: dict[str, float] = {}
+        self.given: dict[str, float] = {}  # in the latest step, summed over its frames as the reward is
         return self.obs
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
         if len(self.actions) < LONGEST_REPLAY:
             self.actions.append(action)
         total, action = 0.0, self.decode(action) if self.decode else action
+        self.given = given = {}
         for repeats_left in range(self.frame_skip - 1, -1, -1):
             self.obs, reward, terminated, truncated, self.info = self.env.step(action)
             total += float(reward) if isinstance(reward, float) else _number(reward)
@@ -69,6 +71,7 @@ class RecordedEnv:
             if self.info:
                 for name, value in numbers_in(self.info):
                     self.last[name], self.sums[name] = value, self.sums.get(name, 0.0) + value
+                    given[name] = given.get(name, 0.0) + value
             truncated = truncated or self.frames >= self.frame_limit
             if terminated or truncated or (repeats_left and not self.may_repeat(self, action)):
                 break

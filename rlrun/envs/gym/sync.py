@@ -15,6 +15,7 @@ from rlrun.envs.convert.members import refuse_nan
 from rlrun.envs.convert.nested import is_composite
 from rlrun.envs.convert.observations import in_episode
 from rlrun.envs.gym.frames import frame_of
+from rlrun.envs.gym.info import by_name
 from rlrun.envs.gym.recorded import RecordedEnv
 from rlrun.envs.spec import NO_LIMIT, EnvSpec
 from rlrun.errors import RunError
@@ -68,6 +69,7 @@ class SyncEnvs(OutsideEnvs):
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
         moved = active & ~terminated if self.converter.mask_source else None
         refuse_nan(reward)
+        self.stepped = active
         return Step(self._observe(moved, ended), reward, terminated, truncated, ended, active)
 
     def _may_repeat(self, single: RecordedEnv, action: Any) -> bool:
@@ -92,6 +94,13 @@ class SyncEnvs(OutsideEnvs):
 
     def metrics(self, index: int) -> dict[str, float]:
         return self.singles[index].metrics()
+
+    def step_metrics(self) -> dict[str, Array]:
+        return by_name(self.given())
+
+    def given(self) -> list[dict[str, float]]:
+        """Each environment's numbers in the latest step."""
+        return [single.given if took else {} for single, took in zip(self.singles, self.stepped, strict=True)]
 
     def render(self, index: int) -> Array | None:
         return frame_of(self.singles[index].env)

@@ -30,6 +30,7 @@ class VectorEnvs(OutsideEnvs):
         self.valid = np.ones(self.count, np.bool_)
         # Each number in `info`: its last value and its sum in each episode, or NaN.
         self.seen: dict[str, Array] = {}
+        self.latest: dict[str, Array] = {}  # each number in the latest step, or NaN
 
     def reset(self, seeds: Sequence[int]) -> Array:
         self.valid, self.seen = np.ones(self.count, np.bool_), {}
@@ -41,6 +42,7 @@ class VectorEnvs(OutsideEnvs):
         reward, ended = np.array(reward, np.float64), terminated | truncated
         self.current = obs = self._batch(obs, None if self.mode == AutoresetMode.SAME_STEP else terminated)
         refuse_nan(reward)
+        self.latest, self.stepped = {}, valid & active
         if info:
             self._note(info, valid)
         if self.mode == AutoresetMode.NEXT_STEP:
@@ -50,13 +52,13 @@ class VectorEnvs(OutsideEnvs):
             obs[ended] = self.observations.batch_from_envs(last, None, terminated[ended].__getitem__)
         # All of them step, and what the inactive ones do is ignored.
         return Step(
-            obs, reward, terminated & active, ended & active & ~terminated, ended & active, valid & active
+            obs, reward, terminated & active, ended & active & ~terminated, ended & active, self.stepped
         )
 
     def _note(self, info: dict[str, Any], stepped: Array) -> None:
         if not self.converter.ignores_masks:
             refuse_late_mask(info)
-        latest: dict[str, Array] = {}
+        latest = self.latest
         for name, values in columns_in(info, self.count):
             latest[name] = np.where(np.isnan(values), latest.get(name, values), values)
         for name, values in latest.items():
@@ -69,6 +71,12 @@ class VectorEnvs(OutsideEnvs):
         seen = {name: values.item(index) for name, values in self.seen.items() if not np.isnan(values[index])}
         sums = {name.removeprefix(TOTAL): seen.pop(name) for name in list(seen) if name.startswith(TOTAL)}
         return with_sums(seen, sums)
+
+    def step_metrics(self) -> dict[str, Array]:
+        return {
+            name: np.where(self.stepped & ~np.isnan(values), values, 0.0)
+            for name, values in self.latest.items()
+        }
 
     def restart(self, step: Step) -> Array:
         for values in self.seen.values():

@@ -18,10 +18,12 @@ import numpy as np
 from rlrun.child import Channel, Child, end
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs, StateLost, Step
+from rlrun.envs.gym.info import by_name
 from rlrun.errors import RunError, UserError, raised_at
 from rlrun.state import require_alike, require_names
 
 T = TypeVar("T")
+Numbers = dict[str, float]  # from one environment's `info`
 ATTRIBUTES = ("spaces", "fps")
 
 
@@ -124,14 +126,15 @@ class WorkerEnvs(Envs):
     def step(self, actions: Array, active: Array) -> Step:
         if not self.workers[0].waiting:
             self.send(actions, active)
-        steps, metrics = zip(*self._answers(), strict=True)
+        steps, metrics, self.given = zip(*self._answers(), strict=True)
         self.ended_metrics = {
             share.start + i: own
             for share, each in zip(self.shares, metrics, strict=True)
             for i, own in each.items()
         }
+        fields = zip(*steps, strict=True)
         return Step._make(
-            None if parts[0] is None else np.concatenate(parts) for parts in zip(*steps, strict=True)
+            np.concatenate(parts) if isinstance(parts[0], np.ndarray) else parts[0] for parts in fields
         )
 
     def restart(self, step: Step) -> Array:
@@ -139,6 +142,9 @@ class WorkerEnvs(Envs):
 
     def metrics(self, index: int) -> dict[str, float]:
         return self.ended_metrics[index]
+
+    def step_metrics(self) -> dict[str, Array]:
+        return by_name([numbers for share in self.given for numbers in share])
 
     def render(self, index: int) -> Array | None:
         share, worker = next(
@@ -196,9 +202,9 @@ def _reset(seeds: Sequence[int]) -> Array:
     return _held[0].reset(seeds)
 
 
-def _step(actions: Array, active: Array) -> tuple[Step, dict[int, dict[str, float]]]:
+def _step(actions: Array, active: Array) -> tuple[Step, dict[int, Numbers], list[Numbers]]:
     step = _held[0].step(actions, active)
-    return step, {i: _held[0].metrics(i) for i in step.ended.nonzero()[0].tolist()}
+    return step, {i: _held[0].metrics(i) for i in step.ended.nonzero()[0].tolist()}, _held[0].given()
 
 
 def _restart(ended: Array) -> Array:

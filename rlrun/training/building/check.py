@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,6 +59,11 @@ class Config:
     worked_out: dict[str, Any] = dataclasses.field(default_factory=dict)  # the keys that said null or auto
     left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # keys that a job lacks, and why
     runs: dict[str, Any] = dataclasses.field(default_factory=dict)  # the RUNs that composing looked up
+
+    @functools.cached_property
+    def has_own_agent(self) -> bool:
+        """Whether the agent is a class of the user's, which may be a subclass of one of ours."""
+        return not self.run.agent["_target_"].startswith("rlrun.")
 
     def opponent_runs(self) -> dict[tuple[str, str], str]:
         """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""
@@ -268,9 +274,8 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
-    setup = replace(
-        setup, secrets=secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
-    )
+    secrets = secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
+    setup = replace(setup, converter=task.spaces.converter, secrets=secrets)
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
         return Independent, replace(setup, player_agent=agent)
     return agent, setup

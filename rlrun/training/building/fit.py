@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rlrun.agents.base import Agent, action_kind
+from rlrun.agents.controller import Controller
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs
 from rlrun.envs.exact import Model
@@ -46,6 +47,7 @@ def takes(agent: type[Agent]) -> Takes:
         agent.reads_layout,
         agent.masks,
         "parts" if agent.takes_parts else "choice" if only_choices else "flat",
+        issubclass(agent, Controller),
     )
 
 

@@ -79,7 +79,9 @@ def lineage(layers: list[Layer], whole: bool = False) -> list[str]:
 def built_in_base(group: str, values: dict[str, Any], layers: list[Layer], library: Library) -> list[Layer]:
     """A default lives only in YAML. So the file of our class lies beneath a user's that does not name it."""
     ours = [
-        layer.values[group] for layer in layers if layer.group == group and layer.origin.rank == Rank.GROUP
+        layer.values.get(group, {})
+        for layer in layers
+        if layer.group == group and layer.origin.rank == Rank.GROUP
     ]
     if any("_target_" in section for section in ours):
         return []

@@ -1,0 +1,114 @@
+"""How often findings name a planted mistake, and how seldom they find fault with a sound run."""
+
+import json
+import statistics
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import rlrun
+from benchmarks.results.cases import words_for
+from rlrun.diagnosis.kinds import HARMLESS
+from rlrun.training.building.compose import compose
+from rlrun.training.examination import before_training
+
+SEED = 400  # the levels were set on seed 300
+
+
+def plant(name: str, steps: int) -> str:
+    return f"env=gym env.id=benchmarks.plants:{name}-v0 train.steps={steps}"
+
+
+def slip(name: str, steps: int) -> str:
+    return f"env=gym env.factory=benchmarks.slips:{name} train.steps={steps}"
+
+
+def inside(wrapper: str) -> str:
+    return f"env.wrappers=[benchmarks.slips.{wrapper}]"
+
+
+def hiding(*entries: int) -> str:
+    return f"env.wrappers=[{{_target_:rlrun.HideEntries,entries:[{','.join(map(str, entries))}]}}]"
+
+
+# Each with the kind that should come first.
+WHILE_TUNING = [
+    ("rate_too_large", "agent=dqn env=cartpole agent.lr=0.3 train.steps=60000"),
+    ("rate_too_large", "agent=ppo env=cartpole agent.lr=0.3"),
+    ("rate_too_large", "agent=sac env=pendulum agent.lr=0.3"),
+    ("rate_too_small", "agent=dqn env=catcher agent.lr=1e-9"),
+    ("rate_too_small", "agent=ppo env=pendulum agent.lr=1e-9"),
+    ("rate_too_small", "agent=ppo env=cartpole agent.optimiser=sgd agent.lr=1e-5"),
+    ("warm_up", "agent=dqn env=cartpole train.steps=800"),
+    ("warm_up", "agent=td3 env=pendulum agent.warmup_steps=100000"),
+    ("warm_up", "agent=ppo env=catcher agent.update_every=400000"),
+    ("still_improving", "agent=ppo env=snake train.steps=60000"),
+    ("short_horizon", "agent=dqn env=cartpole agent.gamma=0.5 train.steps=60000"),
+    ("short_horizon", "agent=sac env=pendulum agent.gamma=0.5"),
+    ("needs_memory", f"agent=ppo env=gym env.id=CartPole-v1 ~preset {hiding(1, 3)} train.steps=50000"),
+    ("needs_memory", "agent=ppo env=cue network=mlp"),
+    ("unscaled", f"agent=ppo {plant('Tank', 30000)} auto_defaults=false"),
+    ("unscaled", f"agent=dqn {plant('StockRoom', 30000)} auto_defaults=false"),
+    ("greedy_is_worse", f"agent=ppo {slip('Turnstiles', 20000)}"),
+    ("ends_episodes", f"agent=ppo {slip('Crane', 30000)}"),
+    ("no_reward", f"agent=dqn {plant('ServerFarm', 5000)} {inside('DropsReward')}"),
+    ("reward_ignores_action", f"agent=ppo {plant('Tank', 10000)} {inside('DropsAction')}"),
+    ("constant_observation", f"agent=ppo {plant('Battery', 20000)} {inside('FreezesObservation')}"),
+    ("impossible_values", "agent=dqn env=cartpole agent.gamma=1 agent.target_update=none train.steps=60000"),
+    (
+        "no_reward",
+        "agent=q_learning env=gym env.id=FrozenLake8x8-v1 schedule.epsilon.start=0.02 train.steps=20000",
+    ),
+    ("collapse", "agent=a2c env=cartpole agent.lr=0.015 schedule.lr.shape=constant"),
+]
+AFTERWARDS: list[tuple[str, str]] = []
+
+
+def train(words: Sequence[str], seed: int = SEED) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = f"seed={seed} threads=1 device=cpu tracking.video_frames=0 checkpoint.every=0"
+        return rlrun.train([*quiet.split(), *words, f"output_dir={folder}"])
+
+
+def tried(kind: str, mistake: str) -> tuple[bool, bool, str]:
+    """Whether the right cause came first, whether the first advice helped, and a line that says so."""
+    try:
+        first = train(mistake.split())
+    except rlrun.RunError as error:
+        return False, False, f"{mistake}: {error}"
+    score, kinds = first["eval"]["return_mean"], [each["kind"] for each in first["findings"]]
+    if not kinds:
+        return False, False, f"{mistake}: {score:.4g}, no finding"
+    advice = first["findings"][0]["overrides"]
+    mended = train([*mistake.split(), *advice])["eval"]["return_mean"]
+    line = f"{mistake}: {score:.4g}, {' '.join(kinds)}; with {' '.join(advice)}, {mended:.4g}"
+    return kinds[0] == kind, mended > score, line
+
+
+def planted_mistakes() -> Iterator[str]:
+    """Whether the first finding names a planted mistake, and whether its advice gives a better score."""
+    for name, cases in {"while the levels were set": WHILE_TUNING, "afterwards": AFTERWARDS}.items():
+        named = helped = 0
+        for kind, mistake in cases:
+            is_named, has_helped, line = tried(kind, mistake)
+            named, helped = named + is_named, helped + has_helped
+            verdicts = "named" if is_named else f"MISSED {kind}", "better" if has_helped else "NO BETTER"
+            yield f"{', '.join(verdicts)}: {line}"
+        yield f"Of {len(cases)} written {name}, {named} were named first, and the advice helped in {helped}."
+
+
+def quick_presets() -> list[str]:
+    figures = json.loads((Path(__file__).parent / "results" / "figures.json").read_text(encoding="utf-8"))
+    quick = [name for name, row in figures.items() if statistics.median(row.get("seconds", [60])) < 60]
+    return [name for name in quick if before_training(compose(words_for(name))).learns]
+
+
+def sound_runs() -> Iterator[str]:
+    """The findings of the learners' presets that take under a minute."""
+    presets, quiet = quick_presets(), 0
+    for preset in presets:
+        findings = train(words_for(preset))["findings"]
+        quiet += all(each["kind"] == HARMLESS for each in findings)
+        yield from (f"{preset}: {each['message']}" for each in findings)
+    yield f"{quiet} of {len(presets)} presets have no finding but that they were still improving."

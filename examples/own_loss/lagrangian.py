@@ -1,0 +1,40 @@
+"""PPO that keeps an episode's sum of a number in `info` under a limit (Ray et al., 2019)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import rlrun
+
+
+class Lagrangian(rlrun.PPO):
+    @dataclass(frozen=True, kw_only=True)
+    class Settings(rlrun.PPO.Settings):
+        cost: str
+        limit: float
+        multiplier_lr: float
+
+    def __init__(self, setup, clock):
+        super().__init__(setup, clock)
+        self.sums = np.zeros((setup.num_envs, 2))  # each running episode's cost, and the size of its rewards
+        self.totals = np.zeros(2)  # the same over all steps
+        self.log_multiplier = 0.0
+
+    def observe(self, obs, actions, step):
+        s = self.settings
+        cost = step.metrics.get(s.cost, np.zeros(len(obs)))
+        sizes = np.column_stack([cost, np.abs(step.reward)])
+        self.sums += sizes
+        self.totals += sizes.sum(axis=0)
+        for total in self.sums[step.ended, 0]:  # the multiplier rises while episodes pass the limit
+            excess = min(total / s.limit - 1, 1)
+            self.log_multiplier = float(np.clip(self.log_multiplier + s.multiplier_lr * excess, -5, 5))
+        self.sums[step.ended] = 0
+        # The multiplier is a pure number, so that the units of the reward and the cost do not matter.
+        price = np.exp(self.log_multiplier) * self.totals[1] / (self.totals[0] or np.inf)
+        self.record(price=price)
+        super().observe(obs, actions, step._replace(reward=step.reward - price * cost))
+
+    def abandon_episodes(self):
+        super().abandon_episodes()
+        self.sums[:] = 0

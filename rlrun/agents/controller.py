@@ -1,0 +1,75 @@
+"""A user's own controller as a baseline: a plain function from an observation to an action."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Fixed, Policy, Setup
+from rlrun.arguments import imported
+from rlrun.compiler.jit import Array
+from rlrun.compiler.streams import Noise
+from rlrun.envs.convert.actions import Actions
+from rlrun.errors import RunError, UserError
+
+
+@dataclass(frozen=True)
+class ControllerSettings:
+    function: str | None
+
+
+class FunctionPolicy(Policy):
+    """The function sees and gives the environment's own values, so the converter is run backwards."""
+
+    # A controller may keep state between calls, such as a sum of errors, which episodes must not share.
+    one_at_a_time = True
+    stored = {}
+    scratch = ("function", "name", "takes_mask", "actions")
+
+    def __init__(self, setup: Setup[ControllerSettings]) -> None:
+        super().__init__(setup)
+        if not setup.settings.function:
+            raise UserError("agent.function has no value. Add agent.function=module:name.")
+        self.name = f"agent.function={setup.settings.function}"
+        self.function = imported(setup.settings.function, self.name, "module:name")
+        if isinstance(self.function, type):
+            raise UserError(f"{self.name} is a class. Name a function, or a method of an object of it.")
+        signature = inspect.signature(self.function)
+        self.takes_mask = "mask" in signature.parameters
+        try:
+            signature.bind("obs", **{"mask": None} if self.takes_mask else {})
+        except TypeError:
+            raise UserError(f"{self.name} takes {signature}, and should take one observation.") from None
+        self.actions = setup.converter.actions if setup.converter else Actions(setup.action_space)
+
+    def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
+        layout, converter = self.setup.layout, self.setup.converter
+        flat, masks = layout.flat(obs), layout.masks(obs)
+        frames = self.setup.obs_space.shape[:1] * (
+            converter is not None and self.setup.obs_space.shape != converter.obs_space.shape
+        )
+        members = converter.observations.members(flat, frames) if converter else flat.copy()
+        each_mask = [None] * len(obs) if masks is None else masks
+        return np.array(list(map(self._action, members, each_mask)))
+
+    def _action(self, obs: Any, mask: Array | None) -> Array:
+        chosen = self.function(obs, mask=mask) if self.takes_mask else self.function(obs)
+        try:
+            action = self.actions.inward(chosen)
+        except ValueError as reason:
+            raise RunError(
+                f"{self.name} gave {chosen!r:.80}, which is not in {self.actions.outside}: {reason}"
+            ) from None
+        if mask is not None and not self.actions.allowed(action[None], mask[None])[0]:
+            raise RunError(
+                f"{self.name} gave {chosen!r:.80}, which the mask forbids. "
+                "A function that has an argument named `mask` is told which actions are allowed"
+            )
+        return action
+
+
+class Controller(Fixed):
+    Settings, Policy = ControllerSettings, FunctionPolicy
+    actions = ("discrete", "bounded", "unbounded")
+    needs, takes_parts = "one player", True

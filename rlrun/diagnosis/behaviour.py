@@ -1,0 +1,115 @@
+"""Boils a sample of play down to the few figures that a run stores, and that findings go by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from rlrun.compiler.jit import Array
+from rlrun.diagnosis.sample import Sample, Trace
+from rlrun.envs.layout import choices_of
+from rlrun.envs.spaces import Spaces
+
+MOST_RETURNS = 100  # that are stored one by one
+LONGEST_LAG = 1000
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    returns: list[float]  # of the first whole episodes
+    steps: int  # in the sample
+    length: float  # an episode's mean steps
+    terminated: float  # the share of the episodes that the task ended, and not a time limit
+    lowest_reward: float
+    highest_reward: float
+    step_reward: float | None  # the mean reward of a step that does not end the task
+    end_reward: float | None  # the mean reward of a step that does
+    delay: float | None  # see `_delay`
+    obs_changes: bool
+    mask_changes: bool
+    obs_size: float | None  # the largest magnitude of an observation's numbers, images apart
+    obs_spread: float | None  # the largest standard deviation of one of those
+    only_action: list[float] | None  # in the environment's units, if it never took another
+    at_bound: float  # the share of an action's numbers that hardly ever leave one of their bounds
+
+
+def behaviour_of(sample: Sample, returns: Sequence[float], spaces: Spaces) -> Behaviour:
+    traces, layout = sample.traces(), spaces.layout
+    rewards = np.concatenate([trace.rewards for trace in traces])
+    actions = np.concatenate([trace.actions for trace in traces])
+    obs = np.concatenate([trace.obs for trace in traces])
+    going_on = np.concatenate([each.rewards[: len(each.rewards) - each.terminated] for each in traces])
+    last = [trace.rewards[-1] for trace in traces if trace.terminated]
+    flat, masks = layout.flat(obs), layout.masks(obs)
+    has_numbers = layout.normalisable and not layout.has_images
+    numbers = layout.flat(obs, layout.normalisable).astype(np.float64) if has_numbers else None
+    return Behaviour(
+        returns=list(map(float, returns[:MOST_RETURNS])),
+        steps=len(rewards),
+        length=len(rewards) / len(traces),
+        terminated=len(last) / len(traces),
+        lowest_reward=float(rewards.min()),
+        highest_reward=float(rewards.max()),
+        step_reward=float(going_on.mean()) if len(going_on) else None,
+        end_reward=float(np.mean(last)) if last else None,
+        delay=_delay(traces, rewards),
+        obs_changes=bool((flat != flat[0]).any()),
+        mask_changes=masks is not None and bool((masks != masks[0]).any()),
+        obs_size=None if numbers is None else float(np.abs(numbers).max()),
+        obs_spread=None if numbers is None else float(numbers.std(axis=0).max()),
+        only_action=_only_action(actions, spaces),
+        at_bound=_share_at_bound(actions, spaces.actions),
+    )
+
+
+def _only_action(actions: Array, spaces: Spaces) -> list[float] | None:
+    """Numbers count as the same within a thousandth of their range."""
+    space, tolerance = spaces.actions, 0.0
+    if not isinstance(space, Discrete):
+        width = np.resize(space.high.astype(np.float64) - space.low, actions.shape[1])
+        tolerance = np.where(np.isfinite(width), width, 1) / 1000
+    if (np.ptp(actions, axis=0) > tolerance).any():
+        return None
+    first = actions[:1].reshape(1, *spaces.obs.shape[:1] * spaces.layout.players, *(space.shape or ()))
+    return [float(value) for leaf in spaces.by_leaf(first).values() for value in np.ravel(leaf)]
+
+
+def _share_at_bound(actions: Array, space: Any) -> float:
+    if isinstance(space, Discrete):
+        return 0.0
+    first = len(choices_of(space))
+    numbers, low, high = actions.reshape(-1, *space.shape)[:, first:], space.low[first:], space.high[first:]
+    if not (bounded := np.isfinite(low) & np.isfinite(high) & (low < high)).any():
+        return 0.0
+    places = (numbers[:, bounded] - low[bounded]) / (high[bounded] - low[bounded])
+    return float((np.maximum((places < 0.01).mean(axis=0), (places > 0.99).mean(axis=0)) > 0.95).mean())
+
+
+def _delay(traces: list[Trace], rewards: Array) -> float | None:
+    """How many steps pass before the reward tells what an action has done.
+
+    Where most steps pay the same, it is the wait for another reward or for the end. Random play dawdles, so
+    the shorter waits count. Where each step pays its own amount, it is how long that amount lingers.
+    """
+    values, counts = np.unique(rewards, return_counts=True)
+    if counts.max() < len(rewards) / 2:
+        return _correlation_time([trace.rewards - trace.rewards.mean() for trace in traces])
+    waits = []
+    for trace in traces:
+        is_news = trace.rewards != values[counts.argmax()]
+        is_news[-1] |= trace.terminated
+        waits.append(np.diff(np.flatnonzero(is_news), prepend=-1))
+    if np.mean([len(each) > 0 for each in waits]) < 0.8:  # so the sample has seen only the lucky few
+        return None
+    return float(np.quantile(np.concatenate(waits), 0.25))
+
+
+def _correlation_time(series: list[Array]) -> float | None:
+    """The first lag at which the autocorrelation is below 1/e."""
+    # Zeros between the episodes keep any lag from pairing two of them.
+    longest = min(max(map(len, series)), LONGEST_LAG)
+    joined = np.concatenate([part for each in series for part in (each, np.zeros(longest))])
+    covariances = np.fft.irfft(np.abs(np.fft.rfft(joined)) ** 2, len(joined))[: longest + 1]
+    return float((covariances < covariances[0] / np.e).argmax()) if covariances[0] > 0 else None

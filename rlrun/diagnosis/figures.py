@@ -1,0 +1,155 @@
+"""All that is known of a run, as the kinds of finding read it."""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from rlrun.agents.base import Fixed
+from rlrun.compiler.jit import Array
+from rlrun.config.layers import flattened
+from rlrun.config.parsing import adapter
+from rlrun.diagnosis.behaviour import Behaviour
+from rlrun.diagnosis.recall import Recall
+from rlrun.errors import UserError
+from rlrun.importing import import_class
+from rlrun.runs.folder import RunFolder
+
+CURVES = ("train/", "eval/return_mean", "selfplay/elo")
+FAR_ABOVE = 5  # standard deviations of random play's returns
+
+
+@dataclass(frozen=True)
+class Floor:
+    """Random play on a run's task."""
+
+    return_mean: float
+    return_std: float
+    episodes: int
+    seed: int  # the `eval.seed` whose first episodes it played
+    behaviour: Behaviour
+
+
+@dataclass(frozen=True)
+class Examination:
+    """What a finished run measures for its findings. It is stored in run.json."""
+
+    learns: bool = True
+    floor: Floor | None = None
+    behaviour: Behaviour | None = None  # of the best checkpoint, in the final evaluation
+    recall: Recall | None = None
+    weights_moved: float | None = None  # the distance from the first weights, over their own length
+    reward_unit: float = 1.0  # of the logged values
+    has_states: bool = False  # finitely many
+    action_size: float | None = None  # the largest magnitude of a bound, as the agent sees it
+    takes_memory: bool = False  # whether the agent could have a recurrent network
+
+
+@dataclass(frozen=True)
+class Figures:
+    config: Mapping[str, Any]  # by dotted key
+    steps: int  # that were taken, or before training, the budget
+    found: Examination
+    curves: Mapping[str, Any] = field(default_factory=dict)
+    result: Mapping[str, Any] = field(default_factory=dict)  # empty unless the run has finished
+
+    def curve(self, key: str) -> Array:
+        """Its values on the last level, in order."""
+        levels = self.curves.get("train/level", ())
+        start = max((step for step, level in levels if level < levels[-1][1]), default=0)
+        return np.array([value for step, value in self.curves.get(key, ()) if step > start])
+
+    @property
+    def training_returns(self) -> Array:
+        """None in self-play, where the opponents improve too."""
+        return np.zeros(0) if "selfplay/elo" in self.curves else self.curve("train/return")
+
+    @property
+    def behaviours(self) -> list[Behaviour]:
+        """Random play's and the policy's, as far as they are known."""
+        floor = self.found.floor
+        return [each for each in (floor and floor.behaviour, self.found.behaviour) if each]
+
+    @property
+    def score(self) -> float:
+        return float(self.result["eval"]["return_mean"])
+
+    @cached_property
+    def lead(self) -> tuple[float, float] | None:
+        """The score's lead over random play, and the standard error of that."""
+        if not ((floor := self.found.floor) and self.result):
+            return None
+        score, theirs = self.result["eval"], floor.behaviour.returns
+        # A few episodes can tie by chance, so random play is taken to vary at least as much as the policy.
+        spread = max(floor.return_std, score["return_std"])
+        error = math.hypot(spread / floor.episodes**0.5, score["return_std"] / score["episodes"] ** 0.5)
+        if floor.seed == self.config["eval.seed"] and (count := min(len(theirs), score["episodes"])) > 2:
+            # On the same episodes, their own luck cancels.
+            differences = np.subtract(score["returns"][:count], theirs[:count])
+            paired = differences.std(ddof=1) / count**0.5
+            if 0 < paired < error / 2:
+                return float(differences.mean()), float(paired)
+        return self.score - floor.return_mean, error
+
+    @cached_property
+    def is_perfect(self) -> bool:
+        """Whether the score is as high as the figures show that it can be."""
+        if not self.result:
+            return False
+        score, metrics = self.result["eval"], self.result["eval"]["metrics"]
+        if "best_value" in metrics:
+            return bool(metrics["exact_value"] >= metrics["best_value"] - 0.02 * abs(metrics["best_value"]))
+        if self.result.get("solved") and self.result["best_step"] >= self.result["solved"]["step"]:
+            return True
+        if not (self.behaviours and self.lead and self.lead[0] > 0):
+            return False
+        highest = max(each.highest_reward for each in self.behaviours)
+        # Where steps pay, an episode that the task has cut short could have earned more.
+        lasts = score["capped"] == score["episodes"] or not np.ptp(
+            [score["length_mean"], *self.curve("train/length")]
+        )
+        shortfall = highest * score["length_mean"] - self.score
+        return bool((highest == 0 or (highest > 0 and lasts)) and abs(shortfall) <= 0.03 * self.lead[0])
+
+    @cached_property
+    def struggles(self) -> bool:
+        """Whether the run leaves anything to explain. Before it has a score, it may yet."""
+        if not (self.lead and self.found.floor):
+            return not self.is_perfect
+        return not self.is_perfect and self.lead[0] <= FAR_ABOVE * self.found.floor.return_std
+
+
+def figures_of(folder: RunFolder) -> Figures:
+    info, config = folder.info(), folder.config()
+    result = (info["status"] == "finished" and info.get("result")) or {}
+    curves = folder.curves(CURVES)
+    steps = max([info.get("steps", 0), *(curve[-1][0] for curve in curves.values())])
+    return Figures(flattened(config), steps, examination_in(folder, info, config), curves, result)
+
+
+def examination_in(folder: RunFolder, info: dict[str, Any], config: dict[str, Any]) -> Examination:
+    """A run that has not finished has none, and nor has one from before format 3."""
+    if info["status"] == "finished" and info.get("examination"):
+        try:
+            return adapter(Examination).validate_python(info["examination"])  # type: ignore[no-any-return]
+        except ValidationError as error:
+            place = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UserError(f"{folder.path / 'run.json'} cannot be read: examination.{place}.") from None
+    return Examination(learns=learns(info, config))
+
+
+def learns(info: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
+    """From what run.json says, or else by the agent's class, if that is one of ours and so safe to import."""
+    if "learns" in info.get("examination", ()):
+        return bool(info["examination"]["learns"])
+    target = str(config.get("agent", {}).get("_target_"))
+    with contextlib.suppress(UserError):
+        return not (
+            target.startswith("rlrun.agents.") and issubclass(import_class(target, "", object), Fixed)
+        )
+    return True

@@ -1,0 +1,131 @@
+"""Findings about a sweep's settings on one task."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rlrun.diagnosis.finding import Finding, finding
+from rlrun.diagnosis.kinds import HARMLESS
+from rlrun.wording import counted, formatted
+
+EDGE = 0.05  # of an interval
+
+
+@dataclass(frozen=True)
+class Tried:
+    """One setting that finished."""
+
+    values: Mapping[str, float]  # on each axis that is of numbers
+    objective: float
+    findings: Sequence[Sequence[Mapping[str, Any]]]  # each seed's
+
+    def has(self, kind: str) -> bool:
+        """On most of its seeds."""
+        return statistics.fmean(any(each["kind"] == kind for each in seed) for seed in self.findings) > 0.5
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    is_log: bool
+    is_listed: bool  # as opposed to an interval
+    least: float = -math.inf  # these two are what the key allows
+    most: float = math.inf
+
+
+@dataclass(frozen=True)
+class SweepFigures:
+    settings: Sequence[Tried]  # the winner first
+    ranges: Mapping[str, Range]
+    objective: str
+    budget: int
+    random_return: float | None
+
+    def usual_advice(self) -> tuple[str, list[str]] | None:
+        """That of the commonest first finding of its runs."""
+        firsts = [seed[0] for each in self.settings for seed in each.findings if seed]
+        if not (kinds := [each["kind"] for each in firsts if each["kind"] != HARMLESS]):
+            return None
+        usual = next(each for each in firsts if each["kind"] == statistics.mode(kinds))
+        return f"Start from what its runs found. {usual['message']} Try", usual["overrides"]
+
+
+def none_beats_random(sweep: SweepFigures) -> Finding | None:
+    if sweep.random_return is None or not all(each.has("no_better_than_random") for each in sweep.settings):
+        return None
+    advice = sweep.usual_advice()
+    assert advice
+    return finding(
+        "none_beats_random",
+        f"No setting is clearly better than random play, which scores {formatted(sweep.random_return)}. "
+        "So the winner means little.",
+        *advice,
+    )
+
+
+def all_tie(sweep: SweepFigures) -> Finding | None:
+    scores = [each.objective for each in sweep.settings]
+    if len(scores) < 2 or not math.isclose(min(scores), max(scores)):
+        return None
+    too_easy = "If each has mastered the task, a smaller budget can tell which does so first"
+    return finding(
+        "all_tie",
+        f"All {counted(len(scores), 'setting')} have the same {sweep.objective}, {formatted(scores[0])}. "
+        "None has won, and the first only stands for them.",
+        *(sweep.usual_advice() or (too_easy, [f"train.steps={max(sweep.budget // 4, 1)}"])),
+    )
+
+
+def winner_at_edge(sweep: SweepFigures) -> Finding | None:
+    winner, *others = sweep.settings
+    tied = [each for each in others if math.isclose(each.objective, winner.objective)]
+    if len(others) < 2 or all_tie(sweep) or none_beats_random(sweep):
+        return None
+    edges, words = [], []
+    for key, span in sweep.ranges.items():
+        if key not in winner.values or not (side := _side(winner.values[key], span)):
+            continue
+        if any(key not in each.values or _side(each.values[key], span) != side for each in tied):
+            continue
+        if beyond := _beyond(span, side):
+            edges.append(f"{key}={winner.values[key]:g} is at the {'top' if side > 0 else 'bottom'}")
+            edges[-1] += f" of {span.low:g} to {span.high:g}"
+            words.append(f"{key}={beyond}")
+    if not edges:
+        return None
+    message = (
+        f"The winner is at the edge of what was tried, so a better one may lie beyond: {'; '.join(edges)}."
+    )
+    return finding("winner_at_edge", message, "Sweep further", words)
+
+
+def _side(value: float, span: Range) -> int:
+    """1 at the top, -1 at the bottom, and 0 between."""
+    low, high, value = (math.log(each) if span.is_log else each for each in (span.low, span.high, value))
+    margin = 0 if span.is_listed else EDGE * (high - low)
+    return (value >= high - margin) - (value <= low + margin)
+
+
+def _beyond(span: Range, side: int) -> str:
+    """A sweep that starts at that end, as it is typed. Empty if the key allows nothing further."""
+    end, limit = (span.high, span.most) if side > 0 else (span.low, span.least)
+    step = side * (span.high - span.low) / 2
+    further = [end * 3.0 ** (side * n) if span.is_log else end + n * step for n in (1, 2)]
+    if side * (further[-1] - limit) >= 0:  # so it goes most of the way to the limit
+        further = [limit + (end - limit) / parts for parts in (3, 10)]
+    is_whole = isinstance(span.low, int) and isinstance(span.high, int)
+    rounded = (round(each) if is_whole else float(f"{each:.4g}") for each in further)
+    if len(values := sorted({end, *rounded})) < 2:
+        return ""
+    if span.is_listed:
+        return ",".join(map(str, values))
+    interval = f"interval({values[0]},{values[-1]})"
+    return f"tag(log,{interval})" if span.is_log else interval
+
+
+def sweep_findings(sweep: SweepFigures) -> list[dict[str, Any]]:
+    found = (kind(sweep) for kind in (all_tie, none_beats_random, winner_at_edge))
+    return [each._asdict() for each in found if each]

@@ -1,0 +1,171 @@
+"""Findings about how learning went."""
+
+import numpy as np
+
+from rlrun.diagnosis.figures import Figures
+from rlrun.diagnosis.finding import Finding, finding
+from rlrun.wording import counted, formatted
+
+FEW_ROUNDS, AMPLE_STEPS = 5, 20_000
+USUAL_RATE, LARGE_RATE, HUGE_RATE, TINY_RATE = 0.001, 0.02, 0.1, 2e-6
+LARGE_KL, LEAST_MOVED, MOST_MOVED = 1.0, 0.02, 100
+VALUE_MARGIN = 5  # times what the rewards seen could add up to
+
+
+def warm_up(run: Figures) -> Finding | None:
+    warm_up, every = (run.config.get(f"agent.{key}") or 0 for key in ("warmup_steps", "update_every"))
+    if run.is_perfect or not (isinstance(warm_up, int) and isinstance(every, int)):
+        return None
+    if warm_up and run.steps <= 1.25 * warm_up:
+        key, after = "agent.warmup_steps", max(run.steps - warm_up, 0)
+        ending = f"only {after:,} steps after" if after else "within"
+        message = f"The run's {run.steps:,} steps end {ending} the warm-up of {warm_up:,}"
+        message += ", in which nothing is learned."
+    elif every and run.steps < FEW_ROUNDS * every and run.struggles:
+        key, rounds = "agent.update_every", counted(run.steps // every, "round")
+        message = f"The run's {run.steps:,} steps make {rounds} of learning, at one for each {every:,} steps."
+    else:
+        return None
+    longer = {"train.steps": AMPLE_STEPS} if run.steps < AMPLE_STEPS / 2 else {}
+    if run.config[key] <= 1000 or (longer and run.config[key] <= AMPLE_STEPS / 8):
+        return finding("warm_up", message, "Train for longer", {"train.steps": AMPLE_STEPS})
+    sooner = {key: min(max(run.steps // 40, 500), 2048)}
+    return finding("warm_up", message, "Start learning sooner", sooner | longer)
+
+
+def _rate(run: Figures) -> float | None:
+    """The highest that a network was trained at, or will be."""
+    if "agent.optimiser" not in run.config:
+        return None
+    logged = run.curve("train/lr")
+    return float(logged.max()) if len(logged) else run.config["agent.lr"] * run.config["schedule.lr.start"]
+
+
+def rate_too_large(run: Figures) -> Finding | None:
+    if not (rate := _rate(run)) or (run.is_perfect and not collapse(run)):
+        return None
+    kl, moved, lr = run.curve("train/kl"), run.found.weights_moved, run.config["agent.lr"]
+    # Adam and RMSprop move each weight by about the rate, and a weight starts at about a tenth.
+    adapts = run.config["agent.optimiser"] != "sgd" and run.config.get("network.hidden") != []
+    signs = []
+    if len(kl) and kl.max() > LARGE_KL:
+        signs.append(f"Updates moved the policy by a KL divergence of up to {formatted(kl.max())}")
+        signs[-1] += ", where 0.01 is usual."
+    if moved and moved > 10:
+        signs.append(f"The weights ended {moved:,.0f} times as large as they began.")
+    is_hurt = bool(run.result) and (run.struggles or bool(collapse(run)))
+    is_wild = (len(kl) and np.median(kl) > LARGE_KL) or (moved or 0) > MOST_MOVED
+    if not (
+        (adapts and rate >= (LARGE_RATE if is_hurt else HUGE_RATE))
+        or (is_wild and is_hurt and rate > 3 * USUAL_RATE)
+    ):
+        return None
+    signs = signs or ["Each update moves a weight by about that much, and weights start at about 0.1."]
+    return finding(
+        "rate_too_large",
+        " ".join([f"The learning rate, agent.lr={lr:g}, is far too large.", *signs]),
+        "Lower it",
+        {"agent.lr": min(USUAL_RATE, _rounded(lr / 10))},
+    )
+
+
+def rate_too_small(run: Figures) -> Finding | None:
+    if (rate := _rate(run)) is None or run.is_perfect:
+        return None
+    moved, lr = run.found.weights_moved, run.config["agent.lr"]
+    is_sgd = run.config["agent.optimiser"] == "sgd"
+    if moved is not None:
+        is_small = moved < LEAST_MOVED and rate < (0.01 if is_sgd else USUAL_RATE / 10)
+        evidence = f"In {run.steps:,} steps the weights moved by {formatted(100 * moved)}% of their size."
+    else:  # fine-tuning may mean to change little
+        is_small = rate < TINY_RATE and not run.config["train.init_from"]
+        evidence = "Each update moves a weight by about that much, and weights start at about 0.1."
+    if not is_small:
+        return None
+    changes = {"agent.lr": 0.03 if is_sgd else USUAL_RATE}
+    if run.config["schedule.lr.start"] < 0.1:
+        changes["schedule.lr.start"] = 1
+    shown = f"agent.lr={lr:g}" + f" times {run.config['schedule.lr.start']:g}" * (len(changes) > 1)
+    return finding(
+        "rate_too_small", f"The learning rate, {shown}, is far too small. {evidence}", "Raise it", changes
+    )
+
+
+def impossible_values(run: Figures) -> Finding | None:
+    values, gamma = run.curve("train/q")[-10:], run.config.get("agent.gamma")
+    returns = np.abs(run.curve("train/return"))
+    if not (len(values) and len(returns) and gamma is not None) or "train/bonus" in run.curves:
+        return None
+    unit, seen = run.found.reward_unit, run.behaviours
+    # With no sample of the rewards, one step is taken to pay as much as a whole episode.
+    reward = max([max(each.highest_reward, -each.lowest_reward) for each in seen] or [returns.max()])
+    if len(temperature := run.curve("train/temperature")):  # SAC's values count its entropy as a reward
+        reward += float(np.abs(temperature * run.curve("train/entropy")).max()) * unit
+    horizon = 1 / (1 - gamma) if gamma < 1 else run.curve("train/length").max()
+    most, value = max(reward * horizon, returns.max()), float(np.median(values)) * unit
+    if not 0 < VALUE_MARGIN * most < abs(value):
+        return None
+    message = f"The learned values have run away to {formatted(value)}, where the rewards seen could add up "
+    message += f"to {formatted(most)} at most."
+    changes: dict[str, object] = {}
+    if gamma > 0.999:
+        changes["agent.gamma"] = 0.99
+    if run.config.get("agent.target_update") == "none":
+        changes["agent.target_update"] = "soft"
+    elif run.config.get("agent.target_update", "soft") == "soft" and run.config.get("agent.tau", 0) > 0.05:
+        changes["agent.tau"] = 0.01
+    for key in "agent.double", "agent.twin_critics":
+        changes |= {key: True} if run.config.get(key) is False else {}
+    return finding("impossible_values", message, "Steady the targets", changes or _gentler(run))
+
+
+def collapse(run: Figures) -> Finding | None:
+    if not (run.lead and (last := run.result.get("eval_last"))):
+        return None
+    best, (lead, lead_error) = run.result["eval"], run.lead
+    fall = best["return_mean"] - last["return_mean"]
+    error = np.hypot(best["return_std"], last["return_std"]) / best["episodes"] ** 0.5
+    if lead <= 3 * lead_error or fall <= max(lead / 2, 4 * error):
+        return None
+    return finding(
+        "collapse",
+        f"The policy fell from {formatted(run.score)} at step {run.result['best_step']:,} to "
+        f"{formatted(last['return_mean'])} at the end. The score is the best checkpoint's, but learning "
+        "is not steady.",
+        "Learn more gently",
+        _gentler(run),
+    )
+
+
+def _gentler(run: Figures) -> dict[str, object]:
+    if not isinstance(lr := run.config.get("agent.lr"), float):
+        return {"seed": run.config["seed"] + 1}
+    fades = run.config["schedule.lr.shape"] != "constant" or "train/lr" not in run.curves
+    return {"agent.lr": _rounded(lr / 3)} | ({} if fades else {"schedule.lr.shape": "linear"})
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.1g}")
+
+
+def still_improving(run: Figures) -> Finding | None:
+    returns, evaluations = run.training_returns, run.curve("eval/return_mean")
+    if not run.result or run.steps < run.config["train.steps"] or run.is_perfect or len(returns) < 12:
+        return None
+    first, _, third, last = np.array_split(returns, 4)
+    rise = last.mean() - third.mean()
+    error = np.hypot(last.std(), third.std()) / len(last) ** 0.5
+    if rise <= max(3 * error, 0.1 * (last.mean() - first.mean())):
+        return None
+    # Training's returns also rise as exploration fades, and they lag behind long episodes.
+    if len(evaluations) >= 4:
+        earlier, best = evaluations[: int(0.7 * len(evaluations))].max(), evaluations.max()
+        if best - earlier <= 0.03 * (best - min(first.mean(), evaluations.min())):
+            return None
+    return finding(
+        "still_improving",
+        f"The run was still improving at its end: training's mean return rose from {formatted(third.mean())} "
+        f"in its third quarter to {formatted(last.mean())} in its last.",
+        "Train for longer",
+        {"train.steps": 4 * run.config["train.steps"]},
+    )

@@ -1,0 +1,165 @@
+"""Findings about the environment, and about how the run reads it."""
+
+import math
+
+import numpy as np
+
+from rlrun.diagnosis.figures import Figures
+from rlrun.diagnosis.finding import Finding, finding
+from rlrun.diagnosis.recall import FIRST
+from rlrun.wording import counted, formatted, some
+
+LONG_DELAY = 3  # horizons. The discount keeps a twentieth of a reward that is so far off.
+RARE = 0.05  # of the points on the training curve
+LARGE, SMALL = 100, 1e-3  # for numbers that a network is given as they are
+
+
+def no_reward(run: Figures) -> Finding | None:
+    returns = run.curve("train/return")
+    if np.count_nonzero(returns) > RARE * len(returns) * bool(run.result) or not (
+        len(returns) or run.behaviours
+    ):
+        return None
+    if any(each.lowest_reward or each.highest_reward for each in run.behaviours):
+        return None
+    if run.result and run.score:
+        return None
+    return finding(
+        "no_reward",
+        f"{'Hardly any' if returns.any() else 'No'} reward was earned in {_played(run)}, so there is "
+        "nothing to learn from.",
+        "Check that `step` returns the reward, and that chance can earn some. If the reward is only rare, "
+        "pay for progress toward it, or explore more",
+        _more_exploration(run),
+    )
+
+
+def reward_ignores_action(run: Figures) -> Finding | None:
+    returns = [*run.curve("train/return"), *(value for each in run.behaviours for value in each.returns)]
+    if no_reward(run) or len(returns) < 10:
+        return None
+    if np.ptp(returns) <= 1e-9 * abs(returns[0]):
+        evidence = f"Every episode returned {formatted(returns[0])} in {_played(run)}, whatever was done"
+    elif count := _equal_episodes(run):
+        evidence = f"Other actions gave exactly the same returns, in all of {count} episodes"
+    else:
+        return None
+    return finding(
+        "reward_ignores_action",
+        f"{evidence}. So far the reward does not depend on the action.",
+        "Check that `step` uses its action, and that the reward reads the result. If a goal is only hard "
+        "to reach, pay for progress toward it, or explore more",
+        _more_exploration(run),
+    )
+
+
+def _equal_episodes(run: Figures) -> int:
+    """How many episodes random play and the policy both played, if each gave both the same return."""
+    floor, own = run.found.floor, run.found.behaviour
+    if not (floor and own and floor.seed == run.config["eval.seed"]):
+        return 0
+    pairs = np.array(list(zip(floor.behaviour.returns, own.returns, strict=False)))
+    is_telling = len(np.unique(pairs)) >= 3  # wins and losses could agree by chance
+    return len(pairs) if is_telling and np.allclose(*pairs.T, rtol=1e-9, atol=0) else 0
+
+
+def _played(run: Figures) -> str:
+    if run.curves:
+        return f"{run.steps:,} steps of training"
+    return f"{sum(each.steps for each in run.behaviours):,} steps of random play"
+
+
+def _more_exploration(run: Figures) -> list[str]:
+    has_strategy = "agent.first_q" in run.config or "agent.dueling" in run.config
+    if has_strategy and run.found.has_states and run.config["explore.name"] == "epsilon":
+        return ["explore=lll"]
+    return [f"train.steps={10 * run.config['train.steps']}"]
+
+
+def constant_observation(run: Figures) -> Finding | None:
+    seen = run.behaviours
+    if len(seen) < 2 or any(each.obs_changes or each.mask_changes for each in seen) or run.is_perfect:
+        return None
+    if all(each.length == 1 for each in seen):  # a bandit has nothing to show
+        return None
+    return finding(
+        "constant_observation",
+        f"The observation never changed in {sum(each.steps for each in seen):,} steps, so the policy cannot "
+        "tell one situation from another.",
+        "Check that `reset` and `step` return the present state. If the task really shows nothing, show "
+        "the policy the time",
+        _with_time(run),
+    )
+
+
+def _with_time(run: Figures) -> dict[str, object]:
+    if "env.wrappers" not in run.config or not run.config["env.max_episode_steps"]:
+        return _memory(run)
+    return {"env.wrappers": [*run.config["env.wrappers"], "gymnasium.wrappers.TimeAwareObservation"]}
+
+
+def unscaled(run: Figures) -> Finding | None:
+    if not (run.struggles and run.behaviours and "agent.normalise_obs" in run.config):
+        return None
+    size, spread = (
+        max(getattr(each, name) or 0 for each in run.behaviours) for name in ("obs_size", "obs_spread")
+    )
+    reward = max(max(each.highest_reward, -each.lowest_reward) for each in run.behaviours)
+    typical = max(abs(each.step_reward or each.end_reward or 0) for each in run.behaviours)
+    bound, found = run.found.action_size or 1, {}
+    if not run.config["agent.normalise_obs"] and (size > LARGE or 0 < spread < SMALL):
+        what = f"as large as {formatted(size)}" if size > LARGE else f"that vary by {formatted(spread)}"
+        found["agent.normalise_obs"] = f"observations {what}"
+    is_raw = not (run.config["agent.normalise_reward"] or run.config["agent.reward_clip"])
+    if is_raw and (typical > LARGE or 0 < reward < SMALL):
+        found["agent.normalise_reward"] = f"rewards of up to {formatted(reward)}"
+    if run.config.get("env.scale_actions") is False and not 0.1 <= bound <= 10:
+        found["env.scale_actions"] = f"actions of up to {formatted(bound)}"
+    if not found:
+        return None
+    invariant = {"agent.normaliser": "invariant"} if found.keys() - {"env.scale_actions"} else {}
+    return finding(
+        "unscaled",
+        f"The run leaves {some(found.values())} in their own units, and a network learns best near 1.",
+        "Have them scaled",
+        dict.fromkeys(found, True) | invariant,
+    )
+
+
+def short_horizon(run: Figures) -> Finding | None:
+    delays, gamma = [each.delay for each in run.behaviours if each.delay], run.config.get("agent.gamma")
+    if not (delays and isinstance(gamma, int | float) and gamma < 1) or run.is_perfect:
+        return None
+    horizon, delay = 1 / (1 - gamma), delays[0]
+    if delay < LONG_DELAY * horizon * (1 if run.struggles else 2):
+        return None
+    return finding(
+        "short_horizon",
+        f"With agent.gamma={gamma:g} the agent looks about {counted(round(horizon), 'step')} ahead, "
+        f"and the reward takes about {delay:,.0f} to tell what an action has done.",
+        "Look further ahead",
+        {"agent.gamma": 1 - 10.0 ** -max(math.ceil(math.log10(delay)), 2)},
+    )
+
+
+def needs_memory(run: Figures) -> Finding | None:
+    if not ((recall := run.found.recall) and run.struggles):
+        return None
+    earlier = {FIRST: "the episode's first one", 1: "the one before"}.get(
+        recall.lag, f"the one {recall.lag} steps before"
+    )
+    depth = (run.config.get("env.frame_stack") or 1) + max(recall.lag + 1, 3)
+    return finding(
+        "needs_memory",
+        f"The task needs memory. The latest observation leaves {recall.error_alone:.0%} of "
+        f"{'the reward' if recall.of_reward else 'its own next change'} unexplained, and with {earlier} "
+        f"that falls to {recall.error_with_earlier:.0%}.",
+        "Put what is missing into the observation, or let the policy see the past",
+        _memory(run) if recall.lag == FIRST else {"env.frame_stack": depth},
+    )
+
+
+def _memory(run: Figures) -> dict[str, object]:
+    if run.found.takes_memory:
+        return {"network": "lstm"}
+    return {"env.frame_stack": min(math.ceil(max(each.length for each in run.behaviours)), 64)}

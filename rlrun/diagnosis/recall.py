@@ -1,0 +1,103 @@
+"""Whether earlier observations predict the next one, or the reward, much better than the latest alone.
+
+A regression predicts both from the latest observation and action, and others add one earlier observation.
+Each is scored on episodes that it was not fitted to.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from rlrun.compiler.jit import Array
+from rlrun.diagnosis.sample import Sample, Trace
+from rlrun.envs.spaces import Spaces
+
+FIRST = 0  # in place of a lag: the episode's first observation
+LAGS = (1, 2, 3, FIRST)
+MOST_NUMBERS, LEAST_ROWS, MOST_ROWS = 128, 100, 500
+LEAST_EVENTS = 20  # a value that changes less often than this cannot be judged
+# The latest observation leaves at least this share of the variance, and the earlier one cuts that this much.
+LEAST_UNEXPLAINED, LEAST_CUT = 0.1, 10
+
+
+@dataclass(frozen=True)
+class Recall:
+    """What an earlier observation tells."""
+
+    of_reward: bool  # or else of how the observation changes
+    lag: int
+    error_alone: float  # as a share of the variance
+    error_with_earlier: float
+
+
+def recall_in(sample: Sample, spaces: Spaces) -> Recall | None:
+    layout = spaces.layout
+    if layout.has_images or layout.players or np.prod(layout.flat_shape) > MOST_NUMBERS:
+        return None
+    traces = [trace for trace in sample.traces() if len(trace.obs) > 1]
+    if len(traces) < 2:
+        return None
+    columns = [_columns(trace, spaces) for trace in traces]
+    is_test = np.concatenate([np.full(len(each[0]), place % 2 == 1) for place, each in enumerate(columns)])
+    obs, actions, changes, rewards, *earlier = map(np.concatenate, zip(*columns, strict=True))
+    rng = np.random.default_rng(0)
+    fit, test = (rng.permutation(np.flatnonzero(rows))[:MOST_ROWS] for rows in (~is_test, is_test))
+    if min(len(fit), len(test)) < LEAST_ROWS:
+        return None
+    targets = np.column_stack([rewards, changes])
+    alone = _errors([obs, actions], targets, fit, test)
+    if not (alone > LEAST_UNEXPLAINED).any():
+        return None
+    for lag, more in zip(LAGS, earlier, strict=True):
+        errors = _errors([obs, actions, more], targets, fit, test)
+        helped = (alone > LEAST_UNEXPLAINED) & (errors * LEAST_CUT < alone)
+        if helped[0]:
+            return Recall(True, lag, float(alone[0]), float(errors[0]))
+        # Many a task has some part that moves by itself, and is learned well without knowing how.
+        if helped[1:].sum() > np.count_nonzero(np.ptp(obs, axis=0)) / 2:
+            return Recall(False, lag, *(float(each[1:][helped[1:]].mean()) for each in (alone, errors)))
+    return None
+
+
+def _columns(trace: Trace, spaces: Spaces) -> tuple[Array, ...]:
+    """For each step: the observation, the action, the change that followed, the reward, and each lag's."""
+    steps = len(trace.obs)
+    obs, actions = spaces.layout.flat(trace.obs).reshape(steps, -1).astype(np.float64), trace.actions[:steps]
+    if isinstance(spaces.actions, Discrete):
+        actions = actions == np.arange(min(spaces.actions.n, MOST_NUMBERS))
+    changes = np.diff(obs, axis=0, append=np.nan)
+    # Of the step before, it is the difference that is given, since a speed is small beside a position.
+    lagged = [obs[np.maximum(np.arange(steps) - lag, 0) if lag else np.zeros(steps, int)] for lag in LAGS]
+    lagged[0] = np.column_stack([obs - lagged[0], np.vstack([np.zeros_like(actions[:1]), actions[:-1]])])
+    changes[0] = np.nan  # the first step has no past to go by
+    return obs, actions, changes, trace.rewards[:steps], *lagged
+
+
+def _errors(parts: list[Array], targets: Array, fit: Array, test: Array) -> Array:
+    """Kernel ridge regression's error for each target, over that target's variance. NaN if it hardly varies.
+
+    scikit-learn has it, but takes longer to import than many a run does to train.
+    """
+    inputs = np.column_stack(parts).astype(np.float64)
+    inputs = inputs[:, np.ptp(inputs[fit], axis=0) > 0]
+    inputs = (inputs - inputs[fit].mean(axis=0)) / inputs[fit].std(axis=0) / np.sqrt(inputs.shape[1] or 1)
+    errors, is_known = np.full(targets.shape[1], np.nan), ~np.isnan(targets[:, 1])
+    for columns, rows in ([0], (fit, test)), (slice(1, None), (fit[is_known[fit]], test[is_known[test]])):
+        (x, y), (new_x, new_y) = ((inputs[each], targets[each][:, columns]) for each in rows)
+        if min(len(x), len(new_x)) < LEAST_EVENTS:
+            continue
+        weights = np.linalg.solve(_kernel(x, x) + 0.01 * np.eye(len(x)), y - y.mean(axis=0))
+        error = np.mean((_kernel(new_x, x) @ weights + y.mean(axis=0) - new_y) ** 2, axis=0)
+        # Rounding alone varies a step of a constant size.
+        events = np.abs(new_y - np.median(new_y, axis=0)) > 1e-3 * np.abs(new_y).max(axis=0)
+        variance = np.where(events.sum(axis=0) >= LEAST_EVENTS, new_y.var(axis=0), np.nan)
+        errors[columns] = np.minimum(error / variance, 1)
+    return errors
+
+
+def _kernel(first: Array, second: Array) -> Array:
+    """A linear part for smooth motion, and a Gaussian one for rewards that single out a case."""
+    products = first @ second.T
+    distances = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * products
+    return 10 * products + np.exp(-distances)

@@ -1,0 +1,103 @@
+"""Measures what a run's findings go by, and shows the grave ones while it trains."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Fixed, Policy
+from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.independent import IndependentPolicy
+from rlrun.config.layers import flattened
+from rlrun.diagnosis.behaviour import behaviour_of
+from rlrun.diagnosis.figures import CURVES, Examination, Figures, Floor
+from rlrun.diagnosis.kinds import EARLY, findings_in
+from rlrun.diagnosis.recall import recall_in
+from rlrun.diagnosis.sample import Sample
+from rlrun.envs.layout import choices_of
+from rlrun.envs.onehot import OneHotSpace
+from rlrun.runs.folder import RunFolder
+from rlrun.tracking.progress import Progress
+from rlrun.training.building.check import Config
+from rlrun.training.loop import Loop
+
+FIRST_LOOK, LONGEST_WAIT = 15, 600  # seconds of training
+LEAST_SHARE = 0.05  # of the budget, before which a run has not had its chance
+
+
+def before_training(config: Config) -> Examination:
+    """What the agent and the spaces alone tell."""
+    agent, setup = config.setup.player_agent or config.agent, config.setup
+    bounds = (
+        np.abs(setup.bounds)[:, len(choices_of(setup.action_space)) :] if not setup.discrete else np.zeros(0)
+    )
+    # Those that learn from replay stretch their own actions to the bounds.
+    has_size = np.isfinite(bounds).any() and "agent.log_std" in flattened(config.values)
+    return Examination(
+        learns=not issubclass(agent, Fixed),
+        has_states=isinstance(setup.obs_space, OneHotSpace),
+        action_size=float(bounds[np.isfinite(bounds)].max()) if has_size else None,
+        takes_memory=agent.supports_memory and not (setup.memory or setup.layout.players),
+    )
+
+
+def so_far(loop: Loop) -> Examination:
+    """Adds what the policy tells as it is now."""
+    config, policy = loop.config, _network_policy(loop.agent.policy)
+    found = before_training(config)
+    if policy is None:
+        # An agent of the user's whose policy holds nothing is a script.
+        return replace(found, learns=found.learns and bool(flattened(loop.agent.policy.state_dict())))
+    first = None if config.run.train.init_from else _network_policy(loop.spare_policy())
+    return replace(found, reward_unit=policy.reward_unit, weights_moved=first and _moved(first, policy))
+
+
+def after_training(
+    loop: Loop, folder: RunFolder, result: dict[str, Any], sample: Sample, floor: Floor | None
+) -> Figures:
+    """`sample` is of the final evaluation."""
+    config, found = loop.config, replace(so_far(loop), floor=floor)
+    if found.learns and sample.steps:
+        found = replace(found, behaviour=behaviour_of(sample, result["eval"]["returns"], config.spaces))
+    figures = Figures(flattened(config.values), loop.clock.steps, found, folder.curves(CURVES), result)
+    if found.behaviour and figures.struggles and may_need_memory(config):
+        return replace(figures, found=replace(found, recall=recall_in(sample, config.spaces)))
+    return figures
+
+
+def may_need_memory(config: Config) -> bool:
+    """In a turn-based game, what follows a move is the opponent's doing."""
+    return not config.setup.memory and config.setup.seats == 1
+
+
+def _network_policy(policy: Policy) -> DeepPolicy | None:
+    policy = policy.player_policy if isinstance(policy, IndependentPolicy) else policy
+    return policy if isinstance(policy, DeepPolicy) else None
+
+
+def _moved(first: DeepPolicy, now: DeepPolicy) -> float | None:
+    pairs = [(old.detach(), new.detach()) for old, new in zip(first.weights(), now.weights(), strict=False)]
+    pairs = [(old.double().cpu(), new.double().cpu()) for old, new in pairs if old.shape == new.shape]
+    length = sum(float(old.square().sum()) for old, _ in pairs)
+    return (sum(float((new - old).square().sum()) for old, new in pairs) / length) ** 0.5 if length else None
+
+
+class EarlyFindings:
+    """Looks at a long run's curves now and then, and shows each grave finding once."""
+
+    def __init__(self, loop: Loop, folder: RunFolder, progress: Progress) -> None:
+        self.loop, self.folder, self.progress = loop, folder, progress
+        self.due, self.shown = float(FIRST_LOOK), set[str]()
+
+    def look(self, seconds: float) -> None:
+        clock = self.loop.clock
+        if seconds < self.due or not (LEAST_SHARE * clock.budget <= clock.steps < clock.budget):
+            return
+        self.due = seconds + min(seconds / 2, LONGEST_WAIT)
+        found = so_far(self.loop)
+        found = found if clock.updates >= 100 else replace(found, weights_moved=None)
+        figures = Figures(flattened(self.loop.config.values), clock.steps, found, self.folder.curves(CURVES))
+        for each in findings_in(figures, EARLY):
+            if each["kind"] not in self.shown:
+                self.shown.add(each["kind"])
+                self.progress.finding(f"At step {clock.steps:,}: {each['message']}\n{each['advice']}")

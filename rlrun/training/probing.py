@@ -1,0 +1,113 @@
+"""Trains a user's agent on the probe tasks, and names the first that it fails."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rlrun.agents.base import Agent
+from rlrun.agents.critics import Critics
+from rlrun.agents.deep import DeepPolicy
+from rlrun.attributes import to_numpy
+from rlrun.config.library import Library
+from rlrun.config.overrides import key_of
+from rlrun.diagnosis.finding import finding
+from rlrun.diagnosis.probes import PROBES, STATES, Probe
+from rlrun.errors import Diverged, raised_at
+from rlrun.training.building.check import Config
+from rlrun.training.building.compose import compose_job
+from rlrun.training.evaluation import greedy
+from rlrun.training.loop import Loop
+from rlrun.training.run import built_loop
+from rlrun.training.stop import StopRequest
+from rlrun.training.stopwatch import Stopwatch
+from rlrun.wording import formatted
+
+STEPS, LOOKS, MOST_SECONDS = 12_000, 40, 8  # for each probe
+IN_A_ROW, TOLERANCE = 4, 0.3  # right answers that a pass takes, since chance gives some; and of a value
+
+
+def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterator[dict[str, Any]]:
+    """Each has its `name`, its `outcome` and any `detail`. They end with the first that is not passed."""
+    agent = config.setup.player_agent or config.agent
+    states = agent.needs == "states"
+    words = [word for word in config.overrides if key_of(word).startswith(("agent", "explore"))]
+    words = [f"agent={config.run.agent['name']}", *words, "env=gym"]
+    words += ["env.factory=rlrun.diagnosis.probes:ProbeEnv", "threads=1", "device=cpu"]
+    warm_up, every = (getattr(config.setup.settings, key, 0) for key in ("warmup_steps", "update_every"))
+    # What suits a long run would leave a probe no time to learn.
+    words += [f"{key}=1000" for key, steps in _waits(warm_up, every) if steps]
+    for name, probe in PROBES.items():
+        options = f"env.options={{name:{name},discrete:{config.setup.discrete},states:{states}}}"
+        try:
+            trial = compose_job([*words, options, f"train.steps={STEPS}"], library, {})
+            with built_loop(trial, None) as loop:
+                outcome, detail = _outcome(probe, loop, watch)
+        except Diverged as error:
+            outcome, detail = "failed", str(error).partition(". ")[0]
+        except Exception as error:  # it may be written for one task's spaces
+            outcome, detail = "not run", f"{type(error).__name__}: {error} ({raised_at(error)})"
+        yield {"name": name, "outcome": outcome, "detail": detail}
+        if outcome not in ("passed", "not judged"):
+            return
+
+
+def _waits(warm_up: object, every: object) -> list[tuple[str, bool]]:
+    pairs = ("agent.warmup_steps", warm_up), ("agent.update_every", every)
+    return [(key, isinstance(steps, int) and steps > 2048) for key, steps in pairs]
+
+
+def _outcome(probe: Probe, loop: Loop, watch: Stopwatch) -> tuple[str, str]:
+    loop.begin_episodes()
+    began, streak, wrong = watch.now(), 0, ""
+    for look in range(1, LOOKS + 1):
+        loop.run(STEPS * look // LOOKS, began + MOST_SECONDS - watch.now(), StopRequest(), watch)
+        loop.agent.metrics()
+        if not (answers := list(_mistakes(probe, loop.agent))):
+            return "not judged", "it ran, and the agent has no values that rlrun can read"
+        wrong = next(filter(None, answers), wrong)
+        streak = 0 if any(answers) else streak + 1
+        if streak == IN_A_ROW or (streak and look == LOOKS):
+            return "passed", ""
+        if watch.now() > began + MOST_SECONDS and look < LOOKS:
+            return "not run", f"the agent took over {MOST_SECONDS} s for {loop.clock.steps:,} steps"
+    return "failed", f"after {loop.clock.steps:,} steps, {wrong}"
+
+
+def _mistakes(probe: Probe, agent: Agent) -> Iterator[str]:
+    """For each answer that can be read, what is wrong with it. That is empty if it is right."""
+    obs = agent.setup.layout.batch(np.eye(STATES, dtype=np.float32))
+    actions, values = greedy(agent.policy)(obs).reshape(STATES), _values(agent, obs)
+    for state in sorted({*probe.starts, *probe.pays}):
+        if (side := probe.best_side(state)) is not None:
+            is_right = (actions[state] > 0) == side
+            better = side if agent.setup.discrete else "one above 0" if side else "one below 0"
+            yield "" if is_right else f"its action is {actions[state]:.2g} where {better} pays more"
+        elif values is not None and (value := probe.value(state)) is not None:
+            is_right = abs(values[state] - value) <= TOLERANCE
+            yield "" if is_right else f"its value is {formatted(values[state])} where the true one is {value}"
+
+
+def _values(agent: Agent, obs: Any) -> Any:
+    """Each state's, in the task's own units, if the agent keeps them as one of ours does."""
+    policy: Any = agent.policy
+    unit = policy.reward_unit if isinstance(policy, DeepPolicy) else 1.0
+    if hasattr(policy, "action_values"):
+        return unit * np.max(policy.action_values(obs), axis=1)
+    if not isinstance(policy, DeepPolicy):
+        return None
+    if isinstance(critics := getattr(agent, "critics", None), Critics):
+        inputs = policy.inputs(obs)
+        return unit * to_numpy(critics.first_q(inputs, agent.policy.actions(inputs)).detach())  # type: ignore[attr-defined]
+    return unit * policy.state_values(policy.normalised(obs)) if "state_value" in policy.predictions else None  # type: ignore[attr-defined]
+
+
+def probe_finding(result: dict[str, Any], config: Config) -> dict[str, Any]:
+    probe, ours = PROBES[result["name"]], [kind for kind in config.agent.__mro__ if kind is not Agent]
+    parent = next((kind.__name__.lower() for kind in ours if kind.__module__.startswith("rlrun.")), "")
+    return finding(
+        "probe_failed",
+        f"The agent fails the probe `{result['name']}`, in which {probe.task}: {result['detail']}.",
+        f"Unless it is meant to, check {probe.suspect}. To see an agent that passes",
+        {"agent": parent if parent in ("dqn", "sac", "td3") else "ppo"},
+    )._asdict()

@@ -1,0 +1,32 @@
+"""Numbers and lists, as messages, summaries and reports write them."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float) -> str:
+    """With two decimals, or with four digits if it is small, so that 0.0004 does not read as 0.00."""
+    return f"{value:.4g}" if 0 < abs(value) < 1 else f"{value:,.2f}"
+
+
+def with_spread(mean: float, spread: float) -> str:
+    """The standard deviation of equal returns is not quite 0 in floating point."""
+    return f"{number(mean)} ± {number(spread if spread > 1e-12 * abs(mean) else 0)}"
+
+
+def formatted(value: float | None) -> str:
+    """About four digits, for tables and sentences."""
+    if value is None or not math.isfinite(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some(items: Iterable[str], most: int = 6) -> str:
+    words = list(items)
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
