@@ -62,7 +62,24 @@ WHILE_TUNING = [
     ),
     ("collapse", "agent=a2c env=cartpole agent.lr=0.015 schedule.lr.shape=constant"),
 ]
-AFTERWARDS: list[tuple[str, str]] = []
+AFTERWARDS = [
+    ("rate_too_large", f"agent=td3 {plant('Motor', 8000)} agent.lr=0.1"),
+    ("rate_too_large", "agent=pqn env=catcher agent.lr=0.5 train.steps=300000"),
+    ("rate_too_small", f"agent=dqn {plant('ServerFarm', 20000)} agent.lr=1e-7"),
+    ("rate_too_small", "agent=reinforce env=cartpole agent.lr=3e-6"),
+    ("warm_up", f"agent=sac {plant('Dosing', 6000)} agent.warmup_steps=10000"),
+    ("still_improving", "agent=dqn env=pixelcopter train.steps=100000"),
+    ("still_improving", "agent=ppo env=gym env.id=Hopper-v5 ~preset train.steps=15000"),
+    ("short_horizon", "agent=a2c env=flappybird agent.gamma=0.7 train.steps=1000000"),
+    ("short_horizon", f"agent=ppo {plant('Tank', 60000)} {inside('PaysAtTheEnd')} agent.gamma=0.8"),
+    ("needs_memory", f"agent=td3 env=gym env.id=Pendulum-v1 ~preset {hiding(2)} train.steps=15000"),
+    ("needs_memory", f"agent=dqn env=gym env.id=CartPole-v1 ~preset {hiding(1, 3)} train.steps=30000"),
+    ("unscaled", f"agent=sac {plant('Dosing', 8000)} auto_defaults=false"),
+    ("unscaled", f"agent=a2c {plant('Motor', 60000)} auto_defaults=false"),
+    ("greedy_is_worse", f"agent=reinforce {slip('Turnstiles', 40000)}"),
+    ("ends_episodes", f"agent=td3 {slip('Crane', 6000)} env.options.fine=0.8"),
+    ("reward_ignores_action", f"agent=dqn {plant('StockRoom', 8000)} {inside('DropsAction')}"),
+]
 
 
 def train(words: Sequence[str], seed: int = SEED) -> dict[str, Any]:

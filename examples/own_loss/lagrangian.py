@@ -14,6 +14,8 @@ class Lagrangian(rlrun.PPO):
         limit: float
         multiplier_lr: float
 
+    trades_return = True  # so that a score below random play's is no finding
+
     def __init__(self, setup, clock):
         super().__init__(setup, clock)
         self.sums = np.zeros((setup.num_envs, 2))  # each running episode's cost, and the size of its rewards
@@ -22,7 +24,7 @@ class Lagrangian(rlrun.PPO):
 
     def observe(self, obs, actions, step):
         s = self.settings
-        cost = step.metrics.get(s.cost, np.zeros(len(obs)))
+        cost = step.metrics[s.cost]
         sizes = np.column_stack([cost, np.abs(step.reward)])
         self.sums += sizes
         self.totals += sizes.sum(axis=0)

@@ -193,6 +193,7 @@ class Agent(Stateful):
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
+    trades_return: ClassVar[bool] = False  # whether it gives up return on purpose, as to keep to a limit
 
     scratch: ClassVar[tuple[str, ...]] = ("active_envs",)
 

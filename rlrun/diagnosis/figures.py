@@ -21,6 +21,7 @@ from rlrun.importing import import_class
 from rlrun.runs.folder import RunFolder
 
 CURVES = ("train/", "eval/return_mean", "selfplay/elo")
+CLEAR = 1.5  # standard errors of a lead
 FAR_ABOVE = 5  # standard deviations of random play's returns
 
 
@@ -40,6 +41,8 @@ class Examination:
     """What a finished run measures for its findings. It is stored in run.json."""
 
     learns: bool = True
+    trades_return: bool = False  # see `Agent.trades_return`
+    trains_as_scored: bool = True  # whether training's episodes are like evaluation's
     floor: Floor | None = None
     behaviour: Behaviour | None = None  # of the best checkpoint, in the final evaluation
     recall: Recall | None = None
@@ -66,8 +69,9 @@ class Figures:
 
     @property
     def training_returns(self) -> Array:
-        """None in self-play, where the opponents improve too."""
-        return np.zeros(0) if "selfplay/elo" in self.curves else self.curve("train/return")
+        """None where they say little of the score: in self-play, or where episodes come in a fixed order."""
+        is_telling = self.found.trains_as_scored and "selfplay/elo" not in self.curves
+        return self.curve("train/return") if is_telling and not self.found.trades_return else np.zeros(0)
 
     @property
     def behaviours(self) -> list[Behaviour]:
@@ -82,7 +86,7 @@ class Figures:
     @cached_property
     def lead(self) -> tuple[float, float] | None:
         """The score's lead over random play, and the standard error of that."""
-        if not ((floor := self.found.floor) and self.result):
+        if not ((floor := self.found.floor) and self.result) or self.found.trades_return:
             return None
         score, theirs = self.result["eval"], floor.behaviour.returns
         # A few episodes can tie by chance, so random play is taken to vary at least as much as the policy.
@@ -116,11 +120,15 @@ class Figures:
         shortfall = highest * score["length_mean"] - self.score
         return bool((highest == 0 or (highest > 0 and lasts)) and abs(shortfall) <= 0.03 * self.lead[0])
 
+    @property
+    def is_at_the_floor(self) -> bool:
+        return self.lead is not None and self.lead[0] <= CLEAR * self.lead[1] + 1e-9 * abs(self.score)
+
     @cached_property
     def struggles(self) -> bool:
         """Whether the run leaves anything to explain. Before it has a score, it may yet."""
         if not (self.lead and self.found.floor):
-            return not self.is_perfect
+            return not (self.is_perfect or (self.result and self.found.trades_return))
         return not self.is_perfect and self.lead[0] <= FAR_ABOVE * self.found.floor.return_std
 
 

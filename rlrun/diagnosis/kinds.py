@@ -47,14 +47,14 @@ CAUSES: tuple[Kind, ...] = (
     constant_observation,
     short_horizon,
     needs_memory,
-    collapse,
 )
-SYMPTOMS: tuple[Kind, ...] = (stuck_at_bound, same_action, no_better_than_random)
+SYMPTOMS: tuple[Kind, ...] = (collapse, stuck_at_bound, same_action, no_better_than_random)
 ALL = (*CAUSES, *SYMPTOMS, still_improving)
 # The grave ones that a run can show before its end.
 EARLY = (no_reward, reward_ignores_action, rate_too_large, rate_too_small, impossible_values)
-# With too little learning to go by, these would blame what chance did.
-NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, collapse, stuck_at_bound, same_action)
+# Where one of the first kinds has kept the agent from learning, the second would blame what chance did.
+NO_LEARNING = (warm_up, rate_too_large, rate_too_small)
+NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, short_horizon)
 HARMLESS = "still_improving"
 
 
@@ -64,10 +64,15 @@ def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any
         return []
     found: dict[Kind, Finding] = {}
     for kind in kinds:
-        if not (warm_up in found and kind in NEED_LEARNING) and (each := kind(run)):
+        if not (kind in NEED_LEARNING and found.keys() & NO_LEARNING) and (each := kind(run)):
             found[kind] = each
-    first, *_ = *found.values(), None
-    for kind in [kind for kind, each in found.items() if kind in SYMPTOMS and each is not first]:
-        assert first
-        found[kind] = finding(*found[kind][:2], "This may follow from the first finding", first.overrides)
+    # A poor policy that is still getting better has no deeper fault than its budget.
+    if still_improving in found and found.keys() <= {still_improving, greedy_is_worse, *SYMPTOMS}:
+        found = {still_improving: found.pop(still_improving)} | found
+    first, *later = *found.values(), None
+    for kind, each in found.items():
+        if first and kind in SYMPTOMS and each in later:
+            found[kind] = finding(
+                each.kind, each.message, "It may follow from the first finding", first.overrides
+            )
     return redacted([each._asdict() for each in found.values()])

@@ -158,7 +158,7 @@ def still_improving(run: Figures) -> Finding | None:
     if rise <= max(3 * error, 0.1 * (last.mean() - first.mean())):
         return None
     # Training's returns also rise as exploration fades, and they lag behind long episodes.
-    if len(evaluations) >= 4:
+    if len(evaluations) >= 4 and evaluations.max() > last.mean():
         earlier, best = evaluations[: int(0.7 * len(evaluations))].max(), evaluations.max()
         if best - earlier <= 0.03 * (best - min(first.mean(), evaluations.min())):
             return None

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from rlrun.diagnosis.figures import Figures
+from rlrun.diagnosis.figures import Figures, Floor
 from rlrun.diagnosis.finding import Finding, finding
 from rlrun.wording import counted, formatted
 
-CLEAR = 1.5  # standard errors
 FEW_EPISODES = 30  # of random play
 
 
@@ -23,7 +22,7 @@ def ends_episodes(run: Figures) -> Finding | None:
     if own.length > longest / 1.5 or not (is_punished or own.length < 1.5):
         return None
     # Going on is the cheaper where its cost within the horizon is below that of the end.
-    gamma = max(round(1 - 2 * costs[0] / own.end_reward, 2), 0) if is_punished else 0.0
+    gamma = max(round(1 - 3 * costs[0] / own.end_reward, 2), 0) if is_punished else 0.0
     return finding(
         "ends_episodes",
         f"The policy has learned to end its episodes, after {own.length:,.1f} steps on average, since every "
@@ -89,12 +88,12 @@ def _slower(run: Figures) -> dict[str, object]:
 
 
 def no_better_than_random(run: Figures) -> Finding | None:
-    if not (run.lead and (floor := run.found.floor)) or run.is_perfect:
+    if not (run.lead and (floor := run.found.floor) and run.is_at_the_floor) or run.is_perfect:
         return None
     lead, error = run.lead
-    if lead > CLEAR * error + 1e-9 * abs(run.score):
-        return None
-    if lead > 0 and floor.episodes < FEW_EPISODES and _is_above_its_start(run):
+    if (lead > 0 and floor.episodes < FEW_EPISODES and _is_above_its_start(run)) or _missed_a_loss(
+        run, floor
+    ):
         return None
     how = "worse than" if lead < -3 * error - 1e-9 * abs(run.score) else "no better than"
     how = "not clearly better than" if lead > 0.5 * error > 0 else how
@@ -114,3 +113,11 @@ def _is_above_its_start(run: Figures) -> bool:
         return False
     error = np.hypot(first.std(ddof=1) / len(first) ** 0.5, score["return_std"] / score["episodes"] ** 0.5)
     return bool(run.score - first.mean() > 3 * error)
+
+
+def _missed_a_loss(run: Figures, floor: Floor) -> bool:
+    """Whether training met a rare loss far beyond any of the floor's episodes, which flatters the floor."""
+    lowest, width = min(floor.behaviour.returns), np.ptp(floor.behaviour.returns)
+    returns = run.training_returns
+    is_rare = len(returns) > 0 and min(float(np.median(returns)), run.score) >= lowest
+    return bool(is_rare and floor.episodes >= FEW_EPISODES and returns.min() < lowest - 5 * width < lowest)

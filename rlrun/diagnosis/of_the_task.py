@@ -131,7 +131,10 @@ def short_horizon(run: Figures) -> Finding | None:
     if not (delays and isinstance(gamma, int | float) and gamma < 1) or run.is_perfect:
         return None
     horizon, delay = 1 / (1 - gamma), delays[0]
-    if delay < LONG_DELAY * horizon * (1 if run.struggles else 2):
+    # The worse the run did, the less it takes to suspect the discount.
+    if delay < LONG_DELAY * horizon * (
+        0.5 if run.is_at_the_floor and gamma <= 0.8 else 1 if run.struggles else 2
+    ):
         return None
     return finding(
         "short_horizon",

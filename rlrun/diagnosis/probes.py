@@ -3,7 +3,7 @@
 The idea is from Andy Jones's "Debugging RL". The first that fails says where to look.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
@@ -25,9 +25,15 @@ class Probe:
         low, high = self.pays.get(state) or (self.pays[2 + state][0], self.pays[3 - state][0])
         return None if low == high else int(high > low)
 
-    def value(self, state: int) -> float | None:
-        """None where it depends on the policy."""
-        return self.pays[state][0] if state in self.pays and self.best_side(state) is None else None
+    def value(self, state: int, gamma: float) -> float | None:
+        """Under the best policy. None for a last step whose action matters, where the action is enough."""
+        if state not in self.pays:
+            return gamma
+        return self.pays[state][0] if self.best_side(state) is None else None
+
+    def mirrored(self) -> "Probe":
+        """With each reward's sign changed. An agent that learns nothing is wrong in one of the two."""
+        return replace(self, pays={state: (-low, -high) for state, (low, high) in self.pays.items()})
 
 
 # A choice's two options are its sides. Those of a number are below 0 and above it.
@@ -66,8 +72,8 @@ PROBES = {
 
 
 class ProbeEnv(gymnasium.Env[Any, Any]):
-    def __init__(self, name: str, discrete: bool, states: bool) -> None:
-        self.probe = PROBES[name]
+    def __init__(self, name: str, mirrored: bool, discrete: bool, states: bool) -> None:
+        self.probe = PROBES[name].mirrored() if mirrored else PROBES[name]
         self.observation_space = Discrete(STATES) if states else Box(0, 1, (STATES,))
         self.action_space = Discrete(2) if discrete else Box(-1, 1, (1,))
 

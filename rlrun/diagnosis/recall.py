@@ -17,8 +17,9 @@ FIRST = 0  # in place of a lag: the episode's first observation
 LAGS = (1, 2, 3, FIRST)
 MOST_NUMBERS, LEAST_ROWS, MOST_ROWS = 128, 100, 500
 LEAST_EVENTS = 20  # a value that changes less often than this cannot be judged
-# The latest observation leaves at least this share of the variance, and the earlier one cuts that this much.
-LEAST_UNEXPLAINED, LEAST_CUT = 0.1, 10
+# The share of the reward's variance, and of a change's, that the latest observation must leave unexplained.
+OF_REWARD, OF_CHANGE = 0.1, 0.5
+LEAST_CUT = 10  # the factor by which an earlier observation must cut that
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,35 @@ def recall_in(sample: Sample, spaces: Spaces) -> Recall | None:
     columns = [_columns(trace, spaces) for trace in traces]
     is_test = np.concatenate([np.full(len(each[0]), place % 2 == 1) for place, each in enumerate(columns)])
     obs, actions, changes, rewards, *earlier = map(np.concatenate, zip(*columns, strict=True))
-    rng = np.random.default_rng(0)
-    fit, test = (rng.permutation(np.flatnonzero(rows))[:MOST_ROWS] for rows in (~is_test, is_test))
+    is_event = (rewards != np.median(rewards)) | np.concatenate([_is_end(trace) for trace in traces])
+    fit, test = (_some_rows(rows, is_event) for rows in (~is_test, is_test))
     if min(len(fit), len(test)) < LEAST_ROWS:
         return None
     targets = np.column_stack([rewards, changes])
     alone = _errors([obs, actions], targets, fit, test)
-    if not (alone > LEAST_UNEXPLAINED).any():
+    is_unexplained = alone > np.array([OF_REWARD, *[OF_CHANGE] * changes.shape[1]])
+    if not is_unexplained.any():
         return None
     for lag, more in zip(LAGS, earlier, strict=True):
         errors = _errors([obs, actions, more], targets, fit, test)
-        helped = (alone > LEAST_UNEXPLAINED) & (errors * LEAST_CUT < alone)
+        helped = is_unexplained & (errors * LEAST_CUT < alone)
         if helped[0]:
             return Recall(True, lag, float(alone[0]), float(errors[0]))
         # Many a task has some part that moves by itself, and is learned well without knowing how.
         if helped[1:].sum() > np.count_nonzero(np.ptp(obs, axis=0)) / 2:
             return Recall(False, lag, *(float(each[1:][helped[1:]].mean()) for each in (alone, errors)))
     return None
+
+
+def _is_end(trace: Trace) -> Array:
+    return (np.arange(len(trace.obs)) == len(trace.rewards) - 1) & trace.ended
+
+
+def _some_rows(chosen: Array, is_event: Array) -> Array:
+    """Up to half of them are steps that end an episode or have an unusual reward, since those may be rare."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(chosen))
+    events = rows[is_event[rows]][: MOST_ROWS // 2]
+    return np.concatenate([events, rows[~np.isin(rows, events)]])[:MOST_ROWS]
 
 
 def _columns(trace: Trace, spaces: Spaces) -> tuple[Array, ...]:

@@ -35,6 +35,8 @@ def before_training(config: Config) -> Examination:
     has_size = np.isfinite(bounds).any() and "agent.log_std" in flattened(config.values)
     return Examination(
         learns=not issubclass(agent, Fixed),
+        trades_return=agent.trades_return,
+        trains_as_scored=config.env.follows_seed and setup.seats == 1,
         has_states=isinstance(setup.obs_space, OneHotSpace),
         action_size=float(bounds[np.isfinite(bounds)].max()) if has_size else None,
         takes_memory=agent.supports_memory and not (setup.memory or setup.layout.players),

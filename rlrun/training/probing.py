@@ -24,37 +24,43 @@ from rlrun.training.stopwatch import Stopwatch
 from rlrun.wording import formatted
 
 STEPS, LOOKS, MOST_SECONDS = 12_000, 40, 8  # for each probe
+MIRRORED = ("action", "delayed")  # which luck could pass
+ENOUGH_UPDATES = 2000  # to judge an agent that has run out of time
 IN_A_ROW, TOLERANCE = 4, 0.3  # right answers that a pass takes, since chance gives some; and of a value
 
 
 def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterator[dict[str, Any]]:
     """Each has its `name`, its `outcome` and any `detail`. They end with the first that is not passed."""
-    agent = config.setup.player_agent or config.agent
-    states = agent.needs == "states"
-    words = [word for word in config.overrides if key_of(word).startswith(("agent", "explore"))]
-    words = [f"agent={config.run.agent['name']}", *words, "env=gym"]
-    words += ["env.factory=rlrun.diagnosis.probes:ProbeEnv", "threads=1", "device=cpu"]
-    warm_up, every = (getattr(config.setup.settings, key, 0) for key in ("warmup_steps", "update_every"))
-    # What suits a long run would leave a probe no time to learn.
-    words += [f"{key}=1000" for key, steps in _waits(warm_up, every) if steps]
-    for name, probe in PROBES.items():
-        options = f"env.options={{name:{name},discrete:{config.setup.discrete},states:{states}}}"
-        try:
-            trial = compose_job([*words, options, f"train.steps={STEPS}"], library, {})
-            with built_loop(trial, None) as loop:
-                outcome, detail = _outcome(probe, loop, watch)
-        except Diverged as error:
-            outcome, detail = "failed", str(error).partition(". ")[0]
-        except Exception as error:  # it may be written for one task's spaces
-            outcome, detail = "not run", f"{type(error).__name__}: {error} ({raised_at(error)})"
+    for name in PROBES:
+        for mirrored in (False, True)[: 1 + (name in MIRRORED)]:
+            try:
+                with built_loop(compose_job(_words(config, name, mirrored), library, {}), None) as loop:
+                    probe = PROBES[name].mirrored() if mirrored else PROBES[name]
+                    outcome, detail = _outcome(probe, loop, watch)
+            except Diverged as error:
+                outcome, detail = "failed", str(error).partition(". ")[0]
+            except Exception as error:  # it may be written for one task's spaces
+                outcome, detail = "not run", f"{type(error).__name__}: {error} ({raised_at(error)})"
+            if outcome in ("failed", "not run"):
+                yield {"name": name, "outcome": outcome, "detail": detail}
+                return
         yield {"name": name, "outcome": outcome, "detail": detail}
-        if outcome not in ("passed", "not judged"):
-            return
 
 
-def _waits(warm_up: object, every: object) -> list[tuple[str, bool]]:
-    pairs = ("agent.warmup_steps", warm_up), ("agent.update_every", every)
-    return [(key, isinstance(steps, int) and steps > 2048) for key, steps in pairs]
+def _words(config: Config, name: str, mirrored: bool) -> list[str]:
+    """The agent as it was typed, on a probe. A key that it does not use is left out, as in a sweep."""
+    agent, settings = config.setup.player_agent or config.agent, config.setup.settings
+    words = [f"agent={config.run.agent['name']}"]
+    words += [word for word in config.overrides if key_of(word).startswith(("agent.", "explore"))]
+    spaces = f"discrete:{config.setup.discrete},states:{agent.needs == 'states'}"
+    words += ["env=gym", "env.factory=rlrun.diagnosis.probes:ProbeEnv"]
+    words += [f"env.options={{name:{name},mirrored:{mirrored},{spaces}}}"]
+    words += [f"train.steps={STEPS}", "network.hidden=[32,32]", "threads=1", "device=cpu"]
+    # A sum of several rewards would bridge the delay, and what suits a long run would leave no time to learn.
+    for key, most in {"n_step": 1, "warmup_steps": 1000, "update_every": 2048}.items():
+        if isinstance(value := getattr(settings, key, None), int) and (value > most or key == "n_step"):
+            words.append(f"agent.{key}={most}")
+    return words
 
 
 def _outcome(probe: Probe, loop: Loop, watch: Stopwatch) -> tuple[str, str]:
@@ -70,6 +76,8 @@ def _outcome(probe: Probe, loop: Loop, watch: Stopwatch) -> tuple[str, str]:
         if streak == IN_A_ROW or (streak and look == LOOKS):
             return "passed", ""
         if watch.now() > began + MOST_SECONDS and look < LOOKS:
+            if loop.clock.updates >= ENOUGH_UPDATES and not streak:
+                break
             return "not run", f"the agent took over {MOST_SECONDS} s for {loop.clock.steps:,} steps"
     return "failed", f"after {loop.clock.steps:,} steps, {wrong}"
 
@@ -83,7 +91,10 @@ def _mistakes(probe: Probe, agent: Agent) -> Iterator[str]:
             is_right = (actions[state] > 0) == side
             better = side if agent.setup.discrete else "one above 0" if side else "one below 0"
             yield "" if is_right else f"its action is {actions[state]:.2g} where {better} pays more"
-        elif values is not None and (value := probe.value(state)) is not None:
+        if (
+            values is not None
+            and (value := probe.value(state, getattr(agent.settings, "gamma", 1))) is not None
+        ):
             is_right = abs(values[state] - value) <= TOLERANCE
             yield "" if is_right else f"its value is {formatted(values[state])} where the true one is {value}"
 
