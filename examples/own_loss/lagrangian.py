@@ -20,11 +20,14 @@ class Lagrangian(rlrun.PPO):
         super().__init__(setup, clock)
         self.sums = np.zeros((setup.num_envs, 2))  # each running episode's cost, and the size of its rewards
         self.totals = np.zeros(2)  # the same over all steps
-        self.log_multiplier = 0.0
+        self.log_multiplier, self.names = 0.0, set()
 
     def observe(self, obs, actions, step):
         s = self.settings
-        cost = step.metrics[s.cost]
+        cost = step.metrics.get(s.cost, np.zeros(len(obs)))  # some steps may give none
+        self.names.update(step.metrics)
+        if s.cost not in self.names and self.clock.steps > min(self.clock.budget / 2, 20_000):
+            raise rlrun.RunError(f"agent.cost={s.cost} is not in `info`, which has {sorted(self.names)}")
         sizes = np.column_stack([cost, np.abs(step.reward)])
         self.sums += sizes
         self.totals += sizes.sum(axis=0)

@@ -66,7 +66,7 @@ def behaviour_of(sample: Sample, returns: Sequence[float], spaces: Spaces) -> Be
 
 def _only_action(actions: Array, spaces: Spaces) -> list[float] | None:
     """Numbers count as the same within a thousandth of their range."""
-    space, tolerance = spaces.actions, 0.0
+    space, tolerance = spaces.actions, np.zeros(1)
     if not isinstance(space, Discrete):
         width = np.resize(space.high.astype(np.float64) - space.low, actions.shape[1])
         tolerance = np.where(np.isfinite(width), width, 1) / 1000

@@ -144,7 +144,7 @@ def examination_in(folder: RunFolder, info: dict[str, Any], config: dict[str, An
     """A run that has not finished has none, and nor has one from before format 3."""
     if info["status"] == "finished" and info.get("examination"):
         try:
-            return adapter(Examination).validate_python(info["examination"])  # type: ignore[no-any-return]
+            return adapter(Examination).validate_python(info["examination"])
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"]))
             raise UserError(f"{folder.path / 'run.json'} cannot be read: examination.{place}.") from None

@@ -60,7 +60,7 @@ def _equal_episodes(run: Figures) -> int:
         return 0
     pairs = np.array(list(zip(floor.behaviour.returns, own.returns, strict=False)))
     is_telling = len(np.unique(pairs)) >= 3  # wins and losses could agree by chance
-    return len(pairs) if is_telling and np.allclose(*pairs.T, rtol=1e-9, atol=0) else 0
+    return len(pairs) if is_telling and np.allclose(pairs[:, 0], pairs[:, 1], rtol=1e-9, atol=0) else 0
 
 
 def _played(run: Figures) -> str:

@@ -78,7 +78,7 @@ def _columns(trace: Trace, spaces: Spaces) -> tuple[Array, ...]:
     steps = len(trace.obs)
     obs, actions = spaces.layout.flat(trace.obs).reshape(steps, -1).astype(np.float64), trace.actions[:steps]
     if isinstance(spaces.actions, Discrete):
-        actions = actions == np.arange(min(spaces.actions.n, MOST_NUMBERS))
+        actions = actions == np.arange(min(int(spaces.actions.n), MOST_NUMBERS))
     changes = np.diff(obs, axis=0, append=np.nan)
     # Of the step before, it is the difference that is given, since a speed is small beside a position.
     lagged = [obs[np.maximum(np.arange(steps) - lag, 0) if lag else np.zeros(steps, int)] for lag in LAGS]

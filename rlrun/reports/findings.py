@@ -16,7 +16,7 @@ def of_report(ranking: Ranking, study: Study) -> list[dict[str, Any]]:
         for sweep in ranking.records.sweeps
         for each in sweep.findings
     ]
-    of_settings = []
+    of_settings: list[dict[str, Any]] = []
     for name, own in study.environments.items():
         for setting in own.settings:
             found = [each for run in setting.runs for each in run.findings]

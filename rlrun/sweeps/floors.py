@@ -25,7 +25,7 @@ def shared_floor(spec: JobSpec, terms: dict[str, Any], config: Config, measure: 
     path = spec.orders.with_name(f"floor-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json")
     with FileLock(path.with_suffix(".lock")):
         if path.exists():
-            return adapter(Floor).validate_python(RunFolder(path.parent).read(path.name))  # type: ignore[no-any-return]
+            return adapter(Floor).validate_python(RunFolder(path.parent).read(path.name))
         settings = replace(config.run.eval, seed=terms["seed"], episodes=terms["episodes"])
         if floor := measure(replace(config, run=replace(config.run, eval=settings)), terms["steps"]):
             write_json(path, dataclasses.asdict(floor))

@@ -51,7 +51,9 @@ def so_far(loop: Loop) -> Examination:
         # An agent of the user's whose policy holds nothing is a script.
         return replace(found, learns=found.learns and bool(flattened(loop.agent.policy.state_dict())))
     first = None if config.run.train.init_from else _network_policy(loop.spare_policy())
-    return replace(found, reward_unit=policy.reward_unit, weights_moved=first and _moved(first, policy))
+    return replace(
+        found, reward_unit=policy.reward_unit, weights_moved=_moved(first, policy) if first else None
+    )
 
 
 def after_training(

@@ -76,7 +76,7 @@ def _with_random_play(found: Examination, config: Config) -> tuple[Examination, 
         return found, sample
     other = measure_floor(config, STEPS / 4, StopRequest(), seconds=SECONDS / 2, actions="other")[0]
     recall = recall_in(sample, config.spaces) if may_need_memory(config) else None
-    return replace(found, floor=floor, behaviour=other and other.behaviour, recall=recall), sample
+    return replace(found, floor=floor, behaviour=other.behaviour if other else None, recall=recall), sample
 
 
 def _speed(loop: Loop, watch: Stopwatch) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class RecordedEnv:
         if len(self.actions) < LONGEST_REPLAY:
             self.actions.append(action)
         total, action = 0.0, self.decode(action) if self.decode else action
-        self.given = given = {}
+        self.given = {}
         for repeats_left in range(self.frame_skip - 1, -1, -1):
             self.obs, reward, terminated, truncated, self.info = self.env.step(action)
             total += float(reward) if isinstance(reward, float) else _number(reward)
@@ -71,7 +71,7 @@ class RecordedEnv:
             if self.info:
                 for name, value in numbers_in(self.info):
                     self.last[name], self.sums[name] = value, self.sums.get(name, 0.0) + value
-                    given[name] = given.get(name, 0.0) + value
+                    self.given[name] = self.given.get(name, 0.0) + value
             truncated = truncated or self.frames >= self.frame_limit
             if terminated or truncated or (repeats_left and not self.may_repeat(self, action)):
                 break
