@@ -31,6 +31,7 @@ on, and a file whose name starts with `_` is only built on.
 A key that you type, or set in an experiment, is refused unless the run has what stands under "Needs". What a
 section needs, each of its keys needs too.
 """
+AT_THE_ROOT = "@_global_"
 KINDS = {"integer": "whole", "number": "number", "string": "text", "boolean": "true, false", "array": "list"}
 BOUNDS = {"minimum": "≥", "ge": "≥", "exclusiveMinimum": ">", "gt": ">"}
 BOUNDS |= {"maximum": "≤", "le": "≤", "exclusiveMaximum": "<", "lt": "<"}
@@ -89,7 +90,7 @@ def keys_of(group: str, name: str) -> dict[str, str]:
 
 def parents_of(group: str, name: str) -> list[str]:
     defaults = yaml.safe_load((BUILT_IN / group / f"{name}.yaml").read_bytes()).get("defaults", ())
-    return [parent for parent in defaults if parent != "_self_"]
+    return [parent.removesuffix(AT_THE_ROOT) for parent in defaults if parent != "_self_"]
 
 
 @functools.cache
@@ -163,15 +164,14 @@ def page() -> str:
         keys = {name: keys_of(group, name) for name in LIBRARY.options(group)}
         shared = {key: words for each in keys.values() for key, words in each.items()}
         parts += [f"## {group}", f"Each of its keys needs {needs[group]}." if needs.get(group) else ""]
-        for path in sorted((BUILT_IN / group).glob("*.yaml")):
+        for path in (paths := sorted((BUILT_IN / group).glob("*.yaml"))):
             parents = parents_of(group, path.stem)
             about = _plain(LIBRARY.description(group, path.stem))
             about += f" Builds on {', '.join(f'`{name}`' for name in parents)}." * bool(parents)
-            parts += [
-                f"### `{group}/{path.stem}`",
-                about,
-                _table(path, f"{group}.", keys.get(path.stem, shared), needed_in_file(group, path.stem)),
-            ]
+            is_at_root = any(path.stem + AT_THE_ROOT in each.read_text("utf-8") for each in paths)
+            prefix, takes = ("", general) if is_at_root else (f"{group}.", keys.get(path.stem, shared))
+            table = _table(path, prefix, takes, needed_in_file(group, path.stem))
+            parts += [f"### `{group}/{path.stem}`", about, table]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 

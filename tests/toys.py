@@ -13,6 +13,15 @@ AIMS = np.float32([[1.4, 0.3], [-0.4, 0.7], [0.5, 0.5]])
 ACTIONS = {"discrete": Discrete(3), "bounded": Box(LOW, HIGH), "unbounded": Box(-np.inf, np.inf, (2,))}
 
 
+def choose(obs):
+    """A controller for any of these tasks' choices."""
+    return int(np.argmax(obs["time"] if isinstance(obs, dict) else obs)) % 3
+
+
+def steer(obs):
+    return AIMS[choose(obs)]
+
+
 class Match(gymnasium.Env):
     """Shows one of three cues, and pays 1 for the action that goes with it: at best 5 an episode.
 

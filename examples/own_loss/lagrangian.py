@@ -20,6 +20,7 @@ class Lagrangian(rlrun.PPO):
         super().__init__(setup, clock)
         self.sums = np.zeros((setup.num_envs, 2))  # each running episode's cost, and the size of its rewards
         self.totals = np.zeros(2)  # the same over all steps
+        self.excess = 0.0  # of the latest episodes' costs, as a share of the limit
         self.log_multiplier, self.names = 0.0, set()
 
     def observe(self, obs, actions, step):
@@ -32,11 +33,13 @@ class Lagrangian(rlrun.PPO):
         self.sums += sizes
         self.totals += sizes.sum(axis=0)
         for total in self.sums[step.ended, 0]:  # the multiplier rises while episodes pass the limit
-            excess = min(total / s.limit - 1, 1)
-            self.log_multiplier = float(np.clip(self.log_multiplier + s.multiplier_lr * excess, -5, 5))
+            self.excess += 0.1 * (min(float(total) / s.limit - 1, 1) - self.excess)
+            self.log_multiplier = min(max(self.log_multiplier + s.multiplier_lr * self.excess, -5), 5)
         self.sums[step.ended] = 0
-        # The multiplier is a pure number, so that the units of the reward and the cost do not matter.
-        price = np.exp(self.log_multiplier) * self.totals[1] / (self.totals[0] or np.inf)
+        # Adding the excess itself damps the multiplier's swings (Stooke et al., 2020).
+        multiplier = np.exp(self.log_multiplier + 2 * self.excess)
+        # It is a pure number, so that the units of the reward and the cost do not matter.
+        price = multiplier * self.totals[1] / (self.totals[0] or np.inf)
         self.record(price=price)
         super().observe(obs, actions, step._replace(reward=step.reward - price * cost))
 

@@ -1,6 +1,7 @@
 """A user's own controller as a baseline: a plain function from an observation to an action."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,26 @@ from rlrun.errors import RunError, UserError
 class ControllerSettings:
     function: str | None
 
+    def __post_init__(self) -> None:
+        self.resolved()  # so that a sweep refuses it before any job
+
+    def resolved(self) -> tuple[Callable[..., Any], bool]:
+        """The function, and whether it takes a mask."""
+        if not self.function:
+            raise UserError("it needs a function of yours. Add agent.function=module:name")
+        function = imported(self.function, name := f"agent.function={self.function}", "module:name")
+        if isinstance(function, type):
+            raise UserError(
+                f"{name} is a class. Name a function, or an object's method as module:object.name"
+            )
+        signature = inspect.signature(function)
+        takes_mask = "mask" in signature.parameters
+        try:
+            signature.bind("obs", **{"mask": None} if takes_mask else {})
+        except TypeError:
+            raise UserError(f"{name} takes {signature}, and should take one observation") from None
+        return function, takes_mask
+
 
 class FunctionPolicy(Policy):
     """The function sees and gives the environment's own values, so the converter is run backwards."""
@@ -29,18 +50,8 @@ class FunctionPolicy(Policy):
 
     def __init__(self, setup: Setup[ControllerSettings]) -> None:
         super().__init__(setup)
-        if not setup.settings.function:
-            raise UserError("agent.function has no value. Add agent.function=module:name.")
         self.name = f"agent.function={setup.settings.function}"
-        self.function = imported(setup.settings.function, self.name, "module:name")
-        if isinstance(self.function, type):
-            raise UserError(f"{self.name} is a class. Name a function, or a method of an object of it.")
-        signature = inspect.signature(self.function)
-        self.takes_mask = "mask" in signature.parameters
-        try:
-            signature.bind("obs", **{"mask": None} if self.takes_mask else {})
-        except TypeError:
-            raise UserError(f"{self.name} takes {signature}, and should take one observation.") from None
+        self.function, self.takes_mask = setup.settings.resolved()
         self.actions = setup.converter.actions if setup.converter else Actions(setup.action_space)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:

@@ -74,7 +74,7 @@ def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
         case "dataclass_type" | "dict_type":
             return f"{key}={value}: {key} is a section. Set one of its keys, as {key}.KEY=VALUE."
     if isinstance(value, Mapping):  # a rule about a whole section
-        return f"{key.rstrip('.')}: {reason}."
+        return f"{key.rstrip('.')}: {reason.removesuffix('.')}."
     return f"{key}={value}: {reason}."
 
 

@@ -79,6 +79,9 @@ def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon
     if network in ("linear", "gru", "lstm"):
         del changes["network.hidden"]
     changes["env.options.actions"] = kind.actions[0]
+    if agent == "controller":
+        actions = (changes | parsed(overrides))["env.options.actions"]
+        changes["agent.function"] = f"tests.toys:{'choose' if actions == 'discrete' else 'steer'}"
     if kind.needs in ("states", "model") or explore != "epsilon":
         changes["env.options.obs"] = "index"
     changes |= parsed(overrides)

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlrun.agents.base import Agent
+from rlrun.agents.controller import Controller
 from rlrun.config.library import Library
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
@@ -30,6 +31,8 @@ def agents_that_can(section: dict[str, Any], known: Task, library: Library) -> s
     """Their names. An outside environment's spaces are converted to suit each agent."""
     spec, names = env_spec(section), []
     for name, agent in agent_classes(library).items():
+        if agent is Controller:  # it can play only with a function that was written for the task
+            continue
         suited = spec.for_agent(takes(agent))
         names += [name] * (not incompatibility(agent, known if suited is spec else task_for(suited)))
     return ", ".join(names)
