@@ -13,7 +13,7 @@ from rlrun.diagnosis.kinds import HARMLESS
 from rlrun.training.building.compose import compose
 from rlrun.training.examination import before_training
 
-SEED = 400  # the levels were set on seed 300
+SEED = 500  # the levels were set on seeds 300 and 400
 
 
 def plant(name: str, steps: int) -> str:
@@ -61,8 +61,6 @@ WHILE_TUNING = [
         "agent=q_learning env=gym env.id=FrozenLake8x8-v1 schedule.epsilon.start=0.02 train.steps=20000",
     ),
     ("collapse", "agent=a2c env=cartpole agent.lr=0.015 schedule.lr.shape=constant"),
-]
-AFTERWARDS = [
     ("rate_too_large", f"agent=td3 {plant('Motor', 8000)} agent.lr=0.1"),
     ("rate_too_large", "agent=pqn env=catcher agent.lr=0.5 train.steps=300000"),
     ("rate_too_small", f"agent=dqn {plant('ServerFarm', 20000)} agent.lr=1e-7"),
@@ -79,6 +77,34 @@ AFTERWARDS = [
     ("greedy_is_worse", f"agent=reinforce {slip('Turnstiles', 40000)}"),
     ("ends_episodes", f"agent=td3 {slip('Crane', 6000)} env.options.fine=0.8"),
     ("reward_ignores_action", f"agent=dqn {plant('StockRoom', 8000)} {inside('DropsAction')}"),
+]
+AFTERWARDS = [
+    ("rate_too_large", "agent=dqn env=snake agent.lr=0.2 train.steps=300000"),
+    ("rate_too_large", f"agent=ppo {plant('Tank', 30000)} agent.lr=0.5"),
+    ("rate_too_large", "agent=ddpg env=pendulum agent.lr=1"),
+    ("rate_too_small", "agent=a2c env=catcher agent.lr=1e-8"),
+    ("rate_too_small", f"agent=td3 {plant('Tank', 6000)} agent.lr=1e-6"),
+    ("rate_too_small", "agent=pqn env=cartpole schedule.lr.start=0.0001 train.steps=200000"),
+    ("warm_up", "agent=dqn env=catcher agent.warmup_steps=1000000"),
+    ("warm_up", f"agent=ppo {plant('ServerFarm', 1000)}"),
+    ("still_improving", f"agent=ppo {plant('Motor', 6000)}"),
+    ("still_improving", "agent=dqn env=flappybird train.steps=80000"),
+    ("short_horizon", "agent=ppo env=catcher agent.gamma=0.3"),
+    ("short_horizon", "agent=dqn env=mountaincar agent.gamma=0.6"),
+    (
+        "needs_memory",
+        f"agent=ppo env=gym env.id=InvertedPendulum-v5 ~preset {hiding(2, 3)} train.steps=30000",
+    ),
+    ("needs_memory", "agent=a2c env=cue network=mlp"),
+    ("unscaled", f"agent=td3 {plant('Tank', 6000)} auto_defaults=false"),
+    ("unscaled", f"agent=dqn {plant('ServerFarm', 20000)} agent.normalise_obs=false"),
+    ("greedy_is_worse", f"agent=a2c {slip('Turnstiles', 20000)}"),
+    ("ends_episodes", f"agent=sac {slip('Crane', 5000)} env.options.fine=1.2"),
+    (
+        "impossible_values",
+        "agent=dqn env=gym env.id=Acrobot-v1 ~preset agent.gamma=1 agent.tau=1 train.steps=30000",
+    ),
+    ("constant_observation", f"agent=dqn {plant('ServerFarm', 8000)} {inside('FreezesObservation')}"),
 ]
 
 

@@ -14,6 +14,10 @@ class Lagrangian(rlrun.PPO):
         limit: float
         multiplier_lr: float
 
+        def __post_init__(self):
+            if self.limit <= 0:  # the excess is a share of it
+                raise ValueError(f"limit={self.limit} should be above 0. For none at all, give a small one")
+
     trades_return = True  # so that a score below random play's is no finding
 
     def __init__(self, setup, clock):

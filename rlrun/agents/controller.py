@@ -57,10 +57,9 @@ class FunctionPolicy(Policy):
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         layout, converter = self.setup.layout, self.setup.converter
         flat, masks = layout.flat(obs), layout.masks(obs)
-        frames = self.setup.obs_space.shape[:1] * (
-            converter is not None and self.setup.obs_space.shape != converter.obs_space.shape
-        )
-        members = converter.observations.members(flat, frames) if converter else flat.copy()
+        if converter and flat.shape[1:] != converter.obs_space.shape:  # `env.frame_stack` is for learners
+            flat = flat[:, -1]
+        members = converter.observations.members(flat) if converter else flat.copy()
         each_mask = [None] * len(obs) if masks is None else masks
         return np.array(list(map(self._action, members, each_mask)))
 

@@ -55,9 +55,9 @@ def _findings(result: dict[str, Any]) -> str:
 def _before(result: dict[str, Any]) -> str:
     facts = [
         ("Observation", _short(result["observation_space"])),
-        ("", f"read as {result['observation_read_as']}"),
+        ("", f"the agent sees {result['observation_read_as']}"),
         ("Action", _short(result["action_space"])),
-        ("", f"read as {result['action_read_as']}"),
+        ("", f"the agent gives {result['action_read_as']}"),
     ]
     ranges = [
         f"{name}  {formatted(low)} to {formatted(high)}" for name, (low, high) in result["ranges"].items()
@@ -66,7 +66,7 @@ def _before(result: dict[str, Any]) -> str:
         ranges[MOST_RANGES:] = [f"and {len(ranges) - MOST_RANGES} more, which --json gives"]
     facts += [("" if i else "Seen", line) for i, line in enumerate(ranges)]
     if result["random_return"] is None:
-        facts.append(("Random", "no episode of random play ended in the few seconds that it had"))
+        facts.append(("Random", "not known, since no episode of random play came to its end"))
     else:
         episodes = (
             f"{counted(result['random_episodes'], 'episode')} of about {result['random_length']:,.0f} steps"

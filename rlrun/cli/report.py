@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
+from rlrun.wording import counted, formatted
 
 MOST_ROWS, MOST_FINDINGS = 10, 3
 
@@ -47,15 +48,13 @@ def run(args: Namespace) -> Outcome:
 
 def _summary(report: dict[str, Any]) -> str:
     from rlrun.runs.folder import shown
-    from rlrun.wording import counted, formatted
 
     header: tuple[str, ...]
     environments, aggregate, tables = report["environments"], report["aggregate"], []
     for each in environments:
         rows = [(*_figures(row), row["seeds"], row["setting"]) for row in each["ranking"][:MOST_ROWS]]
         header = ("rank", f"IQM of {report['objective']}", "95% interval", "seeds", "setting")
-        floor = each["random_return"]
-        floor = "" if floor is None else f"\nRandom play's return is {formatted(floor)}."
+        floor = _floor(each)
         tables.append(f"{each['name']}\n" * (len(environments) > 1) + table([header, *rows]) + floor)
     if aggregate:
         rows = [(*_figures(row), row["method"]) for row in aggregate["methods"][:MOST_ROWS]]
@@ -81,7 +80,13 @@ def _summary(report: dict[str, Any]) -> str:
 
 
 def _figures(row: dict[str, Any]) -> tuple[Any, ...]:
-    from rlrun.wording import formatted
-
     interval = "" if row["low"] is None else f"{formatted(row['low'])} to {formatted(row['high'])}"
     return row["rank"], formatted(row["iqm"]), interval
+
+
+def _floor(environment: dict[str, Any]) -> str:
+    if (floor := environment["random_return"]) is None:
+        return ""
+    return (
+        f"\nRandom play scores {formatted(floor)} over {counted(environment['random_episodes'], 'episode')}."
+    )

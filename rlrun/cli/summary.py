@@ -13,7 +13,7 @@ from rlrun.cli.common import (
     table,
 )
 from rlrun.config.overrides import key_of
-from rlrun.diagnosis.kinds import HARMLESS
+from rlrun.diagnosis.kinds import HARMLESS, IN_THE_ENVIRONMENT
 from rlrun.platforms import command_line, quoted
 from rlrun.redaction import without_password
 from rlrun.runs.find import outputs_of
@@ -72,12 +72,14 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def _to_do_better(result: dict[str, Any], folder: RunFolder) -> list[str]:
-    """More steps help only a sound run. After a fault, it is a new run with the first finding's advice."""
+    """More steps help only a sound run. After a fault, it is the first finding's advice, or a new look."""
     first, info = next(iter(result.get("findings", ())), None), folder.info()
     if first and first["kind"] != HARMLESS:
         changed = set(map(key_of, first["overrides"]))
         words = [word for word in info["command"] if key_of(word) not in changed]
         is_repeatable = words[1] == "train" and not info.get("given") and not info.get("resumed_with")
+        if first["kind"] in IN_THE_ENVIRONMENT:
+            return [command_line(["rlrun", "check", *info["command"][2:]])] * is_repeatable
         return [command_line([*words, *first["overrides"]])] * is_repeatable
     if not info.get("examination", {}).get("learns", True):
         return ["rlrun report" + f" output_dir={shown(folder.outputs)}" * (folder.outputs != outputs_of({}))]

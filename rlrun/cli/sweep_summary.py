@@ -30,8 +30,9 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         facts.append(("Winner", place + ("none, since all settings tie" if "all_tie" in own else line)))
         run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
         facts += floor_lines(run)
-        facts.append(("Repeat", best["command"]))
-        facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
+        if "all_tie" not in own:
+            facts.append(("Repeat", best["command"]))
+            facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():
         facts.append(("Report", shown(report)))

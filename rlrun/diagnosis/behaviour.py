@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
+from pydantic import Field
 
 from rlrun.compiler.jit import Array
 from rlrun.diagnosis.sample import Sample, Trace
@@ -18,7 +19,7 @@ LONGEST_LAG = 1000
 
 @dataclass(frozen=True)
 class Behaviour:
-    returns: list[float]  # of the first whole episodes
+    returns: Annotated[list[float], Field(min_length=1)]  # of the first whole episodes
     steps: int  # in the sample
     length: float  # an episode's mean steps
     terminated: float  # the share of the episodes that the task ended, and not a time limit

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from rlrun.agents.base import Fixed
+from rlrun.agents.deep import DeepSettings
 from rlrun.compiler.jit import Array
 from rlrun.config.layers import flattened
 from rlrun.config.parsing import adapter
+from rlrun.config.types import PositiveCount
 from rlrun.diagnosis.behaviour import Behaviour
 from rlrun.diagnosis.recall import Recall
 from rlrun.errors import UserError
@@ -21,6 +23,7 @@ from rlrun.importing import import_class
 from rlrun.runs.folder import RunFolder
 
 CURVES = ("train/", "eval/return_mean", "selfplay/elo")
+DEEP_SETTINGS = {each.name for each in fields(DeepSettings)}
 CLEAR = 1.5  # standard errors of a lead
 FAR_ABOVE = 5  # standard deviations of random play's returns
 
@@ -31,7 +34,7 @@ class Floor:
 
     return_mean: float
     return_std: float
-    episodes: int
+    episodes: PositiveCount
     seed: int  # the `eval.seed` whose first episodes it played
     behaviour: Behaviour
 
@@ -48,6 +51,7 @@ class Examination:
     recall: Recall | None = None
     weights_moved: float | None = None  # the distance from the first weights, over their own length
     reward_unit: float = 1.0  # of the logged values
+    obs_numbers: int = 1  # in one observation
     has_states: bool = False  # finitely many
     action_size: float | None = None  # the largest magnitude of a bound, as the agent sees it
     takes_memory: bool = False  # whether the agent could have a recurrent network
@@ -61,21 +65,36 @@ class Figures:
     curves: Mapping[str, Any] = field(default_factory=dict)
     result: Mapping[str, Any] = field(default_factory=dict)  # empty unless the run has finished
 
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The agent's settings whose meaning is known. A user's own agent may mean anything by a name."""
+        given = {
+            key.removeprefix("agent."): self.config[key] for key in self.config if key.startswith("agent.")
+        }
+        if given["_target_"].startswith("rlrun.") or given.keys() >= DEEP_SETTINGS:
+            return given
+        return {name: given[name] for name in ("lr", "gamma") if isinstance(given.get(name), float)}
+
+    @property
+    def is_known_to_learn(self) -> bool:
+        """Before its end, a run with a preset is trusted to find a reward that is rare."""
+        return not self.result and bool(self.config["preset"]) and not self.config.get("env.wrappers")
+
     def curve(self, key: str) -> Array:
-        """Its values on the last level, in order."""
+        """A metric's values on the run's last level, in order."""
         levels = self.curves.get("train/level", ())
         start = max((step for step, level in levels if level < levels[-1][1]), default=0)
         return np.array([value for step, value in self.curves.get(key, ()) if step > start])
 
     @property
     def training_returns(self) -> Array:
-        """None where they say little of the score: in self-play, or where episodes come in a fixed order."""
+        """Empty where they say little of the score: in self-play, or where episodes come in a fixed order."""
         is_telling = self.found.trains_as_scored and "selfplay/elo" not in self.curves
         return self.curve("train/return") if is_telling and not self.found.trades_return else np.zeros(0)
 
     @property
     def behaviours(self) -> list[Behaviour]:
-        """Random play's and the policy's, as far as they are known."""
+        """The behaviour of random play and of the policy, as far as they are known."""
         floor = self.found.floor
         return [each for each in (floor and floor.behaviour, self.found.behaviour) if each]
 

@@ -56,6 +56,11 @@ EARLY = (no_reward, reward_ignores_action, rate_too_large, rate_too_small, impos
 NO_LEARNING = (warm_up, rate_too_large, rate_too_small)
 NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, short_horizon)
 HARMLESS = "still_improving"
+IN_THE_ENVIRONMENT = (
+    "no_reward",
+    "reward_ignores_action",
+    "constant_observation",
+)  # whose cure is mostly code
 
 
 def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any]]:
@@ -75,4 +80,14 @@ def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any
             found[kind] = finding(
                 each.kind, each.message, "It may follow from the first finding", first.overrides
             )
-    return redacted([each._asdict() for each in found.values()])
+    return redacted([_without_episode_limit(each, run)._asdict() for each in found.values()])
+
+
+def _without_episode_limit(found: Finding, run: Figures) -> Finding:
+    """More steps are of no use to a run that `train.episodes` ends."""
+    if not (
+        run.config["train.episodes"] and any(word.startswith("train.steps=") for word in found.overrides)
+    ):
+        return found
+    word = "train.episodes=null"
+    return found._replace(advice=f"{found.advice} {word}", overrides=[*found.overrides, word])

@@ -8,7 +8,8 @@ from typing import Any
 
 from rlrun.diagnosis.finding import Finding, finding
 from rlrun.diagnosis.kinds import HARMLESS
-from rlrun.wording import counted, formatted
+from rlrun.platforms import command_line
+from rlrun.wording import formatted
 
 EDGE = 0.05  # of an interval
 
@@ -45,12 +46,15 @@ class SweepFigures:
     random_return: float | None
 
     def usual_advice(self) -> tuple[str, list[str]] | None:
-        """That of the commonest first finding of its runs."""
+        """The advice of the finding that comes first in most runs."""
         firsts = [seed[0] for each in self.settings for seed in each.findings if seed]
         if not (kinds := [each["kind"] for each in firsts if each["kind"] != HARMLESS]):
             return None
         usual = next(each for each in firsts if each["kind"] == statistics.mode(kinds))
-        return f"Start from what its runs found. {usual['message']} Try", usual["overrides"]
+        typed = command_line(usual["overrides"])
+        return f"The runs say why. {usual['message']} {usual['advice'].removesuffix(f': {typed}')}", usual[
+            "overrides"
+        ]
 
 
 def none_beats_random(sweep: SweepFigures) -> Finding | None:
@@ -58,6 +62,8 @@ def none_beats_random(sweep: SweepFigures) -> Finding | None:
         return None
     advice = sweep.usual_advice()
     assert advice
+    if all_tie(sweep):  # which has given it already
+        advice = "It may follow from the first finding", advice[1]
     return finding(
         "none_beats_random",
         f"No setting is clearly better than random play, which scores {formatted(sweep.random_return)}. "
@@ -73,8 +79,8 @@ def all_tie(sweep: SweepFigures) -> Finding | None:
     too_easy = "If each has mastered the task, a smaller budget can tell which does so first"
     return finding(
         "all_tie",
-        f"All {counted(len(scores), 'setting')} have the same {sweep.objective}, {formatted(scores[0])}. "
-        "None has won, and the first only stands for them.",
+        f"The {len(scores)} settings all have the same {sweep.objective}, {formatted(scores[0])}, "
+        "so none has won.",
         *(sweep.usual_advice() or (too_easy, [f"train.steps={max(sweep.budget // 4, 1)}"])),
     )
 

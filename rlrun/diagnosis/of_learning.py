@@ -9,44 +9,48 @@ from rlrun.wording import counted, formatted
 FEW_ROUNDS, AMPLE_STEPS = 5, 20_000
 USUAL_RATE, LARGE_RATE, HUGE_RATE, TINY_RATE = 0.001, 0.02, 0.1, 2e-6
 LARGE_KL, LEAST_MOVED, MOST_MOVED = 1.0, 0.02, 100
+FEW_POINTS = 12  # on the training curve
 VALUE_MARGIN = 5  # times what the rewards seen could add up to
 
 
 def warm_up(run: Figures) -> Finding | None:
-    warm_up, every = (run.config.get(f"agent.{key}") or 0 for key in ("warmup_steps", "update_every"))
-    if run.is_perfect or not (isinstance(warm_up, int) and isinstance(every, int)):
+    warm_up, every = (run.settings.get(key) or 0 for key in ("warmup_steps", "update_every"))
+    steps = run.steps if run.result else run.config["train.steps"]  # one that was cut short had more to come
+    if run.is_perfect:
         return None
-    if warm_up and run.steps <= 1.25 * warm_up:
-        key, after = "agent.warmup_steps", max(run.steps - warm_up, 0)
-        ending = f"only {after:,} steps after" if after else "within"
-        message = f"The run's {run.steps:,} steps end {ending} the warm-up of {warm_up:,}"
-        message += ", in which nothing is learned."
-    elif every and run.steps < FEW_ROUNDS * every and run.struggles:
-        key, rounds = "agent.update_every", counted(run.steps // every, "round")
-        message = f"The run's {run.steps:,} steps make {rounds} of learning, at one for each {every:,} steps."
+    if warm_up and steps <= 1.25 * warm_up:
+        key, wait = "agent.warmup_steps", warm_up
+        ending = f"only {steps - warm_up:,} steps after" if steps > warm_up else "within"
+        message = (
+            f"The run's {steps:,} steps end {ending} the warm-up of {wait:,}, in which nothing is learned."
+        )
+    elif every and steps < FEW_ROUNDS * every and run.struggles:
+        key, wait, rounds = "agent.update_every", every, counted(steps // every, "round")
+        message = f"The run's {steps:,} steps make {rounds} of learning, at one for each {every:,} steps."
     else:
         return None
-    longer = {"train.steps": AMPLE_STEPS} if run.steps < AMPLE_STEPS / 2 else {}
-    if run.config[key] <= 1000 or (longer and run.config[key] <= AMPLE_STEPS / 8):
-        return finding("warm_up", message, "Train for longer", {"train.steps": AMPLE_STEPS})
-    sooner = {key: min(max(run.steps // 40, 500), 2048)}
-    return finding("warm_up", message, "Start learning sooner", sooner | longer)
+    longer = {"train.steps": max(AMPLE_STEPS, run.config["train.steps"])} if steps < AMPLE_STEPS / 2 else {}
+    if longer and wait <= AMPLE_STEPS / 8:
+        return finding("warm_up", message, "Train for longer", longer)
+    return finding(
+        "warm_up", message, "Start learning sooner", {key: min(max(steps // 40, 500), 2048)} | longer
+    )
 
 
 def _rate(run: Figures) -> float | None:
-    """The highest that a network was trained at, or will be."""
-    if "agent.optimiser" not in run.config:
+    """The highest rate that a network was trained at, or will be."""
+    if "optimiser" not in run.settings:
         return None
     logged = run.curve("train/lr")
-    return float(logged.max()) if len(logged) else run.config["agent.lr"] * run.config["schedule.lr.start"]
+    return float(logged.max()) if len(logged) else run.settings["lr"] * run.config["schedule.lr.start"]
 
 
 def rate_too_large(run: Figures) -> Finding | None:
     if not (rate := _rate(run)) or (run.is_perfect and not collapse(run)):
         return None
-    kl, moved, lr = run.curve("train/kl"), run.found.weights_moved, run.config["agent.lr"]
+    kl, moved = run.curve("train/kl"), run.found.weights_moved
     # Adam and RMSprop move each weight by about the rate, and a weight starts at about a tenth.
-    adapts = run.config["agent.optimiser"] != "sgd" and run.config.get("network.hidden") != []
+    adapts = run.settings["optimiser"] != "sgd" and run.config.get("network.hidden") != []
     signs = []
     if len(kl) and kl.max() > LARGE_KL:
         signs.append(f"Updates moved the policy by a KL divergence of up to {formatted(kl.max())}")
@@ -61,19 +65,23 @@ def rate_too_large(run: Figures) -> Finding | None:
     ):
         return None
     signs = signs or ["Each update moves a weight by about that much, and weights start at about 0.1."]
-    return finding(
-        "rate_too_large",
-        " ".join([f"The learning rate, agent.lr={lr:g}, is far too large.", *signs]),
-        "Lower it",
-        {"agent.lr": min(USUAL_RATE, _rounded(lr / 10))},
-    )
+    shown, changes = _with_rate(run, min(USUAL_RATE, _rounded(rate / 10)))
+    message = " ".join([f"The learning rate, {shown}, is far too large.", *signs])
+    return finding("rate_too_large", message, "Lower it", changes)
+
+
+def _with_rate(run: Figures, rate: float) -> tuple[str, dict[str, float]]:
+    """The keys that give the present rate, and the changes that give this one."""
+    shown, factor = f"agent.lr={run.settings['lr']:g}", run.config["schedule.lr.start"]
+    if 0.1 <= factor <= 2:
+        return shown, {"agent.lr": rate}
+    return f"{shown} times schedule.lr.start={factor:g}", {"agent.lr": rate, "schedule.lr.start": 1}
 
 
 def rate_too_small(run: Figures) -> Finding | None:
     if (rate := _rate(run)) is None or run.is_perfect:
         return None
-    moved, lr = run.found.weights_moved, run.config["agent.lr"]
-    is_sgd = run.config["agent.optimiser"] == "sgd"
+    moved, is_sgd = run.found.weights_moved, run.settings["optimiser"] == "sgd"
     if moved is not None:
         is_small = moved < LEAST_MOVED and rate < (0.01 if is_sgd else USUAL_RATE / 10)
         evidence = f"In {run.steps:,} steps the weights moved by {formatted(100 * moved)}% of their size."
@@ -82,17 +90,14 @@ def rate_too_small(run: Figures) -> Finding | None:
         evidence = "Each update moves a weight by about that much, and weights start at about 0.1."
     if not is_small:
         return None
-    changes = {"agent.lr": 0.03 if is_sgd else USUAL_RATE}
-    if run.config["schedule.lr.start"] < 0.1:
-        changes["schedule.lr.start"] = 1
-    shown = f"agent.lr={lr:g}" + f" times {run.config['schedule.lr.start']:g}" * (len(changes) > 1)
+    shown, changes = _with_rate(run, 0.03 if is_sgd else USUAL_RATE)
     return finding(
         "rate_too_small", f"The learning rate, {shown}, is far too small. {evidence}", "Raise it", changes
     )
 
 
 def impossible_values(run: Figures) -> Finding | None:
-    values, gamma = run.curve("train/q")[-10:], run.config.get("agent.gamma")
+    values, gamma = run.curve("train/q")[-10:], run.settings.get("gamma")
     returns = np.abs(run.curve("train/return"))
     if not (len(values) and len(returns) and gamma is not None) or "train/bonus" in run.curves:
         return None
@@ -110,12 +115,11 @@ def impossible_values(run: Figures) -> Finding | None:
     changes: dict[str, object] = {}
     if gamma > 0.999:
         changes["agent.gamma"] = 0.99
-    if run.config.get("agent.target_update") == "none":
+    if run.settings.get("target_update") == "none":
         changes["agent.target_update"] = "soft"
-    elif run.config.get("agent.target_update", "soft") == "soft" and run.config.get("agent.tau", 0) > 0.05:
+    elif run.settings.get("target_update", "soft") == "soft" and run.settings.get("tau", 0) > 0.05:
         changes["agent.tau"] = 0.01
-    for key in "agent.double", "agent.twin_critics":
-        changes |= {key: True} if run.config.get(key) is False else {}
+    changes |= {f"agent.{key}": True for key in ("double", "twin_critics") if run.settings.get(key) is False}
     return finding("impossible_values", message, "Steady the targets", changes or _gentler(run))
 
 
@@ -138,7 +142,7 @@ def collapse(run: Figures) -> Finding | None:
 
 
 def _gentler(run: Figures) -> dict[str, object]:
-    if not isinstance(lr := run.config.get("agent.lr"), float):
+    if not isinstance(lr := run.settings.get("lr"), float):
         return {"seed": run.config["seed"] + 1}
     fades = run.config["schedule.lr.shape"] != "constant" or "train/lr" not in run.curves
     return {"agent.lr": _rounded(lr / 3)} | ({} if fades else {"schedule.lr.shape": "linear"})
@@ -149,23 +153,40 @@ def _rounded(value: float) -> float:
 
 
 def still_improving(run: Figures) -> Finding | None:
-    returns, evaluations = run.training_returns, run.curve("eval/return_mean")
-    if not run.result or run.steps < run.config["train.steps"] or run.is_perfect or len(returns) < 12:
+    if not run.result or run.steps < run.config["train.steps"] or run.is_perfect:
         return None
-    first, _, third, last = np.array_split(returns, 4)
-    rise = last.mean() - third.mean()
-    error = np.hypot(last.std(), third.std()) / len(last) ** 0.5
-    if rise <= max(3 * error, 0.1 * (last.mean() - first.mean())):
+    if not (evidence := (_late_rise if len(run.training_returns) >= FEW_POINTS else _early_end)(run)):
         return None
-    # Training's returns also rise as exploration fades, and they lag behind long episodes.
-    if len(evaluations) >= 4 and evaluations.max() > last.mean():
-        earlier, best = evaluations[: int(0.7 * len(evaluations))].max(), evaluations.max()
-        if best - earlier <= 0.03 * (best - min(first.mean(), evaluations.min())):
-            return None
+    message = f"The run was still improving at its end: {evidence}."
     return finding(
-        "still_improving",
-        f"The run was still improving at its end: training's mean return rose from {formatted(third.mean())} "
-        f"in its third quarter to {formatted(last.mean())} in its last.",
-        "Train for longer",
-        {"train.steps": 4 * run.config["train.steps"]},
+        "still_improving", message, "Train for longer", {"train.steps": 4 * run.config["train.steps"]}
     )
+
+
+def _late_rise(run: Figures) -> str:
+    returns, evaluations = run.training_returns, run.curve("eval/return_mean")
+    first, _, third, last = np.array_split(returns, 4)
+    rise, half = last.mean() - third.mean(), np.concatenate([third, last])
+    noise = np.diff(half).std() / 2**0.5  # of one point, which the trend itself does not add to
+    if rise <= max(2.5 * noise * (2 / len(last)) ** 0.5, 0.1 * abs(last.mean() - first.mean())):
+        return ""
+    # Training's returns also rise as exploration fades, and they lag behind long episodes.
+    if len(evaluations) >= 2 and (best := evaluations.max()) >= last.mean():
+        is_at_best = best - evaluations <= 0.03 * (best - min(first.mean(), evaluations.min()))
+        if is_at_best[: int(0.7 * len(evaluations))].any() or is_at_best[-2:].all():
+            return ""
+    return (
+        f"training's mean return rose from {formatted(third.mean())} in its third quarter "
+        f"to {formatted(last.mean())} in its last"
+    )
+
+
+def _early_end(run: Figures) -> str:
+    """For a run that has finished too few episodes to show a trend."""
+    returns, is_last = run.training_returns, run.result["best_step"] == run.steps
+    if not (len(returns) and is_last and run.lead and run.struggles) or run.is_at_the_floor:
+        return ""
+    if run.score - returns[-1] <= run.lead[0] / 2:
+        return ""
+    score, latest = formatted(run.score), formatted(returns[-1])
+    return f"its last policy scores {score}, where its last training episodes scored {latest}"

@@ -10,26 +10,29 @@ FEW_EPISODES = 30  # of random play
 
 
 def ends_episodes(run: Figures) -> Finding | None:
-    """Reaching a goal ends costly episodes too. But that takes some doing, and it is not punished."""
+    """Reaching a goal ends costly episodes too. But a goal is not fined, or else it takes some finding."""
     own, lengths = run.found.behaviour, run.curve("train/length")
-    if not (run.result and own and own.end_reward is not None and own.terminated >= 0.8):
+    if not (run.result and own and own.end_reward is not None and own.terminated >= 0.8) or run.is_perfect:
         return None
-    costs = [each.step_reward for each in run.behaviours if each.step_reward is not None]
-    if not costs or costs[0] >= 0 or any(each.highest_reward > 0 for each in run.behaviours):
+    first, highest = run.behaviours[0], max(each.highest_reward for each in run.behaviours)
+    if not (first.step_reward and first.step_reward < 0 and own.end_reward < highest <= 0):
         return None
-    longest = max([*lengths, *(each.length for each in run.behaviours)])
-    is_punished = own.end_reward < 1.5 * costs[0]
-    if own.length > longest / 1.5 or not (is_punished or own.length < 1.5):
+    fine, longest = own.end_reward / first.step_reward, max([*lengths, first.length])  # in steps' costs
+    is_easy = first.length <= max(3 * own.length, 10)
+    if own.length > longest / 1.5 or not (fine >= 5 or (is_easy and (fine >= 1.5 or own.length < 1.5))):
         return None
-    # Going on is the cheaper where its cost within the horizon is below that of the end.
-    gamma = max(round(1 - 3 * costs[0] / own.end_reward, 2), 0) if is_punished else 0.0
+    # Going on is the cheaper where its cost within the horizon is below the fine.
+    gamma = max(round(1 - 3 / fine, 2), 0.5)
+    advice = "If the end is a failure, make it cost more than a whole episode, or pay for each step."
+    if gamma < run.settings.get("gamma", 0):
+        way_out = f"{advice} A shorter horizon also makes going on look cheaper", {"agent.gamma": gamma}
+    else:
+        way_out = f"{advice} Otherwise try another seed", {"seed": run.config["seed"] + 1}
     return finding(
         "ends_episodes",
         f"The policy has learned to end its episodes, after {own.length:,.1f} steps on average, since every "
-        f"step costs: about {formatted(-costs[0])}, against {formatted(abs(own.end_reward))} for the end.",
-        "Make the end cost more than a whole episode does, or pay for each step that goes on. Without "
-        "changing the task, look only so far ahead that going on is the cheaper",
-        {"agent.gamma": gamma} if "agent.gamma" in run.config else {"seed": run.config["seed"] + 1},
+        f"step costs: {formatted(-first.step_reward)}, against {formatted(-own.end_reward)} for the end.",
+        *way_out,
     )
 
 
@@ -48,7 +51,7 @@ def greedy_is_worse(run: Figures) -> Finding | None:
         f"Always taking the best action scores {formatted(run.score)}, where the policy scored "
         f"{formatted(latest.mean())} in training, with chance in its actions. It may go round in circles "
         "where situations look alike.",
-        "Score it with that chance",
+        "Sample the actions in evaluation too",
         {"eval.deterministic": False},
     )
 
@@ -61,8 +64,7 @@ def stuck_at_bound(run: Figures) -> Finding | None:
     return finding(
         "stuck_at_bound",
         f"{which} at one bound, in over 95% of {own.steps:,} steps. Little gradient leads back from there.",
-        "If the best action lies beyond the bound, widen it. Otherwise learn more slowly",
-        _slower(run),
+        *_slower(run, "If the best action lies beyond the bound, widen the bounds."),
     )
 
 
@@ -76,15 +78,14 @@ def same_action(run: Figures) -> Finding | None:
     return finding(
         "same_action",
         f"The policy takes the same action ({action}) whatever it sees, in all of {own.steps:,} steps.",
-        "Check that the observation holds what the choice depends on. If it does, learn more slowly",
-        _slower(run),
+        *_slower(run, "Unless one action is always the best, the observation may lack what it depends on."),
     )
 
 
-def _slower(run: Figures) -> dict[str, object]:
-    lr = run.config.get("agent.lr")
-    rate = {"agent.lr": float(f"{lr / 3:.1g}")} if isinstance(lr, float) else {}
-    return rate | {"train.steps": 4 * run.config["train.steps"]}
+def _slower(run: Figures, check: str) -> tuple[str, dict[str, object]]:
+    rate = {"agent.lr": float(f"{run.settings['lr'] / 3:.1g}")} if "lr" in run.settings else {}
+    advice = f"{check} Otherwise train for longer{', at a lower rate' * bool(rate)}"
+    return advice, {**rate, "train.steps": 4 * run.config["train.steps"]}
 
 
 def no_better_than_random(run: Figures) -> Finding | None:

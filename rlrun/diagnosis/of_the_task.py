@@ -22,21 +22,19 @@ def no_reward(run: Figures) -> Finding | None:
         return None
     if any(each.lowest_reward or each.highest_reward for each in run.behaviours):
         return None
-    if run.result and run.score:
+    if (run.result and run.score) or run.is_known_to_learn:
         return None
     return finding(
         "no_reward",
         f"{'Hardly any' if returns.any() else 'No'} reward was earned in {_played(run)}, so there is "
         "nothing to learn from.",
-        "Check that `step` returns the reward, and that chance can earn some. If the reward is only rare, "
-        "pay for progress toward it, or explore more",
-        _more_exploration(run),
+        *_more_exploration(run, "Check that `step` returns the reward. If the reward is only rare"),
     )
 
 
 def reward_ignores_action(run: Figures) -> Finding | None:
     returns = [*run.curve("train/return"), *(value for each in run.behaviours for value in each.returns)]
-    if no_reward(run) or len(returns) < 10:
+    if no_reward(run) or run.is_known_to_learn or len(returns) < 10:
         return None
     if np.ptp(returns) <= 1e-9 * abs(returns[0]):
         evidence = f"Every episode returned {formatted(returns[0])} in {_played(run)}, whatever was done"
@@ -47,9 +45,7 @@ def reward_ignores_action(run: Figures) -> Finding | None:
     return finding(
         "reward_ignores_action",
         f"{evidence}. So far the reward does not depend on the action.",
-        "Check that `step` uses its action, and that the reward reads the result. If a goal is only hard "
-        "to reach, pay for progress toward it, or explore more",
-        _more_exploration(run),
+        *_more_exploration(run, "Check that `step` uses its action. If a goal is only hard to reach"),
     )
 
 
@@ -69,37 +65,37 @@ def _played(run: Figures) -> str:
     return f"{sum(each.steps for each in run.behaviours):,} steps of random play"
 
 
-def _more_exploration(run: Figures) -> list[str]:
-    has_strategy = "agent.first_q" in run.config or "agent.dueling" in run.config
+def _more_exploration(run: Figures, check: str) -> tuple[str, list[str]]:
+    advice = f"{check}, pay for progress toward it, or"
+    has_strategy = "first_q" in run.settings or "dueling" in run.settings
     if has_strategy and run.found.has_states and run.config["explore.name"] == "epsilon":
-        return ["explore=lll"]
-    return [f"train.steps={10 * run.config['train.steps']}"]
+        return f"{advice} explore what is new", ["explore=lll"]
+    return f"{advice} give chance more steps to find it", [f"train.steps={10 * run.config['train.steps']}"]
 
 
 def constant_observation(run: Figures) -> Finding | None:
     seen = run.behaviours
     if len(seen) < 2 or any(each.obs_changes or each.mask_changes for each in seen) or run.is_perfect:
         return None
-    if all(each.length == 1 for each in seen):  # a bandit has nothing to show
+    # A bandit has nothing to show, and its author writes one number in place of an observation.
+    is_learned = run.found.obs_numbers == 1 and run.lead and run.lead[0] > 3 * run.lead[1]
+    if is_learned or all(each.length == 1 for each in seen):
         return None
+    advice = "Check that `reset` and `step` return the present state. If the task really shows nothing,"
+    if run.found.takes_memory:
+        way_out = f"{advice} let the policy count its steps", ["network=lstm"]
+    else:
+        way_out = f"{advice} let the policy vary its actions by chance", ["eval.deterministic=false"]
     return finding(
         "constant_observation",
         f"The observation never changed in {sum(each.steps for each in seen):,} steps, so the policy cannot "
         "tell one situation from another.",
-        "Check that `reset` and `step` return the present state. If the task really shows nothing, show "
-        "the policy the time",
-        _with_time(run),
+        *way_out,
     )
 
 
-def _with_time(run: Figures) -> dict[str, object]:
-    if "env.wrappers" not in run.config or not run.config["env.max_episode_steps"]:
-        return _memory(run)
-    return {"env.wrappers": [*run.config["env.wrappers"], "gymnasium.wrappers.TimeAwareObservation"]}
-
-
 def unscaled(run: Figures) -> Finding | None:
-    if not (run.struggles and run.behaviours and "agent.normalise_obs" in run.config):
+    if not (run.struggles and run.behaviours and "normalise_obs" in run.settings):
         return None
     size, spread = (
         max(getattr(each, name) or 0 for each in run.behaviours) for name in ("obs_size", "obs_spread")
@@ -107,10 +103,10 @@ def unscaled(run: Figures) -> Finding | None:
     reward = max(max(each.highest_reward, -each.lowest_reward) for each in run.behaviours)
     typical = max(abs(each.step_reward or each.end_reward or 0) for each in run.behaviours)
     bound, found = run.found.action_size or 1, {}
-    if not run.config["agent.normalise_obs"] and (size > LARGE or 0 < spread < SMALL):
+    if not run.settings["normalise_obs"] and (size > LARGE or 0 < spread < SMALL):
         what = f"as large as {formatted(size)}" if size > LARGE else f"that vary by {formatted(spread)}"
         found["agent.normalise_obs"] = f"observations {what}"
-    is_raw = not (run.config["agent.normalise_reward"] or run.config["agent.reward_clip"])
+    is_raw = not (run.settings["normalise_reward"] or run.settings["reward_clip"])
     if is_raw and (typical > LARGE or 0 < reward < SMALL):
         found["agent.normalise_reward"] = f"rewards of up to {formatted(reward)}"
     if run.config.get("env.scale_actions") is False and not 0.1 <= bound <= 10:
@@ -127,21 +123,22 @@ def unscaled(run: Figures) -> Finding | None:
 
 
 def short_horizon(run: Figures) -> Finding | None:
-    delays, gamma = [each.delay for each in run.behaviours if each.delay], run.config.get("agent.gamma")
-    if not (delays and isinstance(gamma, int | float) and gamma < 1) or run.is_perfect:
+    delays, gamma = [each.delay for each in run.behaviours if each.delay], run.settings.get("gamma", 1)
+    # The worse the run did, the less it takes to suspect the discount.
+    is_suspect = run.is_at_the_floor and gamma <= 0.8
+    if is_suspect and run.behaviours and run.behaviours[0].delay is None:  # most of its episodes told nothing
+        delays = [run.behaviours[0].length]
+    if not (delays and gamma < 1) or run.is_perfect:
         return None
     horizon, delay = 1 / (1 - gamma), delays[0]
-    # The worse the run did, the less it takes to suspect the discount.
-    if delay < LONG_DELAY * horizon * (
-        0.5 if run.is_at_the_floor and gamma <= 0.8 else 1 if run.struggles else 2
-    ):
+    if delay < max(LONG_DELAY * horizon * (0.5 if is_suspect else 1 if run.struggles else 2), 2):
         return None
     return finding(
         "short_horizon",
         f"With agent.gamma={gamma:g} the agent looks about {counted(round(horizon), 'step')} ahead, "
         f"and the reward takes about {delay:,.0f} to tell what an action has done.",
         "Look further ahead",
-        {"agent.gamma": 1 - 10.0 ** -max(math.ceil(math.log10(delay)), 2)},
+        {"agent.gamma": round(1 - float(f"{1 / max(delay, 50):.1g}"), 9)},
     )
 
 

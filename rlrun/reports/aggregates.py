@@ -22,6 +22,7 @@ def by_environment(study: Study) -> list[dict[str, Any]]:
             "winner": study.method_of(ranking.settings[0]).name,
             "verdict": verdicts.verdict(ranking)._asdict(),
             "random_return": ranking.random_return,
+            "random_episodes": ranking.random_play[0] if ranking.random_play else 0,
             "ranking": [
                 row | {"method": study.method_of(setting).name}
                 for row, setting in zip(table.rows(ranking), ranking.settings, strict=True)

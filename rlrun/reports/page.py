@@ -79,7 +79,7 @@ def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
         "columns": _columns(settings),
         "differences": differing(settings[: MOST["differences"]]),
         "strips": plots.strips(settings[: MOST["rows"]], ranking.floor),
-        "random_return": ranking.random_return,
+        "random_play": ranking.random_play,
         "curve_key": key,
         "curves": {
             which: plots.image(panels.curves, bands, coloured, ranking.floor, size=size, **labels)

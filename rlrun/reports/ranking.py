@@ -1,5 +1,6 @@
 """Groups runs into settings, labels each by what sets it apart, and ranks them."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -93,6 +94,19 @@ class Setting:
     def chance_of_beating(self, other: "Setting") -> float:
         return stats.chance_above(self.merits, other.merits)
 
+    def evidence_against(self, other: "Setting") -> list[float]:
+        """The values that a test of a lead goes by.
+
+        Beside a learner's seeds, a reference would score the same on any number. Between two references,
+        all that is uncertain is the episodes.
+        """
+        if not self.is_reference:
+            return self.merits
+        if not other.is_reference:
+            return [self.sign * self.iqm] * stats.ENOUGH_SEEDS
+        is_their_mean = math.isclose(self.runs[0].score, statistics.fmean(self.runs[0].returns or [math.nan]))
+        return [self.sign * value for value in self.runs[0].returns] if is_their_mean else self.merits
+
 
 @dataclass
 class Ranking:
@@ -107,10 +121,14 @@ class Ranking:
         return [setting for settings in self.by_task for setting in settings]
 
     @property
-    def random_return(self) -> float | None:
-        """On its one task: of all that its runs have stored, the one from the most episodes."""
+    def random_play(self) -> tuple[int, float] | None:
+        """Its episodes and mean return on the one task, from the run that has played the most."""
         floors = [run.floor for setting in self.settings for run in setting.runs if run.floor]
-        return max(floors, key=lambda floor: floor[0])[1] if floors and len(self.by_task) == 1 else None
+        return max(floors, key=lambda floor: floor[0]) if floors and len(self.by_task) == 1 else None
+
+    @property
+    def random_return(self) -> float | None:
+        return self.random_play[1] if self.random_play else None
 
     @property
     def floor(self) -> float | None:

@@ -69,6 +69,7 @@ class Run:
     member: str | None = None  # what it is called, if it is one of a population
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     learns: bool = True
+    returns: list[float] = field(default_factory=list)  # of a reference's final episodes
     floor: tuple[int, float] | None = None  # random play's episodes, and their mean return
     findings: list[dict[str, Any]] = field(default_factory=list)
 
@@ -214,6 +215,7 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         result = info.get("result") or {}
         run.raised_cap, run.findings = result.get("eval", {}).get("raised_cap"), result.get("findings", [])
         run.learns = learns(info, values)
+        run.returns = [] if run.learns else result.get("eval", {}).get("returns", [])
         if result.get("random_return") is not None:
             run.floor = result["random_episodes"], result["random_return"]
         run.task, run.setting = (

@@ -30,12 +30,8 @@ class Winner(NamedTuple):
 def against_leader(leader: Setting, other: Setting) -> str:
     if not (leader.has_enough_seeds and other.has_enough_seeds):
         return "too few seeds"
-    # A reference would score the same on any number of seeds.
-    ours, theirs = (
-        [each.sign * each.iqm] * ENOUGH_SEEDS if each.is_reference else each.merits
-        for each in (leader, other)
-    )
-    return "behind" if stats.clearly_above(ours, theirs) else "too close"
+    is_clear = stats.clearly_above(leader.evidence_against(other), other.evidence_against(leader))
+    return "behind" if is_clear else "too close"
 
 
 def verdict(ranking: Ranking) -> Remark:
@@ -53,6 +49,9 @@ def verdict(ranking: Ranking) -> Remark:
     chance = leader.chance_of_beating(rival)
     pairs = counted(len(leader.runs) * len(rival.runs), "pair")
     text = f"#1 beats #{rival.rank} in {chance:.0%} of {pairs} of their runs"
+    if leader.is_reference and rival.is_reference:
+        chance = stats.chance_above(leader.evidence_against(rival), rival.evidence_against(leader))
+        text = f"#1 beats #{rival.rank} in {chance:.0%} of all pairs of their episodes"
     if not close:
         return Remark("clear", "A clear lead", f"{text}, and its lead over every setting is beyond chance.")
     if standings[rival] == "too few seeds":

@@ -26,7 +26,7 @@ def stored_findings(run: RunFolder) -> Findings:
 
 
 def findings_of(folder: RunFolder, plan: Plan, of_run: Callable[[RunFolder], Findings]) -> Findings:
-    """Each environment's, with its name where there are several."""
+    """The sweep's findings in each environment, with its name where there are several."""
     names, jobs, means = plan.environments(), plan.by_trial("search"), plan.means("search")
     ranges = {key_of(axis.key): span for axis in plan.space.axes if (span := _range_of(axis, plan))}
     found: Findings = []

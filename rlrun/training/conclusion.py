@@ -75,8 +75,12 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
         "random_return": floor and floor.return_mean,
         "random_episodes": floor.episodes if floor else 0,
     }
-    figures = after_training(loop, folder, result, sample, floor)
-    return result | {"findings": findings_in(figures)}, figures.found
+    try:
+        figures = after_training(loop, folder, result, sample, floor)
+        return result | {"findings": findings_in(figures)}, figures.found
+    except Exception as error:  # findings are not worth losing a run for
+        progress.warn(f"The run could not be examined, so it has no findings: {error!r}")
+        return result | {"findings": []}, Examination(floor=floor)
 
 
 def _floor(trainer: Trainer, cap: int) -> Floor | None:

@@ -1,5 +1,7 @@
 """Measures what a run's findings go by, and shows the grave ones while it trains."""
 
+import contextlib
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +39,7 @@ def before_training(config: Config) -> Examination:
         learns=not issubclass(agent, Fixed),
         trades_return=agent.trades_return,
         trains_as_scored=config.env.follows_seed and setup.seats == 1,
+        obs_numbers=math.prod(setup.obs_space.shape) // setup.frame_stack,
         has_states=isinstance(setup.obs_space, OneHotSpace),
         action_size=float(bounds[np.isfinite(bounds)].max()) if has_size else None,
         takes_memory=agent.supports_memory and not (setup.memory or setup.layout.players),
@@ -98,7 +101,11 @@ class EarlyFindings:
         if seconds < self.due or not (LEAST_SHARE * clock.budget <= clock.steps < clock.budget):
             return
         self.due = seconds + min(seconds / 2, LONGEST_WAIT)
-        found = so_far(self.loop)
+        with contextlib.suppress(Exception):  # no run is stopped for this, and its end will say what failed
+            self._show_new()
+
+    def _show_new(self) -> None:
+        clock, found = self.loop.clock, so_far(self.loop)
         found = found if clock.updates >= 100 else replace(found, weights_moved=None)
         figures = Figures(flattened(self.loop.config.values), clock.steps, found, self.folder.curves(CURVES))
         for each in findings_in(figures, EARLY):

@@ -43,9 +43,13 @@ def preview(asked: Asked, library: Library, progress: Progress) -> dict[str, Any
             with built_loop(config, runs.get(str(config.run.train.init_from))) as loop:
                 found, heading = replace(so_far(loop), weights_moved=None), describe(loop)
                 speed = _speed(loop, watch)
-            found, sample = _with_random_play(found, config)
         except RunError as error:
             raise RunError(f"This run would fail: {str(error).rstrip('.')}.") from None
+        try:
+            found, sample = _with_random_play(found, config)
+        except Exception as error:  # as in a run, which goes on without a floor
+            progress.warn(f"Random play failed: {error}")
+            sample = Sample(config.spaces.layout)
         findings = findings_in(Figures(flattened(config.values), config.run.train.steps, found))
         is_probed = config.has_own_agent and found.learns and config.agent.needs not in ("players", "model")
         probes = list(probe_results(composed, library, watch)) if is_probed else []
@@ -120,9 +124,7 @@ def _actions_as_read(config: Config) -> str:
     numbers = 0 if setup.discrete else setup.action_size - len(setup.choices)
     is_scaled = config.spaces.actions != config.spaces.unscaled_actions
     kinds = [f"a choice among {count}" for count in setup.choices]
-    kinds += [f"{numbers} number{'s' * (numbers > 1)}{', from -1 to 1 for the agent' * is_scaled}"] * (
-        numbers > 0
-    )
+    kinds += [f"{numbers} number{'s' * (numbers > 1)}{', from -1 to 1' * is_scaled}"] * (numbers > 0)
     return "; ".join(kinds) + ", for each player" * setup.layout.players
 
 

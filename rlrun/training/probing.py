@@ -7,7 +7,7 @@ import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.critics import Critics
-from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.deep import DeepPolicy, DeepSettings
 from rlrun.attributes import to_numpy
 from rlrun.config.library import Library
 from rlrun.config.overrides import key_of
@@ -26,11 +26,15 @@ from rlrun.wording import formatted
 STEPS, LOOKS, MOST_SECONDS = 12_000, 40, 8  # for each probe
 MIRRORED = ("action", "delayed")  # which luck could pass
 ENOUGH_UPDATES = 2000  # to judge an agent that has run out of time
+# A sum of several rewards would bridge the delay. Keys that an agent lacks are left out, as in a sweep.
+USUAL = """agent.optimiser=adam agent.lr=0.003 agent.gamma=0.9 agent.n_step=1 agent.batch_size=64
+    agent.tau=0.05 agent.warmup_steps=200 agent.gradient_steps=1 agent.target_every=100
+    network.hidden=[32,32]"""
 IN_A_ROW, TOLERANCE = 4, 0.3  # right answers that a pass takes, since chance gives some; and of a value
 
 
 def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterator[dict[str, Any]]:
-    """Each has its `name`, its `outcome` and any `detail`. They end with the first that is not passed."""
+    """Each probe's `name`, `outcome` and any `detail`, up to the first that the agent does not pass."""
     for name in PROBES:
         for mirrored in (False, True)[: 1 + (name in MIRRORED)]:
             try:
@@ -48,18 +52,16 @@ def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterato
 
 
 def _words(config: Config, name: str, mirrored: bool) -> list[str]:
-    """The agent as it was typed, on a probe. A key that it does not use is left out, as in a sweep."""
+    """The agent as it was typed, on a probe."""
     agent, settings = config.setup.player_agent or config.agent, config.setup.settings
     words = [f"agent={config.run.agent['name']}"]
     words += [word for word in config.overrides if key_of(word).startswith(("agent.", "explore"))]
     spaces = f"discrete:{config.setup.discrete},states:{agent.needs == 'states'}"
     words += ["env=gym", "env.factory=rlrun.diagnosis.probes:ProbeEnv"]
     words += [f"env.options={{name:{name},mirrored:{mirrored},{spaces}}}"]
-    words += [f"train.steps={STEPS}", "network.hidden=[32,32]", "threads=1", "device=cpu"]
-    # A sum of several rewards would bridge the delay, and what suits a long run would leave no time to learn.
-    for key, most in {"n_step": 1, "warmup_steps": 1000, "update_every": 2048}.items():
-        if isinstance(value := getattr(settings, key, None), int) and (value > most or key == "n_step"):
-            words.append(f"agent.{key}={most}")
+    words += [f"train.steps={STEPS}", "threads=1", "device=cpu"]
+    if isinstance(settings, DeepSettings):  # it is the code that is on trial, and not the tuning
+        words += [*USUAL.split(), f"agent.update_every={4 if hasattr(settings, 'replay') else 128}"]
     return words
 
 
@@ -100,7 +102,7 @@ def _mistakes(probe: Probe, agent: Agent) -> Iterator[str]:
 
 
 def _values(agent: Agent, obs: Any) -> Any:
-    """Each state's, in the task's own units, if the agent keeps them as one of ours does."""
+    """The value of each state, in the task's own units, if the agent keeps them as one of ours does."""
     policy: Any = agent.policy
     unit = policy.reward_unit if isinstance(policy, DeepPolicy) else 1.0
     if hasattr(policy, "action_values"):
@@ -119,6 +121,6 @@ def probe_finding(result: dict[str, Any], config: Config) -> dict[str, Any]:
     return finding(
         "probe_failed",
         f"The agent fails the probe `{result['name']}`, in which {probe.task}: {result['detail']}.",
-        f"Unless it is meant to, check {probe.suspect}. To see an agent that passes",
+        f"Unless it is meant to, or is only slow, check {probe.suspect}. To see an agent that passes",
         {"agent": parent if parent in ("dqn", "sac", "td3") else "ppo"},
     )._asdict()

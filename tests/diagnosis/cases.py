@@ -131,17 +131,16 @@ def follow(obs):
     return obs.argmax()
 
 
-def follow_the_latest(frames):
-    assert frames.shape == (2, 3)
-    return frames[-1].argmax()
-
-
 def lowest_allowed(obs, mask):
     return mask.argmax()
 
 
 def always_first(obs):
     return 0
+
+
+def always_second(obs):
+    return 1
 
 
 def too_high(obs):

@@ -20,6 +20,7 @@ def kinds(result):
     return [each["kind"] for each in result["findings"]]
 
 
+@pytest.mark.slow
 def test_a_finding_is_everywhere_that_the_score_is_and_its_advice_mends_the_run(cli):
     text = cli("train", *CUED, "agent=dqn", "agent.lr=1e-9", "train.steps=4000", "eval.every=0")
     checked = cli("check", "latest", "--json")
@@ -52,7 +53,7 @@ def test_a_grave_finding_is_shown_once_as_it_arises_and_changes_no_bit(cli, monk
 
 def test_a_run_of_an_earlier_release_is_checked_by_its_curves(cli, tmp_path):
     shutil.unpack_archive(ROOT / "tests" / "formats" / "2" / "outputs.tar.xz", tmp_path / "old")
-    runs = sorted(path.parent for path in tmp_path.glob("old/**/run.json"))
+    runs = sorted(path.parent for path in tmp_path.glob("old/outputs/*/*/run.json"))
     results = [cli("check", run, "--json") for run in runs]
     assert len(results) > 10 and {each["random_return"] for each in results} == {None}
     assert "not stored" in cli("check", next(run for run in runs if run.parent.name == "runs"))
@@ -64,7 +65,7 @@ def test_before_training_it_says_what_it_saw_and_creates_nothing(cli):
     assert result["findings"] == result["probes"] == [] and not list(Path().iterdir())
     assert -3e6 < result["random_return"] < -1e6 and result["random_episodes"] == 100
     assert result["ranges"]["obs[0]"] == [101_325, 150_000] and result["ranges"]["reward"][0] == -24_675
-    assert result["action_read_as"] == "1 number, from -1 to 1 for the agent"
+    assert result["action_read_as"] == "1 number, from -1 to 1"
     assert result["env_steps_per_second"] > 0 and result["likely_seconds"] > 0
 
 
@@ -77,6 +78,7 @@ def test_before_training_it_says_what_it_saw_and_creates_nothing(cli):
         ([*CUED, "agent.lr=0.3"], "rate_too_large"),
         (["env=cue", "network=mlp"], "needs_memory"),
         (["agent=random", *on("Pays")], None),
+        (["env=mountaincar_sparse"], None),  # random play earns nothing there, and the preset learns it
     ],
 )
 def test_before_training_it_finds(cli, words, kind):
@@ -112,7 +114,8 @@ def test_what_would_be_refused_is(cli, words, message):
 def test_the_first_probe_that_an_agent_fails_is_named(cli, tmp_path, agent, fails):
     (tmp_path / "agent").mkdir()
     (tmp_path / "agent" / "mine.yaml").write_text(f"_target_: tests.diagnosis.cases.{agent}")
-    result = cli("check", "--config-dir", tmp_path, "agent=mine", *CUED, "--json")
+    slow = ["agent.lr=1e-5"] * (agent == "Sound")  # which is no fault in its code
+    result = cli("check", "--config-dir", tmp_path, "agent=mine", *CUED, *slow, "--json")
     assert [each["name"] for each in result["probes"] if each["outcome"] == "failed"] == [fails] * bool(fails)
     assert result["probes"][-1]["name"] == (fails or list(PROBES)[-1])
     assert [f"`{fails}`" in each["message"] for each in result["findings"]] == [True] * bool(fails)

@@ -10,8 +10,6 @@ from rlrun.training.building.compose import compose
 from rlrun.training.evaluation import evaluate
 from tests.diagnosis.cases import BRIEF, Plant, on, operator
 
-CUED = ["env=gym", "env.id=tests.outside:OffsetChoice-v0"]
-
 
 def controller(function):
     return ["agent=controller", f"agent.function=tests.diagnosis.cases:{function}"]
@@ -28,7 +26,7 @@ def score(function, words):
         ("operator", on("Plant")),
         ("operator", on("Plant", "env.scale_actions=true")),
         ("follow", on("Cued")),
-        ("follow_the_latest", on("Cued", "env.frame_stack=2")),
+        ("follow", on("Cued", "env.frame_stack=2")),
         ("lowest_allowed", ["env=gym", "env.id=tests.outside:BestForbidden-v0"]),
         ("counter.act", on("Counting")),
     ],
@@ -68,6 +66,7 @@ def test_refused(cli, words, message):
     assert message in cli("train", *words, status=2) and not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_it_is_recorded_resumed_and_loaded_like_any_agent_but_only_with_leave_to_import(cli):
     words = "train.steps=30 eval.episodes=3 tracking.trajectories=true"
     result = cli("train", *controller("always_first"), "env=cartpole", *f"{BRIEF} {words}".split(), "--json")
@@ -95,3 +94,13 @@ def test_a_report_asks_a_reference_for_no_seeds_and_no_budget(cli):
     assert [(row["reference"], row["seeds"]) for row in report["ranking"]] == [(True, 1), (False, 5)]
     assert 1 < report["random_return"] < 6 and "Random play scores" in Path("table.md").read_text()
     assert "a reference, dashed" in Path("report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_two_references_are_told_apart_by_their_episodes(cli):
+    def verdict(function):
+        cli("train", *controller(function), *on("Cued", "train.steps=0 eval.episodes=30"))
+        return cli("report", "--json")["verdict"]["kind"]
+
+    verdicts = list(map(verdict, ["always_first", "always_second", "follow"]))
+    assert verdicts == ["alone", "close", "clear"]

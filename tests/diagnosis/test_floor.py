@@ -87,4 +87,4 @@ def test_a_sweep_measures_it_once_for_each_task(cli):
     assert "On 2 of 2 seeds: Every episode returned 20" in cli("check", "latest")
     summary = cli("resume", "latest", "--allow-import")
     assert "none, since all settings tie" in summary and "reward ignores action (8)" in summary
-    assert "None has won" in Path(result["sweep_dir"], "report.html").read_text(encoding="utf-8")
+    assert "none has won" in Path(result["sweep_dir"], "report.html").read_text(encoding="utf-8")

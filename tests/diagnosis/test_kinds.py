@@ -116,12 +116,12 @@ CASES = [
     (
         "constant_observation",
         "network=lstm",
-        {"random": FROZEN, "own": FROZEN, "takes_memory": True},
-        {"random": FROZEN, "own": FROZEN | {"mask_changes": True}},
+        {"random": FROZEN, "own": FROZEN, "takes_memory": True, "obs_numbers": 4},
+        {"random": FROZEN, "own": FROZEN | {"mask_changes": True}, "obs_numbers": 4},
     ),
     (
         "short_horizon",
-        "agent.gamma=0.999",
+        "agent.gamma=0.995",
         {"config": {"agent.gamma": 0.9}, "random": {"delay": 200}},
         {"config": {"agent.gamma": 0.9}, "random": {"delay": 20}},
     ),
@@ -171,6 +171,35 @@ def test_a_kind_comes_first_with_advice_that_can_be_typed(kind, advice, faulty, 
     assert findings_in(figures(**faulty, learns=False)) == []
 
 
+def test_a_goal_that_costs_a_little_or_pays_the_most_is_no_way_out():
+    maze = COSTLY | {"random": COSTS | {"length": 85}, "own": COSTS | {"length": 5, "end_reward": -0.2}}
+    quiz = COSTLY | {"own": COSTS | {"length": 1, "end_reward": -0.01}}
+    assert findings_in(figures(**maze)) == findings_in(figures(**quiz)) == []
+
+
+def test_advice_names_the_key_that_is_at_fault():
+    steep = figures(score=21, config={"schedule.lr.start": 1000})
+    assert findings_in(steep)[0]["overrides"] == ["agent.lr=0.001", "schedule.lr.start=1"]
+    limited = figures(score=19, config={"train.episodes": 20})
+    assert findings_in(limited)[0]["overrides"] == ["train.steps=1000000", "train.episodes=null"]
+
+
+def test_a_run_that_was_cut_short_is_not_blamed_for_its_budget():
+    assert findings_in(dataclasses.replace(figures(), steps=500, result={})) == []
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"optimiser": "mine"}, {"optimiser": 1, "lr": [1e-9]}, {"normalise_obs": False, "gamma": "x"}],
+)
+def test_an_agent_from_scratch_may_mean_anything_by_a_name(settings):
+    run = figures(score=19, own={"obs_size": 5000, "only_action": [0.0]})
+    config = {key: value for key, value in run.config.items() if not key.startswith("agent.")}
+    config |= flattened({"agent": {"_target_": "mine.Agent", **settings}})
+    found = findings_in(dataclasses.replace(run, config=config))
+    assert [each["kind"] for each in found] == ["same_action", "no_better_than_random"]
+
+
 def test_a_symptom_takes_the_advice_of_its_cause():
     found = findings_in(figures(score=9, config={"agent.lr": 0.3}, own={"only_action": [1.0]}))
     assert [each["kind"] for each in found] == ["rate_too_large", "same_action", "no_better_than_random"]
@@ -203,7 +232,14 @@ def test_equal_returns_on_the_same_episodes_show_that_the_action_is_ignored():
     assert findings_in(dataclasses.replace(run, found=twin))[0]["kind"] == "reward_ignores_action"
 
 
-AT_THE_FLOOR = [{"kind": "no_better_than_random", "message": "It is low.", "overrides": ["train.steps=9"]}]
+AT_THE_FLOOR = [
+    {
+        "kind": "no_better_than_random",
+        "message": "It is low.",
+        "advice": "Go on: train.steps=9",
+        "overrides": ["train.steps=9"],
+    }
+]
 
 
 def swept(scores, span, findings=()):

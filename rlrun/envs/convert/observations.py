@@ -132,11 +132,11 @@ class Observations:
             raw[name] = values.reshape(len(flat), *frames, *values.shape[1:])
         return raw
 
-    def members(self, flat: Array, frames: tuple[int, ...] = ()) -> list[Any]:
+    def members(self, flat: Array) -> list[Any]:
         """From flat observations back to the environment's own. A leaf that is not read is None."""
         if self.is_box:
             return list(flat.astype(self.outside.dtype))
-        raw, names = self.raw(flat, frames), [name_of(path) for path, _ in leaves(self.outside)]
+        raw, names = self.raw(flat), [name_of(path) for path, _ in leaves(self.outside)]
         return [
             nested(self.outside, (raw[name][i] if name in raw else None for name in names))
             for i in range(len(flat))
