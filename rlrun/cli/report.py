@@ -65,7 +65,8 @@ def _summary(report: dict[str, Any]) -> str:
     for winner in report["winners"]:
         score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
         setting = " ".join(winner["setting"]) or "its one setting"
-        lines.append(f"{winner['sweep']} chose {setting} ({score}). {winner['disagreement']}".strip())
+        chose = "has no winner, since all its settings tie" if winner["tie"] else f"chose {setting}"
+        lines.append(f"{winner['sweep']} {chose} ({score}). {winner['disagreement']}".strip())
     for each in report["findings"][:MOST_FINDINGS]:
         lines.append(f"Finding in {each['of']}: {each['message']} {each['advice']}")
     if (more := len(report["findings"]) - MOST_FINDINGS) > 0:

@@ -10,6 +10,7 @@ from rlrun.cli.common import Outcome, finding_lines, floor_lines, table
 from rlrun.cli.summary import ui_command
 from rlrun.config.as_typed import text_of
 from rlrun.redaction import without_password
+from rlrun.runs.fields import is_tie
 from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking import views
 from rlrun.tracking.store import is_server
@@ -25,12 +26,12 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
     facts = [("Jobs", ", ".join(f"{count} {status}" for status, count in counts.items()))]
     for name, best in winners.items():
         place = f"in {name}: " * (len(winners) > 1)
-        own = [each["kind"] for each in findings if each.get("environment", name) == name]
+        ties = is_tie(findings, name)
         line = _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))
-        facts.append(("Winner", place + ("none, since all settings tie" if "all_tie" in own else line)))
+        facts.append(("Winner", place + ("none, since all settings tie" if ties else line)))
         run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
         facts += floor_lines(run)
-        if "all_tie" not in own:
+        if not ties:
             facts.append(("Repeat", best["command"]))
             facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))

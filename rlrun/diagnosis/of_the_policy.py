@@ -4,6 +4,7 @@ import numpy as np
 
 from rlrun.diagnosis.figures import Figures, Floor
 from rlrun.diagnosis.finding import Finding, finding
+from rlrun.diagnosis.of_learning import USUAL_RATE
 from rlrun.wording import counted, formatted
 
 FEW_EPISODES = 30  # of random play
@@ -64,7 +65,7 @@ def stuck_at_bound(run: Figures) -> Finding | None:
     return finding(
         "stuck_at_bound",
         f"{which} at one bound, in over 95% of {own.steps:,} steps. Little gradient leads back from there.",
-        *_slower(run, "If the best action lies beyond the bound, widen the bounds."),
+        *_longer(run, "If the best action lies beyond the bound, widen the bounds."),
     )
 
 
@@ -78,13 +79,15 @@ def same_action(run: Figures) -> Finding | None:
     return finding(
         "same_action",
         f"The policy takes the same action ({action}) whatever it sees, in all of {own.steps:,} steps.",
-        *_slower(run, "Unless one action is always the best, the observation may lack what it depends on."),
+        *_longer(run, "Unless one action is always the best, the observation may lack what it depends on."),
     )
 
 
-def _slower(run: Figures, check: str) -> tuple[str, dict[str, object]]:
-    rate = {"agent.lr": float(f"{run.settings['lr'] / 3:.1g}")} if "lr" in run.settings else {}
-    advice = f"{check} Otherwise train for longer{', at a lower rate' * bool(rate)}"
+def _longer(run: Figures, check: str) -> tuple[str, dict[str, object]]:
+    """A policy gets stuck at a high rate, and does not leave its start at a low one."""
+    lr = run.settings["lr"] if "optimiser" in run.settings else USUAL_RATE
+    rate = {} if USUAL_RATE / 3 < lr <= USUAL_RATE else {"agent.lr": USUAL_RATE}
+    advice = f"{check} Otherwise train for longer{', at a usual rate' * bool(rate)}"
     return advice, {**rate, "train.steps": 4 * run.config["train.steps"]}
 
 

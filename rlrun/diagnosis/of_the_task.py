@@ -16,9 +16,8 @@ LARGE, SMALL = 100, 1e-3  # for numbers that a network is given as they are
 
 def no_reward(run: Figures) -> Finding | None:
     returns = run.curve("train/return")
-    if np.count_nonzero(returns) > RARE * len(returns) * bool(run.result) or not (
-        len(returns) or run.behaviours
-    ):
+    most = RARE * len(returns) if run.result else 0  # before the end, a first reward may be the start of more
+    if np.count_nonzero(returns) > most or not (len(returns) or run.behaviours):
         return None
     if any(each.lowest_reward or each.highest_reward for each in run.behaviours):
         return None
@@ -148,18 +147,21 @@ def needs_memory(run: Figures) -> Finding | None:
     earlier = {FIRST: "the episode's first one", 1: "the one before"}.get(
         recall.lag, f"the one {recall.lag} steps before"
     )
-    depth = (run.config.get("env.frame_stack") or 1) + max(recall.lag + 1, 3)
     return finding(
         "needs_memory",
         f"The task needs memory. The latest observation leaves {recall.error_alone:.0%} of "
         f"{'the reward' if recall.of_reward else 'its own next change'} unexplained, and with {earlier} "
         f"that falls to {recall.error_with_earlier:.0%}.",
         "Put what is missing into the observation, or let the policy see the past",
-        _memory(run) if recall.lag == FIRST else {"env.frame_stack": depth},
+        _way_to_remember(run, recall.lag),
     )
 
 
-def _memory(run: Figures) -> dict[str, object]:
-    if run.found.takes_memory:
+def _way_to_remember(run: Figures, lag: int) -> dict[str, object]:
+    """Stacked frames are the quicker, where a few of them reach back far enough."""
+    if "first_q" in run.settings:  # a table takes neither
+        return {"agent": "ppo", "network": "lstm"}
+    if lag == FIRST and run.found.takes_memory:
         return {"network": "lstm"}
-    return {"env.frame_stack": min(math.ceil(max(each.length for each in run.behaviours)), 64)}
+    more = max(lag + 1, 3) if lag != FIRST else math.ceil(max(each.length for each in run.behaviours))
+    return {"env.frame_stack": min((run.config.get("env.frame_stack") or 1) + more, 64)}

@@ -16,12 +16,14 @@ def of_report(ranking: Ranking, study: Study) -> list[dict[str, Any]]:
         for sweep in ranking.records.sweeps
         for each in sweep.findings
     ]
-    of_settings: list[dict[str, Any]] = []
+    by_setting: list[list[dict[str, Any]]] = []
     for name, own in study.environments.items():
         for setting in own.settings:
             found = [each for run in setting.runs for each in run.findings]
             label = setting.label + f" in {name}" * (len(study.environments) > 1)
+            by_setting.append([])
             for kind in dict.fromkeys(each["kind"] for each in found):
                 alike = [each for each in found if each["kind"] == kind]
-                of_settings.append(alike[0] | {"of": label, "seeds": [len(alike), len(setting.runs)]})
-    return of_sweeps + sorted(of_settings, key=lambda each: ORDER.get(each["kind"], 0))
+                by_setting[-1].append(alike[0] | {"of": label, "seeds": [len(alike), len(setting.runs)]})
+    worst_first = sorted(filter(None, by_setting), key=lambda found: ORDER.get(found[0]["kind"], 0))
+    return of_sweeps + [each for found in worst_first for each in found]

@@ -7,6 +7,7 @@ from rlrun.reports import stats
 from rlrun.reports.ranking import Ranking, Setting
 from rlrun.reports.records import Sweep
 from rlrun.reports.stats import ENOUGH_SEEDS
+from rlrun.runs.fields import is_tie
 from rlrun.training.building.tasks import as_typed, differing_keys
 from rlrun.wording import counted, some
 
@@ -25,6 +26,10 @@ class Winner(NamedTuple):
     best: dict[str, Any]
     setting: Setting | None
     disagreement: str  # empty if the ranking has it first
+
+    @property
+    def is_tie(self) -> bool:
+        return is_tie(self.sweep.findings, self.environment)
 
 
 def against_leader(leader: Setting, other: Setting) -> str:

@@ -70,6 +70,7 @@ def _facts(ranking: Ranking, study: Study) -> dict[str, Any]:
                 **{key: winner.best[key] for key in ("setting", "score", "held_out")},
                 "rank": (winner.setting and winner.setting.rank) or None,
                 "disagreement": winner.disagreement,
+                "tie": winner.is_tie,
             }
             for winner in verdicts.winners(ranking, study.environments)
         ],

@@ -125,6 +125,13 @@ class Link(TypedDict):
     experiment_id: str
 
 
+def is_tie(findings: list[dict[str, Any]], environment: str) -> bool:
+    """Whether a sweep has found that all its settings tie there. Its first then stands in for a winner."""
+    return any(
+        each["kind"] == "all_tie" and each.get("environment", environment) == environment for each in findings
+    )
+
+
 def require(schema: type, values: Any) -> None:
     try:
         adapter(schema).validate_python(values, strict=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from rlrun.platforms import command_line
 from rlrun.redaction import without_password
+from rlrun.runs.fields import is_tie
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
 from rlrun.wording import number, with_spread
@@ -64,7 +65,8 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
     winners = result.get("best_by_environment", {})
     for name, best in winners.items():
         run = folder.run_named(best["folder"]).link().get("run_id")
-        title = f"[Winner]({views.page_link('', experiment, run)})" if run else "Winner"
+        title = "First of equals" if is_tie(result.get("findings", []), name) else "Winner"
+        title = f"[{title}]({views.page_link('', experiment, run)})" if run else title
         where = f" in {_code(name)}" * (len(winners) > 1)
         setting = (
             f"member {best['schedule'][-1]['member']}" if "schedule" in best else _codes(best["setting"])

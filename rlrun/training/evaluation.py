@@ -37,6 +37,8 @@ SELECTION, FINAL = "selection", "final"
 SMALLEST_SHARE = 8  # episodes that are worth a thread
 COMPILED_SAMPLE, SAMPLED_WAVES = 2000, 5  # the steps and the waves of episodes that a sample plays again
 
+Seeds = tuple[list[int], list[int]]  # each episode's, for the environment and for the policy
+
 
 class Match(NamedTuple):
     """A set of episodes, and how they are played."""
@@ -58,7 +60,7 @@ def capped_envs(
     return build_envs(config, spec, count, purpose, opponents)
 
 
-def episode_seeds(config: Config, episode_set: str, count: int) -> tuple[list[int], list[int]]:
+def episode_seeds(config: Config, episode_set: str, count: int) -> Seeds:
     """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
     seed, seats = config.run.eval.seed, config.setup.seats
     # In a turn-based game a seed's remainder is the policy's seat, which goes round from episode to episode.
@@ -135,17 +137,13 @@ def play_episodes(
             if compiled:
                 wave = range(first, min(first + width, count))
                 episodes += _play_compiled(policy, config, seeds, wave, stop)
-                if not (sample and sample.steps < COMPILED_SAMPLE and first < SAMPLED_WAVES * width):
-                    continue
+                continue
             if last_step and not config.env.follows_seed:
                 obs = envs.restart(last_step)
             else:
                 obs = envs.reset(seeds[0][first : first + width])
             actor = Actor(policy, seeds[1][first : first + width], match.deterministic, match.random_moves)
             active = np.arange(first, first + width) < count
-            if compiled:  # the kernels show no single step, so the first few are played again
-                play_wave(actor, envs, obs, active, stop, watchers, COMPILED_SAMPLE)
-                continue
             ended, last_step = play_wave(actor, envs, obs, active, stop, watchers)
             episodes += ended
             if may_raise and (long := [first + each.env for each in ended if each.length >= cap]):
@@ -153,11 +151,24 @@ def play_episodes(
                 if length > cap:
                     break
         else:
+            if compiled and sample:
+                _sample_again(policy, envs, seeds, match, stop, sample)
             exact, more = envs.evaluator.evaluation(greedy(policy))
             return episodes, (exact, more | _about_the_cap(config, episodes, cap))
     for each in watchers:
         each.clear()
     return play_episodes(policy, config, match, stop, recorder, sample, 2 * length)
+
+
+def _sample_again(
+    policy: Policy, envs: Envs, seeds: Seeds, match: Match, stop: StopRequest, sample: Sample
+) -> None:
+    """The kernels show no single step, so the first few are played once more."""
+    for first in range(0, match.episodes, envs.count)[:SAMPLED_WAVES]:
+        if sample.steps < COMPILED_SAMPLE:
+            wave, active = slice(first, first + envs.count), np.arange(envs.count) < match.episodes - first
+            actor, obs = Actor(policy, seeds[1][wave], match.deterministic), envs.reset(seeds[0][wave])
+            play_wave(actor, envs, obs, active, stop, [sample], COMPILED_SAMPLE)
 
 
 def _about_the_cap(config: Config, episodes: list[Episode], cap: int) -> dict[str, int]:
@@ -235,7 +246,7 @@ def play_wave(
 
 
 def _play_compiled(
-    policy: Policy, config: Config, seeds: tuple[list[int], list[int]], indices: range, stop: StopRequest
+    policy: Policy, config: Config, seeds: Seeds, indices: range, stop: StopRequest
 ) -> list[Episode]:
     """The same in kernels. The run's threads each take a share of the episodes, which changes no bit."""
     threads = max(min(config.run.threads or 1, len(indices) // SMALLEST_SHARE), 1)

@@ -18,6 +18,7 @@ from rlrun.diagnosis.recall import recall_in
 from rlrun.diagnosis.sample import Sample
 from rlrun.envs.layout import choices_of
 from rlrun.envs.onehot import OneHotSpace
+from rlrun.runs import archive
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking.progress import Progress
 from rlrun.training.building.check import Config
@@ -51,12 +52,18 @@ def so_far(loop: Loop) -> Examination:
     config, policy = loop.config, _network_policy(loop.agent.policy)
     found = before_training(config)
     if policy is None:
-        # An agent of the user's whose policy holds nothing is a script.
-        return replace(found, learns=found.learns and bool(flattened(loop.agent.policy.state_dict())))
+        return replace(found, learns=found.learns and bool(_own_policy(loop.agent.policy).state_dict()))
     first = None if config.run.train.init_from else _network_policy(loop.spare_policy())
     return replace(
         found, reward_unit=policy.reward_unit, weights_moved=_moved(first, policy) if first else None
     )
+
+
+def is_a_script(loop: Loop) -> bool:
+    """Whether an agent from scratch has counted no update, and has left its policy as it was."""
+    if not loop.config.has_own_agent or loop.clock.updates or _network_policy(loop.agent.policy):
+        return False
+    return archive.sha256(loop.agent.policy.state_dict()) == archive.sha256(loop.spare_policy().state_dict())
 
 
 def after_training(
@@ -64,6 +71,7 @@ def after_training(
 ) -> Figures:
     """`sample` is of the final evaluation."""
     config, found = loop.config, replace(so_far(loop), floor=floor)
+    found = replace(found, learns=found.learns and not is_a_script(loop))
     if found.learns and sample.steps:
         found = replace(found, behaviour=behaviour_of(sample, result["eval"]["returns"], config.spaces))
     figures = Figures(flattened(config.values), loop.clock.steps, found, folder.curves(CURVES), result)
@@ -77,9 +85,12 @@ def may_need_memory(config: Config) -> bool:
     return not config.setup.memory and config.setup.seats == 1
 
 
+def _own_policy(policy: Policy) -> Policy:
+    return policy.player_policy if isinstance(policy, IndependentPolicy) else policy
+
+
 def _network_policy(policy: Policy) -> DeepPolicy | None:
-    policy = policy.player_policy if isinstance(policy, IndependentPolicy) else policy
-    return policy if isinstance(policy, DeepPolicy) else None
+    return own if isinstance(own := _own_policy(policy), DeepPolicy) else None
 
 
 def _moved(first: DeepPolicy, now: DeepPolicy) -> float | None:

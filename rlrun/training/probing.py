@@ -17,6 +17,7 @@ from rlrun.errors import Diverged, raised_at
 from rlrun.training.building.check import Config
 from rlrun.training.building.compose import compose_job
 from rlrun.training.evaluation import greedy
+from rlrun.training.examination import is_a_script
 from rlrun.training.loop import Loop
 from rlrun.training.run import built_loop
 from rlrun.training.stop import StopRequest
@@ -81,6 +82,8 @@ def _outcome(probe: Probe, loop: Loop, watch: Stopwatch) -> tuple[str, str]:
             if loop.clock.updates >= ENOUGH_UPDATES and not streak:
                 break
             return "not run", f"the agent took over {MOST_SECONDS} s for {loop.clock.steps:,} steps"
+    if is_a_script(loop):
+        return "not run", "the agent counts no updates and its policy never changed, so it learns nothing"
     return "failed", f"after {loop.clock.steps:,} steps, {wrong}"
 
 

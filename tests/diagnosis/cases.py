@@ -199,6 +199,19 @@ class Myopic(rlrun.DQN):
         return super().loss(batch._replace(discount=0 * batch.discount))
 
 
+class Script(rlrun.Agent):
+    class Policy(rlrun.Policy):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.choice = 0
+
+        def act(self, obs, noise, deterministic):
+            return np.full(len(obs), self.choice)
+
+    def observe(self, obs, actions, step):
+        pass
+
+
 class Blind(rlrun.Agent):
     """A bandit, with one value for each action."""
 

@@ -51,6 +51,18 @@ def test_a_grave_finding_is_shown_once_as_it_arises_and_changes_no_bit(cli, monk
     assert cli.stderr.count("No reward was earned") == 1 and "At step" in cli.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("agent", "found"), [("Script", []), ("Blind", ["same_action", "no_better_than_random"])]
+)
+def test_only_an_agent_of_the_users_that_learns_has_findings(cli, tmp_path, agent, found):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent" / "mine.yaml").write_text(f"_target_: tests.diagnosis.cases.{agent}")
+    words = ["--config-dir", tmp_path, "agent=mine", *CUED, "train.steps=4000", "eval.every=0", "--json"]
+    assert kinds(cli("train", *words)) == found
+    assert kinds(cli("check", *words)) == ["probe_failed"] * bool(found)
+
+
 def test_a_run_of_an_earlier_release_is_checked_by_its_curves(cli, tmp_path):
     shutil.unpack_archive(ROOT / "tests" / "formats" / "2" / "outputs.tar.xz", tmp_path / "old")
     runs = sorted(path.parent for path in tmp_path.glob("old/outputs/*/*/run.json"))

@@ -135,13 +135,13 @@ CASES = [
     ("collapse", "agent.lr=0.0003", {"last": 22}, {"last": 35}),
     (
         "stuck_at_bound",
-        "agent.lr=0.0003 train.steps=400000",
+        "train.steps=400000",
         {"own": {"at_bound": 1, "only_action": [30.0]}},
         {"score": 90, "own": {"at_bound": 1}},
     ),
     (
         "same_action",
-        "agent.lr=0.0003 train.steps=400000",
+        "train.steps=400000",
         {"own": {"only_action": [0.0]}},
         {"score": 180, "own": {"only_action": [0.0]}, "spread": 40, "curves": {"train/length": [20] * 200}},
     ),
@@ -180,6 +180,8 @@ def test_a_goal_that_costs_a_little_or_pays_the_most_is_no_way_out():
 def test_advice_names_the_key_that_is_at_fault():
     steep = figures(score=21, config={"schedule.lr.start": 1000})
     assert findings_in(steep)[0]["overrides"] == ["agent.lr=0.001", "schedule.lr.start=1"]
+    timid = figures(config={"agent.lr": 1e-4}, own={"only_action": [0.0]})
+    assert findings_in(timid)[0]["overrides"] == ["agent.lr=0.001", "train.steps=400000"]
     limited = figures(score=19, config={"train.episodes": 20})
     assert findings_in(limited)[0]["overrides"] == ["train.steps=1000000", "train.episodes=null"]
 
