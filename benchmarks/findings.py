@@ -13,7 +13,7 @@ from rlrun.diagnosis.kinds import HARMLESS
 from rlrun.training.building.compose import compose
 from rlrun.training.examination import before_training
 
-SEED = 500  # the levels were set on seeds 300 and 400
+SEED = 600  # the levels were set on seeds 300, 400 and 500
 
 
 def plant(name: str, steps: int) -> str:
@@ -77,8 +77,6 @@ WHILE_TUNING = [
     ("greedy_is_worse", f"agent=reinforce {slip('Turnstiles', 40000)}"),
     ("ends_episodes", f"agent=td3 {slip('Crane', 6000)} env.options.fine=0.8"),
     ("reward_ignores_action", f"agent=dqn {plant('StockRoom', 8000)} {inside('DropsAction')}"),
-]
-AFTERWARDS = [
     ("rate_too_large", "agent=dqn env=snake agent.lr=0.2 train.steps=300000"),
     ("rate_too_large", f"agent=ppo {plant('Tank', 30000)} agent.lr=0.5"),
     ("rate_too_large", "agent=ddpg env=pendulum agent.lr=1"),
@@ -105,6 +103,38 @@ AFTERWARDS = [
         "agent=dqn env=gym env.id=Acrobot-v1 ~preset agent.gamma=1 agent.tau=1 train.steps=30000",
     ),
     ("constant_observation", f"agent=dqn {plant('ServerFarm', 8000)} {inside('FreezesObservation')}"),
+]
+AFTERWARDS = [
+    ("rate_too_large", "agent=a2c env=catcher agent.lr=0.4"),
+    ("rate_too_large", "agent=dqn env=puckworld agent.lr=0.1"),
+    ("rate_too_large", f"agent=sac {plant('Tank', 4000)} agent.lr=0.2"),
+    ("rate_too_large", "agent=reinforce env=cartpole agent.lr=1"),
+    ("rate_too_large", "agent=ppo env=pendulum schedule.lr.start=200"),
+    ("rate_too_small", "agent=dqn env=snake agent.lr=1e-8 train.steps=200000"),
+    ("rate_too_small", f"agent=ppo {plant('Battery', 20000)} agent.lr=1e-7"),
+    ("rate_too_small", "agent=ddpg env=pendulum agent.lr=1e-6"),
+    ("rate_too_small", "agent=dqn env=tictactoe agent.lr=1e-9 train.steps=100000"),
+    ("warm_up", f"agent=dqn {plant('StockRoom', 1000)}"),
+    ("warm_up", "agent=ddpg env=pendulum agent.warmup_steps=50000"),
+    ("warm_up", f"agent=ppo {plant('Dosing', 20000)} agent.update_every=16384"),
+    ("still_improving", "agent=ppo env=pendulum train.steps=25000"),
+    ("still_improving", "agent=dqn env=bulldozer train.steps=60000"),
+    ("still_improving", f"agent=a2c {plant('Tank', 12000)}"),
+    ("still_improving", "agent=ppo env=gym env.id=InvertedDoublePendulum-v5 ~preset train.steps=10000"),
+    ("short_horizon", "agent=dqn env=catcher agent.gamma=0"),
+    ("short_horizon", "agent=ppo env=cartpole agent.gamma=0.4"),
+    ("short_horizon", f"agent=ppo {plant('StockRoom', 40000)} {inside('PaysAtTheEnd')} agent.gamma=0.7"),
+    ("needs_memory", f"agent=sac env=gym env.id=Pendulum-v1 ~preset {hiding(2)} train.steps=8000"),
+    ("needs_memory", f"agent=ppo env=gym env.id=Acrobot-v1 ~preset {hiding(4, 5)} train.steps=40000"),
+    ("needs_memory", f"agent=pqn env=gym env.id=CartPole-v1 ~preset {hiding(1, 3)} train.steps=50000"),
+    ("unscaled", f"agent=ppo {plant('Battery', 20000)} auto_defaults=false"),
+    ("unscaled", f"agent=ppo {plant('Dosing', 20000)} env.scale_actions=false"),
+    ("unscaled", f"agent=pqn {plant('StockRoom', 30000)} auto_defaults=false"),
+    ("greedy_is_worse", f"agent=ppo {slip('Turnstiles', 8000)} env.frame_stack=2"),
+    ("ends_episodes", f"agent=a2c {slip('Crane', 20000)} env.options.fine=0.9"),
+    ("ends_episodes", f"agent=ddpg {slip('Crane', 4000)} env.options.fine=0.7"),
+    ("no_reward", f"agent=ppo {plant('Battery', 5000)} {inside('DropsReward')}"),
+    ("constant_observation", f"agent=ppo {plant('StockRoom', 10000)} {inside('FreezesObservation')}"),
 ]
 
 

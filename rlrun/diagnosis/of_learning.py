@@ -24,7 +24,7 @@ def warm_up(run: Figures) -> Finding | None:
         message = (
             f"The run's {steps:,} steps end {ending} the warm-up of {wait:,}, in which nothing is learned."
         )
-    elif every and steps < FEW_ROUNDS * every and run.struggles:
+    elif every and steps < (FEW_ROUNDS if run.struggles else 1) * every:
         key, wait, rounds = "agent.update_every", every, counted(steps // every, "round")
         message = f"The run's {steps:,} steps make {rounds} of learning, at one for each {every:,} steps."
     else:
@@ -155,7 +155,8 @@ def _rounded(value: float) -> float:
 def still_improving(run: Figures) -> Finding | None:
     if not run.result or run.steps < run.config["train.steps"] or run.is_perfect:
         return None
-    if not (evidence := (_late_rise if len(run.training_returns) >= FEW_POINTS else _early_end)(run)):
+    in_training = _late_rise if len(run.training_returns) >= FEW_POINTS else _early_end
+    if not (evidence := in_training(run) or _rising_evaluations(run)):
         return None
     message = f"The run was still improving at its end: {evidence}."
     return finding(
@@ -178,6 +179,24 @@ def _late_rise(run: Figures) -> str:
     return (
         f"training's mean return rose from {formatted(third.mean())} in its third quarter "
         f"to {formatted(last.mean())} in its last"
+    )
+
+
+def _rising_evaluations(run: Figures) -> str:
+    """Training's returns level off as the rate fades, even where the policy is still gaining."""
+    scores = run.curve("eval/return_mean")
+    if len(scores) < 6 or run.is_at_the_floor or not len(run.training_returns):
+        return ""
+    earlier, latest = scores[-6:-3], scores[-3:]
+    if scores[-1] < scores.max() or scores[-2] <= scores[:-3].max() or scores[-1] == scores[-2]:
+        return ""
+    # A cost that shrinks by a third has fallen far, however little that is of the whole way.
+    enough = min(0.12 * np.ptp(scores), -earlier.mean() / 3 if scores.max() < 0 else np.inf)
+    if latest.mean() - earlier.mean() <= enough:
+        return ""
+    return (
+        f"its last three evaluations average {formatted(latest.mean())}, "
+        f"and the three before them {formatted(earlier.mean())}"
     )
 
 

@@ -95,9 +95,9 @@ def no_better_than_random(run: Figures) -> Finding | None:
     if not (run.lead and (floor := run.found.floor) and run.is_at_the_floor) or run.is_perfect:
         return None
     lead, error = run.lead
-    if (lead > 0 and floor.episodes < FEW_EPISODES and _is_above_its_start(run)) or _missed_a_loss(
-        run, floor
-    ):
+    # A few episodes that cannot show a lead do not show that there is none.
+    is_unsure = floor.episodes < FEW_EPISODES and lead > 0 and (lead > error / 2 or _is_above_its_start(run))
+    if is_unsure or _missed_a_loss(run, floor):
         return None
     how = "worse than" if lead < -3 * error - 1e-9 * abs(run.score) else "no better than"
     how = "not clearly better than" if lead > 0.5 * error > 0 else how

@@ -11,7 +11,8 @@ from rlrun.wording import counted, formatted, some
 
 LONG_DELAY = 3  # horizons. The discount keeps a twentieth of a reward that is so far off.
 RARE = 0.05  # of the points on the training curve
-LARGE, SMALL = 100, 1e-3  # for numbers that a network is given as they are
+BLIND = 0.7  # the share of the variance that the latest observation leaves unexplained
+SMALL, LARGE, HUGE = 1e-3, 100, 10_000  # for numbers that a network is given as they are
 
 
 def no_reward(run: Figures) -> Finding | None:
@@ -94,7 +95,7 @@ def constant_observation(run: Figures) -> Finding | None:
 
 
 def unscaled(run: Figures) -> Finding | None:
-    if not (run.struggles and run.behaviours and "normalise_obs" in run.settings):
+    if run.is_perfect or not (run.behaviours and "normalise_obs" in run.settings):
         return None
     size, spread = (
         max(getattr(each, name) or 0 for each in run.behaviours) for name in ("obs_size", "obs_spread")
@@ -110,7 +111,7 @@ def unscaled(run: Figures) -> Finding | None:
         found["agent.normalise_reward"] = f"rewards of up to {formatted(reward)}"
     if run.config.get("env.scale_actions") is False and not 0.1 <= bound <= 10:
         found["env.scale_actions"] = f"actions of up to {formatted(bound)}"
-    if not found:
+    if not found or not (run.struggles or ("agent.normalise_obs" in found and size > HUGE)):
         return None
     invariant = {"agent.normaliser": "invariant"} if found.keys() - {"env.scale_actions"} else {}
     return finding(
@@ -142,7 +143,9 @@ def short_horizon(run: Figures) -> Finding | None:
 
 
 def needs_memory(run: Figures) -> Finding | None:
-    if not ((recall := run.found.recall) and run.struggles):
+    if not (recall := run.found.recall) or run.is_perfect:
+        return None
+    if not run.struggles and recall.error_alone < BLIND:  # the policy does well without what it lacks
         return None
     earlier = {FIRST: "the episode's first one", 1: "the one before"}.get(
         recall.lag, f"the one {recall.lag} steps before"

@@ -75,7 +75,7 @@ def after_training(
     if found.learns and sample.steps:
         found = replace(found, behaviour=behaviour_of(sample, result["eval"]["returns"], config.spaces))
     figures = Figures(flattened(config.values), loop.clock.steps, found, folder.curves(CURVES), result)
-    if found.behaviour and figures.struggles and may_need_memory(config):
+    if found.behaviour and not figures.is_perfect and may_need_memory(config):
         return replace(figures, found=replace(found, recall=recall_in(sample, config.spaces)))
     return figures
 

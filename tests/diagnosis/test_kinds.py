@@ -129,7 +129,7 @@ CASES = [
         "needs_memory",
         "env.frame_stack=4",
         {"recall": Recall(False, 1, 0.9, 0.01)},
-        {"score": 90, "recall": Recall(False, 1, 0.9, 0.01)},
+        {"score": 90, "recall": Recall(False, 1, 0.55, 0.01)},
     ),
     ("needs_memory", "network=lstm", {"recall": Recall(True, FIRST, 0.5, 0), "takes_memory": True}, {}),
     ("collapse", "agent.lr=0.0003", {"last": 22}, {"last": 35}),
@@ -146,6 +146,12 @@ CASES = [
         {"score": 180, "own": {"only_action": [0.0]}, "spread": 40, "curves": {"train/length": [20] * 200}},
     ),
     ("no_better_than_random", "train.steps=1000000", {"score": 19}, {"score": 19, "trades_return": True}),
+    (
+        "still_improving",
+        "train.steps=400000",
+        {"curves": {"eval/return_mean": np.linspace(22, 40, 10)}},
+        {"curves": {"eval/return_mean": [22, 30, 38, 41, 37, 36, 38, 39, 40, 40.5]}},
+    ),
     (
         "still_improving",
         "train.steps=400000",
