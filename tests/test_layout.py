@@ -117,7 +117,11 @@ def test_a_librarys_private_parts_are_used_in_one_module_and_its_version_is_boun
 
 @pytest.mark.parametrize(
     ("words", "imports_torch"),
-    [("agent=dqn env=flappybird", True), ("agent=pqn env=cartpole", True), ("agent=sarsa env=chain", False)],
+    [
+        ("agent=dqn env=flappybird", True),
+        pytest.param("agent=pqn env=cartpole", True, marks=pytest.mark.slow),
+        ("agent=sarsa env=chain", False),
+    ],
 )
 def test_a_run_imports_nothing_slow_that_it_can_do_without(words, imports_torch):
     code = f"""

@@ -13,6 +13,7 @@ from rlrun.training import examination
 from tests.commands import ROOT, mlflow_runs
 from tests.diagnosis.cases import BRIEF, on
 
+pytestmark = pytest.mark.slow
 CUED = f"env=gym env.id=tests.outside:OffsetChoice-v0 {BRIEF}".split()
 
 
@@ -20,7 +21,6 @@ def kinds(result):
     return [each["kind"] for each in result["findings"]]
 
 
-@pytest.mark.slow
 def test_a_finding_is_everywhere_that_the_score_is_and_its_advice_mends_the_run(cli):
     text = cli("train", *CUED, "agent=dqn", "agent.lr=1e-9", "train.steps=4000", "eval.every=0")
     checked = cli("check", "latest", "--json")
@@ -51,7 +51,6 @@ def test_a_grave_finding_is_shown_once_as_it_arises_and_changes_no_bit(cli, monk
     assert cli.stderr.count("No reward was earned") == 1 and "At step" in cli.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "found"), [("Script", []), ("Blind", ["same_action", "no_better_than_random"])]
 )
@@ -111,7 +110,6 @@ def test_what_would_be_refused_is(cli, words, message):
     assert message in cli("check", *words.split(), status=2)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "fails"),
     [
@@ -133,7 +131,6 @@ def test_the_first_probe_that_an_agent_fails_is_named(cli, tmp_path, agent, fail
     assert [f"`{fails}`" in each["message"] for each in result["findings"]] == [True] * bool(fails)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "words"),
     [

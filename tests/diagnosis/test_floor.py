@@ -36,6 +36,7 @@ def test_it_keeps_to_its_steps_or_three_episodes(tally):
         assert floor.episodes >= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words", ["env=pendulum env.max_episode_steps=9", "env=tictactoe", "env=rideshare", "env=gridworld"]
 )
