@@ -28,12 +28,13 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         place = f"in {name}: " * (len(winners) > 1)
         ties = is_tie(findings, name)
         line = _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))
-        facts.append(("Winner", place + ("none, since all settings tie" if ties else line)))
+        facts.append(
+            ("Winner", place + ("none, since all settings tie; the first stands in below" if ties else line))
+        )
         run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
         facts += floor_lines(run)
-        if not ties:
-            facts.append(("Repeat", best["command"]))
-            facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
+        facts.append(("Repeat", best["command"]))
+        facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():
         facts.append(("Report", shown(report)))

@@ -32,6 +32,7 @@ BRIEF = """
 OTHERS = parsed("""
     engine=[compiled,torch] precision=[bfloat16] optimiser=[rmsprop,adam] loss=[huber,mse]
     noise=[ou,gaussian] target_update=[hard,soft] mixer=[sum,monotonic] critic_sees=[own,all]
+    function=[tests.diagnosis.cases:always_second]
     max_grad_norm=[1e-4] reward_clip=[0.1] shared_network=[true] target_entropy=[9] dueling_hidden=[[5],[6]]
     target_noise_clip=[0.01] gradient_steps=[2] actor_delay=[3] episodes=[2] species=[[20,30]]
     stagnation=[1] threshold=[9] capacity=[12] update_every=[40] hidden=[[5]] activation=[tanh]

@@ -38,7 +38,8 @@ def run(first, cli):
 
 def test_mlflow_describes_it_and_its_command_repeats_it(first, cli):
     stored = client(Path(first["run_dir"]).parents[1]).get_run(first["run_id"]).data
-    note, result, settings, command = stored.tags["mlflow.note.content"].split("\n\n")
+    note, result, *findings, settings, command = stored.tags["mlflow.note.content"].split("\n\n")
+    assert [each.partition(" ")[0] for each in findings] == ["**Finding:**"] * len(first["findings"])
     assert (note, stored.tags["group"], stored.metrics["final/best_step"]) == (
         NOTE,
         "007",
