@@ -46,6 +46,7 @@ def on_both_engines(name, more=""):
     return (start(configure(agent, f"{words} {more} agent.engine={engine}")) for engine in ("auto", "torch"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Munchausen", "Smooth", "Annealed", "Residual", *python_state.COMPILED])
 def test_it_runs_compiled_and_learns_what_pytorch_does(name):
     ours, theirs = on_both_engines(name, "agent.normalise_reward=true")
@@ -60,6 +61,7 @@ def test_it_resumes_to_the_bit(name, tmp_path):
     assert_resumes_exactly(configure(*words_for(name)), tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "cause"), (RESEARCHERS | python_state.ON_PYTORCH | MODULES).items())
 def test_what_a_tape_would_freeze_runs_on_pytorch_and_is_named(name, cause):
     ticks, (agent, words) = python_state.TICKS, words_for(name)

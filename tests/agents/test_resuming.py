@@ -11,6 +11,7 @@ from tests.games.test_every_game import GAMES
 NORMALISED = "agent.normalise_obs=true agent.normalise_reward=true"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "overrides"),
     [

@@ -44,6 +44,7 @@ LAYERS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=12, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(LAYERS)
 def test_the_strongest_layer_wins_and_is_named_by_every_way_in(drawn):

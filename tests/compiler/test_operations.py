@@ -419,6 +419,7 @@ sizes = st.sampled_from([1, 2, 3, 8, 16, 17, 33, 64, 70])
 choices = st.tuples(st.sampled_from(range(len(STEPS))), st.integers(0, 9), st.integers(0, 9))
 
 
+@pytest.mark.slow
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.tuples(sizes, sizes), min_size=2, max_size=2), st.lists(choices, min_size=1, max_size=8))
 def test_random_graphs_and_their_gradients(shapes, steps):

@@ -103,6 +103,7 @@ def test_what_is_chosen_is_said(name, network, engine, said):
     assert said in " ".join(config.env.notes()) and config.env.warnings() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["MaskInInfo", "MaskByMethod", "MaskInObservation"])
 @pytest.mark.parametrize(
     "words",

@@ -28,6 +28,7 @@ def episode(policy, config):
     return np.array(frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".mp4", ".gif"])
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if name == "Snake" else pytest.mark.slow) for name in GAMES]

@@ -25,6 +25,7 @@ def test_points_by_hand(moves, won):
     assert points(np.array(moves)).tolist() == won
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("move", "name", "mixed"), [(0, "rock", 0.76), (1, "paper", 0.37), (2, "scissors", 0.51)]
 )

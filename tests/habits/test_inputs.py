@@ -62,6 +62,7 @@ def random_space(rng, depth=0):
 NAMED = [Discrete(16), Tuple([Discrete(4), Discrete(4)]), Tuple([Box(0, 1, (2,))] * 2), MultiDiscrete([2, 2])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "space", NAMED + [random_space(np.random.default_rng(seed)) for seed in range(40)], ids=str
 )
