@@ -126,8 +126,8 @@ class Independent(Agent):
             terminated = valid & (terminated | ~next_masks.any(axis=1))
             truncated &= valid & ~terminated
         assert step.shares is not None
-        own = Step(next_rows, step.shares.ravel(), terminated, truncated, terminated | truncated, valid)
-        own = own._replace(metrics=_by_row(step.metrics, team.players))
+        ended, metrics = terminated | truncated, _by_row(step.metrics, team.players)
+        own = Step(next_rows, step.shares.ravel(), terminated, truncated, ended, valid, metrics=metrics)
         if valid.any():
             self._player.observe(rows, actions.reshape(len(rows), *actions.shape[2:]), own)
 

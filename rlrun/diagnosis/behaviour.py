@@ -35,6 +35,11 @@ class Behaviour:
     only_action: list[float] | None  # in the environment's units, if it never took another
     at_bound: float  # the share of an action's numbers that hardly ever leave one of their bounds
 
+    @property
+    def reward_size(self) -> float:
+        """The largest magnitude of a reward."""
+        return max(self.highest_reward, -self.lowest_reward)
+
 
 def behaviour_of(sample: Sample, returns: Sequence[float], spaces: Spaces) -> Behaviour:
     traces, layout = sample.traces(), spaces.layout

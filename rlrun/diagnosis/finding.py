@@ -1,10 +1,12 @@
 """One thing that is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from rlrun.config.as_typed import words_for
 from rlrun.platforms import command_line
+
+FOLLOWS = "It may follow from the first finding"  # in place of advice that has been given already
 
 
 class Finding(NamedTuple):
@@ -17,3 +19,11 @@ class Finding(NamedTuple):
 def finding(kind: str, message: str, advice: str, changes: Mapping[str, Any] | list[str]) -> Finding:
     words = changes if isinstance(changes, list) else words_for(dict(changes))
     return Finding(kind, message, f"{advice}: {command_line(words)}", words)
+
+
+def by_kind(found: Iterable[dict[str, Any]]) -> list[tuple[dict[str, Any], int]]:
+    """Of several runs' stored findings, the first of each kind, and how many there are of it."""
+    alike: dict[str, list[dict[str, Any]]] = {}
+    for each in found:
+        alike.setdefault(each["kind"], []).append(each)
+    return [(own[0], len(own)) for own in alike.values()]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rlrun.diagnosis.figures import Figures
-from rlrun.diagnosis.finding import Finding, finding
+from rlrun.diagnosis.finding import FOLLOWS, Finding, finding
 from rlrun.diagnosis.of_learning import (
     collapse,
     impossible_values,
@@ -56,11 +56,8 @@ EARLY = (no_reward, reward_ignores_action, rate_too_large, rate_too_small, impos
 NO_LEARNING = (warm_up, rate_too_large, rate_too_small)
 NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, short_horizon)
 HARMLESS = "still_improving"
-IN_THE_ENVIRONMENT = (
-    "no_reward",
-    "reward_ignores_action",
-    "constant_observation",
-)  # whose cure is mostly code
+# Those whose cure is mostly code.
+IN_THE_ENVIRONMENT = ("no_reward", "reward_ignores_action", "constant_observation")
 
 
 def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any]]:
@@ -74,12 +71,10 @@ def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any
     # A poor policy that is still getting better has no deeper fault than its budget.
     if still_improving in found and found.keys() <= {still_improving, greedy_is_worse, *SYMPTOMS}:
         found = {still_improving: found.pop(still_improving)} | found
-    first, *later = *found.values(), None
-    for kind, each in found.items():
-        if first and kind in SYMPTOMS and each in later:
-            found[kind] = finding(
-                each.kind, each.message, "It may follow from the first finding", first.overrides
-            )
+    ordered = list(found)
+    for kind in ordered[1:]:
+        if kind in SYMPTOMS:
+            found[kind] = finding(found[kind].kind, found[kind].message, FOLLOWS, found[ordered[0]].overrides)
     return redacted([_without_episode_limit(each, run)._asdict() for each in found.values()])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlrun.diagnosis.finding import Finding, finding
+from rlrun.diagnosis.finding import FOLLOWS, Finding, finding
 from rlrun.diagnosis.kinds import HARMLESS
 from rlrun.platforms import command_line
 from rlrun.wording import formatted
@@ -50,11 +50,10 @@ class SweepFigures:
         firsts = [seed[0] for each in self.settings for seed in each.findings if seed]
         if not (kinds := [each["kind"] for each in firsts if each["kind"] != HARMLESS]):
             return None
-        usual = next(each for each in firsts if each["kind"] == statistics.mode(kinds))
-        typed = command_line(usual["overrides"])
-        return f"The runs say why. {usual['message']} {usual['advice'].removesuffix(f': {typed}')}", usual[
-            "overrides"
-        ]
+        commonest = statistics.mode(kinds)
+        usual = next(each for each in firsts if each["kind"] == commonest)
+        advice = usual["advice"].removesuffix(f": {command_line(usual['overrides'])}")
+        return f"The runs say why. {usual['message']} {advice}", usual["overrides"]
 
 
 def none_beats_random(sweep: SweepFigures) -> Finding | None:
@@ -63,7 +62,7 @@ def none_beats_random(sweep: SweepFigures) -> Finding | None:
     advice = sweep.usual_advice()
     assert advice
     if all_tie(sweep):  # which has given it already
-        advice = "It may follow from the first finding", advice[1]
+        advice = FOLLOWS, advice[1]
     return finding(
         "none_beats_random",
         f"No setting is clearly better than random play, which scores {formatted(sweep.random_return)}. "

@@ -103,7 +103,7 @@ def impossible_values(run: Figures) -> Finding | None:
         return None
     unit, seen = run.found.reward_unit, run.behaviours
     # With no sample of the rewards, one step is taken to pay as much as a whole episode.
-    reward = max([max(each.highest_reward, -each.lowest_reward) for each in seen] or [returns.max()])
+    reward = max([each.reward_size for each in seen] or [returns.max()])
     if len(temperature := run.curve("train/temperature")):  # SAC's values count its entropy as a reward
         reward += float(np.abs(temperature * run.curve("train/entropy")).max()) * unit
     horizon = 1 / (1 - gamma) if gamma < 1 else run.curve("train/length").max()

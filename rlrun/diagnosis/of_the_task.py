@@ -100,7 +100,7 @@ def unscaled(run: Figures) -> Finding | None:
     size, spread = (
         max(getattr(each, name) or 0 for each in run.behaviours) for name in ("obs_size", "obs_spread")
     )
-    reward = max(max(each.highest_reward, -each.lowest_reward) for each in run.behaviours)
+    reward = max(each.reward_size for each in run.behaviours)
     typical = max(abs(each.step_reward or each.end_reward or 0) for each in run.behaviours)
     bound, found = run.found.action_size or 1, {}
     if not run.settings["normalise_obs"] and (size > LARGE or 0 < spread < SMALL):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rlrun.diagnosis.finding import by_kind
 from rlrun.diagnosis.kinds import ALL
 from rlrun.reports.ranking import Ranking
 from rlrun.reports.study import Study
@@ -19,11 +20,9 @@ def of_report(ranking: Ranking, study: Study) -> list[dict[str, Any]]:
     by_setting: list[list[dict[str, Any]]] = []
     for name, own in study.environments.items():
         for setting in own.settings:
-            found = [each for run in setting.runs for each in run.findings]
+            found = by_kind(each for run in setting.runs for each in run.findings)
             label = setting.label + f" in {name}" * (len(study.environments) > 1)
-            by_setting.append([])
-            for kind in dict.fromkeys(each["kind"] for each in found):
-                alike = [each for each in found if each["kind"] == kind]
-                by_setting[-1].append(alike[0] | {"of": label, "seeds": [len(alike), len(setting.runs)]})
+            runs = len(setting.runs)
+            by_setting.append([each | {"of": label, "seeds": [seeds, runs]} for each, seeds in found])
     worst_first = sorted(filter(None, by_setting), key=lambda found: ORDER.get(found[0]["kind"], 0))
     return of_sweeps + [each for found in worst_first for each in found]

@@ -19,8 +19,15 @@ from rlrun.training.building.tasks import as_typed
 from rlrun.wording import counted, formatted
 
 # How much the page shows. The CSV holds every setting.
-MOST = {"rows": 100, "curves": MOST_CURVES, "coloured": 5, "pairs": 12, "keys": 6, "differences": 12}
-MOST["findings"] = 12
+MOST = {
+    "rows": 100,
+    "curves": MOST_CURVES,
+    "coloured": 5,
+    "pairs": 12,
+    "keys": 6,
+    "differences": 12,
+    "findings": 12,
+}
 
 
 def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_name: str) -> str:

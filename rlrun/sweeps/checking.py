@@ -4,12 +4,13 @@ import functools
 from typing import Any
 
 from rlrun.diagnosis.figures import figures_of
+from rlrun.diagnosis.finding import by_kind
 from rlrun.diagnosis.kinds import findings_in
 from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.findings import Findings, findings_of
 from rlrun.sweeps.job_spec import job_folder
-from rlrun.sweeps.plan import Job
+from rlrun.sweeps.plan import status_of
 from rlrun.sweeps.population import load_plan
 
 
@@ -40,18 +41,16 @@ def _of_sweep(folder: RunFolder) -> dict[str, Any]:
     names, settings = plan.environments(), []
     for trial, jobs in plan.by_trial("search").items():
         runs = [run for job in jobs if (run := job_folder(folder, job.number)).exists]
-        by_kind: dict[str, dict[str, Any]] = {}
-        for each in (each for run in runs for each in of_run(run)):
-            by_kind.setdefault(each["kind"], each | {"seeds": 0})["seeds"] += 1
+        found = by_kind(each for run in runs for each in of_run(run))
         floors = [floor for run in runs if (floor := checked(run.path)["random_return"]) is not None]
         settings.append(
             {
                 "setting": plan.setting(trial),
                 **({"environment": names[trial]} if names[trial] else {}),
-                "status": _status(jobs),
+                "status": status_of(jobs),
                 "seeds": len(runs),
                 "random_return": floors[0] if floors else None,
-                "findings": list(by_kind.values()),
+                "findings": [each | {"seeds": seeds} for each, seeds in found],
             }
         )
     floors = [each["random_return"] for each in settings if each["random_return"] is not None]
@@ -60,7 +59,3 @@ def _of_sweep(folder: RunFolder) -> dict[str, Any]:
         "findings": findings_of(folder, plan, of_run),
         "settings": settings,
     }
-
-
-def _status(jobs: list[Job]) -> str:
-    return next((job.status for job in jobs if job.status != "finished"), "finished")

@@ -40,6 +40,11 @@ class Job:
         return self.status in ("waiting", "running", "paused")
 
 
+def status_of(jobs: list[Job]) -> str:
+    """A setting has finished only when each of its seeds has."""
+    return next((job.status for job in jobs if job.status != "finished"), "finished")
+
+
 @dataclass
 class Plan:
     words: list[str]  # the command line

@@ -16,7 +16,7 @@ from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder
 from rlrun.sweeps import ancestry
 from rlrun.sweeps.job_spec import job_folder
-from rlrun.sweeps.plan import STAGES, Plan
+from rlrun.sweeps.plan import STAGES, Plan, status_of
 from rlrun.sweeps.population import Population
 from rlrun.training import named
 from rlrun.training.building.check import env_label
@@ -62,7 +62,7 @@ def ranking(plan: Plan) -> list[dict[str, Any]]:
             "trial": trial,
             "setting": redacted(plan.setting(trial)),
             **({"environment": names[trial]} if any(places) else {}),
-            "status": next((job.status for job in groups[trial] if job.status != "finished"), "finished"),
+            "status": status_of(groups[trial]),
             **{stage: means[stage].get(trial) for stage in STAGES},
         }
         for trial in order
