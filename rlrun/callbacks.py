@@ -1,6 +1,7 @@
 """Hooks by which a user's code watches a run, adds to its metrics, or stops it."""
 
 import math
+from pathlib import Path
 from typing import Any, Protocol
 
 import gymnasium
@@ -9,7 +10,19 @@ from rlrun.state import Stateful
 
 
 class Run(Protocol):
-    """What a callback is given."""
+    """The run in progress, as a callback sees it."""
+
+    @property
+    def name(self) -> str:
+        """The run's name, as MLflow shows it."""
+
+    @property
+    def dir(self) -> Path:
+        """The run's folder, where a callback may keep files of its own."""
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """A copy of the run's config as nested dicts, with secrets hidden."""
 
     @property
     def steps(self) -> int:

@@ -3,10 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from rlrun.callbacks import Callback
 from rlrun.errors import RunError
+from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder
 from rlrun.training.loaded import LoadedPolicy, loaded
 from rlrun.training.loop import Loop
@@ -32,6 +34,18 @@ class RunInProgress:
         self._policies: dict[int, LoadedPolicy] = {}  # the latest, by its step
         self._asked_to_stop, self._reserved = False, set[str]()
         self.episode_step: int | None = None  # in on_episode, the step that points get
+
+    @property
+    def name(self) -> str:
+        return str(redacted(self._loop.config.run.name))
+
+    @property
+    def dir(self) -> Path:
+        return self._folder.path
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return dict(redacted(self._loop.config.values))
 
     @property
     def steps(self) -> int:

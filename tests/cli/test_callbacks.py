@@ -150,3 +150,17 @@ def test_a_bad_entry_is_refused_with_nothing_created(cli, entry, message):
 def test_a_class_in_place_of_an_instance_is_refused():
     with pytest.raises(rlrun.UserError, match="should be an instance"):
         rlrun.train(RUN, callbacks=[Watcher])
+
+
+class Reader(rlrun.Callback):
+    def on_start(self, run):
+        run.config["agent"]["lr"] = 9.0
+        self.seen = run.name, run.dir, run.config
+
+
+def test_they_know_the_runs_name_folder_and_config_but_no_password(cli):
+    words = [*RUN, "name=mine", "agent.lr=0.002", "tracking.note=postgresql://me:hunter22@db/runs"]
+    result = rlrun.train(words, callbacks=[reader := Reader()])
+    name, folder, config = reader.seen
+    assert (name, folder, config["agent"]["lr"]) == ("mine", Path(result["run_dir"]), 0.002)
+    assert config["tracking"]["note"] == "postgresql://me:***@db/runs"
