@@ -72,10 +72,19 @@ class Parser(argparse.ArgumentParser):
             "--config-name", "-cn", default="config", metavar="NAME", help="your own primary config"
         )
 
+    def _way_out(self, flag: str, flags: list[str]) -> str:
+        """CleanRL and the Zoo take their settings as flags, which their users may type here."""
+        from rlrun.config.other_tools import translation
+
+        name = flag.lstrip("-").partition("=")[0].replace("-", "_")
+        if self.prog.endswith(("train", "check")) and (advice := translation(name)):
+            return f"Settings are typed as KEY=VALUE. {advice}"
+        return suggest(flag, flags)
+
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized arguments: -"):
             flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
-            message += f". {suggest(message.split()[2], flags)}"
+            message += f". {self._way_out(message.split()[2], flags)}"
         raise UserError(
             f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `{self.prog} --help`."
         )

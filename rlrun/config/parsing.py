@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from rlrun.config.other_tools import suggest_key
 from rlrun.config.switches import UnusedKeys
 from rlrun.errors import UserError, suggest
 
@@ -63,7 +64,7 @@ def _explain(problem: Mapping[str, Any], schema: type, prefix: str) -> str:
         case "unexpected_keyword_argument":
             parent = key.removesuffix(path[-1])
             known = [parent + name for name in _field_names(schema, path[:-1])]
-            return f"{key}={value} is not a setting. {suggest(key, known)}"
+            return f"{key}={value} is not a setting. {suggest_key(key, known)}"
         case "missing":
             return f"{key} has no value. Add {key}=VALUE."
         case "literal_error":

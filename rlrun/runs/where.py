@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rlrun.config.layers import flattened
+from rlrun.config.other_tools import suggest_key
 from rlrun.config.overrides import parse_overrides
-from rlrun.errors import UserError, suggest
+from rlrun.errors import UserError
 from rlrun.runs.folder import RunFolder
 
 # The key of a stored config that shows what was chosen for each group.
@@ -69,7 +70,7 @@ def chosen(wanted: Sequence[Condition], facts: Sequence[dict[str, Any]]) -> list
     known = {key for each in facts for key in each}
     for condition in wanted if known else ():
         if condition.key not in known and condition.key != "env":
-            hint = suggest(condition.key, known, "Use a key of the config, or tags.NAME.")
+            hint = suggest_key(condition.key, known, "Use a key of the config, or tags.NAME.")
             raise UserError(f"--where {condition.key}={condition.text}: no run has {condition.key}. {hint}")
     return [all(condition.holds_for(each) for condition in wanted) for each in facts]
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from rlrun.config.as_typed import words_for
 from rlrun.config.layers import amended, differ, flattened
+from rlrun.config.other_tools import suggest_key
 from rlrun.config.overrides import GROUPS
 from rlrun.config.variables import hidden_marks
 from rlrun.envs.gym.making import UNNAMED
-from rlrun.errors import UserError, suggest
+from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.runs import checkpoint, trust
 from rlrun.runs.checkpoint import Checkpoint
@@ -185,7 +186,7 @@ def _refuse_fixed(changes: dict[str, Any], stored: dict[str, Any]) -> None:
         if key not in (*stored, *GROUPS, "env.workers", "env.copy_option") and not key.startswith(
             ("tracking.tags.", "tracking.note")
         ):
-            hint = suggest(key, [name for name in stored if name.startswith(CHANGEABLE)])
+            hint = suggest_key(key, [name for name in stored if name.startswith(CHANGEABLE)])
             raise UserError(f"{key}={value} is not a setting. {hint}")
         if not key.startswith(CHANGEABLE):
             raise UserError(f"{key}={value} cannot change on resume. These can: {allowed}.")

@@ -9,10 +9,11 @@ from typing import Any
 from rlrun.agents.base import Policy
 from rlrun.config.layers import STORED, Layer, amended, changed, differ, flattened, layers_of
 from rlrun.config.library import Library
+from rlrun.config.other_tools import suggest_key
 from rlrun.config.overrides import Asked, as_changes, read
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
-from rlrun.errors import UserError, suggest
+from rlrun.errors import UserError
 from rlrun.redaction import lacks_passwords, with_passwords
 from rlrun.runs import checkpoint, trust, upgrades
 from rlrun.runs.find import find_checkpoint, find_folder, folder_of, outputs_of
@@ -60,7 +61,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
             known = [name for name in flattened(values) if name.startswith(CHANGEABLE)]
             allowed = "Only env.*, eval.*, device, threads and agent.engine can."
-            hint = suggest(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
+            hint = suggest_key(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     scaled = values["env"].get("scale_actions")
     if scaled is not None and changes.get("env.scale_actions", scaled) != scaled:

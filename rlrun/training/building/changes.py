@@ -7,7 +7,8 @@ from typing import Any
 
 from rlrun.agents.base import Agent
 from rlrun.config.layers import amended, flattened
-from rlrun.errors import UserError, suggest
+from rlrun.config.other_tools import suggest_key
+from rlrun.errors import UserError
 
 # An agent reads these as it goes. Its others give what it stores a shape, or a first value.
 AGENT_KEYS = (
@@ -42,7 +43,7 @@ def phases(values: dict[str, Any], agent: type[Agent]) -> Iterator[tuple[int, di
                 "as in {step: 50000, agent.lr: 1e-4}."
             )
         for key in change.keys() - set(allowed):
-            hint = "" if key in flattened(values) else suggest(key, allowed, " ").strip()
+            hint = "" if key in flattened(values) else suggest_key(key, allowed, " ").strip()
             hint = hint or f"These can: {', '.join(allowed)}."
             raise UserError(f"train.changes: {key} cannot change during a run. {hint}")
         before, values = int(step), amended(values, change).values
