@@ -1,1 +1,1 @@
-"""The algorithms, a file each, and the parts that they share."""
+"""The learning algorithms, one file each, and the components that they share."""

@@ -1,4 +1,4 @@
-"""A policy that acts on the values of its actions, as those of DQN, PQN and QMIX do."""
+"""The base class of policies that act on Q-values, as in DQN, PQN and QMIX."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class ActionValuePolicy(DeepPolicy):
         self.predictions["allowed_q_values"] = Outputs(math.prod(setup.action_shape) * setup.action_size)
 
     def q_values(self, obs: Inputs) -> Tensor:
-        """(batch, actions). With several players, (batch, players, actions)."""
+        """Q-values, shaped (batch, actions), or (batch, players, actions) with several players."""
         raise NotImplementedError
 
     def allowed_q_values(self, obs: Inputs, mask: Tensor | None) -> Tensor:
@@ -43,7 +43,7 @@ class ActionValuePolicy(DeepPolicy):
         return masked(self.q_values(obs), mask).argmax(-1)
 
     def action_values(self, obs: Array) -> Array:
-        """Q of the environment's observations, a row for each player, with minus infinity where masked."""
+        """Q-values for raw observations, with a row for each player. A masked action gets minus infinity."""
         return self.predict("allowed_q_values", self.normalised(obs)).reshape(-1, self.setup.action_size)
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:

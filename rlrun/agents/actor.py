@@ -1,4 +1,4 @@
-"""A policy at play, outside its own training."""
+"""Plays a policy outside its own training: for evaluation, or as an opponent."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from rlrun.state import Stateful
 
 
 class Actor(Stateful):
-    """Plays an episode for each seed. Each has a random stream and a memory of its own."""
+    """Plays one episode for each seed. Each episode has its own random stream and hidden state."""
 
     stored = {"streams": "streams", "memory": "memory"}
 
@@ -26,7 +26,11 @@ class Actor(Stateful):
         self.memory = np.zeros((len(seeds), memory.width if memory else 0), np.float32)
 
     def act(self, obs: Array, episodes: Array | None = None, at_random: Array | None = None) -> Array:
-        """`obs` has a row for each of `episodes`, by default all. `at_random` forces random moves."""
+        """Returns an action for each row of `obs`.
+
+        `episodes` says which episode each row belongs to; by default there is a row for every episode. The
+        rows marked in `at_random` get random actions.
+        """
         self.noise.rows = episodes = self.everyone if episodes is None else episodes
         actions = self._own_actions(obs, episodes)
         if self.random_moves:
@@ -48,5 +52,5 @@ class Actor(Stateful):
         return actions
 
     def forget(self, episodes: Array) -> None:
-        """New episodes begin in these places."""
+        """Clears the hidden states of these episodes, because they are starting again."""
         self.memory[episodes] = 0

@@ -1,4 +1,4 @@
-"""The policy of REINFORCE, A2C and PPO: a stochastic actor, and a critic of states."""
+"""The policy of REINFORCE, A2C and PPO: a stochastic actor, and a critic that estimates state values."""
 
 from __future__ import annotations
 
@@ -50,9 +50,9 @@ class ActorCriticSettings(DeepSettings):
 class Steps(NamedTuple):
     """A batch of steps that the policy has just played, normalised and on the run's device."""
 
-    obs: Inputs  # with memory, Sequences
+    obs: Inputs  # Sequences, if the network is recurrent
     action: Tensor  # as it was drawn, before any clipping to the environment's bounds
-    log_prob: Tensor  # of the action, when it was drawn
+    log_prob: Tensor  # the action's log-probability when it was drawn
     advantage: Tensor
     returns: Tensor  # what the critic should have predicted
     mask: Tensor | None  # the actions that were allowed, if some can be forbidden
@@ -88,14 +88,14 @@ class ActorCritic(DeepPolicy):
         self.outputs = sum(self.choices) + numbers  # each choice's logits, then the numbers' means
         # A small last layer starts the policy near uniform. A shared network's last output is the value.
         self.actor = setup.net("actor", self.outputs + shared, output_gain=0.01, memory=setup.memory)
-        # A critic of its own has a memory of its own, which follows the actor's.
+        # A separate critic has its own hidden state, which is stored after the actor's.
         start = setup.memory.width if setup.memory else 0
         self.critic = (
             None
             if shared
             else setup.net("critic", 1, output_gain=1.0, memory=setup.memory, memory_start=start)
         )
-        self.log_std = setup.engine.bias(numbers) if numbers else None  # learned, on top of the setting's
+        self.log_std = setup.engine.bias(numbers) if numbers else None  # learned; added to agent.log_std
         self.bounds = tuple(map(self.tensor, setup.bounds)) if numbers else ()
         width = len(self.choices) + numbers
         self.predictions = {
@@ -115,7 +115,7 @@ class ActorCritic(DeepPolicy):
         return (self.actor if self.critic is None else self.critic)(obs)[:, -1]
 
     def evaluate(self, obs: Inputs, mask: Tensor | None = None) -> tuple[ActionDistribution, Tensor]:
-        """The distribution and the values, in one pass through a shared network."""
+        """Returns the action distribution and the state values. A shared network is run only once."""
         outputs = self.actor(obs)
         return self._distribution(outputs, mask), outputs[:, -1] if self.critic is None else self.values(obs)
 
@@ -124,7 +124,10 @@ class ActorCritic(DeepPolicy):
         return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
 
     def bound_losses(self, distribution: ActionDistribution) -> Tensor:
-        """For means beyond a bound. All draws are clipped to it there, so no gradient leads back."""
+        """The penalty on Gaussian means that lie beyond the action's bounds.
+
+        Out there every sample is clipped to the bound, so the policy gradient cannot bring the mean back.
+        """
         if self.log_std is None or not self.settings.bound_penalty:
             return distribution.mean.new_zeros(1)
         low, high = (bound[len(self.choices) :] for bound in self.bounds)
@@ -139,7 +142,7 @@ class ActorCritic(DeepPolicy):
         return self.distribution(obs, mask).sample(draws)
 
     def drawn_and_valued(self, obs: Inputs, mask: Tensor | None, draws: Tensor) -> Tensor:
-        """Each row is an action, its log-probability, and the state's value."""
+        """Samples actions. Each row of the result is an action, its log-probability and the state's value."""
         distribution, values = self.evaluate(obs, mask)
         actions = distribution.sample(draws)
         return torch.column_stack([actions.float(), distribution.log_prob(actions), values])
@@ -147,7 +150,7 @@ class ActorCritic(DeepPolicy):
     def state_value(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         return self.values(obs)
 
-    # For acting, on NumPy arrays.
+    # The methods below are for acting, and take NumPy arrays.
 
     def state_values(self, normalised_obs: Array) -> Array:
         return self.predict("state_value", normalised_obs).flatten()

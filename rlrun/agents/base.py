@@ -1,4 +1,4 @@
-"""What an agent and its policy are. A policy acts; an agent explores and learns."""
+"""The base classes of agents and policies. A policy acts; an agent explores and learns."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Setup(Generic[S]):
     settings: S  # the `agent` section, as the agent's `Settings`
     obs_space: Box  # an observation as one array
     action_space: Box | Discrete  # a Box has one axis
-    layout: Layout  # how a batch of observations comes
+    layout: Layout  # how a batch of observations is laid out in arrays
     network: NetworkSpec
     engine: Engine
     schedule: Schedules
@@ -54,11 +54,11 @@ class Setup(Generic[S]):
     every_obs: Array | None  # each state's observation, if the environment can list them
     num_envs: int = 1
     frame_stack: int = 1
-    seats: int = 1  # that take turns. The agent's moves are then about one in so many of the steps.
-    memory: MemorySpec | None = None  # for the networks that ask for it
+    seats: int = 1  # the players who take turns. The agent makes about 1 / seats of the run's steps.
+    memory: MemorySpec | None = None  # the recurrent layer, for the networks that ask for one
     player_agent: type[Agent] | None = None  # with independent learners, the agent that each player is
-    converter: Converter | None = None  # to an outside environment's own spaces
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # among its settings, by name
+    converter: Converter | None = None  # translates to and from an outside environment's own spaces
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)  # the secret settings, by name
 
     @property
     def team(self) -> MultiAgentSpace:
@@ -81,13 +81,13 @@ class Setup(Generic[S]):
 
     @property
     def action_size(self) -> int:
-        """How many actions there are, or how many numbers make one."""
+        """The number of discrete actions, or the number of values in a Box action."""
         space = self.action_space
         return int(space.n) if isinstance(space, Discrete) else math.prod(space.shape)
 
     @property
     def choices(self) -> tuple[int, ...]:
-        """How many options each of an action's choices has."""
+        """The number of options in each discrete part of an action."""
         return choices_of(self.action_space)
 
     @property
@@ -100,40 +100,43 @@ class Setup(Generic[S]):
         return derive_seeds(self.seed, purpose)[0]
 
     def net(self, name: str, outputs: int, inputs: Layout | None = None, **shape: Any) -> Network:
-        """The configured network, from an observation or else `inputs`. Its first weights go by `name`."""
+        """Builds the configured network. Its input is an observation, unless `inputs` gives another layout.
+
+        `name` seeds the initial weights.
+        """
         takes = inputs or self.layout
         if isinstance(self.network, Layers) and self.network.convs:
             takes = takes.in_segments()
         return self.engine.network(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
 
     def states(self, obs: Array) -> Array:
-        """Each observation's row in a table."""
+        """The state index of each one-hot observation, which is its row in a Q-table."""
         return self.one_hot.states(self.layout.flat(obs))
 
     def allowed(self, scores: Array, obs: Array) -> Array:
-        """(rows, actions) `scores`, with minus infinity for each action that its row of `obs` masks."""
+        """Returns the (rows, actions) `scores`, with minus infinity for each action that `obs` masks."""
         masks = self.layout.masks(obs)
         return scores if masks is None else np.where(masks, scores, -np.inf)
 
 
 class Policy(Stateful):
-    """Its state is what a checkpoint stores for evaluation.
+    """Chooses actions from observations. A checkpoint stores the policy's state for evaluation.
 
     To be exported it needs `best_actions(obs, mask)` as well, from tensors to a tensor.
     """
 
-    one_at_a_time: ClassVar[bool] = False  # whether it must not be shown several episodes side by side
+    one_at_a_time: ClassVar[bool] = False  # True if it cannot play several episodes in one batch
 
     def __init__(self, setup: Setup[Any]) -> None:
         self.setup = setup
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
-        """An action for each row of `obs`. Any chance must come from `noise`."""
+        """Returns an action for each row of `obs`. All randomness must come from `noise`."""
         raise NotImplementedError
 
 
 class Component(Stateful):
-    """A part that an agent has, such as its replay. The agent passes these calls on to each of them."""
+    """A part of an agent, such as its replay. The agent forwards the calls below to each component."""
 
     def abandon_episodes(self) -> None:
         pass
@@ -145,7 +148,7 @@ class Component(Stateful):
         return {}
 
     def programs(self) -> list[tuple[Program, int]]:
-        """On the compiled engine, each function that it replays, with its usual number of rows."""
+        """The programs that the compiled engine replays for this part, each with its usual batch size."""
         return []
 
 
@@ -178,22 +181,23 @@ class ChangedSettings:
 
 
 class Agent(Stateful):
-    """Its state is what is stored for resuming."""
+    """Explores, and learns from experience. A run stores the agent's state so that it can resume."""
 
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of the agent's YAML file
     Policy: ClassVar[type[Policy]]
     actions: ClassVar[tuple[str, ...]] = ("discrete",)  # any of "discrete", "bounded" and "unbounded"
-    # "states" for finitely many of them; "model" for their rules as well; "players"; or "one player".
+    # What the task must have: "states" (finitely many), "model" (their transition tables as well), "players"
+    # (several) or "one player".
     needs: ClassVar[str | None] = None
     game: ClassVar[str | None] = None  # the one task that it is written for
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     supports_memory: ClassVar[bool] = False  # whether it can learn with a recurrent network
-    curves: ClassVar[tuple[str, ...]] = ()  # those of `schedule` that it follows in training
+    curves: ClassVar[tuple[str, ...]] = ()  # the curves of `schedule` that it follows in training
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array
-    trades_return: ClassVar[bool] = False  # whether it gives up return on purpose, as to keep to a limit
+    trades_return: ClassVar[bool] = False  # whether it gives up return on purpose, say for a constraint
 
     scratch: ClassVar[tuple[str, ...]] = ("active_envs",)
 
@@ -207,18 +211,21 @@ class Agent(Stateful):
             self._changed_settings = ChangedSettings(self.settings)
 
     def act(self, obs: Array) -> Array:
-        """An action for each environment, exploring."""
+        """Returns an action for each environment, with exploration."""
         return self.policy.act(obs, self.noise, deterministic=False)
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        """Takes in what came of `act`, and learns if it is time. Each update adds 1 to `clock.updates`."""
+        """Receives the result of `act`, and learns if an update is due.
+
+        Each update adds 1 to `clock.updates`.
+        """
         raise NotImplementedError
 
     def run_pending_updates(self) -> None:
-        """Makes the updates that are due. With `agent.overlap`, `observe` leaves them to this."""
+        """Runs the updates that are due. With `agent.overlap`, the loop calls this and `observe` does not."""
 
     def record_tapes(self) -> None:
-        """On the compiled engine, records ahead what it will replay. Raises `Unrecordable` if it cannot."""
+        """Records the agent's programs for the compiled engine. Raises `Unrecordable` if it cannot."""
         for program, rows in self.programs():
             program.record(rows)
 
@@ -226,19 +233,22 @@ class Agent(Stateful):
         return [each for component in _components(self) for each in component.programs()]
 
     def step_kernels(self) -> Any:
-        """`act` and `observe` as kernels, where they can be. See step_kernels.py."""
+        """Returns `act` and `observe` as kernels, or None if they cannot be. See step_kernels.py."""
         return None
 
     def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
-        """Follows a step that ended episodes. An environment that is not restarted must be left inactive."""
+        """Restarts the episodes that `step` ended.
+
+        An override must deactivate any that it does not restart.
+        """
         running.restart(step)
 
     def seeds_to_begin_from(self) -> list[int] | None:
-        """One for each environment, when they all begin anew. None leaves them to the run."""
+        """A seed for each environment when they all restart together, or None to let the run choose."""
         return None
 
     def abandon_episodes(self) -> None:
-        """The running episodes will not go on: a level has ended, or a resume could not bring them back."""
+        """Drops the running episodes, because a level has ended or a resume could not restore them."""
         for component in _components(self):
             component.abandon_episodes()
 
@@ -247,9 +257,10 @@ class Agent(Stateful):
 
     @unwatched
     def record(self, **metrics: Any) -> None:
-        """Notes metrics such as a loss. Each is logged as its mean since the last log.
+        """Records metrics such as a loss. Each is logged as its mean since the last log.
 
-        One that is not finite stops the run. A tensor on a GPU is summed there, since reading it would wait.
+        A value that is not finite stops the run. A tensor on a GPU is summed there, because reading it would
+        wait for the GPU.
         """
         recorder = RECORDER.get()
         for name, value in metrics.items():
@@ -292,7 +303,7 @@ class Agent(Stateful):
 
 
 class Fixed(Agent):
-    """Plays its policy, and learns nothing."""
+    """An agent that plays its policy and learns nothing."""
 
     masks = reads_layout = True
     stored, varying = AGENT_STATE, ("metrics",)

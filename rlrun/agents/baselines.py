@@ -1,4 +1,4 @@
-"""Fixed policies, each for one task, to measure learners against."""
+"""Fixed policies that serve as baselines for learners. Each is written for one task."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ ROUNDING = 1e-5  # far less than one cell of the largest map
 
 
 class NearestCar(Policy):
-    """Each passenger takes the car that starts nearest, busy or not. Of two as near, it takes the first."""
+    """Gives each passenger the car that starts nearest, even if it is busy. A tie goes to the first car."""
 
     def act(self, obs: Array, noise: Noise, deterministic: bool) -> Array:
         cars, there, pickups = starts(obs, self.setup.action_size)

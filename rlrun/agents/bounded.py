@@ -1,6 +1,6 @@
-"""Acting and exploring, for the agents that learn continuous actions from replay.
+"""Acting and exploration for the off-policy agents with continuous actions.
 
-Their actions lie in [-1, 1], and are stretched to the environment's bounds.
+Their actions lie in [-1, 1], and are rescaled to the environment's bounds.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class NoiseSettings(OffPolicySettings):
 
 @kernel
 def stretched(actions: Matrix, low: Vector, high: Vector) -> Matrix:
-    """From -1 and 1 to the bounds."""
+    """Rescales actions from [-1, 1] to the bounds `low` and `high`."""
     result = np.empty(actions.shape, np.float32)
     for i in range(len(actions)):
         for j in range(len(low)):
@@ -55,7 +55,7 @@ class BoundedPolicy(DeepPolicy):
         self.predictions["best"] = Outputs(size)
 
     def actions(self, obs: Obs) -> Tensor:
-        """The best actions, from -1 to 1."""
+        """The deterministic actions, in [-1, 1]."""
         raise NotImplementedError
 
     def best(self, obs: Obs, mask: None) -> Tensor:
@@ -66,7 +66,7 @@ class BoundedPolicy(DeepPolicy):
         return (low + (self.actions(obs) + 1) / 2 * (high - low)).clamp(low, high)
 
     def draw(self, normalised_obs: Array, noise: Noise) -> Array:
-        """Actions with chance in them: here the best, with Gaussian noise."""
+        """Samples stochastic actions. By default they are the deterministic ones plus Gaussian noise."""
         sigma = cast(NoiseSettings, self.settings).noise_sigma
         return self.predict("best", normalised_obs) + sigma * noise.normal(len(self.low))
 
@@ -77,7 +77,7 @@ class BoundedPolicy(DeepPolicy):
 
 
 class BoundedExploration(Struct, Component):
-    """Uniformly random actions during the warm-up. After it, a prediction of the policy's and any noise."""
+    """Explores with uniformly random actions during the warm-up, then the policy's actions plus any noise."""
 
     clock: Clock
     noise: Noise
@@ -85,7 +85,7 @@ class BoundedExploration(Struct, Component):
     low: Vector
     high: Vector
     chosen: Matrix  # the latest actions, from -1 to 1
-    drift_rows: Matrix  # the noise, or no rows without any
+    drift_rows: Matrix  # the current action noise; it has no rows with agent.noise=none
     kept: float  # Ornstein-Uhlenbeck noise keeps most of its last value; Gaussian noise keeps none
     sigma: float
 
@@ -132,7 +132,10 @@ class BoundedExploration(Struct, Component):
 
     @method
     def played(self, actions: Matrix, ended: Flags, valid: Flags) -> Matrix:
-        """Returns the actions from -1 to 1. A subclass may have played others than `chosen`."""
+        """Returns the actions that were played, rescaled to [-1, 1], and resets the noise of ended episodes.
+
+        A subclass may have played other actions than `chosen`.
+        """
         low, high, played = self.low, self.high, stretched(self.chosen, self.low, self.high)
         for i in range(len(played)):
             for j in range(len(low)):

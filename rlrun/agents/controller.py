@@ -23,7 +23,7 @@ class ControllerSettings:
         self.resolved()  # so that a sweep refuses it before any job
 
     def resolved(self) -> tuple[Callable[..., Any], bool]:
-        """The function, and whether it takes a mask."""
+        """Imports the function. Returns it, and whether it takes a `mask` argument."""
         if not self.function:
             raise UserError("it needs a function of yours. Add agent.function=module:name")
         function = imported(self.function, name := f"agent.function={self.function}", "module:name")
@@ -36,12 +36,18 @@ class ControllerSettings:
         try:
             signature.bind("obs", **{"mask": None} if takes_mask else {})
         except TypeError:
-            raise UserError(f"{name} takes {signature}, and should take one observation") from None
+            raise UserError(
+                f"{name} takes {signature}, and should take one observation. "
+                "Give its other arguments default values"
+            ) from None
         return function, takes_mask
 
 
 class FunctionPolicy(Policy):
-    """The function sees and gives the environment's own values, so the converter is run backwards."""
+    """Calls the user's function as a policy.
+
+    The function takes and returns the environment's own values, so the converter is run backwards.
+    """
 
     # A controller may keep state between calls, such as a sum of errors, which episodes must not share.
     one_at_a_time = True
@@ -74,7 +80,7 @@ class FunctionPolicy(Policy):
         if mask is not None and not self.actions.allowed(action[None], mask[None])[0]:
             raise RunError(
                 f"{self.name} gave {chosen!r:.80}, which the mask forbids. "
-                "A function that has an argument named `mask` is told which actions are allowed"
+                "To learn which actions are allowed, give the function an argument named `mask`"
             )
         return action
 

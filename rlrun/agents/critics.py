@@ -1,4 +1,4 @@
-"""One or two critics of an observation and an action, with their target networks."""
+"""One or two Q-networks that take an observation and an action, with their target networks."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ class Critics(Stateful):
         )
 
     def q_values(self, obs: Obs, actions: Tensor) -> list[Tensor]:
-        """Each critic's (batch,) values, for training it."""
+        """Each online critic's Q-values, shaped (batch,), for the critics' loss."""
         return [critic(obs, actions)[:, 0] for critic in self.online]
 
     def first_q(self, obs: Obs, actions: Tensor) -> Tensor:
         return self.online[0](obs, actions, train=False)[:, 0]
 
     def min_q(self, obs: Obs, actions: Tensor, *, target: bool = False) -> Tensor:
-        """Taking the lower of two estimates offsets the optimism of maximising (Fujimoto et al., 2018)."""
+        """The lower of the critics' Q-values, which offsets overestimation (Fujimoto et al., 2018)."""
         first, *twin = (
             net(obs, actions, train=False)[:, 0] for net in (self.targets if target else self.online)
         )

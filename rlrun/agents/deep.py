@@ -1,4 +1,4 @@
-"""What every agent with a network shares: its common settings, tensors, and the step down a loss."""
+"""The base classes of agents with neural networks: common settings, tensors and the gradient step."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ if TYPE_CHECKING:
 
 
 def _has_hidden_products(own: DeepSettings, parts: Parts) -> object:
-    """A built-in network's last layer and its memory always compute in float32."""
+    """Whether `agent.precision` has any layer to act on.
+
+    A built-in network's last layer and its recurrent layer always compute in float32.
+    """
     network = parts.setup.network
     if parts.has_users_code or not isinstance(network, Layers):
         return True
@@ -73,7 +76,7 @@ class DeepSettings(OptimiserSettings):
     reward_clip: Positive | None
 
     def for_players(self, count: int) -> Self:
-        """For an independent learner, to which a step of the environment is `count` steps."""
+        """Returns the settings for independent learners, where an environment step is `count` transitions."""
         return self
 
 
@@ -82,13 +85,19 @@ def gamma_at(clock: Clock, setup: Setup[DeepSettings]) -> float:
 
 
 def on_device(array: Array, device: str) -> Tensor:
-    """Images go as bytes. CUDA has copied the array by the time this returns, but need not be idle."""
+    """Returns an array as a tensor on `device`. Images stay bytes.
+
+    CUDA has copied the array by the time this returns, but may still be busy.
+    """
     tensor = torch.from_numpy(array)
     return tensor if device == "cpu" else tensor.to(device, non_blocking=device != "mps")
 
 
 def tensors_of(obs: Array, setup: Setup[object]) -> tuple[Obs, Tensor | None]:
-    """A batch of observations, and their masks."""
+    """Converts a batch of observations to tensors on the run's device.
+
+    Returns them and their action masks.
+    """
     data, masks, device = setup.layout.data(obs), setup.layout.masks(obs), setup.engine.device
     tensors = (
         {key: on_device(data[key], device) for key in data}
@@ -99,7 +108,7 @@ def tensors_of(obs: Array, setup: Setup[object]) -> tuple[Obs, Tensor | None]:
 
 
 class Chooser(Struct):
-    """A policy's `act`, for kernels."""
+    """A policy's `act` in a form that kernels can call."""
 
     normaliser: Normaliser | None
     best: Predictor
@@ -112,7 +121,7 @@ class Chooser(Struct):
 
 
 class DeepPolicy(Policy):
-    """Methods that take tensors take normalised observations, as a batch holds them."""
+    """A policy with neural networks. Its methods that take tensors expect normalised observations."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
     scratch: ClassVar[Names] = ("device", "memory", "rewards", "layout", "predictions", "_predictors")
@@ -125,30 +134,33 @@ class DeepPolicy(Policy):
         of_returns = InvariantNormaliser if is_invariant else Normaliser
         self.obs_normaliser = of_obs(setup.layout) if s.normalise_obs and setup.layout.normalisable else None
         self.reward_normaliser = of_returns(1) if s.normalise_reward else None
-        self.memory: Memory | None = None  # of the episodes that it is playing, if its network is recurrent
+        self.memory: Memory | None = None  # the running episodes' hidden states, if it is recurrent
         self.rewards = RewardScale(returns=self.reward_normaliser, spread=s.return_spread)
-        # Of observations once they are normalised.
+        # The layout of observations after they are normalised.
         self.layout = self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
-        # The methods that acting goes through, from `obs` and `mask` to a row of numbers. See `predict`.
+        # The methods that are used for acting. Each maps `obs` and `mask` to a row of numbers. See `predict`.
         self.predictions: dict[str, Outputs] = {}
         self._predictors: dict[tuple[str, int], Predictor] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy may get other networks, so it records its own tapes."""
+        """Leaves the recorded tapes out of a copy, because the copy may get other networks."""
         return vars(self) | {"_predictors": {}}
 
     @property
     @unwatched
     def reward_unit(self) -> float:
-        """How much of the environment's reward is 1 in a batch, and in the values that are learned."""
+        """The amount of the environment's reward that counts as 1 in a batch and in the learned values."""
         return 1.0 if self.reward_normaliser is None else live_value(lambda: self.rewards.unit)
 
     def weights(self) -> list[Tensor]:
-        """What training changes in its networks."""
+        """The trainable weights of the policy's networks."""
         return list(dict.fromkeys(_weights(list(_items(vars(self))))))
 
     def predict(self, name: str, normalised_obs: Array, noise: Noise | None = None) -> Array:
-        """What one of the `predictions` gives, on either engine. With `noise` it is also given `draws`."""
+        """Runs the method `name` of `predictions` on either engine.
+
+        A stochastic one gets draws from `noise`.
+        """
         if self.setup.engine.is_compiled:
             return self.predictor(name)(normalised_obs, noise)
         rows, (width, uniforms, normals) = len(normalised_obs), self.predictions[name]
@@ -158,7 +170,10 @@ class DeepPolicy(Policy):
             return to_numpy(getattr(self, name)(inputs, mask, *draws).float()).reshape(rows, width)
 
     def predictor(self, name: str, thread: int = 0) -> Predictor:
-        """Each thread of an evaluation has its own, counted from 1, since a tape has room for one replay."""
+        """The recorded form of the method `name`.
+
+        Each evaluation thread, counted from 1, has its own, because a tape can run only one replay at a time.
+        """
         if (name, thread) not in self._predictors:
             engine = replace(self.setup.engine, threads=1) if thread else self.setup.engine
             outputs = self.predictions.get(name) or Outputs(math.prod(self.setup.action_shape))
@@ -170,11 +185,11 @@ class DeepPolicy(Policy):
             predictor.program.check(inside_too)
 
     def draw_kernel(self, thread: int) -> Callable[[Matrix, Noise], Matrix]:
-        """From normalised observations to discrete actions with chance in them."""
+        """Returns a kernel that samples discrete actions from normalised observations."""
         raise NotImplementedError
 
     def chooser(self, thread: int = 0) -> Chooser | None:
-        """None unless kernels can play it."""
+        """Returns the policy as a `Chooser` for kernels, or None if kernels cannot play it."""
         if not (self.setup.discrete and _takes_kernels(self.setup) and is_built_in(self)):
             return None
         self.check_tapes()
@@ -182,7 +197,7 @@ class DeepPolicy(Policy):
         return Chooser(normaliser=self.obs_normaliser, best=best, draw=draw)
 
     def start_memory(self, networks: int) -> Memory:
-        """For training: from now on it remembers each environment's episode."""
+        """Creates the hidden states for training, with a row for each environment."""
         assert self.setup.memory
         self.memory = Memory(np.zeros((self.setup.num_envs, networks * self.setup.memory.width), np.float32))
         return self.memory
@@ -195,7 +210,10 @@ class DeepPolicy(Policy):
 
     @contextlib.contextmanager
     def acting(self, normalised_obs: Array) -> Iterator[tuple[Inputs, Tensor | None]]:
-        """Yields what the networks take, and the masks. Any memory then has its `next_rows`."""
+        """Yields the networks' inputs and the action masks, with gradients off.
+
+        Afterwards, a recurrent policy has its new hidden states in `memory.next_rows`.
+        """
         obs, mask = self.tensors(normalised_obs)
         with torch.no_grad():
             if self.memory is None:
@@ -219,7 +237,7 @@ class DeepPolicy(Policy):
         return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs
 
     def inputs(self, obs: Array) -> Obs:
-        """Observations from the environment, as the networks take them."""
+        """Normalises the environment's observations, and converts them to tensors for the networks."""
         return self.tensors(self.normalised(obs))[0]
 
     def tensors(self, normalised_obs: Array) -> tuple[Obs, Tensor | None]:
@@ -231,11 +249,15 @@ class DeepPolicy(Policy):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in "obs", "reward":
             if state.get(f"{name}_scale") and not getattr(self.settings, f"normalise_{name}"):
-                raise UserError(f"That policy learned with agent.normalise_{name}=true. Set it here too.")
+                raise UserError(
+                    f"The stored policy learned with agent.normalise_{name}=true. Set that in this run too."
+                )
             if (theirs := state.get(f"{name}_scale")) and (
                 kind := "invariant" if "varied" in theirs else "clipped"
             ) != self.settings.normaliser:
-                raise UserError(f"That policy learned with agent.normaliser={kind}. Set it here too.")
+                raise UserError(
+                    f"The stored policy learned with agent.normaliser={kind}. Set that in this run too."
+                )
         super().load_state_dict(state)
         self.check_tapes()
 
@@ -295,7 +317,10 @@ class DeepAgent(Agent):
     def recorded(
         self, update: Callable[..., object], columns: Sequence[Array], observations: int
     ) -> RecordedUpdate:
-        """Each random number in it follows from the seed, the update's number and its place in the update."""
+        """Wraps `update` for the compiled engine.
+
+        Each random number in it depends only on the seed, the update's number and its place in the update.
+        """
         draws = self.setup.seed_for("updates"), self.clock.shared("updates")
         return RecordedUpdate(update, columns, observations, self.policy.layout, self.setup.engine, draws)
 
@@ -307,7 +332,10 @@ class DeepAgent(Agent):
 
     @property
     def takes_step_kernels(self) -> bool:
-        """They would skip any method of a subclass's that is not part of the recorded update."""
+        """Whether kernels may replace `act` and `observe`.
+
+        They may not if a subclass has changed a method outside the recorded update, which they would skip.
+        """
         owners = [self, *(kind for kind in type(self).__mro__ if not is_built_in(kind))]
         own = {name for owner in owners for name in vars(owner)}
         parts = [each for each in vars(self).values() if isinstance(each, Component | Struct | Policy)]
@@ -316,14 +344,17 @@ class DeepAgent(Agent):
         return _takes_kernels(self.setup) and is_plain and all(map(is_built_in, parts))
 
     def network(self, name: str, outputs: int) -> Network:
-        """One more network like the agent's own, but with no memory. Its first weights go by `name`."""
+        """Builds another network like the agent's own, but not recurrent.
+
+        `name` seeds its initial weights.
+        """
         net = self.setup.net(name, outputs)
         if self.setup.engine.is_compiled:  # a subclass may call it at each step
             replay_without_gradients(net, outputs, self.setup.engine)
         return net
 
     def minimise(self, loss: Tensor, optimiser: Optimiser) -> None:
-        """One step down `loss`: of `optimiser`'s weights, and of those that a subclass has added."""
+        """Takes a gradient step on `loss`, for `optimiser`'s weights and any that a subclass has added."""
         if (added := self.added_optimiser) is None:
             optimiser.minimise(loss, self.lr)
             return
@@ -333,7 +364,7 @@ class DeepAgent(Agent):
 
     @functools.cached_property
     def added_optimiser(self) -> Optimiser | None:
-        """For the modules and parameters that a subclass holds, unless it optimises them itself."""
+        """The optimiser of the weights that a subclass has added and does not optimise itself, or None."""
         added = [*_items(added_attributes(self)), *_items(added_attributes(self.policy))]
         if not (weights := dict.fromkeys(_weights(added))):
             return None
@@ -357,7 +388,7 @@ def _takes_kernels(setup: Setup[Any]) -> bool:
 
 
 def _items(values: object) -> Iterator[Any]:
-    """What lists, tuples and dicts hold, however they are nested."""
+    """Yields every value inside nested lists, tuples and dicts."""
     if isinstance(values, list | tuple | dict):
         for value in values.values() if isinstance(values, dict) else values:
             yield from _items(value)

@@ -46,7 +46,7 @@ DUELING = Needs("agent.dueling=true", lambda own, _: own.dueling)
 
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings(QSettings):
-    """conf/agent/dqn.yaml explains these, and those that they add to: lr, gamma, n_step, double, tau..."""
+    """DQN's settings. conf/agent/dqn.yaml explains them, and inherited ones such as lr, gamma and tau."""
 
     loss: Annotated[Literal["mse", "huber"], PLAIN_VALUES]
     pretrain: bool
@@ -64,7 +64,7 @@ class DQNSettings(QSettings):
         if self.v_min is not None and self.v_max is not None and self.v_min >= self.v_max:
             raise ValueError(f"v_min={self.v_min} should be below v_max={self.v_max}")
         if self.pretrain and self.distributional:
-            raise ValueError("pretrain=true is for plain values, and does not go with distributional=true")
+            raise ValueError("pretrain=true does not work with distributional=true. Set one of them to false")
 
     @property
     def finds_range(self) -> bool:
@@ -97,7 +97,7 @@ class QPolicy(ActionValuePolicy):
         )
 
     def head(self, obs: Inputs) -> Tensor:
-        """(batch, actions) values. If distributional, (batch, actions, atoms) logits of their returns."""
+        """The network's output: (batch, actions) Q-values, or for C51 (batch, actions, atoms) logits."""
         out = self.net(obs)
         if self.settings.distributional:
             out = out.unflatten(1, (-1, self.settings.atoms))
@@ -119,7 +119,7 @@ class QPolicy(ActionValuePolicy):
         return (head.softmax(-1) * self.support()).sum(-1) if self.settings.distributional else head
 
     def q_values(self, obs: Inputs) -> Tensor:
-        """(batch, actions)."""
+        """Q-values, shaped (batch, actions)."""
         return self.expected(self.head(obs))
 
 
@@ -156,7 +156,7 @@ class DQN(DeepAgent):
         self.optimiser = setup.engine.optimiser([online], self.settings)
         self.exploration = strategy_for(self)  # epsilon-greedy, unless `explore` names another
         self.exploration.uses_epsilon &= not self.settings.noisy
-        self._max_q = torch.full((), math.nan, device=self.device)  # the mean over the latest batch
+        self._max_q = torch.full((), math.nan, device=self.device)  # the latest batch's mean of max Q
         seen = self.policy.returns_seen
         self.return_range = None if seen is None else ReturnRange(seen, setup.num_envs, s.gamma)
         self._resampling = None
@@ -243,7 +243,7 @@ class DQN(DeepAgent):
 
 
 def project(returns: Tensor, probs: Tensor, v_min: float, v_max: float) -> Tensor:
-    """Shares the probability of each of the (batch, atoms) `returns` between the two atoms around it."""
+    """C51's projection: splits the probability of each of the (batch, atoms) `returns` between two atoms."""
     last = returns.shape[1] - 1
     position = ((returns - v_min) / (v_max - v_min) * last).clamp(0, last)
     below = position.floor().clamp(max=last - 1)

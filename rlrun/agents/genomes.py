@@ -15,8 +15,8 @@ from rlrun.config.types import Fraction, Int, NonNegative, Positive, PositiveCou
 from rlrun.errors import UserError, needing
 from rlrun.state import require_names
 
-# A network's nodes in working order, each as (place, bias, [(the source's place, weight), ...]). The places
-# are the inputs', then the outputs', then the hidden nodes'.
+# A network's nodes in evaluation order, each as (index, bias, [(source's index, weight), ...]). The inputs
+# have the first indices, then the outputs, then the hidden nodes.
 Wiring = list[tuple[int, float, list[tuple[int, float]]]]
 
 MOST_FIRST_LINKS = 10_000
@@ -111,7 +111,7 @@ def _library_config(neat: Any, s: NEATSettings, inputs: int, outputs: int) -> An
 
 
 class Breeder:
-    """Its chance comes from Python's global generator, which a run seeds and saves."""
+    """Breeds a NEAT population. Its randomness is Python's global generator, which a run seeds and saves."""
 
     def __init__(self, settings: NEATSettings, inputs: int, outputs: int) -> None:
         with needing("neat-python", "neat"):

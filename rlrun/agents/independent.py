@@ -1,7 +1,7 @@
 """Independent learners: any one-player agent, in a task with several players.
 
-The agent takes each player for one more environment, and learns from that player's own rewards. All share its
-networks, which are told whose row they see.
+The agent treats each player as one more environment, and learns from that player's own rewards. All players
+share its networks, whose input says which player is acting.
 """
 
 from __future__ import annotations
@@ -26,14 +26,14 @@ from rlrun.networks.lazy import Tensor, torch
 
 
 class PlayersNoise(Noise):
-    """A row for each player, all those of one environment drawing from its stream."""
+    """Noise with a row for each player. The players of one environment share its random stream."""
 
     def __init__(self, noise: Noise, players: int) -> None:
         self.streams, self.rows = noise.streams, noise.rows.repeat(players)
 
 
 def with_ids(obs: Tensor) -> Tensor:
-    """(batch x players, players + width): each row after a one-hot of whose it is."""
+    """Puts a one-hot player id before each player's observation. Gives (batch x players, players + width)."""
     ids = torch.eye(obs.shape[1], device=obs.device).to(obs.dtype).expand(obs.shape[0], -1, -1)
     return torch.cat([ids, obs], 2).flatten(0, 1)
 
@@ -59,7 +59,7 @@ def _by_player(actions: Array, obs: Array) -> Array:
 
 
 def _by_row(metrics: dict[str, Array], players: Sequence[str]) -> dict[str, Array]:
-    """From a team's metrics, named PLAYER/NAME, to each NAME with a row for each player."""
+    """Regroups a team's metrics, named PLAYER/NAME, into an array for each NAME with a row a player."""
     rows: dict[str, Array] = {}
     for (place, player), (name, values) in itertools.product(enumerate(players), metrics.items()):
         if (own := name.removeprefix(f"{player}/")) != name:
@@ -77,7 +77,7 @@ class IndependentPolicy(Policy):
 
     @property
     def best_actions(self) -> Callable[[Tensor, Tensor | None], Tensor]:
-        """It has this only if the players' policy does."""
+        """The method that export needs. It exists only if the players' policy has one."""
         best = self.player_policy.best_actions  # type: ignore[attr-defined]
         return lambda obs, mask: best(with_ids(obs), None if mask is None else mask.flatten(0, 1)).unflatten(
             0, (-1, obs.shape[1])

@@ -101,7 +101,7 @@ class MADDPG(DeepAgent):
 
     def update(self, batch: Transitions) -> None:
         actors, errors = self.policy.actors, []
-        # The actors may have come from another run.
+        # The first update copies the actors to their targets, because they may come from another run.
         run_if(self.clock.updates == 0, lambda: polyak_update(self.target_actors, actors, 1.0))
         with torch.no_grad():
             next_actions = joint_actions(self.target_actors, batch.next_obs)
@@ -144,7 +144,7 @@ class MADDPG(DeepAgent):
         return q, batch.reward[:, player] + batch.discount * stays * next_q
 
     def actor_loss(self, player: int, batch: Transitions) -> Tensor:
-        """The other players act as they did in replay."""
+        """The loss of one player's actor. The other players keep the actions that they took in the batch."""
         unsquashed, actions = (
             self.policy.actors[player](cast(Tensor, batch.obs)[:, player]),
             batch.action.clone(),

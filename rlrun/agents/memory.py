@@ -1,4 +1,4 @@
-"""What a policy with a recurrent network remembers of its running episodes."""
+"""The hidden states of a recurrent policy's running episodes."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from rlrun.envs.base import Step
 
 
 class Memory(Component):
-    """A row for each episode. It is all zeros at an episode's start."""
+    """Hidden states, with a row for each episode. A row is all zeros at its episode's start."""
 
     stored = {"rows": "rows"}
 
     def __init__(self, rows: Array) -> None:
-        self.rows = rows  # of the steps before the observations at hand
-        self.next_rows = np.zeros_like(rows)  # and with those, once the policy has acted on them
+        self.rows = rows  # the hidden states before the current observations
+        self.next_rows = np.zeros_like(rows)  # the hidden states after the policy has acted on them
 
     def advance(self, step: Step) -> None:
         self.rows = np.where((step.valid & ~step.ended)[:, None], self.next_rows, np.float32(0))

@@ -24,7 +24,11 @@ STEEPNESS = 4.9
 
 
 def packed(wirings: list[Wiring]) -> tuple[Array, ...]:
-    """The networks as flat arrays: where each one's nodes begin, where each node's links do, and those."""
+    """Packs networks into flat arrays for the `activate` kernel.
+
+    The arrays are each network's first node, each node's first link, the nodes' indices and biases, and the
+    links' sources and weights.
+    """
     nodes = [node for wiring in wirings for node in wiring]
     links = [link for _, _, incoming in nodes for link in incoming]
     return (
@@ -39,7 +43,7 @@ def packed(wirings: list[Wiring]) -> tuple[Array, ...]:
 
 @kernel
 def activate(networks: tuple[Array, ...], chosen: Array, obs: Array, outputs: int) -> Array:
-    """Row i of `obs` goes through the network `chosen[i]`, if that is 0 or more."""
+    """Runs row i of `obs` through the network `chosen[i]`. A row with a negative `chosen[i]` is skipped."""
     first_node, first_link, places, biases, sources, weights = networks
     inputs, result = obs.shape[1], np.zeros((len(obs), outputs))
     values = np.zeros(inputs + outputs + len(places))
@@ -94,7 +98,7 @@ class Champion(Policy):
         return self.setup.allowed(outputs, obs).argmax(axis=1)
 
     def best_actions(self, obs: Tensor, mask: Tensor | None) -> Tensor:
-        """The same in PyTorch's operations, for export."""
+        """The champion's actions, computed with PyTorch operations so that the policy can be exported."""
         rows = obs.flatten(1).double() / (255 if self.reads_pixels else 1)
         zero, inputs = torch.zeros_like(rows[:, 0]), rows.shape[1]
         values: dict[int, Tensor] = {}
@@ -143,7 +147,10 @@ class NEAT(Agent):
         self.active_envs = self.active_envs & ~step.ended
 
     def restart_episodes(self, running: RunningEpisodes, step: Step) -> None:
-        """A batch's episodes all end before the next one's begin."""
+        """Starts the next batch of episodes once all of this batch have ended.
+
+        Breeds after the last batch.
+        """
         if self.active_envs.any():
             return
         if self.jobs[-1] + 1 < len(self.returns):
@@ -153,7 +160,7 @@ class NEAT(Agent):
         running.begin_episodes()
 
     def seeds_to_begin_from(self) -> list[int] | None:
-        """On the same episodes, genomes differ by merit more than by luck."""
+        """Gives every genome the same episodes, so that fitness depends less on luck."""
         if not self.settings.same_episodes:
             return None
         seeds = derive_seeds(self.setup.seed, f"generation {self.clock.updates}", self.settings.episodes)

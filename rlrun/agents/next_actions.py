@@ -7,7 +7,7 @@ from rlrun.agents.base import Component
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 
-Transition = tuple[Array, Array, Step, Array]  # observations, actions, what came of them, the next actions
+Transition = tuple[Array, Array, Step, Array]  # observations, actions, their step, the next actions
 
 
 class NextActions(Component):
@@ -21,7 +21,7 @@ class NextActions(Component):
     def complete(
         self, obs: Array, actions: Array, step: Step, act: Callable[[Array], Array]
     ) -> list[Transition]:
-        """The transitions that this step completes, oldest first. Only their `valid` rows count."""
+        """Returns the transitions that this step completes, oldest first. Only their `valid` rows count."""
         complete = []
         if self.waiting is not None:
             last_obs, last_actions, last_step = self.waiting

@@ -49,7 +49,7 @@ class ObsNormaliser(Normaliser):
 
     def observe(self, obs: Array, step: Step) -> None:
         valid = step.valid
-        if self.invariant and self.layout.players:  # the blank row of a player who has left is no observation
+        if self.invariant and self.layout.players:  # the zero row of a player who has left does not count
             present = np.ones(obs.shape[:2], np.bool_) if step.fates is None else step.fates != ABSENT
             valid = valid[:, None] & present
         self.update(self.layout.flat(obs, self.names), valid)
@@ -65,7 +65,7 @@ class ObsNormaliser(Normaliser):
         return obs
 
     def on_tensors(self, obs: Obs) -> Obs:
-        """`normalised` in PyTorch's operations, for export."""
+        """Normalises as `normalised` does, but with PyTorch operations, for export."""
         shape = (3, self.ids, *self.shape) if self.ids else (3, *self.shape)
         scales = torch.tensor(np.reshape([self.centre, self.factor, self.offset], shape))
         if isinstance(obs, dict):
@@ -84,7 +84,7 @@ def _standardised(values: Tensor, scales: Tensor) -> Tensor:
 
 
 class Outcome(NamedTuple):
-    """A `Step`, as kernels take it."""
+    """A `Step` in the form that kernels take."""
 
     obs: Matrix
     reward: Doubles
@@ -95,7 +95,7 @@ class Outcome(NamedTuple):
 
 
 class Normalisers(Struct, Component):
-    """Keeps a policy's running statistics up to date, where it has any."""
+    """Updates a policy's running statistics of observations and returns, if it keeps any."""
 
     obs: Normaliser | None
     rewards: RewardScale
@@ -114,11 +114,14 @@ class Normalisers(Struct, Component):
         clip: float | None,
     ) -> None:
         self.obs, self.rewards, self.gamma, self.reward_clip = obs, rewards, gamma, clip or np.inf
-        self.returns = returns  # discounted, of each running episode so far
+        self.returns = returns  # each running episode's discounted return so far
         self.flat_returns = returns.ravel()
 
     def update(self, obs: Array, step: Step) -> Step:
-        """Returns the step with its rewards clipped. They are scaled later, when they are learned from."""
+        """Updates the statistics, and returns the step with its rewards clipped.
+
+        Rewards are scaled later, when the agent learns from them.
+        """
         if isinstance(self.obs, ObsNormaliser):
             self.obs.observe(obs, step)
         reward = np.array(step.reward, np.float64).reshape(self.returns.size)  # kernels check no bounds
@@ -134,7 +137,10 @@ class Normalisers(Struct, Component):
 
     @method
     def take_rewards(self, rewards: Doubles, ended: Flags, valid: Flags) -> Doubles:
-        """Returns them clipped. With a reward for each player, those of one environment are side by side."""
+        """Returns the rewards clipped, and updates the statistics of returns.
+
+        If each player has a reward, the rewards of one environment are adjacent.
+        """
         clipped, returns, players = np.empty(len(rewards)), self.flat_returns, len(rewards) // len(ended)
         for i in range(len(rewards)):
             clipped[i] = min(max(rewards[i], -self.reward_clip), self.reward_clip)

@@ -1,4 +1,4 @@
-"""Experience replay, for the agents that learn from it: what is stored, when to update, and on what."""
+"""Experience replay for off-policy agents: stores steps, schedules updates and samples their batches."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class OffPolicySettings(DeepSettings):
 class Transitions(NamedTuple):
     """A batch from replay, normalised and on the run's device."""
 
-    obs: Obs  # with memory this and `next_obs` are Sequences, which the networks take in the same way
+    obs: Obs  # if the network is recurrent, this and `next_obs` are Sequences, which it takes as they are
     action: Tensor
     reward: Tensor  # the discounted sum of up to n_step rewards
     next_obs: Obs  # where those steps led
@@ -68,8 +68,8 @@ class Transitions(NamedTuple):
 class NoErrors(RunError):
     def __init__(self) -> None:
         super().__init__(
-            "the loss gave prioritised replay no error for each item of its batch. "
-            "Call self.replay.prioritise(errors) in it, or set agent.replay.prioritised=false"
+            "prioritised replay needs an error for each item of the batch, and the loss gave none. "
+            "Call self.replay.prioritise(errors) in the loss, or set agent.replay.prioritised=false"
         )
 
 
@@ -80,7 +80,7 @@ def action_column(setup: Setup[object]) -> Column:
 class ExperienceReplay(Struct, Component):
     """Stores steps, and hands the agent's `update` a batch of `Transitions` whenever one is due."""
 
-    rounds: int  # of updates
+    rounds: int  # how many rounds of `gradient_steps` updates have been made or skipped
     update_every: int
     gradient_steps: int
     n_step: int
@@ -93,13 +93,13 @@ class ExperienceReplay(Struct, Component):
     normalisers: Normalisers
     gather: Callable[[Slots, int, float], None]
     update: Callable[[int], None]  # the tape, or else a call to Python
-    # The batch at hand.
+    # The current batch.
     slots: Slots
     weight: Vector
     reward: Vector
     errors: Vector
     has_errors: int
-    row_normaliser: Normaliser | None  # for these two, where the tape reads them as they were gathered
+    row_normaliser: Normaliser | None  # normalises the next two in place, if the tape reads them directly
     obs_rows: Matrix
     next_obs_rows: Matrix
 
@@ -112,7 +112,7 @@ class ExperienceReplay(Struct, Component):
         self.update_every, self.gradient_steps = settings.update_every, settings.gradient_steps
         self.n_step, self.gamma, self.discount = settings.n_step, settings.gamma, setup.schedule.discount
         self.first_beta, self.is_prioritised = replay.beta, replay.prioritised
-        self.rounds = settings.warmup_steps // settings.update_every  # those of the warm-up are skipped
+        self.rounds = settings.warmup_steps // settings.update_every  # the warm-up's rounds are skipped
         columns = Column(setup.layout.shape, setup.layout.dtype), action_column(setup)
         shape = replay.capacity, setup.num_envs, *columns, setup.seed_for("replay"), setup.frame_stack
         rewards = self.normalisers.returns.shape[1:]
@@ -149,7 +149,7 @@ class ExperienceReplay(Struct, Component):
         return [(self.recorded.program, len(self.slots))] if self.recorded else []
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
-        if step.fates is not None:  # the losses tell the players who have left by their blank rows
+        if step.fates is not None:  # the losses recognise players who have left by their rows of zeros
             stays = (step.fates == PLAYS_ON) | ((step.fates == TRUNCATED) & step.truncated[:, None])
             obs, step = (
                 only_present(obs, step.fates != ABSENT),
@@ -165,7 +165,7 @@ class ExperienceReplay(Struct, Component):
 
     @method
     def updates_due(self) -> None:
-        """After the warm-up, makes `gradient_steps` updates for each `update_every` steps."""
+        """Makes `gradient_steps` updates for each `update_every` steps after the warm-up."""
         while self.rounds < self.clock.steps // self.update_every:
             self.rounds += 1
             for _ in range(self.gradient_steps):
@@ -178,7 +178,7 @@ class ExperienceReplay(Struct, Component):
 
     @method
     def draw(self) -> None:
-        """Fills `drawn`."""
+        """Samples a batch from the buffer into `drawn`."""
         buffer, clock, self.has_errors = self.buffer, self.clock, 0
         buffer.beta = 1 - (1 - self.first_beta) * max(1 - clock.steps / clock.budget, 0.0)
         buffer.draw(self.slots, self.weight)
@@ -189,7 +189,7 @@ class ExperienceReplay(Struct, Component):
             standardise(self.row_normaliser, self.next_obs_rows, self.next_obs_rows)
 
     def sample(self) -> Sample:
-        """A new batch, normalised. The next is written over it."""
+        """Samples a normalised batch. The next call overwrites its arrays."""
         self.draw()
         return self._prepared(self.drawn)
 
@@ -201,13 +201,14 @@ class ExperienceReplay(Struct, Component):
             self.agent.update(self.tensors(sample))
 
     def _prepared(self, sample: Sample) -> Sample:
-        """With its observations normalised, unless `draw` has done that."""
+        """Returns the sample with its observations normalised, unless `draw` has already done that."""
         settings = self.settings
         if self.row_normaliser or not settings.normalise_obs:
             return sample
         # The buffer holds raw values, so that old steps are scaled as new ones are.
         obs, next_obs = self.policy.normalised(sample.obs), self.policy.normalised(sample.next_obs)
-        # A mask says who has left. But a blank row that is standardised would depend on the units.
+        # Players who have left get rows of zeros again, unless a mask shows who has left. The invariant
+        # normaliser always needs the zeros, since a standardised row of zeros would depend on the units.
         if (layout := self.policy.setup.layout).players and (
             settings.normaliser == "invariant" or not layout.mask
         ):
@@ -227,8 +228,11 @@ class ExperienceReplay(Struct, Component):
 
     @unwatched
     def prioritise(self, errors: Tensor | Array) -> None:
-        """Takes each item's error in the batch at hand, whose size is its new priority."""
-        # Without priorities, a GPU would be waited for in vain.
+        """Receives the error of each item in the current batch.
+
+        Its absolute value sets the item's priority.
+        """
+        # Without priorities, the copy would wait for the GPU for nothing.
         if self.settings.replay.prioritised and errors.shape == self.errors.shape:
             self._errors.copy_(torch.as_tensor(errors).detach())
             self.has_errors = 1

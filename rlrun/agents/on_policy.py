@@ -1,4 +1,4 @@
-"""Rollouts, for the agents that learn from each `update_every` steps and then forget them."""
+"""Rollouts for on-policy agents, which learn from each `update_every` steps and then discard them."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ class RolloutSettings(ActorCriticSettings):
 
 
 class Rollouts(Struct, Component):
-    """Observations are kept as they were normalised when acted on, so that a ratio starts at 1.
+    """Collects a rollout, computes its advantages, and passes batches of it to the agent's `update`.
+
+    Observations are stored as they were normalised when the policy acted, so that PPO's ratio starts at 1.
 
     The policy must have the prediction `state_value`, and the agent an `update` that takes `Steps`.
     """
@@ -45,9 +47,9 @@ class Rollouts(Struct, Component):
     gamma: float
     discount: Curve
     gae_lambda: float
-    rows: Indices  # the first `count` are those of the steps in the latest full rollout
+    rows: Indices  # the first `count` entries index the valid steps of the latest full rollout
     count: int
-    explained: Doubles  # the sum and the count of the metric
+    explained: Doubles  # the sum and the count of the metric explained_variance
 
     stored = {"buffer": "buffer"}
 
@@ -107,7 +109,7 @@ class Rollouts(Struct, Component):
         return self.count > 0
 
     def items(self) -> Array:
-        """What minibatches are made of: the rollout's steps."""
+        """The indices that minibatches are drawn from: the rollout's valid steps."""
         return self.rows[: self.count]
 
     def minibatches(self, rng: np.random.Generator) -> Iterator[Array]:
@@ -115,7 +117,10 @@ class Rollouts(Struct, Component):
         return minibatches(items, min(math.ceil(self.count / self.batch_size), len(items)), rng)
 
     def run_epochs(self, epochs: int, rng: np.random.Generator) -> None:
-        """An update on each minibatch. No user's code runs between replays, so one check serves them all."""
+        """Runs an update on each minibatch, `epochs` times over.
+
+        No user's code runs between replays, so the tape is checked only once.
+        """
         is_checked, is_watched = False, self.recorded is not None and self.recorded.program.watched
         for _ in range(epochs):
             for minibatch in self.minibatches(rng):
@@ -123,7 +128,7 @@ class Rollouts(Struct, Component):
                 is_checked = is_checked or (is_watched and is_built_in(self))
 
     def update_on(self, items: Array, is_checked: bool = False) -> None:
-        """Hands the agent's `update` these items as a batch, and counts the update."""
+        """Calls the agent's `update` with these items as a batch, and counts the update."""
         if self.recorded:
             for column, target in zip(self.buffer.experience[:5], self.recorded.columns, strict=True):
                 column.take(items, 0, target[: len(items)], "clip")
@@ -149,7 +154,7 @@ class ActorRollouts(Rollouts):
 
 
 class SequenceRollouts(ActorRollouts):
-    """For a network with memory, which goes on from one rollout into the next."""
+    """Rollouts for a recurrent network, whose hidden state carries on from one rollout into the next."""
 
     stored = {"memory": "memory", "memories": "memories"}
 
@@ -167,14 +172,14 @@ class SequenceRollouts(ActorRollouts):
         return is_full
 
     def items(self) -> Array:
-        """Whole sequences."""
+        """The indices that minibatches are drawn from: whole sequences."""
         return np.arange(len(np.asarray(self.sequences.lengths)))
 
     def batch(self, items: Array) -> Experience:
         return self.sequences.sequences(items)
 
     def last_values(self, step: Step, envs: Array) -> Array:
-        """The true last observation is seen with the memory of its own episode, before that is cleared."""
+        """The values of the true last observations, computed before their hidden states are reset."""
         policy = self.policy.with_memory(self.memory.next_rows[envs])
         return policy.state_values(policy.normalised(step.obs[envs]))
 

@@ -31,7 +31,7 @@ from rlrun.networks.lazy import Tensor, torch
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(RolloutSettings):
-    """conf/agent/ppo.yaml explains these, and those that they add to: lr, gamma, gae_lambda..."""
+    """PPO's settings. conf/agent/ppo.yaml explains them, and inherited ones such as lr and gae_lambda."""
 
     batch_size: PositiveCount
     epochs: PositiveCount
@@ -50,7 +50,7 @@ class PPO(DeepAgent):
     def __init__(self, setup: Setup[PPOSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.rollouts = rollouts_for(self, self.settings.batch_size)
-        # One for the actor and the critic, which are two networks unless `shared_network` makes them one.
+        # One optimiser serves the actor and the critic, which are two networks unless `shared_network` is on.
         self.optimiser = setup.engine.optimiser(self.policy.nets(), self.settings)
         self.minibatch_rng = np.random.default_rng(setup.seed_for("minibatches"))
 
@@ -63,7 +63,7 @@ class PPO(DeepAgent):
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         step = self.normalisers.update(obs, step)  # updates any running statistics, and clips rewards
-        if self.rollouts.add(step):  # it holds `update_every` steps, and has worked out their advantages
+        if self.rollouts.add(step):  # true once it has `update_every` steps and their advantages
             self.learn()
 
     def step_kernels(self) -> StepKernels | None:

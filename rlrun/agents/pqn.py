@@ -86,7 +86,7 @@ class PQN(DeepAgent):
         return actions
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
-        if self.rollouts.add(self.normalisers.update(obs, step)):  # it is full, and has its returns
+        if self.rollouts.add(self.normalisers.update(obs, step)):  # true once the rollout is full
             self.learn()
 
     def step_kernels(self) -> StepKernels | None:

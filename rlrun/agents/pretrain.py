@@ -39,7 +39,7 @@ def fit_to_zero(net: Network, setup: Setup[Any]) -> None:
 
 
 def _inputs(setup: Setup[Any]) -> Array:
-    """Every state, if they can be listed; elsewhere, points spread over what the network will be given."""
+    """The inputs to fit on: every state if they can be listed, or else random points in the input's range."""
     standardised = setup.settings.normalise_obs and setup.settings.normaliser == "invariant"
     if setup.every_obs is not None and not standardised:
         return setup.every_obs
@@ -49,6 +49,7 @@ def _inputs(setup: Setup[Any]) -> Array:
     has_pixels = setup.layout.divisors() is not None
     if has_pixels or max(np.abs(space.low).max(), np.abs(space.high).max()) > 1e6:
         raise UserError(
-            "agent.pretrain=true needs a small world, or observations that are bounded and not images."
+            "agent.pretrain=true needs a small world, or observations that are bounded and not images. "
+            "Set agent.pretrain=false."
         )
     return rng.uniform(space.low, space.high, (SAMPLES, *space.shape)).astype(np.float32)

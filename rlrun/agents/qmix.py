@@ -1,8 +1,8 @@
 """QMIX (Rashid et al., 2018) and VDN (Sunehag et al., 2018): Q-learning on the team's reward.
 
-A mixer turns each player's value of its own action into the team's. The total never falls as one of those
-rises, so the team's best joint action is each player's own best, and only learning needs the mixer. The
-players share one network, which is told whose row it sees.
+A mixer combines the players' Q-values into the team's. The total never falls when one player's value rises,
+so the team's best joint action is each player's own best, and only learning needs the mixer. The players
+share one network, whose input says which player is acting.
 """
 
 from __future__ import annotations
@@ -42,13 +42,17 @@ class QMixSettings(QSettings):
 
 
 def players_q(net: Network, obs: Obs) -> Tensor:
-    """(batch, players, actions)."""
+    """Every player's Q-values, shaped (batch, players, actions)."""
     obs = cast(Tensor, obs)
     return net(with_ids(obs)).unflatten(0, (-1, obs.shape[1]))
 
 
 def mixer_networks(setup: Setup[QMixSettings]) -> list[Network]:
-    """From the state: W1, b1 and w2, which are linear in it, and v, through one hidden layer."""
+    """Builds QMIX's two hypernetworks, which take the state. VDN has none.
+
+    The first gives W1, b1 and w2, and the second gives v. For a state of plain numbers, the first is linear
+    and the second has one hidden layer.
+    """
     if setup.settings.mixer == "sum":
         return []
     width, players = setup.settings.mixer_width, len(setup.team.players)
@@ -63,7 +67,7 @@ def mixer_networks(setup: Setup[QMixSettings]) -> list[Network]:
 
 
 def mix(q: Tensor, state: Tensor, mixer: Sequence[Network]) -> Tensor:
-    """From (batch, players) values, VDN's sum, or QMIX's ELU(q @ |W1| + b1) @ |w2| + v."""
+    """Mixes (batch, players) values into the team's: VDN's sum, or QMIX's ELU(q @ |W1| + b1) @ |w2| + v."""
     if not mixer:
         return q.sum(1)
     weights, v = mixer[0](state).unflatten(1, (q.shape[1] + 2, -1)), mixer[1](state)[:, 0]

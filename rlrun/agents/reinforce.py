@@ -33,7 +33,7 @@ class ReinforceSettings(ActorCriticSettings):
     @model_validator(mode="before")
     @classmethod
     def _normalises_with_a_baseline(cls, values: Any) -> Any:
-        """The mean that standardising subtracts is a baseline too."""
+        """Makes `normalise_advantage=null` follow `baseline`: subtracting the mean is a baseline too."""
         if isinstance(values, dict) and values.get("normalise_advantage", False) is None:
             return values | {"normalise_advantage": values.get("baseline")}
         return values
@@ -92,7 +92,8 @@ class Reinforce(DeepAgent):
         if not self.setup.engine.is_compiled:
             self.update(steps_of(self.policy, batch), torch.full((count,), 1 / count, device=self.device))
             return
-        # A tape is for one size of batch. So steps that weigh nothing pad it to one of four sizes an octave.
+        # A tape serves one batch size. So the batch is padded with steps of weight 0, up to one of four sizes
+        # between each two powers of two.
         rows = np.arange(count + -count % (1 << max(count.bit_length() - 3, 0)))
         columns = *batch.rows(rows % count)[:5], (rows < count).astype(np.float32) / count
         if len(rows) not in self._recorded:
@@ -103,7 +104,10 @@ class Reinforce(DeepAgent):
         self.update(Steps._make((obs, *others[:-1], mask)), others[-1])
 
     def record_tapes(self) -> None:
-        """What takes a mean over the batch would count the padding too."""
+        """Records the update.
+
+        Refuses batch norm and subclasses, whose batch means would count the padding.
+        """
         modules = [part for net in self.policy.nets() for part in net.modules()]
         if type(self) is not Reinforce or any(hasattr(part, "running_mean") for part in modules):
             raise Unrecordable("REINFORCE with batch norm or a subclass, since its batches are padded")
@@ -120,7 +124,7 @@ class Reinforce(DeepAgent):
         self.record(loss=loss)
 
     def loss(self, batch: Steps, weight: Tensor) -> Tensor:
-        """The steps' weights sum to 1."""
+        """REINFORCE's loss. `weight` gives each step's share of the batch, and sums to 1."""
         (distribution, values), advantage = self.policy.evaluate(batch.obs, batch.mask), batch.advantage
         if self.settings.normalise_advantage:
             centred, others = advantage - weight @ advantage, 1 - weight[0]

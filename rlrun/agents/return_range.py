@@ -1,4 +1,4 @@
-"""The returns that a distribution's atoms span: from `v_min` to `v_max`, or else the range seen so far."""
+"""The range of returns that C51's atoms span: from `v_min` to `v_max`, or else the range seen so far."""
 
 import math
 from typing import Annotated
@@ -17,9 +17,9 @@ MARGIN = 1.25  # a better policy earns more than has been seen
 class Support(Struct):
     """The returns of the first and the last atom, in the units of a batch's rewards."""
 
-    v_min: float  # NaN where it follows `seen`
+    v_min: float  # NaN if this end is taken from `seen`
     v_max: float
-    is_typed_unscaled: bool  # whether those two are in the environment's units
+    is_typed_unscaled: bool  # whether v_min and v_max are in the environment's units
     seen: Doubles
     rewards: RewardScale
 
@@ -31,7 +31,7 @@ class Support(Struct):
         high = self.seen[1] / unit if math.isnan(self.v_max) else self.v_max / typed_unit
         if low < high:
             return low, high
-        return (low, low + 1) if math.isnan(self.v_max) else (high - 1, high)  # no return was in between yet
+        return (low, low + 1) if math.isnan(self.v_max) else (high - 1, high)  # the range is still empty
 
     @method
     def low(self) -> float:
@@ -43,7 +43,10 @@ class Support(Struct):
 
 
 class ReturnRange(Struct, Component):
-    """Widens `ends`, the lowest and the highest return, in the environment's units. They always hold 0."""
+    """Tracks the lowest and the highest return in `ends`, in the environment's units.
+
+    The range includes 0.
+    """
 
     ends: Doubles
     running: Annotated[Array, types.float64[:, ::1]]
@@ -54,7 +57,7 @@ class ReturnRange(Struct, Component):
 
     def __init__(self, ends: Array, envs: int, gamma: float) -> None:
         self.ends, self.gamma = ends, gamma
-        # The worst and the best discounted sum of the latest rewards, from any step of each episode on.
+        # The lowest and the highest discounted sum of each episode's latest rewards, over all starting steps.
         self.running, self.ages = np.zeros((2, envs)), np.zeros(envs, np.int64)
 
     @method

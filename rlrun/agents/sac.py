@@ -59,7 +59,7 @@ class SquashedGaussian(BoundedPolicy):
         self.predictions["drawn"] = Outputs(setup.action_size, normals=setup.action_size)
 
     def gaussian(self, obs: Obs) -> tuple[Tensor, Tensor]:
-        """The mean and the log standard deviation, before tanh."""
+        """The Gaussian's mean and log standard deviation, before tanh."""
         mean, log_std = self.actor(obs).chunk(2, dim=1)
         return mean, log_std.clamp(*LOG_STD_RANGE)
 
@@ -67,7 +67,7 @@ class SquashedGaussian(BoundedPolicy):
         return self.gaussian(obs)[0].tanh()
 
     def sample(self, obs: Obs) -> tuple[Tensor, Tensor]:
-        """An action tanh(mean + std x noise), which gradients pass through, and its log-probability."""
+        """Samples an action tanh(mean + std x noise) that gradients pass through, and its log-probability."""
         mean, log_std = self.gaussian(obs)
         noise = torch.randn_like(mean)
         unsquashed = mean + log_std.exp() * noise
@@ -104,16 +104,16 @@ class SAC(DeepAgent):
         super().__init__(setup, clock)
         s = self.settings
         self.replay = ExperienceReplay(self, s)
-        # Its own draws are new at each step, and so seldom push one way for long. Noise that drifts does.
+        # SAC's own samples are independent, so they seldom push one way for long. OU noise does.
         self.exploration = BoundedExploration(self, self.policy, s, "drawn")
         self.critics = Critics(setup, s.twin_critics)
         self.log_temperature, self.temperature_optimiser = self._learnable(math.log(s.temperature))
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)
         self.actor_optimiser = setup.engine.optimiser([self.policy.actor], s)
-        self._entropy: Tensor | None = None  # of the actions that `actor_loss` has just drawn
+        self._entropy: Tensor | None = None  # the entropy of the actions that `actor_loss` last drew
 
     def _learnable(self, start: float) -> tuple[Tensor, Any]:
-        """A number, and its optimiser."""
+        """Creates a learnable scalar, and returns it with its optimiser."""
         from rlrun.networks.optimiser import Optimiser
 
         number = torch.tensor(start, device=self.device, requires_grad=True)
@@ -141,13 +141,13 @@ class SAC(DeepAgent):
         s = self.settings
         self.minimise(critic_loss := self.critic_loss(batch), self.critic_optimiser)
         self.minimise(actor_loss := self.actor_loss(batch), self.actor_optimiser)
-        if self._entropy is None:  # a subclass has an actor's loss that is all its own
+        if self._entropy is None:  # a subclass has replaced `actor_loss` altogether
             with torch.no_grad():
                 self._entropy = -self.policy.sample(batch.obs)[1].mean()
         self.record(
             loss=critic_loss, actor_loss=actor_loss, entropy=self._entropy, temperature=self.temperature
         )
-        if s.learn_temperature:  # it rises while the policy has less entropy than wanted
+        if s.learn_temperature:  # the temperature rises while the entropy is below its target
             excess = self._entropy - s.entropy_for(self.setup.action_size)
             self.temperature_optimiser.minimise(self.log_temperature * excess, self.lr)
         self.critics.update_targets(s.tau)

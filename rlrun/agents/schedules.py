@@ -1,4 +1,4 @@
-"""Values that change over a run."""
+"""Schedules: values that change over a run, such as epsilon and the learning rate."""
 
 import math
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Curve:
     shape: Literal["constant", "linear", "exponential", "multiplicative", "cosine", "staircase"]
     start: NonNegative
     end: Annotated[NonNegative, CHANGING]
-    length: Annotated[Positive, CHANGING, NO_FACTOR]  # in steps, up to 1 is a share of the budget
+    length: Annotated[Positive, CHANGING, NO_FACTOR]  # with unit=steps, 1 or less is a share of the budget
     unit: Annotated[Literal["steps", "episodes", "updates"], CHANGING]
     factor: Annotated[Positive | None, BY_FACTOR]
 
@@ -105,7 +105,10 @@ def _read_with(switch: str, is_on: Callable[[Parts], object]) -> Needs:
 
 
 def _for_epsilon(switch: str, is_on: Callable[[Parts], object]) -> Needs:
-    """Epsilon also counts where a policy of values draws its actions outside training, and in LLL."""
+    """The condition for reading epsilon.
+
+    LLL also reads it, as does a Q-policy that samples outside training.
+    """
 
     def is_read(parts: Parts) -> object:
         draws = not parts.run.eval.deterministic or parts.setup.seats > 1

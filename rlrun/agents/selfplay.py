@@ -19,7 +19,7 @@ from rlrun.envs.turns import Opponents
 from rlrun.state import Stateful, require_names
 
 FIRST_ELO = 1200.0
-LATEST = -1  # in place of a member of the pool: the policy that is learning
+LATEST = -1  # the index that stands for the policy being trained, not a member of the pool
 SNAPSHOTS = Needs("selfplay.snapshot_every above 0", lambda own, _: own.snapshot_every != 0)
 
 
@@ -33,7 +33,10 @@ class SelfPlaySettings:
 
 
 class PolicyOpponents(Opponents):
-    """In each game one of `policies` has all the other seats, with a memory for each."""
+    """Opponents played by policies. In each game, one policy takes all the other seats.
+
+    Each seat has its own hidden state.
+    """
 
     stored = {"actor": "actor", "noise": "noise", "playing": "playing"}
 
@@ -61,7 +64,7 @@ class PolicyOpponents(Opponents):
         self.actor.forget(games[:, None] * self.seats + np.arange(self.seats))
 
     def draw(self, uniform: Array) -> Array:
-        """Which policy plays, from two random numbers for each game."""
+        """Chooses the policy for each game, from that game's two uniform random numbers."""
         return (uniform[:, 0] * len(self.policies)).astype(np.int64)
 
     def policy(self, index: int) -> Policy:
@@ -77,7 +80,7 @@ class PolicyOpponents(Opponents):
 
 
 class Pool(Struct, Stateful):
-    """Snapshots of the policy, each with its Elo rating. When it is full, the oldest makes way."""
+    """Snapshots of the policy, each with its Elo rating. When the pool is full, the oldest is replaced."""
 
     added: int
     stored, varying = {"added": "added", "elos": "elos"}, ("elos",)  # and the `policies`
@@ -93,8 +96,8 @@ class Pool(Struct, Stateful):
         self.policies[:], self.elos[place : place + 1] = self.places[: self.added], [elo]
 
     def elo_of(self, points: float, games: int) -> float:
-        """The rating that is expected to take this share of the points, against members drawn evenly."""
-        share = (points * games + 0.5) / (games + 1)  # one more game, drawn, keeps a clean sweep finite
+        """The Elo rating that is expected to win this share of the points against the pool's members."""
+        share = (points * games + 0.5) / (games + 1)  # one extra drawn game keeps a perfect score finite
         ratings = np.arange(min(self.elos) - 3000, max(self.elos) + 3000)
         expected = (1 / (1 + 10 ** ((np.array(self.elos) - ratings[:, None]) / 400))).mean(axis=1)
         return float(np.interp(share, expected, ratings))

@@ -1,7 +1,7 @@
-"""Replay for a network with memory, as in R2D2 (Kapturowski et al., 2019).
+"""Replay for a recurrent network, as in R2D2 (Kapturowski et al., 2019).
 
-Each step is stored with the memory that it was played with. That has gone stale by the time it is drawn, so
-the network first runs over `burn_in` earlier steps from it, and learns only from the steps after those.
+Each step is stored with the hidden state that it was played with. That state is stale by the time the step is
+sampled, so the network first runs over `burn_in` earlier steps, and learns only from the steps after them.
 """
 
 from __future__ import annotations
@@ -28,7 +28,10 @@ WORST_SHARE = 0.9  # a window's priority is this much of its largest error, and 
 
 
 class SequenceReplay(ExperienceReplay):
-    """A sample's `slots` are where its windows start. Its other arrays have a row for each step in them."""
+    """Replay that samples windows of consecutive steps.
+
+    A sample's `slots` are where its windows start. Its other arrays have a row for each step in the windows.
+    """
 
     stored = {"memory": "memory"}  # and `memories`, as far as they have been written
 
@@ -45,7 +48,7 @@ class SequenceReplay(ExperienceReplay):
         super().add(obs, actions, step)
 
     def _prepared(self, sample: Sample) -> Sample:
-        """The windows that start at the steps that were drawn."""
+        """Expands the sampled steps into the windows that start at them, and normalises the observations."""
         s, buffer, starts, weight = self.settings, self.buffer, sample.slots, sample.weight
         self.windows = found = windows(
             buffer.kinds, buffer.heads, starts, self.length, self.burn_in, s.n_step
@@ -66,7 +69,10 @@ class SequenceReplay(ExperienceReplay):
         )
 
     def tensors(self, sample: Sample) -> Transitions:
-        """`obs` and `next_obs` are the same sequences, and differ in the rows that they ask outputs for."""
+        """Converts a sample to tensors.
+
+        `obs` and `next_obs` are the same sequences, and differ only in the rows that they ask outputs for.
+        """
         policy, found, split = self.policy, self.windows, len(self.windows.slots)
         burn_in: tuple[Obs, Array] | None = None
         if len(found.burn_in_slots):

@@ -1,7 +1,7 @@
 """An agent's `act` and `observe` as two kernels, for observations that are rows of float32.
 
-They only call its parts' own kernels, in the order that the agent's methods do. With them a step is two calls
-from Python, and on a compiled game a whole stretch of steps is one.
+They only call the kernels of the agent's components, in the same order as the agent's methods. A step then
+takes two calls from Python, and on a compiled game a whole stretch of steps takes one.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class _ReplaySteps(Struct):
     return_range: ReturnRange | None
     buffer: Replay
     run_pending_updates: Callable[[], None]
-    frames: Array  # these are the buffer's
+    frames: Array  # this array and the next three are the buffer's
     actions: Array
     rewards: Array
     ages: Array
@@ -125,7 +125,10 @@ def _row_maxima(values: Matrix) -> Vector:
 
 
 class _RolloutSteps(Struct):
-    """With an `epsilon` the predictor gives Q-values, as for PQN. Otherwise it is `drawn_and_valued`."""
+    """The step kernels of an agent with rollouts.
+
+    If there is an `epsilon`, as for PQN, `predictor` gives Q-values. Otherwise it is `drawn_and_valued`.
+    """
 
     normalisers: Normalisers
     rollouts: Rollouts

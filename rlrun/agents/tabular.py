@@ -67,7 +67,7 @@ def td_update(
 
 
 class QLearning(Agent):
-    """Watkins, 1989: learns the values of the best policy, whatever is played."""
+    """Q-learning (Watkins, 1989): learns the optimal policy's values, whichever policy is played."""
 
     Settings = TabularSettings
     Policy = TablePolicy
@@ -116,7 +116,7 @@ class QLearning(Agent):
 
 
 class Sarsa(QLearning):
-    """Rummery and Niranjan, 1994: learns the values of the policy that it plays, exploration included."""
+    """SARSA (Rummery and Niranjan, 1994): learns the values of the policy it plays, exploration included."""
 
     stored = {"next_actions": "next_actions"}
 

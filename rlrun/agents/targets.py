@@ -38,10 +38,13 @@ class TargetNetworks(Struct, Stateful):
     def __init__(self, online: Sequence[Network], twins: Sequence[Network], settings: QSettings) -> None:
         self.online, self.settings, self.copies = online, settings, 0
         self.trailing = [] if settings.target_update == "none" else list(twins)
-        self.nets = self.trailing or list(online)  # those that targets come from
+        self.nets = self.trailing or list(online)  # the networks that compute the targets
 
     def update(self, clock: Clock) -> None:
-        """The first update copies the weights, since they may be another run's."""
+        """Updates the target networks.
+
+        The first update copies the weights, which may come from another run.
+        """
         s, due, must_copy = self.settings, clock.steps // self.settings.target_every, clock.updates == 0
         if s.target_update == "none":
             return

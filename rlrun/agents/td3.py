@@ -1,4 +1,4 @@
-"""TD3 (Fujimoto et al., 2018): a deterministic actor that climbs a critic.
+"""TD3 (Fujimoto et al., 2018): a deterministic actor that is trained to maximise a critic's Q-value.
 
 With one critic, no delay and no target noise it is DDPG (Lillicrap et al., 2016). Actions lie in [-1, 1].
 """
@@ -85,7 +85,7 @@ class TD3(DeepAgent):
         return step_kernels.of_bounded(self) if self.takes_step_kernels else None
 
     def update(self, batch: Transitions) -> None:
-        # The actor may have come from another run.
+        # The first update copies the actor to its target, because it may come from another run.
         run_if(self.clock.updates == 0, lambda: self.target_actor.polyak_update(self.policy.actor, 1.0))
         self.minimise(loss := self.critic_loss(batch), self.critic_optimiser)
         self.record(loss=loss)

@@ -16,7 +16,7 @@ EXACT = 2**24  # float32 holds every whole number up to this
 
 
 def usual_order(shape: Shape) -> Shape:
-    """Row by row. But with a short last axis, such as a few actions, column by column."""
+    """The default memory order of a result: row-major, or column-major if the last axis is short."""
     last = next((size for size in reversed(shape) if size != 1), 1)
     return tuple(range(len(shape)))[:: 1 if last >= SHORT else -1]
 
@@ -38,7 +38,7 @@ class Builder:
         return self.results[key]
 
     def emit(self, kind: Kind, out: View, inputs: Sequence[View], option: Any = None) -> View:
-        """Returns `out`, which must be new; or else an earlier result that is the same."""
+        """Adds an instruction that writes to the new view `out`. Returns that, or an equal earlier result."""
         key = kind, out[1:], out.buffer.dtype, option, *((view, view.buffer.version) for view in inputs)
         if key not in self.results:
             self.results[key] = out
@@ -50,7 +50,7 @@ class Builder:
         self.instructions.append(Instruction(Kind.COPY, target, (source.expanded(target.shape),)))
 
     def copy(self, x: View, dtype: Any, order: Sequence[int] | None = None) -> View:
-        """An axis that is broadcast stays so."""
+        """Copies `x` to this dtype and memory order. An axis that is broadcast stays broadcast."""
         stored = View.of(x.buffer, x.offset, _varying(x.shape, [x]), x.strides)
         order = usual_order(x.shape) if order is None else order
         return self.emit(Kind.COPY, self.new(stored.shape, dtype, order), [stored]).expanded(x.shape)
@@ -59,7 +59,7 @@ class Builder:
         return x if x.buffer.dtype == dtype else self.copy(x, dtype, x.order)
 
     def contiguous(self, x: View, axis: int, dtype: Any = FLOAT) -> View:
-        """With neighbours along `axis` next to each other in memory."""
+        """Returns `x` with neighbours along `axis` adjacent in memory, copying it if necessary."""
         axis %= len(x.shape)
         if x.buffer.dtype == dtype and (x.strides[axis] == 1 or x.shape[axis] == 1):
             return x
@@ -83,7 +83,7 @@ class Builder:
         return self.emit(Kind.MAP, out, views, formula).expanded(full)
 
     def reduce(self, formula: str, x: View, axes: Sequence[int], dtype: Any = FLOAT) -> View:
-        """The order of a row's sum never depends on how many rows there are."""
+        """Reduces `x` over `axes`. The order of a row's sum never depends on how many rows there are."""
         kept = [axis for axis in range(len(x.shape)) if axis not in axes]
         shape, length = tuple(x.shape[axis] for axis in kept), math.prod(x.shape[axis] for axis in axes)
         if length == 1:
@@ -102,7 +102,7 @@ class Builder:
         return self.emit(Kind.REDUCE, out, [self.as_type(x, dtype)], (formula, along_rows))
 
     def scan(self, kind: Kind, x: View, axis: int) -> View:
-        """ARGMAX or CUMSUM."""
+        """Adds an ARGMAX or a CUMSUM along `axis`."""
         axes = [*(other for other in range(len(x.shape)) if other != axis), axis]
         out = self.new(x.shape).permuted(axes) if kind == Kind.CUMSUM else None
         x = self.as_type(x, FLOAT).permuted(axes)
@@ -129,7 +129,7 @@ class Builder:
         return self.emit(Kind.REDUCE, self.new((*batch, rows, columns)), inputs, ("add", True))
 
     def offsets(self, x: View, indices: dict[int, View], wraps: bool) -> View:
-        """How far into `x` these indices along its axes lead. NaN stands for one that is out of range."""
+        """The offsets into `x` of these indices along its axes. An index that is out of range gives NaN."""
         if x.buffer.size > EXACT:
             raise Unrecordable(f"an index into more than {EXACT:,} numbers")
         total = self.constant(0, FLOAT)
@@ -162,7 +162,11 @@ def _varying(shape: Shape, views: Sequence[View]) -> Shape:
 
 
 def _best_order(shape: Shape, views: Sequence[View]) -> Shape:
-    """That of an operand, if the others need not be copied for it, or if the result may be written to it."""
+    """The memory order of a map's result.
+
+    It is an operand's order if that saves copying the others, or if the result may be written back to that
+    operand.
+    """
     dense = [view for view in views if view.is_dense]
     if dense and all(view.strides == dense[0].strides or not any(view.strides) for view in views):
         return dense[0].order

@@ -1,4 +1,4 @@
-"""What a function's bytecode can read and assign."""
+"""Finds what a function's bytecode can read and assign."""
 
 import dis
 import functools
@@ -14,7 +14,10 @@ TYPE_TESTS = ("isinstance", "type", "is_tensor")
 
 
 class Chain(NamedTuple):
-    """`root.first.second`. With no root, the attributes are taken from the result of an expression."""
+    """A chain of attributes, `root.first.second`.
+
+    With no root, it starts from the result of an expression.
+    """
 
     root: str | None
     names: tuple[str, ...]
@@ -24,7 +27,7 @@ class Chain(NamedTuple):
 
 class Reads(NamedTuple):
     chains: list[Chain]
-    loose: list[Chain]  # those that may start from any value that the function has in hand
+    loose: list[Chain]  # the chains that may start from any value that the function holds
     suffixes: list[Chain]  # every ending of a chain, since a property may have given its start
     forbidden: list[tuple[str, int]]  # what it does beyond reading attributes, each with its line
     type_tests: list[tuple[str, int]]

@@ -20,7 +20,8 @@ import numpy as np
 from rlrun.attributes import attributes_of
 from rlrun.compiler.numba_internals import compile_options, is_compiled, overloads_of
 
-LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}  # their code goes by its name
+# Their code is identified by name alone.
+LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}
 
 # If a value changes while this process runs, code that was compiled with the old one stays, and is linked
 # into new callers. So every version that a function has had here is part of their digests.
@@ -32,7 +33,10 @@ def digest(data: bytes) -> str:
 
 
 def fingerprint(kernel: Any) -> tuple[str | None, list[Any]]:
-    """The digest, or None if there can be none; and the functions that `kernel` can call, at any depth."""
+    """Returns a kernel's digest, and the functions that it can call at any depth.
+
+    The digest is None if there can be none.
+    """
     functions, called, lines, complete = [kernel], [], [], True
     for function in functions:  # the list grows as it is read
         description = _Description(function)
@@ -46,7 +50,7 @@ def fingerprint(kernel: Any) -> tuple[str | None, list[Any]]:
 
 
 class _Description:
-    """One function as `text`, which is the same in every process. Its `callees` are listed, not described."""
+    """Describes one function as `text`, which is the same in every process. Its `callees` are only listed."""
 
     def __init__(self, function: Any) -> None:
         self.callees: list[Any] = []
@@ -75,7 +79,7 @@ class _Description:
 
 
 def _parts(value: Any) -> list[Any]:
-    """What tells `value` from others of its type."""
+    """The values that distinguish `value` from others of its type."""
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return [repr(value.dtype), value.shape, value.strides, digest(value.tobytes())]
     if isinstance(value, tuple | list):
@@ -100,7 +104,7 @@ def _parts(value: Any) -> list[Any]:
 
 
 def code_parts(code: CodeType) -> list[Any]:
-    """Without its comments and line numbers."""
+    """The parts of a code object that affect what it does, which leaves out its line numbers."""
     names = code.co_name, *code.co_names, *code.co_varnames, *code.co_freevars
     return [code.co_code, code.co_exceptiontable, code.co_consts, code.co_argcount, " ".join(names)]
 
@@ -158,7 +162,7 @@ def ingredients(function: FunctionType, into_objects: bool = False) -> list[Any]
 
 @functools.cache
 def _reads(code: CodeType) -> list[tuple[Any, ...]]:
-    """(is it a global, its name, the attributes taken from it...) for each outer name that `code` reads."""
+    """Lists the outer names that `code` reads, each as (whether it is a global, name, attributes...)."""
     return list(dict.fromkeys(_find_reads(code)))
 
 

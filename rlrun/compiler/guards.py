@@ -1,4 +1,4 @@
-"""The Python state that a tape was recorded from: a quick test that it holds, and the way back to it."""
+"""Guards the Python state that a tape was recorded from: tests that it is unchanged, and restores it."""
 
 import contextlib
 import operator
@@ -27,7 +27,7 @@ MODULE_STATE = (
 
 
 class _Checks:
-    """Each reader is a C function, so that a thousand of them take a few dozen microseconds."""
+    """A list of checks. Each reader is a C function, so a thousand take a few dozen microseconds."""
 
     def __init__(self) -> None:
         self.readers: tuple[list[Callable[[], Any]], ...] = ([], [])  # of constants; of other objects
@@ -47,7 +47,7 @@ class Guards:
     def __init__(self) -> None:
         # Whether what is added now is reached only by our own code, or inside our networks.
         self.is_inside = False
-        self._checks = _Checks(), _Checks()  # by that
+        self._checks = _Checks(), _Checks()  # indexed by `is_inside`
         self._checked: set[tuple[Any, bool]] = set()
         self._undo: dict[Any, tuple[Callable[[], Any], Any, Callable[[], Any], str]] = {}
 
@@ -55,7 +55,7 @@ class Guards:
         return self._checks[False].hold() and (not inside_too or self._checks[True].hold())
 
     def changed(self, restore: bool = False) -> str | None:
-        """The first place that has changed."""
+        """Names a guarded place that has changed, or returns None. With `restore`, undoes every change."""
         places = []
         for read, value, undo, place in self._undo.values():
             with contextlib.suppress(LookupError, ValueError, RuntimeError):
@@ -111,12 +111,15 @@ class Guards:
                 self._add((id(items), key), partial(operator.getitem, items, key), undo, place)
 
     def name_place(self, items: Any, place: str) -> None:
-        """Says where a list or a dict is used."""
+        """Records where a list or a dict is used, for messages."""
         if id(items) in self._undo:
             self._undo[id(items)] = *self._undo[id(items)][:3], place
 
     def tensor(self, tensor: torch.Tensor) -> None:
-        """A tape follows its contents, but not a move to other memory."""
+        """Guards a tensor's address and gradient state.
+
+        A tape follows its contents, but not a move in memory.
+        """
         undo = partial(setattr, tensor, "data", tensor.data)
         self._add((id(tensor), "data"), tensor.data_ptr, undo, "the memory of a tensor")
         for name in ("requires_grad", "grad", "_backward_hooks") if tensor.is_leaf else ():
@@ -124,14 +127,14 @@ class Guards:
             self._add((id(tensor), name), partial(getattr, tensor, name), undo, f"a tensor's `{name}`")
 
     def torch_object(self, owner: Any) -> list[Any]:
-        """A module or a distribution. Returns what it holds."""
+        """Guards the attributes of a module or a distribution, and returns their values."""
         names = [name for name in vars(owner) if not name.startswith("_") or name in MODULE_STATE]
         for name in [*(name for name in names if name not in MODULE_STATE), "forward"]:
             self.entry(vars(owner), name, f"`{name}` of a {type(owner).__name__}")
         return [vars(owner)[name] for name in names]
 
     def closure(self, function: types.FunctionType) -> list[Any]:
-        """Returns what it holds."""
+        """Guards a function's closure variables, and returns their values."""
         pairs = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         cells = {name: cell for name, cell in pairs if cell != types.CellType()}
         for name, cell in cells.items():

@@ -1,4 +1,4 @@
-"""What a recording is made of: instructions, over views of buffers."""
+"""The instructions that a recording is made of, and the views of buffers that they act on."""
 
 import enum
 import math
@@ -27,7 +27,7 @@ class Buffer:
 
 
 class View(NamedTuple):
-    """Offsets and strides count elements. An axis of size 1 has a stride of 0."""
+    """A strided view of a buffer. Offsets and strides count elements, and an axis of size 1 has stride 0."""
 
     buffer: Buffer
     offset: int
@@ -45,7 +45,7 @@ class View(NamedTuple):
 
     @property
     def order(self) -> Shape:
-        """Its axes, from the outermost in memory to the innermost."""
+        """The view's axes, from the outermost in memory to the innermost."""
         return tuple(sorted(range(len(self.shape)), key=lambda axis: -(self.strides[axis] or math.inf)))
 
     @property
@@ -57,14 +57,14 @@ class View(NamedTuple):
         return View.of(self.buffer, self.offset, shape, strides)
 
     def transposed(self) -> "View":
-        """With its last two axes swapped."""
+        """The view with its last two axes swapped."""
         return self.permuted([*range(len(self.shape) - 2), -1, -2])
 
     def expanded(self, shape: Sequence[int]) -> "View":
         return View.of(self.buffer, self.offset, shape, (0,) * (len(shape) - len(self.shape)) + self.strides)
 
     def reshaped(self, shape: Sequence[int]) -> "View":
-        """Only axes of size 1 may come or go."""
+        """The view in another shape, which may differ only in axes of size 1."""
         strides = iter(stride for size, stride in zip(self.shape, self.strides, strict=True) if size != 1)
         return View.of(self.buffer, self.offset, shape, [next(strides) if size != 1 else 0 for size in shape])
 
@@ -86,7 +86,7 @@ def dense_strides(shape: Sequence[int], order: Sequence[int]) -> Shape:
 
 
 class Kind(enum.IntEnum):
-    """interpreter.py says what each does."""
+    """The kinds of instruction. interpreter.py defines what each does."""
 
     END = 0
     MAP = enum.auto()

@@ -1,4 +1,4 @@
-"""What each instruction means, in plain NumPy. The kernels and the rewrites are tested against it."""
+"""Defines each instruction in plain NumPy. The kernels and the rewrites are tested against this."""
 
 import functools
 import math

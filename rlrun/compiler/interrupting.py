@@ -19,5 +19,5 @@ class _BetweenPasses(event.Listener):
 
 
 def while_compiling(call: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
-    """Calls this before each pass of Numba's compiler, where it is safe to raise."""
+    """A context that runs `call` before each pass of Numba's compiler, where it is safe to raise."""
     return event.install_listener("numba:run_pass", _BetweenPasses(call))

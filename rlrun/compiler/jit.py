@@ -82,7 +82,7 @@ def depends_on_source(function: Any) -> Any:
 
 
 def _compile(function: Any, counted: bool = True, fastmath: Any = False, **options: Any) -> Any:
-    # Left unsaid, `fastmath` would be that of whichever caller happened to be compiled first.
+    # If it were not given, `fastmath` would come from whichever caller happened to be compiled first.
     compiled = cached_njit(function, fingerprint, counted, fastmath=fastmath, **options)
     compiled.sources = frozenset([function.__code__.co_filename])  # only our kernels have this
     return compiled
@@ -90,14 +90,17 @@ def _compile(function: Any, counted: bool = True, fastmath: Any = False, **optio
 
 @lean_kernel
 def copy_into(target: Array, source: Array) -> None:
-    """Both are contiguous, and `source` is large enough. `target[:] = source` takes seconds to compile."""
+    """Copies one contiguous array into another, since `target[:] = source` takes seconds to compile.
+
+    `source` must have at least as many elements as `target`.
+    """
     flat_target, flat_source = target.reshape(target.size), source.reshape(source.size)
     for i in range(len(flat_target)):
         flat_target[i] = flat_source[i]
 
 
 def aligned_zeros(shape: Any, dtype: Any = np.float32) -> Array:
-    """Starts on a cache line, so that no vector load straddles two."""
+    """An array of zeros that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
     room = np.zeros(size + 64, np.uint8)
     skip = -room.ctypes.data % 64

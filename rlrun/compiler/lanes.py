@@ -50,7 +50,7 @@ class Lanes:
         return self.like(self.builder.call(function, vectors))
 
     def lane_by_lane(self, name: str) -> "Lanes":
-        """A function of the C library."""
+        """Applies a function of the C library to each lane in turn."""
         builder, number, result = self.builder, self.kind.element, self.value
         name += "f" * (number == ir.FloatType())
         function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number]), name)
@@ -82,7 +82,7 @@ def where(flags: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 def maximum(a: Any, b: Any) -> Any:
-    """NaN if either is."""
+    """The larger of `a` and `b`, or NaN if either is NaN."""
     return where((a > b) | (a != a), a, b)
 
 
@@ -91,7 +91,7 @@ def minimum(a: Any, b: Any) -> Any:
 
 
 def remainder(a: Any, b: Any) -> Any:
-    """Exact, and of the sign of `b`, as in Python."""
+    """The exact remainder of a / b, with the sign of `b`, as in Python."""
     rest = _operator("frem")(a, b) if isinstance(a, Lanes) else np.fmod(a, b)
     return where((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest)
 
@@ -99,7 +99,9 @@ def remainder(a: Any, b: Any) -> Any:
 def library(name: str) -> Callable[..., Any]:
     """The mathematical function of this name."""
     if name not in IN_LLVM + IN_C:
-        raise ValueError(f"library has {', '.join(IN_LLVM + IN_C)}. Write {name} in terms of those.")
+        raise ValueError(
+            f"library has only {', '.join(IN_LLVM + IN_C)}. Write {name} in terms of those functions."
+        )
 
     def apply(x: Any, *others: Any) -> Any:
         if not isinstance(x, Lanes):
@@ -113,7 +115,7 @@ sqrt, floor, trunc, power = library("sqrt"), library("floor"), library("trunc"),
 
 
 def polynomial(x: Any, coefficients: Sequence[float]) -> Any:
-    """The constant comes first."""
+    """Evaluates a polynomial whose `coefficients` start with the constant term."""
     total: Any = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         total = (
@@ -134,7 +136,7 @@ def _whole_numbers(x: Lanes) -> Callable[[int], Any]:
 
 
 def exp(x: Any) -> Any:
-    """2^n x exp(rest). Results below 3e-38 are 0, since a CPU is slow on subnormal numbers."""
+    """Computes exp(x) as 2^n x exp(rest). Results below 3e-38 are 0, since CPUs are slow on subnormals."""
     if not _is_float32(x):
         return library("exp")(x)
     builder, whole, rounding = x.builder, _whole_numbers(x), 1.5 * 2**23
@@ -147,7 +149,7 @@ def exp(x: Any) -> Any:
 
 
 def log(x: Any) -> Any:
-    """n ln 2 + ln m, with m between √½ and √2. Then ln m is 2 atanh((m - 1) / (m + 1))."""
+    """Computes ln x as n ln 2 + ln m, with m between √½ and √2, and ln m = 2 atanh((m - 1) / (m + 1))."""
     if not _is_float32(x):
         return library("log")(x)
     builder, whole, is_subnormal = x.builder, _whole_numbers(x), x < 2.0**-126
@@ -162,7 +164,10 @@ def log(x: Any) -> Any:
 
 
 def tanh(x: Any) -> Any:
-    """Within 3e-7. p / q is Lambert's continued fraction for tanh(x / 2); the last line doubles the angle."""
+    """Computes tanh(x) to within 3e-7.
+
+    p / q is Lambert's continued fraction for tanh(x / 2), and the last line doubles the angle.
+    """
     if not _is_float32(x):
         return 1 - 2 / (exp(2 * x) + 1) if isinstance(x, Lanes) else np.tanh(x)
     half = where(x > 9, 9, where(x < -9, -9, x)) * 0.5
@@ -172,7 +177,7 @@ def tanh(x: Any) -> Any:
 
 
 def erf(x: Any) -> Any:
-    """Within 5e-7, by formula 7.1.26 of Abramowitz and Stegun (1964)."""
+    """Computes erf(x) to within 5e-7, by formula 7.1.26 of Abramowitz and Stegun (1964)."""
     factors = [0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]
     size = 1 - polynomial(1 / (1 + 0.3275911 * abs(x)), factors) * exp(-x * x)
     return where(x < 0, -size, size)

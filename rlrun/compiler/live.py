@@ -1,4 +1,4 @@
-"""What a function uses where a tape must not keep the value that it had when it was recorded.
+"""Helpers for values and branches that a tape must work out at each replay, and not freeze when recording.
 
 Outside a recording, each of these is the plain Python that it stands for.
 """
@@ -23,7 +23,7 @@ def is_recording() -> bool:
 
 
 def live_value(find_method: Callable[[], Callable[[], float]]) -> float:
-    """What a struct's method returns. A tape calls that method at each replay."""
+    """Calls a struct's method and returns its value. A tape calls the method again at each replay."""
     recorder = RECORDER.get()
     return find_method()() if recorder is None else recorder.call(find_method)
 
@@ -37,7 +37,7 @@ def run_if(condition: Any, action: Callable[[], object]) -> None:
 
 
 def unwatched(function: F) -> F:
-    """Marks a function of ours that freezes nothing, though the watcher could not tell that."""
+    """Marks a function of ours as freezing no state, where the watcher could not tell that itself."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

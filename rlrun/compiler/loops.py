@@ -43,7 +43,7 @@ class Words:
         return self.builder.load(self.builder.gep(self.words, [WORD(index)]))
 
     def operand(self, index: int, plane: Any) -> tuple[Any, Any, Any]:
-        """Its address in that plane, and its strides down and across."""
+        """An operand's address in `plane`, and its strides down and across."""
         address, *strides = (self.word(HEADER + 4 * index + i) for i in range(4))
         return self.moved(address, plane, strides[0]), strides[1], strides[2]
 
@@ -101,7 +101,10 @@ def _arity(formula: Callable[..., Any]) -> int:
 
 
 def _map_floats(at: Words, plane: Any) -> None:
-    """Along a row, an input is either contiguous or one number. That number is spread over a spare vector."""
+    """Writes the loops of a float32 map.
+
+    Along a row, an input is either contiguous or one number, which is then spread over a spare vector.
+    """
     builder, rows, columns = at.builder, at.word(ROWS), at.word(COLUMNS)
     spares = [cgutils.alloca_once(builder, at.kind) for _ in range(max(map(_arity, FORMULAS.values())))]
 
@@ -129,7 +132,10 @@ def _map_floats(at: Words, plane: Any) -> None:
 
 
 def _map_doubles(at: Words, plane: Any) -> None:
-    """These are mostly single numbers, so one plain loop serves every formula."""
+    """Writes the loop of a float64 map.
+
+    Most are on single numbers, so one plain loop serves every formula.
+    """
     with at.entries() as (row, column):
 
         def place(index: int) -> Any:
@@ -193,7 +199,7 @@ def _add_product(total: Lanes, a: Lanes, b: Lanes) -> Lanes:
 
 
 def _convert(at: Words, plane: Any) -> None:
-    """A copy between two types. A flag is a byte of 0 or 1."""
+    """Writes the loops of a copy from one dtype to another. A bool is a byte of 0 or 1."""
     builder, kinds = at.builder, [REALS.get(dtype.name) or ir.IntType(8 * dtype.itemsize) for dtype in DTYPES]
     places = at.operand(0, plane), at.operand(1, plane)
     with at.cases() as case:
@@ -218,7 +224,7 @@ def _cast(builder: Any, value: Any, kind: Any) -> Any:
 
 
 def _kernel(for_floats: Callable[[Words, Any], None], for_doubles: Any = None) -> Any:
-    """`kernel(address, plane)` runs one plane of the instruction at that address."""
+    """Builds `kernel(address, plane)`, which runs one plane of the instruction at that address."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         floats, doubles = (Words(builder, args[0], kind) for kind in (FLOATS, DOUBLES))

@@ -1,7 +1,8 @@
 """Keeps track of which view holds each tensor's value, as a function runs.
 
-A tensor that was there before the recording is used where it lies, so a tape shares the modules' own weights.
-Any other is an intermediate value, and may lie otherwise than in PyTorch. Views cost nothing either way.
+A tensor that existed before the recording is used in place, so a tape shares the modules' own weights. Any
+other is an intermediate value, and may have another memory layout than in PyTorch. Views cost nothing either
+way.
 """
 
 import ctypes
@@ -19,7 +20,7 @@ NUMPY_TYPES = {getattr(torch, dtype.name): dtype for dtype in DTYPES}
 
 
 def computed_in(dtype: torch.dtype) -> Any:
-    """Whole numbers are computed in float64, which holds them exactly, and flags as 0 and 1."""
+    """The dtype that a tape computes `dtype` in: float64 holds integers exactly, and bools are 0 and 1."""
     if dtype not in (torch.float32, torch.bool, torch.float64, torch.int64):
         raise Unrecordable(f"arithmetic in {dtype}")
     return FLOAT if dtype in (torch.float32, torch.bool) else DOUBLE
@@ -31,7 +32,7 @@ def _memory(tensor: Tensor) -> int:
 
 class Lowering(Builder):
     def __init__(self, draws: tuple[int, Tensor] | None) -> None:
-        """`draws` are the seed of any random numbers, and a counter that differs at each replay."""
+        """Starts an empty tape. `draws` are the seed of any random numbers, and a counter of the replays."""
         super().__init__()
         self.draws = draws
         self.external: dict[int, Buffer] = {}
@@ -57,7 +58,7 @@ class Lowering(Builder):
         return _part(value, base, tensor) or View.of(self._as_in_torch(base, value).buffer, *geometry)
 
     def floats(self, tensor: Tensor) -> View:
-        """For the kernels that take only float32."""
+        """A tensor's view as float32, for the kernels that take no other dtype."""
         view = self.view(tensor)
         if tensor.dtype not in (torch.float32, torch.bool, torch.uint8) and view.buffer.dtype != FLOAT:
             raise Unrecordable(f"this operation on {tensor.dtype}")
@@ -77,7 +78,7 @@ class Lowering(Builder):
         return self.as_type(view, FLOAT) if dtype == torch.float32 else view
 
     def assign(self, tensor: Tensor, value: View) -> None:
-        """`tensor.copy_(value)`."""
+        """Records `tensor.copy_(value)`."""
         if not tensor.numel():
             return
         key, value = _memory(tensor), value.expanded(tensor.shape)
@@ -129,7 +130,7 @@ class Lowering(Builder):
             self.external[storage.data_ptr()] = Buffer(len(array), dtype, array, is_external=True)
         buffer = self.external[storage.data_ptr()]
         if buffer.dtype != dtype or buffer.size * dtype.itemsize != storage.nbytes():
-            raise Unrecordable("two tensors that take one memory in different ways")
+            raise Unrecordable("two tensors that share memory but differ in dtype or size")
         return buffer
 
     def _as_in_torch(self, base: Tensor, value: View) -> View:
@@ -157,7 +158,7 @@ def _laid_out_as(base: Tensor, value: View) -> View:
 
 
 def _part(value: View, base: Tensor, tensor: Tensor) -> View | None:
-    """The view of `value` that `tensor` is of `base`. None if an axis of it spans several of the base's."""
+    """The view of `value` that matches `tensor`'s view of `base`. None if one of its axes spans several."""
     steps, offset, left = base.stride(), value.offset, int(tensor.storage_offset())
     axes = sorted((axis for axis, size in enumerate(base.shape) if size > 1), key=lambda axis: -steps[axis])
     reach, strides = {}, []

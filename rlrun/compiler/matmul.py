@@ -27,7 +27,7 @@ SPAN = 64  # the columns of a tile of one row
 # Such a tile can skip the zeros of a one-hot grid, or those that a ReLU leaves. That pays below this share
 # of nonzeros, which is lower with four registers of 512 bits than with eight: they leave the core waiting.
 SPARSE = 0.6 if WIDE < SPAN else 0.2
-SPARSE_TURNED = 0.2  # the same for a transposed matrix, whose sums cannot stay in registers
+SPARSE_TURNED = 0.2  # the same limit for a transposed matrix, whose sums cannot stay in registers
 
 Strided = Annotated[Array, types.float32[:, :]]  # such as a transposed matrix, or a block of a larger one
 
@@ -54,7 +54,7 @@ class _Matrix:
 
 
 def load_lanes(builder: Any, pointer: Any, filler: Any, count: Any) -> Any:
-    """A vector, or only its first `count` lanes, with those of `filler` after them."""
+    """Loads a vector. With a `count`, it loads only that many lanes, and takes the rest from `filler`."""
     if count is None:
         return builder.load(pointer, align=4)
     arguments = [pointer, ir.IntType(32)(4), _first_lanes(builder, filler.type, count), filler]
@@ -127,7 +127,7 @@ def _nonzero_indices(builder: Any, a: _Matrix, row: Any, depth: Any) -> Iterator
 
 
 def _make_tile(rows: int, width: int, indices: Any = _every_index, is_last: bool = False) -> Any:
-    """`tile(start, a, b, c, gate, relu, row, column)` computes `rows` x `width` entries of `matmul`."""
+    """Builds `tile(start, a, b, c, gate, relu, row, column)`, which computes a `rows` x `width` block."""
     vector = ir.VectorType(ir.FloatType(), width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -190,7 +190,10 @@ def _scatter_row(_: Any, a: Any, b: Any, c: Any, row: Any, column: Any) -> Any:
 
 @inlined
 def _is_sparse(a: Strided, depth: int, share: float) -> bool:
-    """By a sample of it. Skipping a zero changes no sum, so a wrong guess costs only time."""
+    """Whether a sample of `a` has under `share` nonzeros.
+
+    A wrong guess changes no sum, and costs only time.
+    """
     if depth < SPAN or a.strides[1] != a.itemsize or len(a) < 8:
         return False
     nonzeros = 0

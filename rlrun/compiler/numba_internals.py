@@ -30,7 +30,7 @@ Fingerprint = Callable[[Any], tuple[str | None, list[Any]]]  # a kernel's digest
 
 
 def cached_njit(function: Any, fingerprint: Fingerprint, counted: bool, **options: Any) -> Any:
-    """Unless `counted`, the function may make no arrays, and references to them are not counted."""
+    """Compiles with our cache. Unless `counted`, references are not counted, and it may make no arrays."""
     compiled = numba.njit(error_model="numpy", _nrt=counted, **options)(function)
     if is_compiled(compiled):  # it is not under NUMBA_DISABLE_JIT
         compiled._cache = _KeyedCache(compiled, fingerprint)
@@ -38,7 +38,7 @@ def cached_njit(function: Any, fingerprint: Fingerprint, counted: bool, **option
 
 
 def ignore_constants(kernel: Any) -> Any:
-    """Numba compiles a kernel anew for each whole number that a caller passes as a constant. Not this one."""
+    """Stops Numba from compiling `kernel` anew for each integer constant that a caller passes."""
     if is_compiled(kernel):
         template = kernel.get_call_template
         kernel.get_call_template = lambda args, keywords: template([*map(types.unliteral, args)], keywords)
@@ -119,7 +119,7 @@ class _Files(caching.FunctionCache):
 
 
 def _spelled_out(kind: Any) -> Any:
-    """Numba takes a named tuple for the same type after its fields have changed places."""
+    """Describes a type in full, since Numba sees no change in a named tuple whose fields change places."""
     if not isinstance(kind, types.BaseTuple):
         return str(kind)
     named = isinstance(kind, types.BaseNamedTuple)
@@ -128,13 +128,13 @@ def _spelled_out(kind: Any) -> Any:
 
 
 def _holds_code(kind: Any) -> bool:
-    """A module or a function that comes as an argument is frozen in too, and no fingerprint sees it."""
+    """Whether an argument's type holds a module or a function, which is frozen in unseen by a fingerprint."""
     if isinstance(kind, types.BaseTuple):
         return any(map(_holds_code, kind.types))
     return isinstance(kind, types.Module | types.Callable)
 
 
 def _linked_late(compiled: Any) -> bool:
-    """A caller of a recursive kernel may be linked only as it is compiled, and crash when it is loaded."""
+    """Whether the code calls a recursive kernel by a late link, which may crash if loaded from disk."""
     names = (variable.name for variable in compiled.library._final_module.global_variables)
     return any(name.startswith(".numba.unresolved") for name in names)

@@ -41,7 +41,7 @@ _ROUNDED: dict[str, Any] = {"floor": torch.floor_divide, "trunc": lambda a, b: (
 
 
 def _flushed(x: Any) -> Any:
-    """An average that decays would end in subnormal numbers, on which a CPU is many times slower."""
+    """Flushes tiny values to 0. A decaying average would end in subnormals, on which a CPU is much slower."""
     return where(abs(x) < 1e-36, 0, x)
 
 
@@ -121,7 +121,7 @@ def _with_part(part_of: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _randn(size: Any, **options: Any) -> Tensor:
-    """By the Box-Muller transform."""
+    """Draws standard normal values by the Box-Muller transform."""
     return (-2 * torch.rand(size, **options).log()).sqrt() * (2 * math.pi * torch.rand(size, **options)).cos()
 
 
@@ -140,7 +140,7 @@ def _randint(*args: Any, dtype: Any = None, **_: Any) -> Tensor:
 
 
 def _multinomial(weights: Tensor, count: int, replacement: bool = False) -> Tensor:
-    """Of exponential waiting times with these rates, the one that ends first."""
+    """Samples by drawing an exponential waiting time at each weight's rate, and taking the shortest."""
     if count > 1 and not replacement:
         raise NotImplementedError("multinomial of several without replacement")
     waits = -torch.rand(*weights.shape[:-1], count, weights.shape[-1]).log()
@@ -353,7 +353,7 @@ OPERATIONS: dict[str, Any] = {
     "uniform_": lambda x, low=0, high=1: x.copy_(low + (high - low) * torch.rand(x.shape)),
     "normal_": lambda x, mean=0, std=1: x.copy_(mean + std * torch.randn(x.shape)),
     "exponential_": lambda x, rate=1: x.copy_(torch.rand(x.shape).log() / -rate),
-    # These are no ATen operations. Other rules are made of them.
+    # These are not ATen operations. Other rules are built from them.
     "same": Elementwise(lambda x: x),
     "offset": Elementwise(
         lambda i, lowest, size, stride, total: where(

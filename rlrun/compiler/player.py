@@ -42,7 +42,7 @@ class NotFinite(Diverged):
 class OutOfRange(RunError):
     def __init__(self) -> None:
         super().__init__(
-            "an index into a tensor is out of range. With agent.engine=torch, PyTorch names the line"
+            "an index into a tensor is out of range. To see which line it is, run with agent.engine=torch"
         )
 
 
@@ -80,7 +80,7 @@ def _matrix(_: Any, at: Any, index: Any, plane: Any, rows: Any, columns: Any) ->
 
 @general_kernel
 def _operand(at: int, index: int, plane: int) -> tuple[int, int, int]:
-    """Its address in that plane, and its strides down and across."""
+    """An operand's address in `plane`, and its strides down and across."""
     words = _pointer(at + 8 * (HEADER + 4 * index), np.int64)
     return words[0] + plane * words[1], words[2], words[3]
 
@@ -118,7 +118,7 @@ def _cumsum(out: Strided, x: Strided) -> None:
 
 @lean_kernel
 def _move(at: int, plane: int, values: Strided, offsets: Strided) -> bool:
-    """A gather or a scatter. Returns whether every index was in range."""
+    """Runs a gather or a scatter. Returns whether every index was in range."""
     words = _pointer(at, np.int64)
     gathers, adds = words[KIND] == Kind.GATHER, words[CODE]
     start, down, across = _operand(at, 1 if gathers else 0, plane)
@@ -136,7 +136,7 @@ def _move(at: int, plane: int, values: Strided, offsets: Strided) -> bool:
 
 @lean_kernel
 def draw_uniform(out: Strided, seed: int, counter: int, place: int) -> None:
-    """One row of reals in (0, 1), which follow from the three numbers alone."""
+    """Fills one row with uniform numbers in (0, 1), which depend only on `seed`, `counter` and `place`."""
     position = np.uint64((seed << 32) + counter) * SPREAD + np.uint64(place << 32) * GOLDEN
     for j in range(out.shape[1]):
         position += GOLDEN

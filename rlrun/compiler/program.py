@@ -11,7 +11,7 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.live import Unrecordable
 from rlrun.compiler.structs import Indices, Struct, method
 
-MOST_TAPES = 64  # beyond that, the oldest makes way
+MOST_TAPES = 64  # beyond this many, the oldest is replaced
 MANY_RECORDINGS = 50
 
 
@@ -29,8 +29,8 @@ class Program(Struct):
     """Replays `function(rows)`, which reads tensors that outlive it and changes such tensors in place."""
 
     sizes: Indices  # the rows of each tape, or 0
-    addresses: Indices  # of each tape, or 0 where PyTorch runs in its place
-    wanted: int  # the rows of the call at hand
+    addresses: Indices  # each tape's address, or 0 where PyTorch runs in its place
+    wanted: int  # the number of rows in the current call
     play: Callable[[int], None]
     add_tape: Callable[[], None]
     run_in_pytorch: Callable[[], None]
@@ -42,7 +42,9 @@ class Program(Struct):
         watched: bool = False,
         threads: int = 1,
     ) -> None:
-        """`draws` are the seed of any random numbers, and a counter in shared memory that they also go by.
+        """Wraps `function`.
+
+        `draws` are the seed of any random numbers, and a shared counter that varies them.
 
         A function that runs a user's code must be `watched`, and `check` called whenever other code has run.
         """
@@ -71,7 +73,7 @@ class Program(Struct):
         return None
 
     def record(self, rows: int) -> Any:
-        """Returns the tape, or raises `Unrecordable`."""
+        """Records the function for this many rows. Returns the tape, or raises `Unrecordable`."""
         from rlrun.compiler.recording import record
         from rlrun.compiler.rewrites import rewritten
         from rlrun.compiler.tape import Tape
@@ -87,13 +89,14 @@ class Program(Struct):
     def check(self, inside_too: bool = True) -> None:
         """Drops the tapes if any Python state that they were recorded from has changed.
 
-        What only our own code reads need not be checked after code that cannot reach the agent.
+        `inside_too=False` skips the state that only our own code reads. That is safe after code that cannot
+        reach the agent.
         """
         if self.watched and not (self._is_refused or self._guards.hold(inside_too)):
             self._outdated += 1
             if self._outdated == MANY_RECORDINGS:
                 warnings.warn(
-                    f"{self._guards.changed()} keeps changing, and each change is recorded again. "
+                    f"{self._guards.changed()} keeps changing, and each change forces a new recording. "
                     "Hold the value in a tensor and change that in place, or use agent.engine=torch.",
                     stacklevel=1,
                 )

@@ -117,7 +117,7 @@ class Recorder(DispatchMode):
         self.tape.end_if()
 
     def add_to_total(self, total: Array, value: Any, name: str) -> None:
-        """`total` is a sum and a count. A replay stops at a value that is not finite."""
+        """Records adding `value` to `total`, a sum and a count. A replay stops if it is not finite."""
         number = torch.as_tensor(value, dtype=torch.float64).detach().reshape(())
         with paused():
             inputs = (self.tape.as_type(self.tape.view(number), DOUBLE),)
@@ -140,7 +140,7 @@ def _in_terms_of_others(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 
 class _Functions(TorchFunctionMode):
-    """Sees what does not reach ATen."""
+    """Intercepts the torch functions and tensor methods that do not reach ATen."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
@@ -170,7 +170,10 @@ def paused() -> Iterator[None]:
 def record(
     function: Callable[[], object], draws: tuple[int, Array] | None = None, guards: Guards | None = None
 ) -> list[Instruction]:
-    """Raises `Unrecordable`, which names the line. With `guards`, the function is watched."""
+    """Records `function` as instructions, or raises `Unrecordable`, which names the line.
+
+    With `guards`, a watcher checks the Python state that the function reads.
+    """
     recorder = Recorder(draws)
     watcher, guards = guards and Watcher(function, guards, paused), guards or Guards()
     with _one_at_a_time, torch.random.fork_rng(devices=[]), torch.enable_grad(), _unvalidated():
@@ -190,7 +193,7 @@ def record(
 
 @contextlib.contextmanager
 def _unvalidated() -> Iterator[None]:
-    """A distribution checks its arguments with a Python branch."""
+    """Turns off the distributions' argument checks, which are Python branches on tensors."""
     kind = torch.distributions.Distribution
     before, kind._validate_args = kind._validate_args, False
     try:

@@ -29,7 +29,7 @@ def _writers(instructions: list[Instruction]) -> dict[Buffer, list[int]]:
 
 
 def _sole_sources(instructions: list[Instruction]) -> dict[int, int]:
-    """For each instruction that alone reads all of its first input, the position of the one that wrote it."""
+    """Maps each instruction that is the only reader of its whole first input to that input's writer."""
     reads, writers = Counter(x.buffer for each in instructions for x in each.inputs), _writers(instructions)
     return {
         position: writers[x.buffer][0]
@@ -45,7 +45,7 @@ def _moved(view: View, to: View) -> View:
 
 
 def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
-    """A product can pass its result through a ReLU, or back through one, while that is still in registers."""
+    """Fuses a ReLU, forward or backward, into the product before it, whose result is still in registers."""
     result, writers = dict(enumerate(instructions)), _writers(instructions)
     for position, source in _sole_sources(instructions).items():
         each, product = instructions[position], instructions[source]
@@ -67,7 +67,7 @@ def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
 
 
 def with_direct_writes(instructions: list[Instruction]) -> list[Instruction]:
-    """A map whose result is only copied to a tensor can write there itself."""
+    """Lets a map write straight to a tensor, if its result would only be copied there."""
     result = dict(enumerate(instructions))
     for position, source in _sole_sources(instructions).items():
         copy, each = instructions[position], instructions[source]

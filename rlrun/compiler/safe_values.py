@@ -73,7 +73,7 @@ def _is_listed(value: Any) -> bool:
 
 
 def is_pure(value: Any) -> bool:
-    """For a library's module, class or function."""
+    """Whether a library's module, class or function is free of hidden state, and so safe to record."""
     module = _module_of(value)
     is_in_pure_module = module.partition(".")[0] in PURE_MODULES or module == "rlrun.compiler.live"
     return _is_listed(value) or (is_in_pure_module and not module.startswith(IMPURE_MODULES))

@@ -1,4 +1,4 @@
-"""Random streams for compiled code. Each is one 64-bit number: every game has its own, and saving is a copy.
+"""Random streams for compiled code. A stream is one 64-bit number, so each game can have and save its own.
 
 The generator is SplitMix64 (Steele, Lea and Flood, 2014).
 """
@@ -29,7 +29,7 @@ def derive_seeds(seed: int, purpose: str, count: int = 1) -> list[int]:
 
 
 def make_streams(seeds: Sequence[int]) -> Array:
-    """One stream for each seed."""
+    """Makes one random stream for each seed."""
     return (np.array(seeds, np.uint64) * SPREAD).view(STREAM)
 
 
@@ -52,13 +52,13 @@ def _unit(rng: Record) -> float:
 
 @depends_on_source
 def uniform(rng: Record, low: float, high: float) -> float:
-    """A real in [low, high)."""
+    """Draws a uniform float in [low, high)."""
     return low + (high - low) * _unit(rng)
 
 
 @depends_on_source
 def integer(rng: Record, low: int, high: int) -> int:
-    """A whole number from low to high, both included."""
+    """Draws a uniform integer from low to high, both included."""
     return low + int((high - low + 1) * _unit(rng))
 
 
@@ -74,7 +74,7 @@ _compile_for_streams(integer)
 
 @kernel
 def uniforms(noise: "Noise", count: int, most_rows: int = 2**62) -> Array:
-    """(rows, count) reals in [0, 1)."""
+    """Draws (rows, count) uniform floats in [0, 1)."""
     values, streams, rows = np.empty((min(len(noise.rows), most_rows), count)), noise.streams, noise.rows
     for i in range(len(values)):
         for j in range(count):
@@ -84,7 +84,7 @@ def uniforms(noise: "Noise", count: int, most_rows: int = 2**62) -> Array:
 
 @kernel
 def normals(noise: "Noise", count: int) -> Array:
-    """(rows, count) standard normal values, by the Box-Muller transform."""
+    """Draws (rows, count) standard normal values, by the Box-Muller transform."""
     far, turns = uniforms(noise, count), uniforms(noise, count)
     values = np.empty(far.shape, np.float32)
     for i in range(len(values)):
@@ -105,9 +105,9 @@ class Noise(Struct, Stateful):
         self.rows = np.arange(len(seeds))
 
     def uniform(self, count: int = 1) -> Array:
-        """(rows, count) reals in [0, 1)."""
+        """Draws (rows, count) uniform floats in [0, 1)."""
         return uniforms(self, count, len(self.rows))
 
     def normal(self, count: int = 1) -> Array:
-        """(rows, count) standard normal values."""
+        """Draws (rows, count) standard normal values."""
         return normals(self, count)

@@ -23,7 +23,10 @@ _SOURCE = Path(__file__).read_bytes()
 
 
 class Pointer(types.Type):
-    """Its name is a digest of its parts and of this file, since cached kernels are filed under it."""
+    """The Numba type of a pointer.
+
+    Its name, which keys cached kernels, is a digest of `parts` and this file.
+    """
 
     def __init__(self, parts: Any = ()) -> None:
         self.parts = parts
@@ -32,19 +35,22 @@ class Pointer(types.Type):
 
 
 class StructType(Pointer):
-    """`parts` has each field's type, by name. Classes with the same fields share their kernels."""
+    """A struct's type. `parts` has each field's type by name, so classes with equal fields share kernels."""
 
 
 class ListType(Pointer):
-    """`parts` is the items' type."""
+    """The type of a list of structs. `parts` is the items' type."""
 
 
 class WordType(Pointer):
-    """One of a setting's few strings, held as its `code`. It can only be compared with a literal."""
+    """The type of a setting that is one of a few strings, held as its `code`.
+
+    It can only be compared with a literal.
+    """
 
 
 class MethodType(Pointer, types.Callable):
-    """`parts` are the result's type, and then the arguments'."""
+    """The type of a struct's method. `parts` are the result's type, and then the arguments'."""
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         result, *wanted = self.parts

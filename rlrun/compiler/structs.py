@@ -39,7 +39,7 @@ _NUMBERS: dict[Any, Any] = {bool: types.boolean, int: types.int64, float: types.
 
 
 class Method:
-    """A kernel whose first argument is a struct. `compiled` is given where it is a specialised `function`."""
+    """A kernel whose first argument is a struct. Pass `compiled` to use a specialised form of `function`."""
 
     def __init__(self, function: Any, compiled: Any = None) -> None:
         self.function, self.compiled = function, compiled or kernel(function)
@@ -106,7 +106,7 @@ class NumberField:
             (owner._floats if self.kind is float else owner._words)[self.index] = self.kind(value or 0)
 
     def array(self, owner: "Struct") -> Array:
-        """With no axes, in the shared memory."""
+        """The field's shared memory, as an array with no axes."""
         return np.asarray(owner._floats if self.kind is float else owner._words)[self.index, ...]
 
 
@@ -148,7 +148,7 @@ class Struct:
         return getattr(type(self), name).array(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy has memory of its own."""
+        """The fields' values, without the shared memory, so that a copy gets memory of its own."""
         numbers = [name for name in self._fields if isinstance(getattr(type(self), name), NumberField)]
         held = {name: value for name, value in vars(self).items() if name != "_numba_type_"}
         return held | {name: getattr(self, name) for name in numbers}
@@ -159,7 +159,7 @@ class Struct:
 
     @functools.cached_property
     def _numba_type_(self) -> StructType:
-        """The first time that a kernel is given this struct, its methods are compiled, and its parts'."""
+        """The struct's Numba type. Its first use compiles the struct's methods, and those of its parts."""
         kind = StructType({name: _type_of(hint, getattr(self, name)) for name, hint in self._fields.items()})
         for index, (name, hint) in enumerate(self._fields.items()):
             if isinstance(hint, Method):
@@ -196,7 +196,7 @@ def _pointer(struct: Struct) -> int:
 
 
 def method_words(bound: Any) -> list[int]:
-    """What a kernel calls a struct's method by."""
+    """The two words that a kernel calls a struct's method by: the code's address, and the struct's."""
     return [bound.__func__.address(bound.__self__._numba_type_), _pointer(bound.__self__)]
 
 
@@ -205,7 +205,7 @@ def _is_method(value: Any) -> bool:
 
 
 def _mirror(settings: Any) -> Struct:
-    """A frozen dataclass, as kernels read it."""
+    """Copies a frozen dataclass into a struct that kernels can read."""
     kind = _mirror_class(cast(Any, type(settings)))
     return kind(**{name: getattr(settings, name) for name in kind._fields})
 
@@ -222,13 +222,13 @@ def _mirror_class(kind: Any) -> type[Struct]:
 
 
 def _bare(hint: Any) -> Any:
-    """Without `| None`."""
+    """The annotation without its `| None`."""
     is_union = typing.get_origin(hint) in (typing.Union, python_types.UnionType)
     return typing.get_args(hint)[0] if is_union else hint
 
 
 def _type_of(hint: Any, value: Any = None) -> Any:
-    """Numba's type for what is annotated so. Where the annotation is loose, `value` settles it."""
+    """Numba's type for an annotation. Where the annotation is loose, `value` settles it."""
     bare, origin, arguments = _bare(hint), typing.get_origin(hint), typing.get_args(hint)
     if isinstance(hint, Method) or _is_method(value):
         return (hint if isinstance(hint, Method) else value.__func__).kind

@@ -22,7 +22,10 @@ CODES = {name: code for code, name in enumerate(FORMULAS)}
 
 
 def allocate(instructions: list[Instruction]) -> None:
-    """A dead value's memory is used again, the latest first, since that is still in the cache."""
+    """Gives each intermediate value memory.
+
+    Freed memory is reused latest first, since that is still cached.
+    """
     last_use = {view.buffer: at for at, each in enumerate(instructions) for view in _views(each)}
     free: dict[Any, list[Any]] = defaultdict(list)
 
@@ -104,7 +107,7 @@ class Tape:
 
 
 def _encoded(kind: Kind, views: list[View], loops: Loops, code: int, extra: int) -> list[int]:
-    """A kernel has three loops. Any further ones are unrolled."""
+    """Encodes an instruction as words. A kernel has three loops, so any further ones are unrolled."""
     loops = [(1, (0,) * len(views))] * (3 - len(loops)) + loops
     outer, inner, words = loops[:-3], loops[-3:], []
     for index in itertools.product(*(range(count) for count, _ in outer)):

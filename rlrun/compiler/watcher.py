@@ -65,7 +65,7 @@ def _is_in_signal_handler(frame: FrameType) -> bool:
 
 @dataclasses.dataclass
 class _Call:
-    """A function that is running."""
+    """A running function, and the values that have been checked for it."""
 
     code: CodeType
     is_users: bool
@@ -76,10 +76,10 @@ class Watcher:
     def __init__(self, function: Any, guards: Guards, paused: Callable[[], Any]) -> None:
         self.guards, self.paused = guards, paused
         self.lasting: dict[int, Any] = {}  # objects that were there before the recording
-        self.expected: set[CodeType] = set()  # of the functions among them, and of their classes
+        self.expected: set[CodeType] = set()  # the code of the functions among them, and of their classes
         self.settled: set[int] = set()  # the lists and dicts among frozen settings
         self.calls: dict[FrameType, _Call] = {}
-        self.type_test, self.has_numbers = "", False  # in a user's code, which could tell a Number by that
+        self.type_test, self.has_numbers = "", False  # a user's type test could detect a Number
         self.error: BaseException | None = None  # the first that was raised
         self._hold(function)
 
@@ -151,7 +151,7 @@ class Watcher:
             self._use(value, call, Chain(None, (), code.co_firstlineno), False)
 
     def _follow(self, value: Any, names: tuple[str, ...], call: _Call, chain: Chain, lasting: bool) -> None:
-        """Reads `value.first.second`, and so on."""
+        """Checks and guards each step of the attribute chain `value.first.second`, and so on."""
         if not names:
             return self._use(value, call, chain, lasting)
         lasting = self._admit(value, call, chain, lasting)
@@ -178,7 +178,7 @@ class Watcher:
         return None
 
     def _use(self, value: Any, call: _Call, chain: Chain, lasting: bool, after_call: bool = False) -> None:
-        """The function has this value in hand, and so may read any attribute that it names."""
+        """Checks a value that the function holds, and every attribute of it that the function could read."""
         self.has_numbers |= call.is_users and isinstance(value, Number)
         if self.has_numbers and self.type_test:
             raise Unrecordable(f"a test of type beside a number that changes: {self.type_test}")
@@ -214,7 +214,7 @@ class Watcher:
         return lasting
 
     def _hold(self, value: Any) -> None:
-        """Guards what PyTorch or Python would read of a lasting object without any name being spelled."""
+        """Guards the parts of a lasting object that PyTorch or Python reads without the code naming them."""
         if isinstance(value, CONSTANTS) or id(value) in self.lasting:
             return
         self.lasting[id(value)], parts, was_inside = value, [], self.guards.is_inside
@@ -241,7 +241,10 @@ class Watcher:
         self.guards.is_inside = was_inside
 
     def _refuse_assigned(self, functions: Any, name: str, is_global: bool, chain: Chain, call: _Call) -> None:
-        """Recording again at each change would be right, but slower than PyTorch."""
+        """Refuses a name that a user's function assigns after construction.
+
+        Recording again at each change would be correct, but slower than PyTorch.
+        """
         makers = [each for each in functions if each.__name__ in ("__init__", "__post_init__")]
         others = [each for each in functions if each not in makers]
         helpers = _names_in(makers) - _names_in(others)

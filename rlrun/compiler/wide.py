@@ -20,12 +20,12 @@ from rlrun.compiler.structs import Struct, method
 WIDEST_BLOCK = 128  # a narrower matrix needs no panels
 SMALL = 2**18  # multiplications that are not worth waking a thread for
 MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy
-MOST_LOST = 0.01  # the share of one thread's time that is staked on trying threads again
+MOST_LOST = 0.01  # the share of one thread's time that may be lost in trying threads again
 MOST_USEFUL_THREADS = 4  # a batch of 256 then gives each 64 rows
 
 
 class Panels(Struct):
-    rooms: Annotated[Array, numba.float32[:, :, ::1]]  # for a panel, one to each thread
+    rooms: Annotated[Array, numba.float32[:, :, ::1]]  # room for one panel in each thread
 
     @method
     def multiply(self, start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool) -> None:
@@ -33,7 +33,7 @@ class Panels(Struct):
 
 
 class Threads(Panels):
-    """Threads that wait for a core are far slower than one alone, so they are used only while they pay."""
+    """Multiplies on threads, but only while they save time: threads that wait for a core are far slower."""
 
     now: Callable[[], float]
     pace: float  # one thread's seconds for a multiplication
@@ -57,7 +57,10 @@ class Threads(Panels):
 
 @functools.cache
 def _process_with_threads() -> int:
-    """OpenMP's threads do not survive a fork, so a child of the first process to ask goes without."""
+    """The id of the first process to ask.
+
+    OpenMP's threads do not survive a fork, so its children use none.
+    """
     return os.getpid()
 
 
@@ -81,7 +84,7 @@ def _by_panels(
     first: int,
     count: int,
 ) -> None:
-    """`matmul` for `count` rows. Each panel of `b` is copied into `room`, to stay cached for them all."""
+    """Runs `matmul` on `count` rows. Each panel of `b` is copied into `room`, to stay cached for them all."""
     rows, (depth, columns) = slice(np.int64(first), np.int64(first + count)), b.shape
     start, a, c, gate = start if len(start) == 1 else start[rows], a[rows], c[rows], gate[rows]
     if len(c) <= 8 or columns <= WIDEST_BLOCK:

@@ -14,31 +14,32 @@ from rlrun.envs.spaces import HasSpaces, Spaces
 from rlrun.state import Stateful
 
 Act = Callable[[Array], Array]  # a policy's best actions, for a batch of observations
-Tables = Callable[[Array], dict[str, Array]]  # what an agent holds for those, each by action
+# An agent's tables for a batch of observations, with a column for each action.
+Tables = Callable[[Array], dict[str, Array]]
 
 
 class Step(NamedTuple):
-    """What came of one action in each environment. The arrays are not written to again."""
+    """The result of one action in each environment. Its arrays are never overwritten."""
 
     obs: Array  # where the action led: at an episode's end its true last observation, not the next's first
     reward: Array
     terminated: Array  # the task ended, so nothing follows
     truncated: Array  # a time limit cut it short, so learners bootstrap from `obs`
-    ended: Array  # either of those
+    ended: Array  # terminated or truncated
     valid: Array  # False where no step was taken, as while an environment resets; ignore such rows
     shares: Array | None = None  # with several players, each one's own reward; `reward` is the team's
-    moves: Array | None = None  # in a turn-based game, how many all seats have made; each counts as a step
+    moves: Array | None = None  # in a turn-based game, the moves made by all seats; each counts as a step
     fates: Array | None = None  # where players can leave, what became of each: see multiagent.py
     metrics: dict[str, Array] = {}  # the numbers in `info`, by name. The loop adds them for a user's agent.
 
 
 class Simulator(Struct):
-    """Compiled environments, for kernels to drive. Each function acts on those that its flags choose."""
+    """Compiled environments that kernels can drive. Each function acts only on the flagged environments."""
 
     start: Callable[[Flags], None]
     move: Callable[[Flags, Indices, Doubles, Flags], None]  # from actions, adds rewards and sets `terminated`
     observe: Callable[[Flags, Matrix], None]
-    states: Annotated[Array, types.uint8[:, ::1]]  # each one's own bytes
+    states: Annotated[Array, types.uint8[:, ::1]]  # each environment's state, as bytes
     moves: Indices  # how many steps each one's last move counts as
     lengths: Indices
     limit: int
@@ -50,20 +51,20 @@ class Simulator(Struct):
 
 
 class StateLost(Exception):
-    """An outside environment cannot be put back as it was."""
+    """Raised when an outside environment cannot be restored to its saved state."""
 
 
 class ExactEvaluator:
-    """What an environment knows of a policy without playing it. Most know nothing."""
+    """Evaluates a policy from an environment's rules, without playing it. This base class reports nothing."""
 
-    observations: Array | None = None  # of every state
+    observations: Array | None = None  # every state's observation
 
     def regret(self, act: Act) -> float:
         """How much less the policy is worth than the best one."""
         raise NotImplementedError
 
     def evaluation(self, act: Act) -> tuple[dict[str, float], dict[str, Any]]:
-        """More metrics for an evaluation's result, and more fields."""
+        """Returns extra metrics and extra fields for an evaluation's result."""
         return {}, {}
 
     def training_metrics(self, tables: Tables) -> dict[str, float]:
@@ -72,16 +73,16 @@ class ExactEvaluator:
     def files(
         self, act: Act, tables: Tables, score: dict[str, Any], curves: Mapping[str, Any]
     ) -> Iterator[tuple[str, bytes]]:
-        """For a finished run's folder, by name."""
+        """Yields the name and the contents of each extra file for a finished run's folder."""
         return iter(())
 
 
 class Envs(HasSpaces, Stateful):
-    """`count` environments. Observations have a leading batch axis, and come as `layout` says."""
+    """A batch of `count` environments. Observations have a leading batch axis, and follow `layout`."""
 
     count: int
     fps: float = 30  # steps in a second of video
-    game: str | None = None  # by this name, an agent can be written for this one task
+    game: str | None = None  # the task's name, which an agent that is written for it can require
     evaluator = ExactEvaluator()
     turns: tuple[str, ...] = ()  # in a turn-based game, the seats' names
 
@@ -90,7 +91,7 @@ class Envs(HasSpaces, Stateful):
         raise NotImplementedError
 
     def send(self, actions: Array, active: Array) -> None:
-        """Environments that run apart from this thread begin the `step` that is called next."""
+        """Starts the next `step` early, in environments that run outside this thread."""
 
     def step(self, actions: Array, active: Array) -> Step:
         """Steps the environments marked in `active`. Those that end must be restarted or left inactive."""
@@ -101,7 +102,7 @@ class Envs(HasSpaces, Stateful):
         raise NotImplementedError
 
     def metrics(self, index: int) -> dict[str, float]:
-        """An environment's own account of the episode that has just ended, such as its score."""
+        """An environment's own metrics for the episode that has just ended, such as its score."""
         return {}
 
     def step_metrics(self) -> dict[str, Array]:
@@ -109,11 +110,11 @@ class Envs(HasSpaces, Stateful):
         return {}
 
     def simulator(self) -> Simulator | None:
-        """These same environments as kernels, if they are compiled and are seen as rows of numbers."""
+        """The environments as kernels, or None unless they are compiled and observed as rows of numbers."""
         return None
 
     def metrics_of(self, states: Array) -> list[dict[str, float]]:
-        """`metrics`, for episodes that ended in these rows of the simulator's `states`."""
+        """Returns `metrics` for each episode that ended in one of these rows of the simulator's `states`."""
         return [{} for _ in states]
 
     def model(self) -> Model | None:
@@ -121,15 +122,15 @@ class Envs(HasSpaces, Stateful):
         return None
 
     def seat(self, key: str, act: Act) -> None:
-        """Takes the policy of the RUN that `EnvSpec.opponent_runs` has under `key`."""
+        """Seats an opponent: `act` is the policy of the run under `key` in `EnvSpec.opponent_runs`."""
         raise NotImplementedError
 
     def render(self, index: int) -> Array | None:
-        """(height, width, 3) bytes, or None if this environment cannot be drawn."""
+        """Draws one environment as (height, width, 3) bytes. Returns None if it cannot be drawn."""
         return None
 
     def frames_between(self) -> list[Array]:
-        """For video: what was to be seen during the last step or reset, before what `render` shows now."""
+        """The video frames that passed during the last step or reset, before the one that `render` shows."""
         return []
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""What keeps the copies of an outside environment apart: a number of their own, and their own chance."""
+"""Keeps an outside environment's copies apart: each gets its own number, and its own random generators."""
 
 import contextlib
 import functools
@@ -35,7 +35,10 @@ GLOBAL_GENERATORS = {
 
 
 def reserve_number(option: str, first: int) -> tuple[int, BaseFileLock]:
-    """The lowest number that no live copy has in any of this user's processes, and the lock on it."""
+    """Locks the lowest number that no live copy has in any of this user's processes.
+
+    Returns it and the lock.
+    """
     folder = user_state_path("rlrun", appauthor=False) / "copies"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,16 +49,18 @@ def reserve_number(option: str, first: int) -> tuple[int, BaseFileLock]:
                 break
     except OSError as error:
         raise UserError(
-            f"env.copy_option={option} keeps a lock for each copy in {folder}: {error.strerror}."
+            f"env.copy_option={option} keeps a lock for each copy in {folder}: {error.strerror}. "
+            "Make sure that this folder can be written."
         ) from None
     return number, lock
 
 
 class Copy:
-    """Stands for the Gymnasium or PettingZoo environment that `make(options)` gives.
+    """A proxy for the Gymnasium or PettingZoo environment that `make(options)` returns.
 
-    Many authors draw from `np.random` or `random`, which a whole process shares. Here each copy has those
-    `generators` to itself, seeded for each episode, so it plays alike in any process and any company.
+    Many environments draw from `np.random` or `random`, which a whole process shares. Here each copy has
+    those `generators` to itself, seeded for each episode, so it plays the same in any process and beside any
+    other copies.
     """
 
     def __init__(
@@ -68,7 +73,7 @@ class Copy:
     ) -> None:
         self.generators = {name: GLOBAL_GENERATORS[name] for name in generators}
         self.states = {name: generator.new_state() for name, generator in self.generators.items()}
-        self.next_seed, self.lock = seed, None  # that seed is for an episode which is given none
+        self.next_seed, self.lock = seed, None  # `next_seed` is for an episode that is given no seed
         if copy_option:
             number, self.lock = reserve_number(copy_option, options.get(copy_option, 0))
             options = {**options, copy_option: number}
@@ -121,7 +126,7 @@ class Copy:
 
 
 class WatchedCopy(Copy):
-    """Notes which of the global generators its environment uses."""
+    """A `Copy` that records which of the global random generators its environment uses."""
 
     def __init__(self, *arguments: Any) -> None:
         self.used: set[str] = set()
@@ -147,11 +152,11 @@ class Maker:
     copy_option: str | None
 
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Any:
-        """If `drawn`, it renders RGB arrays where it can."""
+        """Makes one environment. If `drawn`, the environment renders RGB arrays where it can."""
         raise NotImplementedError
 
     def copy(self, drawn: bool = False, generators: Collection[str] = (), seed: int = 0) -> Any:
-        """The environment itself where that is enough, since a `Copy` slows each step."""
+        """Makes one copy. It is wrapped in a `Copy` only where that is needed, since that slows each step."""
         if not (generators or self.copy_option):
             return self.make(self.options, drawn)
         return Copy(

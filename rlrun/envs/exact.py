@@ -11,7 +11,7 @@ TOLERANCE = 1e-12  # sweeps stop once no value changes by more than this share o
 
 
 class Model(NamedTuple):
-    """Each table is (states, actions, outcomes)."""
+    """A finite task's transition tables. Each has the shape (states, actions, outcomes)."""
 
     prob: Array
     next_state: Array
@@ -19,12 +19,12 @@ class Model(NamedTuple):
     ends: Array  # whether the outcome ends the task
 
     def following(self, actions: Array) -> "Model":
-        """The task that is left when each state's action is fixed."""
+        """The model that is left when each state's action is fixed to `actions[state]`."""
         return Model(*(table[np.arange(len(actions)), actions][:, None] for table in self))
 
 
 def tabulate(outcomes: list[list[list[Outcome]]]) -> Model:
-    """From the outcomes of each action in each state."""
+    """Builds a model from the list of outcomes of each action in each state."""
     most = max(len(each) for state in outcomes for each in state)
     padded = [[[*each, *[(0, 0, 0, True)] * (most - len(each))] for each in state] for state in outcomes]
     columns = np.moveaxis(np.array(padded, np.float64), -1, 0)

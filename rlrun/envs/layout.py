@@ -18,7 +18,7 @@ from rlrun.compiler.jit import Array
 from rlrun.envs.multiagent import MultiAgentSpace, Values
 
 WHOLE = ""  # the name of the one part of an observation that is a single array
-SMALL_SIDE = 28  # an image with fewer rows or columns suits small kernels
+SMALL_SIDE = 28  # an image with a side shorter than this suits small kernels
 
 
 def is_image(space: Space[Any]) -> bool:
@@ -42,7 +42,7 @@ class Part(NamedTuple):
 
     @property
     def sides(self) -> tuple[int, ...]:
-        """(height, width)."""
+        """The part's (height, width)."""
         return self.shape[-3:-1] if self.channels_last else self.shape[-2:]
 
 
@@ -51,14 +51,15 @@ class Layout:
     parts: Mapping[str, Part]
     frames: tuple[int, ...] = ()  # with a stack of frames, the axis that comes before each part's own
     mask: int = 0  # how many flags say which actions are allowed
-    mask_in_rows: bool = False  # whether the flags end each row, as for several players, and are seen too
+    # Whether the flags end each row, as for several players, so that networks see them.
+    mask_in_rows: bool = False
     players: bool = False  # whether the first axis has a row for each player
-    segments: tuple[Part, ...] = ()  # how a row begins, if it holds images for convolutions
-    ids: int = 0  # for independent learners, the width of the one-hot of its player that begins each row
+    segments: tuple[Part, ...] = ()  # the parts that begin a row, if it holds images for convolutions
+    ids: int = 0  # for independent learners, the width of the one-hot player id that begins each row
 
     @classmethod
     def of(cls, space: Box, mask: int = 0) -> Self:
-        """For observations that are one array, whose rows may end with `mask` flags."""
+        """The layout of observations that are one array, whose rows may end with `mask` flags."""
         shape, players = space.shape, isinstance(space, MultiAgentSpace)
         mask = space.mask if isinstance(space, MultiAgentSpace) else mask
         part = Part(
@@ -72,7 +73,7 @@ class Layout:
         return cls({WHOLE: Part((size,))})
 
     def of_a_player(self, before: int = 0, rows: int = 1, after: int = 0) -> Self:
-        """A network's input: one player's row, or several side by side, with more numbers at either end."""
+        """The layout of a network's input: one or more players' rows, with extra numbers at each end."""
         if not self.players:
             return self
         width = self.flat_shape[-1]
@@ -81,7 +82,7 @@ class Layout:
         return replace(self.vector(before + rows * width + after), segments=segments)
 
     def in_segments(self) -> Self:
-        """For a network with convolutions, which takes a vector apart as `split` does."""
+        """The layout with each segment as a named part, so that convolutions can take a row apart."""
         parts = {str(i): part for i, part in enumerate(self.segments) if math.prod(part.shape)}
         return type(self)(parts) if parts else self
 
@@ -107,7 +108,7 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one observation in a batch."""
+        """The shape of one observation in a batch."""
         return self.frames if self.dtype.names else self.flat_shape
 
     @property
@@ -138,20 +139,20 @@ class Layout:
         return {name: math.prod(self.parts[name].shape) for name in (self.parts if names is None else names)}
 
     def divisors(self) -> Array | None:
-        """What scales the pixels in a flat observation to [0, 1]. None if there are none."""
+        """The divisors that scale a flat observation's pixels to [0, 1], or None if it has no pixels."""
         if not any(part.pixels for part in self.parts.values()):
             return None
         each = np.array([255 if part.pixels else 1 for part in self.parts.values()], np.float32)
         return each.repeat(list(self.sizes().values())) if self.named else each
 
     def data(self, obs: Array) -> Array | dict[str, Array]:
-        """A batch without the mask beside it: an array, or named arrays."""
+        """The observations in a batch without their masks: an array, or named arrays."""
         if not obs.dtype.names:
             return obs
         return {name: obs["obs"][name].copy() for name in self.parts} if self.named else obs["obs"].copy()
 
     def masks(self, obs: Array) -> Array | None:
-        """The actions that are allowed after each of a batch of observations. None if all always are."""
+        """The action masks of a batch of observations, or None if every action is always allowed."""
         if not self.mask:
             return None
         if self.mask_in_rows:
@@ -159,7 +160,7 @@ class Layout:
         return (obs["mask"][:, -1] if self.frames else obs["mask"]) > 0
 
     def ending_with(self, data: Array, masks: Array | None) -> Array:
-        """For `mask_in_rows`: a vector of each observation's numbers and then its flags."""
+        """Flattens each observation and appends its mask's flags, as `mask_in_rows` lays them out."""
         flags = np.ones((len(data), self.mask)) if masks is None else masks
         return np.concatenate([data.reshape(len(data), -1), flags], 1, dtype=np.float32)
 
@@ -195,7 +196,7 @@ class Layout:
         return np.concatenate(parts, axis=-1, dtype=self.floats)
 
     def split(self, flat: Values, names: tuple[str, ...] | None = None) -> dict[str, Values]:
-        """The named parts that `flat` has put side by side."""
+        """Splits a flat array into its named parts, which undoes the method `flat`."""
         parts, start = {}, 0
         for name, size in self.sizes(names).items():
             parts[name] = flat[..., start : start + size].reshape(*flat.shape[:-1], *self.parts[name].shape)
@@ -203,7 +204,7 @@ class Layout:
         return parts
 
     def batch(self, data: Array | Mapping[str, Array], masks: Array | None = None) -> Array:
-        """The reverse of `data` and `masks`."""
+        """Builds a batch from its observations and masks, which undoes the methods `data` and `masks`."""
         if not self.dtype.names:
             return np.asarray(data, self.dtype)
         parts = data if isinstance(data, Mapping) else {WHOLE: data}
@@ -216,7 +217,7 @@ class Layout:
 
 
 class ActionParts(Box):
-    """An action of several parts, as one row: each of its choices counted from 0, and then its numbers."""
+    """An action space of several parts, as one row: choices counted from 0, then continuous values."""
 
     def __init__(self, choices: tuple[int, ...], low: Array, high: Array) -> None:
         ends = np.array([[0] * len(choices) + list(low), [n - 1 for n in choices] + list(high)], np.float32)

@@ -1,4 +1,4 @@
-"""Several players: one more axis of the batch, after the environments'."""
+"""Tasks with several players, whose batches have an axis of players after the axis of environments."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -16,11 +16,12 @@ TRACE = 1e-20  # too small for a network to notice
 
 
 class MultiAgentSpace(Box):
-    """An observation with a row for each player. The action space is then that of one player.
+    """An observation space with a row for each player. The action space is then that of one player.
 
-    A row begins with `common` numbers that are the same for all, and that tell the task's whole state. It
-    ends with `mask` flags, which say the actions that the player may take: with none, it is out of play.
-    Either part may be empty. If a row holds images, `segments` says how it begins, each as a layout's `Part`.
+    A row begins with `common` numbers that are the same for all players, and give the task's whole state. It
+    ends with `mask` flags for the actions that the player may take; a player with no flag set is out of play.
+    Either part may be empty. If a row holds images, `segments` lists the parts that begin it, each as a
+    layout's `Part`.
     """
 
     def __init__(
@@ -42,17 +43,17 @@ class MultiAgentSpace(Box):
         return self.common or len(self.players) * self.width
 
     def state(self, obs: Values) -> Values:
-        """(batch, state_size): what is known of the whole task. With no common part, that is every row."""
+        """The global state, shaped (batch, state_size): the common part, or else all the rows joined."""
         return obs[:, 0, : self.common] if self.common else obs.reshape(len(obs), -1)
 
     def stacked_columns(self, depth: int) -> Array:
-        """Those that a stack keeps of a player's latest rows, laid side by side."""
+        """The columns that a frame stack keeps when a player's latest `depth` rows are joined."""
         places = np.arange(depth * self.width).reshape(depth, -1)
         common, own, mask = np.split(places, [self.common, self.width - self.mask], axis=1)
         return np.concatenate([common.ravel(), own.ravel(), mask[-1]])
 
     def rows_with_ids(self, obs: Array) -> Array:
-        """(batch x players, players + width): each row after a one-hot of whose it is."""
+        """Puts a one-hot player id before each player's row. Gives (batch x players, players + width)."""
         count = len(self.players)
         rows = np.empty((len(obs), count, count + self.width), self.dtype)
         rows[:, :, :count], rows[:, :, count:] = np.eye(count), obs
@@ -60,7 +61,7 @@ class MultiAgentSpace(Box):
 
 
 def only_present(rows: Array, present: Array) -> Array:
-    """Blanks the rows of the absent, and makes sure that no other is all zeros. `is_present` then tells."""
+    """Zeroes the rows of absent players, and makes sure that no other row is all zeros, for `is_present`."""
     rows = rows * present[..., None]
     rows[present & ~rows.any(axis=-1), 0] = TRACE
     return rows
@@ -71,12 +72,12 @@ def is_present(rows: Values) -> Values:
 
 
 def players_axis(obs_space: Space[Any]) -> tuple[int, ...]:
-    """What stands between the batch's axis and an action's own."""
+    """The shape between the batch's axis and an action's own: (players,) for a team, and otherwise ()."""
     return (len(obs_space.players),) if isinstance(obs_space, MultiAgentSpace) else ()
 
 
 def returns_by_player(players: Sequence[str], returns: Array) -> dict[str, float]:
-    """As an episode's metrics, which gives each player a curve."""
+    """Each player's return as an episode metric, named `players/NAME`."""
     return {
         f"players/{name}": episode_return
         for name, episode_return in zip(players, returns.tolist(), strict=True)

@@ -24,7 +24,7 @@ def _numbers(obs: Array, weights: Array, offset: float, count: int) -> Array:
 
 
 class OneHotSpace(Box):
-    """A box of vectors. An observation's state is `obs @ weights + offset`, rounded."""
+    """A Box of vectors that stand for states. A vector's state is `obs @ weights + offset`, rounded."""
 
     def __init__(self, low: Array, high: Array, count: int, weights: Array, offset: float = 0.0) -> None:
         super().__init__(low, high, dtype=np.float32)
@@ -35,7 +35,7 @@ class OneHotSpace(Box):
 
 
 def numbered(outside: Space[Any], flat: Box) -> Box:
-    """`flat`, the flattened form of `outside`, with its states numbered if they are few enough."""
+    """Returns `flat`, the flattened form of `outside`, as a OneHotSpace if it has few enough states."""
     digits = _digits(outside)
     if not digits or math.prod(count for count, _ in digits) > MOST_STATES:
         return flat
@@ -47,7 +47,10 @@ def numbered(outside: Space[Any], flat: Box) -> Box:
 
 
 def _digits(space: Space[Any]) -> list[tuple[int, range]] | None:
-    """For each finite part: how many values it takes, and the one that each flat entry stands for."""
+    """Lists each finite part's number of values, and the value that each of its flat entries stands for.
+
+    Returns None if the space is not finite.
+    """
     if isinstance(space, Discrete | MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, Discrete) else space.nvec).tolist()
         return [(count, range(count)) for count in counts]

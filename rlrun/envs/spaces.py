@@ -15,16 +15,16 @@ from rlrun.envs.multiagent import Values
 class Spaces:
     obs: Box  # an observation as one array
     actions: Box | Discrete
-    layout: Layout  # how a batch of observations comes
+    layout: Layout  # how a batch of observations is laid out in arrays
     converter: Converter | None = None  # to an outside environment's own spaces. Our games need none.
 
     @classmethod
     def of(cls, obs: Box, actions: Box | Discrete, converter: Converter | None = None) -> Self:
-        """`obs` may be a stack of the frames that the converter gives."""
+        """Builds the spaces and their layout. `obs` may be a stack of the frames that the converter gives."""
         if converter is None or converter.is_team:
             return cls(obs, actions, Layout.of(obs), converter)
         frame, layout = converter.obs_space, converter.layout
-        if obs.shape != frame.shape:  # where a frame is read as its space alone says, so is the stack
+        if obs.shape != frame.shape:  # if a frame has its space's default layout, so does the stack
             layout = Layout.of(obs) if layout == Layout.of(frame) else layout.stacked(obs.shape[0])
         return cls(obs, actions, layout, converter)
 
@@ -37,20 +37,20 @@ class Spaces:
 
     @property
     def one_player(self) -> Converter | None:
-        """The converter, unless it is a team's, whose stored policies take rows as agents do."""
+        """The converter, or None for a team, whose stored policies take rows as agents do."""
         return None if self.layout.players else self.converter
 
     @property
     def unscaled_actions(self) -> Box | Discrete:
-        """`actions` in the environment's units."""
+        """The action space in the environment's units."""
         return self.converter.unscaled_action_space if self.converter else self.actions
 
     def in_env_units(self, actions: Values) -> Values:
-        """A batch of an agent's actions, as members of `unscaled_actions`."""
+        """Rescales a batch of an agent's actions to members of `unscaled_actions`."""
         return self.converter.in_env_units(actions) if self.converter else actions
 
     def by_leaf(self, actions: Values) -> dict[str, Values]:
-        """A batch of an agent's actions as the environment's, with an array for each of `action_leaves`."""
+        """Converts an agent's actions to the environment's, with an array for each of `action_leaves`."""
         return self.converter.by_leaf(actions) if self.converter else {"": actions}
 
     @property
@@ -86,7 +86,7 @@ class HasSpaces:
 
 
 def described(obs: Box, actions: Box | Discrete) -> str:
-    """For messages. The same weights fit any two tasks that are described alike."""
+    """Describes a task's spaces for a message. The same weights fit any two tasks with one description."""
     if isinstance(actions, ActionParts):
         count = f"{list(actions.choices)} choices in {actions.shape[0]} parts as"
     else:

@@ -15,7 +15,7 @@ from rlrun.envs.base import Envs
 from rlrun.envs.stack import stacked
 from rlrun.errors import UserError
 
-Purpose = Literal["check", "train", "eval", "video"]  # those to "check" need only tell their spaces
+Purpose = Literal["check", "train", "eval", "video"]  # for "check", only the spaces are needed
 NO_LIMIT = 2**62
 FALLBACK_CAP = 10_000  # steps at which evaluation cuts an episode that has no limit, unless it needs more
 MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
@@ -26,7 +26,7 @@ Workers = Annotated[Int, Field(ge=0, le=256)]
 
 @dataclass(frozen=True)
 class Takes:
-    """What an agent can be given of an outside environment."""
+    """The forms of observations, masks and actions that an agent accepts from an outside environment."""
 
     layout: bool = True  # observations as records, and not only as one array
     masks: bool = True  # beside the records, or else at the end of the one array
@@ -44,9 +44,10 @@ JUDGED = Needs("env.solved.goal=RETURN", lambda own, _: own.by == "policy" or ow
 
 @dataclass(frozen=True)
 class Solved:
-    """When a task counts as solved, judged over the latest training episodes."""
+    """The rule for when a task counts as solved, judged over the latest training episodes."""
 
-    # The mean return reaches `goal`; or each does; or after each, the policy is within `gap` of the best.
+    # "mean": the mean return reaches `goal`. "each": every return does. "policy": after every episode, the
+    # policy's value is within `gap` of the best.
     by: Literal["mean", "each", "policy"] = "mean"
     episodes: Annotated[Int, Field(ge=1, le=10**5), JUDGED] = 100
     goal: Annotated[Real | None, BY_RETURNS] = None
@@ -58,13 +59,14 @@ class EnvSpec:
     """The `env` section of a config. Each kind of environment subclasses it."""
 
     num_envs: Annotated[Int, Field(ge=1, le=MOST_ENVS)]
-    # These are for a kind whose file lacks the key, and for our games as other libraries make them.
+    # These defaults are for a config file that lacks the key, and for our games when other libraries make
+    # them.
     max_episode_steps: PositiveCount | None = None
     frame_skip: Annotated[Int, Field(ge=1, le=1000)] = 1
     frame_stack: Annotated[Int, Field(ge=1, le=64)] | None = None
     solved: Solved = Solved()
 
-    breakdown: ClassVar[tuple[str, str, str] | None] = None  # a metric, to be shown by two others
+    breakdown: ClassVar[tuple[str, str, str] | None] = None  # a metric, and two others to group it by
     still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
     exact: ClassVar[bool] = False  # whether its environments have an ExactEvaluator
     presets_by_obs: ClassVar[bool] = True  # whether a preset is for one choice of `env.obs` alone
@@ -74,32 +76,35 @@ class EnvSpec:
         return self.max_episode_steps or NO_LIMIT
 
     def refuse_frames(self, reason: str, keys: Sequence[str] = ("frame_skip",)) -> None:
-        """For an environment in which frames cannot be skipped, or stacked."""
+        """Refuses a frame skip or a frame stack other than 1, giving `reason`."""
         for key in keys:
             if (value := getattr(self, key) or 1) != 1:
                 raise UserError(f"env.{key}={value}: {reason}. Use 1.")
 
     def filled_in(self) -> Self:
-        """These settings, with the environment's own values for those left null."""
+        """Returns the settings with the environment's own values in place of those left null."""
         raise NotImplementedError
 
     def for_agent(self, takes: Takes) -> Self:
-        """These settings, for an agent that takes what `takes` says."""
+        """Returns the settings adapted to an agent that accepts what `takes` says."""
         return self
 
     def notes(self) -> list[str]:
-        """What was chosen for the user, to be said when a run starts."""
+        """Messages about what was chosen for the user, which are printed when a run starts."""
         return []
 
     def warnings(self) -> list[str]:
         return []
 
     def faults(self, limit_is_set: bool) -> list[str]:
-        """Why its results would be wrong, each with the way out. A stored run that has these still opens."""
+        """Reasons why a run's results would be wrong, each with the way out.
+
+        A stored run with faults opens.
+        """
         return []
 
     def capped(self, cap: int) -> Self:
-        """For evaluating an environment that has no time limit."""
+        """Returns the settings with episodes cut at `cap` steps, to evaluate a task with no time limit."""
         return replace(self, max_episode_steps=cap)
 
     def random_length(self, check_stop: Callable[[], None]) -> int | None:
@@ -108,12 +113,15 @@ class EnvSpec:
 
     @property
     def follows_seed(self) -> bool:
-        """If not, evaluation seeds only its first episode, as a plain loop would."""
+        """Whether a seed chooses the episode. If it does not, evaluation seeds only its first episode."""
         return True
 
     @property
     def small_images_get_small_kernels(self) -> bool:
-        """Our games' presets are tuned for `network=cnn`, at any size."""
+        """Whether small images get small kernels by default.
+
+        They do not in our games, whose presets are tuned for `network=cnn` at any size.
+        """
         return False
 
     @property
@@ -130,7 +138,7 @@ class EnvSpec:
         return {}
 
     def why_a_run(self, key: str) -> str:
-        """Why the value of one of those keys is taken for a RUN."""
+        """A phrase for messages that says why the value of a key in `opponent_runs` is taken for a RUN."""
         return "names a RUN"
 
     def from_key(self, key: int, obs: Array) -> Array:
@@ -142,7 +150,7 @@ class EnvSpec:
         return None
 
     def make(self, count: int, purpose: Purpose) -> Envs:
-        """The environments, before frames are stacked."""
+        """Makes `count` environments, without frame stacking."""
         raise NotImplementedError
 
     def build(self, count: int, purpose: Purpose) -> Envs:

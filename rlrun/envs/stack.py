@@ -1,4 +1,4 @@
-"""Shows the latest few observations together."""
+"""Frame stacking, which shows the agent the latest few observations together."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from rlrun.envs.multiagent import MultiAgentSpace
 
 
 class Stacked(Envs):
-    """An observation's first axis is its frames, oldest first. An episode's first one is repeated."""
+    """Stacks frames along an observation's first axis, oldest first. An episode's first frame is repeated."""
 
     stored = {"inner": "inner", "frames": "frames"}
 
@@ -63,7 +63,7 @@ class Stacked(Envs):
 
 
 class StackedRows(Stacked):
-    """For several players. The frames lie along each row: its common parts, its own, then the newest mask."""
+    """Stacks frames for several players. A row has the common parts, the own parts, then the newest mask."""
 
     def __init__(self, inner: Envs, depth: int, team: MultiAgentSpace) -> None:
         super().__init__(inner, depth)
@@ -82,7 +82,10 @@ class StackedRows(Stacked):
 
 
 def _stacked_segments(segments: tuple[Part, ...], depth: int) -> tuple[Part, ...]:
-    """The frames of a lone image become its channels, so that convolutions see them together."""
+    """The segments of a stacked row.
+
+    A lone image's frames become channels, so convolutions see them together.
+    """
     if len(segments) == 1:
         return (segments[0]._replace(shape=(depth, *segments[0].shape)),)
     return segments * depth

@@ -10,7 +10,7 @@ from rlrun.state import Stateful
 
 SUM = "_sum"  # ends the name of a number in `info` that is summed over its episode
 
-# Logged at only some steps, so they may not be among those at hand.
+# Names of our own metrics that are logged at only some steps, so `beside` may not find them in `ours`.
 RESERVED = (
     "loss",
     "q",
@@ -55,7 +55,7 @@ class EpisodeStatistics(Stateful):
         self.returns, self.lengths = np.zeros(count), np.zeros(count, np.int64)
 
     def add(self, step: Step, envs: Envs) -> tuple[int, list[Episode]]:
-        """Returns how many steps were taken, and the episodes that they ended."""
+        """Adds a step's rewards. Returns how many steps were taken, and the episodes that they ended."""
         steps, any_ended = add_rewards(self.returns, self.lengths, step.reward, step.valid, step.ended)
         if step.moves is not None:
             self.lengths += step.moves - step.valid
@@ -72,7 +72,7 @@ class EpisodeStatistics(Stateful):
 
 
 def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
-    """Each metric's mean over the episodes that gave a number for it. In the others, its sum was 0."""
+    """Each metric's mean over the episodes that reported it. A sum counts as 0 in the other episodes."""
     names = dict.fromkeys(name for episode in metrics for name in episode)
     means = {name: np.mean([episode[name] for episode in metrics if name in episode]) for name in names}
     for name in [name + SUM for name in names if name + SUM in names]:
@@ -81,7 +81,10 @@ def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
 
 
 def beside(ours: dict[str, Any], theirs: dict[str, float]) -> dict[str, Any]:
-    """Our metrics and an environment's. One of its own that has a name of ours becomes `info/NAME`."""
+    """Merges our metrics with an environment's.
+
+    One of its names that clashes with ours becomes `info/NAME`.
+    """
     return {
         f"info/{name}" if name in ours or name in RESERVED else name: theirs[name] for name in theirs
     } | ours

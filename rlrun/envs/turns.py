@@ -42,7 +42,7 @@ class Games(Stateful):
         raise NotImplementedError
 
     def move(self, games: Array, actions: Array) -> None:
-        """For the seats whose turn it is."""
+        """Plays an action in each of these games, for the seat whose turn it is."""
         raise NotImplementedError
 
     def observe(self, games: Array, seats: Array) -> Array:
@@ -50,7 +50,7 @@ class Games(Stateful):
         raise NotImplementedError
 
     def kernels(self) -> GameKernels | None:
-        """None unless the games are compiled."""
+        """The games' methods as kernels, or None if the games are not compiled."""
         return None
 
     def render(self, game: int) -> Array | None:
@@ -61,12 +61,12 @@ class Games(Stateful):
 
 
 class Opponents(Stateful):
-    """Whoever has the other seats."""
+    """The players in every seat but the agent's."""
 
     opening = 0  # how many of a game's first moves are random, even the agent's
 
     def seed(self, seeds: Sequence[int]) -> None:
-        """Forgets everything. There is a seed for each game."""
+        """Resets the opponents, with a seed for each game."""
         raise NotImplementedError
 
     def begin(self, games: Array) -> None:
@@ -77,10 +77,13 @@ class Opponents(Stateful):
 
 
 class SeatedEnvs(OutsideEnvs):
-    """The agent's first seat is the seed's remainder by the number of seats. It then moves round."""
+    """Turn-based games as environments for the agent's seat.
+
+    The agent's first seat is the seed modulo the number of seats. It moves on one seat after each game.
+    """
 
     opponents: Opponents
-    # The games come last: if they cannot be brought back, all else has been.
+    # The games are loaded last, so that all else has been restored even if they cannot be.
     stored = {
         "opponents": "opponents",
         "noise": "noise",
@@ -97,8 +100,8 @@ class SeatedEnvs(OutsideEnvs):
         self.turns, self.fps = games.seats, games.fps
         self.everyone = np.arange(self.count)
         self.own = np.zeros(self.count, np.int64)  # the agent's seat
-        self.moves = np.zeros(self.count, np.int64)  # of each game, by all seats
-        # How much of those moves, and of the agent's return, earlier steps have told of.
+        self.moves = np.zeros(self.count, np.int64)  # the moves in each game, by all seats
+        # How many of those moves, and how much of the agent's return, earlier steps have already reported.
         self.counted, self.paid = np.zeros(self.count, np.int64), np.zeros(self.count)
         self.frames: list[Array] = []
 
@@ -139,7 +142,7 @@ class SeatedEnvs(OutsideEnvs):
         self._reply(games)
 
     def _reply(self, games: Array) -> None:
-        """The others move until it is the agent's turn. If it is out, they play the game to its end."""
+        """Plays the opponents' moves until it is the agent's turn, or to the end if the agent is out."""
         while True:
             seats, in_opening = self.games.to_move[games], self.moves[games] < self.opponents.opening
             theirs = ((seats != self.own[games]) | in_opening) & ~self._ended()[games]
@@ -167,7 +170,10 @@ class SeatedEnvs(OutsideEnvs):
         return [outcome(*row) for row in states.view(np.float64).tolist()]
 
     def _outcome(self, place: float, *returns: float) -> dict[str, float]:
-        """The agent wins with a return above every other seat's, and loses with one below any."""
+        """A game's metrics.
+
+        The agent wins with a return above every other seat's, and loses with one below any.
+        """
         others = list(returns)
         own, seat = others.pop(int(place)), self.turns[int(place)]
         wins, draws, losses = float(own > max(others)), float(own == max(others)), float(own < max(others))

@@ -45,7 +45,7 @@ def _wins(board: Array, row: int, column: int, line: int) -> bool:
 
 @lean_kernel
 def place(board: Array, r: Rules, seat: int, action: int) -> int:
-    """Makes a move, and says what came of it."""
+    """Makes a move. Returns GOES_ON, WON, DRAWN or ILLEGAL."""
     row, column = divmod(action, r.columns)
     if not 0 <= row < (1 if r.falls else r.rows) or board[row, column]:
         return ILLEGAL
@@ -62,7 +62,7 @@ def place(board: Array, r: Rules, seat: int, action: int) -> int:
 
 
 def draw(board: Array, before: Array) -> Array:
-    """(height, width, 3) bytes. A dot is on each mark that `before` lacks."""
+    """Draws a board as (height, width, 3) bytes, with a dot on each mark that `before` lacks."""
     canvas = np.zeros((board.shape[0] * CELL, board.shape[1] * CELL), np.uint32)
     fill_rect(canvas, 0, 0, canvas.shape[1], canvas.shape[0], BOARD)
     for (row, column), mark in np.ndenumerate(board):

@@ -44,7 +44,7 @@ def _push(s: Record, r: Record, row: int, column: int, down: int, right: int) ->
 
 @kernel
 def _features(raw: Array, r: Record, out: Array) -> None:
-    """The dozer's place; the whole board; and around the dozer, its soil and what blocks the way."""
+    """Writes the features: the dozer's place, the board, and the soil and obstacles near the dozer."""
     row, column, board = int(raw[0]), int(raw[1]), raw[2:].reshape(SIDE, SIDE)
     out[0], out[1] = 2 * row / (SIDE - 1) - 1, 2 * column / (SIDE - 1) - 1
     out[2 : len(raw)] = raw[2:]

@@ -47,7 +47,7 @@ class Catcher(Game):
     actions = ("left", "right", "noop")
     figures: ClassVar = {"score": "caught"}
     state = state_type(
-        ("x", np.int64),  # the paddle's left edge to the walls and the image, but its centre to the fruit
+        ("x", np.int64),  # the paddle's left edge for walls and drawing, but its centre for catching fruit
         ("vel", np.float64),  # pixels per frame
         ("fruit_x", np.int64),
         ("fruit_y", np.int64),

@@ -15,7 +15,7 @@ LEFT, RIGHT = 0, 1
 
 @dataclass(frozen=True)
 class Chain(World):
-    """Osband et al., 2016. Going right at every step earns exactly 10."""
+    """The chain of Osband et al., 2016. Going right at every step earns exactly 10."""
 
     length: Length = 10
 
@@ -47,7 +47,7 @@ class Chain(World):
 
 @dataclass(frozen=True)
 class FlippingChain(Chain):
-    """Strens, 2000. An action is sometimes inverted, and going left loses all progress."""
+    """The chain of Strens, 2000. An action is sometimes inverted, and going left loses all progress."""
 
     length: Length = 5
     flip: Fraction = 0.2
@@ -64,7 +64,7 @@ class FlippingChain(Chain):
 
 @dataclass(frozen=True)
 class Bridge(World):
-    """Choshen et al., 2018. Stepping off either side costs 100, so random moves almost never cross it."""
+    """The bridge of Choshen et al., 2018. Falling off costs 100, so random moves almost never cross it."""
 
     length: Length = 5
 

@@ -8,9 +8,10 @@ from gymnasium.spaces import Box, Discrete
 
 
 class Cue(gymnasium.Env[Any, Any]):
-    """The first observation is the cue, one-hot. `delay` steps later the last entry is 1, and asks for it.
+    """A memory task: the first observation is a one-hot cue, which the agent must name `delay` steps later.
 
-    The right answer pays 1, and so chance gets 1 / `cues`. The actions before it do nothing.
+    The observation's last entry is 1 when the answer is due. The right answer pays 1, so guessing gets 1 /
+    `cues`. Earlier actions do nothing.
     """
 
     def __init__(self, delay: int = 20, cues: int = 2) -> None:

@@ -15,7 +15,7 @@ from rlrun.games.screen import fill_disc, fill_rect
 FLAP = 0
 WIDTH, HEIGHT, BIRD_X, TOP_SPEED = 640, 880, 50, 20
 PIPE_WIDTH, PIPE_SPEED = 52, 3
-TICKS, NUMBERS = 4, 5  # in a step; of a tick
+TICKS, NUMBERS = 4, 5  # the ticks in a step, and the numbers observed at each tick
 RING = 16  # more pipes than can be on the screen at once
 
 
@@ -26,7 +26,7 @@ def _pipe_x(s: Record, r: Record, pipe: int) -> int:
 
 @kernel
 def _note(s: Record, r: Record, tick: int) -> None:
-    """Writes what is seen after this tick of the step."""
+    """Records the observed numbers after this tick of the step."""
     pipe = s.cleared
     while not r.this_pipe and _pipe_x(s, r, pipe) < BIRD_X:
         pipe += 1
@@ -78,8 +78,8 @@ class FlappyClassic(Game):
         ("y", np.int64),
         ("speed", np.int64),
         ("ticks", np.int64),  # with a pipe's number, this says where it is
-        ("cleared", np.int64),  # and so the number of the pipe ahead
-        ("tops", np.int64, (RING,)),  # of the gaps
+        ("cleared", np.int64),  # the pipes passed, which is also the number of the pipe ahead
+        ("tops", np.int64, (RING,)),  # the top of each pipe's gap
         ("seen", np.float64, (TICKS, NUMBERS)),
     )
 

@@ -20,7 +20,7 @@ BIRDS = [(252, 56, 0), (75, 193, 248), (248, 183, 51)]
 
 
 def paint(width: int, height: int) -> tuple[Array, ...]:
-    """Skies by colour; pipes by colour, upper then lower; the ground; birds by colour and wing pose."""
+    """Paints skies and pipes (upper, then lower) by colour, the ground, and birds by colour and pose."""
     lower_pipes = [_pipe(colour, height) for colour in PIPES]
     return (
         np.array([_sky(air, hills, width, height) for air, hills in SKIES]),

@@ -1,4 +1,4 @@
-"""Draws FlappyBird straight at the size that an agent sees, with the pixels that `draw` would come to.
+"""Draws FlappyBird directly at the size that an agent sees, with the same pixels as `draw` and resizing.
 
 The backdrop, and a pipe's shaft at each place across it, are shrunk once and kept. A frame is copied together
 from those, and only the bird and the pipes' ends are drawn anew.
@@ -75,7 +75,7 @@ def _scrolled(s: Record) -> int:
 
 @lean_kernel
 def _redraw(easel: Easel, patch: Patch, s: Record, r: Record, out: Array) -> None:
-    """`FlappyBird.draw`, for one patch."""
+    """Does the work of `FlappyBird.draw` for one patch."""
     paint(easel, patch, SKIES + s.sky_colour, 0, 0)
     upper = PIPES + 2 * s.pipe_colour
     for pipe in range(3):

@@ -1,4 +1,4 @@
-"""What a game is: a dataclass of options, a state record, and a few kernels over one such record."""
+"""The base class of games. A game is a dataclass of options, a state record, and kernels over that record."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Runner:
-    """How a game is run, as opposed to what it is."""
+    """The settings for running a game, as opposed to the game's own options."""
 
     fps: int = 30
     legacy: bool = False  # keep the original's faults around resets and reward overrides
@@ -40,7 +40,7 @@ class Runner:
 
 @dataclass(frozen=True)
 class Game:
-    """Subclass this as a frozen dataclass whose fields are the game's options.
+    """A compiled game. Subclass this as a frozen dataclass whose fields are the game's options.
 
     The kernels are static methods. In them `s` is one game's state, `r` its rules, and `rng` its random
     stream. Besides what `rules` returns, `r` has `fps`, `legacy`, `noop` (the last action) and each reward.
@@ -63,7 +63,10 @@ class Game:
     figures: ClassVar[Mapping[str, str]] = {}  # a name to report -> the state field read at an episode's end
 
     def rules(self, runner: Runner) -> dict[str, Any]:
-        """The numbers that the kernels read from `r`. Raises ValueError where the game cannot be run so."""
+        """The numbers that the kernels read from `r`.
+
+        Raises ValueError if the settings do not suit the game.
+        """
         return {"width": self.width, "height": self.height}
 
     @staticmethod
@@ -89,12 +92,14 @@ class Game:
         raise NotImplementedError
 
     def raw_from_ple(self, state: Mapping[str, Any]) -> list[float]:
-        """The same raw numbers, from the original game's state dict."""
+        """The numbers that `observe` would write, taken from the original PLE game's state dict."""
         return list(state.values())
 
     def views(self) -> dict[str, View]:
-        """Observations by name, `features` among them. They see only the raw numbers, so that they are
-        the same on the original game."""
+        """The game's vector observations by name, `features` among them.
+
+        They are computed only from the raw numbers, so that they are the same on the original game.
+        """
         return {}
 
     def art(self) -> tuple[Array, ...]:
@@ -107,7 +112,7 @@ class Game:
         raise NotImplementedError
 
     def direct_camera(self, screen: Screen, count: int) -> Camera | None:
-        """A quicker way than `draw` and resizing to the same pixels of `count` games, if there is one."""
+        """A camera for `count` games that gives the pixels of `draw` and resizing more quickly, or None."""
         return None
 
 

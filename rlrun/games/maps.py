@@ -29,7 +29,7 @@ def read_map(source: str | Sequence[str]) -> tuple[str, ...]:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         raise UserError(
-            f"env.options.map={source} is no built-in map, and no file to read ({reason}). "
+            f"env.options.map={source} is neither a built-in map nor a readable file ({reason}). "
             + suggest(source, BUILT_IN)
         ) from None
     if len(text) > MOST_CHARACTERS:
@@ -54,7 +54,7 @@ def _checked(lines: Sequence[str], name: str) -> tuple[str, ...]:
             raise fault(number, indent + min(len(row), width), reason)
         starts += [(number, indent + start.start()) for start in re.finditer("[sS]", row)]
         if len(starts) > 1:
-            reason = f"a second start; the first is at line {starts[0][0]}, column {starts[0][1] + 1}"
+            reason = f"this is a second start; the first is at line {starts[0][0]}, column {starts[0][1] + 1}"
             raise fault(*starts[1], reason)
         rows.append(row.lower())
     if not starts:

@@ -153,7 +153,7 @@ def _move_fireball(s: Record, rng: Record, ball: int) -> None:
 
 @kernel
 def _drain(s: Record, tag: int) -> None:
-    """Removes a fireball by its tag. Hits leave tags out of step, so it may be another than the one meant."""
+    """Removes a fireball by its tag. Hits leave tags out of step, so it may remove the wrong one."""
     for ball in range(s.fireballs):
         if not s.fireball_gone[ball] and s.fireball_tag[ball] == tag:
             s.fireball_gone[ball] = True
@@ -207,7 +207,7 @@ def _princess() -> Box:
 
 @kernel
 def _win(s: Record, r: Record, rng: Record) -> None:
-    """The game goes on, with new coins and another monster. The old coins leave their marks behind."""
+    """Rewards a win, and restarts with new coins and another monster. The old coins leave their marks."""
     s.score += r.win
     s.wins += 1
     s.x, s.y, s.fireballs = DRAIN_X, DRAIN_Y, 0
@@ -237,7 +237,7 @@ def _show(s: Record, image: int, box: Box) -> None:
 
 @kernel
 def _list_sprites(s: Record) -> None:
-    """Notes what `draw` is to show, since the original takes its image halfway through a frame."""
+    """Lists the sprites for `draw` to show, since the original takes its image halfway through a frame."""
     s.sprites = 0
     _show(s, PLAYER_ART + s.facing, body(s.x, s.y))
     for coin in range(s.coins):

@@ -17,7 +17,7 @@ WALL_ART, LADDER_ART, COIN_ART, MONSTER_ART, PRINCESS_ART, PLAYER_ART, FIREBALL_
 
 
 def paint() -> tuple[Array, ...]:
-    """Wall, ladder, coin, monster and princess; then the player and a fireball, each heading -1, 0 and 1."""
+    """Paints the wall, ladder, coin, monster and princess, then the player and a fireball at each heading."""
     images = [_wall(), _ladder(), _coin(), _monster(), _princess()]
     images += [figure(heading) for figure in (_player, _fireball) for heading in (-1, 0, 1)]
     return tuple(pack(np.asarray(image)) for image in images)
@@ -60,7 +60,7 @@ def _fireball(heading: int) -> Image.Image:
 
 
 def _player(heading: int) -> Image.Image:
-    """A figure in a white suit and helmet."""
+    """Paints the player, a figure in a white suit and helmet."""
     image, pen = _sheet(16, 16)
     pen.rounded_rectangle((1, 0, 14, 8), 3, WHITE)
     pen.rectangle((0, 8, 15, 12), WHITE)
@@ -71,7 +71,7 @@ def _player(heading: int) -> Image.Image:
 
 
 def _monster() -> Image.Image:
-    """Its box is the image's top-left 15 pixels, and the floor is 40 pixels down."""
+    """Paints the monster. Its collision box is the top-left 15 pixels, and the floor is 40 pixels down."""
     image, pen = _sheet(30, 40)
     fur = (150, 96, 200)
     for side in (0, 21):

@@ -1,7 +1,7 @@
-"""Draws MonsterKong straight at the size that an agent sees, with the pixels that `draw` would come to.
+"""Draws MonsterKong directly at the size that an agent sees, with the same pixels as `draw` and resizing.
 
 Each game's latest frame is kept, with the board and the sprites that it shows. Only what differs from those
-is drawn anew, so a frame depends on the state alone, however that came about.
+is redrawn, so a frame depends on the state alone, however that came about.
 """
 
 import functools
@@ -22,10 +22,10 @@ BACKGROUND_ART = -1  # the easel's last image
 
 
 class Kept(NamedTuple):
-    """For each game."""
+    """Each game's latest frame, and the state that it shows."""
 
     frames: Array
-    states: Array  # those that the frames show; one with no sprites has not been drawn
+    states: Array  # a state with no sprites has not been drawn yet
 
 
 def camera(width: int, height: int, screen: Screen, blank_states: Array) -> Camera:
@@ -79,7 +79,7 @@ def _redraw_sprites(easel: Easel, shown: Record, s: Record, frame: Array) -> Non
 
 @lean_kernel
 def _box(easel: Easel, s: Record, i: int) -> Box:
-    """Of a sprite. Beyond the last one it is empty."""
+    """The bounding box of sprite `i`. It is empty for an index beyond the last sprite."""
     if i >= s.sprites:
         return 0, 0, 0, 0
     return s.sprite[i, 1], s.sprite[i, 2], easel.places[s.sprite[i, 0], 1], easel.places[s.sprite[i, 0], 2]
@@ -87,7 +87,7 @@ def _box(easel: Easel, s: Record, i: int) -> Box:
 
 @general_kernel
 def _redraw(easel: Easel, box: Box, s: Record, frame: Array) -> None:
-    """`MonsterKong.draw`, for the patch under `box`."""
+    """Does the work of `MonsterKong.draw` for the patch under `box`."""
     patch = patch_under(easel, box)
     left, top, right, bottom = edges(easel, patch)
     paint(easel, patch, BACKGROUND_ART, left, top)

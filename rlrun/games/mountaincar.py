@@ -1,4 +1,4 @@
-"""Gymnasium's MountainCar, with nothing to go by until the flag is reached."""
+"""Gymnasium's MountainCar with a sparse reward: 1 at the flag, and 0 until then."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Redraws a patch of a shrunk screen, to the very bytes that `photograph` gives for the whole.
+"""Redraws a patch of a shrunk screen, giving exactly the bytes that `photograph` gives for the whole.
 
 Each pixel of an observation is the mean of a block of the screen. A patch is a rectangle of whole blocks:
 a game takes one with `patch_under`, paints all that shows there with `paint`, and then calls `shrink`.
@@ -21,7 +21,7 @@ CHANNEL_MASK = 2**CHANNEL_BITS - 1
 
 
 class Easel(NamedTuple):
-    """What patches are painted on and with."""
+    """The canvas, the images and the tables of blocks that patches are painted with."""
 
     canvas: Array  # the screen, and SPAN more columns: painting overshoots a patch's right edge
     images: Array  # one after another and flat, with SPAN clear pixels after each row
@@ -73,13 +73,13 @@ def patch_under(easel: Easel, box: Box) -> Patch:
 
 @lean_kernel
 def edges(easel: Easel, patch: Patch) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom, in the screen's pixels."""
+    """A patch's left, top, right and bottom edges, in the screen's pixels."""
     return easel.lefts[patch[0]], easel.tops[patch[1]], easel.lefts[patch[2]], easel.tops[patch[3]]
 
 
 @general_kernel
 def paint(easel: Easel, patch: Patch, image: int, left: int, top: int) -> None:
-    """`blit`, for as much of the image as lies in the patch."""
+    """Paints the part of an image that lies in the patch, as `blit` would."""
     start, width, height = easel.places[image, 0], easel.places[image, 1], easel.places[image, 2]
     x0, y0, x1, y1 = edges(easel, patch)
     x0, y0, x1, y1 = max(x0, left), max(y0, top), min(x1, left + width), min(y1, top + height)

@@ -134,7 +134,7 @@ class Pong(Game):
         ("last_y", np.float64),
         ("player_points", np.int64),
         ("cpu_points", np.int64),
-        ("lead", np.int64),  # the first less the second
+        ("lead", np.int64),  # player_points - cpu_points
     )
 
     def rules(self, runner: Runner) -> dict[str, Any]:

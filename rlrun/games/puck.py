@@ -12,7 +12,10 @@ WHITE, BLUE, GREEN, RED = 0xFFFFFF, 0x3C3C8C, 0x288C28, 0x965F5F
 
 
 def puck_rules(width: int, height: int, runner: Runner) -> dict[str, Any]:
-    """The walls take the puck's position for its top-left corner, though all else takes it for its centre."""
+    """The puck's rules.
+
+    Walls take its position as its top-left corner, and all else takes it as its centre.
+    """
     radius = round(0.047 * width)
     return {
         "radius": radius,

@@ -52,7 +52,7 @@ RING_TINTS, CORE_TINTS = _tints(RED), _tints(0x6E2D2D)
 
 @kernel
 def _tint(canvas: Array, y: int, left: int, right: int, tints: tuple[int, ...]) -> None:
-    """Only three colours can lie under the pursuer, so choosing among them does the work of blending."""
+    """Tints a span of a row. Only three colours can lie under the pursuer, so a choice replaces blending."""
     floor, puck, target = np.uint32(tints[0]), np.uint32(tints[1]), np.uint32(tints[2])
     row = canvas[y]
     for x in range(max(left, 0), min(right, len(row))):

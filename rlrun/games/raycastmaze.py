@@ -92,7 +92,7 @@ def _sight_target(s: Record) -> tuple[float, float]:
 
 @kernel
 def _walk(s: Record, r: Record, speed: np.float32) -> None:
-    """Only the end of a step is tested, so corners can be cut."""
+    """Moves the player one step. Only the end of a step is tested for walls, so corners can be cut."""
     a, b = s.pos[0] + s.dir[0] * speed * r.dt, s.pos[1] + s.dir[1] * speed * r.dt
     if 0 <= a < r.side and 0 <= b < r.side and s.grid[int(a), int(b)] == OPEN:
         s.pos[0], s.pos[1] = a, b

@@ -32,7 +32,9 @@ class City:
 
     def __post_init__(self) -> None:
         if max(self.cars, self.passengers) > self.size**2:
-            raise ValueError(f"size={self.size} has too few cells for that many cars or passengers")
+            raise ValueError(
+                f"size={self.size} has too few cells for that many cars or passengers. Use a larger size"
+            )
 
     @property
     def roads(self) -> Array:
@@ -41,14 +43,14 @@ class City:
 
 @functools.lru_cache(maxsize=2)
 def _roads(size: int, max_cost: int, seed: int) -> Array:
-    """(directions, lines, cells): the ticks from a column's or row's first cell, summed over its edges."""
+    """Cumulative travel times in ticks along each column and row, shaped (directions, lines, cells)."""
     ticks = 1 + np.random.default_rng(seed).integers(max_cost + 1, size=(4, size, size), dtype=np.int32)
     return ticks.cumsum(axis=2, dtype=np.int32)
 
 
 @kernel
 def distance(a: Array, b: Array) -> int:
-    """In cells."""
+    """The Manhattan distance between two places, in cells."""
     return abs(a[0] - b[0]) + abs(a[1] - b[1])
 
 
@@ -62,7 +64,7 @@ def travel(roads: Array, row: int, column: int, to_row: int, to_column: int) -> 
 
 @kernel
 def serve(roads: Array, cars: Array, rides: Array, given: Array, waits: Array) -> int:
-    """Each ride goes in its `given` car, in order. Fills in `waits`, and returns the duration."""
+    """Serves the rides in order, each in its `given` car. Fills in `waits`, and returns the duration."""
     places, clocks = cars.copy(), np.zeros(len(cars), np.int64)
     for i, (row, column, to_row, to_column) in enumerate(rides):
         car = given[i]
@@ -86,7 +88,7 @@ def _every_dispatch(cars: int, passengers: int) -> Array:
 
 
 def best_duration(roads: Array, cars: Array, rides: Array) -> int:
-    """By trying every dispatch, with the hidden costs known."""
+    """The shortest possible duration, found by trying every dispatch with the hidden costs known."""
     return _shortest(roads, cars, rides, _every_dispatch(len(cars), len(rides)))
 
 
@@ -114,7 +116,10 @@ def deal(cars: Array, rides: Array, counts: Array, size: int, variable: bool, rn
 
 
 def image(size: int, cars: Array, rides: Array, given: Array | None, caption: str) -> Array:
-    """Cars are squares, pick-ups discs and drop-offs rings. A route is thick while it has a passenger."""
+    """Draws a dispatch.
+
+    Cars are squares, pick-ups are discs and drop-offs are rings. A route is thick while it has a passenger.
+    """
     side, margin = 1120, 48  # drawn at twice the size, to be smoothed
     image = Image.new("RGB", (side, side + 56), "#f7f5ef")
     draw, step = ImageDraw.Draw(image), (side - 2 * margin) / (size - 1)

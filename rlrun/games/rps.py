@@ -20,7 +20,10 @@ STATE = np.dtype(
 
 @kernel
 def points(moves: Array) -> Array:
-    """A point for each seat whose move beats some other. So if all three differ, each has one."""
+    """Scores a round: a point for each seat whose move beats another's.
+
+    If all three differ, each gets one.
+    """
     won = np.zeros(SEATS)
     for seat in range(SEATS):
         for other in moves:
@@ -31,7 +34,10 @@ def points(moves: Array) -> Array:
 
 @kernel
 def _round(table: Record, rng: Record, moves: Array, mixes: Array, collusion: float) -> Array:
-    """With the chance `collusion`, seat 2 sees the move of seat 1 and plays to lose to it."""
+    """Plays one round.
+
+    With probability `collusion`, seat 2 sees the move of seat 1 and plays to lose to it.
+    """
     for seat in range(SEATS):
         if moves[seat] == DRAWN:
             draw = uniform(rng, 0.0, 1.0)
@@ -59,7 +65,7 @@ def begin(tables: Array, streams: Array, chosen: Array, mixes: Array, collusion:
 
 @kernel
 def play(tables: Array, streams: Array, active: Array, moves: Array, mixes: Array, collusion: float) -> Array:
-    """(tables, seats) points. Fills in the `moves` that are DRAWN."""
+    """Plays a round at each active table, filling in the DRAWN `moves`. Returns (tables, seats) points."""
     won = np.zeros((len(tables), SEATS))
     for i in range(len(tables)):
         if active[i]:
@@ -69,7 +75,7 @@ def play(tables: Array, streams: Array, active: Array, moves: Array, mixes: Arra
 
 @kernel
 def observe(tables: Array, seat: int) -> Array:
-    """For each of the other seats, in order: its moves' shares of all rounds, then of the window's."""
+    """A seat's observations: how often each other seat made each move, in all rounds and in the window."""
     obs = np.zeros((len(tables), SEATS - 1, 2, len(MOVES)), np.float32)
     for i in range(len(tables)):
         for place in range(SEATS - 1):

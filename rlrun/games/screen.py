@@ -21,7 +21,7 @@ Camera = Callable[[Array, Array, Array, Array], None]
 
 @dataclass(frozen=True)
 class Screen:
-    """How a screen becomes an observation."""
+    """The settings that turn a game's screen into an observation."""
 
     grey: bool = True
     size: Annotated[Int, Field(ge=4, le=2048)] | None = None  # the side of the square; None keeps the size
@@ -35,12 +35,12 @@ class Screen:
         return 1 if self.grey else 3
 
     def planes(self, pixels: Array) -> Array:
-        """`pixels` with a last axis of channels, even if grey."""
+        """Returns `pixels` with a last axis of channels, even if they are grey."""
         return pixels.reshape(*pixels.shape, 1) if self.grey else pixels
 
 
 def pack(image: Array) -> Array:
-    """A canvas from (height, width, 3) bytes, or a sprite from RGBA."""
+    """Packs (height, width, 3) bytes into a canvas, or RGBA bytes into a sprite."""
     channels = np.asarray(image).astype(np.uint32)
     canvas = channels[..., 0] << 16 | channels[..., 1] << 8 | channels[..., 2]
     if channels.shape[-1] == 4:
@@ -49,7 +49,7 @@ def pack(image: Array) -> Array:
 
 
 def unpack(canvas: Array) -> Array:
-    """(height, width, 3) bytes from a canvas."""
+    """Unpacks a canvas into (height, width, 3) bytes."""
     return np.stack([(canvas >> shift).astype(np.uint8) for shift in (16, 8, 0)], axis=-1)
 
 
@@ -176,7 +176,7 @@ def _sum_across(strip: Array, lefts: Array, widths: Array, sums: Array) -> None:
 
 @kernel
 def _resize(canvas: Array, out: Array) -> None:
-    """Each pixel is the mean of the block that it covers, so that small objects do not flicker away."""
+    """Resizes a canvas by averaging the block under each pixel, so that small objects do not flicker away."""
     rows, columns, channels = out.shape
     tops, heights = _blocks(canvas.shape[0], rows)
     lefts, widths = _blocks(canvas.shape[1], columns)

@@ -35,7 +35,7 @@ def _bar_centre(r: Record, x: float, y: float, heading: int) -> tuple[float, flo
 
 @kernel
 def _bar(r: Record, x: float, y: float, heading: int) -> Box:
-    """The bar of a head at (x, y)."""
+    """The collision bar that a head at (x, y) holds ahead of it."""
     width, height = (r.bar_thickness, r.side) if DX[heading] else (r.side, r.bar_thickness)
     return centred(*_bar_centre(r, x, y, heading), width, height)
 
@@ -68,7 +68,7 @@ def _crashed(s: Record, r: Record, mouth: Box) -> bool:
 
 @kernel
 def _room_to_body(raw: Array, r: Record) -> tuple[int, int, int, int]:
-    """For each heading, the pixels left between the bar and the harmful body after one move that way."""
+    """The pixels left between the bar and the harmful part of the body, after one move in each heading."""
     x, y, size = np.float64(raw[0]), np.float64(raw[1]), r.side // 2
     # Bars for opposite headings sweep the same lane.
     lane_left, up_bar, _, _ = _bar(r, x, y - r.step, UP)

@@ -20,7 +20,7 @@ _COLOURS, _SUMS = ir.VectorType(ir.IntType(32), SPAN), ir.VectorType(ir.IntType(
 
 
 def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """Each operation begins `(target, at, source, start)`. These are &target[at] and &source[start]."""
+    """The pointers &target[at] and &source[start], from the arguments `(target, at, source, start)`."""
     pointers = []
     for i in 0, 2:
         array = context.make_array(signature.args[i])(context, builder, args[i])
@@ -39,7 +39,7 @@ def _store(builder: Any, pointer: Any, value: Any) -> None:
 @depends_on_source
 @intrinsic
 def overlay(typing_context: Any, canvas: Any, at: Any, image: Any, start: Any) -> Any:
-    """Draws SPAN pixels of `image` on `canvas`, but for those that are CLEAR. Indices are flat."""
+    """Draws SPAN pixels of `image` on `canvas`, except those that are CLEAR. Indices are flat."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, source = _pointers(context, builder, signature, args)

@@ -5,5 +5,5 @@ from rlrun.compiler.jit import kernel
 
 @kernel
 def squash(value: float, half: float) -> float:
-    """`value` brought within ±1, steeply near zero: `half` becomes 0.5."""
+    """Squashes `value` into (-1, 1), steeply near zero, so that `half` becomes 0.5."""
     return value / (half + abs(value))

@@ -55,7 +55,7 @@ def _move_racket(racket: Array) -> None:
 
 @kernel
 def _tick(court: Record, rewards: Array) -> int:
-    """Returns the player who has made a fault, if any."""
+    """Advances the physics by one tick. Returns the player who has made a fault, or NOBODY."""
     ball, rackets = court.ball, court.rackets
     x_before, heights_before = ball[0], (ball[1] - rackets[0, 1], ball[1] - rackets[1, 1])
     for racket in rackets:
@@ -90,7 +90,9 @@ def serve(courts: Array, streams: Array, chosen: Array) -> None:
 
 @kernel
 def play(courts: Array, actions: Array, active: Array) -> tuple[Array, Array, Array]:
-    """Returns the rise in each court's score, its players' own rewards, and whether a fault ended it.
+    """Steps the active courts.
+
+    Returns each score's rise, the players' rewards, and whether a fault ended play.
 
     The score is the better player's return.
     """
@@ -117,7 +119,7 @@ def play(courts: Array, actions: Array, active: Array) -> tuple[Array, Array, Ar
 
 @kernel
 def observe(courts: Array) -> Array:
-    """(courts, players, FRAME): the x, y, vx and vy of the player's racket, then those of the ball."""
+    """The observations, shaped (courts, players, FRAME): x, y, vx and vy of the racket, then of the ball."""
     obs = np.empty((len(courts), 2, FRAME), np.float32)
     for i in range(len(courts)):
         for player in range(2):
@@ -128,7 +130,10 @@ def observe(courts: Array) -> Array:
 
 
 def scripted_actions(obs: Array) -> Array:
-    """Goes to where the ball will come down, or to the middle if that is across the net. It never jumps."""
+    """The scripted player's actions.
+
+    It goes to where the ball will come down, or to the middle if that is across the net. It never jumps.
+    """
     racket_x, _, _, _, x, y, vx, vy = np.moveaxis(obs[..., -FRAME:] * SCALE, -1, 0)
     seconds = (vy + np.sqrt(np.maximum(vy**2 + 2 * GRAVITY * (y - REST), 0))) / GRAVITY
     landing = x + vx * seconds
@@ -137,7 +142,7 @@ def scripted_actions(obs: Array) -> Array:
 
 
 def image(court: Record) -> Array:
-    """(height, width, 3) bytes."""
+    """Draws a court as (height, width, 3) bytes."""
     unit, width, height, floor = 26, 676, 320, 296
     canvas = np.full((height, width), 0xDCEBF5, np.uint32)
 

@@ -99,9 +99,10 @@ def _swim(creep: Record, r: Record) -> None:
 
 @kernel
 def _features(raw: Array, r: Record, out: Array) -> None:
-    """The puck, then the nearest good creeps, then the nearest bad ones.
+    """Writes the features: the puck, then the nearest good creeps, then the nearest bad ones.
 
-    A creep is the unit vector toward it and its nearness, which falls from 1 toward 0. No creep is zeros.
+    A creep is the unit vector toward it and its nearness, which falls from 1 toward 0. An empty slot is
+    zeros.
     """
     puck_features(raw, r.max_x, r.max_y, out)
     for i in range(4, len(out)):
@@ -120,9 +121,10 @@ def _features(raw: Array, r: Record, out: Array) -> None:
 
 @kernel
 def _sensors(raw: Array, r: Record, out: Array) -> None:
-    """For each ray from the puck, the distance to the nearest creep within a radius of the ray.
+    """Writes, for each ray from the puck, the distance to the nearest creep within a radius of the ray.
 
-    It is a share of the screen's diagonal: positive for a good creep, negative for a bad one, 0 for none.
+    A distance is a share of the screen's diagonal: positive for a good creep, negative for a bad one, and 0
+    for none.
     """
     for ray in range(len(RAYS)):
         out[ray] = 0

@@ -1,4 +1,4 @@
-"""What a small world is: a dataclass of options that give a finite task, and a map to show it on."""
+"""The base class of small worlds: options that define a finite task, and a map to show it on."""
 
 import functools
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ Outcome = tuple[float, int, float, bool]  # prob, next state, reward, whether th
 
 
 class Encoding(NamedTuple):
-    """Each state's observation, and the way back: the state is `obs @ weights + offset`, rounded."""
+    """Each state's observation, and how to decode it: the state is `obs @ weights + offset`, rounded."""
 
     observations: Array
     weights: Array
@@ -42,7 +42,7 @@ class World:
 
     @property
     def rows(self) -> tuple[str, ...]:
-        """The map."""
+        """The map, as a string for each row."""
         raise NotImplementedError
 
     @property
@@ -85,7 +85,7 @@ class World:
         return ["".join(row) for row in rows]
 
     def image(self, state: int) -> Array:
-        """(height, width, 3) bytes."""
+        """Draws the map, with the player in `state`, as (height, width, 3) bytes."""
         rows = self.rows
         side = min(max(960 // max(len(rows), len(rows[0])) // 2 * 2, 4), 64)
         canvas = np.full((len(rows) * side, len(rows[0]) * side), GRID, np.uint32)

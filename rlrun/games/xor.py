@@ -10,7 +10,7 @@ CASES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
 
 
 class XOR(gymnasium.Env[Any, Any]):
-    """An episode shows the four cases. Each pays 1 less the answer's squared error."""
+    """The XOR task. An episode shows the four cases, and each pays 1 minus the answer's squared error."""
 
     observation_space, action_space = Box(0, 1, (2,)), Box(0, 1, (1,))
 

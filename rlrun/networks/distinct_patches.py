@@ -1,4 +1,4 @@
-"""Convolutions that work out each distinct patch of a batch once.
+"""Convolutions that compute each distinct patch of a batch only once.
 
 Most of a game's screen looks the same from place to place and from frame to frame. So a layer's input is held
 as a table of distinct pixels and a grid of indices into it. Two patches are then equal if their indices are,
@@ -17,21 +17,22 @@ from torch import Tensor, nn
 from rlrun.compiler.jit import Array, kernel
 
 WORD = 8  # bytes; a row of a first layer's patch is compared as one word, so its kernel must be this wide
-MOST_DISTINCT = 0.6  # of a layer's patches; beyond that a plain convolution is quicker
-FEWEST_PATCHES = 2000  # fewer do not repay the search
+# The largest share of distinct patches that pays; above it a plain convolution is quicker.
+MOST_DISTINCT = 0.6
+FEWEST_PATCHES = 2000  # with fewer patches, the search costs more than it saves
 
 
 def suits(layers: Sequence[nn.Module]) -> bool:
-    """Whether these are convolutions and activations by turns, of which the first is WORD wide."""
+    """Whether the layers alternate between convolutions and activations, with a first kernel WORD wide."""
     alternate = all(isinstance(layer, nn.Conv2d) == (i % 2 == 0) for i, layer in enumerate(layers))
     return alternate and len(layers) % 2 == 0 and layers[0].kernel_size == (WORD, WORD)
 
 
 @torch.autocast("cpu", enabled=False)  # a row's gradient is a sum of thousands, too many for bfloat16
 def convolve(layers: Sequence[nn.Module], images: Tensor) -> tuple[Tensor, int] | None:
-    """Takes (batch, channels, height, width) bytes through the first few layers, for as long as that pays.
+    """Runs (batch, channels, height, width) bytes through the first layers, while reusing patches saves time.
 
-    Returns the output and how many layers made it, or None if it does not pay from the start.
+    Returns the output and the number of layers that were run, or None if even the first would gain nothing.
     """
     # A trace would freeze one batch's indices into the graph.
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or not images.is_cpu:
@@ -83,7 +84,10 @@ def _windows_of_indices(grid: Array, conv: nn.Conv2d, filler: int) -> Array:
 
 
 def _distinct(windows: Array) -> tuple[Array, Array] | None:
-    """The index of each window among the distinct ones, and those as rows. None if there are too many."""
+    """Finds the distinct windows. Returns each window's index among them, and the distinct ones as rows.
+
+    Returns None if too many are distinct.
+    """
     grid = np.empty(windows.shape[:3], np.int64)
     patches = np.empty((int(MOST_DISTINCT * grid.size) + 1, windows.shape[3] * windows.shape[4]), np.int64)
     count = _number(windows, grid, patches)

@@ -11,21 +11,21 @@ FORBIDDEN = -3e38  # not minus infinity, which times a probability of 0 would be
 
 
 def masked(values: Tensor, mask: Tensor | None, filler: float = FORBIDDEN) -> Tensor:
-    """`values`, with those of the actions that `mask` forbids below any other."""
+    """Returns `values`, with every action that `mask` forbids set to `filler`, which is below any other."""
     return values if mask is None else values.masked_fill(~mask, filler)
 
 
 def _joined(columns: list[Tensor]) -> Tensor:
-    """As an environment takes them: a lone choice is a whole number, and all else a row of floats."""
+    """Joins an action's parts: a single discrete choice stays an integer, and all else is a row of floats."""
     if len(columns) == 1:
         return columns[0]
     return torch.cat([column.float().reshape(column.shape[0], -1) for column in columns], 1)
 
 
 class ActionDistribution:
-    """A categorical for each choice, and a Gaussian for the numbers, if there are any.
+    """A categorical distribution for each discrete part of an action, and a Gaussian for any continuous part.
 
-    `outputs` holds each choice's logits, and then the numbers' means. `log_std` is for all states.
+    `outputs` holds each choice's logits, and then the Gaussian's means. `log_std` is the same in every state.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class ActionDistribution:
         self.log_probs, self.log_std = [head.log_softmax(1) for head in heads], log_std
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        """(batch,): of whole actions."""
+        """The log-probability of each whole action, shaped (batch,)."""
         actions = actions.reshape(len(actions), -1)
         terms = [head.gather(1, actions[:, i, None].long())[:, 0] for i, head in enumerate(self.log_probs)]
         if self.log_std is not None:
@@ -45,7 +45,7 @@ class ActionDistribution:
         return sum(terms[1:], terms[0])
 
     def entropy(self) -> Tensor:
-        """(batch,)."""
+        """The entropy of each row's distribution, shaped (batch,)."""
         terms = [-(head.exp() * head).sum(1) for head in self.log_probs]
         if self.log_std is not None:
             terms.append((self.log_std + 0.5 + LOG_SQRT_2PI).sum().expand(len(self.mean)))
@@ -55,7 +55,11 @@ class ActionDistribution:
         return _joined([head.argmax(1) for head in self.log_probs] + [self.mean] * (self.log_std is not None))
 
     def sample(self, draws: Tensor) -> Tensor:
-        """A row of `draws` is a uniform number for each choice, and then a normal one for each number."""
+        """Samples actions from the random numbers in `draws`.
+
+        A row of `draws` has a uniform number for each discrete choice, then a normal one for each continuous
+        value.
+        """
         columns = []
         for i, head in enumerate(self.log_probs):
             below = head.exp().cumsum(1)

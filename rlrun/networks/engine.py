@@ -1,4 +1,4 @@
-"""The engine that a run takes, and the networks and optimisers that an agent asks it for."""
+"""The engine that a run uses, which builds the networks and optimisers that an agent asks for."""
 
 from __future__ import annotations
 
@@ -18,13 +18,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Engine:
-    """Both engines have the same modules. The compiled one replays recordings of what PyTorch would run."""
+    """Builds networks and optimisers for PyTorch or for the compiled engine.
+
+    Both engines use the same modules. The compiled one replays recordings of what PyTorch would run.
+    """
 
     name: str = "torch"  # or "compiled"; or "none", for an agent that has no network
     device: str = "cpu"
     reason: str = ""  # what keeps this run from the compiled engine
-    bfloat16: bool = False  # whether its networks compute in that; their weights stay float32
-    threads: int = 1  # that compiled evaluations share, and the products of wide layers
+    bfloat16: bool = False  # whether networks compute in bfloat16; their weights stay float32
+    threads: int = 1  # for compiled evaluations, and for the matrix products of wide layers
     has_wide_layers: bool = False
     has_users_code: bool = False
 
@@ -49,7 +52,8 @@ class Engine:
         for part in net.modules():
             if isinstance(part, Network):
                 part.in_bfloat16, part.is_recorded = self.bfloat16, self.is_compiled
-        # A product is quickest with each input's weights side by side. A user's code may `view` them flat.
+        # Matrix products are quickest with weights stored transposed. That is skipped for a user's code,
+        # which may call `view` on them.
         for weight in net.parameters() if self.is_compiled and not self.has_users_code else ():
             weight.data = weight.data.t().contiguous().t()
         return net.to(self.device).eval()

@@ -1,4 +1,4 @@
-"""`torch`, imported at its first use. That takes seconds, which a tabular run or a typo should not pay."""
+"""`torch`, imported at its first use. The import takes seconds, which a tabular run or a typo is spared."""
 
 import types
 from typing import TYPE_CHECKING, Any, TypeAlias

@@ -67,9 +67,10 @@ class Bias(nn.Module):
 
 
 class Network(nn.Module):
-    """From a batch of observations, and for a critic also their actions, to (batch, outputs)."""
+    """Maps a batch of observations, and for a critic also their actions, to (batch, outputs)."""
 
-    has_modes = True  # switching them walks the whole module, so it is skipped where it would change nothing
+    # Whether train and eval modes differ; switching walks the whole module, so it is skipped if they do not.
+    has_modes = True
     in_bfloat16 = is_recorded = False
 
     def __init__(self, shape: Shape) -> None:
@@ -78,7 +79,10 @@ class Network(nn.Module):
         self._predictor: Callable[[Array], Array] | None = None  # replays a call that needs no gradients
 
     def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
-        """Dropout and batch norm are on only while gradients are recorded, and not with `train=False`."""
+        """Runs the network.
+
+        Dropout and batch norm are in training mode only with gradients on and `train`.
+        """
         if isinstance(obs, Recalled | Sequences):  # a network with no memory takes each step by itself
             outputs = self(obs.obs, action, train=train)
             return outputs if isinstance(obs, Recalled) or obs.wanted is None else outputs[obs.wanted]
@@ -93,7 +97,7 @@ class Network(nn.Module):
         return torch.from_numpy(self._predictor(obs.detach().numpy())) if fits else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A tape reads this network's weights, and not those of a copy."""
+        """Leaves the tape out of a copy, because the tape reads this network's weights and not the copy's."""
         return super().__getstate__() | {"_predictor": None}
 
     def computed(self, obs: Obs, action: Tensor | None, train: bool) -> Tensor:
@@ -105,7 +109,7 @@ class Network(nn.Module):
             if train != self.training:
                 self.train(train)
         outputs = self.outputs(obs, action)
-        if self.is_recorded and self.training:  # a recorded function must leave it as it was
+        if self.is_recorded and self.training:  # a recorded function must leave the mode as it found it
             self.eval()
         return outputs
 
@@ -113,7 +117,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def precision(self, device: torch.device) -> contextlib.AbstractContextManager[object]:
-        """Within this, products are taken in bfloat16 if the run has asked for that."""
+        """A context in which matrix products use bfloat16, if the run has asked for that."""
         return torch.autocast(device.type, torch.bfloat16) if self.in_bfloat16 else contextlib.nullcontext()
 
     def floats(self, name: str, values: Tensor) -> Tensor:
@@ -122,7 +126,7 @@ class Network(nn.Module):
         return values.float().div_(255) if values.dtype == torch.uint8 else values / 255
 
     def side_by_side(self, parts: dict[str, Tensor]) -> Tensor:
-        """Named parts as one array of floats, frame by frame."""
+        """Concatenates an observation's named parts into one tensor of floats, frame by frame."""
         if WHOLE in parts:
             return self.floats(WHOLE, parts[WHOLE])
         rows, sizes = (-1, *self.layout.frames), self.layout.sizes()
@@ -148,7 +152,10 @@ class Network(nn.Module):
 
 
 class LayerStack(Network):
-    """An encoder for each part, which for an image is any convolutions. Then dense layers over them all."""
+    """The built-in network: an encoder for each part of the observation, then dense layers over them all.
+
+    An image's encoder is the configured convolutions, if there are any.
+    """
 
     def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
         super().__init__(shape)
@@ -255,7 +262,7 @@ def _through(layers: list[nn.Module], x: Tensor) -> Tensor:
 
 
 class Own(Network):
-    """Feeds a user's module floats. A critic's gets one vector: the flat observation, then the action."""
+    """Wraps a user's module, and feeds it floats. A critic gets the flat observation joined to the action."""
 
     def __init__(self, spec: OwnModule, shape: Shape) -> None:
         super().__init__(shape)
@@ -267,7 +274,7 @@ class Own(Network):
             for part in self.own.modules()
             if not (part.training or any(weight.requires_grad for weight in part.parameters()))
         ]
-        # A trial gives lazy layers their weights. It also finds outputs of the wrong shape.
+        # A trial call gives lazy layers their weights, and finds outputs of the wrong shape.
         with torch.no_grad():
             trial = self.own.eval()(torch.zeros(2, *inputs))
         found = tuple(trial.shape) if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
@@ -278,7 +285,7 @@ class Own(Network):
             )
 
     def train(self, mode: bool = True) -> Self:
-        """A part with nothing to learn stays in evaluation mode, if its author put it there."""
+        """Sets the mode. A frozen submodule stays in evaluation mode if its author put it there."""
         super().train(mode)
         for part in self.frozen:
             part.training = False

@@ -18,13 +18,16 @@ LIMIT = 10.0  # the largest size of a scaled value
 
 
 class Normaliser(Struct, Stateful):
-    """Its arrays have an entry for each number of a row, player after player."""
+    """Running statistics that standardise rows of numbers.
+
+    Its arrays have an entry for each number of a row, one player after another.
+    """
 
     invariant: bool
-    players: int  # who have statistics of their own. Their rows come in turn, unless there are `ids`.
-    ids: int  # the width of the one-hot of its player that begins each row
+    players: int  # how many have their own statistics. Their rows alternate, unless there are `ids`.
+    ids: int  # the width of the one-hot player id that begins each row
     count: int
-    counts: Indices  # of each player's rows
+    counts: Indices  # how many rows each player has had
     mean: Doubles
     variance: Doubles
     low: Doubles
@@ -75,7 +78,7 @@ def _player_of(normaliser: Normaliser, rows: Array, i: int) -> int:
 
 @lean_kernel
 def update_statistics(normaliser: Normaliser, rows: Array, valid: Array) -> None:
-    """Welford's update."""
+    """Adds the valid rows to the running statistics, by Welford's algorithm."""
     mean, variance, low, high = normaliser.mean, normaliser.variance, normaliser.low, normaliser.high
     width, varied = len(mean) // normaliser.players, normaliser.varied
     for i in range(len(rows)):
@@ -121,7 +124,7 @@ def _set_scales(normaliser: Normaliser) -> None:
 
 @lean_kernel
 def standardise(normaliser: Normaliser, rows: Array, out: Array) -> None:
-    """Columns beyond the normaliser's own are a mask's, and are copied."""
+    """Writes the standardised rows to `out`. Extra columns hold an action mask, and are copied unchanged."""
     centre, factor, offset = normaliser.centre, normaliser.factor, normaliser.offset
     width = len(centre) // normaliser.players
     for i in range(len(rows)):
@@ -145,12 +148,12 @@ def standardised_rows(normaliser: Normaliser | None, rows: Matrix) -> Matrix:
 class RewardScale(Struct):
     """Scales rewards so that discounted `returns` have a standard deviation of `spread`."""
 
-    returns: Normaliser | None  # without one, rewards stay as they are
+    returns: Normaliser | None  # if None, rewards stay as they are
     spread: float
 
     @method
     def unit(self) -> float:
-        """What rewards are divided by."""
+        """The number that rewards are divided by."""
         returns = self.returns
         if returns is None:
             return 1.0
@@ -176,7 +179,7 @@ class RewardScale(Struct):
 
 @lean_kernel
 def scale_rewards(scale: RewardScale, rewards: Array) -> None:
-    """In place."""
+    """Divides rewards by the scale's unit, in place. A clipped normaliser also clips them."""
     if scale.returns is not None:
         unit, limit = scale.unit(), np.inf if scale.returns.invariant else LIMIT
         for i in range(len(rewards)):

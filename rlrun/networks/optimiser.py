@@ -1,6 +1,7 @@
-"""Adam, RMSprop and SGD, with clipping, and with the learning rate given at each step.
+"""Adam, RMSprop and SGD, with gradient clipping, and with the learning rate given at each step.
 
-They take the steps of `torch.optim`'s classes, whose first use imports a compiler, and store the same state.
+They take the same steps and store the same state as `torch.optim`'s classes, which are avoided because their
+first use imports a compiler.
 """
 
 from collections.abc import Sequence
@@ -36,13 +37,13 @@ class Optimiser:
         ]
 
     def minimise(self, loss: Tensor, lr: float) -> None:
-        """One step down `loss`, with gradients worked out for this optimiser's weights alone."""
+        """Takes a gradient step on `loss`. Gradients are computed only for this optimiser's weights."""
         loss.backward(inputs=self.parameters)
         self.step(lr)
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
-        """Clips all its gradients as one, updates the weights, and clears the gradients."""
+        """Clips the gradients by their joint norm, updates the weights, and clears the gradients."""
         s = self.settings
         reached = [pair for pair in zip(self.parameters, self.state, strict=True) if pair[0].grad is not None]
         weights, states = [weight for weight, _ in reached], [state for _, state in reached]
@@ -70,7 +71,7 @@ class Optimiser:
         return {"state": dict(enumerate(state)), "param_groups": [{"params": list(range(len(state)))}]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """As in PyTorch, what is absent has not been needed yet, and so is zero."""
+        """Loads the state. As in PyTorch, a missing entry has not been needed yet, and so is zero."""
         require_names(("state", "param_groups"), state)
         if (count := len(state["param_groups"][0]["params"])) != len(self.parameters):
             raise Misfit(f"are {count}, and here they are {len(self.parameters)}", "weights")

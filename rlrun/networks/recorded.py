@@ -24,7 +24,7 @@ from rlrun.networks.lazy import Obs, Tensor, torch
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
 
-MOST_ROWS = 256  # of one replay of a prediction
+MOST_ROWS = 256  # the largest batch that one replay of a prediction takes
 
 
 class Outputs(NamedTuple):
@@ -37,7 +37,7 @@ class Outputs(NamedTuple):
 
 @kernel
 def random_draws(noise: Noise, rows: int, uniform_count: int, normal_count: int) -> Matrix:
-    """Each row's come from its own stream, so that an episode plays the same in any batch."""
+    """Draws each row's random numbers from its own stream, so that an episode plays the same in any batch."""
     assert len(noise.rows) >= rows  # kernels check no bounds
     draws = np.empty((rows, uniform_count + normal_count), np.float32)
     uniform, normal = uniforms(noise, uniform_count, rows), normals(noise, normal_count)
@@ -49,7 +49,7 @@ def random_draws(noise: Noise, rows: int, uniform_count: int, normal_count: int)
 
 @unwatched
 def _obs_and_mask(rows: Tensor, layout: Layout) -> tuple[Obs, Tensor | None]:
-    """The reverse of `Layout.rows`."""
+    """Splits float32 rows into observations and action masks, which undoes `Layout.rows`."""
     flat = rows[:, : math.prod(layout.flat_shape)].contiguous().view(len(rows), *layout.flat_shape)
     parts = {
         name: (part.byte() if layout.parts[name].dtype == "uint8" else part).contiguous()
@@ -60,9 +60,9 @@ def _obs_and_mask(rows: Tensor, layout: Layout) -> tuple[Obs, Tensor | None]:
 
 
 class Predictor(Struct):
-    """`function(obs, mask)`, or `function(obs, mask, draws)`, for any number of observations.
+    """Replays `function(obs, mask)`, or `function(obs, mask, draws)`, on any number of observations.
 
-    They are taken in chunks whose sizes are powers of two, so a few tapes serve every size of batch.
+    A batch is taken in chunks whose sizes are powers of two, so a few tapes serve every batch size.
     """
 
     inputs: Matrix
@@ -101,7 +101,7 @@ class Predictor(Struct):
 
     @method
     def of_rows(self, rows: Matrix, draws: Matrix) -> Matrix:
-        """`draws` is not read if the function takes none."""
+        """Returns the function's outputs for float32 rows. `draws` is ignored if the function takes none."""
         outputs, first, size = np.empty((len(rows), self.outputs.shape[1]), np.float32), 0, MOST_ROWS
         while first < len(rows):
             while first + size > len(rows):
@@ -114,7 +114,7 @@ class Predictor(Struct):
         return outputs
 
     def record(self) -> None:
-        """Raises `Unrecordable` unless chunks give what one call would."""
+        """Records the function. Raises `Unrecordable` if running it in chunks would change its results."""
         together, alone = self.program.record(4).instructions, self.program.record(1).instructions
         if len(_externals(each.out for each in together)) > 1:
             raise Unrecordable("a network that changes its own state or its input as it acts")
@@ -138,7 +138,7 @@ def _externals(views: Iterable[Any]) -> dict[int, Array]:
 
 
 def replay_without_gradients(net: Network, outputs: int, engine: Engine) -> None:
-    """From now on, a call of `net` from Python that needs no gradients replays a tape."""
+    """Makes later calls of `net` from Python replay a tape, whenever they need no gradients."""
     layout = replace(net.layout, mask=0, mask_in_rows=False)
     net._predictor = Predictor(
         lambda obs, mask: net.computed(obs, None, False), Outputs(outputs), layout, engine
@@ -146,9 +146,10 @@ def replay_without_gradients(net: Network, outputs: int, engine: Engine) -> None
 
 
 class RecordedUpdate:
-    """`function(*tensors)` on the first rows of `columns`, which their owner fills before each `run`.
+    """Replays `function(*tensors)` on the first rows of `columns`, which their owner fills before each `run`.
 
-    The first `observations` of the columns are such, and each becomes two arguments: it, and its mask.
+    The first `observations` columns hold observations. Each of them becomes two arguments: the observations,
+    and their action masks.
     """
 
     def __init__(
@@ -172,7 +173,7 @@ class RecordedUpdate:
         self.program = engine.program(update, draws)
 
     def run(self, rows: int, is_checked: bool = False) -> None:
-        if not self.layout.is_rows:  # or else they are the same memory
+        if not self.layout.is_rows:  # otherwise `obs_rows` and the columns share their memory
             for target, column in zip(self.obs_rows, self.columns, strict=False):
                 target[:rows] = self.layout.rows(column[:rows])
         if not is_checked:

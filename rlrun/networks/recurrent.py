@@ -16,7 +16,7 @@ from rlrun.networks.modules import LayerStack, Network, Own
 from rlrun.networks.sequences import Inputs, Recalled, Sequences
 from rlrun.networks.spec import Layers, MemorySpec, NetworkSpec, Shape, plain_layers
 
-LONGEST_SPAN = 64  # at first, the units keep what they hold for anything up to this many steps
+LONGEST_SPAN = 64  # at initialisation, the units remember for up to this many steps
 
 
 class Recurrent(Network):
@@ -44,7 +44,7 @@ class Recurrent(Network):
 
     @torch.no_grad()
     def _start_gates(self) -> None:
-        """Chrono initialisation (Tallec and Ollivier, 2018).
+        """Sets the gates' biases by chrono initialisation (Tallec and Ollivier, 2018).
 
         With PyTorch's biases a unit forgets half at each step, so no gradient reaches far enough back to
         teach it otherwise.
@@ -57,7 +57,10 @@ class Recurrent(Network):
             gates[0] = -keep  # its input gate
 
     def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
-        """Bare observations are each taken for the first of an episode."""
+        """Runs the network.
+
+        An observation that comes with no hidden state is taken as its episode's first.
+        """
         if isinstance(obs, Sequences):
             return self.head(self._unrolled(obs, train), train=train)
         if isinstance(obs, Recalled):
@@ -69,7 +72,7 @@ class Recurrent(Network):
         return self.head(memory[:, : self.size], train=train)
 
     def cell(self, x: Tensor, memory: Tensor) -> Tensor:
-        """One step of `rnn`, written out, which is quicker and can be exported."""
+        """Computes one step of `rnn` by hand, which is quicker than calling it and can be exported."""
         input_weight, hidden_weight, input_bias, hidden_bias = self.rnn.parameters()
         h = memory[:, : self.size]
         from_x = nn.functional.linear(x, input_weight, input_bias)
@@ -83,7 +86,7 @@ class Recurrent(Network):
         return new + keep * (h - new)
 
     def _unrolled(self, batch: Sequences, train: bool) -> Tensor:
-        """h after each step."""
+        """Runs the recurrent layer over the sequences. Returns the hidden state h after each wanted step."""
         memory = batch.memory[:, self.columns]
         if batch.burn_in:
             memory = self._burnt_in(memory, *batch.burn_in)
@@ -102,7 +105,7 @@ class Recurrent(Network):
 
 
 def _padded(rows: Tensor, lengths: Array) -> tuple[Tensor, Tensor]:
-    """Sequences as (time, sequence, features), with zeros after each one's end; and where each row went."""
+    """Pads sequences with zeros to (time, sequence, features). Also returns where each row was put."""
     count, longest = len(lengths), int(lengths.max())
     sequence, time = np.nonzero(np.arange(longest) < lengths[:, None])
     places = torch.from_numpy(time * count + sequence).to(rows.device)

@@ -1,4 +1,4 @@
-"""What a network with memory takes in place of a batch of observations."""
+"""The inputs that a recurrent network takes in place of a plain batch of observations."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from rlrun.networks.lazy import Obs, Tensor
 
 
 class Recalled(NamedTuple):
-    """For acting: one observation of each episode, with what is remembered of the steps before it."""
+    """The input for acting: one observation from each episode, with the hidden state before it."""
 
     obs: Obs
     memory: Tensor
@@ -17,11 +17,14 @@ class Recalled(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    """For learning: runs of consecutive steps, each within one episode. Each step gets a row of outputs."""
+    """The input for learning: runs of consecutive steps, each within one episode.
+
+    The network gives a row of outputs for each step.
+    """
 
     obs: Obs  # a row for each step, one sequence after another
     lengths: Array
-    memory: Tensor  # before each sequence, or before its burn-in
+    memory: Tensor  # the hidden state before each sequence, or before its burn-in
     burn_in: tuple[Obs, Array] | None = None  # like `obs` and `lengths`: steps that only refresh the memory
     wanted: Tensor | None = None  # the rows to give outputs for, if not all
 

@@ -1,4 +1,4 @@
-"""What a network and its optimiser are to be. Nothing here imports PyTorch."""
+"""The settings that describe a network and its optimiser. Nothing here imports PyTorch."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ VECTOR_FEATURES = (
 
 
 def _has_dense_layers(_: object, parts: Parts) -> bool:
-    """Whether the `network` section shapes any hidden dense layer. Other sections can give it some."""
+    """Whether the `network` section shapes any hidden dense layer, counting those that other sections add."""
     setup, explore = parts.setup, parts.setup.explore[1]
     if not isinstance(setup.network, Layers):
         return False
@@ -53,7 +53,7 @@ PIXELS = Needs("an observation with pixels", _has_pixels)
 EQUAL_PATCHES = Needs(
     "a first kernel of 8, and neither conv_batch_norm nor centre_pixels", _has_equal_patches
 )
-# A tabular agent's network is that of its E-values, which has its own widths.
+# A tabular agent's only network is its E-value network, which has its own widths.
 NOT_TABULAR = Needs(
     "an agent that is not tabular", lambda _, parts: parts.has_users_code or parts.agent.needs != "states"
 )
@@ -65,7 +65,7 @@ NO_FIXED_NORM = Needs(
 
 @dataclass(frozen=True)
 class Layers:
-    """Convolutions, if any, then dense layers, then a linear output."""
+    """The settings of a built-in network: any convolutions, then dense layers, then a linear output."""
 
     hidden: Annotated[tuple[Width, ...], Field(max_length=64), NOT_TABULAR]
     activation: Annotated[Literal["relu", "tanh", "leaky_relu", "elu", "gelu"], ANY_LAYERS]
@@ -83,14 +83,14 @@ class Layers:
         return (kernel - 1) // 2 if self.padding == "same" else 0
 
     def convolved(self, layout: Layout) -> dict[str, Convs]:
-        """The parts that go through convolutions, each with its own."""
+        """The convolutions of each part of the observation that has any, by the part's name."""
         if not self.convs:
             return {}
         if not layout.named:
             return {WHOLE: self.convs}
         if not layout.has_images:
             raise ValueError("convolutions need images, and no part of the observation is one")
-        # Beside a large image, a small grid does not take the kernels that were meant for that.
+        # Beside a large image, a small grid gets small kernels, not the ones meant for the image.
         return {
             name: self.convs if layout.has_only_small_images or min(part.sides) >= SMALL_SIDE else GRID_CONVS
             for name, part in layout.parts.items()
@@ -117,7 +117,7 @@ class Layers:
         return total
 
     def weights(self, layout: Layout) -> int:
-        """Without the biases and the output layer."""
+        """The number of weights, not counting the biases and the output layer."""
         total = sum(a * b for a, b in itertools.pairwise([self.features(layout), *self.hidden]))
         for name, convs in self.convolved(layout).items():
             channels = [image_shape(layout, name)[0], *(conv[0] for conv in convs)]
@@ -128,7 +128,7 @@ class Layers:
 
 
 def plain_layers(*hidden: int) -> Layers:
-    """For a network that an algorithm fixes, whatever the `network` section says."""
+    """Plain ReLU layers, for a network that an algorithm fixes whatever the `network` section says."""
     return Layers(hidden, activation="relu", norm="none", dropout=0.0, init="usual")
 
 
@@ -153,27 +153,27 @@ class MemorySpec:
 
     @property
     def width(self) -> int:
-        """How many numbers one network remembers."""
+        """The size of one network's hidden state."""
         return self.size * (2 if self.cell == "lstm" else 1)
 
 
 class Streams(NamedTuple):
-    """In place of the output layer: two stacks of layers, whose outputs then stand side by side."""
+    """Two stacks of layers that replace the output layer, as in dueling DQN. Their outputs are joined."""
 
     hidden: tuple[int, ...]
     first_outputs: int
 
 
 class Shape(NamedTuple):
-    """What an agent asks of one network."""
+    """The inputs, outputs and options of one network that an agent asks for."""
 
     obs: Layout
-    outputs: int  # with 0 there is no output layer, and it gives its features
+    outputs: int  # with 0 there is no output layer, and the network returns its features
     action_inputs: int = 0  # the numbers of a critic's action, which join the first dense layer's input
     output_gain: float | None = None  # if given, weights start orthogonal, and the last layer's at this scale
     noisy: bool = False
     memory: MemorySpec | None = None
-    memory_start: int = 0  # where its own numbers begin, in a memory that several networks share
+    memory_start: int = 0  # where its columns begin, in a hidden state that several networks share
     streams: Streams | None = None
 
 
@@ -190,7 +190,7 @@ class OptimiserSettings:
 
 
 def image_shape(layout: Layout, name: str) -> tuple[int, int, int]:
-    """(channels, height, width) of an image, or of a stack of them along the first axis."""
+    """The (channels, height, width) of an image. Stacked frames count as more channels."""
     part = layout.parts[name]._replace(shape=(*layout.frames, *layout.parts[name].shape))
     if len(part.shape) < 2:
         raise ValueError(f"convolutions need images, and the observation has shape {part.shape}")

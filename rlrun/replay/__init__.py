@@ -1,1 +1,1 @@
-"""Where experience is kept: replay for off-policy agents, rollouts and episodes for on-policy ones."""
+"""Storage for experience: replay for off-policy agents, rollouts and episodes for on-policy ones."""

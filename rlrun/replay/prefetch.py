@@ -1,4 +1,4 @@
-"""Lets a kernel ask for memory ahead of using it."""
+"""Lets a kernel load memory into the CPU's cache before it is needed."""
 
 from typing import Any
 

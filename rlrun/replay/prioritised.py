@@ -27,7 +27,7 @@ class PrioritisedReplay(Replay):
     alpha: float
     highest: float  # new steps get the highest priority so far, so that each is soon seen
     tree: Doubles
-    known: Indices  # the heads, as the tree last saw them
+    known: Indices  # the ring heads when the tree was last updated
     stored = {"highest": "highest", "tree": "tree"}
 
     def __init__(self, *args: Any, alpha: float, **kwargs: Any) -> None:
@@ -60,7 +60,7 @@ class PrioritisedReplay(Replay):
 
     @method
     def added(self) -> None:
-        """Gives new steps a priority, and takes it from the slots that were retired to make room."""
+        """Gives new steps the highest priority so far, and sets the priority of retired slots to 0."""
         length = self.kinds.shape[1]
         for env in range(len(self.heads)):
             for written in range(self.known[env], self.heads[env] + self.stack):

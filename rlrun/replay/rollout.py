@@ -13,16 +13,16 @@ from rlrun.state import Stateful
 
 
 class Experience(NamedTuple):
-    """One row a step."""
+    """A batch of on-policy experience, with a row for each step."""
 
     obs: Array
     action: Array
-    log_prob: Array  # of the action, when it was taken
+    log_prob: Array  # the action's log-probability when it was taken
     advantage: Array
     returns: Array  # what the value function should have predicted
-    # For a network with memory the rows are sequences, one after another. These have a row for each of those.
+    # For a recurrent network the rows form sequences, one after another. These two have a row a sequence.
     lengths: Array | None = None
-    memory: Array | None = None  # before its first step
+    memory: Array | None = None  # the hidden state before the sequence's first step
 
     def rows(self, chosen: Array) -> "Experience":
         return Experience(*(column.take(chosen, axis=0) for column in self[:5]))
@@ -34,7 +34,10 @@ class Experience(NamedTuple):
 
 
 def minibatches(items: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Shuffled, and made even, so that a few leftover items do not get an update to themselves."""
+    """Yields `count` shuffled minibatches.
+
+    They are of even size, so that a few leftover items get no update of their own.
+    """
     shuffled, (size, larger), end = items[rng.permutation(len(items))], divmod(len(items), count), 0
     for index in range(count):
         first, end = end, end + size + (index < larger)
@@ -45,9 +48,9 @@ def minibatches(items: Array, count: int, rng: np.random.Generator) -> Iterator[
 def advantages(
     rewards: Array, values: Array, ended: Array, last_values: Array, gamma: float, lam: float
 ) -> Array:
-    """GAE (Schulman et al., 2016). Arrays are (time, environment).
+    """Computes generalised advantage estimates (Schulman et al., 2016). Arrays are (time, environment).
 
-    Where an episode `ended`, and on the last row, `last_values` is the value of where that step led.
+    Where an episode `ended`, and on the last row, `last_values` holds the value of the next state.
     """
     result = np.empty(rewards.shape, np.float32)
     for env in range(rewards.shape[1]):
@@ -64,7 +67,7 @@ def advantages(
 
 @fast_kernel
 def moments(values: Array) -> tuple[float, float]:
-    """The mean and the variance."""
+    """Returns the mean and the variance of `values`."""
     total = squares = 0.0
     for i in range(len(values)):
         total += values[i]
@@ -82,16 +85,16 @@ def explained_variance(errors: Array, returns: Array) -> float:
 
 
 class Rollout(Struct, Stateful):
-    """Its arrays are by time and environment."""
+    """The buffer of one rollout. Its arrays are indexed by time, then by environment."""
 
-    used: int  # rows
+    used: int  # how many rows are filled
     log_probs: Matrix
     values: Matrix
     rewards: Matrix
-    last_values: Matrix  # of where a step led, if its episode goes on beyond what is stored
+    last_values: Matrix  # the next state's value, where an episode goes on beyond what is stored
     ended: Masks
     valid: Masks
-    advantage: Matrix  # these two are worked out once it is full
+    advantage: Matrix  # this and `returns` are computed once the rollout is full
     returns: Matrix
     stored = {
         "obs": "obs",
@@ -120,7 +123,10 @@ class Rollout(Struct, Stateful):
 
     @method
     def end_step(self, reward: Doubles, terminated: Flags, truncated: Flags, valid: Flags) -> Indices:
-        """Returns the environments that need `last_values`: those cut short by a time limit or by the end."""
+        """Stores a step's outcome. Returns the environments that need `last_values`.
+
+        They are the ones whose episode was cut short by a time limit or by the end of the rollout.
+        """
         t, cut_short, count = self.used, np.empty(len(reward), np.int64), 0
         self.used += 1
         for env in range(len(reward)):
@@ -132,7 +138,10 @@ class Rollout(Struct, Stateful):
 
     @method
     def drain(self, gamma: float, lam: float, unit: float) -> Indices:
-        """Completes `experience`, with rewards in this unit. Returns its rows that are steps really taken."""
+        """Computes advantages and returns, with rewards divided by `unit`, and empties the rollout.
+
+        Returns the rows of `experience` that hold valid steps.
+        """
         self.used, rewards = 0, self.rewards.reshape(self.rewards.size)
         for i in range(len(rewards)):
             rewards[i] /= np.float32(unit)

@@ -64,7 +64,7 @@ def add_steps(rings: Any, heads: Array, stack: int, obs: Array, action: Array, o
 
 @inlined
 def _advance(kinds: Array, ages: Array, heads: Array, env: int, stack: int, age: int) -> None:
-    """Moves a head on. That retires the slot there, and the oldest ones, whose stacks reach back into it."""
+    """Advances a ring's head. Retires the slot there, and the oldest slots, whose frame stacks use it."""
     heads[env] += 1
     position = heads[env] % kinds.shape[1]
     ages[env, position] = age
@@ -132,7 +132,7 @@ def gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> Non
 
 
 def _rows(obs: Array) -> Array:
-    """A batch as the kernels copy it. To them, records are only bytes."""
+    """A batch of observations as flat rows for the kernels. Structured records are viewed as bytes."""
     rows = obs.reshape(len(obs), -1)
     return rows.view(np.uint8) if obs.dtype.names else rows
 
@@ -143,7 +143,7 @@ class Column(NamedTuple):
 
 
 class Gatherer(Struct):
-    """`gather` from one buffer into one batch's arrays, as a method that a kernel can call for any buffer."""
+    """Binds `gather` to one buffer and one batch's arrays, so that a kernel can call it for any buffer."""
 
     frames: Array
     actions: Array
@@ -169,10 +169,10 @@ class Gatherer(Struct):
 
 
 class Replay(Struct, Stateful):
-    """With `stack` above 1, an observation's first axis is its frames, oldest first."""
+    """A uniform replay buffer. With `stack` above 1, an observation's first axis is frames, oldest first."""
 
     kinds: Annotated[Array, types.uint8[:, :]]
-    heads: Indices  # slots ever written
+    heads: Indices  # how many slots each ring has ever written
     streams: Streams
     stack: int
     beta: float  # how fully the importance weights undo any bias in the draws
@@ -219,7 +219,7 @@ class Replay(Struct, Stateful):
         self.added()
 
     def size_in_bytes(self) -> int:
-        """When full. Memory is taken only as it is written to."""
+        """The size of the buffer when it is full. Memory is taken only as it is written to."""
         return self.frames.nbytes + self.kinds.size * self.kinds.strides[1]
 
     def cut(self) -> None:
@@ -232,7 +232,7 @@ class Replay(Struct, Stateful):
         self.draw(slots := np.empty((count, 2), np.int64), weight := np.empty(count, np.float32))
         return self.gather(slots, n_step, gamma, weight)
 
-    # Prioritised replay has its own form of these three.
+    # Prioritised replay overrides these three methods.
 
     @method
     def draw(self, slots: Slots, weight: Vector) -> None:
@@ -242,14 +242,14 @@ class Replay(Struct, Stateful):
 
     @method
     def added(self) -> None:
-        """Follows any move of the heads."""
+        """A hook that is called whenever the rings' heads have moved."""
 
     @method
     def prioritise(self, slots: Slots, errors: Vector) -> None:
-        """Takes the errors of the items that were drawn."""
+        """A hook that receives the errors of the sampled items."""
 
     def gather(self, slots: Array, n_step: int, gamma: float, weight: Array) -> Sample:
-        """The next sample is written over this one."""
+        """Builds a sample of n-step transitions from these slots. The next call overwrites its arrays."""
         if not self._room or len(self._room[0][0]) != len(slots):
             self._room = self.reserve_batch(len(slots))
         sample, out = self._room
@@ -257,7 +257,7 @@ class Replay(Struct, Stateful):
         return Sample._make((*sample, weight, slots))
 
     def reserve_batch(self, n: int) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
-        """A sample's arrays, and the same memory as rows for the kernel."""
+        """Allocates a sample's arrays. Returns them, and views of them as rows for the `gather` kernel."""
         obs_column, action_column, reward_column = self.columns
         obs, next_obs = (aligned_zeros((n, *obs_column.shape), obs_column.dtype) for _ in range(2))
         action = np.empty((n, *action_column.shape), action_column.dtype)
@@ -278,5 +278,5 @@ class Replay(Struct, Stateful):
             ring[:] = state[name]
 
     def _written(self) -> dict[str, Array]:
-        """Memory that was never written is neither saved nor touched."""
+        """The part of each ring that has been written. The rest is neither saved nor touched."""
         return {name: ring[:, : self.heads.max() + 1] for name, ring in zip(RINGS, self.rings, strict=True)}

@@ -1,7 +1,8 @@
-"""Runs of consecutive steps from replay, for networks with memory.
+"""Runs of consecutive steps from replay, for recurrent networks.
 
-A window is so many slots of one ring, from a slot that was drawn. It is cut into a sequence for each episode
-that it touches. So every step is as likely to be learned from, wherever in its episode it is.
+A window is a fixed number of slots of one ring, starting at a sampled slot. It is cut into a sequence for
+each episode that it touches. So every step is equally likely to be learned from, wherever it is in its
+episode.
 """
 
 from typing import NamedTuple
@@ -13,19 +14,23 @@ from rlrun.replay.uniform import NO_STEP, STEP
 
 
 class Windows(NamedTuple):
-    slots: Array  # of each sequence's steps, and then of the observations that its last targets need
-    lengths: Array  # how many of those each sequence has
-    burn_in_slots: Array  # of the steps that lead up to each sequence
+    slots: Array  # each sequence's steps, and then the observations that its last targets need
+    lengths: Array  # how many slots each sequence has
+    burn_in_slots: Array  # the steps that lead up to each sequence
     burn_in_lengths: Array
     first_slots: Array  # where each sequence's burn-in begins, and so the stored memory that it starts from
     steps: Array  # which of `slots` are learned from
-    next_steps: Array  # for each of those, which of `slots` its n steps led to
-    window: Array  # for each of those, the window that it is in
+    next_steps: Array  # for each learned step, which of `slots` its n steps led to
+    window: Array  # for each learned step, the window that it is in
 
 
 @kernel
 def _cut(kinds: Array, heads: Array, starts: Array, length: int, burn_in: int, n_step: int) -> Array:
-    """A row for each sequence: window, environment, first position, burn-in, steps, observations after."""
+    """Cuts windows into sequences.
+
+    Returns a row for each sequence: its window, its environment, its first position, its burn-in length, its
+    number of steps, and the number of observations after them.
+    """
     found, count, size = np.empty((len(starts) * length, 6), np.int64), 0, kinds.shape[1]
     for window in range(len(starts)):
         env, at = starts[window, 0], starts[window, 1]
@@ -73,5 +78,5 @@ def windows(kinds: Array, heads: Array, starts: Array, length: int, burn_in: int
 
 
 def runs(firsts: Array, counts: Array) -> Array:
-    """Each of `firsts` and the numbers after it, `counts` of them: runs([5, 0], [2, 3]) is 5 6 0 1 2."""
+    """Concatenates ranges that start at `firsts`, of length `counts`: runs([5, 0], [2, 3]) is 5 6 0 1 2."""
     return (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())

@@ -96,7 +96,7 @@ def test_real_pettingzoo_environments_train_and_resume_exactly(agent, name, opti
         ("agent=qmix env=tennis", "Agents that can: a2c, ddpg, maddpg,"),
         ("agent=greedy env=simple_spread", "which is not rideshare"),
         ("env=rideshare env.options.size=2", "size=2 has too few cells"),
-        ("env=rps env.options.first=follower", "first=follower has no master"),
+        ("env=rps env.options.first=follower", "first=follower has no opponent to follow"),
         ("env=rps env.options.second=[1,1,1]", "which add up to 1"),
         ("env=rps env.options.second=unifrom", "is not uniform, follower or a mix"),
     ],

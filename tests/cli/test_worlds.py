@@ -66,7 +66,7 @@ def test_solving_by_returns_needs_a_full_window(by, episode):
         ("env=chain explore=ucb", "Did you mean ucb"),
         ("env=chain explore=ucb2 explore.wieght=2", "Did you mean explore.weight"),
         ("env=chain env.obs=pixels", "thermometer"),
-        ("env=gridworld env.options.map=nowhere.txt", "no file to read"),
+        ("env=gridworld env.options.map=nowhere.txt", "neither a built-in map nor a readable file"),
         ("env=gridworld env.options.slip=2", "env.options.slip=2"),
         ("env=cartpole train.stop_when_solved=true", "env.solved.goal"),
         ("agent.pretrain=true", "bounded"),

@@ -40,7 +40,7 @@ def test_without_ple_one_line_says_what_is_missing(words, tmp_path, capsys):
 
 @pytest.mark.parametrize("game", ["Doom", "ple.games.doom.Doom", "ple.games.Doom"])
 def test_doom_is_refused(game):
-    with pytest.raises(UserError, match="Doom is no pygame game"):
+    with pytest.raises(UserError, match="Doom is not a pygame game"):
         spec_from("ple", game=game).filled_in()
 
 

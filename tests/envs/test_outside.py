@@ -94,7 +94,7 @@ def test_many_choices_cost_their_sum():
             "camera (40, 40, 3) as pixels scaled to [0, 1], channels last; joints",
         ),
         ("MaskInObservation", "mlp", "compiled", "masks come from the observation"),
-        ("Mixed", "mlp", "compiled", "[3] options, and one for the numbers"),
+        ("Mixed", "mlp", "compiled", "[3] options, and one for the continuous values"),
     ],
 )
 def test_what_is_chosen_is_said(name, network, engine, said):
@@ -270,6 +270,6 @@ def test_a_simulator_that_allows_one_instance_trains_and_evaluates_with_nothing_
         "agent=ppo env=gym env.id=tests.outside:OnlyOne-v0 env.num_envs=2 train.steps=8192 eval.episodes=4"
     )
     result = cli("train", *words.split(), "eval.every=4096", "--json")
-    assert "allows one instance in a process" in cli.stderr and "Warning" not in cli.stderr
+    assert "allows only one copy in a process" in cli.stderr and "Warning" not in cli.stderr
     assert result["eval"]["return_mean"] >= 9 and not outside.OnlyOne.is_open
     assert cli("eval", "latest", "--allow-import", "--json") == result["eval"]

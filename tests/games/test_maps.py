@@ -38,7 +38,7 @@ def test_it_is_the_same_world(tmp_path, saved):
         ("s..\r\n...f\r\n", "line 2, column 4: this row's length is 4"),
         ("\ufeffs.#\n..f", "line 1, column 3: '#' is not a cell"),
         ("s..\n  . f", "line 2, column 4: ' ' is not a cell"),
-        ("s..\n.Sf", "line 2, column 2: a second start; the first is at line 1, column 1"),
+        ("s..\n.Sf", "line 2, column 2: this is a second start; the first is at line 1, column 1"),
         ("...\n..f", "no start"),
         ("", "no start"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

@@ -1,4 +1,4 @@
-"""Two ways to hold E-values, and the generalised counts that they give."""
+"""E-values stored in a table or in a network, and the generalised visit counts that they give."""
 
 from __future__ import annotations
 
@@ -56,7 +56,10 @@ class CounterSettings:
 def _sarsa_on_logs(
     log_e: Array, taken: Any, following: Any, ends: Array, valid: Array, lr: float, gamma: float
 ) -> None:
-    """E += lr x (gamma x E' - E). E itself would round to 0 after a few thousand visits."""
+    """Applies the SARSA update E += lr x (gamma x E' - E) to the logarithm of E.
+
+    E itself would round to 0 after a few thousand visits.
+    """
     (states, actions), (next_states, next_actions) = taken, following
     for i in range(len(states)):
         if valid[i]:
@@ -66,7 +69,11 @@ def _sarsa_on_logs(
 
 
 class TableCounter(Stateful):
-    """E starts at 1, and n = ln E / ln(1 - lr). With a gamma of 0, n is the number of visits."""
+    """A table of E-values.
+
+    E starts at 1, and the generalised count is n = ln E / ln(1 - lr). With a gamma of 0, n is the number of
+    visits.
+    """
 
     stored = {"log_e": "log_e"}
 
@@ -90,7 +97,11 @@ class TableCounter(Stateful):
 
 
 class NetworkCounter(Stateful):
-    """E is a sigmoid over a last layer that starts at 0. So E starts at 0.5, and n = ln 2E / ln(1 - lr)."""
+    """A network that predicts E-values.
+
+    E is a sigmoid of a last layer that starts at 0. So E starts at 0.5, and the generalised count is n = ln
+    2E / ln(1 - lr).
+    """
 
     stored = {
         "net": "net",
@@ -174,7 +185,7 @@ class NetworkCounter(Stateful):
             self.update(*tensors_of(obs, setup), *tensors_of(next_obs, setup), *tensors)
 
     def update(self, obs: Obs, mask: Any, next_obs: Obs, next_mask: Any, *others: Tensor) -> None:
-        """One step down the mean of (E(s, a) - discount x E(s', a'))^2."""
+        """Takes a gradient step on the mean of (E(s, a) - discount x E(s', a'))^2."""
         actions, next_actions, discount = others
         with torch.no_grad():
             next_e = self.target(next_obs).gather(1, next_actions[:, None])[:, 0].sigmoid()

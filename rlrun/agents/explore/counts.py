@@ -39,7 +39,7 @@ class CountSettings(WeightedSettings):
 
 
 class CountBonus(Counting):
-    """Adds 1 / (√c + 1) to the reward, c being a count from before this visit."""
+    """Adds 1 / (√c + 1) to the reward, where c is the visit count before this visit."""
 
     Settings = CountSettings
     settings: CountSettings
@@ -55,7 +55,7 @@ class CountBonus(Counting):
 
 
 class UCB1(Counting):
-    """Auer et al., 2002: adds √(2 ln N(s) / N(s, a)) to each action's value."""
+    """UCB1 (Auer et al., 2002): adds √(2 ln N(s) / N(s, a)) to each action's value."""
 
     def scores(self, q: Array, obs: Array) -> Array:
         counts = self.visits[self.setup.states(obs)]

@@ -39,7 +39,7 @@ class EValueSettings(WeightedSettings, CounterSettings):
 
     @property
     def follows_epsilon(self) -> bool:
-        """Whether LLL takes its shares from `schedule.epsilon`, and so has no temperature."""
+        """Whether LLL takes its action probabilities from `schedule.epsilon`, and so has no temperature."""
         return self.use == "lll" and self.lll_on == "epsilon"
 
 
@@ -81,7 +81,7 @@ class EValues(WeightedStrategy):
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:
         learned = step
         if self.settings.use == "reward":
-            # A first visit raises n to about 1 - gamma. Without that floor it would pay a hundred million.
+            # A first visit raises n to about 1 - gamma. Without that floor, its bonus could be 1e8.
             counts = self.counter.counts(obs)[np.arange(len(obs)), actions]
             learned = self.rewarded(step, self._bonus(np.maximum(counts, 1 - self.settings.gamma)))
         for transition in self.next_actions.complete(obs, actions, step, self.act):

@@ -1,4 +1,4 @@
-"""What an exploration strategy is, and the two simplest: epsilon-greedy and softmax."""
+"""The base class of exploration strategies, and the two simplest: epsilon-greedy and softmax."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Protocol, cast
@@ -18,16 +18,16 @@ NOT_NOISY = Needs("agent.noisy=false", lambda _, parts: not getattr(parts.setup.
 
 @kernel
 def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
-    """The action with the best score, ties breaking at random; or, with probability `epsilon`, any action.
+    """Picks each row's best action, breaking ties at random, or with probability `epsilon` a random one.
 
-    One whose score is minus infinity is never taken. If all are such, the result is 0.
+    An action whose score is minus infinity is never taken. If every action has that score, the result is 0.
     """
     assert len(noise.rows) >= len(scores)  # kernels check no bounds
     actions, streams, rows = np.empty(len(scores), np.int64), noise.streams, noise.rows
     for i in range(len(scores)):
         actions[i] = 0
         rng = streams[rows[i]]
-        least, candidates = -np.inf, 0  # the score that a candidate has at least
+        least, candidates = -np.inf, 0  # a candidate's score must be at least `least`
         if uniform(rng, 0.0, 1.0) >= epsilon:
             for action in range(scores.shape[1]):
                 least = max(least, scores[i, action])
@@ -43,7 +43,7 @@ def epsilon_greedy(scores: Array, noise: Noise, epsilon: float) -> Array:
 
 @kernel
 def action_rows(actions: Array) -> Array:
-    """Discrete actions as kernels hand them on."""
+    """Converts discrete actions to a float32 column, the form in which kernels pass actions."""
     rows = np.empty((len(actions), 1), np.float32)
     for i in range(len(actions)):
         rows[i, 0] = actions[i]
@@ -51,7 +51,7 @@ def action_rows(actions: Array) -> Array:
 
 
 def act_on(q: Array, setup: Setup[object], noise: Noise, deterministic: bool) -> Array:
-    """How a policy of values plays outside training, where no strategy applies."""
+    """Chooses actions from Q-values outside training: greedily, or else with the schedule's last epsilon."""
     return q.argmax(axis=1) if deterministic else epsilon_greedy(q, noise, last_epsilon(setup))
 
 
@@ -62,7 +62,7 @@ def last_epsilon(setup: Setup[object]) -> float:
 
 class ValuePolicy(Protocol):
     def action_values(self, obs: Array) -> Array:
-        """(rows, actions), with minus infinity for those that are masked."""
+        """Q-values, shaped (rows, actions), with minus infinity for masked actions."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +72,11 @@ class WeightedSettings:
 
 
 class Strategy(Component):
-    """Epsilon-greedy. Others change the scores that it is greedy on, or the rewards that are learned."""
+    """Epsilon-greedy exploration. Subclasses change the actions' scores, or the rewards that are learned."""
 
     Settings: ClassVar[type] = NoSettings  # a dataclass with a field for each key of its YAML file
-    # Whether it asks what the policy would do next, which a memory would take in.
+    # Whether it asks for the policy's next action in advance, which would disturb a recurrent policy's hidden
+    # state.
     looks_ahead: ClassVar[bool] = False
     scratch = ("agent", "policy", "clock", "noise")  # these are the agent's, and so saved already
 
@@ -94,15 +95,15 @@ class Strategy(Component):
         return False
 
     def scores(self, q: Array, obs: Array) -> Array:
-        """A masked action's value is minus infinity, and so must its score be."""
+        """The scores to be greedy on. A masked action has a Q of minus infinity, and must keep that score."""
         return q
 
     def observe(self, obs: Array, actions: Array, step: Step) -> Step:
-        """Takes in a step. Returns it as the agent should learn from it."""
+        """Receives a step, and returns the step that the agent should learn from, with any reward bonus."""
         return step
 
     def tables(self, obs: Array) -> dict[str, Array]:
-        """What it holds for each of these observations and each action, to be drawn."""
+        """The strategy's values for each of these observations and each action, by name, for heat maps."""
         return {}
 
     @property
@@ -139,7 +140,7 @@ class Softmax(WeightedStrategy):
     """Draws actions in proportion to exp(Q / temperature). The weight is the temperature."""
 
     def scores(self, q: Array, obs: Array) -> Array:
-        # The best of scores with Gumbel noise is such a draw, and a temperature of 0 is simply greedy.
+        # The argmax of scores plus Gumbel noise is a softmax sample, and a temperature of 0 is greedy.
         return q - self.weight * np.log(-np.log(self.noise.uniform(q.shape[1])))
 
 
@@ -149,7 +150,7 @@ def strategy_for(agent: Agent) -> Strategy:
 
 
 def learned_tables(agent: Agent, obs: Array) -> dict[str, Array]:
-    """What an agent holds for each of these observations and each action, to be drawn."""
+    """An agent's Q-values and its strategy's tables for these observations, by name, for heat maps."""
     values = getattr(agent.policy, "action_values", None) or getattr(agent.policy, "q_values", None)
     strategy = getattr(agent, "exploration", None)
     unit = getattr(agent.policy, "reward_unit", 1.0)

@@ -12,7 +12,7 @@ from rlrun.errors import RunError
 from rlrun.games.game import Game, Runner, rules_record
 from rlrun.games.screen import Screen, photograph, unpack
 
-# Each loop below is compiled with a game's own kernels in place of these.
+# Placeholders: each loop below is compiled with a game's own kernels in their place.
 start, frame, observe, draw = Game.start, Game.frame, Game.observe, Game.draw
 fill: Any = None
 
@@ -128,7 +128,7 @@ class Batch:
         return lambda chosen, out: view(states, rules, chosen, raw, out)
 
     def viewer(self, name: str) -> Callable[..., None]:
-        """`_view_all`, for the observation of numbers called `name`."""
+        """The compiled `_view_all` loop for the vector observation called `name`."""
         fill = _as_it_is if name == "state" else self.game.views()[name].fill
         return _compiled(_view_all, observe=self.game.observe, fill=fill)
 

@@ -69,7 +69,7 @@ class BoardGames(Struct, Games):
     def __init__(self, rules: Rules, seats: tuple[str, ...], count: int) -> None:
         super().__init__(seats, _converter(rules), count)
         self.rules, self.boards = rules, np.zeros((count, rules.rows, rules.columns), np.int8)
-        self.drawn = [np.zeros_like(self.boards[0])] * 2  # the last two boards that were
+        self.drawn = [np.zeros_like(self.boards[0])] * 2  # the last two boards that were drawn
 
     @method
     def start(self, games: Indices, seeds: Indices) -> None:
@@ -81,7 +81,10 @@ class BoardGames(Struct, Games):
 
     @method
     def play(self, games: Indices, actions: Indices) -> None:
-        """A win pays 1, and costs the other 1. An illegal move costs 1, and ends the game."""
+        """Plays one move in each game.
+
+        A win pays 1 and costs the opponent 1. An illegal move costs 1, and ends the game.
+        """
         for k, game in enumerate(games):
             seat = self.to_move[game]
             outcome = boards.place(self.boards[game], self.rules, seat, actions[k])
@@ -94,7 +97,11 @@ class BoardGames(Struct, Games):
 
     @method
     def look(self, games: Indices, seats: Indices, rows: Matrix) -> None:
-        """A row is `action_mask`; for each cell, whether it has the seat's mark and the other's; the mask."""
+        """Writes each seat's observation as a row.
+
+        A row holds `action_mask`, then two flags for each cell (the seat's mark, the opponent's mark), then
+        the mask for the agent.
+        """
         for k, game in enumerate(games):
             cells, seat, row = self.boards[game].reshape(-1), seats[k], rows[k]
             actions, has_turn = len(row) // 2 - len(cells), self.to_move[game] == seat

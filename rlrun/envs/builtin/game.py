@@ -27,7 +27,11 @@ from rlrun.importing import import_class
 
 @dataclass(frozen=True, kw_only=True)
 class GameSpec(EnvSpec):
-    """The defaults are for `gymnasium.make`, which reads no file. A test holds them to conf/env/."""
+    """The settings of a built-in game.
+
+    The defaults are for `gymnasium.make`, which reads no config file. A test checks that they match
+    conf/env/.
+    """
 
     game: str
     backend: Literal["native", "ple"] = "native"
@@ -147,7 +151,7 @@ class GameEnvs(Envs):
         return [{name: values[i] for name, values in columns.items()} for i in range(len(records))]
 
     def readings(self) -> dict[str, Array]:
-        """Every game's metrics so far, and as `state` its raw numbers, if it has any."""
+        """Every game's metrics so far, by name. `state` holds the raw state vectors, if the game has them."""
         game = self.batch.game
         readings: dict[str, Array] = {
             name: self.states[key].astype(np.float64) for name, key in game.figures.items()

@@ -17,7 +17,10 @@ MOST_LABELLED = 32  # on a wider or taller map, cells are too small for arrows
 def draw_world(
     world: World, tables: dict[str, Array], actions: Array, exact: Array, curves: Mapping[str, Any]
 ) -> Iterator[tuple[str, Figure]]:
-    """`tables` are by state and action. `exact` is what the policy of `actions` is really worth."""
+    """Yields a world's heat maps, by file name.
+
+    `tables` are indexed by state and action. `exact` is each state's true value under the policy `actions`.
+    """
     learned = {"Learned value of the best action": tables["q"].max(axis=1)} if "q" in tables else {}
     values = learned | {"Exact value of this policy": exact}
     figure, panels = _figure(world, len(values))

@@ -1,6 +1,6 @@
-"""MinAtar's games as compiled batches, as its Gymnasium ids have them: sticky actions, rising difficulty.
+"""MinAtar's games as compiled batches, with the sticky actions and rising difficulty of its Gymnasium ids.
 
-Training uses these. Scores always come from the package.
+Training uses these. Scores always come from the MinAtar package.
 """
 
 import functools
@@ -38,7 +38,7 @@ def _move(envs: "MinAtarEnvs", active: Flags, actions: Indices, rewards: Doubles
             raise RunError("the agent gave an action that this MinAtar game does not have")
         if not chance(streams[i], STICKINESS):
             held[i] = meanings[actions[i]]
-        if not states[i].over:  # one that played on could leave its grid
+        if not states[i].over:  # a game that went on after its end could index outside its grid
             rewards[i] += rule(states[i], streams[i], held[i])
         over[i] = states[i].over
 
@@ -66,7 +66,7 @@ class MinAtarEnvs(Struct, Envs):
     stored = {"states": "states", "streams": "streams", "held": "held", "lengths": "lengths"}
 
     def __init__(self, env_id: str, count: int, limit: int | None, spaces: Spaces) -> None:
-        """`spaces` are those of the package's own environment, which these must have too."""
+        """Builds `count` games. `spaces` are the spaces of the MinAtar package's own environment."""
         self.spaces, self.count = spaces, count
         game, meanings = IDS[env_id]
         self.limit, self.meanings = limit or NO_LIMIT, np.array(meanings, np.int64)

@@ -1,4 +1,4 @@
-"""Our games behind Gymnasium's interfaces, for other libraries: what the ids `rlrun/NAME-v0` make."""
+"""Our games as Gymnasium environments, for other libraries. The ids `rlrun/NAME-v0` make them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -139,7 +139,10 @@ class VectorGame(VectorEnv[Any, Any, Any]):
         return int(seed) % 2**64
 
     def _restart(self, chosen: Array, seeds: Sequence[int]) -> None:
-        """Unlike a reset of the batch, this leaves what `legacy` carries from one episode to the next."""
+        """Restarts the chosen games.
+
+        Unlike a reset, it keeps the state that `legacy` carries between episodes.
+        """
         self.games.streams[chosen] = make_streams(seeds)
         self.obs = self.envs.restart(
             Step(self.obs, np.zeros(len(chosen)), chosen, chosen & False, chosen, chosen)
@@ -160,7 +163,7 @@ class VectorGame(VectorEnv[Any, Any, Any]):
 
 
 class SingleGame(gymnasium.Env[Any, Any]):
-    """One game. `gymnasium.make` adds the time limit."""
+    """One built-in game as a Gymnasium environment. `gymnasium.make` adds the time limit."""
 
     metadata: Info = {"render_modes": ["rgb_array"], "render_fps": 30}
 

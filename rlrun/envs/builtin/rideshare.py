@@ -16,7 +16,7 @@ from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.games import rideshare
 from rlrun.games.rideshare import City, deal, distance, serve
 
-MOST_TRIED = 4096  # with no more possible dispatches than this, evaluation also finds the best
+MOST_TRIED = 4096  # evaluation also finds the best dispatch, if there are no more than this
 OWN_FEATURES = 5  # and two for each car
 
 
@@ -59,7 +59,7 @@ def _serve(roads: Array, instances: Any, given: Array, served: Array) -> tuple[A
 
 @kernel
 def _own_features(cars: Array, rides: Array, counts: Array, size: int) -> Array:
-    """For each passenger: its ride's ends and length, then each car's distance from both of those ends."""
+    """Each passenger's features: its ride's ends and length, then each car's distance from both ends."""
     own = np.zeros((*rides.shape[:2], OWN_FEATURES + 2 * cars.shape[1]), np.float32)
     for i in range(len(own)):
         for p in range(counts[i, 1]):
@@ -74,7 +74,7 @@ def _own_features(cars: Array, rides: Array, counts: Array, size: int) -> Array:
 
 
 def starts(obs: Array, cars: int) -> tuple[Array, Array, Array]:
-    """From observations: the cars' places, whether each is there, and the pick-ups."""
+    """Reads from observations the cars' places, whether each car is present, and the pick-up places."""
     state, passengers = obs[:, 0], obs.shape[1]
     rides = state[:, 3 * cars : 3 * cars + 4 * passengers].reshape(len(obs), passengers, 4)
     return state[:, : 2 * cars].reshape(len(obs), cars, 2), state[:, 2 * cars : 3 * cars] > 0, rides[..., :2]
@@ -115,7 +115,7 @@ class RideshareEnvs(Envs):
         return Step(nothing, -durations / size, active, np.zeros_like(active), active, active, -waits / size)
 
     def _dispatch(self, given: Array, served: Array) -> tuple[Array, Array]:
-        """The durations and the waits, if each instance's first `served` passengers ride."""
+        """Returns the durations and the waits, if each instance's first `served` passengers ride."""
         durations, waits = _serve(self.roads, self.instances, given, served)
         self.outcome = given, durations.tolist(), (waits.sum(axis=1) / self.counts[:, 1]).tolist()
         return durations, waits

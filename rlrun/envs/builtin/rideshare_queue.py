@@ -1,7 +1,7 @@
 """Ride-sharing for one dispatcher, who gives the passengers their cars one after another.
 
-The instances and the duration are those of the team's form, and nothing is revealed on the way. But a choice
-can allow for the earlier ones, which passengers who choose at once would have to guess.
+The instances and the duration are the same as in the multi-agent version, and nothing is revealed along the
+way. But each choice can allow for the earlier ones, which passengers who choose at once would have to guess.
 """
 
 from dataclasses import dataclass, replace
@@ -21,8 +21,11 @@ OWN_FEATURES = 3  # and two for each car
 
 @kernel
 def _view(instances: Any, given: Array, served: Array, size: int) -> Array:
-    """The next passenger's ride, the share still waiting and the longest route so far. Then for each car:
-    how far it would have driven by the pick-up, and how far it is from there. All in cells, so no cost shows.
+    """Builds the dispatcher's observations. Distances are in cells, so the roads' costs stay hidden.
+
+    An observation has the next ride's length, the share of passengers still waiting and the longest route so
+    far. Then, for each car, it has how far the car would have driven by the pick-up, and how far the car is
+    from there.
     """
     cars, rides, counts = instances
     obs = np.zeros((len(cars), OWN_FEATURES + 2 * cars.shape[1]), np.float32)
@@ -59,9 +62,9 @@ class QueueSpec(RideshareSpec):
 
 
 class QueueEnvs(RideshareEnvs):
-    """A reward is minus what its passenger adds to the duration."""
+    """Ride-sharing with one passenger a step. The reward is minus what the passenger adds to the duration."""
 
-    game = None  # the baselines play the team's form
+    game = None  # the baselines are written for the multi-agent version
     stored = {"given": "given", "served": "served", "durations": "durations"}
 
     def __init__(self, spec: RideshareSpec, count: int, purpose: Purpose) -> None:
@@ -72,7 +75,7 @@ class QueueEnvs(RideshareEnvs):
 
     def step(self, actions: Array, active: Array) -> Step:
         rows = active.nonzero()[0]
-        # Where cars are absent, their actions stand for those that are there.
+        # The action for a car that is absent wraps around to a car that is present.
         self.given[rows, self.served[rows]] = actions[rows] % self.counts[rows, 0]
         self.served[rows] += 1
         before = self.durations

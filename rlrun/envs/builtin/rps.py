@@ -24,7 +24,7 @@ WITH_FOLLOWER = Needs("env.options.second=follower", lambda own, _: own.second =
 
 @dataclass(frozen=True)
 class Opponents:
-    """Each is `uniform`, a mix, or a RUN. The second can also be the first one's `follower`."""
+    """The two opponents. Each is `uniform`, a mixed strategy, or a RUN. The second can be a `follower`."""
 
     first: Annotated[Any, DIGITS_AS_TEXT]
     second: Annotated[Any, DIGITS_AS_TEXT]
@@ -32,7 +32,9 @@ class Opponents:
 
     def __post_init__(self) -> None:
         if self.first == "follower":
-            raise ValueError("first=follower has no master. Use second=follower, which follows the first")
+            raise ValueError(
+                "first=follower has no opponent to follow. Use second=follower, which follows the first"
+            )
         for seat in SEATS:
             if not isinstance(given := getattr(self, seat), str) and not _is_mix(given):
                 raise ValueError(
@@ -109,7 +111,7 @@ class RPSEnvs(Envs):
         return self._begin(step.ended)
 
     def metrics(self, index: int) -> dict[str, float]:
-        """Each is a mean over the episode's rounds."""
+        """The seats' points and the learner's share of each move, as means over the episode's rounds."""
         names = ["points", *(f"{seat}_points" for seat in SEATS), *rps.MOVES]
         return dict(zip(names, (self.totals[index] / self.totals[index, 3:].sum()).tolist(), strict=True))
 

@@ -36,7 +36,10 @@ class TennisSpec(EnvSpec):
         return TennisEnvs(self, count)
 
     def from_key(self, key: int, obs: Array) -> Array:
-        """A person plays on the left, with the scripted player as a partner."""
+        """Turns a person's key into both players' actions.
+
+        The scripted player is their partner on the right.
+        """
         actions = tennis.scripted_actions(obs)
         actions[:, 0] = KEYS[self.action_names[key]]
         return actions

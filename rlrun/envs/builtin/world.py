@@ -29,7 +29,11 @@ from rlrun.importing import import_class
 
 @dataclass(frozen=True, kw_only=True)
 class WorldSpec(EnvSpec):
-    """The defaults are for `gymnasium.make`, which reads no file. A test holds them to conf/env/."""
+    """The settings of a small world.
+
+    The defaults are for `gymnasium.make`, which reads no config file. A test checks that they match
+    conf/env/.
+    """
 
     game: str
     obs: str = "onehot"
@@ -155,7 +159,7 @@ class WorldEnvs(Struct, Envs):
 
 
 class SingleWorld(gymnasium.Env[Any, Any]):
-    """What a world's Gymnasium id makes. It keeps its own time limit, which can depend on its options."""
+    """A small world as a Gymnasium environment. It keeps its own time limit, which can depend on options."""
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": WorldEnvs.fps}
 

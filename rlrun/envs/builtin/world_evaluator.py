@@ -1,4 +1,4 @@
-"""What can be known exactly of a policy in a small world."""
+"""Exact evaluation of a policy in a small world, from the world's transition tables."""
 
 import functools
 import io
@@ -28,9 +28,9 @@ class WorldEvaluator(ExactEvaluator):
         return float(optimal_q(self.model, self.gamma)[self.world.start].max())
 
     def values(self, act: Act) -> Array:
-        """What the policy is really worth, from each state."""
+        """The policy's true value in each state."""
         actions = act(self.observations)
-        if actions.tobytes() != self._last[0]:  # from one episode to the next it mostly stays the same
+        if actions.tobytes() != self._last[0]:  # the greedy policy seldom changes between episodes
             self._last = actions.tobytes(), policy_values(self.model, actions, self.gamma)
         return self._last[1]
 

@@ -1,4 +1,4 @@
-"""From agents' actions to an outside environment's, and from its masks to theirs."""
+"""Converts agents' actions to an outside environment's, and the environment's masks to the agents' form."""
 
 import functools
 import math
@@ -16,12 +16,12 @@ from rlrun.envs.layout import ActionParts
 from rlrun.envs.multiagent import Values
 from rlrun.errors import RunError, UserError
 
-# parts: a head for each choice. choice: one choice among all their combinations. flat: the same, but a Box of
-# whole numbers is numbers.
+# How an action's discrete choices are shown to an agent. "parts" gives each choice a head. "choice" makes one
+# choice among all their combinations. "flat" does that too, but treats a Box of integers as continuous.
 Mode = Literal["parts", "choice", "flat"]
 
 MOST_COMBINATIONS = 4096
-MOST_OPTIONS = 256  # a Box of whole numbers with a wider range is better learned as numbers
+MOST_OPTIONS = 256  # a Box of integers with a wider range is better learned as continuous
 MAYBE_NO_BOUND, NO_BOUND = 1e9, 1e18  # see `_stands_for_none`
 LARGEST_WHOLE = 2.0**62
 
@@ -31,15 +31,15 @@ class ActionForm(NamedTuple):
 
     mode: Mode = "flat"
     scaled: bool = False  # whether each number that has two bounds runs from -1 to 1
-    truncated: bool = False  # whether numbers become whole by losing their fractions, and not by rounding
-    infinite_from: float | None = None  # a bound of this size is none. By default, see `_stands_for_none`.
+    truncated: bool = False  # whether values become integers by truncation, and not by rounding
+    infinite_from: float | None = None  # a bound this large means no bound. For None, see `_stands_for_none`.
 
 
 USUAL = ActionForm()
 
 
 class Stretch(NamedTuple):
-    """From an agent's rows to the environment's units, in float64. Each field has a value for each column."""
+    """Rescales an agent's actions to the environment's units, in float64. Each field has a value a column."""
 
     middle: Array
     half: Array
@@ -59,9 +59,9 @@ class Stretch(NamedTuple):
 class Leaf(NamedTuple):
     name: str
     space: Any
-    columns: slice  # of an agent's row, once a combination has been taken apart
-    start: Array | None  # for choices, each one's first option
-    bounds: Array | None  # for numbers, the lows and the highs
+    columns: slice  # where the leaf is in an agent's row, once a combination has been taken apart
+    start: Array | None  # for discrete choices, each one's first option
+    bounds: Array | None  # for continuous values, the lows and the highs
 
 
 def _is_whole(space: Any) -> bool:
@@ -78,7 +78,7 @@ def _bounds(space: Any) -> Array:
 
 
 def _stands_for_none(bounds: Array, dtype: Any) -> Array:
-    """For no bound, people write a huge number, a large power of ten, or the end of an integer type."""
+    """Whether each bound means "no bound": a huge number, a large power of ten, or an integer type's end."""
     size = np.abs(bounds).clip(1, NO_BOUND)
     is_round = size.astype(np.float32) == (10 ** np.log10(size).round()).astype(np.float32)
     is_end = size >= (np.iinfo(dtype).max - 2 if dtype.kind in "iu" else NO_BOUND)  # Gymnasium may keep 2 off
@@ -86,7 +86,7 @@ def _stands_for_none(bounds: Array, dtype: Any) -> Array:
 
 
 def _meant_bounds(leaf: Leaf, infinite_from: float | None) -> Array:
-    """In float32, and infinite where a bound stands for none."""
+    """A leaf's bounds in float32, with infinity in place of each one that means "no bound"."""
     assert leaf.bounds is not None
     bounds, dtype = leaf.bounds, leaf.space.dtype
     is_none = _stands_for_none(bounds, dtype) if infinite_from is None else np.abs(bounds) >= infinite_from
@@ -96,14 +96,15 @@ def _meant_bounds(leaf: Leaf, infinite_from: float | None) -> Array:
 
 
 def _options(space: Space[Any], mode: Mode) -> tuple[Array, Array] | None:
-    """How many options each of a leaf's choices has, and its first. None if the leaf is numbers."""
+    """The number of options and the first option of each of a leaf's choices. None if it is continuous."""
     if isinstance(space, Discrete | MultiDiscrete):
         return np.ravel(space.n if isinstance(space, Discrete) else space.nvec), np.ravel(space.start)
     if isinstance(space, MultiBinary):
         return np.full(math.prod(space.shape), 2), np.zeros(math.prod(space.shape), np.int64)
     if not isinstance(space, Box):
         raise UserError(
-            f"env: no agent takes actions of the space {space}. Convert it with one of env.wrappers."
+            f"env: no agent takes actions of the space {space}. "
+            "Add a wrapper to env.wrappers that converts them."
         )
     counts = space.high.ravel().astype(np.float64) - space.low.ravel() + 1
     if mode == "flat" or not _is_whole(space) or counts.max() > MOST_OPTIONS:
@@ -112,13 +113,17 @@ def _options(space: Space[Any], mode: Mode) -> tuple[Array, Array] | None:
 
 
 class Actions:
-    """An agent's action is one whole number from 0, or a row: its choices from 0, and then its numbers."""
+    """Converts between an environment's action space and the one that agents see.
+
+    An agent's action is either one integer counted from 0, or a row: its discrete choices counted from 0, and
+    then its continuous values.
+    """
 
     def __init__(self, outside: Space[Any], form: ActionForm = USUAL) -> None:
         self.outside, self.form = outside, form
         found = [(name_of(path), leaf, _options(leaf, form.mode)) for path, leaf in leaves(outside)]
         self.choices = tuple(int(count) for *_, options in found if options for count in options[0])
-        self.starts = np.cumsum([0, *self.choices[:-1]])  # of each choice, among the flags of a mask
+        self.starts = np.cumsum([0, *self.choices[:-1]])  # where each choice's flags begin in a mask
         self.leaves, next_column = [], {True: 0, False: len(self.choices)}
         for name, leaf, options in found:
             first = next_column[bool(options)]
@@ -129,7 +134,7 @@ class Actions:
         numbers = [_meant_bounds(leaf, form.infinite_from) for leaf in self.leaves if leaf.start is None]
         low, high = np.concatenate([np.zeros((2, 0), np.float32), *numbers], 1)
         declared = [leaf.bounds for leaf in self.leaves if leaf.bounds is not None]
-        # Whether a bound that could have been meant is taken for none.
+        # Whether a bound that the author may have meant is being treated as infinite.
         self.drops_a_bound = any(
             (np.isinf(meant) & (np.abs(own) < NO_BOUND)).any()
             for meant, own in zip(numbers, declared, strict=True)
@@ -171,7 +176,7 @@ class Actions:
         return not own.start if isinstance(own, Discrete) else isinstance(own, Box) and not _is_whole(own)
 
     def by_leaf(self, actions: Values) -> dict[str, Values]:
-        """A batch of an agent's actions, as a batch of members of each leaf."""
+        """Converts a batch of an agent's actions to the environment's, with an array for each leaf."""
         count, members = actions.shape[0], {}  # with `len`, an export would take only one size of batch
         rows = actions.reshape(count, -1) if self.table is None else beside(actions, self.table)[actions]
         rows = self.stretch(rows) if self.stretch else rows
@@ -187,7 +192,7 @@ class Actions:
         return members
 
     def outward(self, actions: Array) -> Any:
-        """The environment's own actions: an array of them, or for a Dict or a Tuple, a list."""
+        """Converts an agent's actions to the environment's: an array, or a list for a Dict or a Tuple."""
         # The two usual cases are spared the loop over leaves, which can take as long as a step.
         if isinstance(own := self.outside, Discrete):
             return (actions.reshape(len(actions)).astype(np.int64) + own.start).astype(own.dtype)
@@ -205,7 +210,10 @@ class Actions:
         ]
 
     def inward(self, member: Any) -> Array:
-        """One of the environment's own actions, as an agent gives it. Raises ValueError if it is not one."""
+        """Converts one of the environment's actions to the agent's form.
+
+        Raises ValueError if it is invalid.
+        """
         if (
             isinstance(own := self.outside, Discrete)
             and isinstance(member, int | np.integer)
@@ -228,7 +236,7 @@ class Actions:
         return row.astype(np.float32).clip(self.space.low, self.space.high)
 
     def _within(self, leaf: Leaf, values: Array) -> Array:
-        """A leaf's numbers, or its choices counted from 0."""
+        """Checks a leaf's values against its space. Returns them, with choices counted from 0."""
         low, high = self._ends[leaf.name]
         values = values if leaf.start is None else values - leaf.start
         if not ((low <= values) & (values <= high)).all():
@@ -239,7 +247,10 @@ class Actions:
 
     @functools.cached_property
     def _ends(self) -> dict[str, Any]:
-        """Of each leaf's values. A bound such as 0.1 is not quite that in float32, so it gets some room."""
+        """The lowest and the highest value that each leaf accepts.
+
+        A bound such as 0.1 is not exact in float32, so it gets a small tolerance.
+        """
         largest = float(np.finfo(np.float32).max)
         return {
             leaf.name: (0, np.array(self.choices[leaf.columns]) - 1)
@@ -249,7 +260,7 @@ class Actions:
         }
 
     def unpadded(self, actions: Values) -> Values:
-        """This player's part of a batch of actions that are as wide as any in its team."""
+        """Takes this player's part of a batch of actions that are padded to the widest in its team."""
         space = self.space
         if isinstance(space, Discrete):  # a player who has left has no mask to keep to
             return actions.clip(None, self.size - 1)
@@ -261,18 +272,18 @@ class Actions:
         return self.outward(self.unpadded(np.array([action])))[0]
 
     def mask_from(self, mask: Any) -> Array:
-        """From a team's environment: a flag for each action, as the agent numbers them."""
+        """Converts one team player's mask to a flag for each action, as the agent numbers them."""
         is_flat = isinstance(mask, np.ndarray | list) and all(map(np.isscalar, mask))
         if self.table is not None and is_flat and len(mask) == self.size:
             return np.ravel(mask) != 0  # it has one for each combination already
         return self.masks(self.flags(mask)[None])[0]
 
     def flags(self, mask: Any) -> Array:
-        """An environment's mask, which may be nested, as one row: a flag for each option of each choice."""
+        """Flattens an environment's mask, which may be nested, to a flag for each option of each choice."""
         return read_mask(mask, self.outside, self._options_in)
 
     def flags_from_env(self, mask: Any) -> Array:
-        """The same during a run, which a mask that does not fit stops."""
+        """Calls `flags` during a run, and stops the run if the mask does not fit."""
         try:
             return self.flags(mask)
         except ValueError as error:
@@ -286,13 +297,13 @@ class Actions:
         )
 
     def allowed(self, actions: Array, flags: Array) -> Array:
-        """Whether each of a batch of an agent's actions keeps to its row of `flags`."""
+        """Whether each of a batch of an agent's actions is allowed by its row of `flags`."""
         rows = actions.reshape(len(actions), -1) if self.table is None else self.table[actions]
         places = rows[:, : len(self.choices)].astype(np.int64) + self.starts
         return np.all(flags[np.arange(len(flags))[:, None], places], axis=1)
 
     def allows_own(self, action: Any, flags: Array) -> bool:
-        """The same for one action in the environment's own form."""
+        """Whether `flags` allows one action that is in the environment's own form."""
         pairs = zip(self.leaves, leaves(self.outside), strict=True)
         chosen = [
             np.ravel(at(action, path)) - leaf.start for leaf, (path, _) in pairs if leaf.start is not None
@@ -300,15 +311,15 @@ class Actions:
         return bool(flags[np.concatenate(chosen) + self.starts].all())
 
     def allows_something(self, flags: Array) -> Array:
-        """For (batch, options) flags: whether every choice has an option left."""
+        """Whether each row of the (batch, options) `flags` leaves every choice at least one option."""
         return np.all(np.logical_or.reduceat(flags, self.starts, axis=1), axis=1)
 
     def masks(self, flags: Values) -> Values:
-        """As the agent has them. A combination is allowed if each of its choices is."""
+        """Converts flags to the agent's masks. A combination is allowed if each of its choices is."""
         return flags if self.table is None else flags[:, beside(flags, self.table + self.starts)].all(2)
 
     def flags_of(self, masks: Array) -> Array:
-        """The reverse: an option is allowed if a combination that has it is."""
+        """Converts the agent's masks to flags. An option is allowed if any combination that has it is."""
         if self.table is None:
             return masks
         options = [

@@ -19,5 +19,5 @@ def cast(values: Any, dtype: DTypeLike) -> Any:
 
 
 def beside(values: Any, constant: Array) -> Any:
-    """`constant`, as a tensor if `values` is one."""
+    """Returns `constant` as a tensor if `values` is one, and otherwise as it is."""
     return constant if isinstance(values, np.ndarray) else sys.modules["torch"].tensor(constant)

@@ -1,4 +1,4 @@
-"""Any space as plain values for a checkpoint: Gymnasium's, and those that agents see."""
+"""Encodes spaces as plain values for a checkpoint, and decodes them: Gymnasium's, and those agents see."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def encoded(space: Space[Any]) -> dict[str, Any]:
             return {"bits": space.n if isinstance(space.n, int) else list(space.shape)}
         case spaces.Text():
             return {"text": [space.max_length, space.min_length, "".join(space.character_list)]}
-    return {}  # of another kind, which a policy can only have left out
+    return {}  # an unknown kind of space, which the policy cannot have used
 
 
 def decoded(stored: dict[str, Any]) -> Any:

@@ -29,16 +29,19 @@ class Player(NamedTuple):
 
 @dataclass(frozen=True)
 class Converter:
-    """A team's players each have a row of the observation and of the action, padded to one length."""
+    """Converts an environment's observations and actions, with an entry in `players` for each player.
+
+    In a team, each player has a row of the observation and of the action, padded to one length.
+    """
 
     players: Mapping[Any, Player]
     mask_source: MaskSource | None = None  # a team finds the masks in its observations without this
-    mask_optional: bool = False  # whether the environment gives none at some steps
+    mask_optional: bool = False  # whether the environment gives no mask at some steps
     ignores_masks: bool = False  # otherwise a mask that has no `mask_source` stops the run
 
     @classmethod
     def plain(cls, observation_space: Space[Any], action_space: Space[Any]) -> Self:
-        """One array in, one choice or one row of numbers out, and no mask."""
+        """A converter for one player with no mask, whose observation is one array."""
         return cls({ALONE: Player(Observations(observation_space), Actions(action_space))})
 
     @property
@@ -55,7 +58,7 @@ class Converter:
 
     @property
     def sees_flags(self) -> bool:
-        """Whether a part of the observation that the agent sees is the mask, with a flag for each option."""
+        """Whether the agent sees the mask as a part of its observation, with a flag for each option."""
         size = self.layout.sizes().get(MASK)
         return self.mask_source == "observation" and size == sum(self.actions.choices)
 
@@ -91,11 +94,11 @@ class Converter:
 
     @functools.cached_property
     def acts_in_one_array(self) -> bool:
-        """Whether it is a team, and one array can hold the actions that its environment takes."""
+        """Whether this is a team whose actions, as the environment takes them, fit in one array."""
         return self.is_team and all(actions.is_plain for _, actions in self.players.values())
 
     def in_env_units(self, actions: Values) -> Values:
-        """A batch of an agent's actions in the same form, as members of `unscaled_action_space`."""
+        """Rescales a batch of an agent's actions to members of `unscaled_action_space`, in the same shape."""
         return actions if self._stretch is None else cast(self._stretch(actions), np.float32)
 
     @functools.cached_property
@@ -113,7 +116,7 @@ class Converter:
         return Stretch(*table)
 
     def by_leaf(self, actions: Values) -> dict[str, Values]:
-        """A batch of an agent's actions as the environment's, with an array for each of `action_leaves`."""
+        """Converts an agent's actions to the environment's, with an array for each of `action_leaves`."""
         if not self.is_team:
             return self.actions.by_leaf(actions)
         if self.acts_in_one_array:
@@ -130,7 +133,7 @@ class Converter:
             return [self.unscaled_action_space]
         return [leaf.space for _, actions in self.players.values() for leaf in actions.leaves]
 
-    # Teams alone.
+    # The members below are for teams only.
 
     @functools.cached_property
     def _rows(self) -> list[Row]:
@@ -145,7 +148,9 @@ class Converter:
         return team_space(list(map(str, self.players)), self._rows, flags)
 
     def team_rows(self, obs: Mapping[Any, Any], masks: Mapping[Any, Any]) -> Array:
-        """From the observations of the players in play, and any masks from `info`. Other rows are zeros.
+        """Builds a team's observation, a row for each player, with any masks from `info`.
+
+        The row of a player who is not in `obs` is all zeros.
 
         Raises ValueError, with a message that begins with a player's name, for what does not fit.
         """
@@ -165,7 +170,7 @@ class Converter:
         return rows
 
     def team_actions(self, rows: Array) -> dict[Any, Any]:
-        """Each player's own action, from one environment's."""
+        """Converts one environment's rows of actions to a dict of each player's own action."""
         pairs = zip(self.players.items(), rows, strict=True)
         return {name: actions.outward_from_team(row) for (name, (_, actions)), row in pairs}
 

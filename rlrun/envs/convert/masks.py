@@ -1,4 +1,4 @@
-"""Where an environment puts its action mask, and how each form of one is read."""
+"""Finds an environment's action mask, and reads each form that a mask can take."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -25,7 +25,7 @@ def mask_method(env: Any) -> Callable[[], Any] | None:
 
 
 def mask_of(env: Any, obs: Any, info: Any, source: MaskSource) -> Any:
-    """None if there is none in that place."""
+    """Returns the action mask from the place that `source` names, or None if there is none there."""
     if source == "method":
         return (method := mask_method(env)) and method()
     holder = obs if source == "observation" else info
@@ -33,18 +33,18 @@ def mask_of(env: Any, obs: Any, info: Any, source: MaskSource) -> Any:
 
 
 def refuse_late_mask(info: Any) -> None:
-    """For an environment in which no mask was found before the run."""
+    """Stops the run if `info` has a mask. Call it only if no mask was found before the run."""
     if mask_of(None, None, info, "info") is not None:
         raise RunError(
             "the environment gave an action mask in info, and it had none in its first steps. "
-            "To keep to it, train with env.mask=info. To ignore it, add env.mask=off"
+            "To use the mask, train with env.mask=info. To ignore it, add env.mask=off"
         )
 
 
 def read_mask(mask: Any, space: Space[Any], options_in: Callable[[Space[Any]], int]) -> Array:
-    """A flag for each option of each choice in `space`.
+    """Reads a mask as a flag for each option of each choice in `space`.
 
-    The mask has those flags, in one row or nested; or it is as `space.sample(mask=)` takes it.
+    The mask may hold those flags, in one row or nested, or have the form that `space.sample(mask=)` takes.
     """
     if mask is None or mask is True:
         return np.ones(options_in(space), np.bool_)
@@ -54,7 +54,9 @@ def read_mask(mask: Any, space: Space[Any], options_in: Callable[[Space[Any]], i
     if isinstance(space, spaces.MultiBinary) and 2 * len(values) == wanted:
         # Booleans would more likely mean "may be set", which is not what Gymnasium makes of a 1.
         if values.dtype == np.bool_ or not np.isin(values, (0, 1, 2)).all():
-            raise ValueError("for each bit it should have 0 or 1 to hold it there, or 2 to leave it free")
+            raise ValueError(
+                "each bit of a MultiBinary action needs 0 or 1 to fix its value, or 2 to leave it free"
+            )
         return np.column_stack([values != 1, values != 0]).ravel()
     if len(values) != wanted:
         raise ValueError(f"it has {len(values)} flags, and the actions have {wanted} options")
@@ -64,11 +66,11 @@ def read_mask(mask: Any, space: Space[Any], options_in: Callable[[Space[Any]], i
 
 
 def _by_part(mask: Any, space: Space[Any]) -> list[tuple[Any, Space[Any]]] | None:
-    """Each part of a nested mask with its own space. None unless the mask is nested as the space is."""
+    """Pairs each part of a nested mask with its space. Returns None unless the two are nested alike."""
     if isinstance(space, spaces.Dict) and isinstance(mask, Mapping):
         # A vector environment adds `_key` beside each key of its info.
         if unknown := [key for key in mask if key not in space.spaces and not str(key).startswith("_")]:
-            raise ValueError(f"its key {unknown[0]!r} is no part of the action")
+            raise ValueError(f"its key {unknown[0]!r} is not a part of the action")
         return [(mask.get(key), child) for key, child in space.items()]
     if isinstance(space, spaces.Tuple) and _is_nested(mask) and len(mask) == len(space):
         return list(zip(mask, space, strict=True))

@@ -1,4 +1,4 @@
-"""Holds what an environment returns to the space that it declares. A Box's bounds are not enforced."""
+"""Checks what an environment returns against the space that it declares. A Box's bounds are not enforced."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ CHOICES = (Discrete, MultiDiscrete, MultiBinary)
 
 
 class BadObservation(ValueError):
-    """The message says what is wrong with it, and follows the words "an observation"."""
+    """An observation that does not fit its space. The message follows the words "an observation"."""
 
 
 def rows_of(leaf: Space[Any], values: Sequence[Any], dtype: DTypeLike) -> Array:
-    """A batch of a leaf's values: a Box's in its shape, and any other's as Gymnasium flattens them."""
+    """Stacks a leaf's values into a batch. A Box keeps its shape, and others flatten as in Gymnasium."""
     if isinstance(leaf, Box):
         return numbers_of(values, leaf.shape, dtype)
     if isinstance(leaf, CHOICES):
@@ -39,7 +39,10 @@ def rows_of(leaf: Space[Any], values: Sequence[Any], dtype: DTypeLike) -> Array:
 
 
 def numbers_of(values: Sequence[Any], shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Axes of length 1 may be missing or extra, since that leaves no doubt about where a number belongs."""
+    """Stacks values into a batch of this shape and dtype, or raises `BadObservation`.
+
+    Axes of length 1 may be missing or extra, since they leave no doubt about where a number belongs.
+    """
     try:
         batch = np.array(values)
     except ValueError:  # their shapes differ
@@ -92,7 +95,7 @@ def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values
 
 
 def one_hot(leaf: Discrete[Any] | MultiDiscrete[Any], rows: Values) -> Values:
-    """The choices along the last axis, as Gymnasium flattens them: a flag for each option of each."""
+    """One-hot encodes the choices along the last axis, as Gymnasium flattens them."""
     if isinstance(leaf, Discrete):
         return rows == beside(rows, np.arange(start := int(leaf.start), start + int(leaf.n)))
     counts = leaf.nvec.ravel().astype(np.int64)
@@ -102,7 +105,7 @@ def one_hot(leaf: Discrete[Any] | MultiDiscrete[Any], rows: Values) -> Values:
 
 
 def values_at(path: Path, samples: Sequence[Any]) -> list[Array]:
-    """One leaf of each sample. A sample that does not fit is left out here, and refused once it is read."""
+    """Takes the leaf at `path` from each sample. A sample that does not fit is skipped, and refused later."""
     values = []
     for obs in samples:
         with contextlib.suppress(LookupError, TypeError, ValueError):
@@ -111,7 +114,7 @@ def values_at(path: Path, samples: Sequence[Any]) -> list[Array]:
 
 
 def blank(leaf: Space[Any]) -> Any:
-    """Some value that can be read as one of this leaf."""
+    """A placeholder value that is valid for this leaf."""
     if isinstance(leaf, Box):
         return np.zeros(leaf.shape, leaf.dtype)
     (seeded := copy.deepcopy(leaf)).seed(0)

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces: the leaves within nested ones."""
+"""Walks Gymnasium's nested spaces. A leaf is a space that is not a Dict or a Tuple."""
 
 import functools
 import operator
@@ -20,7 +20,7 @@ def children(space: Any) -> Iterator[tuple[Any, Space[Any]]]:
 
 
 def leaves(space: Space[Any], path: Path = ()) -> Iterator[tuple[Path, Space[Any]]]:
-    """In the order that Gymnasium flattens them."""
+    """Yields the path and the space of each leaf, in the order that Gymnasium flattens them."""
     if not is_composite(space):
         yield path, space
         return

@@ -1,4 +1,4 @@
-"""From an outside environment's observations to the batches that agents see."""
+"""Converts an outside environment's observations to the batches that agents see."""
 
 import contextlib
 import functools
@@ -21,17 +21,20 @@ from rlrun.errors import RunError, UserError
 
 
 def has_fixed_size(space: Space[Any]) -> bool:
-    with contextlib.suppress(NotImplementedError):  # a space of someone's own need not say
+    with contextlib.suppress(NotImplementedError):  # a custom space may not implement these
         return space.is_np_flattenable and spaces.flatdim(space) >= 0
     return False
 
 
 class Observations:
-    """A Box keeps its shape, as floats or bytes. Discrete becomes one-hot; a Dict or Tuple, named arrays.
+    """Converts one player's observations to the form that agents see.
 
-    `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or Tuple
-    becomes one vector. `space` is always that flat form. `mask` is the number of flags beside an observation.
-    With `flatten` they end its one vector.
+    A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, and a Dict or a Tuple becomes named
+    arrays.
+
+    `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or a Tuple
+    becomes one vector. `space` is always that flat form. `mask` is the number of mask flags beside an
+    observation. With `flatten`, they end its one vector.
     """
 
     def __init__(
@@ -42,7 +45,7 @@ class Observations:
         mask: int = 0,
     ) -> None:
         self.outside, self.parts, self.flatten = outside, dict(parts or {}), flatten
-        # With `parts`, these two make it again.
+        # These two and `parts` are enough to rebuild this object from a checkpoint.
         self.declared, self.reading = outside, dict[str, Any](flatten=flatten, mask=mask)
         self.floats = Layout(self.parts).floats
         self.leaves = {
@@ -52,7 +55,8 @@ class Observations:
         }
         if not all(has_fixed_size(leaf) for _, leaf in self.leaves.values()):
             raise UserError(
-                f"env: observations of the space {outside} have no fixed size, which agents need."
+                f"env: observations of the space {outside} have no fixed size, which agents need. "
+                "Add a wrapper to env.wrappers that converts them."
             )
         used = spaces.Tuple(leaf for _, leaf in self.leaves.values()) if is_composite(outside) else outside
         box: Any = used if isinstance(used, Box) and used.shape else spaces.flatten_space(used)
@@ -70,7 +74,7 @@ class Observations:
             self.layout = Layout(dict(parts), mask=mask)
 
     def batch(self, observations: Sequence[Any], masks: Array | None = None) -> Array:
-        """Raises BadObservation if any does not fit its space."""
+        """Converts observations to a batch. Raises `BadObservation` if one does not fit its space."""
         layout = self.layout
         if self.is_box:
             data = rows_of(self.outside, observations, self.without_flags.dtype)
@@ -100,9 +104,10 @@ class Observations:
         terminated: Callable[[int], bool],
         place: Callable[[int], str] = lambda _: "",
     ) -> Array:
-        """The same, but one that does not fit or is not finite stops the run, and `place` says where it came.
+        """Calls `batch` during a run, and stops the run if an observation does not fit or is not finite.
 
-        Nothing acts on the last observation of a task that has `terminated`, so a blank may replace that.
+        `place` tells the message where the observation came. Nothing acts on the last observation of a task
+        that has `terminated`, so a bad one there is replaced with a blank.
         """
         with contextlib.suppress(BadObservation):
             return require_finite(self.batch(observations, masks))
@@ -124,7 +129,7 @@ class Observations:
         )
 
     def raw(self, flat: Array, frames: tuple[int, ...] = ()) -> dict[str, Array]:
-        """From flat observations, or stacks of them, back to the environment's own leaves."""
+        """Converts flat observations, or stacks of them, back to the environment's own leaves."""
         raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
         for name, (_, leaf) in self.leaves.items():
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
@@ -133,7 +138,7 @@ class Observations:
         return raw
 
     def members(self, flat: Array) -> list[Any]:
-        """From flat observations back to the environment's own. A leaf that is not read is None."""
+        """Converts flat observations back to the environment's own. A leaf that is not read becomes None."""
         if self.is_box:
             return list(flat.astype(self.outside.dtype))
         raw, names = self.raw(flat), [name_of(path) for path, _ in leaves(self.outside)]
@@ -144,7 +149,7 @@ class Observations:
 
 
 def in_episode(steps: int) -> str:
-    """For messages: where in its episode an observation came."""
+    """A phrase for messages that says where in its episode an observation came."""
     return f", at step {steps:,} of an episode," if steps else ", at a reset,"
 
 

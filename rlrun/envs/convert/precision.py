@@ -1,4 +1,4 @@
-"""Which observations must reach an agent as float64, since float32 would round their changes away."""
+"""Finds the observations that need float64, because float32 would round their changes away."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,20 +11,20 @@ from rlrun.envs.convert.members import values_at
 from rlrun.envs.convert.nested import Path, leaves, name_of
 from rlrun.envs.layout import Part
 
-# As shares of an entry's size. Below the first, float32 keeps fewer than 12 bits of its changes. Below the
-# second they are float64's own rounding, and the entry is constant.
+# Both limits are on an entry's spread, as a share of its size. Below the first, float32 keeps fewer than 12
+# bits of its changes. Below the second, the changes are float64's own rounding, and the entry is constant.
 LEAST_SPREAD, ROUNDING = 2.0**-12, 2.0**-40
 LARGEST_CONSTANT = 2.0**20  # a larger one may be a clock or a counter that has not moved yet
 
 
 def widened(space: Space[Any], parts: Mapping[str, Part]) -> dict[str, Part]:
-    """`parts`, with float64 for each whose leaf holds more than float32 can."""
+    """Returns `parts`, with the dtype float64 for each part whose leaf holds more than float32 can."""
     wide = {name_of(path) for path, _ in _wide_leaves(space, parts)}
     return {name: part._replace(dtype="float64") if name in wide else part for name, part in parts.items()}
 
 
 def needs_float64(space: Space[Any], parts: Mapping[str, Part], samples: Sequence[Any]) -> bool:
-    """By its declared bounds, and by a few of its observations."""
+    """Whether float32 would lose an observation's changes, judged by its bounds and by a few samples."""
     for path, leaf in _wide_leaves(space, parts):
         seen = [values.ravel() for values in values_at(path, samples) if values.size == leaf.low.size]
         rows = [row for row in seen if np.isfinite(row).all()]

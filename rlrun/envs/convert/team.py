@@ -1,4 +1,4 @@
-"""A team's players, each with spaces of its own, as rows of one array."""
+"""Lays out a team's players, each with spaces of its own, as rows of one array."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ def without_mask(space: Space[Any]) -> Space[Any]:
 
 
 class Row(Observations):
-    """One player's observation as a vector. With no `parts`, any array of bytes is an image."""
+    """Converts one player's observation to a vector. With no `parts`, any array of bytes is an image."""
 
     def __init__(
         self, declared: Space[Any], parts: Mapping[str, Part], picture_size: int, grey: bool
@@ -39,7 +39,7 @@ class Row(Observations):
 
     @property
     def picture_shape(self) -> tuple[int, ...]:
-        """(channels, height, width), once it has been shrunk."""
+        """The image's (channels, height, width) after it has been shrunk."""
         if self.grey:
             return 1, self.picture_size, self.picture_size
         channels = math.prod(self.whole.shape) // math.prod(self.whole.sides)
@@ -47,7 +47,7 @@ class Row(Observations):
 
     @property
     def segments(self) -> tuple[Part, ...]:
-        """The row, part by part, if it holds an image. Pixels are scaled by then."""
+        """The parts that make up the row, if it holds an image. Pixels in a row are already scaled."""
         if self.is_picture:
             return (Part(self.picture_shape, spatial=True),)
         segments = tuple(
@@ -78,7 +78,7 @@ class Row(Observations):
 
 
 def team_space(names: Sequence[str], rows: Sequence[Row], flags: int) -> MultiAgentSpace:
-    # The players share a network, so convolutions need their images to lie alike.
+    # The players share a network, so convolutions need their images in the same places.
     kinds = {() if row.grey else row.segments for row in rows}
     segments = kinds.pop() if len(kinds) == 1 else ()
     width, dtype = max(row.size for row in rows) + flags, np.result_type(*(row.floats for row in rows))
@@ -90,7 +90,10 @@ def widest(each: Sequence[Any]) -> Box | Discrete:
     if len(each) == 1:
         return each[0]
     if len({type(space) for space in each}) > 1:
-        raise UserError("env: some players' actions are discrete and some continuous, which no agent takes.")
+        raise UserError(
+            "env: some players' actions are discrete and some continuous, which no agent takes. "
+            "Give all players the same kind of action."
+        )
     if isinstance(each[0], Discrete):
         return Discrete(max(space.n for space in each))
     size = max(len(space.low) for space in each)

@@ -1,1 +1,1 @@
-"""Atari, Retro, Doom and Mario."""
+"""Emulated games: Atari, Retro, Doom and Mario."""

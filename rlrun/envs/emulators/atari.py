@@ -74,12 +74,12 @@ class AtariSpec(EnvSpec):
 
 
 class AtariEnvs(Envs):
-    """An episode is a whole game, with all its lives, and rewards are the game's own score."""
+    """A batch of Atari games. An episode is a whole game with all its lives, and rewards are its score."""
 
     def __init__(self, spec: AtariSpec, count: int, purpose: Purpose) -> None:
         self.spec, self.count, self.fps = spec, count, 60 / spec.frame_skip
         self.games = [spec.emulators(count, img_height=spec.size, img_width=spec.size)]
-        if purpose == "video":  # they show only the observation, so twins play the same moves in colour
+        if purpose == "video":  # ALE shows only the observation, so twins play the same moves in colour
             self.games.append(spec.emulators(count, img_height=210, img_width=160, grayscale=False))
         screen = Box(0, 255, (spec.size, spec.size), np.uint8)
         self.spaces = Spaces.of(screen, self.games[0].single_action_space)

@@ -36,9 +36,11 @@ class ConsoleSpec(EnvSpec):
 
     def filled_in(self) -> Self:
         if self.state and self.console != "retro":
-            raise UserError(f"env.state={self.state} is for env=retro. Here env.id chooses the level.")
+            raise UserError(
+                f"env.state={self.state} is only for env=retro. Remove it, and choose the level with env.id."
+            )
         if self.buttons and self.console == "doom":
-            raise UserError("env.buttons is not for env=doom, where each scenario has its own.")
+            raise UserError("env.buttons is not for env=doom, where each scenario has its own. Remove it.")
         return replace(self, frame_stack=self.frame_stack or 4)
 
     @property

@@ -1,7 +1,7 @@
-"""The process that one Retro, Doom or Mario emulator runs in.
+"""The worker process that one Retro, Doom or Mario emulator runs in.
 
-Retro allows one emulator to a process, and Doom leaves files in the folder that it runs in. An order is
-one of `Emulator`'s methods, by name, and its arguments.
+Retro allows only one emulator in a process, and Doom leaves files in the folder that it runs in. A request
+from the parent is the name of one of `Emulator`'s methods, and its arguments.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ from PIL import Image
 from rlrun.child import Channel
 from rlrun.errors import RunError, UserError, needing, suggest
 
-Game = tuple[Any, list[Any], Any]  # the environment, what each of our actions is to it, and its no-op
+Game = tuple[Any, list[Any], Any]  # the environment, its own action for each of ours, and its no-op
 
 
 def _retro(id: str, state: str | None, buttons: list[list[str]] | None, options: dict[str, Any]) -> Game:
@@ -58,7 +58,10 @@ def _doom(id: str, state: str | None, buttons: list[list[str]] | None, options: 
     except vizdoom.FileDoesNotExistException as error:
         raise UserError(f"env.id={id} needs a WAD file that ViZDoom does not ship: {error}") from None
     if not isinstance(env.action_space, Discrete):
-        raise UserError(f"env.id={id} has the actions {env.action_space}, and rlrun takes discrete ones.")
+        raise UserError(
+            f"env.id={id} has the actions {env.action_space}, and env=doom takes only Discrete ones. "
+            "Choose another scenario."
+        )
     return env, list(range(env.action_space.n)), 0
 
 
@@ -83,10 +86,10 @@ def _check_buttons(buttons: list[list[str]], known: list[str | None]) -> None:
 
 
 class Emulator:
-    """Its observations are the screen, resized to a square."""
+    """One emulated game, whose observations are the screen resized to a square."""
 
     def open(self, console: str, size: int, grey: bool, frame_skip: int, noop_max: int, *game: Any) -> int:
-        """Returns the number of actions."""
+        """Starts the game, and returns its number of actions."""
         if console == "doom":  # it skips frames itself, without drawing them
             game, frame_skip = (*game[:-1], {"frame_skip": frame_skip} | game[-1]), 1
         try:
@@ -115,7 +118,7 @@ class Emulator:
             self._show(obs)
             if terminated or truncated:
                 break
-        # Doom calls its episode's timeout an end as well.
+        # Doom sets `terminated` at a timeout too.
         terminated = terminated and not (truncated and self.console == "doom")
         return self._observation(), total, bool(terminated), bool(truncated), info
 

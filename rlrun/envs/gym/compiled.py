@@ -1,6 +1,6 @@
-"""The Gymnasium ids of which we have a compiled batch to train on.
+"""The Gymnasium ids that have a compiled batch to train on.
 
-The batches stand in `envs/builtin/`, which uses this folder. So they are named, as a config names a game.
+The batches are in `envs/builtin/`, which imports this folder. So they are looked up by name, not imported.
 """
 
 import pkgutil

@@ -1,4 +1,4 @@
-"""The field's benchmark suites. Each is `env=gym`, but also knows its tasks by their short names."""
+"""Standard benchmark suites. Each is `env=gym`, but also knows its tasks by their short names."""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,7 +23,11 @@ class FamilySpec(GymSpec):
 
     @classmethod
     def full_id(cls, typed: str) -> str:
-        """Case, signs, the prefix and the version can be left out. With no version it is the latest."""
+        """Expands a task's short name to its Gymnasium id.
+
+        Case and punctuation are ignored, and the prefix and the version are optional. The default version is
+        the latest.
+        """
         with needing(cls.package, cls.package):
             __import__(cls.package)
         making.registration(cls.example)

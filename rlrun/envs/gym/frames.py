@@ -13,7 +13,7 @@ from rlrun.errors import UserError
 
 
 def frame_of(env: gymnasium.Env[Any, Any]) -> Array | None:
-    """(height, width, 3) bytes, or None if it cannot be drawn."""
+    """Renders an environment as (height, width, 3) bytes. Returns None if it cannot be drawn."""
     if env.render_mode != "rgb_array":
         return None
     _choose_opengl(env)
@@ -21,14 +21,14 @@ def frame_of(env: gymnasium.Env[Any, Any]) -> Array | None:
 
 
 def _as_rgb(frame: Array) -> Array:
-    """From grey or RGBA, and from floats up to 1."""
+    """Converts a frame to RGB bytes. It may be grey or RGBA, and may hold floats up to 1."""
     frame = frame * 255 if frame.dtype.kind in "fb" and frame.max() <= 1 else frame
     frame = np.atleast_3d(frame).astype(np.uint8, copy=False)
     return np.ascontiguousarray(frame[..., :3] if frame.shape[2] >= 3 else frame[..., :1].repeat(3, axis=2))
 
 
 def _choose_opengl(env: gymnasium.Env[Any, Any]) -> None:
-    """Left to itself, MuJoCo opens a window to draw in, and fails where there is no display."""
+    """Picks a headless OpenGL backend for MuJoCo where there is no display, since its window would fail."""
     has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if has_display or "MUJOCO_GL" in os.environ or not hasattr(env.unwrapped, "mujoco_renderer"):
         return

@@ -26,7 +26,7 @@ def read(
     channels: Channels | Mapping[str, Any],
     omit: Sequence[str],
 ) -> dict[str, Part]:
-    """The parts that are used, by name. `samples` are a few of the environment's observations."""
+    """Decides how to read each part that is used, by name. `samples` are a few observations."""
     named = {name_of(path): (path, leaf) for path, leaf in leaves(space)}
     by_key = {
         "env.read_as": _by_name(kinds, named),
@@ -45,19 +45,22 @@ def read(
             way_out = f"Leave it out with 'env.omit=[{name}]', or convert" if path else "Convert"
             raise UserError(
                 f"env: the observation{f' {name}' * bool(path)} is a {type(leaf).__name__}, which has "
-                f"no fixed size. {way_out} it with one of env.wrappers."
+                f"no fixed size. {way_out} it with a wrapper in env.wrappers."
             )
         kind, order = (_chosen(name, by_key[key]) for key in ("env.read_as", "env.channels"))
         parts[name] = _part(leaf, values_at(path, samples), kind, order, bool(path))
         if kind in ("pixels", "grid") and not parts[name].spatial and not (path and isinstance(kinds, str)):
-            raise UserError(f"env.read_as: {name or 'the observation'} has no rows and columns to be {kind}.")
+            raise UserError(
+                f"env.read_as: {name or 'the observation'} has no rows and columns, so it cannot be read "
+                f"as {kind}. Use vector or auto."
+            )
     if not parts:
-        raise UserError(f"env.omit={list(omit)} leaves nothing of the observation.")
+        raise UserError(f"env.omit={list(omit)} leaves nothing of the observation. Keep at least one part.")
     return parts
 
 
 def is_mission(leaf: Space[Any]) -> bool:
-    """MiniGrid's instruction, as text. Its usual tasks need none, so it is left out unasked."""
+    """Whether a leaf is MiniGrid's text instruction. Its usual tasks need none, so it is always left out."""
     return type(leaf).__name__ == "MissionSpace"
 
 
@@ -77,7 +80,10 @@ def _within(name: str, outer: str) -> bool:
 
 
 def _by_name(choice: str | Mapping[str, Any], names: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """One word is for every part. A dotted key on the command line arrives as nested sections."""
+    """Expands a setting to a value for each part's name. A single word applies to every part.
+
+    A dotted key on the command line arrives as nested sections.
+    """
     if isinstance(choice, str):
         return {prefix[:-1]: choice} if prefix else dict.fromkeys(names, choice)
     inner = [_by_name(value, names, f"{prefix}{key}.") for key, value in choice.items()]
@@ -104,7 +110,10 @@ def _part(leaf: Space[Any], samples: list[Any], kind: str, order: str, in_compos
 
 
 def _channels_come_last(first: int, middle: int, last: int) -> bool:
-    """Images are mostly square, and otherwise have fewer channels than rows or columns."""
+    """Guesses whether channels come last.
+
+    Most images are square, and the rest have fewer channels than rows or columns.
+    """
     return first == middle or (middle != last and last < first)
 
 
@@ -113,6 +122,6 @@ def _kind(box: Box, samples: list[Any], side: int) -> Kind:
         bright = any((sample >= MOST_CODES).any() for sample in samples)
         if side >= SMALL_SIDE or bright:
             return "pixels"
-    # Rows of real numbers are mostly a list of things, and no map.
+    # A small 2-D array of floats is usually a list of objects, and not a map.
     is_table = len(box.shape) == 2 and np.issubdtype(box.dtype, np.floating) and side < SMALL_SIDE
     return "grid" if side >= LEAST_SIDE and not is_table else "vector"

@@ -1,4 +1,4 @@
-"""The numbers in an environment's `info`, each of which becomes a curve."""
+"""Extracts the numbers in an environment's `info`, each of which becomes a metric."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
 def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
-    """Nested ones are named as `cost/fuel`."""
+    """Yields the name and the value of each number in `info`. A nested one is named like `cost/fuel`."""
     for key, value in info.items():
         if isinstance(value, NUMBERS):
             yield f"{prefix}{key}", float(value)
@@ -24,19 +24,23 @@ def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def by_name(each: Sequence[Mapping[str, float]]) -> dict[str, Array]:
-    """From each environment's numbers to an array for each name, with 0 where one gave none."""
+    """Turns each environment's numbers into an array for each name, with 0 where an environment gave none."""
     names = dict.fromkeys(name for numbers in each for name in numbers)
     return {name: np.array([numbers.get(name, 0.0) for numbers in each]) for name in names}
 
 
 def with_sums(last: Mapping[str, float], sums: Mapping[str, float]) -> dict[str, float]:
-    """An episode's metrics. A name that the environment uses itself keeps its own meaning."""
+    """An episode's metrics: each number's last value and its sum.
+
+    Where `info` already uses a sum's name, its own value is kept.
+    """
     return dict(last) | {name + SUM: total for name, total in sums.items() if name + SUM not in last}
 
 
 def columns_in(info: Mapping[Any, Any], count: int, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The same for a vector environment, with NaN where Gymnasium's `_key` says that there is no value."""
-    for key, values in sorted(info.items(), key=lambda item: item[0] == "final_info"):  # which wins
+    """Yields each named array in a vector environment's `info`, with NaN where `_key` marks no value."""
+    # It goes last, so wins.
+    for key, values in sorted(info.items(), key=lambda item: item[0] == "final_info"):
         if isinstance(values, Mapping):
             yield from columns_in(values, count, prefix if key == "final_info" else f"{prefix}{key}/")
         elif isinstance(values, np.ndarray) and values.shape == (count,) and values.dtype.kind in "biuf":

@@ -19,10 +19,11 @@ from rlrun.importing import import_for_id
 Env = gymnasium.Env[Any, Any]
 OLD_API = (
     "Gymnasium's reset(seed=None, options=None) returns (obs, info), and its step returns (obs, reward, "
-    "terminated, truncated, info). Change it so, or wrap it in shimmy.GymV21CompatibilityV0 in an env.factory"
+    "terminated, truncated, info). Change the environment to match, or name a function in env.factory that "
+    "wraps it in shimmy.GymV21CompatibilityV0"
 )
 
-# Ids that their package registers only once it is asked: how they begin, the module, and our extra.
+# Ids that exist only after their package is imported. Each prefix has its module, and our extra to install.
 FAMILIES = {
     "MiniGrid-": ("minigrid", "minigrid"),
     "BabyAI-": ("minigrid", "minigrid"),
@@ -47,7 +48,7 @@ def registration(env_id: str) -> Registration:
 
 @contextlib.contextmanager
 def given(function: Callable[..., Env]) -> Iterator[str]:
-    """Yields the value of `env.factory` that stands for `function` meanwhile."""
+    """Registers `function` while the context is open, and yields the `env.factory` value that names it."""
     if not callable(function):
         raise UserError(
             f"env={function} should be a function that makes an environment, as in env=lambda: MyEnv()."
@@ -70,8 +71,8 @@ def factory(path: str) -> Callable[..., Env]:
     if path.startswith(UNNAMED):
         raise UserError(
             f"This run's environment came from a function given in Python, `{path.partition(':')[2]}`, which "
-            "was not stored. Give it again, as rlrun.evaluate(run, env=FUNCTION). To a command, name it in a "
-            "module of yours, as env.factory=module:function."
+            "was not stored. Give it again, as rlrun.evaluate(run, env=FUNCTION). For the command line, put "
+            "the function in a module, and add env.factory=module:function."
         )
     return imported(path, f"env.factory={path}", "module:function")
 
@@ -85,9 +86,9 @@ def wrapper(entry: str | Mapping[str, Any], index: int = 0) -> Call:
 
 
 def options_for(entry_point: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """`entry_point` is a factory, or what an id was registered with."""
+    """Prepares `env.options` for `entry_point`, which is a factory or what an id was registered with."""
     if options and isinstance(entry_point, str):
-        with contextlib.suppress(gymnasium.error.Error, ImportError):  # making it will say so
+        with contextlib.suppress(gymnasium.error.Error, ImportError):  # making it will report this
             entry_point = load_env_creator(entry_point)
     return prepared(options, "env.options", entry_point)
 
@@ -96,7 +97,7 @@ def options_for(entry_point: Any, options: Mapping[str, Any]) -> dict[str, Any]:
 class GymMaker(Maker):
     source: Registration | Callable[..., Env]
     wrappers: tuple[Call, ...]
-    limit: int | None  # of frames, where wrappers must see the time limit, or it falls within a step
+    limit: int | None  # in frames; set only if wrappers must see the time limit, or it falls within a step
 
     def make(self, options: Mapping[str, Any], drawn: bool = False) -> Env:
         env = self._bare(options)
@@ -125,7 +126,7 @@ class GymMaker(Maker):
         with self.explained(options):
             if not isinstance(self.source, Registration):
                 return self._checked(self.source(**built(options)), self.setting)
-            # The checker would only warn of habits that are taken as they are, or get a message of ours.
+            # Gymnasium's checker would only warn about things that we accept, or that we report ourselves.
             return gymnasium.make(self.source, self.limit or -1, disable_env_checker=True, **built(options))
 
     @contextlib.contextmanager

@@ -1,6 +1,6 @@
-"""The look before a run: whether an environment repeats itself, and whether its copies keep apart.
+"""Probes an environment before a run: whether it is reproducible, and whether its copies are independent.
 
-One copy plays an episode's start twice, and then once more beside a second copy. If those two disturb each
+One copy plays an episode's start twice, and then once more beside a second copy. If the two disturb each
 other, they are tried in separate processes.
 """
 
@@ -22,7 +22,7 @@ from rlrun.errors import RunError, UserError
 
 FIRST_STEPS, LATER_STEPS = 8, 6  # in the seeded episode, and in those that follow it
 MOST_STEPS, SECONDS = 300, 0.1  # a quick environment's seeded episode goes on for as long as both allow
-ROUNDS = 3  # in each of which copies must disturb each other, since rare noise can look like that once
+ROUNDS = 3  # copies must disturb each other in every round, since rare noise can look like that once
 LONGEST_EPISODE = 1_000_000
 
 MakeTrial = Callable[[Copy, str], Trial]  # from a copy, and the setting that names it
@@ -30,7 +30,7 @@ Play = list[tuple[int, Any]]  # what was seen at each reset and step, with the n
 
 
 class Script(NamedTuple):
-    """How many steps a play has."""
+    """The number of steps in a trial play: in its seeded episode, and in the episodes after that."""
 
     seeded: int
     later: int = LATER_STEPS
@@ -39,12 +39,12 @@ class Script(NamedTuple):
 @dataclass
 class Findings:
     facts: Facts
-    generators: set[str] = field(default_factory=set)  # the global ones that it draws from
+    generators: set[str] = field(default_factory=set)  # the global random generators that it draws from
     follows_seed: bool = True  # whether an episode is chosen by its seed, and by nothing else
     rewinds: bool = False  # whether any seed takes it back to the start of its data
     repeats: bool = True  # whether it plays alike twice from one seed, in the later episodes too
     plays: bool = False  # whether it gets through its first steps
-    script: Script | None = None  # the longest that repeats
+    script: Script | None = None  # the longest play that is reproducible
     one_to_a_process: bool = False
     one_instance: bool = False  # whether every copy is the same object
     clash: str | None = None  # how two copies fail even in separate processes
@@ -54,8 +54,8 @@ class Findings:
 class Probe:
     maker: Maker
     make_trial: MakeTrial
-    alone: bool  # no process will hold two copies, so that is not tried
-    limit: int | None  # of an episode's frames, where that is the run's to apply
+    alone: bool  # whether each copy has its own process, so that sharing one need not be tried
+    limit: int | None  # an episode's limit in frames, if the run is the one to apply it
 
     def findings(self) -> Findings:
         # A limit that was read off the environment needs no second look.
@@ -147,12 +147,18 @@ _found: dict[tuple[Any, ...], tuple[Probe, Any]] = {}
 
 
 def forget() -> None:
-    """At the start of each command: in a notebook, the environment's code or data may have changed."""
+    """Clears the cached findings.
+
+    Each command calls this, since a notebook may have changed the environment.
+    """
     _found.clear()
 
 
 def _play(trial: Any, script: Script | None, seed: int | None = 0) -> Iterator[tuple[int, Any]]:
-    """An episode from `seed`, which begins with the first action that is allowed. All else is at random."""
+    """Plays `script` from `seed`, and yields what is seen, with the number of its episode.
+
+    The first FIRST_STEPS steps take the first allowed action, and all later ones are random.
+    """
     if not script:
         return
     yield 0, trial.move_on(0) if seed is None else trial.reset(seed, 0)
@@ -171,7 +177,7 @@ def _play(trial: Any, script: Script | None, seed: int | None = 0) -> Iterator[t
 
 
 def _alike(first: Iterable[Any], second: Iterable[Any]) -> bool:
-    """It stops at the first difference, which spares the rest of a play."""
+    """Whether two plays are the same. It stops at the first difference, which spares the rest of a play."""
     return all(
         data_equivalence(one, other, exact=True) for one, other in itertools.zip_longest(first, second)
     )
@@ -182,10 +188,10 @@ def _seeded_part(play: Play) -> Play:
 
 
 def _play_alone(trial: Trial, found: Findings) -> Play:
-    """Returns the play of `found.script`."""
+    """Plays one copy by itself, and notes what it shows in `found`. Returns the play of `found.script`."""
     played = _play_twice(trial, found, FIRST_STEPS)
     found.plays = True
-    # How a run reads the environment goes by the first steps alone, and never by the machine's speed.
+    # How a run reads the environment depends only on the first steps, and never on the machine's speed.
     trial.facts = dataclasses.replace(trial.facts, seen=[], masks={})
     with contextlib.suppress(Exception):  # the first steps have told what they can
         steps = min(int(SECONDS / np.quantile(trial.step_seconds, 0.75)), MOST_STEPS)
@@ -197,7 +203,7 @@ def _play_alone(trial: Trial, found: Findings) -> Play:
 
 
 def _play_twice(trial: Trial, found: Findings, steps: int) -> Play:
-    """Notes what repeats, and returns that."""
+    """Plays the same script twice, and notes in `found` how much of it repeats. Returns that part."""
     first, second = (list(_play(trial, Script(steps))) for _ in range(2))
     seeded = _seeded_part(first)
     found.follows_seed = _alike(seeded, _seeded_part(second))
@@ -209,7 +215,10 @@ def _play_twice(trial: Trial, found: Findings, steps: int) -> Play:
 
 
 def _seed_rewinds(trial: Trial, seeded: Play) -> bool:
-    """If so, two episodes with no seed differ, though their chance is the same."""
+    """Whether any seed takes the environment back to the start of its data.
+
+    If it does, two unseeded episodes differ even though they start from the same random state.
+    """
 
     def episode(seed: int | None) -> Play:
         return list(_play(trial, Script(len(seeded) - 1, 0), seed))
@@ -218,7 +227,7 @@ def _seed_rewinds(trial: Trial, seeded: Play) -> bool:
         return False
     if trial.drew_from_np_random() and not trial.env.used:
         return not _alike(unseeded, episode(None))
-    # Its chance may be in a generator of its own. But then another seed gives another episode too.
+    # It may have a private random generator. But then another seed would give another episode too.
     if not (_alike(episode(1), seeded) and _alike(episode(2), seeded)):
         return False
     unseeded = episode(None)
@@ -228,7 +237,7 @@ def _seed_rewinds(trial: Trial, seeded: Play) -> bool:
 def _disturbance(
     trial: Any, make_other: Callable[[], Any], found: Findings, alone: Play | None = None
 ) -> str | None:
-    """What goes wrong beside a second copy, if anything. `alone` is a play that is known to repeat."""
+    """Describes what goes wrong beside a second copy, or returns None. `alone` is a play known to repeat."""
     for _ in range(ROUNDS):
         if alone is None:
             try:
@@ -248,7 +257,7 @@ def _disturbance(
 
 
 def _fails_alone(make: Callable[[], Any], found: Findings) -> bool:
-    """Within as many plays as `_disturbance` takes."""
+    """Whether one copy fails by itself, within as many plays as `_disturbance` takes."""
     with contextlib.closing(make()) as trial:
         try:
             for _ in range(3 * ROUNDS):
@@ -259,7 +268,7 @@ def _fails_alone(make: Callable[[], Any], found: Findings) -> bool:
 
 
 def _beside(trial: Any, make_other: Callable[[], Any], found: Findings) -> Generator[Any, None, None]:
-    """The play that repeats, while another copy is made, played and closed, as evaluation's are."""
+    """Yields the reproducible play while another copy is made, played and closed, as in an evaluation."""
     play = _play(trial, found.script)
     yield from itertools.islice(play, 1)
     with contextlib.closing(make_other()) as other:
@@ -267,7 +276,7 @@ def _beside(trial: Any, make_other: Callable[[], Any], found: Findings) -> Gener
             other.reset(1, 0)
         for seen in itertools.islice(play, max(found.script.seeded if found.script else 0, FIRST_STEPS) + 2):
             yield seen
-            with contextlib.suppress(Exception):  # its own failures may have nothing to do with company
+            with contextlib.suppress(Exception):  # its own failures may not be caused by the other copy
                 if other.step()[1]:
                     other.reset(None, 0)
     yield from play

@@ -1,4 +1,4 @@
-"""What Gymnasium's and PettingZoo's settings share: all that follows from the look before a run."""
+"""The settings that Gymnasium and PettingZoo environments share, and all that follows from probing them."""
 
 import copy
 import functools
@@ -62,7 +62,7 @@ class ProbedSpec(OutsideSpec):
         if self.copy_option and type(first := self.options.get(self.copy_option, 0)) is not int:
             raise ValueError(
                 f"env.options.{self.copy_option}={first} should be a whole number, "
-                "from which env.copy_option counts up"
+                "because env.copy_option numbers the copies upward from it"
             )
 
     @property
@@ -80,7 +80,7 @@ class ProbedSpec(OutsideSpec):
 
     @property
     def readings(self) -> dict[Any, tuple[Space[Any], dict[str, Part]]]:
-        """For each player, what the agent sees of its observation space, and the parts of that in float32."""
+        """The space that the agent sees of each player's observation, and its parts in float32, by player."""
         raise NotImplementedError
 
     def parts_of(self, player: Any) -> dict[str, Part]:
@@ -147,7 +147,10 @@ class ProbedSpec(OutsideSpec):
         return self.steps_in(self.probe.episode_length(check_stop))
 
     def copies(self, count: int, purpose: Purpose, workers: int, batch: Callable[[list[Any]], Envs]) -> Envs:
-        """`batch` makes a batch of the copies that share a process."""
+        """Makes `count` copies, in `workers` processes if any.
+
+        `batch` joins the copies that share a process.
+        """
         maker, generators, drawn = self.maker, self.findings.generators, purpose == "video"
         seeds = np.random.randint(2**31, size=count).tolist() if generators else [0] * count
 
@@ -167,7 +170,7 @@ class ProbedSpec(OutsideSpec):
         return count if self.isolated else 0 if purpose == "video" else self.workers
 
     def samples(self, player: Any) -> list[Any]:
-        """Its observations in the first episode, by which it is guessed how to read them."""
+        """A player's observations in the first episode, which are used to guess how to read them."""
         first = []
         for seen in self.findings.facts.seen:
             if seen.episode:
@@ -188,14 +191,14 @@ class ProbedSpec(OutsideSpec):
 
     @property
     def mask_source(self) -> MaskSource | None:
-        """Where its masks are, whether or not they can be kept to."""
+        """The place where the environment puts its action masks, whether or not the agent can use them."""
         if self.mask != "auto":
             return "info" if self.mask == "info" else None
         return next((source for source, _ in self.findings.facts.masks.values()), None)
 
     def misfit_of_mask(self, player: Any, actions: Actions) -> str | None:
         if not actions.choices:
-            return "the agent's actions here are numbers"
+            return "the actions here are continuous"
         source, mask = self.findings.facts.masks.get(player, (None, None))
         try:
             actions.flags(mask if self.mask == "auto" or source == "info" else None)
@@ -209,9 +212,7 @@ class ProbedSpec(OutsideSpec):
     def faults(self, limit_is_set: bool) -> list[str]:
         found, setting, faults = self.findings, self.maker.setting, []
         if (source := self.mask_source) and (reason := self.why_mask_is_not_kept()):
-            faults.append(
-                f"The action mask in {MASK_PLACES[source]} cannot be kept to: {reason}. {TO_IGNORE}"
-            )
+            faults.append(f"The action mask in {MASK_PLACES[source]} cannot be used: {reason}. {TO_IGNORE}")
         if found.one_instance:
             faults.append(
                 f"{setting} gives the same instance each time, and a run plays several at once. "
@@ -219,10 +220,11 @@ class ProbedSpec(OutsideSpec):
             )
         if found.clash:
             way_out = (
-                f"env.copy_option={self.copy_option} does not keep them apart. Use it in all they share."
+                f"env.copy_option={self.copy_option} does not keep them apart. "
+                "Use its number in every file, port or licence that they would share."
                 if self.copy_option
-                else "If each needs its own file, port or licence, take a whole number for that as an option "
-                "NAME, and add env.copy_option=NAME."
+                else "If each copy needs its own file, port or licence, give the environment an integer "
+                "option NAME that chooses it, and add env.copy_option=NAME."
             )
             faults.append(
                 f"Two copies of {setting} clash, even in separate processes: {found.clash}. {way_out}"
@@ -232,26 +234,27 @@ class ProbedSpec(OutsideSpec):
     def notes(self) -> list[str]:
         found, notes = self.findings, []
         if source := self.mask_source:
-            notes.append(f"Action masks come from {MASK_PLACES[source]}. To ignore them: env.mask=off.")
+            notes.append(f"Action masks come from {MASK_PLACES[source]}. To ignore them, add env.mask=off.")
         if self.converter.layout.floats is np.float64:
             notes.append(
-                "Observations stay in float64 until they are centred. To change that: env.precision."
+                "Observations stay in float64 until they are centred. To change that, set env.precision."
             )
         if self.infinite_from is None and any(
             each.actions.drops_a_bound for each in self.converter.players.values()
         ):
             notes.append(
-                "An action's bound of 1e9 or more is taken to stand for none, so that number is not scaled. "
-                "If the bound is meant, add env.infinite_from=1e39."
+                "An action's bound of 1e9 or more is treated as infinite, so that part of the action is not "
+                "scaled. If the bound is real, add env.infinite_from=1e39."
             )
         if found.one_to_a_process:
             notes.append(
-                "This environment allows one instance in a process, or its copies disturb each other there, "
-                "so each gets a worker."
+                "This environment allows only one copy in a process, or its copies disturb each other there, "
+                "so each gets a worker process."
             )
         if not found.follows_seed:
             notes.append(
-                "Its seed does not choose its episode, so evaluation plays one copy's episodes in sequence."
+                "This environment's seed does not choose its episode, "
+                "so evaluation plays one copy's episodes in sequence."
             )
         return notes
 
@@ -260,5 +263,6 @@ class ProbedSpec(OutsideSpec):
             return []
         return [
             "This environment played differently twice from one seed, so this run may not repeat. Call "
-            "super().reset(seed=seed), take all chance from self.np_random, and never replace that."
+            "super().reset(seed=seed) in reset, draw every random number from self.np_random, and never "
+            "replace that generator."
         ]

@@ -1,4 +1,4 @@
-"""One Gymnasium environment at play: repeating actions, adding up its episode, and playing it again."""
+"""Wraps one Gymnasium environment to repeat actions, sum an episode's metrics, and replay it on a resume."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,16 +19,17 @@ def _number(reward: Any) -> float:
     if np.size(reward) != 1:
         raise RunError(
             f"the environment gave a reward of shape {np.shape(reward)}, and a reward is one number. "
-            "Weigh its parts in one of env.wrappers"
+            "Add a wrapper to env.wrappers that combines its parts"
         )
     return float(np.asarray(reward).item())
 
 
 class RecordedEnv:
-    """One environment, and the recipe that brings it back to where it is: its episode's start and actions.
+    """One environment, with the recipe that restores its state: its episode's start and its actions.
 
-    An environment cannot be saved without pickle. But one that takes its chance from `np_random`, as
-    Gymnasium asks, repeats itself. Actions are noted as numbers, which `decode` turns into the environment's.
+    An environment cannot be saved without pickle. But one that draws its randomness from `np_random`, as
+    Gymnasium asks, repeats itself. Actions are stored as numbers, which `decode` turns into the
+    environment's.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class RecordedEnv:
     ) -> None:
         self.env, self.frame_skip, self.frame_limit = env, frame_skip, frame_limit
         self.decode, self.may_repeat = decode, may_repeat
-        self.copy = env if isinstance(env, Copy) and env.generators else None  # if it has chance of its own
+        self.copy = env if isinstance(env, Copy) and env.generators else None  # if it has its own generators
 
     def reset(self, seed: int | None = None) -> Any:
         if seed is None:

@@ -28,7 +28,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import EnvSpec, Purpose
 from rlrun.errors import UserError
 
-# These wrappers keep statistics that no checkpoint has. Each has a key that does its work.
+# These wrappers keep statistics that no checkpoint stores. Each is listed with the setting that replaces it.
 ADAPTIVE = {
     gymnasium.wrappers.NormalizeObservation: "agent.normalise_obs=true",
     gymnasium.wrappers.NormalizeReward: "agent.normalise_reward=true",
@@ -46,7 +46,7 @@ def _listed(value: Any) -> Any:
 
 
 def _words(choices: Any, *for_the_whole: str) -> Any:
-    """One of them, or a section of them by the observation's keys."""
+    """A validator that accepts one of `choices`, or a section with one for each of the observation's keys."""
 
     def check(value: Any, allowed: tuple[str, ...]) -> Any:
         if isinstance(value, dict):
@@ -138,8 +138,8 @@ class GymSpec(ProbedSpec):
         obstacles = {
             "env.read_as=flat has no place for one": self.reads_flat,
             "this agent does not set `masks = True`, as dqn, ppo and others do": not self.takes.masks,
-            "this agent gets it at the end of a vector, which images and stacked frames are not. "
-            "Use env.read_as=vector and env.frame_stack=1, or dqn or ppo": has_no_row
+            "this agent takes the mask at the end of a vector, and images and stacked frames are not "
+            "vectors. Use env.read_as=vector and env.frame_stack=1, or use dqn or ppo": has_no_row
             and not self.takes.layout,
         }
         return self.misfit_of_mask(ALONE, self.actions) or next(filter(obstacles.get, obstacles), None)
@@ -163,7 +163,8 @@ class GymSpec(ProbedSpec):
         if limit_is_set and steps and steps > (self.steps_in(facts.limit) or steps):
             faults.append(
                 f"env.max_episode_steps={steps} cannot be reached, since a TimeLimit wrapper inside "
-                f"the environment ends each episode after {facts.limit:,} steps. Raise that, or take it out."
+                f"the environment ends each episode after {facts.limit:,} steps. "
+                "Raise that wrapper's limit, or remove it."
             )
         return faults
 
@@ -176,18 +177,18 @@ class GymSpec(ProbedSpec):
             and (is_composite(outside) or len(layout.flat_shape) > 1)
         ):
             each = [f"{name} {guess.described(part)}".strip() for name, part in layout.parts.items()]
-            notes.append(f"Observation: {'; '.join(each)}. To change that: env.read_as, env.channels.")
+            notes.append(f"Observation: {'; '.join(each)}. To change that, set env.read_as or env.channels.")
         if left_out := [
             name_of(path) for path, _ in leaves(outside) if name_of(path) not in converter.observations.leaves
         ]:
             reason = (
                 "as env.omit says"
                 if self.omit
-                else "since it is text. To use it, encode it with one of env.wrappers"
+                else "since it is text. To use it, encode it with a wrapper in env.wrappers"
             )
             notes.append(f"Left out of the observation: {', '.join(left_out)}, {reason}.")
         if isinstance(space := self.actions.space, ActionParts):
-            numbers = ", and one for the numbers" * (space.shape[0] > len(space.choices))
+            numbers = ", and one for the continuous values" * (space.shape[0] > len(space.choices))
             notes.append(f"Actions: a head for each choice, with {list(space.choices)} options{numbers}.")
         return notes + super().notes()
 
@@ -195,7 +196,8 @@ class GymSpec(ProbedSpec):
         warnings = super().warnings()
         if self.workers and self._has_vector_version():
             warnings.append(
-                "env.workers is unused: the environment has a vector version. Add env.vectorised=false."
+                "env.workers is unused, because the environment has a vector version. "
+                "To use workers, add env.vectorised=false."
             )
         return warnings
 
@@ -212,7 +214,7 @@ class GymSpec(ProbedSpec):
             return envs
         limit = self.max_episode_steps or self.cap
         if self.max_episode_steps and self.max_episode_steps == self.steps_in(facts.limit):
-            # Its own TimeLimit ends the episode, and the wrappers around that may count steps otherwise.
+            # Its own TimeLimit ends the episode, and the wrappers around that may count steps differently.
             limit = max(self.max_episode_steps, LONGEST_EPISODE)
         settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)

@@ -82,7 +82,7 @@ class SyncEnvs(OutsideEnvs):
         return actions.copy() if self.decode else self.converter.actions.outward(actions)
 
     def _choices(self, outward: Array) -> Any:
-        """One for each environment. A lone choice is a plain int."""
+        """Splits a batch of actions into one for each environment. A Discrete action becomes a plain int."""
         if self.decode or (outward.ndim == 1 and not isinstance(self.converter.actions.outside, Discrete)):
             return [outward[i, ...] for i in range(len(outward))]
         return outward.tolist() if outward.ndim == 1 else outward
@@ -99,7 +99,7 @@ class SyncEnvs(OutsideEnvs):
         return by_name(self.given())
 
     def given(self) -> list[dict[str, float]]:
-        """Each environment's numbers in the latest step."""
+        """The numbers in each environment's `info` at the latest step."""
         return [single.given if took else {} for single, took in zip(self.singles, self.stepped, strict=True)]
 
     def render(self, index: int) -> Array | None:
@@ -125,7 +125,7 @@ class SyncEnvs(OutsideEnvs):
         self.lengths[:] = state["lengths"]
 
     def _observe(self, moved: Array | None = None, ended: Array | None = None) -> Array:
-        """`moved` marks the environments whose masks are to be read again."""
+        """Builds the batch of observations. `moved` marks the environments whose masks must be read again."""
         masks, singles = None, self.singles
         if self.converter.mask_source:
             if moved is not None:
@@ -159,6 +159,6 @@ class SyncEnvs(OutsideEnvs):
         if (stuck if ended is None else stuck & ~ended).any():
             raise RunError(
                 "the environment's action mask allows nothing, in an episode that goes on. "
-                "End the episode there, or allow an action that passes"
+                "End the episode there, or allow an action that does nothing"
             )
         self.flags[stuck] = True

@@ -1,4 +1,4 @@
-"""One copy of an outside environment, played with no agent to learn what its spaces do not say."""
+"""Plays one copy of an outside environment with no agent, to learn what its spaces do not say."""
 
 import contextlib
 import copy
@@ -48,21 +48,21 @@ class Facts:
     action_spaces: dict[Any, Space[Any]]
     takes_turns: bool = False
     wrappers: list[Wrapping] = field(default_factory=list)  # outermost first
-    limit: int | None = None  # of its TimeLimit wrappers, in frames
+    limit: int | None = None  # the limit of its TimeLimit wrappers, in frames
     model: Model | None = None
     seen: list[Seen] = field(default_factory=list)
-    masks: dict[Any, tuple[MaskSource, Any]] = field(default_factory=dict)  # each player's first, and where
-    lacked_mask: bool = False  # at some step
+    masks: dict[Any, tuple[MaskSource, Any]] = field(default_factory=dict)  # each player's first mask
+    lacked_mask: bool = False  # whether some step had no mask
 
 
 class Chooser:
-    """Actions that a mask allows: at random, or if `plain` the first choice and zeros."""
+    """Chooses actions that a mask allows: at random, or with `plain` the first option and zeros."""
 
     BATCH = 256  # converting actions one at a time takes longer than most steps
 
     def __init__(self, space: Space[Any], seed: int) -> None:
         self.actions = Actions(space, ActionForm("parts"))
-        # From the bare seed, it would draw just what the environment does.
+        # With the seed itself, it would draw the same numbers as the environment.
         self.rng = np.random.default_rng(derive_seeds(seed, "trial"))
         self.unmasked: Iterator[Any] = iter(())
 
@@ -94,10 +94,10 @@ class Chooser:
 
 
 class Trial:
-    """Each kind of environment has a subclass, which plays every player."""
+    """Plays every player of one copy of an environment. Each kind of environment has a subclass."""
 
     mask_sources: tuple[MaskSource, ...] = ("observation", "info")
-    limit: int | None = None  # of an episode's steps
+    limit: int | None = None  # the most steps in an episode
 
     def __init__(self, env: Copy, facts: Facts) -> None:
         self.env, self.facts = env, facts
@@ -107,19 +107,19 @@ class Trial:
         self.step_seconds: list[float] = []
 
     def reset(self, seed: int | None, action_seed: int) -> Any:
-        """Returns what there is to see."""
+        """Starts an episode, and returns the observation of each player who is to act."""
         return self._begin(self._reset(seed), action_seed)
 
     def move_on(self, action_seed: int) -> Any:
-        """The same with no seed, but with its chance as seed 0 would leave it, where that can be done."""
+        """Starts an episode with no seed, but where possible with the random state that seed 0 would give."""
         return self._begin(self._move_on(), action_seed)
 
     def drew_from_np_random(self) -> bool:
-        """Since it moved on."""
+        """Whether the environment has drawn from `np_random` since `move_on`."""
         return False
 
     def step(self, plain: bool = False) -> tuple[Any, bool]:
-        """Returns what there is to see, with the rewards, and whether the episode has ended."""
+        """Takes a step. Returns the observations with the rewards, and whether the episode has ended."""
         started = time.perf_counter()
         views, rewards = self._advance(plain)
         seen = self._note(views), copy.deepcopy(rewards)
@@ -127,7 +127,10 @@ class Trial:
         return seen, not views
 
     def play_on(self, most: int) -> int | None:
-        """The episode's length, if it ends within `most` steps. Nothing is noted."""
+        """Plays on without recording.
+
+        Returns the episode's length if it ends within `most` steps, or None.
+        """
         while self.steps < most:
             if not (views := self._advance()[0]):
                 return self.steps
@@ -144,11 +147,14 @@ class Trial:
         raise NotImplementedError
 
     def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
-        """With no views once the episode has ended."""
+        """Steps the environment.
+
+        Returns the views, which are empty once the episode ends, and the rewards.
+        """
         raise NotImplementedError
 
     def _used(self, obs: Any) -> Any:
-        """What an agent would see of it."""
+        """The parts of an observation that an agent would see."""
         return obs
 
     def _begin(self, views: Views, action_seed: int) -> Any:
@@ -187,7 +193,7 @@ class GymTrial(Trial):
         wrappers, inner = list[Any](), env.env
         while isinstance(inner, gymnasium.Wrapper):
             wrappers, inner = [*wrappers, inner], inner.env
-        # TimeLimit has no public way to tell.
+        # TimeLimit has no public attribute for its limit.
         limits = [vars(each).get("_max_episode_steps") for each in wrappers]
         as_made = all(type(each).__module__ == "gymnasium.wrappers.common" for each in wrappers)
         facts = Facts(
@@ -238,8 +244,9 @@ class GymTrial(Trial):
 
 
 def _model(env: Env) -> Model | None:
-    """Toy text environments, such as FrozenLake, list each action's outcomes in `P`. Many list none for the
-    states in which the task has ended, or leave out whether an outcome ends it.
+    """Reads the transition table `P` of a toy text environment such as FrozenLake, or returns None.
+
+    Many such tables list no outcomes for terminal states, or leave out whether an outcome ends the task.
     """
     table, spaces = getattr(env.unwrapped, "P", None), (env.observation_space, env.action_space)
     counts = [int(space.n) for space in spaces if isinstance(space, Discrete) and space.start == 0]

@@ -19,7 +19,7 @@ from rlrun.state import require_names
 
 # Vector environments whose whole state is in plain attributes.
 TRANSPARENT = ("gymnasium.envs.classic_control.", "rlrun.")
-TOTAL = "sum of "  # before a name in `seen`
+TOTAL = "sum of "  # the prefix of a sum's name in `seen`
 
 
 class VectorEnvs(OutsideEnvs):
@@ -112,7 +112,7 @@ class VectorEnvs(OutsideEnvs):
 
 
 def _is_data(value: Any) -> bool:
-    """Of the attributes of a vector environment whose code we know."""
+    """Whether an attribute of a known vector environment is plain data that can be saved."""
     kinds = (type(None), int, float, str, np.ndarray, np.generic, np.random.Generator)
     if isinstance(value, list | tuple):
         return all(map(_is_data, value))

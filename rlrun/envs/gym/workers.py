@@ -1,6 +1,7 @@
 """Environments that step in other processes.
 
-An order is a function and its arguments. A worker holds the batch that it was last asked to make.
+A request to a worker is a function and its arguments. A worker holds the batch that it was last asked to
+make.
 """
 
 import contextlib
@@ -32,7 +33,7 @@ def _new_worker() -> Child:
 
 
 def _sendable(*task: Any) -> bytes:
-    """Functions and classes of a script or a notebook go by value."""
+    """Pickles a task for a worker. Functions and classes from a script or a notebook are sent by value."""
     try:
         return cloudpickle.dumps(task)
     except (TypeError, pickle.PicklingError) as error:
@@ -50,7 +51,7 @@ def in_a_worker(function: Callable[..., T], *arguments: Any) -> T:
 
 
 class Remote:
-    """Stands for what `make()` gives in a process of its own. Its methods are called there."""
+    """A proxy for the object that `make()` builds in a process of its own. Its methods run there."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
         task, self.worker = _sendable(make), _new_worker()
@@ -68,9 +69,12 @@ class Remote:
 
 
 class WorkerEnvs(Envs):
-    """Each worker has a SyncEnvs of some of the environments. They step, and are stored, as one would be."""
+    """Environments shared among workers, each with a SyncEnvs.
 
-    # While a run trains, its evaluations take up each other's processes, which are slow to start.
+    They step and are stored as one SyncEnvs is.
+    """
+
+    # While a run trains, its evaluations reuse each other's processes, which are slow to start.
     open_batches: ClassVar[int] = 0
     idle: ClassVar[list[Child]] = []
 
@@ -103,7 +107,7 @@ class WorkerEnvs(Envs):
             worker.ask(function, *arguments)
 
     def _answers(self) -> list[Any]:
-        """Each answers, even if one has failed."""
+        """Collects every worker's answer, even if one has failed, and then raises the first error."""
         answers, errors = [], []
         for worker in self.workers:
             try:
@@ -197,7 +201,7 @@ def _make(task: bytes) -> bytes:
 
 
 def _reset(seeds: Sequence[int]) -> Array:
-    random.seed(seeds[0])  # as a run seeds its own process's
+    random.seed(seeds[0])  # as a run seeds its own process's generators
     np.random.seed(seeds[0])
     return _held[0].reset(seeds)
 

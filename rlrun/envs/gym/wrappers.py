@@ -19,7 +19,9 @@ class _OfOnePart(gymnasium.ObservationWrapper[Any, Any, Any], gymnasium.utils.Re
         parts = whole.spaces if isinstance(whole, Dict) else {}
         if not isinstance(space := whole if key is None else parts.get(key), Box):
             boxes = [name for name, part in parts.items() if isinstance(part, Box)]
-            raise ValueError(f"key should be one of {boxes}" if boxes else f"key={key} is no Box in {whole}")
+            raise ValueError(
+                f"key should be one of {boxes}" if boxes else f"key={key} is not a Box in {whole}"
+            )
         changed = self.changed_space(space)
         self.observation_space = changed if key is None else Dict([*(parts | {key: changed}).items()])
 
@@ -59,7 +61,7 @@ class HideEntries(_OfOnePart):
 
 
 class OneHotCodes(_OfOnePart):
-    """For a grid of category codes, whose last axis is its channels. `counts` has each channel's categories.
+    """One-hot encodes a grid of category codes, channels last. `counts` has each channel's number of codes.
 
     As numbers, neighbouring codes such as MiniGrid's key and ball look almost alike to a network.
     """
@@ -76,7 +78,8 @@ class OneHotCodes(_OfOnePart):
             or not 1 <= counts.min() <= counts.max() <= 256
         ):
             raise ValueError(
-                f"counts={counts.tolist()} should be from 1 to 256, for each channel of {space.shape}"
+                f"counts={counts.tolist()} should have a number from 1 to 256 "
+                f"for each channel of {space.shape}"
             )
         self.channels = np.arange(len(counts)).repeat(counts)
         self.codes = np.concatenate([np.arange(count) for count in counts])

@@ -1,4 +1,4 @@
-"""The original of one of our nine games, with the observations that ours gives: `env.backend=ple`."""
+"""Runs the PLE original of one of our nine games, with our observations: `env.backend=ple`."""
 
 import dataclasses
 from typing import Any
@@ -14,7 +14,7 @@ from rlrun.games.game import Game, Runner, rules_record
 
 
 def original_recipe(path: str, game: Game, runner: Runner, frame_skip: int, num_steps: int) -> Recipe:
-    """`game` is ours, of the class at `path`."""
+    """The recipe for the PLE original of our `game`, whose class is at `path`."""
     name = next((name for name in GAMES if class_path(name) == path), None)
     if name is None:
         raise UserError(f"env.backend=ple: PLE has no original of {path}. Use env.backend=native.")

@@ -10,7 +10,9 @@ ALE_ACTIONS = 6
 def padded_actions(names: tuple[str, ...], ale_actions: bool) -> tuple[str, ...]:
     """A game's own actions, followed by as many no-ops as `env.ale_actions` asks for."""
     if ale_actions and len(names) > ALE_ACTIONS:
-        raise UserError(f"env.ale_actions=true allows six actions, and this game has {len(names)}.")
+        raise UserError(
+            f"env.ale_actions=true allows six actions, and this game has {len(names)}. Set it to false."
+        )
     return names + ("noop",) * (ALE_ACTIONS - len(names)) if ale_actions else names
 
 

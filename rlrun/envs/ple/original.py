@@ -63,7 +63,7 @@ class Desk:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Within this, what a game asks of pygame's display and queue comes to this desk."""
+        """A context in which a game's calls to pygame's display and event queue come to this desk."""
         with _ONE_AT_A_TIME:
             _start_display()
             before = [names.get(name, _ABSENT) for names, name, _ in self._stand_ins]
@@ -97,7 +97,7 @@ class Desk:
 
 
 def _start_display() -> None:
-    """Games convert their images to the display's format, so there must be one, though nobody sees it."""
+    """Opens a hidden display, which games need because they convert their images to its format."""
     if pygame.display.get_surface() is not None:
         return
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
@@ -106,7 +106,7 @@ def _start_display() -> None:
 
 
 def start_video(driver: str) -> None:
-    """SDL reads its driver from the environment. That is put back, since another may be wanted later."""
+    """Starts SDL's video with `driver`, then restores SDL_VIDEODRIVER, since another may be wanted later."""
     chosen = os.environ.get("SDL_VIDEODRIVER")
     os.environ["SDL_VIDEODRIVER"] = driver
     try:
@@ -132,7 +132,7 @@ class Original:
                 self.game, recipe.fps, recipe.frame_skip, recipe.num_steps, dict(recipe.rewards), rng=seed
             )
         self.keys = self.runner.getActionSet()  # the no-op is last
-        if not recipe.legacy:  # the start that building makes can differ from a reset, as Pong's does
+        if not recipe.legacy:  # a newly built game can start differently from a reset one, as Pong does
             self.restart(seed)
 
     def restart(self, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""What the original PLE games need from outside to run today, and to start their episodes as ours do.
+"""Patches that let the original PLE games run today, and start their episodes as ours do.
 
 Only the game object at hand is changed, never its class or its files.
 """
@@ -7,7 +7,7 @@ from typing import Any
 
 
 class Repairs:
-    """For a game that needs none."""
+    """The base class of a game's repairs, which changes nothing."""
 
     def __init__(self, game: Any) -> None:
         self.game = game
@@ -33,7 +33,7 @@ class Pixelcopter(Repairs):
             return self.nearest_state()
 
     def nearest_state(self) -> dict[str, float]:
-        """As ours reports it: by the nearest column, and the next block however far off it is."""
+        """The state as our game reports it: from the nearest column, and the next block however far."""
         game, at = self.game, self.game.player.pos
         touched = [column for column in game.terrain_group if column.rect.colliderect(game.player.rect)]
         column = min(touched[:1] or game.terrain_group, key=lambda column: abs(column.pos.x - at.x))
@@ -75,6 +75,6 @@ _BY_NAME = {kind.__name__: kind for kind in (FlappyBird, Pixelcopter, WaterWorld
 
 
 def for_game(game: Any) -> Repairs:
-    """A user's subclass of an original game gets that game's repairs."""
+    """Finds a game's repairs. A user's subclass of an original game gets that game's repairs."""
     names = [kind.__name__ for kind in type(game).__mro__ if kind.__module__.startswith("ple.games.")]
     return next((_BY_NAME[name] for name in names if name in _BY_NAME), Repairs)(game)

@@ -28,7 +28,7 @@ Reader = Callable[[Any], Array]  # from a game's state dict to an observation
 
 
 class PleEnv(gymnasium.Env[Any, Any]):
-    """One game, seen through `sight`: a reader of its state, or the way to take pixels from its screen."""
+    """One PLE game as a Gymnasium environment. `sight` reads its state, or takes pixels from its screen."""
 
     render_mode = "rgb_array"
 
@@ -98,7 +98,7 @@ def numbers_in(state: Any) -> list[float]:
 
 @dataclass(frozen=True, kw_only=True)
 class PleSpec(EnvSpec):
-    """A user's own subclass of PLE's PyGameWrapper."""
+    """The settings of `env=ple`, which runs a subclass of PLE's PyGameWrapper, such as a user's own."""
 
     game: str
     obs: Literal["auto", "state", "pixels"]
@@ -151,7 +151,9 @@ class PleSpec(EnvSpec):
     def _class(self) -> type:
         parts = self.game.lower().split(".")
         if "doom" in parts and parts[0] in ("ple", "doom"):
-            raise UserError(f"env.game={self.game}: Doom is no pygame game, and env=ple does not run it.")
+            raise UserError(
+                f"env.game={self.game}: Doom is not a pygame game, so env=ple cannot run it. Use env=doom."
+            )
         games = import_ple("env=ple").games
         if "." in self.game:
             return import_class(self.game, "env.game", games.base.PyGameWrapper)

@@ -19,14 +19,15 @@ from rlrun.state import require_names
 
 
 class AECGames(Games):
-    """A game cannot be saved without pickle. But each is seeded, so resuming plays its moves again."""
+    """A batch of AEC games. They cannot be saved without pickle, so a resume replays their seeded moves."""
 
     def __init__(self, envs: Sequence[Any], converter: Converter) -> None:
         self.envs, self.names = envs, list(envs[0].possible_agents)
         super().__init__(list(map(str, self.names)), converter, len(envs))
         self.fps = getattr(envs[0], "metadata", {}).get("render_fps") or self.fps
         self.seeds, self.history = np.zeros(self.count, np.int64), [list[Any]() for _ in envs]
-        self.last_seen: list[dict[int, Any]] = [{} for _ in envs]  # by each seat that is out
+        # The last observation of each seat that is out.
+        self.last_seen: list[dict[int, Any]] = [{} for _ in envs]
 
     def start(self, games: Array, seeds: Array) -> None:
         self.seeds[games], self.returns[games], self.terminated[games] = seeds, 0, False
@@ -50,7 +51,10 @@ class AECGames(Games):
             self._find_turn(game)
 
     def _find_turn(self, game: int) -> None:
-        """While others play on, PettingZoo has each player who is out take one more, empty, step."""
+        """Finds whose turn it is.
+
+        While others play on, PettingZoo has a player who is out take an empty step.
+        """
         env, out = self.envs[game], self.last_seen[game]
         for _ in range(len(self.names) + 1):
             # Each is read once, since PettingZoo's wrappers make that slow.
@@ -68,7 +72,8 @@ class AECGames(Games):
                 return
             env.step(None)
         raise RunError(
-            f"{env.agent_selection} is out and keeps the turn. In step, call _was_dead_step for it"
+            f"{env.agent_selection} has left the game but still has the turn. "
+            "In the environment's step, call _was_dead_step for such a player"
         )
 
     def observe(self, games: Array, seats: Array) -> Array:
@@ -84,7 +89,7 @@ class AECGames(Games):
         if source and not actions.allows_something(flags).all():
             raise RunError(
                 "the game's action mask allows nothing to the player whose turn it is. "
-                "End the game there, or allow an action that passes"
+                "End the game there, or allow an action that does nothing"
             )
         refuse_nan(self.returns)
         return self.converter.observations.batch_from_envs(
@@ -123,6 +128,6 @@ class AECGames(Games):
         return self.observe(games, self.to_move[games].clip(0))
 
     def _position(self) -> Array:
-        """Enough to tell whether playing the moves again has led to the same games."""
+        """A summary of the games, to check that replaying their moves has restored them."""
         seen = self.converter.layout.flat(self._seen_by_movers(np.arange(self.count)))
         return np.column_stack([self.to_move, self.returns, seen.reshape(self.count, -1)])

@@ -25,7 +25,8 @@ def source_of(env_id: str) -> Callable[..., Any]:
     module, _, name = env_id.rpartition(":")
     if module:
         found = getattr(import_for_id(env_id), name, None)
-        # A stored config may name rlrun's modules unasked, so of those only an environment is called.
+        # A stored config may name rlrun's modules without permission, so from those only an environment is
+        # called.
         is_env = isinstance(found, type) and issubclass(found, pettingzoo.ParallelEnv)
         if callable(found) and (is_env or module.partition(".")[0] != "rlrun"):
             return found
@@ -84,11 +85,13 @@ class ZooMaker(Maker):
 
 
 class ZooTrial(Trial):
-    """A run seeds every episode of these, unless that rewinds them, and so does this."""
+    """The trial of a PettingZoo environment. Like a run, it seeds every episode, unless seeds rewind it."""
 
     def __init__(self, env: Copy, setting: str) -> None:
         if not (names := getattr(env, "possible_agents", None)):
-            raise UserError("env: rlrun needs to know the players beforehand, from `possible_agents`.")
+            raise UserError(
+                "env: rlrun needs to know the players beforehand. List them in `possible_agents`."
+            )
         spaces = (
             {name: space(name) for name in names} for space in (env.observation_space, env.action_space)
         )

@@ -20,7 +20,7 @@ from rlrun.errors import RunError
 
 
 def still_playing(env: Any, terminated: dict[Any, bool], truncated: dict[Any, bool]) -> list[Any]:
-    """Some environments keep a player who is out in `agents` until the episode ends."""
+    """The players who are still in play. Some environments keep the others in `agents` until the end."""
     return [name for name in env.agents if not (terminated.get(name) or truncated.get(name))]
 
 
@@ -87,7 +87,7 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
 
 
 class MultiAgentEnvs(SyncEnvs):
-    """An environment's reward is the mean of its players'."""
+    """A batch of parallel PettingZoo environments. An environment's reward is the mean of its players'."""
 
     def __init__(
         self, envs: Sequence[Any], converter: Converter, spec: EnvSpec, rewinds: bool = False

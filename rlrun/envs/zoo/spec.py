@@ -111,7 +111,10 @@ class PettingZooSpec(ProbedSpec):
         for name, row in self._rows.items():
             players[name] = Player(row, self.actions_in(space := facts.action_spaces[name], "flat"))
             if isinstance(players[name].actions.space, ActionParts):
-                raise UserError(f"env: with several players, no agent takes actions of the space {space}.")
+                raise UserError(
+                    f"env: with several players, no agent takes actions of the space {space}. "
+                    "Give each player a Discrete or a Box action space."
+                )
         in_info = self.mask == "info" or any(source == "info" for source, _ in facts.masks.values())
         has_numbers = not all(isinstance(actions.space, Discrete) for _, actions in players.values())
         ignores = self.mask == "off" or bool(has_numbers and self.mask_source)
@@ -131,7 +134,7 @@ class PettingZooSpec(ProbedSpec):
         for name in (name for name in others if spaces[name] != spaces[first]):
             raise UserError(
                 f"env: one policy plays every seat of a turn-based game, and {name} has other spaces than "
-                f"{first}. Give all players the same, with a mask for the actions that one lacks."
+                f"{first}. Give all players the same spaces, and mask the actions that a player lacks."
             )
         space, actions = spaces[first][0], self.actions_in(spaces[first][1], self.takes.actions)
         if source and (misfit := self.misfit_of_mask(next(iter(facts.masks), first), actions)):
@@ -148,7 +151,7 @@ class PettingZooSpec(ProbedSpec):
             return None
         for name, (_, actions) in self.converter.players.items():
             if not isinstance(actions.space, Discrete):
-                return "the agent's actions here are numbers"
+                return "the actions here are continuous"
             try:
                 actions.mask_from(self.findings.facts.masks.get(name, (None, None))[1])
             except ValueError as error:
@@ -168,7 +171,7 @@ class PettingZooSpec(ProbedSpec):
         rows = () if self.takes_turns else self._rows.values()
         changes = {
             f"A player's image of {row.declared.shape} is {'made grey, and ' * row.grey}seen at "
-            f"{row.picture_shape[1]} by {row.picture_shape[2]}. To change that: env.picture_size.": None
+            f"{row.picture_shape[1]} by {row.picture_shape[2]}. To change that, set env.picture_size.": None
             for row in rows
             if row.is_picture and (row.grey or row.whole.sides != row.picture_shape[1:])
         }

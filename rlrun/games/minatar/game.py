@@ -1,4 +1,4 @@
-"""What the five games share: a 10 by 10 grid, six actions, and the form that their rules take."""
+"""What MinAtar's five games share: a 10 by 10 grid, six actions, and the form that their rules take."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -16,9 +16,10 @@ NOOP, LEFT, UP, RIGHT, DOWN, FIRE = ACTIONS = tuple(range(6))
 
 
 class MiniGame(NamedTuple):
-    """In the kernels `s` is one game's state, and `rng` its random stream.
+    """The rules of one MinAtar game. In the kernels `s` is a game's state, and `rng` its random stream.
 
-    They draw what the package draws and in its order, so that a test can play both on one stream.
+    The kernels draw the same random numbers as the package and in its order, so that a test can play both on
+    one stream.
     """
 
     state: np.dtype[Any]
@@ -29,7 +30,7 @@ class MiniGame(NamedTuple):
 
 
 def record(*numbers: str, **others: Any) -> np.dtype[Any]:
-    """Whole numbers by name, and then other fields with their types."""
+    """A state's dtype: an int32 field for each of `numbers`, and then the `others` with their types."""
     return np.dtype([*((name, np.int32) for name in numbers), *others.items()], align=True)
 
 

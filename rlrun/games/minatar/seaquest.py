@@ -52,7 +52,7 @@ def start(s: Record, rng: Record) -> None:
 @general_kernel
 def _add(s: Record, kind: int, x: int, y: int, heading: int) -> None:
     if s.count == MOST_THINGS:
-        raise RunError("Seaquest has no room for one more thing. Use env.compiled=false")
+        raise RunError("the compiled Seaquest has no room for another object. Use env.compiled=false")
     thing = s.things[s.count]
     thing.kind, thing.x, thing.y, thing.heading = kind, x, y, heading
     thing.wait, thing.reload_wait = _pause(s, kind), SUB_RELOAD
@@ -89,7 +89,7 @@ def _touch(s: Record, thing: Record) -> None:
 
 @general_kernel
 def _collides(s: Record, thing: Record, kind: int) -> bool:
-    """Whether it shares its cell with one of that kind. If so, it and the oldest such are gone."""
+    """Whether `thing` shares its cell with a thing of `kind`. If so, removes it and the oldest of those."""
     for other in s.things[: s.count]:
         if other.kind == kind and other.x == thing.x and other.y == thing.y:
             other.kind = thing.kind = GONE

@@ -11,7 +11,7 @@ from rlrun.games.minatar.game import FIRE, LAST, LEFT, NOOP, RIGHT, SIDE, MiniGa
 CANNON, ALIEN, GOING_LEFT, GOING_RIGHT, BULLET, BOMB = range(6)  # the channels
 WAVE_ROWS, WAVE_ROW, WAVE_SIZE = 4, 0b0011111100, 24
 RELOAD, BOMB_EVERY = 5, 10
-MARCH_EVERY, QUICKEST_WAVE = 12, 6  # the first wave's, and the least of any while it is whole
+MARCH_EVERY, QUICKEST_WAVE = 12, 6  # steps between moves: in the first wave, and the least in any whole wave
 
 ROWS = (np.int32, SIDE)
 STATE = record(
@@ -65,7 +65,7 @@ def _march(s: Record) -> None:
 
 @lean_kernel
 def _drop_bomb(s: Record) -> None:
-    """From the lowest alien of the column that is nearest to the cannon, the left one if two are."""
+    """Drops a bomb from the lowest alien in the column nearest to the cannon. A tie goes to the left."""
     for distance in range(SIDE):
         for x in (s.x - distance, s.x + distance):
             for y in range(LAST, -1, -1):
