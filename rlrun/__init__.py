@@ -1,6 +1,7 @@
 """One line to a finished, tracked, repeatable reinforcement-learning experiment.
 
-What is named here is public, as are the Gymnasium ids that importing this registers. All else is private.
+The names exported here are public, as are the Gymnasium ids that importing rlrun registers. Everything else
+is private.
 """
 
 import importlib

@@ -1,7 +1,7 @@
 """Turns a config's plain values into the arguments of a user's or a library's code.
 
-`prepared` imports what the values name and reads the receiver's annotations, once. `built` then makes new
-objects of the result for each call, in any process.
+`prepared` runs once: it imports what the values name, and reads the receiver's annotations. `built` then
+turns the result into new objects for each call, in any process.
 """
 
 import contextlib
@@ -37,7 +37,10 @@ USUAL_NAMES = vars(typing) | {"np": np, "numpy": np, "npt": npt, "NDArray": npt.
 
 @dataclass(frozen=True)
 class Call:
-    """A call that a config asks for. `place` is where it stands, and `written` is what stands there."""
+    """A function call that a config asks for.
+
+    `place` is its dotted key, and `written` is its config value.
+    """
 
     place: str
     written: Any
@@ -53,21 +56,25 @@ class Call:
 
 
 def has_target(value: Any) -> bool:
-    """Whether a `_target_` stands anywhere in plain values, even as the end of a dotted key."""
+    """Whether a nested config value has a `_target_` key anywhere, even as the end of a dotted key."""
     return any(place.rpartition(".")[2] == TARGET for place in texts_in(value))
 
 
 def prepared(values: Mapping[str, Any], place: str, *receivers: Any) -> dict[str, Any]:
-    """Keyword arguments, with a `Call` for each `_target_` and each tuple, array or path that is asked for.
+    """Turns config values into keyword arguments, with a `Call` for each object that must be built.
 
-    The first of `receivers` passes the arguments that it does not name on to the next.
+    A `_target_` becomes a `Call`, as does a value that is annotated as a tuple, an array or a path. Each of
+    `receivers` is assumed to pass the arguments that it does not name on to the next.
     """
     hints = _annotations(receivers) if values else {}
     return {name: _prepared(value, hints.get(name), f"{place}.{name}") for name, value in values.items()}
 
 
 def built(value: Any) -> Any:
-    """Makes the calls in what `prepared` gave. Lists and dicts are new too, since code may change them."""
+    """Runs each `Call` in the result of `prepared`.
+
+    Lists and dicts are copied, since code may change them.
+    """
     if isinstance(value, dict):
         return {key: built(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -92,13 +99,16 @@ def parse_own(schema: type[T], values: Mapping[str, Any], place: str) -> T:
         if error.code != "class-not-fully-defined":
             raise
         raise UserError(
-            f"{place}: an annotation of {schema.__name__} names a type that its module lacks. "
-            "Import it there, and not only under TYPE_CHECKING."
+            f"{place}: an annotation of {schema.__name__} names a type that its module does not import. "
+            "Import the type in that module, outside any `if TYPE_CHECKING` block."
         ) from None
 
 
 def call_of(entry: Mapping[str, Any], place: str, function: Callable[..., Any], given: int = 0) -> Call:
-    """`function` is the entry's `_target_`. Its caller supplies the first `given` arguments."""
+    """The `Call` for a config entry whose `_target_` is `function`.
+
+    Whoever makes the call supplies the first `given` arguments.
+    """
     keywords = {key: value for key, value in entry.items() if key not in (TARGET, "_args_", "_partial_")}
     if not isinstance(listed := entry.get("_args_", []), list | tuple):
         raise UserError(f"{place}._args_={listed}: should be a list, written in brackets.")
@@ -110,7 +120,10 @@ def call_of(entry: Mapping[str, Any], place: str, function: Callable[..., Any], 
 
 
 def imported(path: str, setting: str, form: str) -> Callable[..., Any]:
-    """The function or class at `path`. The message names the `setting`, and the `form` to write it in."""
+    """Imports the function or class at `path`.
+
+    An error names the `setting`, and the `form` to write it in.
+    """
     module, _, name = path.rpartition(":" if ":" in path else ".")
     search_working_directory()
     try:
@@ -165,7 +178,7 @@ def _items(values: Iterable[Any], hints: Iterable[Any], place: str) -> list[Any]
 
 
 def _array(items: list[Any], scalar: Any) -> npt.NDArray[Any]:
-    """`scalar` is the type of number that the annotation names, if any."""
+    """Builds an array. `scalar` is the dtype that the annotation names, if any."""
     array = np.array(items)
     if not (isinstance(scalar, type) and issubclass(scalar, np.number | np.bool_)):
         return array
@@ -185,7 +198,7 @@ def _type_for(value: Any, hint: Any) -> tuple[type, tuple[Any, ...]]:
     """The class that `hint` asks for, and its parameters. In a union, one that fits `value` wins."""
     members = _members(hint)
     for kind, parts in members:
-        with contextlib.suppress(TypeError):  # some classes refuse the question
+        with contextlib.suppress(TypeError):  # some classes do not support isinstance
             if kind is Any or (kind is str if isinstance(value, str) else isinstance(value, kind)):
                 return kind, parts
     for kind, parts in members:
@@ -198,7 +211,7 @@ def _type_for(value: Any, hint: Any) -> tuple[type, tuple[Any, ...]]:
 
 
 def _members(hint: Any) -> list[tuple[type, tuple[Any, ...]]]:
-    """Each class of a union, with its parameters."""
+    """Lists the classes in a union annotation, each with its type parameters."""
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if type(origin).__name__ == "TypeAliasType":  # from a `type` statement
         return _members(origin.__value__[parts] if parts else origin.__value__)
@@ -208,7 +221,10 @@ def _members(hint: Any) -> list[tuple[type, tuple[Any, ...]]]:
 
 
 def _annotations(receivers: Iterable[Any]) -> dict[str, Any]:
-    """By the argument's name. A class that takes **kwargs is taken to pass them on to its bases."""
+    """The receivers' type annotations, by argument name.
+
+    A class that takes **kwargs is assumed to pass them on to its bases.
+    """
     hints: dict[str, Any] = {}
     for function in itertools.chain.from_iterable(map(_functions_of, receivers)):
         try:

@@ -1,4 +1,4 @@
-"""What kinds of value an object's attributes can hold, and which of them are state."""
+"""Classifies the values that an object's attributes hold, to decide which are state and how to store them."""
 
 import array
 import datetime
@@ -18,7 +18,8 @@ import numpy as np
 
 CONTAINERS = (dict, list, set, deque, tuple, frozenset)
 
-# Their objects are functions, spaces, devices, loggers, open files, locks or connections, or are our own.
+# Objects from these modules are not saved. They are functions, spaces, devices, loggers, open files, locks,
+# connections, or rlrun's own objects.
 NO_STATE = (
     *("rlrun", "gymnasium.spaces", "torch", "numba", "numpy.dtypes", "re", "typing"),
     *("io", "_io", "codecs", "tempfile", "csv", "_csv", "sqlite3", "socket", "ssl", "subprocess"),
@@ -50,14 +51,14 @@ def unregistered(module: Any) -> dict[str, Any]:
         name: value
         for name, value in vars(module).items()
         if name not in known and package != "rlrun"
-        # A tensor with a history is derived from others. To PyTorch's own modules, a user adds only tensors.
+        # A tensor with a grad_fn is derived from others. On PyTorch's own modules, only tensors count.
         if (value.grad_fn is None if is_tensor(value) else package != "torch")
     }
 
 
 @functools.cache
 def _of_every_module() -> set[str]:
-    """With those in which a recurrent layer lists its weights again."""
+    """The attributes of every torch module, and those in which a recurrent layer repeats its weights."""
     return {*vars(sys.modules["torch"].nn.Module()), "_flat_weights", "_flat_weight_refs"}
 
 
@@ -74,7 +75,10 @@ def holds_no_state(value: Any) -> bool:
 
 @functools.cache
 def _is_from_a_library(kind: type) -> bool:
-    """A user's own file or logger class counts too, and a user's subclass of anything else does not."""
+    """Whether a class comes from a module in `NO_STATE`, or subclasses a file, a logger or a space.
+
+    A user's subclass of any other library class does not count.
+    """
     bases = [base for base in kind.__mro__ if base.__module__ in ("_io", "logging", "gymnasium.spaces.space")]
     is_listed = f"{kind.__module__}.".startswith(tuple(f"{module}." for module in NO_STATE))
     return bool(bases) or (is_listed and not kind.__module__.startswith("torch.distributions"))
@@ -82,7 +86,10 @@ def _is_from_a_library(kind: type) -> bool:
 
 @functools.cache
 def base_of(kind: type) -> type | None:
-    """The container that this class is, or `object` if its attributes are all that it holds, or else None."""
+    """The built-in container that a class derives from.
+
+    Returns `object` for a class that keeps all its state in attributes, and None for any other class.
+    """
     if base := next((base for base in CONTAINERS if issubclass(kind, base)), None):
         return base
     # A class that is written in C keeps its state where Python cannot see it.
@@ -102,12 +109,12 @@ def built_in_base(kind: type) -> Any:
 
 
 def blank(kind: type) -> Any:
-    """An instance that none of the class's own code has touched."""
+    """Creates an instance without running any of the class's own code."""
     return built_in_base(kind).__new__(kind)
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
-    """From its `__dict__` and its slots."""
+    """An object's attributes, from its `__dict__` and its slots."""
     held = vars(value) if type(value).__dictoffset__ else {}
     slots = _slots(type(value))  # type: ignore[arg-type]
     return {name: getattr(value, name) for name in slots if hasattr(value, name)} | held if slots else held
@@ -139,7 +146,7 @@ def _name(value: Any) -> str | None:
 
 
 def named(name: str) -> Any:
-    """None if there is no such class or function."""
+    """The class or function called "module:name", or None if there is none."""
     module, _, path = name.partition(":")
     try:
         return functools.reduce(
@@ -150,10 +157,10 @@ def named(name: str) -> Any:
 
 
 class Codec(NamedTuple):
-    """Stores a library's kind of value as plain data."""
+    """A pair of functions that convert one of a library's types to and from plain data."""
 
     to_data: Callable[[Any], Any]
-    from_data: Callable[[Any, Any], Any]  # also gets the value that stands there now, or None
+    from_data: Callable[[Any, Any], Any]  # also gets the attribute's current value, or None
 
 
 def _generator(state: dict[str, Any], current: Any) -> np.random.Generator:

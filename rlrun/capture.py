@@ -26,15 +26,15 @@ from rlrun.errors import UserError
 from rlrun.redaction import whole_words
 
 KIND, DATA = "<kind>", "<data>"
-SAME = "same"  # as the value at an earlier place, which is its data
-NO_STATE = "no state"  # such as a function, whose name is its data if it has one
-SECRET = "secret"  # text or bytes in pieces, of which every second one is the name of a secret
+SAME = "same"  # a value that was already saved elsewhere; the data is that place
+NO_STATE = "no state"  # a value without state, such as a function; the data is its name, if it has one
+SECRET = "secret"  # text or bytes split into pieces; every second piece is a secret's name
 LATER = (
-    "<later>"  # an object too deep for its place, as in a search tree. The state lists those under this key.
+    "<later>"  # marks an object that is nested too deeply, as in a search tree; it is saved under this key
 )
 UNREGISTERED = "<unregistered>"  # in a torch module's state: the attributes that its state_dict leaves out
 NUMBERS = frozenset({type(None), bool, int, float})
-DEEPEST = 16  # keys in a place, beyond which objects are left for later
+DEEPEST = 16  # the deepest nesting at which an object is saved in place; deeper ones go under LATER
 
 Place = tuple[Any, ...]  # the attributes, keys and indices that lead to a value
 
@@ -56,7 +56,7 @@ def is_no_state(saved: Any) -> bool:
 
 
 def unmarked(saved: Any) -> Any:
-    """With each object as a dict of its attributes."""
+    """A copy of saved data in which each object is a dict of its attributes."""
     if is_marked(saved):
         return unmarked(saved[DATA][1] or {}) if ":" in saved[KIND] else None
     if isinstance(saved, dict):
@@ -65,7 +65,10 @@ def unmarked(saved: Any) -> Any:
 
 
 def plain_form(value: Any) -> Any:
-    """For state that one of our own classes declares, whose kind is known when it is put back."""
+    """Converts the declared state of one of rlrun's own classes to plain data.
+
+    No type is recorded, since the class knows it when the state is restored.
+    """
     if hasattr(value, "state_dict"):
         return value.state_dict()
     if isinstance(value, np.random.Generator):
@@ -80,9 +83,9 @@ def plain_form(value: Any) -> Any:
 
 
 class Capture:
-    """One pass over a user's object. `given` are objects that it is built from, such as its settings.
+    """One pass that saves a user's object. `given` lists objects to skip, such as its settings.
 
-    `secrets` are those that its own part of the config gave it, by name. Only their names are stored.
+    `secrets` holds the secrets in the object's config, by name. Only their names are stored.
     """
 
     def __init__(
@@ -95,12 +98,12 @@ class Capture:
         self.given, self.exempt = {id(each) for each in given}, exempt
         self.secret_names = {secret: name for name, secret in (secrets or {}).items()}
         self.secret = whole_words(self.secret_names)
-        self.holder = owner, 0  # whose `scratch` could leave out what is being saved, and how deep it is
+        self.holder = owner, 0  # the object whose `scratch` could exclude the current value, and its depth
         self.seen: dict[int, Place] = {id(owner): ()}
         self.place: list[Any] = []
         self.later: list[tuple[Any, Place]] = []
-        self.fill_in_only: set[Place] = set()  # where loading cannot build the value, if it is not there
-        self.has_factory = False  # a defaultdict builds what it holds
+        self.fill_in_only: set[Place] = set()  # places whose value loading can fill in, but cannot create
+        self.has_factory = False  # true inside a defaultdict, which can create its own values
 
     def attributes(self, attributes: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -125,7 +128,7 @@ class Capture:
         saved, place = [], self.place
         for key, value in zip(keys, values, strict=True):
             kind = type(value)
-            # A replay has millions of these.
+            # A fast path for numbers and arrays, since a replay buffer has millions of them.
             if kind in NUMBERS or (
                 (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf"
             ):
@@ -161,7 +164,9 @@ class Capture:
         if is_given or (base in (None, object) and holds_no_state(value)):
             return {KIND: NO_STATE, DATA: name_of(value)}
         if base is None:
-            way_out = "Keep that in arrays, lists or dicts, or give its class state_dict and load_state_dict."
+            way_out = (
+                "Keep that data in arrays, lists or dicts, or give its class state_dict and load_state_dict."
+            )
             raise self._unsaveable(f"is a {kind.__qualname__}", way_out)
         if (
             base is object
@@ -183,7 +188,7 @@ class Capture:
         return value if len(pieces) == 1 else {KIND: SECRET, DATA: (isinstance(value, bytes), *pieces)}
 
     def beside_weights(self, module: Any) -> dict[str, Any]:
-        """The entry to add to a torch module's state_dict, if it holds more than that has."""
+        """The entry to add to a torch module's state_dict for the state that it leaves out, if any."""
         others, holder = {}, self.holder
         for name, part in module.named_modules():
             self.place.append(name)
@@ -200,7 +205,7 @@ class Capture:
             self.fill_in_only.add(place)
 
     def _array(self, value: np.ndarray) -> Any:
-        if value.dtype.kind in "biuf":  # of a subclass, such as a matrix
+        if value.dtype.kind in "biuf":  # an ndarray subclass, such as a matrix
             return np.asarray(value)
         if value.dtype.names and not value.dtype.hasobject:
             return value
@@ -230,7 +235,7 @@ class Capture:
         return {KIND: name or "", DATA: (items, attributes, option)}
 
     def _entries(self, table: dict[Any, Any]) -> dict[Any, Any] | list[list[Any]]:
-        """A dict, or else the keys and the values apart."""
+        """Saves a dict as a dict if its keys are plain, or else as a list of keys and a list of values."""
         if all(map(self._is_plain_key, table)):
             return self._named(table)
         places = range(len(table))

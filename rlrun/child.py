@@ -1,7 +1,8 @@
-"""How rlrun starts a process of its own and talks to it: environments, emulators, sweeps' jobs, the uploader.
+"""Starts and talks to child processes: environments, emulators, sweep jobs and the uploader.
 
-A child is a new interpreter that calls `serve(parent)` of one module. `multiprocessing.Process` would run the
-user's script again, and cannot be kept from Ctrl-C. The pipes are not stdin and stdout, so prints do no harm.
+A child is a new interpreter that calls `serve(parent)` in one module. `multiprocessing.Process` would run the
+user's script again, and cannot be shielded from Ctrl-C. The pipes are not stdin and stdout, so a child's
+prints do no harm.
 """
 
 import contextlib
@@ -28,7 +29,10 @@ START = (
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """A step is mostly small arrays of numbers, on which NumPy's own pickling takes twice as long."""
+        """Pickles numeric arrays as raw bytes.
+
+        NumPy's own pickling takes twice as long on a step's small arrays.
+        """
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
             return np.ndarray, (value.shape, value.dtype.str, bytearray(value.tobytes()))
         return NotImplemented
@@ -41,7 +45,7 @@ class Channel:
         self.incoming, self.outgoing = incoming, outgoing
 
     def send(self, *message: Any) -> None:
-        """Never fails for a process that has gone: `receive` finds that out."""
+        """Sends a message. If the other process has gone, this does not raise: `receive` reports it."""
         _Pickler(pickled := io.BytesIO(), protocol=5).dump(message)
         try:
             self.outgoing.send_bytes(pickled.getvalue())
@@ -62,7 +66,10 @@ class Channel:
         return iter(self.receive, ())
 
     def answer_with(self, obey: Callable[..., Any], explain: Callable[[BaseException], Exception]) -> None:
-        """A child's side of `Child.call`. `explain` turns what `obey` raises into the parent's error."""
+        """Answers each `Child.call` with `obey`.
+
+        `explain` turns an exception into the error for the parent.
+        """
         for order in self:
             try:
                 answer: tuple[Exception | None, Any] = None, obey(*order)
@@ -72,22 +79,23 @@ class Channel:
 
 
 class Child(Channel):
-    """The parent's end. `holds` names the process in a message, and `options` are Popen's.
+    """A child process, as its parent sees it. `holds` names it in messages, and `options` go to Popen.
 
-    It prints to stderr, or if `quiet` nowhere. Unless `isolated`, it has our import path and command line.
+    The child's prints go to stderr, or nowhere if `quiet`. Unless `isolated`, the child has the parent's
+    import path and command line.
     """
 
     def __init__(
         self, module: str, holds: str, quiet: bool = False, isolated: bool = False, **options: Any
     ) -> None:
-        self.holds, self.waiting = holds, False  # for an answer
+        self.holds, self.waiting = holds, False  # `waiting` is true while an answer is due
         (incoming, answers), (orders, outgoing) = multiprocessing.Pipe(False), multiprocessing.Pipe(False)
         super().__init__(incoming, outgoing)
-        # Ctrl-C is for the run, which still needs its environments to save.
+        # Ctrl-C must reach only the run, which still needs its environments in order to save its state.
         options = OWN_GROUP | {"env": {"OMP_NUM_THREADS": "1"} | os.environ} | options
         with orders, answers:
             options |= handing_down(handles := (orders.fileno(), answers.fileno()))
-            command = [sys.executable, "-P", "-c", START, module]  # a list of processes shows the module
+            command = [sys.executable, "-P", "-c", START, module]  # so that `ps` shows the module
             self.process = Popen(command, stdin=PIPE, stdout=DEVNULL, **options)
         state = {} if isolated else {"path": list(map(os.path.abspath, sys.path)), "argv": sys.argv}
         assert self.process.stdin
@@ -112,7 +120,7 @@ class Child(Channel):
 
 
 def end(*children: Child, patience: float = 5) -> None:
-    """Lets them leave side by side, and kills any that takes more than `patience` seconds."""
+    """Asks all the children to exit at once, and kills any that takes more than `patience` seconds."""
     for child in children:
         child.incoming.close()  # it may be waiting to send
         child.send()  # closing is not enough while a fork of this process holds the pipe too

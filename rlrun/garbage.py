@@ -1,4 +1,4 @@
-"""Python's garbage collector, in the processes that are rlrun's own."""
+"""Tunes Python's garbage collector in the processes that rlrun starts."""
 
 import atexit
 import contextlib
@@ -9,14 +9,20 @@ THRESHOLD = 10_000
 
 
 def collect_less() -> None:
-    """Imports and compiling make many objects that stay. Searching them takes a fifth of a short run."""
+    """Makes garbage collection rarer.
+
+    Imports and compiling create many long-lived objects, and scanning them takes a fifth of a short run.
+    """
     gc.set_threshold(THRESHOLD)
-    atexit.register(gc.freeze)  # what is frozen is not searched once more on the way out
+    atexit.register(gc.freeze)  # frozen objects are not scanned again at exit
 
 
 @contextlib.contextmanager
 def never_collected() -> Iterator[None]:
-    """For an import whose objects all stay. In a user's own process it changes nothing."""
+    """Exempts all objects that exist after the block, such as an import's, from garbage collection.
+
+    In a user's own process, where `collect_less` was not called, this does nothing.
+    """
     if not (gc.isenabled() and gc.get_threshold()[0] == THRESHOLD):
         yield
         return

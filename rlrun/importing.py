@@ -17,7 +17,7 @@ def search_working_directory() -> None:
 
 
 def import_for_id(env_id: str) -> Any:
-    """The module of an id written as "module:name", or None."""
+    """Imports and returns the module of an id written as "module:name". Returns None for a plain id."""
     if not (module := env_id.rpartition(":")[0]):
         return None
     search_working_directory()
@@ -28,7 +28,7 @@ def import_for_id(env_id: str) -> Any:
 
 
 def users_classes(kind: type) -> list[type]:
-    """Those of a class and its bases that are not rlrun's own."""
+    """The classes in `kind`'s inheritance chain, itself included, that are not rlrun's own."""
     return [each for each in kind.__mro__ if not each.__module__.startswith("rlrun.")]
 
 

@@ -1,4 +1,4 @@
-"""All that differs between Windows and the other systems: shells, signals, pipes, and files that are open."""
+"""The code that differs between Windows and other systems: shells, signals, pipes and open files."""
 
 import contextlib
 import multiprocessing.connection
@@ -29,7 +29,7 @@ else:
 
 
 def handing_down(handles: Sequence[int]) -> dict[str, Any]:
-    """Popen's options for a child that inherits these ends of pipes, and no others."""
+    """Popen's options for a child that inherits these pipe handles, and no others."""
     if sys.platform != "win32":
         return {"pass_fds": handles}
     for handle in handles:
@@ -38,7 +38,7 @@ def handing_down(handles: Sequence[int]) -> dict[str, Any]:
 
 
 def inherited(handle: int) -> Any:
-    """A connection on a pipe that was handed down. This process's own children do not inherit it."""
+    """Opens a connection on an inherited pipe handle. This process's own children do not inherit it."""
     if sys.platform == "win32":
         os.set_handle_inheritable(handle, False)
         return multiprocessing.connection.PipeConnection(handle)
@@ -47,7 +47,7 @@ def inherited(handle: int) -> Any:
 
 
 def signal_main_thread(number: int) -> None:
-    """Also wakes it from a sleep, which on Windows only SIGINT does."""
+    """Sends a signal to the main thread, waking it from a sleep. On Windows, only SIGINT wakes it."""
     if sys.platform == "win32":
         signal.raise_signal(number)
     else:
@@ -55,7 +55,10 @@ def signal_main_thread(number: int) -> None:
 
 
 def patiently(action: Callable[P, T], *args: P.args, **keywords: P.kwargs) -> T:
-    """Windows will not replace or delete a file that is open, nor open one that is being replaced."""
+    """Calls `action`, and on Windows retries it for up to `PATIENCE` seconds after a PermissionError.
+
+    Windows will not replace or delete a file that is open, nor open one that is being replaced.
+    """
     deadline = time.monotonic() + PATIENCE * WINDOWS
     while True:
         try:
@@ -67,7 +70,7 @@ def patiently(action: Callable[P, T], *args: P.args, **keywords: P.kwargs) -> T:
 
 
 def quoted(word: str) -> str:
-    """As it can be pasted into a shell: on Windows, into both cmd and PowerShell."""
+    """Quotes a word so that it can be pasted into a shell: on Windows, into both cmd and PowerShell."""
     if not WINDOWS:
         return shlex.quote(word)
     if re.fullmatch(r"[\w+=:./\\-]+", word):
@@ -81,7 +84,7 @@ def command_line(words: Iterable[str]) -> str:
 
 
 def with_variable(name: str, value: str, command: str) -> str:
-    """A command that sets an environment variable first: on Windows, for PowerShell."""
+    """A command line that sets an environment variable first. On Windows, it is written for PowerShell."""
     if WINDOWS:
         return "$env:{}='{}'; {}".format(name, value.replace("'", "''"), command)
     return f"{name}={quoted(value)} {command}"
@@ -89,7 +92,7 @@ def with_variable(name: str, value: str, command: str) -> str:
 
 @contextlib.contextmanager
 def with_arguments(arguments: Sequence[str]) -> Iterator[None]:
-    """Meanwhile, code that reads the command line finds these."""
+    """Replaces the arguments in `sys.argv` for the duration of the block."""
     before, sys.argv[1:] = sys.argv[1:], arguments
     try:
         yield
@@ -98,7 +101,7 @@ def with_arguments(arguments: Sequence[str]) -> Iterator[None]:
 
 
 def split_words(line: str) -> list[str]:
-    """As a shell would. On Windows a backslash is part of a path, and escapes nothing."""
+    """Splits a line into words as a shell would. On Windows, a backslash escapes nothing."""
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if WINDOWS else "\\"
     return list(lexer)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 HIDDEN = "***"
-SHORTEST_SECRET = 4  # characters. Shorter text would be found all over other text.
+SHORTEST_SECRET = 4  # in characters; shorter text would match all over other text
 
 _NAME = (
     r"[\w-]*?(?:password|passwd|passphrase|api_?key|secret_?key|(?:access|api|auth)_?token|(?:api|client)_?secret)"
@@ -23,7 +23,8 @@ _IN_A_URL = re.compile(
     rf"|[?&;](?:{_NAME}|pass|pwd|sig|signature|key)\\?=(?P<query>{_REFERENCE}|[^\s&;#'\",\]}}]+)",
     re.IGNORECASE,
 )
-# As an override or a dict has it. A number or a switch is no password, and nor is our advice's VALUE.
+# Finds a password in an override or a dict. Numbers, booleans and the placeholder VALUE in rlrun's advice are
+# not passwords.
 _BY_NAME = re.compile(
     rf"(?<![\w-])(?:{_NAME})['\"]?(?:=|: ?)(?!(?:null|none|true|false|value|[\d.]+)(?:[\s,.}}\]']|$))"
     rf"(?:'(?P<single>(?:\\.|[^'\\])+)'|\"(?P<double>(?:\\.|[^\"\\])+)\""
@@ -31,7 +32,7 @@ _BY_NAME = re.compile(
     re.IGNORECASE,
 )
 
-_in_use: dict[str, str] = {}  # each secret that this process has handed to a user's code, with its stand-in
+_in_use: dict[str, str] = {}  # each secret that was passed to a user's code, with the text that replaces it
 
 
 def _hidden(match: re.Match[str]) -> str:
@@ -51,7 +52,10 @@ def is_password_key(key: str) -> bool:
 
 
 def mapped_text(value: Any, change: Callable[[str, str], Any], place: str = "") -> Any:
-    """A copy of plain values, with `change(place, text)` for each text. A place is as `callbacks.0.url`."""
+    """A copy of nested values, with each string replaced by `change(place, text)`.
+
+    A place is a dotted key, such as `callbacks.0.url`.
+    """
     if isinstance(value, str):
         return change(place, value)
     prefix = f"{place}." if place else ""
@@ -64,7 +68,7 @@ def mapped_text(value: Any, change: Callable[[str, str], Any], place: str = "") 
 
 
 def texts_in(value: Any, place: str = "") -> dict[str, str]:
-    """Each text among plain values, by its place."""
+    """Every string in nested values, by its dotted key."""
     found: dict[str, str] = {}
     mapped_text(value, found.setdefault, place)
     return found
@@ -80,12 +84,12 @@ def redacted(value: Any, place: str = "") -> Any:
 
 
 def passwords_in(values: Any) -> dict[str, str]:
-    """Each text that holds a password, by its place."""
+    """Every string that holds a password, by its dotted key."""
     return {place: text for place, text in texts_in(values).items() if _redacted(place, text) != text}
 
 
 def lacks_password(place: str, text: str) -> bool:
-    """Whether this is what redacting has left of a text."""
+    """Whether `text` is a string from which a password was redacted."""
     return HIDDEN in text and _redacted(place, text.replace(HIDDEN, "x")) == text
 
 
@@ -94,13 +98,13 @@ def lacks_passwords(values: Any) -> bool:
 
 
 def with_passwords(values: Any, sources: Iterable[Mapping[str, str]]) -> Any:
-    """Undoes `redacted`, as far as one of `sources`, each from `passwords_in`, has the text."""
+    """Undoes `redacted` for each string that one of `sources` has. Each source comes from `passwords_in`."""
     known = {(place, _redacted(place, text)): text for source in sources for place, text in source.items()}
     return mapped_text(values, lambda place, text: known.get((place, text), text))
 
 
 def bare_passwords(values: Any) -> dict[str, str]:
-    """Each password without the text around it, by its place and its number there."""
+    """The passwords without the text around them, by dotted key and position in the string."""
     found: dict[str, str] = {}
     for place, text in passwords_in(values).items():
         matches = [*_IN_A_URL.finditer(text), *_BY_NAME.finditer(text)]
@@ -112,7 +116,7 @@ def bare_passwords(values: Any) -> dict[str, str]:
 
 
 def whole_words(secrets: Iterable[str]) -> re.Pattern[str]:
-    """Finds these, as its one group, where no letter or digit adjoins them."""
+    """A pattern whose one group matches any of `secrets` where no letter or digit adjoins it."""
     long = sorted((each for each in secrets if len(each) >= SHORTEST_SECRET), key=len, reverse=True)
     return re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, long)) or '(?!)'})(?![^\W_])")
 
@@ -122,5 +126,5 @@ def note_secret(secret: str, stand_in: str = HIDDEN) -> None:
 
 
 def scrubbed(message: str) -> str:
-    """For an error's message or traceback, in which a user's code may have put anything that it was given."""
+    """Removes secrets from an error message or a traceback, where a user's code may have put them."""
     return without_password(whole_words(_in_use).sub(lambda match: _in_use[match[0]], message))

@@ -1,4 +1,4 @@
-"""Puts back into an object what `capture.py` has made of its attributes."""
+"""Restores an object's attributes from the data that `capture.py` saved."""
 
 import collections
 import dataclasses
@@ -29,15 +29,16 @@ _ABSENT: Any = object()
 
 @functools.cache
 def _named_tuple(name: str) -> type:
-    """For a class that was made inside a function, or under another name than it is known by."""
+    """Recreates a named tuple class that cannot be imported, such as one defined inside a function."""
     typename, _, fields = name.removesuffix(")").partition("(")
     return collections.namedtuple(typename, fields, rename=True)
 
 
 class Restore:
-    """One pass that puts data back: in place wherever it can, since kernels and optimisers hold references.
+    """One pass that restores data, in place where possible, since kernels and optimisers hold references.
 
-    Only `for_user` does it look classes up by their stored names. A user's class has been allowed to run.
+    Classes are looked up by their stored names only if `for_user` is set, since the user's code has then
+    already been allowed to run.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Restore:
         self.place: list[Any] = []
 
     def attributes(self, state: dict[str, Any], held: dict[str, Any] | None = None) -> None:
-        """`held` are the values that may be filled in, if not the owner's own."""
+        """Restores the owner's attributes. `held` gives the values to fill in, by default the owner's own."""
         own = {name: saved for name, saved in state.items() if name != LATER}
         self._assign(self.owner, own, attributes_of(self.owner) if held is None else held)
         for (value, place), saved in zip(self.later, state.get(LATER, ()), strict=True):  # the list grows
@@ -91,7 +92,7 @@ class Restore:
         if isinstance(saved, tuple):
             return tuple(self._items(current, saved))
         if isinstance(current, np.ndarray) and isinstance(saved, np.ndarray) and _alike(current, saved):
-            # One placeholder may have stood in several places, as in [np.zeros(3)] * n.
+            # One placeholder array may be shared by several places, as in [np.zeros(3)] * n.
             if not current.flags.writeable or (
                 id(current) in self.filled and current.tobytes() != saved.tobytes()
             ):
@@ -103,7 +104,8 @@ class Restore:
     def _tensor(self, current: Any, saved: Any) -> Any:
         saved = saved.to(current.device)
         is_taken = id(current) in self.filled and not (_alike(current, saved) and current.equal(saved))
-        if is_taken or not _alike(current, saved) or 0 in current.stride():  # the last has been expanded
+        # A stride of 0 means an expanded tensor.
+        if is_taken or not _alike(current, saved) or 0 in current.stride():
             is_learned = current.requires_grad and current.is_leaf and saved.is_floating_point()
             return saved.detach().requires_grad_(is_learned)
         current.detach().copy_(saved)
@@ -130,7 +132,7 @@ class Restore:
 
     def _items(self, current: Any, saved: Collection[Any]) -> list[Any]:
         currents = list(current) if isinstance(current, list | tuple | deque) else []
-        # A list may have grown past the modules that it began with. Its arrays may since have moved up.
+        # A list may have grown since it was built. Its modules are reused, but its arrays may have shifted.
         if len(currents) != len(saved) or isinstance(current, deque):
             currents = [_ABSENT if _is_array(each) else each for each in currents[: len(saved)]]
         currents += [_ABSENT] * (len(saved) - len(currents))
@@ -186,7 +188,7 @@ class Restore:
         return self._compound(current, self._kind(name, current), *data)
 
     def _kind(self, name: str | None, current: Any) -> Any:
-        """A class that has been renamed or moved since is taken to be the one that stands there now."""
+        """The class with this stored name. If it was renamed or moved, the current value's class is used."""
         if name and name.endswith(")"):
             return _named_tuple(name)
         if isinstance(kind := name and named(name), type):
@@ -201,13 +203,13 @@ class Restore:
     def _compound(self, current: Any, kind: Any, items: Any, attributes: Any, option: Any) -> Any:
         if (base := base_of(kind)) in (tuple, frozenset):
             values, defaults = self._items(current, items), getattr(kind, "_field_defaults", {})
-            # A named tuple may have gained fields since.
+            # A named tuple may have gained fields since it was saved.
             values += [
                 defaults[name] for name in getattr(kind, "_fields", ())[len(values) :] if name in defaults
             ]
             return built_in_base(kind).__new__(kind, values)
         held = attributes_of(current) if type(current) is kind else {}
-        # A frozen one is replaced and never changed, so it may be a constant that others share.
+        # A frozen dataclass may be a shared constant, so it is replaced and never changed.
         is_frozen = dataclasses.is_dataclass(kind) and kind.__dataclass_params__.frozen  # type: ignore[union-attr]
         value = current
         if type(current) is not kind or is_frozen or id(current) in self.filled:

@@ -1,4 +1,4 @@
-"""Saving and restoring an object's state: what its class declares, or for a user's class, all it holds."""
+"""Saves and restores an object's state: what its class declares or, for a user's class, all attributes."""
 
 import operator
 import sys
@@ -24,15 +24,19 @@ class Misfit(UserError):
 
 
 class Stateful:
-    """Each of these four adds to what the base classes have."""
+    """An object that can save and load its state.
 
-    # Stored names, which are part of the format, each with the attribute that holds it.
+    A subclass's `stored`, `varying`, `optional` and `scratch` add to those of its base classes.
+    """
+
+    # Maps each stored name to the attribute that holds it. The names are part of the file format.
     stored: ClassVar[Mapping[str, str]] = {}
-    varying: ClassVar[tuple[str, ...]] = ()  # those of the stored names whose shape changes as a run goes on
-    optional: ClassVar[tuple[str, ...]] = ()  # those that are left out where the attribute is None
+    varying: ClassVar[tuple[str, ...]] = ()  # stored names whose shape changes during a run
+    optional: ClassVar[tuple[str, ...]] = ()  # stored names that are left out when the attribute is None
     # A user's subclass also saves every other attribute, apart from these.
     scratch: ClassVar[tuple[str, ...]] = ("_built_at_first", "_secrets")
-    _holds_no_state: ClassVar[tuple[type, ...]] = ()  # beside functions, spaces, loggers and open files
+    # More types to skip, besides functions, loggers and files.
+    _holds_no_state: ClassVar[tuple[type, ...]] = ()
 
     def state_dict(self) -> dict[str, Any]:
         """The state, which may share memory with this object."""
@@ -65,20 +69,24 @@ class Stateful:
 
 
 def _secrets(owner: Stateful) -> dict[str, str]:
-    """Those that its config gave it. An agent or a policy has them in its setup."""
+    """The secrets that the owner's config gave it. An agent or a policy has them in its setup."""
     return vars(owner).get("_secrets") or getattr(vars(owner).get("setup"), "secrets", {})
 
 
 def _captured(owner: Stateful) -> dict[str, Any]:
-    """Loading fills in a new instance. So the first call, before training, notes what such a one has."""
+    """Saves the attributes that a user's subclass added.
+
+    Loading fills in a new instance, so it cannot restore some objects that are created during training. The
+    first call, before training, notes which objects a new instance has.
+    """
     setup = vars(owner).get("setup")
     given = [getattr(setup, "settings", None), *getattr(setup, "explore", ())]
     exempt = (*owner._holds_no_state, *filter(None, [getattr(owner, "Settings", None)]))
     capture = Capture(owner, given, exempt, _secrets(owner))
     state = capture.attributes(added_attributes(owner))
     for place in capture.fill_in_only - vars(owner).setdefault("_built_at_first", capture.fill_in_only):
-        problem = "was made during training, and loading could not make it again"
-        raise Unsaveable(owner, place, problem, "Make it in __init__.")
+        problem = "was created during training, so loading could not create it again"
+        raise Unsaveable(owner, place, problem, "Create it in __init__.")
     return state
 
 
@@ -115,7 +123,7 @@ def _beside(attribute: str, stored: Mapping[str, str]) -> str:
 
 
 def added_attributes(owner: Stateful) -> dict[str, Any]:
-    """Those that are neither declared nor scratch."""
+    """The owner's attributes that are listed in neither `stored` nor `scratch`."""
     stored, _, scratch = _declared(type(owner))
     # A property called `_stored_x` gives the stored form of the attribute `_x`.
     known = scratch | {
@@ -125,7 +133,7 @@ def added_attributes(owner: Stateful) -> dict[str, Any]:
 
 
 def _weights(network: Any) -> dict[str, np.ndarray]:
-    """As NumPy arrays, so that a checkpoint can be read without PyTorch."""
+    """A network's weights as NumPy arrays, so that a checkpoint can be read without PyTorch."""
     return {name: to_numpy(weights) for name, weights in network.state_dict().items()}
 
 

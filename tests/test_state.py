@@ -294,7 +294,7 @@ def test_state_that_cannot_be_saved_is_refused_by_name(value):
 def test_a_module_that_loading_could_not_build_is_refused():
     (holder := Holder(net=None)).state_dict()
     holder.net = torch.nn.Linear(1, 1)
-    with pytest.raises(UserError, match="`net` was made during training"):
+    with pytest.raises(UserError, match="`net` was created during training"):
         holder.state_dict()
 
 

@@ -1,1 +1,1 @@
-"""Arguments in, text or JSON out. A module for each command, which imports its heavy parts only to run."""
+"""The command line. Each command has its own module, which imports heavy libraries only when it runs."""

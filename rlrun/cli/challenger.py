@@ -1,4 +1,4 @@
-"""A person in one seat of a turn-based game, against a policy."""
+"""Lets a person play a turn-based game against a policy."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,10 @@ ENTER = pygame.K_RETURN, pygame.K_KP_ENTER
 
 
 class Challenger(Player):
-    """A move is a click, or its number, counted from 1. The seats go round from game to game."""
+    """A person who moves by clicking, or by typing the move's number, counted from 1.
+
+    The person takes the next seat in each new game.
+    """
 
     def __init__(self, policy: Policy, config: Config) -> None:
         self.config, self.setup, self.typed = config, config.setup, ""
@@ -43,7 +46,7 @@ class Challenger(Player):
         return episode_seeds(self.config, "play", episode + 1)[0][-1]
 
     def is_ready(self, events: Sequence[pygame.event.Event]) -> bool:
-        self.early = list(events)  # the board is already showing, so these count
+        self.early = list(events)  # the board is already showing, so these events count as moves
         return True
 
     def pause(self, envs: Envs) -> float:

@@ -1,4 +1,4 @@
-"""`rlrun check`: what is wrong, before a run or after it."""
+"""`rlrun check`: finds problems in a config before training, or in a stored run."""
 
 from argparse import Namespace
 from datetime import timedelta
@@ -14,17 +14,19 @@ MOST_RANGES = 24
 def parser() -> Parser:
     parser = Parser(
         "check",
-        "Examines an environment and a config before training, and creates nothing.\n"
-        "With a RUN, names what that run's own figures show to be wrong.",
+        "Examines an environment and a config before training, and writes no files.\n"
+        "With a RUN, lists the problems that the run's metrics show.",
         "  rlrun check agent=ppo env=gym env.factory=house:House\n"
         "  rlrun check --config-dir conf agent=mine env=cartpole    also tries your agent on known tasks\n"
         "  rlrun check latest",
     )
-    help = "what `rlrun train` takes; or one run or sweep, and output_dir=PATH"
+    help = "the overrides that `rlrun train` takes; or one run or sweep, with an optional output_dir=PATH"
     parser.add_argument("words", metavar="KEY=VALUE | RUN", nargs="*", default=[], help=help)
     parser.add_config_dir()
     parser.add_config_name()
-    parser.add_argument("--allow-import", action="store_true", help="not needed: a RUN's code is never run")
+    parser.add_argument(
+        "--allow-import", action="store_true", help="has no effect: check never imports a RUN's code"
+    )
     return parser
 
 
@@ -101,7 +103,7 @@ def _of_run(result: dict[str, Any]) -> str:
     facts = [*_heading(result), ("Steps", f"{result['steps']:,}")]
     if result["return_mean"] is not None:
         facts.append(("Return", number(result["return_mean"])))
-    only_curves = [("Random", "not stored, so the findings go by the run's curves alone")]
+    only_curves = [("Random", "not stored, so the findings use only the run's learning curves")]
     return f"{table(facts + (floor_lines(result) or only_curves))}\n\n{_findings(result)}"
 
 

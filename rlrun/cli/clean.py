@@ -1,4 +1,4 @@
-"""`rlrun clean`: frees the disk that finished runs no longer need."""
+"""`rlrun clean`: deletes the files that finished runs no longer need."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -16,7 +16,7 @@ def parser() -> Parser:
         "  rlrun clean\n  rlrun clean --yes\n  rlrun clean latest --yes",
     )
     parser.add_runs()
-    parser.add_argument("--yes", action="store_true", help="delete them")
+    parser.add_argument("--yes", action="store_true", help="delete the listed files")
     return parser
 
 
@@ -60,5 +60,5 @@ def run(args: Namespace) -> Outcome:
         if args.yes
         else f"Nothing was deleted. Add --yes to free {decimal(total)}."
     )
-    text = f"{table(rows)}\n\n{last}" if runs else "No finished run has anything to spare."
+    text = f"{table(rows)}\n\n{last}" if runs else "No finished run has files that can be deleted."
     return Outcome({"runs": runs, "bytes": total, "deleted": args.yes}, text)

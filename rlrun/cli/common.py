@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Argument parsing and output formatting that the commands share."""
 
 import argparse
 import contextlib
@@ -15,7 +15,7 @@ from rlrun.wording import counted, number, with_spread
 
 class Outcome(NamedTuple):
     fields: dict[str, Any]  # printed with --json
-    text: str  # printed without
+    text: str  # printed without --json
     status: int = 0
 
 
@@ -32,10 +32,14 @@ class Parser(argparse.ArgumentParser):
 
     def add_run(self) -> None:
         self.add_argument(
-            "run", metavar="RUN", help="latest, an id or its start, a run's folder, or a checkpoint file"
+            "run",
+            metavar="RUN",
+            help="latest, a run's id or its first characters, a run's folder, or a checkpoint file",
         )
         self.add_argument(
-            "--allow-import", action="store_true", help="import your own classes that the run names"
+            "--allow-import",
+            action="store_true",
+            help="allow importing your own classes that the run's config names",
         )
 
     def add_runs(self) -> None:
@@ -43,7 +47,12 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("words", metavar="RUN", nargs="*", default=[], help=help)
 
     def add_checkpoint(self) -> None:
-        self.add_argument("--checkpoint", choices=["best", "last"], default="best", help="default: best")
+        self.add_argument(
+            "--checkpoint",
+            choices=["best", "last"],
+            default="best",
+            help="which checkpoint to use; default: best",
+        )
 
     def add_overrides(self, help: str) -> None:
         self.add_argument("overrides", metavar="KEY=VALUE", nargs="*", default=[], help=help)
@@ -54,7 +63,8 @@ class Parser(argparse.ArgumentParser):
             action="append",
             default=[],
             metavar="KEY=VALUE",
-            help="only runs with this value, or one of A,B, for a key of the config or tags.NAME; repeatable",
+            help="keep only runs whose config key or tags.NAME has this value; KEY=A,B accepts either; can "
+            "be repeated",
         )
 
     def add_config_dir(self) -> None:
@@ -69,7 +79,11 @@ class Parser(argparse.ArgumentParser):
 
     def add_config_name(self) -> None:
         self.add_argument(
-            "--config-name", "-cn", default="config", metavar="NAME", help="your own primary config"
+            "--config-name",
+            "-cn",
+            default="config",
+            metavar="NAME",
+            help="the name of your own primary config file",
         )
 
     def _way_out(self, flag: str, flags: list[str]) -> str:
@@ -91,7 +105,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def only_keys(words: list[str], keys: list[str]) -> dict[str, Any]:
-    """The overrides of a command that takes few."""
+    """Parses the overrides of a command that accepts only `keys`, and refuses any other key."""
     from rlrun.config.overrides import as_changes
 
     settings = as_changes(words)
@@ -112,14 +126,17 @@ def table(rows: list[tuple[Any, ...]], indent: str = "") -> str:
 
 
 def score_line(score: dict[str, Any]) -> str:
-    """An episode that lasts to its task's own time limit is whole, so only those that we cut are named."""
+    """The mean return and its spread as text, with the number of episodes cut off by `eval.fallback_cap`.
+
+    An episode that reaches its task's own time limit is complete, so it does not count as cut off.
+    """
     cut = f", of which {count:,} had not ended at eval.fallback_cap" if (count := score.get("cut")) else ""
     mean = with_spread(score["return_mean"], score["return_std"])
     return f"{mean} over {counted(score['episodes'], 'episode')}{cut}"
 
 
 def floor_lines(result: dict[str, Any]) -> list[tuple[str, str]]:
-    """Rows for `table`: what random play scores, if the run has stored that."""
+    """Rows for `table` with the return of random play, if the run stored it."""
     if result.get("random_return") is None:
         return []
     episodes = counted(result["random_episodes"], "episode")
@@ -127,7 +144,10 @@ def floor_lines(result: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
-    """Under a heading. What is to be typed stays on one line, so that it can be copied."""
+    """The findings as wrapped lines under a heading.
+
+    Overrides stay on one line, so that they can be copied.
+    """
     lines = ["Findings, worst first:" if len(findings) > 1 else "Finding:"] * bool(findings)
     width = min(shutil.get_terminal_size().columns, 110)
     for place, each in enumerate(findings, 1):
@@ -140,12 +160,12 @@ def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
 
 
 def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
-    """Rows for `table`: in a small world, the greedy policy as arrows."""
+    """Rows for `table` that draw the greedy policy of a small grid world as arrows."""
     return [("" if i else "Map", " ".join(row)) for i, row in enumerate(score.get("policy_map", ()))]
 
 
 def game_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
-    """Rows for `table`: in a turn-based game, how the games ended, in all and by seat."""
+    """Rows for `table` with the wins, draws and losses of a turn-based game, overall and by seat."""
     if "opponent" not in score:
         return []
     metrics = score["metrics"]
@@ -159,7 +179,7 @@ def game_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def held_out_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
-    """Rows for `table`."""
+    """Rows for `table` with the return and the win rate on each held-out level."""
     return [
         (
             "Held out",

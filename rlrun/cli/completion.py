@@ -1,4 +1,4 @@
-"""What Tab offers. Hydra supplies the shells' scripts, which call `rlrun -sc query=SHELL`."""
+"""Tab completion. Hydra supplies the shell scripts, which call `rlrun -sc query=SHELL`."""
 
 import importlib
 import itertools
@@ -39,7 +39,7 @@ def _offers(before: list[str], word: str) -> Iterable[str]:
     if word.startswith("-"):
         return flags
     if before[-1] in flags and flags[before[-1]].nargs != 0:
-        return flags[before[-1]].choices or ()  # with none, the shell offers files
+        return flags[before[-1]].choices or ()  # if there are no choices, the shell offers files
     settings = [each for each in before if "=" in each and not each.startswith("-")]
     if before[0] == "list":
         return ["runs", *command.TOPICS]

@@ -21,7 +21,7 @@ from rlrun.wording import number
 def parser() -> Parser:
     parser = Parser(
         "eval",
-        "Scores a checkpoint. With no overrides, the episodes are those of the run's final score.",
+        "Scores a checkpoint. With no overrides, it plays the same episodes as the run's final evaluation.",
         "  rlrun eval latest\n"
         "  rlrun eval latest eval.episodes=20 env.options.pipe_gap=90\n"
         "  rlrun eval latest --all-checkpoints 'eval.held_out=[{options.pipe_gap:80}]'\n"
@@ -30,11 +30,13 @@ def parser() -> Parser:
         "  rlrun eval latest eval.episodes=10 --trajectories steps.npz",
     )
     parser.add_run()
-    parser.add_overrides("env.*, eval.*, device; output_dir says where to look for RUN")
+    parser.add_overrides("overrides of env.*, eval.* or device; output_dir says where to look for RUN")
     parser.add_checkpoint()
-    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .mp4 or .gif")
     parser.add_argument(
-        "--video-frames", type=int, default=6000, metavar="N", help="the longest film; default: 6000"
+        "--video", type=Path, metavar="FILE", help="record the first episode, as .mp4 or .gif"
+    )
+    parser.add_argument(
+        "--video-frames", type=int, default=6000, metavar="N", help="the most frames to record; default: 6000"
     )
     parser.add_argument("--trajectories", type=Path, metavar="FILE", help="save the transitions, as .npz")
     parser.add_argument(
@@ -51,7 +53,8 @@ def run(args: Namespace) -> Outcome:
     if args.all_checkpoints:
         if video or trajectories:
             raise UserError(
-                "--video and --trajectories are for one checkpoint, and not for --all-checkpoints."
+                "--video and --trajectories work on one checkpoint, "
+                "so they cannot be used with --all-checkpoints."
             )
         return _score_all(args)
 
@@ -75,7 +78,8 @@ def run(args: Namespace) -> Outcome:
     settings = config.run.eval
     if settings.opponent != RANDOM and settings.deterministic and not settings.random_opening:
         progress.note(
-            "Both sides are greedy, so a game with no chance in it repeats. eval.random_opening=2 varies it."
+            "Both sides play greedily, so in a game without chance the same games repeat. "
+            "Add eval.random_opening=2 to vary them."
         )
     recorder = Recorder(config.spaces) if trajectories else None
     with progress.doing("evaluating"):

@@ -1,4 +1,4 @@
-"""`rlrun export`: a policy that works without rlrun."""
+"""`rlrun export`: saves a policy as a model that works without rlrun."""
 
 import re
 from argparse import BooleanOptionalAction, Namespace
@@ -10,7 +10,7 @@ from rlrun.errors import UserError
 from rlrun.platforms import command_line, with_variable
 from rlrun.redaction import without_password
 
-MOST_BOUNDS = 32  # that are printed one by one. The JSON has them all.
+MOST_BOUNDS = 32  # the most bounds that are printed one by one; the JSON has them all
 
 
 def parser() -> Parser:
@@ -21,18 +21,21 @@ def parser() -> Parser:
     )
     parser.add_run()
     parser.add_overrides(
-        "output_dir says where to look for RUN; tracking.uri names another registry; "
-        "env.factory, env.options.* and env.wrappers give what a checkpoint lacks"
+        "output_dir says where to look for RUN; tracking.uri names another registry; env.factory, "
+        "env.options.* and env.wrappers supply values that the checkpoint does not store"
     )
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="write an ONNX file")
     parser.add_argument("--register", metavar="NAME", help="add a version of this model to MLflow's registry")
     parser.add_argument(
-        "--raw", action="store_true", help="take the environment's own observation: an input per key"
+        "--raw",
+        action="store_true",
+        help="make the model take the environment's own observation, with one input per key",
     )
     parser.add_argument(
         "--mask",
         action=BooleanOptionalAction,
-        help="take one more input, `mask`: the actions that are allowed; default: if it learned with masks",
+        help="add an input, `mask`, that marks the allowed actions; default: "
+        "on if the policy was trained with masks",
     )
     parser.add_checkpoint()
     return parser
@@ -47,9 +50,11 @@ def run(args: Namespace) -> Outcome:
         args.overrides, ["output_dir", "tracking.uri", "env.factory", "env.wrappers", *options]
     )
     if not file and args.register is None:
-        raise UserError("Say where the policy is to go: --onnx FILE, --register NAME, or both.")
+        raise UserError("Say where to export the policy: add --onnx FILE, --register NAME, or both.")
     if args.register is not None and not re.fullmatch(r"\w[\w .-]{0,200}", args.register):
-        raise UserError(f"--register {args.register} should be letters, digits, spaces and any of _ . -")
+        raise UserError(
+            f"--register {args.register} should be a name made of letters, digits, spaces and any of _ . -"
+        )
 
     from rlrun.export.model import export, needs_mask_input
     from rlrun.runs.find import find_checkpoint, outputs_of
@@ -108,7 +113,7 @@ def _range(bounds: dict[str, Any]) -> str:
 
 
 def _around(wrappers: list[dict[str, Any]], frame_skip: int) -> list[tuple[str, str]]:
-    """Rows for `table`: what training did that is not in the model."""
+    """Rows for `table` that list the wrappers and frame skip, which the model's caller must apply."""
     lines = ["These are not in the model. Its caller must apply them, innermost first:"] * bool(wrappers)
     for wrapper in wrappers:
         changes = [
@@ -122,7 +127,7 @@ def _around(wrappers: list[dict[str, Any]], frame_skip: int) -> list[tuple[str, 
 
 
 def _store(path: Path, settings: dict[str, Any]) -> tuple[str, Path, str | None]:
-    """The address and the outputs folder of the store that the run went to, and the run's id there."""
+    """The URI and the outputs folder of the MLflow store that holds the run, and the run's id in it."""
     from rlrun.runs.find import folder_of, outputs_of
     from rlrun.tracking.addresses import name_store, store_of
     from rlrun.tracking.store import store_uri
@@ -139,7 +144,7 @@ def _store(path: Path, settings: dict[str, Any]) -> tuple[str, Path, str | None]
 def _register(
     exported: Any, name: str, experiment: str, uri: str, outputs: Path, run_id: str | None
 ) -> tuple[dict[str, Any], str]:
-    """Returns the model's version, and the command that serves it."""
+    """Registers the model, and returns its version and the command that serves it."""
     from rlrun.export.registry import register
 
     with writing(outputs / "mlflow.db", "output_dir"):

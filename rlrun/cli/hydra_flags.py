@@ -26,9 +26,9 @@ from rlrun.training.building.compose import compose
 
 def answer(args: Namespace, library: Library) -> Outcome | None:
     asked, is_sweep = with_experiment(args.overrides, library, args.multirun)
-    if is_sweep or args.multirun:  # its first job stands for it
+    if is_sweep or args.multirun:  # a sweep is shown as its first job
         plan, config = new_plan(asked, library)
-        if config.left_out:  # only the other jobs can tell such a key from a mistake
+        if config.left_out:  # a key that this job does not use is a mistake only if no other job uses it
             checked_jobs(plan, config, library)
         asked = read(config.overrides)
     else:
@@ -59,7 +59,7 @@ def answer(args: Namespace, library: Library) -> Outcome | None:
 
 
 def _comments(config: Config) -> dict[str, str]:
-    """Where each value came from that is not its group's default."""
+    """The origin of each value that is not its group's default, as a comment for each key."""
     values, origins = flattened(config.values), config.origins
     comments = {key: str(origin) for key, origin in origins.items() if origin.rank > Rank.GROUP}
     for key, said in config.worked_out.items():

@@ -18,7 +18,7 @@ KEYS = {
 }
 SPARE_KEYS = (pygame.K_SPACE, *range(pygame.K_1, pygame.K_9 + 1))  # for actions with other names
 
-# A held key acts on every step, except in these games: the steps from one repeat to the next.
+# A held key acts on every step, except in these games, where it acts once in this many steps.
 REPEAT = {
     "flappybird": math.inf,  # a flap right after a flap cancels it
     "snake": math.inf,  # a key sets the heading, which stays
@@ -55,7 +55,8 @@ class Keyboard:
                 self.held.remove(event.key)
             if event.type == pygame.KEYDOWN and event.key in self.actions:
                 self.taps.append(event.key)
-                if self.names[self.actions[event.key]] != "jump":  # or it would take turns from running
+                # A held jump key would alternate with the running keys.
+                if self.names[self.actions[event.key]] != "jump":
                     self.held.append(event.key)
 
     def action(self) -> int:

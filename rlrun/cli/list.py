@@ -1,4 +1,4 @@
-"""`rlrun list`: what can be chosen, and what has been run."""
+"""`rlrun list`: lists the available agents, environments and other choices, or the stored runs."""
 
 import time
 from argparse import Namespace
@@ -37,7 +37,7 @@ def run(args: Namespace) -> Outcome:
     if topics == ["runs"]:
         return _runs(settings, args.where)
     if args.where:
-        raise UserError("--where chooses among runs. Use `rlrun list runs --where KEY=VALUE`.")
+        raise UserError("--where applies only to runs. Use `rlrun list runs --where KEY=VALUE`.")
     topics = [
         "envs" if topic == "environments" else topic + "s" * (topic in TOPICS.values()) for topic in topics
     ]
@@ -90,10 +90,12 @@ def _describe(topic: str, choices: list[dict[str, Any]]) -> str:
             prefix = f"{choice['agent']}_" if choice["agent"] else ""
             by_agent.setdefault(prefix, []).append(choice["name"].removeprefix(prefix))
         rows: list[tuple[str, ...]] = [(prefix, " ".join(envs)) for prefix, envs in by_agent.items()]
-        return "Presets: tuned values, taken by themselves for their agent and env\n" + table(rows, "  ")
+        return "Presets: tuned values, applied automatically for their agent and env\n" + table(rows, "  ")
     heading = f"{TOPICS[topic]}="
     if topic in ("agents", "envs"):
-        heading += "  (an agent plays the envs whose kind of action it takes)" if topic == "agents" else ""
+        heading += (
+            "  (an agent can train on any env whose kind of action it supports)" if topic == "agents" else ""
+        )
         kinds = [choice["actions"] if topic == "agents" else [choice["actions"]] for choice in choices]
         rows = [
             (choice["name"], plainly(kind), choice["description"])

@@ -37,27 +37,27 @@ Train
   rlrun train agent=ppo env=cartpole seed=1        choose an agent, env, network or schedule
   rlrun train agent.lr=1e-3 train.steps=1e6        change any setting
   rlrun train env=gym env.id=Acrobot-v1            any Gymnasium environment
-  rlrun train -m agent.lr=1e-3,3e-3 seed=0,1,2     a run for each combination
-  rlrun train -cd mine experiment=study            a whole run or sweep from one file
+  rlrun train -m agent.lr=1e-3,3e-3 seed=0,1,2     train a run for each combination
+  rlrun train -cd mine experiment=study            train a run or sweep that one file describes
   rlrun train env=chain explore=ucb1               choose how to explore
-  rlrun train agent=maddpg env=tennis              several players
+  rlrun train agent=maddpg env=tennis              train several players
   rlrun train --cfg job                            show every setting, and stop
   rlrun check env=gym env.id=Acrobot-v1            examine a task and a config, before training
 
 Then
-  rlrun check latest                               why a run has not learned
-  rlrun eval latest --video bird.mp4               score the best checkpoint, and film it
-  rlrun resume latest train.steps=3e6              go on after Ctrl-C, or with a larger budget
-  rlrun rerun latest seed=1                        a new run from a stored config
+  rlrun check latest                               find out why a run has not learned
+  rlrun eval latest --video bird.mp4               score the best checkpoint, and record a video
+  rlrun resume latest train.steps=3e6              continue after Ctrl-C, or with a larger budget
+  rlrun rerun latest seed=1                        train a new run from a stored config
   rlrun play latest                                watch the policy in a window
   rlrun play env=snake                             play a game yourself
   rlrun report                                     compare runs and sweeps: a page, a figure or a table
-  rlrun export latest --onnx bird.onnx             a policy that works without rlrun
-  rlrun ui                                         curves, settings and videos in MLflow
-  rlrun sync                                       deliver what MLflow missed while it was down
-  rlrun list                                       the choices, and which go together
-  rlrun list runs                                  what has been run here
-  rlrun clean                                      free the disk that finished runs do not need
+  rlrun export latest --onnx bird.onnx             export a policy that works without rlrun
+  rlrun ui                                         see curves, settings and videos in MLflow
+  rlrun sync                                       upload what MLflow missed while it was down
+  rlrun list                                       list the choices, and which go together
+  rlrun list runs                                  list the stored runs
+  rlrun clean                                      delete the files that finished runs do not need
 
 A RUN is `latest`, a run's id or the start of it, its folder, or a checkpoint file.
 With --json, stdout is one JSON object. `rlrun COMMAND --help` says more."""
@@ -65,7 +65,7 @@ With --json, stdout is one JSON object. `rlrun COMMAND --help` says more."""
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    if argv is None:  # the process is the command, and not some program that calls this
+    if argv is None:  # rlrun is running as a command, and was not called by another program
         collect_less()
         stdout = _set_aside_stdout()
     else:
@@ -83,19 +83,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         return 0
     except Exception as error:
-        # An error with a note has come from inside the loop, where it is an environment's or an agent's.
+        # An error with a note came from inside the training loop, so an environment or an agent raised it.
         if (trouble := disk_trouble(error)) and not hasattr(error, "__notes__"):
             print(f"rlrun: {trouble}.", file=sys.stderr)
-        else:  # a fault in a user's own code, or in ours, is found by its traceback
+        else:  # a bug in the user's code or in rlrun needs its traceback
             print(scrubbed(traceback.format_exc()), end="", file=sys.stderr)
         return 1
 
 
 def _set_aside_stdout() -> TextIO:
-    """From now on file descriptor 1 is stderr, for native code and child processes too."""
+    """Redirects file descriptor 1 to stderr, and returns a stream for the real stdout.
+
+    The redirection also holds for native code and child processes.
+    """
     descriptor = os.dup(1)
     os.dup2(2, 1)
-    # A pipe would get Windows' code page, or the locale's, which may lack a map's arrows.
+    # By default a pipe uses Windows' code page or the locale's, which may lack the policy map's arrows.
     return os.fdopen(descriptor, "w", buffering=1, encoding="utf-8", errors="surrogateescape")
 
 

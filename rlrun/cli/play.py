@@ -28,17 +28,21 @@ def parser() -> Parser:
         metavar="RUN | KEY=VALUE",
         nargs="*",
         default=[],
-        help="a RUN and the overrides that eval takes; or env=NAME, env.* and seed",
+        help="a RUN and the overrides that eval takes; or, to play yourself, env=NAME, env.* and seed",
     )
     parser.add_argument("--against", action="store_true", help="play against RUN, in a turn-based game")
     parser.add_argument("--episodes", type=int, metavar="N", help="stop after this many episodes")
-    parser.add_argument("--seconds", type=float, metavar="S", help="stop after this long")
-    parser.add_argument("--speed", type=float, default=1.0, metavar="X", help="times the game's own pace")
+    parser.add_argument("--seconds", type=float, metavar="S", help="stop after this many seconds")
     parser.add_argument(
-        "--scale", type=int, metavar="N", help="window pixels to a game pixel; default: to fit"
+        "--speed", type=float, default=1.0, metavar="X", help="multiply the game's speed by this; default: 1"
+    )
+    parser.add_argument(
+        "--scale", type=int, metavar="N", help="window pixels per game pixel; default: fit the screen"
     )
     parser.add_checkpoint()
-    parser.add_argument("--allow-import", action="store_true", help="import your own classes that RUN names")
+    parser.add_argument(
+        "--allow-import", action="store_true", help="allow importing your own classes that RUN's config names"
+    )
     parser.add_config_dir()
     return parser
 
@@ -83,7 +87,7 @@ def run(args: Namespace) -> Outcome:
 
 
 def _person(overrides: list[str], library: "Library") -> "Player":
-    """In a turn-based game, the other seats play at random."""
+    """The player for a person at the keyboard. In a turn-based game, the other seats play at random."""
     from rlrun.cli.challenger import Challenger
     from rlrun.cli.viewing import NoKeys, Person
     from rlrun.training.building.compose import compose

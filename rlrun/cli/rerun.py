@@ -8,8 +8,9 @@ from rlrun.cli.common import Outcome, Parser
 def parser() -> Parser:
     parser = Parser(
         "rerun",
-        "Trains a new run from the whole config that RUN stored. No preset or default takes part.\n"
-        "A sweep stands for its winner.",
+        "Trains a new run from the complete config that RUN stored. "
+        "Presets and defaults are not applied again.\n"
+        "If RUN is a sweep, its winner's config is used.",
         "  rlrun rerun latest\n  rlrun rerun 3f2a seed=1 agent.lr=3e-4",
     )
     parser.add_run()

@@ -12,8 +12,10 @@ def parser() -> Parser:
         "  rlrun resume latest\n  rlrun resume latest train.steps=5e6",
     )
     parser.add_run()
-    parser.add_overrides("a larger train.steps, for one; output_dir says where to look for RUN")
-    parser.add_config_dir()  # for a sweep whose own has moved; a run needs none
+    parser.add_overrides(
+        "values to change, such as a larger train.steps; output_dir says where to look for RUN"
+    )
+    parser.add_config_dir()  # needed only for a sweep whose config folder has moved
     return parser
 
 

@@ -1,4 +1,4 @@
-"""What is said at the end of a run."""
+"""The summary that is printed at the end of a run."""
 
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,9 @@ def summary(result: dict[str, Any]) -> str:
         facts.append(("Video", shown(folder.video)))
     uri, link = folder.info()["tracking_uri"], folder.link()
     if folder.unsynced.exists():
-        facts.append(("MLflow", f"lacks some of this run; deliver it with: rlrun sync {shown(folder.path)}"))
+        facts.append(
+            ("MLflow", f"some of this run was not uploaded; upload it with: rlrun sync {shown(folder.path)}")
+        )
     elif link and uri and is_server(uri):
         facts.append(
             ("MLflow", views.page_link(without_password(uri), link["experiment_id"], link["run_id"]))
@@ -72,7 +74,11 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def _to_do_better(result: dict[str, Any], folder: RunFolder) -> list[str]:
-    """More steps help only a sound run. After a fault, it is the first finding's advice, or a new look."""
+    """The command to suggest next, as a list that may be empty.
+
+    More steps help only a healthy run. After a fault, the command applies the first finding's advice, or
+    checks the environment.
+    """
     first, info = next(iter(result.get("findings", ())), None), folder.info()
     if first and first["kind"] != HARMLESS:
         changed = set(map(key_of, first["overrides"]))
@@ -99,11 +105,11 @@ def _verdicts(result: dict[str, Any]) -> list[tuple[str, str]]:
     facts, metrics = [], result["eval"]["metrics"]
     if "exact_value" in metrics:
         exact, best = number(metrics["exact_value"]), number(metrics["best_value"])
-        facts.append(("Value", f"{exact} from the start, exactly; the best possible is {best}"))
+        facts.append(("Value", f"exactly {exact} from the start state; the best possible is {best}"))
     if solved := result.get("solved"):
         facts.append(("Solved", f"at step {solved['step']:,}, in episode {solved['episode']:,}"))
     elif "solved" in result:
-        facts.append(("Solved", f"no, in {result['episodes']:,} episodes"))
+        facts.append(("Solved", f"not solved in {result['episodes']:,} episodes"))
     return facts
 
 

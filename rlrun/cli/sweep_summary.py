@@ -1,4 +1,4 @@
-"""What is said at the end of a sweep."""
+"""The summary that is printed at the end of a sweep."""
 
 import itertools
 import re
@@ -29,7 +29,15 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         ties = is_tie(findings, name)
         line = _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))
         facts.append(
-            ("Winner", place + ("none, since all settings tie; the first stands in below" if ties else line))
+            (
+                "Winner",
+                place
+                + (
+                    "none, because all settings tie. The commands below use the first setting."
+                    if ties
+                    else line
+                ),
+            )
         )
         run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
         facts += floor_lines(run)
@@ -61,7 +69,7 @@ def _place_in_mlflow(folder: RunFolder) -> str:
 
 
 def _ranking_tables(result: dict[str, Any]) -> list[str]:
-    """One for each environment, since scores on two of them cannot be compared."""
+    """A ranking table for each environment, since scores on different environments cannot be compared."""
     return [
         f"{name}\n" * bool(name) + _ranking_table(list(rows), result["objective"])
         for name, rows in itertools.groupby(result["ranking"], lambda row: row.get("environment", ""))
@@ -105,5 +113,10 @@ def _population_tables(result: dict[str, Any]) -> list[str]:
 def _winner_line(best: dict[str, Any], had_rivals: bool) -> str:
     line = f"{formatted(best['score'])}, on {counted(len(best['scores']), 'seed')}"
     if best["held_out"]:
-        return f"{line} and episodes that took no part in choosing it"
-    return f"{line} that also chose it, so it may flatter; sweep.leaders=3 checks" if had_rivals else line
+        return f"{line} and episodes that took no part in choosing the winner"
+    return (
+        f"{line}. This score may be optimistic, because it was also used to choose the winner. "
+        "Add sweep.leaders=3 to test it on new seeds."
+        if had_rivals
+        else line
+    )

@@ -15,21 +15,28 @@ def parser() -> Parser:
         "  rlrun train env=cartpole schedule=cosine 'network.hidden=[128,128]'\n"
         "  rlrun train '~preset' train.steps=1e5        without the tuned values\n"
         "  rlrun train -m agent.n_step=1,5 seed=0,1,2\n"
-        "  rlrun train --config-dir mine experiment=study   what mine/experiment/study.yaml says\n"
+        "  rlrun train --config-dir mine experiment=study   run mine/experiment/study.yaml\n"
         '  eval "$(rlrun -sc install=bash)"             complete keys and choices with Tab',
     )
-    parser.add_overrides("a group's choice, or any setting")
+    parser.add_overrides("a choice for a group, such as agent=ppo, or a setting, such as agent.lr=1e-3")
     parser.add_argument("--multirun", "-m", action="store_true", help="sweep over the values given")
     parser.add_config_dir()
     parser.add_config_name()
     parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="show the config, and stop")
     parser.add_argument("--package", "-p", metavar="KEY", help="with --cfg, show only this section")
-    parser.add_argument("--resolve", action="store_true", help="accepted with --cfg, which always resolves")
+    parser.add_argument(
+        "--resolve", action="store_true", help="has no effect: --cfg always resolves interpolations"
+    )
     topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
     parser.add_argument(
         "--info", "-i", nargs="?", const="all", choices=topics, help="show how Hydra composes the config"
     )
-    parser.add_argument("--shell-completion", "-sc", action="store_true", help="install=bash, zsh or fish")
+    parser.add_argument(
+        "--shell-completion",
+        "-sc",
+        action="store_true",
+        help="set up Tab completion, with install=bash, install=zsh or install=fish",
+    )
     parser.add_argument("--hydra-help", action="help", help="show this help message and exit")
     return parser
 

@@ -1,4 +1,4 @@
-"""Who plays in the window of `rlrun play`, a policy or a person, and the episodes that they play there."""
+"""The players of `rlrun play`, a policy or a person, and the loop that shows their episodes."""
 
 import contextlib
 import dataclasses
@@ -48,7 +48,7 @@ class Player:
         return ""
 
     def begin(self, episode: int) -> int:
-        """Returns the episode's seed."""
+        """Prepares for an episode, and returns its seed."""
         raise NotImplementedError
 
     def is_ready(self, events: Sequence[pygame.event.Event]) -> bool:
@@ -56,11 +56,11 @@ class Player:
         return True
 
     def pause(self, envs: Envs) -> float:
-        """Seconds before each `act`."""
+        """The number of seconds to wait before each `act`."""
         return 1 / envs.fps
 
     def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array | None:
-        """None if the game is to wait."""
+        """The next action, or None if the game should wait."""
         raise NotImplementedError
 
     def status(self, score: float, ended: Episode | None) -> str:
@@ -68,11 +68,11 @@ class Player:
         return f"Score {score:,.6g}{ending}"
 
     def rest(self, events: Sequence[pygame.event.Event]) -> None:
-        """Takes the keys that come between episodes."""
+        """Handles the keys that are pressed between episodes."""
 
 
 class Trained(Player):
-    """Plays the episodes of the run's final evaluation, in their order."""
+    """A trained policy, which plays the episodes of the run's final evaluation in order."""
 
     def __init__(self, policy: Policy, config: Config) -> None:
         self.policy, self.config = policy, config
@@ -95,7 +95,7 @@ class NoKeys(UserError):
 
 
 class Person(Player):
-    """No preset applies, since one may skip frames to suit an agent."""
+    """A person at the keyboard. No preset applies, since a preset may skip frames to suit an agent."""
 
     def __init__(self, words: Sequence[str], library: Library) -> None:
         for override in parse_overrides(words):
@@ -112,7 +112,7 @@ class Person(Player):
         self.keyboard = Keyboard(names, settings.env.get("game", ""))
 
     def make_envs(self) -> Envs:
-        # In a game of moves, frames without a key would use up the limit.
+        # In a game without a no-op action, frames spent waiting for a key would use up the step limit.
         unhurried = {} if "noop" in self.keyboard.names else {"max_episode_steps": None}
         return dataclasses.replace(self.spec, **unhurried).build(1, "video")  # type: ignore[arg-type]
 
@@ -136,7 +136,10 @@ class Person(Player):
 
 
 def play(player: Player, viewing: Viewing) -> dict[str, Any]:
-    """Plays until the user quits or a bound is reached. An episode left unfinished is not counted."""
+    """Plays until the user quits, or `--episodes` or `--seconds` is reached.
+
+    An unfinished episode is not counted.
+    """
     episodes: list[Episode] = []
     open_display()  # before the environment, so that a missing display is reported at once
     try:
@@ -193,7 +196,7 @@ def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]
 
 
 def _show_replies(window: Window, envs: Envs, heading: str, viewing: Viewing) -> None:
-    """In a turn-based game, the board before each of the opponents' moves."""
+    """Shows the board before each of the opponents' moves, in a turn-based game."""
     for frame in envs.frames_between():
         window.show(frame, heading)
         window.wait(1 / (envs.fps * viewing.speed))

@@ -12,7 +12,7 @@ from rlrun.envs.ple.original import start_video
 from rlrun.errors import UserError
 
 LONGEST_SIDE = 640  # a small screen is scaled toward this by a whole number, which keeps it crisp
-NARROWEST = 560  # room for the text
+NARROWEST = 560  # the least window width, which leaves room for the text
 BAR_HEIGHT, MARGIN = 52, 8
 BACKGROUND, BRIGHT, DIM = (40, 42, 50), (255, 255, 255), (170, 175, 190)
 
@@ -22,7 +22,7 @@ class Closed(Exception):
 
 
 def open_display() -> None:
-    """Where SDL finds no display it falls back on one that nobody sees, unless we refuse."""
+    """Opens the display, or raises if there is none. SDL would otherwise fall back on an invisible one."""
     pygame.display.quit()  # an environment may have started a headless one
     asked_for = os.environ.get("SDL_VIDEODRIVER")
     with contextlib.suppress(pygame.error):
@@ -34,13 +34,14 @@ def open_display() -> None:
             return
     pygame.display.quit()
     raise UserError(
-        "play needs a display, and none can be opened here. To film a run, use `rlrun eval RUN --video FILE`."
+        "play needs a display, and none can be opened here. "
+        "To record a video instead, use `rlrun eval RUN --video FILE`."
     )
 
 
 class Window:
     def __init__(self, title: str, hint: str, frame: Array, scale: int | None, seconds: float | None) -> None:
-        open_display()  # afresh, or this would inherit the place of a PLE game's hidden window
+        open_display()  # reopened, or this window would take the position of a PLE game's hidden one
         height, width = frame.shape[:2]
         desktop_width, desktop_height = pygame.display.get_desktop_sizes()[0]
         fits = min(desktop_width // width, (desktop_height - 2 * BAR_HEIGHT) // height)
@@ -64,9 +65,9 @@ class Window:
         self._paint(status)
 
     def wait(self, seconds: float) -> list[pygame.event.Event]:
-        """Returns `seconds` after the last wait ended, or later if paused, with the keys' events since.
+        """Waits until `seconds` after the last wait ended, or longer if paused, and returns the key events.
 
-        Clicks on the frame are among them, each with the frame's own pixel as its `pos`.
+        Clicks on the frame are returned too, each with its `pos` in the frame's own pixels.
         """
         self.due = max(self.due + seconds, time.monotonic())
         events, paused = [], False

@@ -1,1 +1,4 @@
-"""Layers of values, each with its origin, and typed settings. It builds nothing, and imports no agent."""
+"""Layers of config values, each with its origin, and typed settings.
+
+Nothing here builds or imports an agent.
+"""

@@ -1,4 +1,4 @@
-"""Overrides from Python's and YAML's values, each with the word that a user would type for it."""
+"""Turns values from Python and YAML into overrides, each with the word that a user would type for it."""
 
 import contextlib
 import os
@@ -15,12 +15,12 @@ from rlrun.config.overrides import NAME_KEYS, SWEEP_FUNCTION, TEXT_KEYS, Overrid
 from rlrun.errors import UserError
 from rlrun.platforms import WINDOWS
 
-# How deep these lists are. A network with memory has them too, though its own file does not.
+# The nesting depth of these lists. A network with memory has them too, though its own file does not.
 ENCODER_LISTS = {"network.hidden": 1, "network.convs": 2}
 
 
 def plain_value(value: Any) -> Any:
-    """As YAML would hold it."""
+    """Converts a value to the types that YAML has: numbers, text, lists and dicts."""
     match value.tolist() if hasattr(value, "tolist") else value:  # NumPy's values
         case None | int() | float() | str() as simple:
             return simple
@@ -34,7 +34,7 @@ def plain_value(value: Any) -> Any:
 
 
 def text_of(value: Any) -> str:
-    """In Hydra's grammar, which reads it back as the same value."""
+    """Writes a value in Hydra's override grammar, so that Hydra reads it back as the same value."""
     match plain_value(value):
         case None:
             return "null"
@@ -42,7 +42,7 @@ def text_of(value: Any) -> str:
             return str(flag).lower()
         case str(text):
             is_plain = re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_][\w./-]*", text, re.I | re.ASCII)
-            # Those quotes that a shell does not need around them.
+            # Use the kind of quote that the shell will not need around the whole word.
             quote = Quote.single if WINDOWS else Quote.double
             return text if is_plain else QuotedString(text, quote).with_quotes()
         case dict(section):
@@ -58,7 +58,10 @@ def _key_text(key: Any) -> str:
 
 
 def settings_in(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """By dotted key. A dict stays whole if dots could not spell its keys, as with numbers."""
+    """Yields each setting with its dotted key.
+
+    A dict stays whole if its keys, such as numbers, cannot be dotted.
+    """
     for name, value in values.items():
         check_value(key := f"{prefix}{name}", value)
         names = list(value) if isinstance(value, Mapping) else []
@@ -70,7 +73,10 @@ def settings_in(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[s
 
 
 def overrides_of(values: Mapping[Any, Any], file: Layer | None = None, prefix: str = "") -> list[Override]:
-    """Each value is one value. They may come from a `file`, where their keys have this `prefix`."""
+    """Turns values into overrides, none of which sweeps.
+
+    If they come from a `file`, `prefix` is their place in it.
+    """
     overrides = []
     for name, given in settings_in(values):
         key, value = key_of(name), plain_value(given)
@@ -89,9 +95,9 @@ def words_for(values: Mapping[Any, Any]) -> list[str]:
 def sweep_overrides_of(
     values: Mapping[Any, Any], library: Library, file: Layer | None = None, prefix: str = ""
 ) -> list[Override]:
-    """A list gives the values to try, unless it is one value of a setting that holds a list.
+    """Turns values into a sweep's overrides. A list gives the values to try, unless the setting is a list.
 
-    Text in the grammar of sweeps, such as `a,b` or `interval(0,1)`, means what it does when it is typed.
+    Text in the grammar of sweeps, such as `a,b` or `interval(0,1)`, means the same as when it is typed.
     """
     settings = {key_of(name): value for name, value in settings_in(values)}
     choices = [
@@ -115,13 +121,20 @@ def sweep_overrides_of(
 
 
 def require_typable(override: Override) -> None:
-    """A sweep stores its jobs as words, which cannot say a dict's key such as "1" or "é"."""
+    """Raises if an override cannot be written as a word, which is how a sweep stores its jobs.
+
+    A word cannot express a dict key such as "1" or "é".
+    """
     if not override.varies and isinstance(override.value, dict | list):
         with contextlib.suppress(UserError):
             if repr(read([override.word])[0].value) == repr(override.value):
                 return
         advice = "Put it in a group's file, such as env/mine.yaml."
-        raise UserError(override.origin.blame(f"{override.key} has a key that a sweep cannot type. {advice}"))
+        raise UserError(
+            override.origin.blame(
+                f"{override.key} has a key that a sweep cannot write as an override. {advice}"
+            )
+        )
 
 
 def _depth(value: Any) -> int:
@@ -130,7 +143,10 @@ def _depth(value: Any) -> int:
 
 
 def _varies(word: str) -> bool:
-    """Text that begins as one of Hydra's functions does is meant as one, so a mistake in it is reported."""
+    """Whether an override sweeps over several values.
+
+    Invalid text that begins like one of Hydra's sweep functions counts too, so that its mistake is reported.
+    """
     try:
         return read([word])[0].varies
     except UserError:

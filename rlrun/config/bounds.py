@@ -1,4 +1,4 @@
-"""Refuses text that would stall or overflow a parser, before any parser that recurses has seen it."""
+"""Refuses text that would stall or overflow a parser, before any recursive parser sees it."""
 
 import itertools
 import re
@@ -10,13 +10,13 @@ import yaml
 from rlrun.errors import UserError
 from rlrun.redaction import without_password
 
-DEEPEST = 32  # lists, sections and brackets inside each other
+DEEPEST = 32  # the most levels of nested lists, sections and brackets
 MOST_DIGITS = 100
-MOST_REPEATED = 10_000  # items that YAML's aliases, or interpolations, stand for
+MOST_REPEATED = 10_000  # the most items that YAML aliases, or interpolations, may expand to
 
 TOO_DEEP = f"is nested too deeply. The limit is {DEEPEST} levels."
 TOO_LONG = f"holds too long a number. The limit is {MOST_DIGITS} digits."
-NO_BREAK = "\N{NO-BREAK SPACE}"  # which comes along with text that is copied from a web page
+NO_BREAK = "\N{NO-BREAK SPACE}"  # often comes with text that is copied from a web page
 NO_BREAK_ADVICE = "It has a no-break space, which only looks like a space. Delete it, or type a plain one."
 QUOTED = r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\""""
 
@@ -24,7 +24,8 @@ Place = tuple[str, ...]  # the keys that lead to a value
 
 
 def shortened(text: str, most: int = 60) -> str:
-    text = without_password(text[:10_000])  # half of a URL would no longer be known for one
+    # Redact before shortening, or half of a URL would not be recognised.
+    text = without_password(text[:10_000])
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
@@ -48,7 +49,7 @@ def check_override(word: str) -> None:
 
 
 def check_value(key: str, value: Any, depth: int = 0) -> None:
-    """For a value from Python, which may even hold itself."""
+    """Raises if a value from Python is nested too deeply, contains itself, or has too long a number."""
     if depth > DEEPEST:
         raise UserError(f"{shortened(key)} {TOO_DEEP}")
     if isinstance(value, int) and abs(value) >= 10**MOST_DIGITS:
@@ -58,15 +59,15 @@ def check_value(key: str, value: Any, depth: int = 0) -> None:
 
 
 def check_yaml(text: str, name: object) -> None:
-    """Goes through YAML's events, in which an alias is still one word. It raises YAML's own errors too."""
+    """Raises if YAML text is invalid or exceeds a limit. It reads parser events, so no alias is expanded."""
     sizes: dict[str | None, tuple[float, int]] = {}  # by anchor: its items, and its depth
-    begun: list[list[Any]] = []  # for each open list or section: its anchor, `items` then, its deepest level
+    begun: list[list[Any]] = []  # for each open list or section: anchor, `items` at its start, deepest level
     items = repeated = 0.0
     for event in yaml.parse(text, yaml.SafeLoader):
         level, problem = len(begun), ""
         match event:
             case yaml.CollectionStartEvent():
-                sizes[event.anchor] = float("inf"), 0  # for an alias inside what it stands for
+                sizes[event.anchor] = float("inf"), 0  # an alias inside its own anchor would expand forever
                 begun.append([event.anchor, items, level := level + 1])
                 items += 1
             case yaml.CollectionEndEvent():
@@ -86,13 +87,16 @@ def check_yaml(text: str, name: object) -> None:
         if level > DEEPEST:
             problem = TOO_DEEP
         elif repeated > MOST_REPEATED:
-            problem = f"has aliases that stand for too many items. The limit is {MOST_REPEATED:,}."
+            problem = f"has aliases that expand to too many items. The limit is {MOST_REPEATED:,}."
         if problem and event.start_mark:
             raise UserError(f"{name}, line {event.start_mark.line + 1}, {problem}")
 
 
 def check_interpolations(config: Any) -> None:
-    """`${a}${a}` doubles a value as an alias does. `config` holds plain values, not yet resolved."""
+    """Raises if interpolations would expand too far, since `${a}${a}` doubles a value as an alias does.
+
+    `config` holds plain values that are not yet resolved.
+    """
     values = dict(_places(config))
     sizes: dict[Place, int] = {}
 
@@ -100,7 +104,7 @@ def check_interpolations(config: Any) -> None:
         if depth > DEEPEST:
             raise UserError(f"${{{'.'.join(place)}}} {TOO_DEEP}")
         if place not in sizes:
-            sizes[place] = 1  # until it is known, which ends a circle: OmegaConf reports that
+            sizes[place] = 1  # a placeholder that ends a cycle, which OmegaConf reports later
             value = values.get(place)
             parts = [(*place, name) for name, _ in _items(value)] + _referred_to(value, place)
             sizes[place] += sum(size(part, depth + 1) for part in parts)
@@ -108,7 +112,7 @@ def check_interpolations(config: Any) -> None:
 
     named = [each for place, value in values.items() for each in _referred_to(value, place)]
     if sum(size(place, 0) for place in named) > MOST_REPEATED:
-        raise UserError(f"The config's ${{...}} stand for too many items. The limit is {MOST_REPEATED:,}.")
+        raise UserError(f"The config's ${{...}} expand to too many items. The limit is {MOST_REPEATED:,}.")
 
 
 def _items(value: Any) -> list[tuple[str, Any]]:
@@ -124,6 +128,6 @@ def _places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
 
 
 def _referred_to(value: Any, place: Place) -> list[Place]:
-    """Leading dots count up from the value's own place."""
+    """The keys that a value's interpolations refer to. Leading dots count up from the value's own place."""
     found = re.findall(r"\$\{\s*(\.*)([\w.\[\]-]+)\s*\}", value) if isinstance(value, str) else []
     return [(*(place[: -len(dots)] if dots else ()), *re.findall(r"[\w-]+", key)) for dots, key in found]

@@ -1,7 +1,7 @@
 """`experiment=NAME`: a whole run or sweep in one of the user's files.
 
-Its lines become overrides of their own rank. So a sweep and its printed commands hold all of it, whatever
-becomes of the file.
+The file's lines become overrides with their own rank. So a sweep and its printed commands hold the whole
+experiment, whatever happens to the file.
 """
 
 import posixpath
@@ -20,7 +20,7 @@ MODE = "hydra.mode"
 
 
 def with_experiment(asked: Asked, library: Library, multirun: bool = False) -> tuple[list[Override], bool]:
-    """Returns the overrides with their experiment written out, and whether that asks for a sweep."""
+    """Returns the overrides with their experiment expanded, and whether the experiment is a sweep."""
     overrides = read(asked)
     chosen = [each for each in overrides if each.key == "experiment" and not each.varies]
     if not chosen or chosen[-1].value is DELETED:
@@ -37,7 +37,10 @@ def with_experiment(asked: Asked, library: Library, multirun: bool = False) -> t
 
 
 def _hydra_would_sweep(name: Any, library: Library, multirun: bool) -> bool:
-    """Any other `+experiment=` is left to Hydra, which can compose more than overrides can say."""
+    """Whether `+experiment=NAME` asks for a sweep.
+
+    If it does not, it is left to Hydra, which can compose more than overrides can express.
+    """
     try:
         lines, says_multirun = _read(name, library)
     except UserError:
@@ -60,7 +63,7 @@ def _read(name: Any, library: Library) -> tuple[list[Override], bool]:
 
 
 def _lines(path: str, library: Library) -> list[Override]:
-    """A file's choices, its values and what it varies, in order with the files that it builds on."""
+    """A file's choices, values and swept values as overrides, in order with the files that it builds on."""
     file, defaults = library.file(path)
     params = file.values
     for name in PARAMS.split(".")[:-1]:
@@ -84,7 +87,10 @@ def _lines(path: str, library: Library) -> list[Override]:
 
 
 def _not_overruled(own: list[Override], typed: list[Override]) -> list[Override]:
-    """Of several lines for one key, the last is kept. `sweep.seeds` and several seeds are one key here."""
+    """The experiment's lines that neither a typed override nor a later line replaces.
+
+    `sweep.seeds` and a `seed` with several values count as one key.
+    """
     overruled = {each.key for each in typed if not isinstance(each.value, dict)}
     if any(each.key == "seed" and each.varies for each in typed):
         overruled.add("sweep.seeds")

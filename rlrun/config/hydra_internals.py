@@ -1,4 +1,4 @@
-"""All that rlrun takes from Hydra's private parts. pyproject.toml bounds its version.
+"""Everything that rlrun uses from Hydra's private modules. pyproject.toml bounds Hydra's version.
 
 Hydra is driven directly, because `hydra.main` would take over argv, logging and the working folder.
 """
@@ -23,7 +23,7 @@ __all__ = ["FileConfigSource", "Hydra", "config_files", "config_loader", "launch
 
 
 def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSource]) -> ConfigLoader:
-    """Looks in `folders`, which `source` reads, before it looks in `main`."""
+    """A config loader that searches `folders`, which `source` reads, before `main`."""
     SourcesRegistry.instance().register(source)
     search_path = create_config_search_path(str(main))
     for folder in folders:
@@ -34,7 +34,10 @@ def config_loader(main: Path, folders: Sequence[Path], source: type[FileConfigSo
 def config_files(
     loader: ConfigLoader, name: str, choices: Sequence[str], is_main: bool
 ) -> tuple[list[tuple[str, str, ConfigResult]], dict[str, Any], set[str]]:
-    """A config's files in Hydra's order, with name and package; each group's choice; and those overridden."""
+    """A config's files in Hydra's order, each group's choice, and the groups that were overridden.
+
+    Each file comes with its name and its package.
+    """
     parsed, repository = loader._parse_overrides_and_create_caching_repo(name, list(choices))
     listed = create_defaults_list(repository, name, parsed, prepend_hydra=is_main, skip_missing=False)
     files = [

@@ -1,4 +1,4 @@
-"""The YAML files that configs are made from, ours and the user's, as layers. Hydra says which are read."""
+"""Reads the built-in YAML files and the user's as layers. Hydra decides which files a config uses."""
 
 import contextlib
 import functools
@@ -35,9 +35,9 @@ from rlrun.config.variables import watching_variables, with_references_kept
 from rlrun.errors import UserError, suggest
 from rlrun.redaction import texts_in
 
-BY_NAME = ""  # the preset of a config that names none, and does not turn it off with null
+BY_NAME = ""  # find the preset by name; the value when a config neither names one nor sets null
 SECTIONS = ("env", "agent", "network", "explore")  # each has its group's choice as its `name`
-# By group: the rank of our file, and of the user's.
+# The rank of a built-in file and of a user's file, by group.
 RANKS = {
     "preset": (Rank.TUNING, Rank.OWN_PRESET),
     "kind": (Rank.TUNING, Rank.OWN_PRESET),
@@ -48,11 +48,11 @@ RANKS = {
 
 @dataclass(frozen=True)
 class Draft:
-    """What the files and the overrides say, before the tuning that depends on the environment."""
+    """The layers from the files and the overrides, before the tuning that depends on the environment."""
 
     layers: list[Layer]
     chosen: set[str]  # the groups that were chosen, by an override or by one of the user's files
-    file_overrides: tuple[str, ...]  # those that tell Hydra which files to read
+    file_overrides: tuple[str, ...]  # the overrides that tell Hydra which files to read
 
 
 class Library:
@@ -64,9 +64,10 @@ class Library:
                 raise UserError(f"--config-dir {folder} is not a folder.")
         self.config_name, self.loader = config_name, config_loader(BUILT_IN, self.folders, UserFiles)
         self.hydra = Hydra("rlrun", self.loader)
-        self.guard: Callable[[dict[str, Any]], None] = lambda values: None  # sees each config before its use
+        # Called with each config before use.
+        self.guard: Callable[[dict[str, Any]], None] = lambda values: None
         self.variables_read: list[str] = []
-        self.may_read_variables = True  # not so for the words and files of a stored sweep, unless allowed
+        self.may_read_variables = True  # false for a stored sweep, unless the user allows it
         # A sweep composes hundreds of configs from the same few files.
         self._files = functools.cache(self._read_files)
         self._options = functools.cache(self.loader.get_group_options)
@@ -78,7 +79,7 @@ class Library:
         return flags + ["--config-name", self.config_name] * (self.config_name != "config")
 
     def options(self, group: str) -> list[str]:
-        """A file whose name starts with "_" is a part of others, and no choice by itself."""
+        """A group's choices. A file whose name starts with "_" is a part of others, and is not a choice."""
         return [name for name in self._options(group) if not name.startswith("_")]
 
     def is_one_file(self) -> bool:
@@ -105,7 +106,10 @@ class Library:
         return ""
 
     def file(self, path: str) -> tuple[Layer, list[Any]]:
-        """One of the user's files by itself, from the config's root, and its `defaults`."""
+        """Reads one of the user's files alone.
+
+        Returns its layer, from the config's root, and its `defaults`.
+        """
         for folder in self.folders[::-1]:
             if (source := UserFiles("user", f"user://{folder}")).is_config(path):
                 file = source.load_config(path)
@@ -136,7 +140,8 @@ class Library:
                     given += layers_of({group: name and str(name)}, each.origin)
             elif group == "hydra.searchpath" or (group not in GROUPS and self._is_group(group)):
                 for_hydra.append(each.word)
-            else:  # with or without Hydra's "+", which would let a typo through: the schemas judge every key
+            # Hydra's "+" makes no difference, since it would let a typo through: the schemas check every key.
+            else:
                 given += layers_of({each.key: each.value}, each.origin)
         chosen = [
             f"{group}={name}" for group, name in choices.items() if group != "preset" and name is not None
@@ -152,11 +157,11 @@ class Library:
         return self._files(f"{group}/{name}", ())[0]
 
     def built_in(self, group: str, name: str) -> list[Layer]:
-        """The layers of one of our choices, whatever files the user has."""
+        """The layers of a built-in choice, ignoring the user's files."""
         return (_ours() if self.folders else self).choice(group, name)
 
     def resolved(self, merged: Merged) -> dict[str, Any]:
-        """Plain values, with each `${...}` looked up."""
+        """The merged values, with each `${...}` resolved."""
         values: Any = {key: value for key, value in merged.values.items() if key != "hydra"}
         if any("${" in text or text == MISSING for text in texts_in(values).values()):
             with merged.naming_files(), self.explained():
@@ -175,11 +180,11 @@ class Library:
         return values
 
     def values(self, asked: Asked) -> dict[str, Any]:
-        """The config that these overrides give with no tuning, and unchecked."""
+        """The config that these overrides give, without tuning or checks."""
         return self.resolved(merge(self.draft(asked).layers))
 
     def unresolved(self, choices: Sequence[str]) -> dict[str, Any]:
-        """What the files of these choices hold."""
+        """The values in the files of these choices, with interpolations unresolved."""
         values = merge(self._files(self.config_name, tuple(choices))[0]).values
         return {key: value for key, value in values.items() if key != "hydra"}
 
@@ -202,7 +207,9 @@ class Library:
 
     def _read_variable(self, name: str) -> None:
         if not self.may_read_variables:
-            raise UserError(f"This sweep reads your variable {name}. If you trust it, add --allow-import")
+            raise UserError(
+                f"This sweep reads your environment variable {name}. If you trust it, add --allow-import"
+            )
         self.variables_read.append(name)
 
     @contextlib.contextmanager
@@ -229,7 +236,10 @@ class Library:
             raise UserError(self._with_place(message)) from None
 
     def _with_place(self, message: str) -> str:
-        """Hydra's complaint about a file's `defaults` begins with that file's name."""
+        """Adds the file and the line to Hydra's error about a `defaults` list.
+
+        The error begins with the file's name.
+        """
         with contextlib.suppress(UserError, IndexError):
             return self.file(re.findall(r"^In '(.+?)'", message)[0])[0].origin_of("defaults").blame(message)
         return message
@@ -260,7 +270,10 @@ def _layer(name: str, package: str, file: ConfigResult) -> Layer:
 
 
 def _inherited(layer: Layer, later: list[Layer]) -> Layer:
-    """A file beats those that it builds on: rainbow stays Rainbow, whatever the user's dqn.yaml says."""
+    """Drops a layer's keys that are set by a file which builds on it.
+
+    So rainbow stays Rainbow, whatever the user's dqn.yaml says.
+    """
     heirs = [
         each for each in later if layer.group == each.group != "" and each.origin.rank < layer.origin.rank
     ]

@@ -11,9 +11,9 @@ from rlrun.errors import suggest
 
 
 class Equivalent(NamedTuple):
-    sb3: str  # the names in Stable-Baselines3 and its Zoo, parted by spaces
+    sb3: str  # the names in Stable-Baselines3 and its Zoo, separated by spaces
     cleanrl: str
-    key: str  # rlrun's, or empty where it has none
+    key: str  # rlrun's key, or empty if it has none
     note: str = ""  # where the meaning differs
 
     @property
@@ -154,7 +154,7 @@ EQUIVALENTS = {
 
 
 def suggest_key(key: str, known: Collection[str], otherwise: str = "") -> str:
-    """The way out of an unknown key: rlrun's name if another tool has that key, and else the nearest one."""
+    """Advice for an unknown key: rlrun's name for it if another tool has it, or else the nearest key."""
     is_users_own = key.startswith(("env.options.", "tracking.tags.", "tags."))
     agent_keys = known if key.startswith("agent.") else ()
     advice = "" if is_users_own else translation(key.rpartition(".")[2], agent_keys)
@@ -162,7 +162,10 @@ def suggest_key(key: str, known: Collection[str], otherwise: str = "") -> str:
 
 
 def translation(name: str, agent_keys: Collection[str] = ()) -> str:
-    """What to type for another tool's key, or "" if it is none. `agent_keys` choose among its meanings."""
+    """Advice on what to type for another tool's key, or "" if no tool has it.
+
+    If the name has several meanings, `agent_keys` choose among them.
+    """
     rows = [(title, row) for title, rows in EQUIVALENTS.items() for row in rows if name in row.names]
     fitting = [each for each in rows if any(is_within(each[1].key, key) for key in agent_keys)]
     if agent_keys and rows and not fitting and all(row.key.startswith("agent.") for _, row in rows):

@@ -27,7 +27,7 @@ adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(_adapter)
 
 
 def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
-    """Builds the dataclass `schema`. `prefix`, such as "agent.", is where `values` stand in the config."""
+    """Builds the dataclass `schema`. `prefix`, such as "agent.", is the place of `values` in the config."""
     try:
         return adapter(schema).validate_python(values, extra="forbid")
     except ValidationError as error:
@@ -41,12 +41,12 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 
 
 def plain(settings: Any) -> dict[str, Any]:
-    """A dataclass as the values that a YAML file can hold."""
+    """Converts a dataclass to the values that a YAML file can hold."""
     return plain_value(adapter(type(settings)).dump_python(settings))
 
 
 def plain_value(value: Any) -> Any:
-    """A dict's keys keep their types, as they do in YAML."""
+    """Converts a value to the types that YAML has. A dict's keys keep their types, as they do in YAML."""
     if isinstance(value, dict):
         return {plain_value(key): plain_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

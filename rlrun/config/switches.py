@@ -11,7 +11,7 @@ from rlrun.errors import UserError
 
 
 class UnusedKeys(UserError):
-    """Keys that are no settings of this run, or have no effect in it. A sweep leaves them out of the job."""
+    """The error for keys that a run lacks or does not use. A sweep leaves such keys out of the job."""
 
     def __init__(self, keys: dict[str, str], message: str = "") -> None:
         super().__init__(message or "\n".join(keys.values()))
@@ -38,16 +38,18 @@ class Parts:
 
 @dataclass(frozen=True)
 class Needs:
-    """Goes in a field's outermost `Annotated`. On a field that is a section, it holds for all of its keys.
+    """A condition that a setting needs in order to have an effect.
+
+    It goes in the field's outermost `Annotated`. On a section, it applies to all of its keys:
 
     atoms: Annotated[Int, Needs("agent.distributional=true", lambda own, parts: own.distributional)]
     """
 
     switch: str  # completes "it needs ...", with what to type if there is such a thing
-    is_on: Callable[[Any, Parts], object]  # given the dataclass that has the field
+    is_on: Callable[[Any, Parts], object]  # called with the dataclass that has the field
 
     def for_key(self, key: str) -> str:
-        """The switch. A dataclass that stands in several places writes its own as `{section}`."""
+        """The switch's text for this key, with `{section}` replaced by the key's section."""
         return self.switch.replace("{section}", key.rpartition(".")[0])
 
 
@@ -67,7 +69,7 @@ def switches_of(schema: type) -> dict[str, list[Needs]]:
 
 
 def switch_off(settings: Any, path: list[str], parts: Parts) -> Needs | None:
-    """The first switch that is off, on the way down to the setting at `path`. Later ones are not asked."""
+    """The first switch that is off on the path to a setting, if any. Later switches are not evaluated."""
     for name in path:
         schema: type = type(settings)
         if not dataclasses.is_dataclass(schema) or name not in (declared := switches_of(schema)):

@@ -1,5 +1,7 @@
-"""`${oc.env:NAME}` in a config. Text that goes to a user's code is stored as that reference, and looked up
-each time that it is used, since it may be a secret. Any other setting is stored as the variable's value.
+"""Handles `${oc.env:NAME}` in a config.
+
+Text that goes to a user's code may be a secret, so it is stored as the reference, and looked up each time
+that it is used. Any other setting is stored as the variable's value.
 """
 
 import contextlib
@@ -19,9 +21,9 @@ from rlrun.redaction import bare_passwords, lacks_password, mapped_text, note_se
 
 ARGUMENTS = r"callbacks\.\d+\.(?!_target_$).+|env\.wrappers\.(\d+\.)?(?!(_target_|\d+)$).+|tracking\.uri"
 OPTIONS = r"((train\.levels|eval\.held_out)\.\d+\.)?(env\.)?options\..+"
-# A word in the name of a setting or of its variable.
+# Words that mark a setting or its variable as a credential.
 CREDENTIAL = r"\w*(token|secret|password|passwd)|(api)?key|pass(phrase)?|pwd?|login|auth|credentials?"
-LONG_WORD = 12  # letters
+LONG_WORD = 12  # a word with this many letters may be a secret
 
 
 def is_reference(text: str) -> bool:
@@ -30,7 +32,7 @@ def is_reference(text: str) -> bool:
 
 @contextlib.contextmanager
 def _resolving(name: str, resolver: Callable[..., Any]) -> Iterator[None]:
-    """Stands in for one of OmegaConf's own resolvers, however a config spells or computes its name."""
+    """Replaces one of OmegaConf's resolvers in the block, which catches every way of spelling its name."""
     OmegaConf.register_new_resolver(f"oc.{name}", resolver, replace=True)
     try:
         yield
@@ -47,7 +49,7 @@ def watching_variables(on_read: Callable[[str], None]) -> contextlib.AbstractCon
 
 
 def with_references_kept(config: DictConfig, resolved: dict[str, Any]) -> dict[str, Any]:
-    """`resolved` holds the values of `config`."""
+    """Puts references back into `resolved`, the values of `config`, wherever they may be secrets."""
     with _resolving("env", _env_reference), _resolving("decode", _decode_reference):
         return _merged(resolved, config, "", resolved)
 
@@ -78,7 +80,7 @@ def _merged(resolved: Any, node: Any, place: str, whole: dict[str, Any]) -> Any:
 
 
 def _may_be_secret(place: str, value: Any, values: dict[str, Any]) -> bool:
-    """Whether what stands here goes to code that is not rlrun's, or is MLflow's address."""
+    """Whether the value at `place` goes to code that is not rlrun's, or is MLflow's address."""
     group, _, key = place.partition(".")
     if re.fullmatch(OPTIONS, place + ".any" * isinstance(value, dict)):
         return _is_outside(values.get("env"))
@@ -95,7 +97,7 @@ def _is_outside(section: Any) -> bool:
 
 
 def looked_up(values: Any, place: str) -> Any:
-    """Stored values as code is to get them. `place` is where they stand in the config."""
+    """Stored values with their variables looked up, ready for use. `place` is their key in the config."""
     for name, secret in secrets_in(values, place).items():
         if not is_reference(name):
             note_secret(secret)
@@ -105,7 +107,7 @@ def looked_up(values: Any, place: str) -> Any:
 
 
 def secrets_in(values: Any, place: str) -> dict[str, str]:
-    """What these stored values give to code: each variable's text by its reference, and each password."""
+    """The secrets in these stored values: each variable's text, by its reference, and each password."""
     names: list[str] = []
     passwords = bare_passwords(
         mapped_text(values, functools.partial(_looked_up, on_read=names.append), place)
@@ -133,10 +135,10 @@ def _is_credential(names: str) -> bool:
 
 
 def hidden_marks(values: dict[str, Any]) -> dict[str, str]:
-    """For each text that results show only by a stand-in, a mark that tells its value from others.
+    """A short hash for each value that results hide, so that different values can be told apart.
 
-    A mark has only 16 bits. A credential gets none, since a renewed one changes no result. But an option
-    that is called just `token` or `secret` may be a piece of a game.
+    A hash has only 16 bits. A credential gets none, since renewing it changes no result. But an option that
+    is called just `token` or `secret` gets one, since it may be part of a game.
     """
     hidden: dict[str, list[Any]] = {}
     for place, text in texts_in(
@@ -149,7 +151,7 @@ def hidden_marks(values: dict[str, Any]) -> dict[str, str]:
 
 
 def as_stored(checked: Any, given: Any) -> Any:
-    """Puts the references of `given` back into the values that checking has made of them."""
+    """Puts the variable references of `given` back into `checked`, the same values after checking."""
     if isinstance(given, str) and is_reference(given):
         return given if texts_in(checked) else checked  # only text can be secret
     if isinstance(checked, Mapping) and isinstance(given, Mapping):

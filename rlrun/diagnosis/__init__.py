@@ -1,1 +1,1 @@
-"""What a run's own figures, or a short look at an environment, show to be wrong."""
+"""Finds problems in a run from its metrics, or in an environment from a short sample of play."""

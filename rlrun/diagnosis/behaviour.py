@@ -1,4 +1,4 @@
-"""Boils a sample of play down to the few figures that a run stores, and that findings go by."""
+"""Summarises a sample of play as the few statistics that a run stores and that findings use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,27 +13,27 @@ from rlrun.diagnosis.sample import Sample, Trace
 from rlrun.envs.layout import choices_of
 from rlrun.envs.spaces import Spaces
 
-MOST_RETURNS = 100  # that are stored one by one
+MOST_RETURNS = 100  # the most episode returns that are stored
 LONGEST_LAG = 1000
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    returns: Annotated[list[float], Field(min_length=1)]  # of the first whole episodes
+    returns: Annotated[list[float], Field(min_length=1)]  # from the first complete episodes
     steps: int  # in the sample
-    length: float  # an episode's mean steps
-    terminated: float  # the share of the episodes that the task ended, and not a time limit
+    length: float  # the mean episode length
+    terminated: float  # the share of episodes that terminated, and were not truncated
     lowest_reward: float
     highest_reward: float
-    step_reward: float | None  # the mean reward of a step that does not end the task
-    end_reward: float | None  # the mean reward of a step that does
+    step_reward: float | None  # the mean reward of a non-terminal step
+    end_reward: float | None  # the mean reward of a terminal step
     delay: float | None  # see `_delay`
     obs_changes: bool
     mask_changes: bool
-    obs_size: float | None  # the largest magnitude of an observation's numbers, images apart
-    obs_spread: float | None  # the largest standard deviation of one of those
-    only_action: list[float] | None  # in the environment's units, if it never took another
-    at_bound: float  # the share of an action's numbers that hardly ever leave one of their bounds
+    obs_size: float | None  # the largest magnitude of any observation entry, not counting images
+    obs_spread: float | None  # the largest standard deviation of any observation entry
+    only_action: list[float] | None  # the one action taken, in the environment's units; None if it varied
+    at_bound: float  # the share of action dimensions that almost always sit at one bound
 
     @property
     def reward_size(self) -> float:
@@ -71,7 +71,7 @@ def behaviour_of(sample: Sample, returns: Sequence[float], spaces: Spaces) -> Be
 
 
 def _only_action(actions: Array, spaces: Spaces) -> list[float] | None:
-    """Numbers count as the same within a thousandth of their range."""
+    """The only action that was taken, or None. Values within a thousandth of their range count as equal."""
     space, tolerance = spaces.actions, np.zeros(1)
     if not isinstance(space, Discrete):
         width = np.resize(space.high.astype(np.float64) - space.low, actions.shape[1])
@@ -94,10 +94,11 @@ def _share_at_bound(actions: Array, space: Any) -> float:
 
 
 def _delay(traces: list[Trace], rewards: Array) -> float | None:
-    """How many steps pass before the reward tells what an action has done.
+    """An estimate of the steps between an action and its effect on the reward.
 
-    Where most steps pay the same, it is the wait for another reward or for the end. Random play dawdles, so
-    the shorter waits count. Where each step pays its own amount, it is how long that amount lingers.
+    If most steps give the same reward, this is the wait for a different reward or for termination. Random
+    play wastes time, so the lower quartile of the waits is used. Otherwise it is the rewards' autocorrelation
+    time.
     """
     values, counts = np.unique(rewards, return_counts=True)
     if counts.max() < len(rewards) / 2:
@@ -107,7 +108,7 @@ def _delay(traces: list[Trace], rewards: Array) -> float | None:
         is_news = trace.rewards != values[counts.argmax()]
         is_news[-1] |= trace.terminated
         waits.append(np.diff(np.flatnonzero(is_news), prepend=-1))
-    if np.mean([len(each) > 0 for each in waits]) < 0.8:  # so the sample has seen only the lucky few
+    if np.mean([len(each) > 0 for each in waits]) < 0.8:  # too few episodes saw any other reward to judge by
         return None
     return float(np.quantile(np.concatenate(waits), 0.25))
 

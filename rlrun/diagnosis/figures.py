@@ -1,4 +1,4 @@
-"""All that is known of a run, as the kinds of finding read it."""
+"""Gathers a run's config, curves and scores in the form that the checks for findings read."""
 
 import contextlib
 import math
@@ -24,13 +24,13 @@ from rlrun.runs.folder import RunFolder
 
 CURVES = ("train/", "eval/return_mean", "selfplay/elo")
 DEEP_SETTINGS = {each.name for each in fields(DeepSettings)}
-CLEAR = 1.5  # standard errors of a lead
-FAR_ABOVE = 5  # standard deviations of random play's returns
+CLEAR = 1.5  # the standard errors by which a score must beat random play to be clearly better
+FAR_ABOVE = 5  # a lead of this many standard deviations of random play's returns counts as success
 
 
 @dataclass(frozen=True)
 class Floor:
-    """Random play on a run's task."""
+    """The score and the behaviour of random play on a run's task."""
 
     return_mean: float
     return_std: float
@@ -41,7 +41,7 @@ class Floor:
 
 @dataclass(frozen=True)
 class Examination:
-    """What a finished run measures for its findings. It is stored in run.json."""
+    """The measurements that a finished run takes for its findings. They are stored in run.json."""
 
     learns: bool = True
     trades_return: bool = False  # see `Agent.trades_return`
@@ -49,10 +49,10 @@ class Examination:
     floor: Floor | None = None
     behaviour: Behaviour | None = None  # of the best checkpoint, in the final evaluation
     recall: Recall | None = None
-    weights_moved: float | None = None  # the distance from the first weights, over their own length
-    reward_unit: float = 1.0  # of the logged values
-    obs_numbers: int = 1  # in one observation
-    has_states: bool = False  # finitely many
+    weights_moved: float | None = None  # the distance from the initial weights, divided by their norm
+    reward_unit: float = 1.0  # converts logged values to the environment's reward units
+    obs_numbers: int = 1  # the number of entries in one observation
+    has_states: bool = False  # whether the task has finitely many states
     action_size: float | None = None  # the largest magnitude of a bound, as the agent sees it
     takes_memory: bool = False  # whether the agent could have a recurrent network
 
@@ -60,7 +60,7 @@ class Examination:
 @dataclass(frozen=True)
 class Figures:
     config: Mapping[str, Any]  # by dotted key
-    steps: int  # that were taken, or before training, the budget
+    steps: int  # the steps taken or, before training, the budget
     found: Examination
     curves: Mapping[str, Any] = field(default_factory=dict)
     result: Mapping[str, Any] = field(default_factory=dict)  # empty unless the run has finished
@@ -77,7 +77,7 @@ class Figures:
 
     @property
     def is_known_to_learn(self) -> bool:
-        """Before its end, a run with a preset is trusted to find a reward that is rare."""
+        """Whether the run is unfinished and has a preset, so that it is trusted to find a rare reward."""
         return not self.result and bool(self.config["preset"]) and not self.config.get("env.wrappers")
 
     def curve(self, key: str) -> Array:
@@ -88,7 +88,10 @@ class Figures:
 
     @property
     def training_returns(self) -> Array:
-        """Empty where they say little of the score: in self-play, or where episodes come in a fixed order."""
+        """The training returns, or an empty array where they say little about the score.
+
+        They say little in self-play, where episodes come in a fixed order, or if the agent `trades_return`.
+        """
         is_telling = self.found.trains_as_scored and "selfplay/elo" not in self.curves
         return self.curve("train/return") if is_telling and not self.found.trades_return else np.zeros(0)
 
@@ -112,7 +115,7 @@ class Figures:
         spread = max(floor.return_std, score["return_std"])
         error = math.hypot(spread / floor.episodes**0.5, score["return_std"] / score["episodes"] ** 0.5)
         if floor.seed == self.config["eval.seed"] and (count := min(len(theirs), score["episodes"])) > 2:
-            # On the same episodes, their own luck cancels.
+            # On the same episodes, a paired comparison cancels each episode's luck.
             differences = np.subtract(score["returns"][:count], theirs[:count])
             paired = differences.std(ddof=1) / count**0.5
             if 0 < paired < error / 2:
@@ -121,7 +124,7 @@ class Figures:
 
     @cached_property
     def is_perfect(self) -> bool:
-        """Whether the score is as high as the figures show that it can be."""
+        """Whether the score is as high as the run's data shows to be possible."""
         if not self.result:
             return False
         score, metrics = self.result["eval"], self.result["eval"]["metrics"]
@@ -132,7 +135,7 @@ class Figures:
         if not (self.behaviours and self.lead and self.lead[0] > 0):
             return False
         highest = max(each.highest_reward for each in self.behaviours)
-        # Where steps pay, an episode that the task has cut short could have earned more.
+        # Where steps give a positive reward, an episode that terminated early could have earned more.
         lasts = score["capped"] == score["episodes"] or not np.ptp(
             [score["length_mean"], *self.curve("train/length")]
         )
@@ -145,7 +148,7 @@ class Figures:
 
     @cached_property
     def struggles(self) -> bool:
-        """Whether the run leaves anything to explain. Before it has a score, it may yet."""
+        """Whether the run did poorly enough to need explaining. A run without a score yet counts too."""
         if not (self.lead and self.found.floor):
             return not (self.is_perfect or (self.result and self.found.trades_return))
         return not self.is_perfect and self.lead[0] <= FAR_ABOVE * self.found.floor.return_std
@@ -160,7 +163,7 @@ def figures_of(folder: RunFolder) -> Figures:
 
 
 def examination_in(folder: RunFolder, info: dict[str, Any], config: dict[str, Any]) -> Examination:
-    """A run that has not finished has none, and nor has one from before format 3."""
+    """The run's stored examination. An unfinished run, or one from before format 3, gets the defaults."""
     if info["status"] == "finished" and info.get("examination"):
         try:
             return adapter(Examination).validate_python(info["examination"])
@@ -171,7 +174,10 @@ def examination_in(folder: RunFolder, info: dict[str, Any], config: dict[str, An
 
 
 def learns(info: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
-    """From what run.json says, or else by the agent's class, if that is one of ours and so safe to import."""
+    """Whether the run's agent learns, according to run.json or else to the agent's class.
+
+    Only rlrun's own classes are safe to import, so a user's agent is assumed to learn.
+    """
     if "learns" in info.get("examination", ()):
         return bool(info["examination"]["learns"])
     target = str(config.get("agent", {}).get("_target_"))

@@ -1,4 +1,4 @@
-"""One thing that is wrong."""
+"""A finding: one problem, with its evidence and advice."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from rlrun.config.as_typed import words_for
 from rlrun.platforms import command_line
 
-FOLLOWS = "It may follow from the first finding"  # in place of advice that has been given already
+FOLLOWS = "It may follow from the first finding"  # replaces advice that was already given
 
 
 class Finding(NamedTuple):
     kind: str
-    message: str  # with its evidence
-    advice: str  # which ends with the overrides, as they are typed
+    message: str  # the problem and its evidence
+    advice: str  # ends with the overrides, as they would be typed
     overrides: list[str]
 
 
@@ -22,7 +22,7 @@ def finding(kind: str, message: str, advice: str, changes: Mapping[str, Any] | l
 
 
 def by_kind(found: Iterable[dict[str, Any]]) -> list[tuple[dict[str, Any], int]]:
-    """Of several runs' stored findings, the first of each kind, and how many there are of it."""
+    """Groups several runs' stored findings by kind, and returns the first and the count of each kind."""
     alike: dict[str, list[dict[str, Any]]] = {}
     for each in found:
         alike.setdefault(each["kind"], []).append(each)

@@ -32,8 +32,8 @@ from rlrun.redaction import redacted
 
 Kind = Callable[[Figures], Finding | None]
 
-# A cause comes before what it causes: no setting mends a task that teaches nothing, and an agent that does
-# not learn at all says little of its task.
+# A cause comes before its effects: no setting can fix a task that teaches nothing, and an agent that does not
+# learn at all reveals little about its task.
 CAUSES: tuple[Kind, ...] = (
     no_reward,
     reward_ignores_action,
@@ -50,25 +50,25 @@ CAUSES: tuple[Kind, ...] = (
 )
 SYMPTOMS: tuple[Kind, ...] = (collapse, stuck_at_bound, same_action, no_better_than_random)
 ALL = (*CAUSES, *SYMPTOMS, still_improving)
-# The grave ones that a run can show before its end.
+# The serious findings that can show before a run ends.
 EARLY = (no_reward, reward_ignores_action, rate_too_large, rate_too_small, impossible_values)
-# Where one of the first kinds has kept the agent from learning, the second would blame what chance did.
+# If a kind in NO_LEARNING is found, those in NEED_LEARNING are skipped, since they would blame chance.
 NO_LEARNING = (warm_up, rate_too_large, rate_too_small)
 NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, short_horizon)
 HARMLESS = "still_improving"
-# Those whose cure is mostly code.
+# The kinds that are usually fixed by changing the environment's code.
 IN_THE_ENVIRONMENT = ("no_reward", "reward_ignores_action", "constant_observation")
 
 
 def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any]]:
-    """As they are stored and printed. An agent that does not learn has none."""
+    """A run's findings, as they are stored and printed. An agent that does not learn has none."""
     if not (run.found.learns and run.steps):
         return []
     found: dict[Kind, Finding] = {}
     for kind in kinds:
         if not (kind in NEED_LEARNING and found.keys() & NO_LEARNING) and (each := kind(run)):
             found[kind] = each
-    # A poor policy that is still getting better has no deeper fault than its budget.
+    # A poor policy that is still improving needs only a larger budget.
     if still_improving in found and found.keys() <= {still_improving, greedy_is_worse, *SYMPTOMS}:
         found = {still_improving: found.pop(still_improving)} | found
     ordered = list(found)
@@ -79,7 +79,7 @@ def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any
 
 
 def _without_episode_limit(found: Finding, run: Figures) -> Finding:
-    """More steps are of no use to a run that `train.episodes` ends."""
+    """Adds `train.episodes=null` to advice for more steps, if `train.episodes` would end the run first."""
     if not (
         run.config["train.episodes"] and any(word.startswith("train.steps=") for word in found.overrides)
     ):

@@ -11,19 +11,19 @@ from rlrun.diagnosis.kinds import HARMLESS
 from rlrun.platforms import command_line
 from rlrun.wording import formatted
 
-EDGE = 0.05  # of an interval
+EDGE = 0.05  # the share of an interval, at each end, that counts as its edge
 
 
 @dataclass(frozen=True)
 class Tried:
-    """One setting that finished."""
+    """One setting of a sweep whose runs finished."""
 
-    values: Mapping[str, float]  # on each axis that is of numbers
+    values: Mapping[str, float]  # its value on each numeric axis
     objective: float
     findings: Sequence[Sequence[Mapping[str, Any]]]  # each seed's
 
     def has(self, kind: str) -> bool:
-        """On most of its seeds."""
+        """Whether most of the setting's seeds have a finding of this kind."""
         return statistics.fmean(any(each["kind"] == kind for each in seed) for seed in self.findings) > 0.5
 
 
@@ -33,7 +33,7 @@ class Range:
     high: float
     is_log: bool
     is_listed: bool  # as opposed to an interval
-    least: float = -math.inf  # these two are what the key allows
+    least: float = -math.inf  # `least` and `most` are the limits of the key itself
     most: float = math.inf
 
 
@@ -53,7 +53,7 @@ class SweepFigures:
         commonest = statistics.mode(kinds)
         usual = next(each for each in firsts if each["kind"] == commonest)
         advice = usual["advice"].removesuffix(f": {command_line(usual['overrides'])}")
-        return f"The runs say why. {usual['message']} {advice}", usual["overrides"]
+        return f"The runs' own findings give the reason. {usual['message']} {advice}", usual["overrides"]
 
 
 def none_beats_random(sweep: SweepFigures) -> Finding | None:
@@ -61,7 +61,7 @@ def none_beats_random(sweep: SweepFigures) -> Finding | None:
         return None
     advice = sweep.usual_advice()
     assert advice
-    if all_tie(sweep):  # which has given it already
+    if all_tie(sweep):  # that finding has already given the advice
         advice = FOLLOWS, advice[1]
     return finding(
         "none_beats_random",
@@ -75,7 +75,7 @@ def all_tie(sweep: SweepFigures) -> Finding | None:
     scores = [each.objective for each in sweep.settings]
     if len(scores) < 2 or not math.isclose(min(scores), max(scores)):
         return None
-    too_easy = "If each has mastered the task, a smaller budget can tell which does so first"
+    too_easy = "If every setting has mastered the task, use a smaller budget to see which does so first"
     return finding(
         "all_tie",
         f"The {len(scores)} settings all have the same {sweep.objective}, {formatted(scores[0])}, "
@@ -102,24 +102,24 @@ def winner_at_edge(sweep: SweepFigures) -> Finding | None:
     if not edges:
         return None
     message = (
-        f"The winner is at the edge of what was tried, so a better one may lie beyond: {'; '.join(edges)}."
+        f"The winner is at the edge of what was tried, so a better value may lie beyond: {'; '.join(edges)}."
     )
     return finding("winner_at_edge", message, "Sweep further", words)
 
 
 def _side(value: float, span: Range) -> int:
-    """1 at the top, -1 at the bottom, and 0 between."""
+    """Which edge of the range a value is at: 1 for the top, -1 for the bottom, and 0 for neither."""
     low, high, value = (math.log(each) if span.is_log else each for each in (span.low, span.high, value))
     margin = 0 if span.is_listed else EDGE * (high - low)
     return (value >= high - margin) - (value <= low + margin)
 
 
 def _beyond(span: Range, side: int) -> str:
-    """A sweep that starts at that end, as it is typed. Empty if the key allows nothing further."""
+    """Sweep values, as typed, that extend the range past this edge. Empty if the key allows no more."""
     end, limit = (span.high, span.most) if side > 0 else (span.low, span.least)
     step = side * (span.high - span.low) / 2
     further = [end * 3.0 ** (side * n) if span.is_log else end + n * step for n in (1, 2)]
-    if side * (further[-1] - limit) >= 0:  # so it goes most of the way to the limit
+    if side * (further[-1] - limit) >= 0:  # past the key's limit, so go most of the way to it instead
         further = [limit + (end - limit) / parts for parts in (3, 10)]
     is_whole = isinstance(span.low, int) and isinstance(span.high, int)
     rounded = (round(each) if is_whole else float(f"{each:.4g}") for each in further)

@@ -10,12 +10,13 @@ FEW_ROUNDS, AMPLE_STEPS = 5, 20_000
 USUAL_RATE, LARGE_RATE, HUGE_RATE, TINY_RATE = 0.001, 0.02, 0.1, 2e-6
 LARGE_KL, LEAST_MOVED, MOST_MOVED = 1.0, 0.02, 100
 FEW_POINTS = 12  # on the training curve
-VALUE_MARGIN = 5  # times what the rewards seen could add up to
+VALUE_MARGIN = 5  # learned values are impossible beyond this multiple of the largest possible return
 
 
 def warm_up(run: Figures) -> Finding | None:
     warm_up, every = (run.settings.get(key) or 0 for key in ("warmup_steps", "update_every"))
-    steps = run.steps if run.result else run.config["train.steps"]  # one that was cut short had more to come
+    # An unfinished run is judged by its budget.
+    steps = run.steps if run.result else run.config["train.steps"]
     if run.is_perfect:
         return None
     if warm_up and steps <= 1.25 * warm_up:
@@ -26,7 +27,7 @@ def warm_up(run: Figures) -> Finding | None:
         )
     elif every and steps < (FEW_ROUNDS if run.struggles else 1) * every:
         key, wait, rounds = "agent.update_every", every, counted(steps // every, "round")
-        message = f"The run's {steps:,} steps make {rounds} of learning, at one for each {every:,} steps."
+        message = f"The run's {steps:,} steps allow {rounds} of learning, at one round every {every:,} steps."
     else:
         return None
     longer = {"train.steps": max(AMPLE_STEPS, run.config["train.steps"])} if steps < AMPLE_STEPS / 2 else {}
@@ -38,7 +39,7 @@ def warm_up(run: Figures) -> Finding | None:
 
 
 def _rate(run: Figures) -> float | None:
-    """The highest rate that a network was trained at, or will be."""
+    """The highest learning rate that the network was, or will be, trained with. None without a network."""
     if "optimiser" not in run.settings:
         return None
     logged = run.curve("train/lr")
@@ -71,7 +72,7 @@ def rate_too_large(run: Figures) -> Finding | None:
 
 
 def _with_rate(run: Figures, rate: float) -> tuple[str, dict[str, float]]:
-    """The keys that give the present rate, and the changes that give this one."""
+    """The current learning rate as config text, and the config changes that would give `rate`."""
     shown, factor = f"agent.lr={run.settings['lr']:g}", run.config["schedule.lr.start"]
     if 0.1 <= factor <= 2:
         return shown, {"agent.lr": rate}
@@ -85,7 +86,7 @@ def rate_too_small(run: Figures) -> Finding | None:
     if moved is not None:
         is_small = moved < LEAST_MOVED and rate < (0.01 if is_sgd else USUAL_RATE / 10)
         evidence = f"In {run.steps:,} steps the weights moved by {formatted(100 * moved)}% of their size."
-    else:  # fine-tuning may mean to change little
+    else:  # fine-tuning may use a tiny rate on purpose
         is_small = rate < TINY_RATE and not run.config["train.init_from"]
         evidence = "Each update moves a weight by about that much, and weights start at about 0.1."
     if not is_small:
@@ -102,7 +103,7 @@ def impossible_values(run: Figures) -> Finding | None:
     if not (len(values) and len(returns) and gamma is not None) or "train/bonus" in run.curves:
         return None
     unit, seen = run.found.reward_unit, run.behaviours
-    # With no sample of the rewards, one step is taken to pay as much as a whole episode.
+    # Without a sample of rewards, assume that one step can give as much as a whole episode.
     reward = max([each.reward_size for each in seen] or [returns.max()])
     if len(temperature := run.curve("train/temperature")):  # SAC's values count its entropy as a reward
         reward += float(np.abs(temperature * run.curve("train/entropy")).max()) * unit
@@ -110,7 +111,7 @@ def impossible_values(run: Figures) -> Finding | None:
     most, value = max(reward * horizon, returns.max()), float(np.median(values)) * unit
     if not 0 < VALUE_MARGIN * most < abs(value):
         return None
-    message = f"The learned values have run away to {formatted(value)}, where the rewards seen could add up "
+    message = f"The learned values have diverged to {formatted(value)}, where the rewards seen could add up "
     message += f"to {formatted(most)} at most."
     changes: dict[str, object] = {}
     if gamma > 0.999:
@@ -120,7 +121,7 @@ def impossible_values(run: Figures) -> Finding | None:
     elif run.settings.get("target_update", "soft") == "soft" and run.settings.get("tau", 0) > 0.05:
         changes["agent.tau"] = 0.01
     changes |= {f"agent.{key}": True for key in ("double", "twin_critics") if run.settings.get(key) is False}
-    return finding("impossible_values", message, "Steady the targets", changes or _gentler(run))
+    return finding("impossible_values", message, "Stabilise the targets", changes or _gentler(run))
 
 
 def collapse(run: Figures) -> Finding | None:
@@ -133,9 +134,9 @@ def collapse(run: Figures) -> Finding | None:
         return None
     return finding(
         "collapse",
-        f"The policy fell from {formatted(run.score)} at step {run.result['best_step']:,} to "
-        f"{formatted(last['return_mean'])} at the end. The score is the best checkpoint's, but learning "
-        "is not steady.",
+        f"The policy's score fell from {formatted(run.score)} at step {run.result['best_step']:,} to "
+        f"{formatted(last['return_mean'])} at the end. "
+        "The reported score is the best checkpoint's, but learning is not stable.",
         "Learn more gently",
         _gentler(run),
     )
@@ -168,10 +169,10 @@ def _late_rise(run: Figures) -> str:
     returns, evaluations = run.training_returns, run.curve("eval/return_mean")
     first, _, third, last = np.array_split(returns, 4)
     rise, half = last.mean() - third.mean(), np.concatenate([third, last])
-    noise = np.diff(half).std() / 2**0.5  # of one point, which the trend itself does not add to
+    noise = np.diff(half).std() / 2**0.5  # the noise of one point, without the trend
     if rise <= max(2.5 * noise * (2 / len(last)) ** 0.5, 0.1 * abs(last.mean() - first.mean())):
         return ""
-    # Training's returns also rise as exploration fades, and they lag behind long episodes.
+    # Training returns also rise as exploration decays, and they lag when episodes are long.
     if len(evaluations) >= 2 and (best := evaluations.max()) >= last.mean():
         is_at_best = best - evaluations <= 0.03 * (best - min(first.mean(), evaluations.min()))
         if is_at_best[: int(0.7 * len(evaluations))].any() or is_at_best[-2:].all():
@@ -183,14 +184,17 @@ def _late_rise(run: Figures) -> str:
 
 
 def _rising_evaluations(run: Figures) -> str:
-    """Training's returns level off as the rate fades, even where the policy is still gaining."""
+    """Evidence that the evaluation scores were still rising, or "" if they were not.
+
+    Training returns level off as the learning rate decays, even while the policy is still improving.
+    """
     scores = run.curve("eval/return_mean")
     if len(scores) < 6 or run.is_at_the_floor or not len(run.training_returns):
         return ""
     earlier, latest = scores[-6:-3], scores[-3:]
     if scores[-1] < scores.max() or scores[-2] <= scores[:-3].max() or scores[-1] == scores[-2]:
         return ""
-    # A cost that shrinks by a third has fallen far, however little that is of the whole way.
+    # A cost that shrinks by a third is real progress, even if that is little of the total rise.
     enough = min(0.12 * np.ptp(scores), -earlier.mean() / 3 if scores.max() < 0 else np.inf)
     if latest.mean() - earlier.mean() <= enough:
         return ""
@@ -201,7 +205,7 @@ def _rising_evaluations(run: Figures) -> str:
 
 
 def _early_end(run: Figures) -> str:
-    """For a run that has finished too few episodes to show a trend."""
+    """Evidence of improvement in a run with too few episodes to show a trend, or "" if there is none."""
     returns, is_last = run.training_returns, run.result["best_step"] == run.steps
     if not (len(returns) and is_last and run.lead and run.struggles) or run.is_at_the_floor:
         return ""

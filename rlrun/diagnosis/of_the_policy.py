@@ -7,32 +7,37 @@ from rlrun.diagnosis.finding import Finding, finding
 from rlrun.diagnosis.of_learning import USUAL_RATE
 from rlrun.wording import counted, formatted
 
-FEW_EPISODES = 30  # of random play
+FEW_EPISODES = 30  # with fewer episodes of random play than this, its score is uncertain
 
 
 def ends_episodes(run: Figures) -> Finding | None:
-    """Reaching a goal ends costly episodes too. But a goal is not fined, or else it takes some finding."""
+    """Finds a policy that ends its episodes early to avoid the cost of each step.
+
+    Reaching a goal also ends a costly episode. But a goal has no penalty, or else is hard to find.
+    """
     own, lengths = run.found.behaviour, run.curve("train/length")
     if not (run.result and own and own.end_reward is not None and own.terminated >= 0.8) or run.is_perfect:
         return None
     first, highest = run.behaviours[0], max(each.highest_reward for each in run.behaviours)
     if not (first.step_reward and first.step_reward < 0 and own.end_reward < highest <= 0):
         return None
-    fine, longest = own.end_reward / first.step_reward, max([*lengths, first.length])  # in steps' costs
+    # `fine` is in units of one step's cost.
+    fine, longest = own.end_reward / first.step_reward, max([*lengths, first.length])
     is_easy = first.length <= max(3 * own.length, 10)
     if own.length > longest / 1.5 or not (fine >= 5 or (is_easy and (fine >= 1.5 or own.length < 1.5))):
         return None
-    # Going on is the cheaper where its cost within the horizon is below the fine.
+    # Continuing is cheaper than ending if its cost within the horizon is below the final penalty.
     gamma = max(round(1 - 3 / fine, 2), 0.5)
-    advice = "If the end is a failure, make it cost more than a whole episode, or pay for each step."
+    advice = "If ending is a failure, make it cost more than a whole episode, or reward each step."
     if gamma < run.settings.get("gamma", 0):
-        way_out = f"{advice} A shorter horizon also makes going on look cheaper", {"agent.gamma": gamma}
+        way_out = f"{advice} A shorter horizon also makes continuing look cheaper", {"agent.gamma": gamma}
     else:
         way_out = f"{advice} Otherwise try another seed", {"seed": run.config["seed"] + 1}
     return finding(
         "ends_episodes",
-        f"The policy has learned to end its episodes, after {own.length:,.1f} steps on average, since every "
-        f"step costs: {formatted(-first.step_reward)}, against {formatted(-own.end_reward)} for the end.",
+        f"The policy has learned to end its episodes, after {own.length:,.1f} steps on average, "
+        "because every "
+        f"step costs {formatted(-first.step_reward)} and ending costs {formatted(-own.end_reward)}.",
         *way_out,
     )
 
@@ -49,9 +54,9 @@ def greedy_is_worse(run: Figures) -> Finding | None:
         return None
     return finding(
         "greedy_is_worse",
-        f"Always taking the best action scores {formatted(run.score)}, where the policy scored "
-        f"{formatted(latest.mean())} in training, with chance in its actions. It may go round in circles "
-        "where situations look alike.",
+        f"Always taking the best action scores {formatted(run.score)}, but the policy scored "
+        f"{formatted(latest.mean())} in training, where its actions were partly random. "
+        "It may get stuck in a loop where situations look alike.",
         "Sample the actions in evaluation too",
         {"eval.deterministic": False},
     )
@@ -64,7 +69,8 @@ def stuck_at_bound(run: Figures) -> Finding | None:
     which = "The action stays" if own.at_bound == 1 else f"{own.at_bound:.0%} of the action's numbers stay"
     return finding(
         "stuck_at_bound",
-        f"{which} at one bound, in over 95% of {own.steps:,} steps. Little gradient leads back from there.",
+        f"{which} at one bound, in over 95% of {own.steps:,} steps. "
+        "At a bound, there is little gradient to move it back.",
         *_longer(run, "If the best action lies beyond the bound, widen the bounds."),
     )
 
@@ -79,12 +85,17 @@ def same_action(run: Figures) -> Finding | None:
     return finding(
         "same_action",
         f"The policy takes the same action ({action}) whatever it sees, in all of {own.steps:,} steps.",
-        *_longer(run, "Unless one action is always the best, the observation may lack what it depends on."),
+        *_longer(
+            run, "Unless one action is always the best, the observation may lack what the choice depends on."
+        ),
     )
 
 
 def _longer(run: Figures, check: str) -> tuple[str, dict[str, object]]:
-    """A policy gets stuck at a high rate, and does not leave its start at a low one."""
+    """Advice to train for longer, at a usual learning rate.
+
+    A policy gets stuck at a high rate, and stays near its initial weights at a low one.
+    """
     lr = run.settings["lr"] if "optimiser" in run.settings else USUAL_RATE
     rate = {} if USUAL_RATE / 3 < lr <= USUAL_RATE else {"agent.lr": USUAL_RATE}
     advice = f"{check} Otherwise train for longer{', at a usual rate' * bool(rate)}"
@@ -95,7 +106,7 @@ def no_better_than_random(run: Figures) -> Finding | None:
     if not (run.lead and (floor := run.found.floor) and run.is_at_the_floor) or run.is_perfect:
         return None
     lead, error = run.lead
-    # A few episodes that cannot show a lead do not show that there is none.
+    # A few episodes may fail to show a lead that is really there.
     is_unsure = floor.episodes < FEW_EPISODES and lead > 0 and (lead > error / 2 or _is_above_its_start(run))
     if is_unsure or _missed_a_loss(run, floor):
         return None
@@ -111,7 +122,7 @@ def no_better_than_random(run: Figures) -> Finding | None:
 
 
 def _is_above_its_start(run: Figures) -> bool:
-    """Training begins at about random play, so its first episodes add to the floor's few."""
+    """Whether the score is clearly above the first training returns, which are close to random play's."""
     first, score = run.training_returns[: max(len(run.training_returns) // 10, 3)], run.result["eval"]
     if len(first) < 3:
         return False
@@ -120,7 +131,7 @@ def _is_above_its_start(run: Figures) -> bool:
 
 
 def _missed_a_loss(run: Figures, floor: Floor) -> bool:
-    """Whether training met a rare loss far beyond any of the floor's episodes, which flatters the floor."""
+    """Whether training met a rare, large loss that random play's episodes missed, so their mean is high."""
     lowest, width = min(floor.behaviour.returns), np.ptp(floor.behaviour.returns)
     returns = run.training_returns
     is_rare = len(returns) > 0 and min(float(np.median(returns)), run.score) >= lowest

@@ -9,10 +9,10 @@ from rlrun.diagnosis.finding import Finding, finding
 from rlrun.diagnosis.recall import FIRST
 from rlrun.wording import counted, formatted, some
 
-LONG_DELAY = 3  # horizons. The discount keeps a twentieth of a reward that is so far off.
-RARE = 0.05  # of the points on the training curve
+LONG_DELAY = 3  # in horizons; the discount keeps only a twentieth of a reward this far off
+RARE = 0.05  # a reward is rare if at most this share of the training curve is not zero
 BLIND = 0.7  # the share of the variance that the latest observation leaves unexplained
-SMALL, LARGE, HUGE = 1e-3, 100, 10_000  # for numbers that a network is given as they are
+SMALL, LARGE, HUGE = 1e-3, 100, 10_000  # limits for values that reach a network unscaled
 
 
 def no_reward(run: Figures) -> Finding | None:
@@ -39,7 +39,7 @@ def reward_ignores_action(run: Figures) -> Finding | None:
     if np.ptp(returns) <= 1e-9 * abs(returns[0]):
         evidence = f"Every episode returned {formatted(returns[0])} in {_played(run)}, whatever was done"
     elif count := _equal_episodes(run):
-        evidence = f"Other actions gave exactly the same returns, in all of {count} episodes"
+        evidence = f"The policy and random play got exactly the same return in each of {count} episodes"
     else:
         return None
     return finding(
@@ -50,7 +50,7 @@ def reward_ignores_action(run: Figures) -> Finding | None:
 
 
 def _equal_episodes(run: Figures) -> int:
-    """How many episodes random play and the policy both played, if each gave both the same return."""
+    """The number of episodes that random play and the policy both played, if all returns match, or 0."""
     floor, own = run.found.floor, run.found.behaviour
     if not (floor and own and floor.seed == run.config["eval.seed"]):
         return 0
@@ -66,18 +66,20 @@ def _played(run: Figures) -> str:
 
 
 def _more_exploration(run: Figures, check: str) -> tuple[str, list[str]]:
-    advice = f"{check}, pay for progress toward it, or"
+    advice = f"{check}, reward progress toward it, or"
     has_strategy = "first_q" in run.settings or "dueling" in run.settings
     if has_strategy and run.found.has_states and run.config["explore.name"] == "epsilon":
-        return f"{advice} explore what is new", ["explore=lll"]
-    return f"{advice} give chance more steps to find it", [f"train.steps={10 * run.config['train.steps']}"]
+        return f"{advice} use exploration that seeks new states", ["explore=lll"]
+    return f"{advice} give exploration more steps to find it", [
+        f"train.steps={10 * run.config['train.steps']}"
+    ]
 
 
 def constant_observation(run: Figures) -> Finding | None:
     seen = run.behaviours
     if len(seen) < 2 or any(each.obs_changes or each.mask_changes for each in seen) or run.is_perfect:
         return None
-    # A bandit has nothing to show, and its author writes one number in place of an observation.
+    # A bandit has no state, so its author uses one constant number as the observation.
     is_learned = run.found.obs_numbers == 1 and run.lead and run.lead[0] > 3 * run.lead[1]
     if is_learned or all(each.length == 1 for each in seen):
         return None
@@ -85,7 +87,7 @@ def constant_observation(run: Figures) -> Finding | None:
     if run.found.takes_memory:
         way_out = f"{advice} let the policy count its steps", ["network=lstm"]
     else:
-        way_out = f"{advice} let the policy vary its actions by chance", ["eval.deterministic=false"]
+        way_out = f"{advice} let the policy sample its actions", ["eval.deterministic=false"]
     return finding(
         "constant_observation",
         f"The observation never changed in {sum(each.steps for each in seen):,} steps, so the policy cannot "
@@ -116,8 +118,8 @@ def unscaled(run: Figures) -> Finding | None:
     invariant = {"agent.normaliser": "invariant"} if found.keys() - {"env.scale_actions"} else {}
     return finding(
         "unscaled",
-        f"The run leaves {some(found.values())} in their own units, and a network learns best near 1.",
-        "Have them scaled",
+        f"The run leaves {some(found.values())} unscaled, and a network learns best from values near 1.",
+        "Scale them",
         dict.fromkeys(found, True) | invariant,
     )
 
@@ -126,7 +128,8 @@ def short_horizon(run: Figures) -> Finding | None:
     delays, gamma = [each.delay for each in run.behaviours if each.delay], run.settings.get("gamma", 1)
     # The worse the run did, the less it takes to suspect the discount.
     is_suspect = run.is_at_the_floor and gamma <= 0.8
-    if is_suspect and run.behaviours and run.behaviours[0].delay is None:  # most of its episodes told nothing
+    # Most of random play's episodes saw no unusual reward.
+    if is_suspect and run.behaviours and run.behaviours[0].delay is None:
         delays = [run.behaviours[0].length]
     if not (delays and gamma < 1) or run.is_perfect:
         return None
@@ -136,7 +139,7 @@ def short_horizon(run: Figures) -> Finding | None:
     return finding(
         "short_horizon",
         f"With agent.gamma={gamma:g} the agent looks about {counted(round(horizon), 'step')} ahead, "
-        f"and the reward takes about {delay:,.0f} to tell what an action has done.",
+        f"but an action takes about {delay:,.0f} steps to affect the reward.",
         "Look further ahead",
         {"agent.gamma": round(1 - float(f"{1 / max(delay, 50):.1g}"), 9)},
     )
@@ -145,7 +148,7 @@ def short_horizon(run: Figures) -> Finding | None:
 def needs_memory(run: Figures) -> Finding | None:
     if not (recall := run.found.recall) or run.is_perfect:
         return None
-    if not run.struggles and recall.error_alone < BLIND:  # the policy does well without what it lacks
+    if not run.struggles and recall.error_alone < BLIND:  # the policy does well even without memory
         return None
     earlier = {FIRST: "the episode's first one", 1: "the one before"}.get(
         recall.lag, f"the one {recall.lag} steps before"
@@ -153,16 +156,19 @@ def needs_memory(run: Figures) -> Finding | None:
     return finding(
         "needs_memory",
         f"The task needs memory. The latest observation leaves {recall.error_alone:.0%} of "
-        f"{'the reward' if recall.of_reward else 'its own next change'} unexplained, and with {earlier} "
-        f"that falls to {recall.error_with_earlier:.0%}.",
+        f"{'the reward' if recall.of_reward else 'its own next change'} unexplained, and adding {earlier} "
+        f"brings that down to {recall.error_with_earlier:.0%}.",
         "Put what is missing into the observation, or let the policy see the past",
         _way_to_remember(run, recall.lag),
     )
 
 
 def _way_to_remember(run: Figures, lag: int) -> dict[str, object]:
-    """Stacked frames are the quicker, where a few of them reach back far enough."""
-    if "first_q" in run.settings:  # a table takes neither
+    """The overrides that give the policy memory.
+
+    Stacked frames are faster, if a few reach far enough back.
+    """
+    if "first_q" in run.settings:  # a tabular agent can use neither
         return {"agent": "ppo", "network": "lstm"}
     if lag == FIRST and run.found.takes_memory:
         return {"network": "lstm"}

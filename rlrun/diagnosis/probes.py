@@ -1,6 +1,6 @@
-"""Tiny tasks with known answers, each of which needs one more piece of an agent to be right.
+"""Probe tasks: tiny tasks with known answers, each of which tests one more part of an agent.
 
-The idea is from Andy Jones's "Debugging RL". The first that fails says where to look.
+The idea is from Andy Jones's "Debugging RL". The first probe that fails shows where to look.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-STATES = 4  # two to begin in, and one that each action leads to
+STATES = 4  # two start states, and two that the actions lead to
 
 
 @dataclass(frozen=True)
@@ -18,25 +18,28 @@ class Probe:
     task: str  # completes "the probe in which ..."
     suspect: str
     starts: tuple[int, ...]
-    pays: dict[int, tuple[float, float]]  # by state, for the two actions. From any other, they lead on.
+    pays: dict[int, tuple[float, float]]  # the two actions' rewards in each final state; other states lead on
 
     def best_side(self, state: int) -> int | None:
-        """None where both actions are as good."""
+        """The better action in this state, 0 or 1, or None if both are equally good."""
         low, high = self.pays.get(state) or (self.pays[2 + state][0], self.pays[3 - state][0])
         return None if low == high else int(high > low)
 
     def value(self, state: int, gamma: float) -> float | None:
-        """Under the best policy. None for a last step whose action matters, where the action is enough."""
+        """The state's optimal value.
+
+        None for a last step whose action matters, where the action is checked.
+        """
         if state not in self.pays:
             return gamma
         return self.pays[state][0] if self.best_side(state) is None else None
 
     def mirrored(self) -> "Probe":
-        """With each reward's sign changed. An agent that learns nothing is wrong in one of the two."""
+        """A copy with each reward negated. An agent that learns nothing fails one of the two versions."""
         return replace(self, pays={state: (-low, -high) for state, (low, high) in self.pays.items()})
 
 
-# A choice's two options are its sides. Those of a number are below 0 and above it.
+# Each probe has two "sides": a discrete action's two options, or a continuous action below and above 0.
 PROBES = {
     "constant": Probe(
         "one step always pays 1",
@@ -58,13 +61,13 @@ PROBES = {
     ),
     "both": Probe(
         "the reward depends on the observation and the action",
-        "that the policy reads the observation, and that a batch's rows stay in step",
+        "that the policy reads the observation, and that a batch's rows stay aligned",
         (0, 1),
         {0: (1, -1), 1: (-1, 1)},
     ),
     "delayed": Probe(
         "the reward comes a step after the action that earned it",
-        "the discount, and that targets or advantages take in what follows a step",
+        "the discount, and that targets or advantages include the rewards that follow a step",
         (0, 1),
         {2: (-1, -1), 3: (1, 1)},
     ),

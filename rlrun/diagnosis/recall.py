@@ -1,7 +1,7 @@
-"""Whether earlier observations predict the next one, or the reward, much better than the latest alone.
+"""Tests whether earlier observations help to predict the next one or the reward, so memory is needed.
 
-A regression predicts both from the latest observation and action, and others add one earlier observation.
-Each is scored on episodes that it was not fitted to.
+One regression predicts both from the latest observation and action, and the others each add one earlier
+observation. Each regression is scored on episodes that it was not fitted to.
 """
 
 from dataclasses import dataclass
@@ -13,20 +13,21 @@ from rlrun.compiler.jit import Array
 from rlrun.diagnosis.sample import Sample, Trace
 from rlrun.envs.spaces import Spaces
 
-FIRST = 0  # in place of a lag: the episode's first observation
+FIRST = 0  # a special lag, which means the episode's first observation
 LAGS = (1, 2, 3, FIRST)
 MOST_NUMBERS, LEAST_ROWS, MOST_ROWS = 128, 100, 500
 LEAST_EVENTS = 20  # a value that changes less often than this cannot be judged
-# The share of the reward's variance, and of a change's, that the latest observation must leave unexplained.
+# The share of the variance that the latest observation must leave unexplained, in the reward and in the
+# observation's change.
 OF_REWARD, OF_CHANGE = 0.1, 0.5
-LEAST_CUT = 10  # the factor by which an earlier observation must cut that
+LEAST_CUT = 10  # the factor by which an earlier observation must reduce the error
 
 
 @dataclass(frozen=True)
 class Recall:
-    """What an earlier observation tells."""
+    """How much an earlier observation improves the prediction."""
 
-    of_reward: bool  # or else of how the observation changes
+    of_reward: bool  # true if the reward is predicted, and false if the observation's change is
     lag: int
     error_alone: float  # as a share of the variance
     error_with_earlier: float
@@ -56,7 +57,7 @@ def recall_in(sample: Sample, spaces: Spaces) -> Recall | None:
         helped = is_unexplained & (errors * LEAST_CUT < alone)
         if helped[0]:
             return Recall(True, lag, float(alone[0]), float(errors[0]))
-        # Many a task has some part that moves by itself, and is learned well without knowing how.
+        # Many tasks have a part that moves by itself, and can be learned well without predicting it.
         if helped[1:].sum() > np.count_nonzero(np.ptp(obs, axis=0)) / 2:
             return Recall(False, lag, *(float(each[1:][helped[1:]].mean()) for each in (alone, errors)))
     return None
@@ -67,23 +68,23 @@ def _is_end(trace: Trace) -> Array:
 
 
 def _some_rows(chosen: Array, is_event: Array) -> Array:
-    """Up to half of them are steps that end an episode or have an unusual reward, since those may be rare."""
+    """A sample of the chosen rows. Up to half end an episode or have an unusual reward, as those are rare."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(chosen))
     events = rows[is_event[rows]][: MOST_ROWS // 2]
     return np.concatenate([events, rows[~np.isin(rows, events)]])[:MOST_ROWS]
 
 
 def _columns(trace: Trace, spaces: Spaces) -> tuple[Array, ...]:
-    """For each step: the observation, the action, the change that followed, the reward, and each lag's."""
+    """The regression's data for each step: observation, action, next change, reward, and each lag's input."""
     steps = len(trace.obs)
     obs, actions = spaces.layout.flat(trace.obs).reshape(steps, -1).astype(np.float64), trace.actions[:steps]
     if isinstance(spaces.actions, Discrete):
         actions = actions == np.arange(min(int(spaces.actions.n), MOST_NUMBERS))
     changes = np.diff(obs, axis=0, append=np.nan)
-    # Of the step before, it is the difference that is given, since a speed is small beside a position.
+    # Lag 1 is given as a difference, since a speed is small compared with a position.
     lagged = [obs[np.maximum(np.arange(steps) - lag, 0) if lag else np.zeros(steps, int)] for lag in LAGS]
     lagged[0] = np.column_stack([obs - lagged[0], np.vstack([np.zeros_like(actions[:1]), actions[:-1]])])
-    changes[0] = np.nan  # the first step has no past to go by
+    changes[0] = np.nan  # the first step has no earlier observation
     return obs, actions, changes, trace.rewards[:steps], *lagged
 
 
@@ -102,7 +103,7 @@ def _errors(parts: list[Array], targets: Array, fit: Array, test: Array) -> Arra
             continue
         weights = np.linalg.solve(_kernel(x, x) + 0.01 * np.eye(len(x)), y - y.mean(axis=0))
         error = np.mean((_kernel(new_x, x) @ weights + y.mean(axis=0) - new_y) ** 2, axis=0)
-        # Rounding alone varies a step of a constant size.
+        # Ignore variation that is only rounding error in a change of constant size.
         events = np.abs(new_y - np.median(new_y, axis=0)) > 1e-3 * np.abs(new_y).max(axis=0)
         variance = np.where(events.sum(axis=0) >= LEAST_EVENTS, new_y.var(axis=0), np.nan)
         errors[columns] = np.minimum(error / variance, 1)
@@ -110,7 +111,7 @@ def _errors(parts: list[Array], targets: Array, fit: Array, test: Array) -> Arra
 
 
 def _kernel(first: Array, second: Array) -> Array:
-    """A linear part for smooth motion, and a Gaussian one for rewards that single out a case."""
+    """The regression's kernel: linear for smooth motion, plus Gaussian for rewards in special cases."""
     products = first @ second.T
     distances = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * products
     return 10 * products + np.exp(-distances)

@@ -1,4 +1,4 @@
-"""Keeps the first steps that a policy is seen to play, for a diagnosis."""
+"""Records the first steps that a policy plays, for diagnosis."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,13 @@ from rlrun.compiler.jit import Array
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout
 
-MOST_STEPS, MOST_BYTES = 20_000, 2**24  # the bytes are those of the observations
+MOST_STEPS, MOST_BYTES = 20_000, 2**24  # MOST_BYTES limits only the observations
 
 
 class Trace(NamedTuple):
     """One episode, or its beginning."""
 
-    obs: Array  # as the layout says. There are fewer than steps once the sample has no room for more.
+    obs: Array  # in the layout's form; fewer than the steps once MOST_BYTES is reached
     actions: Array  # (steps, numbers)
     rewards: Array
     terminated: bool
@@ -22,7 +22,7 @@ class Trace(NamedTuple):
 
 
 class Sample:
-    """Episodes come in waves: each environment of a batch plays one."""
+    """Recorded episodes, in waves. In one wave, each environment of a batch plays one episode."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout

@@ -1,4 +1,4 @@
-"""What an exported model takes and gives, and what its caller must do around it."""
+"""Describes an exported model's inputs and outputs, and the wrappers that its caller must apply."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
 
-# These leave observations and actions as they are, and so does any that changes only the reward.
+# Wrappers from these modules change neither observations nor actions. Nor does a reward wrapper.
 UNSEEN = ("gymnasium.wrappers.common", "gymnasium.wrappers.rendering", "gymnasium.wrappers.stateful_reward")
 SEEN = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
 ANY_NUMBER = Box(-np.inf, np.inf, ())
@@ -69,7 +69,10 @@ def _form(values: Array) -> dict[str, Any]:
 
 
 def _bounds(space: Space[Any]) -> dict[str, Any]:
-    """As text, since JSON has no infinity. Each is one value if all entries share it, or else a list."""
+    """A space's low and high bounds, as text since JSON has no infinity.
+
+    Each is one value if all entries share it, or else a list.
+    """
     ends: tuple[Any, Any]
     if isinstance(space, Discrete | MultiDiscrete):
         ends = space.start, space.start + (space.n if isinstance(space, Discrete) else space.nvec) - 1

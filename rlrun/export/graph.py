@@ -1,4 +1,4 @@
-"""A policy's best actions as a torch module to trace, with the environment's spaces at both ends."""
+"""Wraps a policy as a torch module to trace, which takes and returns the environment's own spaces."""
 
 from collections.abc import Callable
 
@@ -27,9 +27,10 @@ def _modules(held: object) -> list[nn.Module]:
 
 
 class Graph(nn.Module):
-    """It takes `obs`, or if `raw` an input for each leaf of the observation; then, if `masked`, the mask.
+    """The module that is exported, which maps observations to the policy's best actions.
 
-    A policy with memory takes that last, and gives it last.
+    Its inputs are `obs`, or one for each leaf of the observation if `raw`, and then the mask if `masked`. For
+    a policy with memory, the memory is the last input and the last output.
     """
 
     def __init__(self, policy: Policy, spaces: Spaces, raw: bool, masked: bool) -> None:

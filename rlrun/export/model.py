@@ -21,23 +21,25 @@ from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 
-CHECKED = 1000  # observations
-LEAST_AGREEMENT = 0.995  # rounding can tip a near tie between two actions
-TOLERANCE = 1e-3  # of a number in an action, as a share of half its range
+CHECKED = 1000  # the number of observations that the model is checked on
+LEAST_AGREEMENT = 0.995  # rounding can flip a near tie between two actions
+TOLERANCE = 1e-3  # the error allowed in a continuous action, as a share of half its range
 
 
 @dataclass(frozen=True)
 class Exported:
     model: Any  # onnx.ModelProto
     description: dict[str, Any]
-    inputs: dict[str, Array]  # what it was checked on
+    inputs: dict[str, Array]  # the inputs that the model was checked on
     outputs: dict[str, Array]
     agreement: float
 
 
 def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None = None) -> Exported:
-    """With `raw`, the inputs are the environment's own observation. `mask` says whether there is one for
-    the mask. By default there is, if the policy learned with a mask that it does not see.
+    """Exports a policy to ONNX, and checks that the model gives the policy's own actions.
+
+    With `raw`, the inputs are the environment's own observation. `mask` says whether the model takes a mask
+    input. By default it does if the policy was trained with a mask that is not in its observation.
     """
     with needing("onnx, onnxscript and onnxruntime", "onnx"):
         import onnx
@@ -65,7 +67,8 @@ def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None 
     agreement = min(_share_within(outputs[name], least[name], most[name]) for name in expected)
     if agreement < LEAST_AGREEMENT:
         raise RunError(
-            f"The export gave only {agreement:.1%} of the policy's own actions, so it was not kept."
+            f"The exported model matched only {agreement:.1%} of the policy's own actions, "
+            "so it was not kept."
         )
     return Exported(model, description, inputs, outputs, agreement)
 
@@ -79,12 +82,16 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
         )
     if (mask or raw) and setup.layout.players:
         raise UserError(
-            "--raw and --mask are for one player. With several, each has a row of `obs`, with its mask."
+            "--raw and --mask are for one player. "
+            "With several players, each has a row of `obs` that includes its mask."
         )
     if mask and not (
         setup.choices and config.agent.masks and (config.agent.reads_layout or setup.layout.mask)
     ):
-        raise UserError(f"--mask: {agent} has no choices here that it could keep to a mask in.")
+        raise UserError(
+            f"--mask cannot be used: {agent} has no discrete choices here that it can mask. "
+            "Leave the flag out."
+        )
     converter = config.spaces.one_player
     for name, (_, leaf) in converter.observations.leaves.items() if raw and converter else ():
         if isinstance(leaf, Text) or leaf.shape is None:
@@ -94,17 +101,17 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
 
 
 def needs_mask_input(config: Config) -> bool:
-    """Whether its environment has a mask that is no part of the observation."""
+    """Whether the environment has an action mask that is not part of the observation."""
     converter = config.spaces.one_player
     return bool(converter and converter.mask_source and not converter.sees_flags)
 
 
 def _allowed(spaces: Spaces, actions: Array, memory: Array) -> list[tuple[Array, Array]]:
-    """The least and the most that the model may give, in the agent's units. A choice must be the same."""
+    """The lowest and highest outputs that count as agreeing, in the agent's units. Choices must be equal."""
     space, in_memory, in_actions = spaces.actions, TOLERANCE * (1 + np.abs(memory)), np.zeros_like(actions)
     if not isinstance(space, Discrete):
         half_range = (space.high.astype(np.float64) - space.low) / 2
-        # A range that is very wide, or has no end, says nothing of the scale. The number's own size does.
+        # A very wide or infinite range says nothing about the scale, so the action's own size is used.
         in_actions = TOLERANCE * np.minimum(half_range, 1 + np.abs(actions)) + 2 * np.spacing(np.abs(actions))
         in_actions[..., : len(choices_of(space))] = 0
     return [(actions + sign * in_actions, memory + sign * in_memory) for sign in (-1, 1)]
@@ -116,13 +123,14 @@ def _share_within(found: Array, least: Array, most: Array) -> float:
 
 def _outputs(config: Config, inputs: dict[str, Array], actions: Array, memory: Array) -> dict[str, Array]:
     """An agent's actions and its next memory, as the model gives them."""
-    name = "action_" if "action" in inputs else "action"  # as where the observation has the last action
+    # An input may be named "action", if it holds the last action.
+    name = "action_" if "action" in inputs else "action"
     outputs = {f"{name}.{key}".rstrip("."): values for key, values in config.spaces.by_leaf(actions).items()}
     return outputs | ({"next_memory": memory} if config.setup.memory else {})
 
 
 def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[dict[str, Array], Array, Array]:
-    """Inputs that the policy meets in play, and for each its action and its next memory."""
+    """Plays the policy to collect example inputs, with the action and the next memory for each."""
     layout, converter, count = config.setup.layout, config.spaces.one_player, min(config.env.eval_width, 10)
     env_seeds, action_seeds = episode_seeds(config, FINAL, count)
     blind = not mask and needs_mask_input(config)

@@ -16,7 +16,7 @@ from rlrun.tracking.store import mlflow_environment
 def register(
     exported: Exported, name: str, uri: str, experiment: str, outputs: Path, run_id: str | None
 ) -> dict[str, Any]:
-    """`run_id` is that of the run that the policy came from, if there is one."""
+    """Registers the model, and returns its name, version and URI. `run_id` is the source run's, if any."""
     os.environ.update(mlflow_environment())
     import mlflow
 

@@ -1,1 +1,1 @@
-"""The record: folders, checkpoints, finding runs, and every migration."""
+"""Stored runs: their folders and checkpoints, how they are found, and migrations from old formats."""

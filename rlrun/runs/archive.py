@@ -1,7 +1,7 @@
 """Stores a tree of plain values and arrays as one safetensors file. Reading one runs no stored code.
 
-Arrays are the file's tensors, named by their path in the tree. The rest is JSON in the file's metadata, where
-anything that JSON has no word for is an object whose first key names its kind.
+Arrays are the file's tensors, named by their path in the tree. The rest is JSON in the file's metadata. A
+value that JSON cannot express is stored there as an object whose first key names its type.
 """
 
 import json
@@ -15,8 +15,8 @@ from rlrun.errors import RunError
 from rlrun.runs import columns, sealed
 from rlrun.runs.folder import FORMAT
 
-MOST_PARTS = 1000  # of a value that is stored part by part. One with more is packed.
-MOST_NAMES, MOST_DEPTH = 64, 8  # of a section, which keeps its names however much it holds
+MOST_PARTS = 1000  # a value with more parts than this is packed into columns
+MOST_NAMES, MOST_DEPTH = 64, 8  # a dict within these limits is never packed, so it keeps its names
 
 
 def _is_large(value: Any) -> bool:
@@ -58,7 +58,7 @@ def _encode(value: Any, path: str, arrays: dict[str, Any], may_pack: bool = True
     if isinstance(value, np.ndarray | np.generic) or is_tensor(value):
         kind = "tensor" if is_tensor(value) else "array" if isinstance(value, np.ndarray) else "scalar"
         name = path.lstrip(".")
-        while name in arrays:  # as with the keys 1 and "1"
+        while name in arrays:  # two keys may give one name, as 1 and "1" do
             name += "'"
         arrays[name] = np.asarray(value.cpu() if kind == "tensor" else value, order="C")
         return {kind: name}
@@ -100,7 +100,7 @@ def sha256(tree: Any) -> str:
 
 
 def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
-    """`header` is plain JSON, for other programs to read as well."""
+    """Writes a tree to a file. `header` is plain JSON, which other programs can read too."""
     arrays: dict[str, Any] = {}
     try:
         sealed.write(path, {"format": FORMAT, **header}, _encode(tree, "", arrays), arrays)
@@ -109,7 +109,7 @@ def write(path: Path, header: dict[str, Any], tree: dict[str, Any]) -> None:
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Returns the header and the tree."""
+    """Reads a file, and returns its header and its tree."""
     header, tree, arrays = sealed.read(path)
     try:
         return header, _decode(tree, arrays)

@@ -1,4 +1,4 @@
-"""A checkpoint: a policy, with all that is needed to rebuild it anywhere."""
+"""A checkpoint: a policy, with everything needed to rebuild it anywhere."""
 
 import functools
 from collections.abc import Collection
@@ -26,20 +26,23 @@ class Checkpoint:
     spaces: Spaces
     steps: int
     policy: dict[str, Any]
-    training: dict[str, Any] | None  # only in the state for resuming
+    training: dict[str, Any] | None  # the training state, which only resume.safetensors has
     opponents: dict[str, Any]  # the frozen policies that its environment needs, by their RUN
 
     def portable_config(self) -> dict[str, Any]:
-        """Without what only training needs."""
+        """The config for using the policy on any machine, without the settings that only training needs."""
         device = "cpu" if self.config["device"] == "cpu" else "auto"
         changes: dict[str, Any] = {"device": device, "callbacks": [], "train.changes": []}
-        if self.config["agent"].get("precision") == "bfloat16":  # that is only how it was trained
+        if self.config["agent"].get("precision") == "bfloat16":  # bfloat16 applies only to training
             changes["agent.precision"] = "float32"
         return changed(self.config, changes)
 
     @functools.cached_property
     def sha256(self) -> str:
-        """Equal for two checkpoints that act alike. Only its settings tell a policy with no weights."""
+        """A hash that is equal for two checkpoints that act alike.
+
+        It covers the agent's settings too, since nothing else identifies a policy without weights.
+        """
         agent = {key: value for key, value in self.config["agent"].items() if key not in ("lr", "engine")}
         spaces = list(map(encoded, (self.spaces.obs, self.spaces.actions, self.spaces.unscaled_actions)))
         return archive.sha256([self.policy, spaces, redacted([agent, self.config["network"]])])
@@ -70,7 +73,10 @@ class Checkpoint:
         }
 
     def load_into(self, policy: Policy, as_start: bool = False) -> None:
-        """Unless it is another run's start, the policy is of the class that was saved."""
+        """Loads the weights into `policy`.
+
+        The policy must be of the saved class, unless `as_start` says that the weights start another run.
+        """
         setup, spaces = policy.setup, self.spaces
         ours, theirs = described(setup.obs_space, setup.action_space), described(spaces.obs, spaces.actions)
         if ours != theirs:
@@ -79,13 +85,14 @@ class Checkpoint:
         if scaled != here:
             raise UserError(
                 f"The policy in {self.path} learned from {'pixels' if scaled else 'unscaled values'}, "
-                "and this environment is not read so. Set env.read_as."
+                "and this environment's observations are read differently. Set env.read_as to match."
             )
         states = policy.state_dict(), self.policy
         wanted, stored = (_shapes(unmarked(state) if as_start else state) for state in states)
         if as_start and not (wanted or stored) and self.policy.keys() != policy.state_dict().keys():
             raise UserError(
-                f"The policy in {self.path} is of agent={self.config['agent']['name']}, and does not fit."
+                f"The policy in {self.path} was trained by agent={self.config['agent']['name']}, "
+                "and does not fit this agent."
             )
         extra = [name for name in stored if name.endswith(".weight") or not wanted] if as_start else []
         for name in [*wanted, *extra]:
@@ -105,7 +112,7 @@ class Checkpoint:
 def load(path: Path) -> Checkpoint:
     header, tree = archive.read(path)
     try:
-        config, tree = migrations.migrated(header, tree)  # `read` has held the file to its checksum
+        config, tree = migrations.migrated(header, tree)  # `read` has already verified the checksum
         parse(RunSettings, config)
         parts = tree["policy"], tree["training"], tree["opponents"]
         return Checkpoint(path, config, Spaces.from_stored(tree["spaces"]), header["steps"], *parts)
@@ -119,7 +126,7 @@ def from_opponent(run: str, kept: dict[str, Any]) -> Checkpoint:
 
 
 def _without_noise(policy: dict[str, Any], wanted: Collection[str]) -> dict[str, Any]:
-    """A noisy network's mean weights can start one that is not noisy."""
+    """Drops a noisy network's noise weights, so that its mean weights can start a plain network."""
     if "net.out.weight" not in wanted or "net.out.weight_sigma" in wanted:
         return policy
     return policy | {"net": {name: value for name, value in policy["net"].items() if "_sigma" not in name}}

@@ -1,7 +1,8 @@
-"""Packs a value of very many small parts, such as a replay of tuples, into a few arrays.
+"""Packs a value with very many small parts, such as a replay buffer of tuples, into a few arrays.
 
-A column is any list of values. Those of one type go together, and the items of all its containers form the
-next column. safetensors limits a file's header to 100 MB, which one entry for each part would pass.
+A column is any list of values. Values of one type are stored together, and the items of the column's
+containers form the next column. One entry for each part would exceed the 100 MB that safetensors allows for a
+file's header.
 """
 
 import itertools
@@ -15,7 +16,7 @@ from rlrun.attributes import is_tensor, to_numpy
 
 CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
 NUMBERS: dict[str, Any] = {"bool": np.bool_, "int": np.int64, "float": np.float64}
-LARGE = 2**22  # bytes. An array of this size stays by itself, since packing would copy it.
+LARGE = 2**22  # in bytes; an array this large is not packed, since packing would copy it
 
 
 def _kind(value: Any) -> Any:

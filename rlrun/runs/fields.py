@@ -1,4 +1,4 @@
-"""What readers rely on in a run's text files, so that a damaged one gets a message that names the field."""
+"""The fields that a run's text files must have, so that the error for a damaged file names the field."""
 
 from typing import Annotated, Any, NotRequired
 
@@ -73,7 +73,7 @@ class Given(TypedDict):
 
 
 class Info(TypedDict):
-    """run.json"""
+    """The fields of run.json."""
 
     format: Annotated[int, Field(ge=1)]
     name: str
@@ -106,7 +106,7 @@ class Tracking(TypedDict):
 
 
 class StoredConfig(TypedDict):
-    """config.yaml. A sweep's has few sections, and a run's is checked in full before it is used."""
+    """The fields of config.yaml. A sweep's has few sections, and a run's is checked in full before use."""
 
     name: str
     tracking: Tracking
@@ -119,14 +119,14 @@ class StoredConfig(TypedDict):
 
 
 class Link(TypedDict):
-    """mlflow.json"""
+    """The fields of mlflow.json."""
 
     run_id: str
     experiment_id: str
 
 
 def is_tie(findings: list[dict[str, Any]], environment: str) -> bool:
-    """Whether a sweep has found that all its settings tie there. Its first then stands in for a winner."""
+    """Whether all of a sweep's settings tie in this environment. The first is then used as the winner."""
     return any(
         each["kind"] == "all_tie" and each.get("environment", environment) == environment for each in findings
     )
@@ -136,7 +136,8 @@ def require(schema: type, values: Any) -> None:
     try:
         adapter(schema).validate_python(values, strict=True)
     except ValidationError as error:
-        # A result is a run's or a sweep's. The kind that it is nearer to has fewer complaints.
+        # A result is either a run's or a sweep's. Report the schema with fewer errors, which is the closer
+        # fit.
         problems = error.errors()
         problem = min(problems, key=lambda one: sum(each["loc"][:2] == one["loc"][:2] for each in problems))
         field = ".".join(str(part) for part in problem["loc"] if not str(part).endswith("Result"))

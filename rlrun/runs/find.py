@@ -1,4 +1,4 @@
-"""From what a user types as RUN to a folder or a file."""
+"""Finds the folder or the checkpoint file that a user means by RUN."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ def outputs_of(changes: dict[str, Any]) -> Path:
 
 
 def run_folders(outputs: Path) -> list[RunFolder]:
-    """Runs and sweeps, sound or not."""
+    """The folders of all runs and sweeps, including damaged ones."""
     return [RunFolder(path.parent) for kind in KINDS for path in outputs.glob(f"{kind}/*/run.json")]
 
 
@@ -26,7 +26,7 @@ def _warn(text: str) -> None:
 
 
 def all_runs(outputs: Path, warn: Callable[[str], None] = _warn) -> list[RunFolder]:
-    """Oldest first. One that cannot be read is left out with a warning, and does not hide the others."""
+    """All runs and sweeps, oldest first. One that cannot be read is skipped with a warning."""
     dated = []
     for folder in run_folders(outputs):
         try:
@@ -43,8 +43,8 @@ def with_jobs(folder: RunFolder) -> list[RunFolder]:
 
 
 def _located(typed: Path, outputs: Path) -> Path:
-    """A full path that still leads through the outputs folder, where `runs` is a link to another disk."""
-    here = Path(os.environ.get("PWD", ""))  # the shell's name for the working folder, with its links
+    """The absolute form of a typed path. It stays under the outputs folder even if `runs` is a symlink."""
+    here = Path(os.environ.get("PWD", ""))  # the working folder as the shell names it, with symlinks
     here = here if here.is_absolute() and here.resolve() == Path.cwd() else Path.cwd()
     real, spelled = typed.resolve(), Path(os.path.normpath(here / typed))
     homes = [outputs, *(parent.parent.resolve() for parent in spelled.parents if parent.name in KINDS)]
@@ -56,7 +56,7 @@ def _located(typed: Path, outputs: Path) -> Path:
 
 
 def find_run(name: str, outputs: Path) -> Path:
-    """A run's folder, or the checkpoint file that `name` is."""
+    """The run folder or the checkpoint file that `name` refers to."""
     path = _located(Path(name).expanduser(), outputs)
     # A stored config names its parent by a full path, which is out of date once the outputs have moved.
     moved = outputs.joinpath(*path.parts[-4:]) if path.parts[-4:-3] == ("runs",) else path
@@ -64,7 +64,8 @@ def find_run(name: str, outputs: Path) -> Path:
         if place.is_file() or RunFolder(place).exists:
             return place
     if name == "latest" and (folders := run_folders(outputs)):
-        # An older run must not stand in for one that cannot be read. Names begin with a date, until renamed.
+        # If the newest run cannot be read, raise instead of using an older one. A folder's name begins with
+        # its date, unless it was renamed.
         _opened(max(folders, key=lambda run: (run.path.name[:8].isdigit(), run.path.name)))
     runs = all_runs(outputs)
     if not runs:
@@ -75,7 +76,7 @@ def find_run(name: str, outputs: Path) -> Path:
     if name == "latest":
         return next((run for run in reversed(runs) if not run.info()["sweep"]), runs[-1]).path  # not a job
     names = {key: run.path for run in runs for key in (run.run_id, run.path.name)}
-    if name in names:  # a sweep's name begins those of its jobs
+    if name in names:  # an exact match wins, since a sweep's name is a prefix of its jobs' names
         return names[name]
     found = {path for key, path in names.items() if name and key.startswith(name)}
     if len(found) > 1:
@@ -89,12 +90,12 @@ def find_run(name: str, outputs: Path) -> Path:
 
 
 def find_folder(name: str, outputs: Path) -> RunFolder:
-    """The run that `name` is, or that it is a checkpoint of."""
+    """The folder of the run that `name` refers to. `name` may be one of the run's checkpoint files."""
     path = find_run(name, outputs)
     for folder in map(RunFolder, [path, *path.parents[:2]]):
         if folder.exists:
             return _opened(folder)
-    raise UserError(f"{path} is not inside a run's folder. To train on from it, use train.init_from.")
+    raise UserError(f"{path} is not inside a run's folder. To start a new run from it, use train.init_from.")
 
 
 def folder_of(checkpoint: Path) -> RunFolder | None:
@@ -118,7 +119,7 @@ def find_checkpoint(name: str, outputs: Path, which: str = "best") -> Path:
 
 
 def run_folder_of(path: Path) -> RunFolder:
-    """A sweep stands for its winner."""
+    """The run at `path` or, if `path` is a sweep, its winning run."""
     folder = _opened(RunFolder(path))
     if not folder.is_sweep:
         return folder
@@ -133,5 +134,5 @@ def run_folder_of(path: Path) -> RunFolder:
 
 
 def _opened(folder: RunFolder) -> RunFolder:
-    folder.info()  # which refuses one that is damaged, or of a newer format
+    folder.info()  # raises if the run is damaged, or has a newer format
     return folder

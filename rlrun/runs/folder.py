@@ -1,4 +1,4 @@
-"""A run's folder, which is its record. MLflow gets a copy of it."""
+"""A run's folder, which holds the full record of the run. MLflow gets a copy."""
 
 import contextlib
 import functools
@@ -25,15 +25,15 @@ from rlrun.runs.tables import TABLES
 from rlrun.runs.text import for_json, from_json, from_yaml, to_yaml
 
 FORMAT = 3
-KINDS = ("runs", "sweeps")  # the folders of an outputs folder that hold these
+KINDS = ("runs", "sweeps")  # the subfolders of an outputs folder
 DAMAGE = (UserError, OSError, ValueError, KeyError, TypeError)  # what reading a broken folder raises
 
 
 @contextlib.contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[Path]:
-    """Yields a path to write to. `path` then becomes that file whole, or stays as it was.
+    """Yields a temporary path to write to, which then replaces `path` atomically.
 
-    A `private` file can be read by its owner alone.
+    After an error, `path` stays as it was. A `private` file can be read only by its owner.
     """
     partial = path.with_name(f".partial-{path.name}")
     try:
@@ -58,7 +58,7 @@ def write_json(path: Path, value: Any, private: bool = False) -> None:
 
 
 def shown(path: Path) -> str:
-    """A path as it can be pasted into a shell here."""
+    """A path quoted for the shell, and relative to the working folder if it lies inside it."""
     return quoted(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
 
@@ -72,12 +72,12 @@ class RunFolder:
         self.path = path
         self.checkpoints = path / "checkpoints"
         self.best, self.last = self.checkpoints / "best.safetensors", self.checkpoints / "last.safetensors"
-        self.kept = path / "kept"  # copies of the other runs that it names
+        self.kept = path / "kept"  # copies of the checkpoints of other runs that the config names
         self.resume_state = path / "resume.safetensors"
         self.video, self.curve = path / "video.mp4", path / "curve.png"
         self.plan = path / "plan.json"
         self.mlflow_link = path / "mlflow.json"
-        self.unsynced = path / ".undelivered"  # exists until MLflow has it all
+        self.unsynced = path / ".undelivered"  # exists until the whole run is in MLflow
 
     @functools.cached_property
     def training_lock(self) -> BaseFileLock:
@@ -91,7 +91,10 @@ class RunFolder:
     def creating(
         self, config: dict[str, Any], fill: Callable[[], None] = lambda: None, **info: Any
     ) -> Iterator[None]:
-        """Makes the folder, and holds it for training. `fill` adds the files that it cannot do without."""
+        """Creates the folder, and holds its training lock.
+
+        `fill` adds the files that it needs from the start.
+        """
         with contextlib.ExitStack() as held:
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -106,7 +109,7 @@ class RunFolder:
             yield
 
     def start_as_copy(self, parent: "RunFolder", config: dict[str, Any], **info: Any) -> None:
-        """Makes the folder of a run that goes on from where `parent` has paused, with all of its past."""
+        """Creates the folder of a run that continues from where `parent` paused, with its history."""
         past = [
             parent.resume_state,
             *parent.kept.glob("*.safetensors"),
@@ -130,13 +133,13 @@ class RunFolder:
         self.write_config(config)
         facts = {"format": FORMAT, "name": config["name"], "started": time.time(), "status": "running"}
         facts |= {"tracking_uri": None, "sweep": None, "tags": {}}
-        # Written last: a folder without it is no run.
+        # run.json is written last, because a folder counts as a run once it has one.
         write_json(
             self.path / "run.json", redacted(facts | {"versions": versions(), "git": git_state()} | info)
         )
 
     def claim(self) -> contextlib.AbstractContextManager[Any]:
-        """Holds an existing folder for training."""
+        """Takes the training lock of an existing folder."""
         try:
             tempfile.TemporaryFile(dir=self.path).close()
             return self.training_lock.acquire(timeout=0.5)
@@ -144,7 +147,8 @@ class RunFolder:
             raise UserError(f"{shown(self.path)} is still being trained by another process.") from None
         except OSError as error:
             raise UserError(
-                f"{shown(self.path)} cannot be written to ({error.strerror}). Mend that, or resume a copy."
+                f"{shown(self.path)} cannot be written to ({error.strerror}). "
+                "Make it writable, or resume a copy of it."
             ) from None
 
     @property
@@ -152,7 +156,7 @@ class RunFolder:
         return self.path.parents[1] if self.path.parent.name in KINDS else self.path.parent
 
     def run_named(self, name: str) -> "RunFolder":
-        """Among the same outputs."""
+        """The run with this folder name, in the same outputs folder."""
         return RunFolder(self.outputs / "runs" / name)
 
     @property
@@ -161,7 +165,7 @@ class RunFolder:
 
     @property
     def is_sweep(self) -> bool:
-        """A sweep's folder is a run's, with no checkpoints and with a plan of its jobs."""
+        """Whether this is a sweep's folder, which has a plan of its jobs and no checkpoints."""
         return self.plan.exists()
 
     @property
@@ -182,7 +186,10 @@ class RunFolder:
         write_json(self.path / "run.json", self.info() | redacted(changes))
 
     def status(self) -> str:
-        """running, finished, failed, pruned, paused or killed. One killed outright could not say so."""
+        """The run's status: running, finished, failed, pruned, paused or killed.
+
+        A run that was killed outright still says "running" in run.json, so its lock is checked too.
+        """
         status = self.info()["status"]
         with contextlib.suppress(Timeout, OSError):
             if status == "running":
@@ -198,7 +205,10 @@ class RunFolder:
         return migrations.migrated_plan(self.read(self.plan.name))
 
     def write_config(self, config: dict[str, Any]) -> None:
-        """A typed password stays in a run's config.yaml, or in a sweep's plan, for the sake of a resume."""
+        """Writes config.yaml.
+
+        A typed password is kept there, or in a sweep's plan, since a resume needs it.
+        """
         if (passwords := passwords_in(config)) and self.is_sweep:
             plan, config = self.read(self.plan.name), redacted(config)
             write_json(self.plan, plan | {"passwords": [*plan.get("passwords", ()), passwords]}, private=True)
@@ -206,7 +216,7 @@ class RunFolder:
             partial.write_text(to_yaml(config), encoding="utf-8")
 
     def passwords(self) -> list[dict[str, str]]:
-        """For `with_passwords`. There are none for anyone but the folder's owner."""
+        """The stored passwords, as sources for `with_passwords`. Only the folder's owner can read them."""
         with contextlib.suppress(UserError):
             in_plan = self.read(self.plan.name).get("passwords", []) if self.is_sweep else []
             return [passwords_in(self.config()), *reversed(in_plan)]
@@ -220,7 +230,7 @@ class RunFolder:
         self.append("metrics.csv", [(step, key, float(value), now) for key, value in metrics.items()])
 
     def curves(self, prefixes: tuple[str, ...] = ()) -> dict[str, list[tuple[int, float]]]:
-        """Every metric's points, or with `prefixes` only those of the metrics whose names begin so."""
+        """Each metric's (step, value) points. With `prefixes`, only metrics whose names begin with one."""
         curves: dict[str, list[tuple[int, float]]] = {}
         content = (self.path / "metrics.csv").read_bytes()
         for step, key, value, _ in tables.points(tables.rows_of(content, prefixes) if prefixes else content):
@@ -231,15 +241,15 @@ class RunFolder:
         return {name: tables.flushed_size(self.path / name) for name in TABLES}
 
     def rewind(self, sizes: dict[str, int] | None) -> list[str]:
-        """Drops the rows written after `table_sizes` gave these, or else all rows.
+        """Truncates the tables to `sizes`, which came from `table_sizes`, or drops all rows if it is None.
 
-        Returns the tables that have lost some of the earlier ones.
+        Returns the names of the tables that had already lost some of the rows to be kept.
         """
         self._clear_partial_files()
         return [name for name in TABLES if not tables.cut_back(self.path / name, sizes[name] if sizes else 0)]
 
     def _clear_partial_files(self) -> None:
-        """Removes what a save that was killed has left. safetensors has temporary files of its own."""
+        """Removes the temporary files that a killed save left behind, including those of safetensors."""
         for pattern in ".partial-*", ".tmp*", "checkpoints/.partial-*", "checkpoints/.tmp*":
             for path in self.path.glob(pattern):
                 remove(path)
@@ -258,7 +268,7 @@ class RunFolder:
             remove(path)
 
     def read(self, name: str, schema: type = dict) -> dict[str, Any]:
-        """One of its JSON or YAML files."""
+        """Reads one of the folder's JSON or YAML files, and checks it against `schema`."""
         path = self.path / name
         try:
             text = patiently(path.read_text, encoding="utf-8-sig")

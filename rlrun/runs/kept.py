@@ -1,4 +1,4 @@
-"""The copies that a run or a sweep keeps of the other runs that its config names."""
+"""Keeps copies of the checkpoints that a config names, such as a starting policy or an opponent."""
 
 import contextlib
 from collections.abc import Collection
@@ -17,7 +17,7 @@ Runs = dict[str, Checkpoint]  # by the name that a config has for each
 
 
 def described(runs: Runs) -> dict[str, dict[str, str]]:
-    """What run.json says of these runs."""
+    """The `kept` entry of run.json for these checkpoints."""
     return {
         name: {"path": str(run.path), "name": run.config["name"], "sha256": run.sha256}
         for name, run in runs.items()
@@ -30,7 +30,7 @@ def keep(folder: RunFolder, runs: Runs) -> None:
 
 
 def kept_by(folder: RunFolder, names: Collection[str] | None = None) -> Runs:
-    """The RUNs that a run or a sweep began with, or those of them that have these `names`."""
+    """The checkpoints that a run or a sweep kept when it began, limited to `names` if they are given."""
     if (entries := folder.info().get("kept")) is None:
         return {} if folder.is_sweep else _before_format_3(folder, names)
     return {
@@ -41,7 +41,7 @@ def kept_by(folder: RunFolder, names: Collection[str] | None = None) -> Runs:
 
 
 def info_with_kept(folder: RunFolder, config: dict[str, Any]) -> dict[str, Any]:
-    """run.json, which says which weights each RUN in `config` meant, as far as that can still be known."""
+    """The contents of run.json, with the `kept` entry worked out for an old run where that is possible."""
     info = folder.info()
     if "kept" not in info and any(text.endswith(".safetensors") for text in texts_in(config).values()):
         with contextlib.suppress(UserError):
@@ -50,7 +50,11 @@ def info_with_kept(folder: RunFolder, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _before_format_3(folder: RunFolder, names: Collection[str] | None) -> Runs:
-    """Such a run has its opponents in its checkpoints. Of its start it knows only the file and the step."""
+    """The checkpoints that a run from before format 3 used.
+
+    Such a run stores its opponents in its checkpoints. For its starting policy, it stores only the file's
+    path and the step.
+    """
     saved = next(filter(Path.exists, [folder.best, folder.last]), None)
     runs = checkpoint.load(saved).opponent_checkpoints() if saved else {}
     start, steps = folder.config()["train"].get("init_from"), folder.info()["tags"].get("init_from.steps")
@@ -62,7 +66,7 @@ def _before_format_3(folder: RunFolder, names: Collection[str] | None) -> Runs:
                 return runs | {start: replace(found, path=Path(start), training=None)}
     raise UserError(
         f"{shown(folder.path)} started from {start} as it was at step {steps}, and those weights are gone. "
-        "To start a run from others, add train.init_from=RUN to `rlrun rerun`."
+        "To start from other weights, add train.init_from=RUN to `rlrun rerun`."
     )
 
 

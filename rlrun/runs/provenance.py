@@ -1,4 +1,4 @@
-"""What a run was made with."""
+"""The package versions and the git commit that a run was made with."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ def versions() -> dict[str, str]:
 
 
 def git_state() -> dict[str, str]:
-    """Of the repository that the user is in, if any."""
+    """The commit, branch and dirty flag of the working folder's git repository. Empty if there is none."""
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
     try:
         lines = subprocess.run(

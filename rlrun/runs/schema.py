@@ -1,4 +1,4 @@
-"""The types of a config's own sections. Environments, agents and networks bring theirs."""
+"""The types of a config's general sections. Environments, agents and networks define their own."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Count, Int, PositiveCount, Real
 from rlrun.networks.spec import Layers
 
-RANDOM = "random"  # the opponent that is no RUN
+RANDOM = "random"  # the value of eval.opponent that means random play, and not a RUN
 SELECTION_EPISODES, MOST_SELECTION_STEPS = 20, 10_000
 OWN_TAGS = r"(mlflow|sweep|version|resumed|init_from)\..*|run_dir|outcome|error|rerun_of"
 
@@ -32,7 +32,7 @@ def _a_device(name: str) -> str:
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads `3` and `true` as other things."""
+    """Turns numbers and booleans back into text, since YAML does not read `3` and `true` as strings."""
     return str(value).lower() if isinstance(value, int | float) else value
 
 
@@ -43,12 +43,17 @@ def _flat_tags(tags: Any) -> Any:
         if re.fullmatch(OWN_TAGS, name):
             raise ValueError(f"the tag {name} is set by rlrun or MLflow. Choose another name")
         if len(name) > 250 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
-            raise ValueError(f"a tag's name is up to 250 letters, digits, _, - and dots, unlike '{name:.50}'")
+            raise ValueError(
+                f"the tag name '{name:.50}' should have up to 250 letters, digits, _, - and dots"
+            )
     return {name: value for name, value in flat.items() if value is not None}
 
 
 def _builds_the_network(_: object, parts: Parts) -> bool:
-    """A tabular agent has one only for its E-values, and that is never a user's module."""
+    """Whether the run uses the `network` section.
+
+    A tabular agent has a network only for its E-values, and that is never a user's module.
+    """
     if parts.has_users_code or isinstance(parts.setup.settings, DeepSettings):
         return True
     return parts.setup.engine.name != "none" and isinstance(parts.setup.network, Layers)
@@ -131,5 +136,5 @@ class RunSettings:
         return Path(self.output_dir).expanduser().resolve()
 
     def interval(self, every: int | None, times: int) -> int:
-        """Steps between periodic work: `every`, or else enough for `times` in the run. 0 is never."""
+        """The steps between periodic tasks: `every`, or else the budget divided by `times`. 0 means never."""
         return max(self.train.steps // times, 1) if every is None else every

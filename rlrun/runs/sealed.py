@@ -1,4 +1,4 @@
-"""A safetensors file with a JSON header, a JSON tree and a checksum: the container of every checkpoint."""
+"""The file format of every checkpoint: safetensors, with a JSON header, a JSON tree and a checksum."""
 
 import errno
 import hashlib
@@ -52,7 +52,7 @@ def damaged(path: Path) -> UserError:
 
 def read(path: Path) -> tuple[dict[str, Any], Any, Arrays]:
     try:
-        # On Windows, nothing replaces the file while it is held.
+        # On Windows, holding the file open keeps another process from replacing it.
         with patiently(path.open, "rb"), safe_open(path, "numpy") as file:
             metadata = file.metadata()
             header = json.loads(metadata["rlrun"], object_hook=from_json)

@@ -1,4 +1,4 @@
-"""A run's two CSV files, which only grow, and which a kill or a power cut can leave ending in half a row."""
+"""Appends to and reads a run's two CSV files. A kill or a power cut can leave half a row at the end."""
 
 import contextlib
 import csv
@@ -43,14 +43,14 @@ def points(content: bytes) -> Iterator[tuple[int, str, float, float]]:
 
 
 def flushed_size(path: Path) -> int:
-    """Waits for the disk, so that a checkpoint never covers rows that a power cut can take."""
+    """Syncs the file to disk and returns its size, so that no checkpoint counts rows that could be lost."""
     with path.open("ab") as file:
         os.fsync(file.fileno())
         return file.tell()
 
 
 def cut_back(path: Path, size: int) -> bool:
-    """Keeps the whole rows among the first `size` bytes. Returns whether that is all of them."""
+    """Keeps the whole rows in the first `size` bytes. Returns whether all `size` bytes were kept."""
     with path.open("ab+") as file:
         file.seek(0)
         kept = len(whole_rows(file.read(size).partition(b"\0")[0]))  # what was never written reads as zeros

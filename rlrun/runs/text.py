@@ -1,4 +1,4 @@
-"""Plain values as the YAML and JSON of a run's files, from which each comes back with its type."""
+"""Writes and reads the YAML and JSON of a run's files, so that each value keeps its type."""
 
 import functools
 import re
@@ -28,7 +28,8 @@ def from_json(found: dict[str, Any]) -> dict[Any, Any]:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Hydra reads 1e-8 as a number, which PyYAML does not. And only an escape keeps an unusual line break.
+        # Quote text such as 1e-8, which Hydra reads as a number though PyYAML does not. Also quote unusual
+        # line breaks, which survive only as escapes.
         is_fragile = re.fullmatch(r"[-+]?[\d_.]+[eE][-+]?\d+", data) or re.search("[\x85\u2028\u2029]", data)
         return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if is_fragile else None)
 
@@ -44,7 +45,7 @@ def to_yaml(values: dict[str, Any]) -> str:
 
 
 def from_yaml(text: str, name: object) -> Any:
-    """As `yaml.safe_load`, within the limits of `check_yaml`. `name` is for its messages."""
+    """Parses YAML like `yaml.safe_load`, within the limits of `check_yaml`. Errors mention `name`."""
     try:
         return _simple_yaml(text)
     except (_Unusual, yaml.YAMLError, TypeError, ValueError):
@@ -53,14 +54,14 @@ def from_yaml(text: str, name: object) -> Any:
 
 
 class _Unusual(Exception):
-    """The text is not as `to_yaml` writes it, or may be beyond a limit."""
+    """The text uses YAML that `to_yaml` never writes, or may exceed a limit, so it needs the full parser."""
 
 
 def _simple_yaml(text: str) -> Any:
-    """Builds sections, lists and values in one pass over libyaml's events, which is many times as fast."""
+    """Parses simple YAML in one pass over libyaml's events, which is many times as fast as `safe_load`."""
     if not yaml.__with_libyaml__:
         raise _Unusual
-    items: list[Any] = []  # of the list or section that is open; a section's keys and values alternate
+    items: list[Any] = []  # the open list's items, or the open section's keys and values in turn
     outer: list[list[Any]] = []
     event: Any
     for event in iter(yaml.CSafeLoader(text).get_event, None):
@@ -87,7 +88,7 @@ def _simple_yaml(text: str) -> Any:
 
 @functools.lru_cache(maxsize=10_000)
 def _unquoted(word: str) -> Any:
-    """What YAML takes an unquoted word for. Runs share most of theirs."""
+    """The value that YAML gives an unquoted word. It is cached, since runs share most of their words."""
     loader = yaml.SafeLoader("")
     tag = loader.resolve(yaml.ScalarNode, word, (True, False))
     if tag.endswith(":str"):

@@ -1,4 +1,4 @@
-"""What a stored config may set in motion. Anyone can write one, so by itself it may run only rlrun's code."""
+"""Limits what a stored config may run. Anyone can write one, so by default it runs only rlrun's code."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -17,13 +17,13 @@ HARMLESS = ("rlrun.HideEntries", "rlrun.OneHotCodes", "rlrun.StopOnNoImprovement
 
 
 def outside_code(config: dict[str, Any]) -> dict[str, str]:
-    """The keys of a config that could run other code than rlrun's, or read a variable, with their values."""
+    """The config's keys, with their values, that could run outside code or read an environment variable."""
     values = flattened(config)
     named = {key: str(values[key]) for key in NAMES_CODE if key in values}
     if ":" in str(values.get("env.id")):
         named["env.id"] = str(values["env.id"])
     found = {key: value for key, value in named.items() if not value.startswith(("rlrun.", "rlrun:"))}
-    # Any function could be called through these, and so could rlrun's own.
+    # These keys can call any function, so even rlrun's own are refused unless they are in HARMLESS.
     for key in "env.factory", "env.wrappers", "callbacks":
         if (value := values.get(key)) and not (isinstance(value, list) and all(map(_is_ours, value))):
             found[key] = str(value)
@@ -45,7 +45,7 @@ def outside_code(config: dict[str, Any]) -> dict[str, str]:
 
 
 def _entries(section: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Every section and value, by dotted key. Two may share a key, as `1` and `"1"` do, so it is no dict."""
+    """Yields every section and value with its dotted key. Two may share a key, as `1` and `"1"` do."""
     for name, value in section.items():
         yield f"{prefix}{name}", value
         if isinstance(value, Mapping):
@@ -63,7 +63,7 @@ def _holds_target(key: str, value: Any) -> bool:
 
 
 def _reads_variable(key: str, value: Any) -> bool:
-    """A reference would hand one of the user's variables to whatever the config names."""
+    """Whether a value refers to an environment variable, which would be passed to the config's code."""
     if isinstance(value, Mapping) or key.startswith(("name", "tracking.")):
         return False
     return any(map(is_reference, texts_in(value).values()))
@@ -76,9 +76,9 @@ def _is_ours(entry: Any) -> bool:
 
 
 def _may_name_code(option: Any, is_emulator: bool) -> bool:
-    """Options go to another library's constructor, which may take a module or a file from them.
+    """Whether an option could name a module or a file for another library's constructor to load.
 
-    A plain word can name neither, except to an emulator, which looks for programs and scripts by name.
+    A plain word cannot, except for an emulator, which looks for programs and scripts by name.
     """
     if isinstance(option, dict | list | tuple):
         parts = option.values() if isinstance(option, dict) else option
@@ -87,15 +87,15 @@ def _may_name_code(option: Any, is_emulator: bool) -> bool:
 
 
 def refuse_outside_code(config: dict[str, Any], typed: Collection[str] = ()) -> None:
-    """`typed` are the keys that the user has just set, and so allowed."""
+    """Raises if a stored config could run outside code. The keys in `typed`, set by the user, are allowed."""
     if (path := str(config.get("env", {}).get("factory"))).startswith(UNNAMED) and "env.factory" not in typed:
-        factory(path)  # which says what such a run needs: leave to import would not be enough
-    # A section that is typed is merged with the stored one, so only what it holds is allowed.
+        factory(path)  # raises with what such a run needs, since --allow-import would not be enough
+    # A typed section is merged with the stored one, so only the keys typed in it are allowed.
     allowed = flattened(typed) if isinstance(typed, dict) else typed
     found = outside_code(config).items()
     if named := [f"{key}={value}" for key, value in found if {key, f"{key}.{TARGET}"}.isdisjoint(allowed)]:
         raise UserError(
-            f"This run's config could run outside code, or read your variables, "
+            f"This run's config could run outside code, or read your environment variables, "
             f"through {' and '.join(named)}. "
             "If you trust it, add --allow-import (in Python, allow_import=True)."
         )

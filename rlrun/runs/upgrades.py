@@ -1,6 +1,6 @@
-"""The migrations that need more than one file, or an environment. Each leaves today's format as it is.
+"""Migrations that need more than one file, or an environment. None changes data in today's format.
 
-runs/ builds nothing, so their callers pass the function that does.
+Code in runs/ builds no environments, so the caller passes a function that does.
 """
 
 import contextlib
@@ -20,7 +20,10 @@ Values = dict[str, Any]
 
 
 def upgrade_sweep(sweep: RunFolder, task_facts: Callable[[Values], Values]) -> None:
-    """Before format 3, only the jobs that had begun knew a sweep's tasks, and the weights of its RUNs."""
+    """Gives a sweep from before format 3 its tasks' facts and its own copies of the RUNs that it names.
+
+    In such a sweep, only the jobs that had begun knew these.
+    """
     if "kept" in sweep.info():
         return
     plan, jobs, runs = sweep.stored_plan(), with_jobs(sweep)[1:], Runs()
@@ -37,12 +40,12 @@ def upgrade_sweep(sweep: RunFolder, task_facts: Callable[[Values], Values]) -> N
 
 
 def with_own_spaces(stored: Checkpoint, task_of: Callable[[Values], Any], allow_import: bool) -> Checkpoint:
-    """Format 1 did not store an outside environment's own spaces. They are known if it can be made here."""
+    """Adds an outside environment's own spaces, which format 1 did not store, if it can be built here."""
     env = stored.config["env"]
     if stored.spaces.converter or not env.keys() & {"vectorised", "picture_size"}:
         return stored
     if allow_import or not trust.outside_code({"env": env}):
-        with contextlib.suppress(Exception):  # whatever the environment lacks, the policy works without it
+        with contextlib.suppress(Exception):  # the policy works even if the environment cannot be built
             spaces = task_of(env).spaces
             if (spaces.obs.shape, spaces.actions) == (stored.spaces.obs.shape, stored.spaces.actions):
                 return replace(stored, spaces=spaces)
@@ -50,7 +53,10 @@ def with_own_spaces(stored: Checkpoint, task_of: Callable[[Values], Any], allow_
 
 
 def remove_passwords(copy: Path) -> None:
-    """For a copy that is to be uploaded. Before format 3, checkpoints, tables and reports held passwords."""
+    """Removes passwords from a copy of a file that is to be uploaded.
+
+    Before format 3, checkpoints, tables and reports held passwords.
+    """
     if copy.suffix == ".safetensors":
         sealed.remove_passwords(copy)
     elif copy.suffix in (".csv", ".html"):

@@ -18,7 +18,7 @@ PARAMS |= {"schedule": "schedule.lr.shape", "experiment": "tracking.tags.experim
 class Condition(NamedTuple):
     key: str
     text: str  # as typed
-    values: list[Any]  # what that stands for; any of them will do
+    values: list[Any]  # the parsed values, any one of which may match
 
     def holds_for(self, facts: dict[str, Any]) -> bool:
         keys = ["env.name", "env.id"] if self.key == "env" else [self.key]
@@ -39,7 +39,7 @@ def conditions(words: Sequence[str]) -> list[Condition]:
         if not (key and equals):
             raise UserError(f"--where {word} should be KEY=VALUE, as in agent=ppo or tags.group=baseline.")
         values: list[Any] = []
-        with contextlib.suppress(UserError):  # what Hydra's grammar cannot read is plain text
+        with contextlib.suppress(UserError):  # a value that Hydra cannot parse is plain text
             (override,) = parse_overrides([f"key={text}"])
             value: Any = override.value()
             values = getattr(value, "list", [value])  # several, if it is A,B
@@ -54,19 +54,19 @@ def conditions(words: Sequence[str]) -> list[Condition]:
 
 
 def own_tags(config: dict[str, Any]) -> dict[str, Any]:
-    """`config` is by dotted key."""
+    """The tags that a flattened config sets in `tracking.tags`, by name."""
     return {
         key.removeprefix("tracking.tags."): config[key] for key in config if key.startswith("tracking.tags.")
     }
 
 
 def facts_of(config: dict[str, Any], tags: dict[str, Any]) -> dict[str, Any]:
-    """What conditions are held against."""
+    """The config values and tags of a run that conditions are tested against."""
     return config | {f"tags.{name}": value for name, value in (tags | own_tags(config)).items()}
 
 
 def chosen(wanted: Sequence[Condition], facts: Sequence[dict[str, Any]]) -> list[bool]:
-    """For each run, whether it meets every condition. A key that no run has is a mistake."""
+    """Whether each run meets every condition. Raises for a key that no run has."""
     known = {key for each in facts for key in each}
     for condition in wanted if known else ():
         if condition.key not in known and condition.key != "env":
@@ -76,7 +76,7 @@ def chosen(wanted: Sequence[Condition], facts: Sequence[dict[str, Any]]) -> list
 
 
 def folders_where(words: Sequence[str], folders: list[RunFolder]) -> list[RunFolder]:
-    """A sweep stays if any of its jobs does."""
+    """The folders that meet the `--where` conditions. A sweep is kept if any of its jobs is."""
     if not (wanted := conditions(words)):
         return folders
     facts = {}

@@ -1,4 +1,4 @@
-"""The end of a run: its final score and its floor, its images, its findings, and its result."""
+"""Finishes a run: its final score, the score of random play, its images, its findings and its result."""
 
 import functools
 from typing import Any
@@ -38,7 +38,7 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
         points |= {f"held_out/{number}/win_rate_low": low, f"held_out/{number}/win_rate_high": high}
     solved = loop.solved.at
     if loop.solved.applies:
-        # A run that never got there counts all that it used, so that sweeps can rank every run.
+        # A run that never solved the task reports all that it used, so that sweeps can rank every run.
         needed = solved or {"step": clock.steps, "episode": clock.episodes}
         points |= {f"final/{name}s_to_solve": value for name, value in needed.items()}
         points["final/solved"] = bool(solved)
@@ -91,8 +91,8 @@ def _floor(trainer: Trainer, cap: int) -> Floor | None:
         if shared := trainer.supervisor.shared_floor:
             return shared(trainer.config, measure)
         return measure(trainer.config, trainer.clock.steps)
-    except Exception as error:  # a simulator may not stand what random play does, and the run is still good
-        trainer.progress.warn(f"Random play failed, so the score has no floor beside it: {error}")
+    except Exception as error:  # random play may crash a simulator, and the run is still good
+        trainer.progress.warn(f"Random play failed, so there is no random score to compare with: {error}")
         return None
 
 

@@ -1,4 +1,4 @@
-"""Plays a policy for a set of episodes that depends on `eval.seed` alone."""
+"""Evaluates a policy on a set of episodes that depends only on `eval.seed`."""
 
 import contextlib
 import itertools
@@ -34,16 +34,16 @@ from rlrun.training.trajectories import Recorder
 
 # The episodes that choose the best checkpoint are not those that score it.
 SELECTION, FINAL = "selection", "final"
-SMALLEST_SHARE = 8  # episodes that are worth a thread
-COMPILED_SAMPLE, SAMPLED_WAVES = 2000, 5  # the steps and the waves of episodes that a sample plays again
+SMALLEST_SHARE = 8  # the fewest episodes that are worth a thread of their own
+COMPILED_SAMPLE, SAMPLED_WAVES = 2000, 5  # limits on the steps and waves that `_sample_again` replays
 
-Seeds = tuple[list[int], list[int]]  # each episode's, for the environment and for the policy
+Seeds = tuple[list[int], list[int]]  # each episode's seeds, for the environment and for the policy
 
 
 class Match(NamedTuple):
     """A set of episodes, and how they are played."""
 
-    name: str  # their seeds go by it
+    name: str  # the episodes' seeds are derived from it
     episodes: int
     deterministic: bool
     random_moves: float = 0.0
@@ -53,7 +53,7 @@ class Match(NamedTuple):
 def capped_envs(
     config: Config, count: int, purpose: Purpose, opponents: Opponents | None = None, cap: int = FALLBACK_CAP
 ) -> Envs:
-    """`cap` holds where neither the environment nor the config has a limit."""
+    """Builds environments with a time limit, which is `cap` if neither the task nor the config has one."""
     spec = (
         config.env if config.env.max_episode_steps else config.env.capped(config.run.eval.fallback_cap or cap)
     )
@@ -61,9 +61,9 @@ def capped_envs(
 
 
 def episode_seeds(config: Config, episode_set: str, count: int) -> Seeds:
-    """Seeds for the environment and for the policy. An episode's depend on its index, not on `count`."""
+    """Each episode's seeds for the environment and the policy. They depend on its index, not on `count`."""
     seed, seats = config.run.eval.seed, config.setup.seats
-    # In a turn-based game a seed's remainder is the policy's seat, which goes round from episode to episode.
+    # In a turn-based game, the seed modulo `seats` is the policy's seat, which changes with each episode.
     for_envs = [
         each - each % seats + i % seats for i, each in enumerate(derive_seeds(seed, episode_set, count))
     ]
@@ -93,7 +93,7 @@ def evaluate(
         and not settings.selection_episodes
         and steps < (settings.selection_steps or 0)
     ):
-        # A few short episodes would not meet a rare loss, and so would prefer the policy that risks it.
+        # A few short episodes would miss a rare loss, and so would favour a policy that risks it.
         count = math.ceil(count * (settings.selection_steps or 0) / max(steps, count))
         episodes = play_episodes(policy, config, match._replace(episodes=count), stop)[0]
     returns = np.array([episode.episode_return for episode in episodes])
@@ -122,7 +122,7 @@ def play_episodes(
     sample: Sample | None = None,
     cap: int = FALLBACK_CAP,
 ) -> tuple[list[Episode], tuple[dict[str, float], dict[str, Any]]]:
-    """Returns them in order, and what the environment's exact evaluator knows of the policy."""
+    """Plays a match. Returns its episodes in order, and the results of the environment's exact evaluator."""
     count, width = match.episodes, 1 if policy.one_at_a_time else min(match.episodes, config.env.eval_width)
     watchers: list[Recorder | Sample] = [each for each in (recorder, sample) if each]
     seeds = episode_seeds(config, match.name, count + width)
@@ -163,7 +163,7 @@ def play_episodes(
 def _sample_again(
     policy: Policy, envs: Envs, seeds: Seeds, match: Match, stop: StopRequest, sample: Sample
 ) -> None:
-    """The kernels show no single step, so the first few are played once more."""
+    """Replays the first episodes to fill `sample`, since compiled evaluation records no steps."""
     for first in range(0, match.episodes, envs.count)[:SAMPLED_WAVES]:
         if sample.steps < COMPILED_SAMPLE:
             wave, active = slice(first, first + envs.count), np.arange(envs.count) < match.episodes - first
@@ -172,16 +172,20 @@ def _sample_again(
 
 
 def _about_the_cap(config: Config, episodes: list[Episode], cap: int) -> dict[str, int]:
-    """Where it was raised, and how many episodes it cut, in an environment that has no time limit."""
+    """The result's `raised_cap` and `cut`: the cap if it was raised, and the episodes that it cut off.
+
+    The cap applies only to an environment that has no time limit.
+    """
     at = math.inf if config.env.max_episode_steps else config.run.eval.fallback_cap or cap
     cut = sum(episode.truncated and episode.length >= at for episode in episodes)
     return ({"raised_cap": cap} if cap > FALLBACK_CAP else {}) | ({"cut": cut} if cut else {})
 
 
 def _uncut_length(policy: Policy, config: Config, match: Match, index: int, stop: StopRequest) -> int:
-    """Of an episode like that one, which has reached the usual cap. 0 if no end is found.
+    """The uncapped length of an episode like number `index`, which hit the usual cap. 0 if none ends.
 
-    Random play is the quicker. Where it fails early, only the policy can tell, so a final score asks that.
+    Random play is tried first, since it is faster. If its episodes end before the cap, only the policy can
+    show the length, so the final evaluation plays the policy.
     """
     length = config.env.random_length(stop.check) or 0
     if not 0 < length < FALLBACK_CAP or match.name != FINAL:
@@ -194,7 +198,7 @@ def _uncut_length(policy: Policy, config: Config, match: Match, index: int, stop
 
 
 def held_out_scores(policy: Policy, config: Config, stop: StopRequest | None = None) -> dict[str, Any]:
-    """More fields for a final evaluation, if it has held-out levels."""
+    """The `held_out` field of a final evaluation, or an empty dict if there are no held-out levels."""
     scores = []
     for level, spec in zip(config.run.eval.held_out, config.held_out, strict=True):
         from scipy.stats import binomtest
@@ -216,16 +220,16 @@ def play_wave(
     most_steps: float = math.inf,
     deadline: float = math.inf,
 ) -> tuple[list[Episode], Step | None]:
-    """One episode in each active environment, in their order, and the last step.
+    """Plays one episode in each active environment. Returns the episodes in order, and the last step.
 
-    It leaves episodes unfinished rather than pass `most_steps`, or `deadline` on the monotonic clock.
+    Episodes are left unfinished at `most_steps`, or at `deadline` on the monotonic clock.
     """
     for each in watchers:
         each.begin(active)
     statistics, episodes = EpisodeStatistics(envs.count), []
     actions = np.zeros((envs.count, *actor.policy.setup.action_shape), envs.action_space.dtype)
-    # PyTorch rounds a row differently in a batch of another size. A memory would carry that on, and
-    # continuous actions would pass it to the environment.
+    # PyTorch rounds a row differently in a batch of another size. Memory would accumulate that difference,
+    # and continuous actions would pass it to the environment.
     rows, one_by_one = np.flatnonzero(active), actor.memory.size and not actor.policy.setup.discrete
     step, taken = None, 0
     while len(rows) and taken + len(rows) * (len(envs.turns) or 1) <= most_steps and monotonic() < deadline:
@@ -239,7 +243,7 @@ def play_wave(
         obs, taken = step.obs, taken + steps
         if ended:
             episodes += ended
-            active = active.copy()  # a step's arrays are not written to again
+            active = active.copy()  # the step may hold this array, which must not change
             active[[episode.env for episode in ended]] = False
             rows = np.flatnonzero(active)
     return sorted(episodes, key=lambda episode: episode.env), step
@@ -248,7 +252,7 @@ def play_wave(
 def _play_compiled(
     policy: Policy, config: Config, seeds: Seeds, indices: range, stop: StopRequest
 ) -> list[Episode]:
-    """The same in kernels. The run's threads each take a share of the episodes, which changes no bit."""
+    """Plays episodes in compiled kernels. They are split among threads, which does not change the results."""
     threads = max(min(config.run.threads or 1, len(indices) // SMALLEST_SHARE), 1)
     shares = []
     for thread, share in enumerate(np.array_split(indices, threads), 1):
@@ -265,7 +269,7 @@ def _play_compiled(
 
 
 def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
-    """Films the final evaluation's first episode. Returns the frames written: 0 if it cannot be drawn."""
+    """Records a video of the final evaluation's first episode. Returns its frame count, 0 if not drawable."""
     from rlrun.tracking.video import write_video
 
     with filming(policy, config, most_frames) as (frames, fps):
@@ -276,7 +280,7 @@ def record(policy: Policy, config: Config, path: Path, most_frames: int) -> int:
 def filming(
     policy: Policy, config: Config, most_frames: int = FALLBACK_CAP
 ) -> Iterator[tuple[Iterator[Array], float]]:
-    """Yields the frames of the final evaluation's first episode, and how many make a second."""
+    """Yields the frames of the final evaluation's first episode, and the frames per second."""
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":  # environments that draw with pygame need neither
         os.environ.setdefault(driver, "dummy")
     with (

@@ -1,4 +1,4 @@
-"""Measures what a run's findings go by, and shows the grave ones while it trains."""
+"""Takes the measurements that a run's findings use, and shows serious findings during training."""
 
 import contextlib
 import math
@@ -25,16 +25,16 @@ from rlrun.training.building.check import Config
 from rlrun.training.loop import Loop
 
 FIRST_LOOK, LONGEST_WAIT = 15, 600  # seconds of training
-LEAST_SHARE = 0.05  # of the budget, before which a run has not had its chance
+LEAST_SHARE = 0.05  # the share of the budget that must pass before any finding is shown
 
 
 def before_training(config: Config) -> Examination:
-    """What the agent and the spaces alone tell."""
+    """The part of the examination that follows from the agent and the spaces alone."""
     agent, setup = config.setup.player_agent or config.agent, config.setup
     bounds = (
         np.abs(setup.bounds)[:, len(choices_of(setup.action_space)) :] if not setup.discrete else np.zeros(0)
     )
-    # Those that learn from replay stretch their own actions to the bounds.
+    # Agents that learn from replay scale their own actions to the bounds.
     has_size = np.isfinite(bounds).any() and "agent.log_std" in flattened(config.values)
     return Examination(
         learns=not issubclass(agent, Fixed),
@@ -48,7 +48,7 @@ def before_training(config: Config) -> Examination:
 
 
 def so_far(loop: Loop) -> Examination:
-    """Adds what the policy tells as it is now."""
+    """The examination during training, which adds measurements of the current policy."""
     config, policy = loop.config, _network_policy(loop.agent.policy)
     found = before_training(config)
     if policy is None:
@@ -60,7 +60,7 @@ def so_far(loop: Loop) -> Examination:
 
 
 def is_a_script(loop: Loop) -> bool:
-    """Whether an agent from scratch has counted no update, and has left its policy as it was."""
+    """Whether a user's agent is only a script: it has counted no update, and its policy has not changed."""
     if not loop.config.has_own_agent or loop.clock.updates or _network_policy(loop.agent.policy):
         return False
     return archive.sha256(loop.agent.policy.state_dict()) == archive.sha256(loop.spare_policy().state_dict())
@@ -69,7 +69,7 @@ def is_a_script(loop: Loop) -> bool:
 def after_training(
     loop: Loop, folder: RunFolder, result: dict[str, Any], sample: Sample, floor: Floor | None
 ) -> Figures:
-    """`sample` is of the final evaluation."""
+    """Examines a finished run. `sample` holds steps from the final evaluation."""
     config, found = loop.config, replace(so_far(loop), floor=floor)
     found = replace(found, learns=found.learns and not is_a_script(loop))
     if found.learns and sample.steps:
@@ -81,7 +81,7 @@ def after_training(
 
 
 def may_need_memory(config: Config) -> bool:
-    """In a turn-based game, what follows a move is the opponent's doing."""
+    """Whether to test if the task needs memory. In a turn-based game, the opponent would confuse the test."""
     return not config.setup.memory and config.setup.seats == 1
 
 
@@ -101,7 +101,7 @@ def _moved(first: DeepPolicy, now: DeepPolicy) -> float | None:
 
 
 class EarlyFindings:
-    """Looks at a long run's curves now and then, and shows each grave finding once."""
+    """Checks a long run's curves now and then, and shows each serious finding once."""
 
     def __init__(self, loop: Loop, folder: RunFolder, progress: Progress) -> None:
         self.loop, self.folder, self.progress = loop, folder, progress
@@ -112,7 +112,7 @@ class EarlyFindings:
         if seconds < self.due or not (LEAST_SHARE * clock.budget <= clock.steps < clock.budget):
             return
         self.due = seconds + min(seconds / 2, LONGEST_WAIT)
-        with contextlib.suppress(Exception):  # no run is stopped for this, and its end will say what failed
+        with contextlib.suppress(Exception):  # not worth stopping a run; a failure is reported at its end
             self._show_new()
 
     def _show_new(self) -> None:

@@ -1,4 +1,4 @@
-"""Random play on a run's task: the floor that stands beside its score."""
+"""Measures the floor: the score of random play on a run's task, which is shown beside its own score."""
 
 import contextlib
 import math
@@ -22,7 +22,7 @@ from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds, play_wa
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.stop import StopRequest
 
-SHARE = 0.02  # of a run's steps
+SHARE = 0.02  # the share of a run's steps that random play may take
 LEAST_EPISODES, USUAL_EPISODES, MOST_EPISODES = 3, 100, 1000
 
 
@@ -43,9 +43,10 @@ def measure_floor(
     seconds: float = math.inf,
     actions: str = FINAL,
 ) -> tuple[Floor | None, Sample]:
-    """Plays the final evaluation's first three episodes, and as many more as `most_steps` allow.
+    """Plays the final evaluation's first three episodes at random, and as many more as `most_steps` allow.
 
-    After `seconds` it gives up, and has no floor if no episode has ended. `actions` names the seeds of those.
+    It gives up after `seconds`, and the floor is None if no episode has ended by then. `actions` is the name
+    from which the random actions' seeds are derived.
     """
     asked, width = config.run.eval.episodes, config.env.eval_width
     least, most = min(asked, LEAST_EPISODES), min(max(asked, USUAL_EPISODES), MOST_EPISODES)
@@ -67,7 +68,7 @@ def measure_floor(
             room = most_steps - spent if len(episodes) >= least else math.inf
             actor, active = Actor(policy, action_seeds[seeds], False), np.arange(envs.count) < count
             ended, last_step = play_wave(actor, envs, obs, active, stop, [sample], room, deadline)
-            if len(ended) < count:  # those that did end are the short ones, so none of them counts
+            if len(ended) < count:  # the episodes that did end are the short ones, which would bias the mean
                 break
             episodes += ended
             spent += sum(episode.length for episode in ended)
@@ -80,7 +81,7 @@ def measure_floor(
 
 
 def _next_wave(episodes: list[Episode], least: int, steps_left: float) -> int:
-    """How many episodes to play at once, with room for them to be longer than those so far."""
+    """The number of episodes to play next, leaving room for them to be longer than the earlier ones."""
     if len(episodes) < least:
         return least - len(episodes)
     return max(int(steps_left / (1.5 * np.mean([episode.length for episode in episodes]))), 0)

@@ -1,6 +1,6 @@
-"""Tells apart the functions and callbacks that are given in Python, which no config describes.
+"""Identifies the functions and callbacks that are passed from Python, which no config describes.
 
-Two are the same if they have the same code and hold equal values, wherever in a file they stand.
+Two are the same if they have the same code and hold equal values, wherever they are in a file.
 """
 
 import contextlib
@@ -18,13 +18,14 @@ from rlrun.compiler.fingerprint import code_parts, ingredients
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes)
 
-# What a run does to a value, such as adding to a list of results, does not make it another for the next run.
+# Maps a value's digest after a run to its digest before, so that a change made by the run, such as adding to
+# a list of results, does not give the value a new identity.
 _before_its_runs: dict[str, str] = {}
 
 
 @contextlib.contextmanager
 def identity_of(value: Any) -> Iterator[str]:
-    """Goes around the run that uses `value`, and yields a short digest of it."""
+    """Yields a short digest that identifies `value`. Wrap it around the run that uses the value."""
     found = _digest(_essence(value))
     identity = _before_its_runs.get(found, found)
     try:
@@ -34,7 +35,10 @@ def identity_of(value: Any) -> Iterator[str]:
 
 
 def _essence(value: Any) -> Any:
-    """A callback that keeps its arguments under their own names is known by them, whatever else it holds."""
+    """The part of a value that identifies it.
+
+    A callback that stores its arguments under their own names is identified by its class and those alone.
+    """
     if not isinstance(value, Callback):
         return value
     names = inspect.signature(type(value)).parameters.keys()
@@ -59,7 +63,10 @@ def _digest(root: Any) -> str:
 
 
 def _parts(value: Any, home: str | None) -> list[Any]:
-    """Code that can be imported goes by its name, unless it is a function of the module `home`."""
+    """The parts that a value's digest covers.
+
+    Importable code is identified by its name, unless it is a function of the module `home`.
+    """
     if type(value) in (tuple, list):
         return list(value)
     if isinstance(value, set | frozenset):
@@ -77,7 +84,7 @@ def _parts(value: Any, home: str | None) -> list[Any]:
         return [to_numpy(value.double())]
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return [str(value.dtype), value.shape, value.tobytes()]
-    if isinstance(value, dict):  # a subclass's __getattr__ may take pickle's questions for keys
+    if isinstance(value, dict):  # a subclass's __getattr__ may mistake pickle's method names for keys
         return list(value.items())
     try:
         reduced = value.__reduce_ex__(4)

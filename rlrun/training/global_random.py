@@ -43,7 +43,7 @@ class GlobalRandom:
 
     @contextlib.contextmanager
     def fork_rng(self, seed: int, purpose: str) -> Iterator[None]:
-        """Seeds the generators for a while, and then puts them back as they were."""
+        """Seeds the generators for the duration of the block, and then restores their state."""
         before = self.state_dict()
         self.seed(seed, purpose)
         try:

@@ -1,7 +1,7 @@
-"""How a loaded policy reads what it is called with.
+"""Reads the observations that a loaded policy is called with, in any of the forms that it accepts.
 
-The reading goes by shapes alone, and the environment's own forms come before the agent's. Values are
-judged afterwards, so one that is out of range is an error, and never a reason to read the input otherwise.
+The form is chosen by shape alone, and the environment's own forms are tried before the agent's. Values are
+checked afterwards, so one that is out of range is an error, and never a reason to try another form.
 """
 
 import contextlib
@@ -21,11 +21,11 @@ from rlrun.envs.convert.observations import Observations
 class Input(NamedTuple):
     flat: Array  # a row for each observation
     single: bool
-    members: Any = None  # the environment's own observations. With these, `flat` has no stack of frames yet.
+    members: Any = None  # the environment's own observations; if set, `flat` has no stacked frames yet
 
 
 class InputReader:
-    """`space` is the agent's. Without `observations` it is the environment's too."""
+    """Reads inputs for the agent's `space`. Without `observations`, that is the environment's space too."""
 
     def __init__(self, space: Box, observations: Observations | None) -> None:
         self.space, self.observations = space, observations
@@ -50,7 +50,7 @@ class InputReader:
         return self._own([obs], True) if self._is_one(obs) else None
 
     def _one_hot(self, obs: Any) -> Input | None:
-        """Floats are no states of a Discrete, so a one-hot vector of those leaves no doubt."""
+        """Reads a one-hot vector of floats, which cannot be mistaken for a batch of Discrete states."""
         is_states = self.observations and isinstance(self.observations.outside, Discrete)
         if is_states and _shape(obs) == self.space.shape and np.asarray(obs).dtype.kind == "f":
             with contextlib.suppress(BadObservation):
@@ -58,7 +58,7 @@ class InputReader:
         return None
 
     def _batch(self, obs: Any) -> Input | None:
-        """As a vector environment gives it, or else a list of observations."""
+        """Reads a batch as a vector environment returns it, or a list of observations."""
         if not self.observations:
             return None
         outside = self.observations.outside
@@ -71,7 +71,7 @@ class InputReader:
         return self._own(members, False) if members else None
 
     def _as_seen(self, obs: Any) -> Input | None:
-        """As the agent saw it: flattened and stacked."""
+        """Reads observations in the agent's own form: flattened, with stacked frames."""
         shape = _shape(obs)
         if shape is None or self.space.shape not in (shape, shape[1:]) or not shape[0]:
             return None
@@ -82,7 +82,7 @@ class InputReader:
         return Input(flat, single)
 
     def _loosely(self, obs: Any) -> Input | None:
-        """With axes of length 1 missing or extra, as in training; or a Tuple's batch, as a list."""
+        """Reads an observation with missing or extra axes of length 1, or a Tuple's batch given as a list."""
         if self._is_one(obs, exactly=False):
             return self._own([obs], True)
         return self._own(members, False) if self.observations and (members := self._rows(obs)) else None
@@ -128,7 +128,7 @@ class InputReader:
         return found
 
     def _rows(self, batch: Any) -> list[Any]:
-        """The observations in a batch that has a column for each leaf. Empty if it is no such batch."""
+        """Splits a batch with a column for each leaf into observations. Empty if it is not such a batch."""
         assert self.observations
         outside = self.observations.outside
         with contextlib.suppress(TypeError):  # a value has no length
@@ -160,7 +160,7 @@ def _shape(value: Any) -> tuple[int, ...] | None:
 
 
 def _row(batch: Any, space: Space[Any], index: int) -> Any:
-    """A part that the batch lacks becomes None, since the policy may not need it."""
+    """One observation of a batch. A missing part becomes None, since the policy may not need it."""
     try:
         if not is_composite(space):
             return batch[index]

@@ -17,20 +17,21 @@ class League:
         self.config, self.settings, self.pool, self.stop = config, config.run.selfplay, pool, stop
 
     def rating(self, policy: Policy) -> dict[str, float]:
-        """Its Elo, and how its games ended.
+        """The policy's Elo rating against the pool, and the outcomes of its games.
 
-        It plays just as the pool does, random moves and all. With any edge, each snapshot would be rated
-        above the last though nothing had been learned.
+        The policy plays just as the pool does, including random moves. If it had any advantage, each snapshot
+        would be rated above the last even when nothing had been learned.
         """
         episodes = self._play(policy, f"rating {self.pool.added}", False, self.settings.random_moves)
         metrics = mean_metrics([episode.metrics for episode in episodes])
         return metrics | {"elo": self.pool.elo_of(metrics["points"], len(episodes))}
 
     def challenge(self, policy: Policy, best: Policy | None) -> tuple[bool, float]:
-        """Whether the policy takes the place of the best so far, and its mean return against the pool.
+        """Whether the policy replaces the best so far, and its mean return against the pool.
 
-        Random play soon loses to every checkpoint, but the pool grows stronger with the run. So the best
-        plays it again, in the same games. The later has learned more, and wins unless it is clearly behind.
+        Every checkpoint soon beats random play, but the pool grows stronger with the run. So the best policy
+        plays the pool again, in the same games. The newer policy has learned more, so it wins unless it is
+        clearly behind.
         """
         returns = self._returns(policy)
         lead = returns - (returns if best is None else self._returns(best))

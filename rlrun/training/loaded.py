@@ -1,4 +1,4 @@
-"""A stored policy, apart from any environment."""
+"""Stored policies that can be called from Python without an environment."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,11 +23,15 @@ from rlrun.training.building.check import agent_setup
 from rlrun.training.building.fit import Task
 from rlrun.training.inputs import Input, InputReader
 
-NOT_GIVEN: Any = object()  # in place of a mask. None is a mask that the environment did not give.
+NOT_GIVEN: Any = object()  # no mask was passed; None means that the environment gave no mask
 
 
 def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
-    """It takes batches as `layout` says, or else as it learned to, with a mask if it can keep to one."""
+    """Builds the policy of a checkpoint.
+
+    It takes batches in `layout`, or by default in the layout it was trained with, plus a mask if it supports
+    one.
+    """
     task = Task(replace(stored.spaces, layout=layout or stored.spaces.layout))
     agent, setup = agent_setup(parse(RunSettings, stored.portable_config()), task)
     if layout is None and agent.masks and agent.reads_layout and not setup.layout.players:
@@ -39,9 +43,9 @@ def policy_in(stored: Checkpoint, layout: Layout | None = None) -> Policy:
 class LoadedPolicy:
     """A trained policy. Call it with one observation, or with a batch of them.
 
-    `observation_space` and `action_space` are the agent's: one array, stacked and flattened, and choices
-    that count from 0, but numbers in the environment's units. `env_observation_space` and
-    `env_action_space` are the environment's own.
+    `observation_space` and `action_space` are the agent's spaces. An observation is one array, stacked and
+    flattened. Discrete actions count from 0, and continuous ones are in the environment's units.
+    `env_observation_space` and `env_action_space` are the environment's own spaces.
     """
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
@@ -58,16 +62,16 @@ class LoadedPolicy:
             Actor(self._policy, [], True),
             setup.memory is not None,
         )
-        self._episodes = 0  # how many it has been given at a time, since the last reset
+        self._episodes = 0  # the batch size since the last reset
         self._reader = InputReader(self.observation_space, converter.observations if converter else None)
         self._depth = self.config["env"].get("frame_stack") or 1
-        self._frames: Array | None = None  # the latest of each episode
-        self._begun: list[int] = []  # the episodes that have begun anew since
+        self._frames: Array | None = None  # each episode's latest stack of frames
+        self._begun: list[int] = []  # the episodes that were reset since the last call
 
     def reset(self, episodes: Any = None) -> None:
-        """Call this when an episode begins. It clears its memory, and forgets the frames that it has stacked.
+        """Clears the policy's memory and its stacked frames. Call this when an episode begins.
 
-        With batches, each row is an episode. `episodes` then says which begin anew, by flags or by indices.
+        In a batch, each row is an episode. `episodes` then selects the ones to reset, by flags or by indices.
         """
         if episodes is None:
             self._frames, self._episodes = None, 0
@@ -99,12 +103,15 @@ class LoadedPolicy:
     def _require_same_batch(state: str, before: int, now: int) -> None:
         if before not in (0, now):
             raise ValueError(
-                f"This policy's {state} of a batch of {before}, and it was given {now}. "
-                "Call reset() before other episodes."
+                f"This policy's {state} for a batch of {before}, but it was given a batch of {now}. "
+                "Call reset() before you change the batch size."
             )
 
     def _stacked(self, frames: Array) -> Array:
-        """As in training, an episode's first frame fills its stack."""
+        """Adds new frames to each episode's stack.
+
+        As in training, an episode's first frame fills its stack.
+        """
         filled = np.stack([frames] * self._depth, axis=1)
         if self._frames is not None:
             self._require_same_batch("stacked frames are", len(self._frames), len(frames))
@@ -118,7 +125,7 @@ class LoadedPolicy:
         if mask is NOT_GIVEN or mask is None:
             each = self._masks_unasked(given, is_none=mask is None)
         elif not layout.mask or layout.players:
-            reason = "takes its masks in its rows" if layout.mask else "cannot keep to a mask"
+            reason = "takes its masks in its rows" if layout.mask else "does not support masks"
             raise ValueError(f"This policy {reason}. Leave out mask=.")
         else:
             each = [mask] * count if given.single or mask is True else _by_row(mask, count)
@@ -137,7 +144,7 @@ class LoadedPolicy:
         return actions.masks(flags)
 
     def _masks_unasked(self, given: Input, is_none: bool) -> Any:
-        """Those that the input holds. Raises if the policy needs masks that it does not."""
+        """The masks that the observations themselves hold. Raises if the policy needs masks and has none."""
         converter, layout = self._converter, self._layout
         if not (converter and (source := converter.mask_source)):
             return None
@@ -159,7 +166,7 @@ class LoadedPolicy:
 
 
 def _by_row(masks: Any, count: int) -> Any:
-    """A vector environment's info has an array for each key of a nested mask."""
+    """Splits a batch of masks into rows. A vector environment has an array for each key of a nested mask."""
     if not isinstance(masks, Mapping):
         return masks
     columns = {key: _by_row(values, count) for key, values in masks.items() if not str(key).startswith("_")}
@@ -169,7 +176,7 @@ def _by_row(masks: Any, count: int) -> Any:
 
 
 class LoadedTeam(LoadedPolicy):
-    """For PettingZoo. It takes a dict of the players' observations, and returns a dict of their actions."""
+    """A team's policy, for PettingZoo. It maps a dict of players' observations to a dict of their actions."""
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         super().__init__(stored, seed)
@@ -203,7 +210,10 @@ class LoadedTeam(LoadedPolicy):
     __call__ = act
 
     def _players_masks(self, mask: Any) -> Mapping[Any, Any]:
-        """A player who is left out may take any action, since environments often mask only some."""
+        """The masks by player.
+
+        A player without one may take any action, as environments often mask only some.
+        """
         converter = self._team
         keeps_masks = converter.team.mask and not converter.ignores_masks
         if mask is NOT_GIVEN or mask is None:
@@ -216,7 +226,7 @@ class LoadedTeam(LoadedPolicy):
         if not isinstance(mask, Mapping):
             raise ValueError("For a team, mask= is a dict with each player's mask under its name.")
         if not keeps_masks and any(each is not None for each in mask.values()):
-            raise ValueError("This policy cannot keep to a mask. Leave out mask=.")
+            raise ValueError("This policy does not support masks. Leave out mask=.")
         return mask
 
 

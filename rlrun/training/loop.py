@@ -30,7 +30,7 @@ NEVER = 2**62  # a step
 
 
 class Loop(Stateful):
-    """An agent at play in a batch of environments."""
+    """The training loop's state: an agent, and the batch of environments that it acts in."""
 
     stored = {
         "global_random": "global_random",
@@ -53,11 +53,11 @@ class Loop(Stateful):
         self.clock = Clock(config.run.train.steps)
         self.agent, self.setup = config.new_agent(self.clock), config.setup
         self.overlap = config.run.agent.get("overlap") is True
-        # Episodes, each with the step that it ended at.
+        # The episodes that have not been logged yet, each with the step at which it ended.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
         self.recorder = Recorder(config.spaces) if config.run.tracking.trajectories else None
-        self.selfplay: SelfPlay | None = None  # it is saved with the environments, whose other seats it has
+        self.selfplay: SelfPlay | None = None  # saved with the environments, where it plays the other seats
         if config.setup.seats > 1:
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)
             self.selfplay = SelfPlay(self.agent.policy, pool, config.setup.seats, config.run.selfplay)
@@ -71,7 +71,7 @@ class Loop(Stateful):
             self.agent.state_dict()
 
     def spare_policy(self) -> Policy:
-        """One apart from the agent's own. Building it leaves training's random streams alone."""
+        """A new policy, separate from the agent's. Building it does not disturb training's random streams."""
         with self.global_random.fork_rng(0, "building"):
             return self.config.new_policy()
 
@@ -82,11 +82,11 @@ class Loop(Stateful):
 
     @property
     def next_change(self) -> int:
-        """The step of the next of `train.changes`."""
+        """The step at which the next entry of `train.changes` applies."""
         return min((step for step, _ in self.config.phases if step > self.clock.steps), default=NEVER)
 
     def take_changes(self) -> None:
-        """Hands the agent's state to one with the settings that hold now, as a resume would."""
+        """Applies `train.changes`, by moving the agent's state to a new agent with the current settings."""
         if (setup := self.config.setup_at(self.clock.steps)) is self.setup:
             return
         state = self.agent.state_dict()
@@ -156,7 +156,7 @@ class Loop(Stateful):
         watch.seconds["environment"] += watch.now() - began - acting - learning
 
     def _step(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
-        """Returns the seconds of acting and of learning, and the episodes that ended."""
+        """Takes one step. Returns the seconds of acting and of learning, and the episodes that ended."""
         agent, envs, clock, obs, began = self.agent, self.envs, self.clock, self.obs, now()
         actions = np.asarray((self.kernels or agent).act(obs))
         acting, learning = now() - began, 0.0
@@ -168,7 +168,7 @@ class Loop(Stateful):
             agent.run_pending_updates()
             learning = now() - began
         step = envs.step(actions, agent.active_envs)
-        if self.config.has_own_agent and not self.kernels:  # none of ours would read them
+        if self.config.has_own_agent and not self.kernels:  # built-in agents do not read step metrics
             step = step._replace(metrics=envs.step_metrics())
         steps, episodes = self.statistics.add(step, envs)
         clock.steps += steps
@@ -185,7 +185,7 @@ class Loop(Stateful):
         return acting, learning, [(clock.steps, episode) for episode in episodes]
 
     def _stretch(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
-        """As `_step`, for many steps in one compiled call."""
+        """Takes many steps in one compiled call, and returns what `_step` does."""
         assert self.compiled
         train, solved = self.config.run.train, self.solved
         judging = (
@@ -213,7 +213,10 @@ class Loop(Stateful):
         return super().state_dict() | {"envs": self.envs.state_dict()}
 
     def resume(self, state: dict[str, Any]) -> bool:
-        """Returns whether the environments came back as they were. If not, they begin new episodes."""
+        """Restores a saved state, and returns whether the environments were restored too.
+
+        If they were not, they begin new episodes.
+        """
         state, exact = dict(state), True
         require_names([*self.stored, "envs"], state)
         if state["level"] != self.level:
@@ -221,7 +224,7 @@ class Loop(Stateful):
             self._build(state["level"])
         self.begin_episodes()
         try:
-            # These go first, since they may draw from the global generators.
+            # The environments are restored first, since they may draw from the global generators.
             self.envs.load_state_dict(state.pop("envs"))
         except StateLost:
             exact = False

@@ -1,7 +1,7 @@
-"""The other runs that a config names: a start, and opponents.
+"""Looks up the other runs that a config names: a starting policy, and opponents.
 
-Each name is looked up once. The run or the sweep then keeps a copy of those weights, so that the name means
-the same to every job, after a resume and in a rerun, whatever becomes of the run that it named.
+Each name is looked up once. The run or the sweep then keeps a copy of those weights. So the name means the
+same in every job, after a resume and in a rerun, whatever happens to the run that it named.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from rlrun.training.opponents import check_opponents
 
 
 def names_in(config: Config) -> dict[tuple[str, str], str]:
-    """Each key that names a RUN, with that RUN, and why its value is taken for one."""
+    """Maps each (key, RUN) pair in the config to the reason why the value is read as a RUN."""
     start = config.run.train.init_from
     return config.opponent_runs() | ({(START, start): "names a RUN"} if start else {})
 
@@ -28,9 +28,9 @@ def names_in(config: Config) -> dict[tuple[str, str], str]:
 def with_runs(
     config: Config, known: Runs, typed: Mapping[str, Any] | None = None, needs_start: bool = True
 ) -> tuple[Config, Runs]:
-    """Returns the config with its opponents, and with each RUN named by its file; and all of those RUNs.
+    """Resolves a config's RUNs. Returns the config, with opponents and file paths, and their checkpoints.
 
-    A name is looked up unless it is `known`. One among the `typed` changes means what it does now.
+    A name is looked up unless it is `known`. A name in the `typed` changes is always looked up again.
     """
     values, typed = flattened(config.values), flattened(dict(typed or {}))
     names = {pair: why for pair, why in names_in(config).items() if needs_start or pair[0] != START}
@@ -43,9 +43,10 @@ def with_runs(
     paths: dict[str, str] = {}
     for key, name in sorted(names, key=lambda pair: is_new(*pair)):
         found = look_up(key, name, names[key, name], config.run.outputs) if is_new(key, name) else known[name]
-        if values.get(key) == name:  # as opposed to one that a level names
+        if values.get(key) == name:  # and not a RUN that a level names
             path = name if found.path == Path(name) else str(found.path)
-            if path in runs and runs[path].sha256 != found.sha256:  # another key means its earlier weights
+            # Another key names this file's earlier weights.
+            if path in runs and runs[path].sha256 != found.sha256:
                 path += f" at step {found.steps}"
             if path != name:
                 name = paths[key] = path

@@ -1,6 +1,6 @@
-"""Frozen policies of earlier runs, as an environment's opponents.
+"""Loads frozen policies of earlier runs as an environment's opponents.
 
-A run's checkpoints each carry a copy of them, so that it can be evaluated anywhere.
+Each of a run's checkpoints has a copy of its opponents, so that it can be evaluated anywhere.
 """
 
 from dataclasses import replace
@@ -46,7 +46,7 @@ def _eval_opponent(config: Config) -> Policy:
         )
         raise UserError(
             f"eval.opponent={run} learned in {env_label(stored.config['env'])}, and its observations or its "
-            f"actions are not this game's.{hint}"
+            f"actions differ from this game's.{hint}"
         )
     return policy_in(stored, setup.layout)
 
@@ -54,13 +54,16 @@ def _eval_opponent(config: Config) -> Policy:
 def build_envs(
     config: Config, spec: EnvSpec, count: int, purpose: Purpose, opponents: Opponents | None = None
 ) -> Envs:
-    """In a turn-based game the other seats go to `opponents`, or else to `eval.opponent`."""
+    """Builds environments.
+
+    In a turn-based game, `opponents`, or else `eval.opponent`, take the other seats.
+    """
     envs, settings = spec.build(count, purpose), config.run.eval
     if isinstance(envs, SeatedEnvs):
         envs.opponents = opponents or PolicyOpponents(
             [_eval_opponent(config)], len(envs.turns), settings.deterministic, opening=settings.random_opening
         )
-    if config.setup.memory:  # exact values are those of a policy that goes by the state alone
+    if config.setup.memory:  # exact values exist only for a policy that depends on the state alone
         envs.evaluator = ExactEvaluator()
     for key, run in spec.opponent_runs().items():
         policy = LoadedPolicy(checkpoint.from_opponent(run, config.opponents[run]), seed=0)

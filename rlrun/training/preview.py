@@ -1,4 +1,4 @@
-"""Examines an environment and a config before a run, and creates nothing."""
+"""Examines an environment and a config before a run, and writes no files."""
 
 import math
 from dataclasses import replace
@@ -30,11 +30,11 @@ from rlrun.training.stop import StopRequest
 from rlrun.training.stopwatch import Stopwatch
 
 STEPS, SECONDS = 20_000, 5  # of random play, at most
-TRIAL_SECONDS, ENOUGH_SECONDS = 2.0, 0.3  # of training, whose speed is all that is kept
+TRIAL_SECONDS, ENOUGH_SECONDS = 2.0, 0.3  # limits on the trial training, which only measures speed
 
 
 def preview(asked: Asked, library: Library, progress: Progress) -> dict[str, Any]:
-    """Raises whatever would refuse the run."""
+    """The result of `rlrun check` for a config. Raises any error that would refuse the run."""
     composed = compose(asked, library)
     config, runs = named.with_runs(composed, composed.runs)
     watch = Stopwatch(progress)
@@ -47,7 +47,7 @@ def preview(asked: Asked, library: Library, progress: Progress) -> dict[str, Any
             raise RunError(f"This run would fail: {str(error).rstrip('.')}.") from None
         try:
             found, sample = _with_random_play(found, config)
-        except Exception as error:  # as in a run, which goes on without a floor
+        except Exception as error:  # a real run also continues when random play fails
             progress.warn(f"Random play failed: {error}")
             sample = Sample(config.spaces.layout)
         findings = findings_in(Figures(flattened(config.values), config.run.train.steps, found))
@@ -73,7 +73,7 @@ def preview(asked: Asked, library: Library, progress: Progress) -> dict[str, Any
 
 
 def _with_random_play(found: Examination, config: Config) -> tuple[Examination, Sample]:
-    """A second play of the same episodes, with other actions, stands in for the policy's."""
+    """Adds random play's results. Replaying its episodes with other actions stands in for a policy."""
     config = replace(config, run=replace(config.run, eval=replace(config.run.eval, episodes=100)))
     floor, sample = measure_floor(config, STEPS, StopRequest(), seconds=SECONDS)
     if floor is None:
@@ -84,7 +84,7 @@ def _with_random_play(found: Examination, config: Config) -> tuple[Examination, 
 
 
 def _speed(loop: Loop, watch: Stopwatch) -> dict[str, Any]:
-    """Trains for a moment. The time is by the steps since the first update, if it gets so far."""
+    """Trains briefly to estimate the speed. Only steps after the first update count, if there are enough."""
     clock, stop = loop.clock, StopRequest()
     loop.begin_episodes()
     began, learned_from = watch.now(), None

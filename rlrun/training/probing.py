@@ -25,13 +25,14 @@ from rlrun.training.stopwatch import Stopwatch
 from rlrun.wording import formatted
 
 STEPS, LOOKS, MOST_SECONDS = 12_000, 40, 8  # for each probe
-MIRRORED = ("action", "delayed")  # which luck could pass
-ENOUGH_UPDATES = 2000  # to judge an agent that has run out of time
-# A sum of several rewards would bridge the delay. Keys that an agent lacks are left out, as in a sweep.
+MIRRORED = ("action", "delayed")  # probes that luck could pass, so their mirrored versions are run too
+ENOUGH_UPDATES = 2000  # an agent that runs out of time is judged only after this many updates
+# Settings for the probes. n_step is 1, since a multi-step return would bridge the delay. Keys that an agent
+# lacks are left out, as in a sweep.
 USUAL = """agent.optimiser=adam agent.lr=0.003 agent.gamma=0.9 agent.n_step=1 agent.batch_size=64
     agent.tau=0.05 agent.warmup_steps=200 agent.gradient_steps=1 agent.target_every=100
     network.hidden=[32,32]"""
-IN_A_ROW, TOLERANCE = 4, 0.3  # right answers that a pass takes, since chance gives some; and of a value
+IN_A_ROW, TOLERANCE = 4, 0.3  # correct checks in a row that a pass needs; the error allowed in a value
 
 
 def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterator[dict[str, Any]]:
@@ -44,7 +45,7 @@ def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterato
                     outcome, detail = _outcome(probe, loop, watch)
             except Diverged as error:
                 outcome, detail = "failed", str(error).partition(". ")[0]
-            except Exception as error:  # it may be written for one task's spaces
+            except Exception as error:  # the agent may be written for one task's spaces
                 outcome, detail = "not run", f"{type(error).__name__}: {error} ({raised_at(error)})"
             if outcome in ("failed", "not run"):
                 yield {"name": name, "outcome": outcome, "detail": detail}
@@ -53,7 +54,7 @@ def probe_results(config: Config, library: Library, watch: Stopwatch) -> Iterato
 
 
 def _words(config: Config, name: str, mirrored: bool) -> list[str]:
-    """The agent as it was typed, on a probe."""
+    """The overrides that train the agent, as it was typed, on a probe."""
     agent, settings = config.setup.player_agent or config.agent, config.setup.settings
     words = [f"agent={config.run.agent['name']}"]
     words += [word for word in config.overrides if key_of(word).startswith(("agent.", "explore"))]
@@ -61,7 +62,7 @@ def _words(config: Config, name: str, mirrored: bool) -> list[str]:
     words += ["env=gym", "env.factory=rlrun.diagnosis.probes:ProbeEnv"]
     words += [f"env.options={{name:{name},mirrored:{mirrored},{spaces}}}"]
     words += [f"train.steps={STEPS}", "threads=1", "device=cpu"]
-    if isinstance(settings, DeepSettings):  # it is the code that is on trial, and not the tuning
+    if isinstance(settings, DeepSettings):  # a probe tests the code, and not the tuning
         words += [*USUAL.split(), f"agent.update_every={4 if hasattr(settings, 'replay') else 128}"]
     return words
 
@@ -88,7 +89,7 @@ def _outcome(probe: Probe, loop: Loop, watch: Stopwatch) -> tuple[str, str]:
 
 
 def _mistakes(probe: Probe, agent: Agent) -> Iterator[str]:
-    """For each answer that can be read, what is wrong with it. That is empty if it is right."""
+    """Yields what is wrong with each of the agent's answers that can be read, or "" for a correct one."""
     obs = agent.setup.layout.batch(np.eye(STATES, dtype=np.float32))
     actions, values = greedy(agent.policy)(obs).reshape(STATES), _values(agent, obs)
     for state in sorted({*probe.starts, *probe.pays}):
@@ -105,7 +106,7 @@ def _mistakes(probe: Probe, agent: Agent) -> Iterator[str]:
 
 
 def _values(agent: Agent, obs: Any) -> Any:
-    """The value of each state, in the task's own units, if the agent keeps them as one of ours does."""
+    """Each state's value in the task's units, or None if the agent's values cannot be read."""
     policy: Any = agent.policy
     unit = policy.reward_unit if isinstance(policy, DeepPolicy) else 1.0
     if hasattr(policy, "action_values"):
@@ -124,6 +125,7 @@ def probe_finding(result: dict[str, Any], config: Config) -> dict[str, Any]:
     return finding(
         "probe_failed",
         f"The agent fails the probe `{result['name']}`, in which {probe.task}: {result['detail']}.",
-        f"Unless it is meant to, or is only slow, check {probe.suspect}. To see an agent that passes",
+        f"Unless that is expected, or the agent only learns slowly, check {probe.suspect}. "
+        "To see an agent that passes",
         {"agent": parent if parent in ("dqn", "sac", "td3") else "ppo"},
     )._asdict()

@@ -1,4 +1,4 @@
-"""A new run from a stored run's config, whatever the presets and defaults have since become."""
+"""Trains a new run from a stored run's config, even if the presets and defaults have changed since."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,8 @@ def rerun(
 ) -> dict[str, Any]:
     for key in changes.keys() & {*GROUPS, "experiment"}:
         raise UserError(
-            f"{key}={changes[key]}: a rerun reads no YAML files, so it takes values and no choices. "
+            f"{key}={changes[key]}: a rerun reads no YAML files, "
+            "so it can change values but not a group's choice. "
             "Use `rlrun train` for that."
         )
     path, info = find_run(run, outputs), {}
@@ -42,7 +43,8 @@ def rerun(
     refuse_overruled(changes, values)
     if not allow_import:
         trust.refuse_outside_code(values, typed=changes)
-    if changes and (info.get("sweep") or values["name"] == default_name(values)):  # it would now be untrue
+    # The old name no longer fits.
+    if changes and (info.get("sweep") or values["name"] == default_name(values)):
         values["name"] = None
     if (uri := values["tracking"]["uri"]) and "tracking.uri" not in changes and not was_named(uri):
         supervisor.progress.note(

@@ -66,7 +66,7 @@ def resume(
             for key, value in typed.items()
             if key != "tracking.uri" and differ(amended(stored, {key: value}).values, stored)
         }
-        # A function that was given in Python may now be named.
+        # A factory that was passed from Python may now be given by name.
         given = {"env.factory"} if str(before.get("env.factory")).startswith(UNNAMED) else set()
         _refuse_fixed({key: value for key, value in changes.items() if key not in given}, before)
         uri = None  # a sweep uploads its jobs
@@ -87,7 +87,8 @@ def resume(
         known, state = (
             (saved.opponent_checkpoints(), saved.training or {}) if saved else (kept_by(folder), {})
         )
-        curves = {key: typed[key] for key in typed if key.startswith("schedule.")}  # their parts go together
+        # A schedule's keys apply together.
+        curves = {key: typed[key] for key in typed if key.startswith("schedule.")}
         if changes.get("device", "cpu") not in ("cpu", "auto") and before.get("agent.engine") == "compiled":
             changes = {"agent.engine": "auto"} | changes
         config = checked(amended(at_home(stored, folder), changes | curves))
@@ -111,13 +112,14 @@ def resume(
                 folder.update_info(status="running", error=None, result=None, **_set_apart(info, loop))
                 progress.note(f"{describe(loop)}; resuming at step {loop.clock.steps:,}")
                 after = flattened(config.values)
-                if changes:  # what was typed at its start no longer gives this config
+                if changes:  # the original overrides no longer give this config
                     words = words_for({key: after.get(key) for key in changes})
                     folder.update_info(
                         overrides=[*info["overrides"], *words],
                         resumed_with=[*info.get("resumed_with", ()), *words],
                     )
-                shapes = [key for key in after if key.endswith(".shape")]  # a curve's end can change one
+                # Changing a schedule's end can change its shape.
+                shapes = [key for key in after if key.endswith(".shape")]
                 for key in dict.fromkeys([*changes, *shapes]):
                     if before.get(key) != after.get(key):
                         progress.note(f"  {key}: {before.get(key)} -> {after.get(key)}")
@@ -128,7 +130,7 @@ def resume(
 
 
 def _set_apart(info: dict[str, Any], loop: Loop) -> dict[str, Any]:
-    """Tells reports that the run goes on otherwise than it began: with other variables, or no callbacks."""
+    """The run.json fields that tell reports that a resumed run has other variables, or lost callbacks."""
     facts = {}
     if info.get("callbacks") and loop.clock.steps < loop.clock.budget:
         facts["callbacks_until"] = info.get("callbacks_until", loop.clock.steps)
@@ -154,12 +156,15 @@ def at_home(values: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
 
 
 def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None:
-    """None if the run died before its first save. `config` is the folder's, by dotted key."""
+    """The state to resume from, or None if the run died before its first save.
+
+    `config` is the folder's config, by dotted key.
+    """
     if not folder.resume_state.exists():
-        if folder.last.exists():  # starting over would write over it
+        if folder.last.exists():  # starting again would overwrite this checkpoint
             raise UserError(
-                f"{folder.resume_state} is gone, so this run cannot go on. "
-                f"A new one can start from its policy, with train.init_from={shown(folder.last)}"
+                f"{folder.resume_state} is gone, so this run cannot be resumed. "
+                f"A new run can start from its policy, with train.init_from={shown(folder.last)}"
             )
         return None
     saved = checkpoint.load(folder.resume_state)
@@ -175,7 +180,7 @@ def _saved_state(folder: RunFolder, config: dict[str, Any]) -> Checkpoint | None
         if differ(config.get(key), value) and not may_differ:
             raise UserError(
                 f"{saved.path} was saved with {key}={value}, and config.yaml has {config.get(key)}. "
-                "It is another run's, or that file was edited."
+                "The saved state belongs to another run, or config.yaml was edited."
             )
     return saved
 

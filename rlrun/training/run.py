@@ -33,7 +33,7 @@ from rlrun.training.threads import prepare_torch
 from rlrun.training.trainer import Trainer
 
 USE_LESS = "Lower agent.replay.capacity or env.num_envs."
-CHEAP_TO_REDO = 5  # seconds of training that a stop gives up, rather than wait for the compiler
+CHEAP_TO_REDO = 5  # a stop discards up to this many seconds of training, rather than wait for the compiler
 
 
 def start(
@@ -43,12 +43,12 @@ def start(
     known: named.Runs | None = None,
     **info: Any,
 ) -> dict[str, Any]:
-    """Trains a new run, and returns its result. `known` are those of its RUNs that were looked up before.
+    """Trains a new run, and returns its result. `known` holds the RUNs that were already looked up.
 
     A sweep gives its jobs their `path`, and more `info`.
     """
     overrides, flags = config.overrides, config.flags
-    # Now, since `latest` is about to mean this run.
+    # Look up RUNs now, since `latest` is about to mean this run.
     config, runs = named.with_runs(config, config.runs | (known or {}))
     if parent := runs.get(str(config.run.train.init_from)):
         info["tags"] = info.get("tags", {}) | _parent_tags(parent)
@@ -81,8 +81,9 @@ def _parent_tags(parent: Checkpoint) -> dict[str, str]:
 
 @contextlib.contextmanager
 def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
-    """Built before any folder is, so that what cannot be built leaves nothing behind."""
-    for group in "agent", "network", "explore":  # a policy may do without, so checking has let these pass
+    """Builds the loop. Call it before creating the folder, so that a failure leaves nothing behind."""
+    # A policy may not need these passwords, so they were not checked yet.
+    for group in "agent", "network", "explore":
         require_passwords(config.values[group], group)
     prepare_torch(config)
     memory = psutil.virtual_memory().total
@@ -96,7 +97,8 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
         with contextlib.closing(loop):
             if (needed := loop.agent.replay_bytes()) > memory:
                 raise UserError(
-                    f"Replay does not fit in memory: it needs {_size(needed)}, of {_size(memory)}. {USE_LESS}"
+                    f"Replay does not fit in memory: it needs {_size(needed)}, "
+                    f"and this machine has {_size(memory)}. {USE_LESS}"
                 )
             if parent:
                 parent.load_into(loop.agent.policy, as_start=True)
@@ -132,7 +134,10 @@ def command_for(verb: str, folder: RunFolder) -> str:
 def train_and_upload(
     trainer: Trainer, uri: str | None, prepare: Callable[[], None] | None = None
 ) -> dict[str, Any]:
-    """Trains and scores, and whatever happens leaves its status in its folder and in MLflow, at `uri`."""
+    """Trains and scores a run.
+
+    Whatever happens, its status is stored in its folder and in MLflow at `uri`.
+    """
     folder, progress, stop = trainer.folder, trainer.progress, trainer.stop
     try:
         with stop.listening(), trainer.watch.listening(), progress.doing("logging"):
@@ -141,7 +146,7 @@ def train_and_upload(
                     prepare()
             with _syncing(folder, uri, trainer.supervisor):
                 result = _train_and_conclude(trainer)
-            stop.check()  # one that came during the last sync is meant for the caller's loop too
+            stop.check()  # a stop during the last sync must also reach the caller's loop
     except KeyboardInterrupt:
         steps = folder.info().get("steps", 0)
         if stop.gave_up:
@@ -166,7 +171,7 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
     folder, trained_before = trainer.folder, trainer.watch.training
 
     def stop_unsaved() -> None:
-        """A compile can take many seconds, and comes in the middle of a step, where nothing can be saved."""
+        """Stops without saving if little would be lost. A compile is slow, and nothing can be saved in it."""
         if trainer.stop.signal and trainer.watch.training - trained_before < CHEAP_TO_REDO:
             raise KeyboardInterrupt
 
@@ -192,8 +197,8 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
         is_ours = Path(str(getattr(error, "filename", None) or folder.path)).is_relative_to(folder.path)
         if (trouble := disk_trouble(error)) and is_ours:
             raise RunError(
-                f"The run cannot write its files ({trouble}). Those saved before are intact. "
-                f"Once it can, go on with:\n  {command_for('resume', folder)}"
+                f"The run cannot write its files ({trouble}). The files that it saved earlier are intact. "
+                f"Once that is fixed, continue with:\n  {command_for('resume', folder)}"
             ) from error
         if isinstance(error, UserError):
             raise RunError(f"The run in {shown(folder.path)} failed: {error}") from error
@@ -202,7 +207,7 @@ def _train_and_conclude(trainer: Trainer) -> dict[str, Any]:
 
 
 def with_places(result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
-    """Adds what is not stored with a result, since a folder can be moved."""
+    """Adds the run's id and paths to a result. They are not stored with it, since a folder can be moved."""
     checkpoints = {"best": str(folder.best), "last": str(folder.last)}
     return {
         "run_id": folder.run_id,

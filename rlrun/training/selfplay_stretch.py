@@ -1,6 +1,6 @@
-"""Self-play within a stretch of training: envs/turns.py with the opponents of agents/selfplay.py, in kernels.
+"""Compiled self-play for a stretch of training: envs/turns.py and agents/selfplay.py, as kernels.
 
-It works on their arrays and draws what they draw, so a run is the same to the bit either way.
+The kernels use those modules' arrays and make the same random draws, so a run is bit-identical either way.
 """
 
 from typing import Annotated
@@ -25,7 +25,7 @@ class CompiledSelfPlay(Struct):
     games: GameKernels
     to_move: Indices
     returns: Table
-    width: int  # of an observation, which ends with its mask
+    width: int  # the length of an observation, which ends with its mask
     actions: int
     # The agent's seat, as in SeatedEnvs.
     streams: Streams
@@ -42,7 +42,7 @@ class CompiledSelfPlay(Struct):
     random_moves: float
     draws: Streams
     playing: Indices
-    noise: Noise  # of each seat of each game. The front of its `rows` is set for each batch.
+    noise: Noise  # a stream for each seat of each game; `rows` is set for each batch
 
     def __init__(
         self, envs: SeatedEnvs, games: GameKernels, opponents: SelfPlay, choosers: list[Chooser]
@@ -82,7 +82,10 @@ class CompiledSelfPlay(Struct):
 
     @method
     def move(self, chosen: Flags, actions: Indices, rewards: Doubles, over: Flags) -> None:
-        """All are chosen, and no game ends before the agent's first turn."""
+        """Plays the agent's move and the replies.
+
+        Assumes that all games are chosen and none has ended yet.
+        """
         games = _where(chosen)
         self.games.move(games, actions)
         for game in games:
@@ -112,7 +115,7 @@ class CompiledSelfPlay(Struct):
 
     @method
     def reply(self, games: Indices) -> None:
-        """Each opponent moves in all its games at once, until it is the agent's turn in them."""
+        """Plays the opponents' moves until it is the agent's turn. Each moves in all its games at once."""
         theirs = np.empty(len(games), np.int64)
         for policy in range(LATEST, len(self.choosers) - 1):
             while True:
@@ -151,7 +154,7 @@ def _where(flags: Flags) -> Indices:
 
 
 def selfplay_simulator(envs: Envs) -> Simulator | None:
-    """None unless this is self-play in compiled games, with no limit on their moves."""
+    """A compiled simulator, or None unless `envs` are self-play in compiled games with no move limit."""
     if not (isinstance(envs, SeatedEnvs) and isinstance(envs.opponents, SelfPlay) and envs.limit == NO_LIMIT):
         return None
     policies = [envs.opponents.latest, *envs.opponents.pool.places]

@@ -28,7 +28,10 @@ class SolvedCriterion(Stateful):
         ) is not None
 
     def watch(self, episodes: list[tuple[int, Episode]], policy: Policy, clock: Clock) -> None:
-        """Takes in the latest episodes, each with the step that it ended at. `clock` has counted them."""
+        """Checks the latest episodes, each given with the step at which it ended.
+
+        `clock` already counts them.
+        """
         settings, recent = self.settings, self.recent
         if self.at or not self.applies:
             return

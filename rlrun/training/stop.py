@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM. Nothing heavy is imported, so that a worker that is starting can already obey."""
+"""Handles Ctrl-C and SIGTERM. Nothing heavy is imported here, so a worker can stop while it is starting."""
 
 import contextlib
 import signal
@@ -33,7 +33,10 @@ class StopRequest:
 
     @contextlib.contextmanager
     def listening(self, at_once: bool = False) -> Iterator[None]:
-        """`at_once` is for work with nothing to save, which a signal cuts short. Blocks can be nested."""
+        """Handles stop signals in the block, which can be nested.
+
+        With `at_once`, a signal interrupts the block immediately, which suits work that has nothing to save.
+        """
         signals = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
         outer, self.at_once = self.at_once, at_once
         before = {number: signal.signal(number, self.receive) for number in signals}
@@ -58,11 +61,11 @@ class StopRequest:
             if self.at_once:
                 self.check()
             threading.Thread(target=self._watch_environment, daemon=True).start()
-        elif time.monotonic() - self.since > 1:  # a user who insists, and not a shell passing the signal on
+        elif time.monotonic() - self.since > 1:  # a second Ctrl-C, and not a shell passing the first one on
             raise KeyboardInterrupt
 
     def request(self) -> None:
-        """What SIGTERM does, from another thread."""
+        """Requests a stop from another thread, as SIGTERM does."""
         if self.signal:
             return
         if signal.getsignal(signal.SIGTERM) == self.receive:
@@ -71,7 +74,7 @@ class StopRequest:
             self.signal, self.since = signal.SIGTERM, time.monotonic()
 
     def _watch_environment(self) -> None:
-        """Insists, as a user would, if an environment hangs. Our own work is waited for, however long."""
+        """Forces the stop if an environment hangs. rlrun's own work is waited for, however long it takes."""
         call, began = None, 0.0
         while signal.getsignal(signal.SIGTERM) == self.receive:
             if (latest := _call_to_environment()) is not call:

@@ -1,4 +1,4 @@
-"""Where a run's time goes."""
+"""Measures where a run's time goes."""
 
 import contextlib
 import time
@@ -12,7 +12,7 @@ PARTS = (*TRAINING, "evaluating", "saving", "compiling")
 
 
 class Stopwatch(event.Listener):
-    """Seconds by part. While Numba compiles a kernel or loads one from disk, only `compiling` runs."""
+    """The seconds spent in each part. Time in which Numba compiles or loads kernels is only `compiling`."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress, self.seconds = progress, dict.fromkeys(PARTS, 0.0)

@@ -1,4 +1,4 @@
-"""Brings a stored policy back, to be scored, watched or used."""
+"""Loads a stored policy to be scored, watched or used."""
 
 import contextlib
 import dataclasses
@@ -31,13 +31,13 @@ AS_LEARNED = ("mask", "grey", "precision", "act_as", "scale_actions", "rounding"
 
 
 def split_outputs(words: Asked) -> tuple[Path, dict[str, Any]]:
-    """With a RUN, `output_dir` says where to look for it. Returns that folder, and the other overrides."""
+    """Returns the folder in which to look for a RUN, from `output_dir`, and the other overrides."""
     changes = as_changes(words)
     return outputs_of(changes), {key: value for key, value in changes.items() if key != "output_dir"}
 
 
 def with_own_passwords(stored: checkpoint.Checkpoint) -> checkpoint.Checkpoint:
-    """A checkpoint holds none. The config.yaml of its run does, while it is in that folder."""
+    """Restores a checkpoint's passwords from its run's config.yaml, if it is still in the run's folder."""
     if not (lacks_passwords(stored.config) and (folder := folder_of(stored.path))):
         return stored
     return dataclasses.replace(stored, config=with_passwords(stored.config, folder.passwords()))
@@ -51,7 +51,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
     if any(
         key.partition(".")[0] == "env" and key not in ("env.factory", "env.workers", "env.copy_option")
         for key in changes
-    ):  # what is typed changes the last level
+    ):  # typed env settings apply to the last level
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
     if isinstance(changes.get("env"), str):
         section = Library().values([each for each in read(words) if each.key.startswith("env")])["env"]
@@ -65,7 +65,10 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     scaled = values["env"].get("scale_actions")
     if scaled is not None and changes.get("env.scale_actions", scaled) != scaled:
-        raise UserError("env.scale_actions cannot change for a stored policy: its actions would mean others.")
+        raise UserError(
+            "env.scale_actions cannot change for a stored policy, "
+            "because its actions would mean something else."
+        )
     if str(changes.get("device", "cpu")) not in ("cpu", "auto") and "engine" in values["agent"]:
         values["agent"]["engine"] = "auto"
     if changes.get("env.factory"):  # it stands in for the stored id
@@ -96,7 +99,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
 
 
 def _as_learned(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
-    """The values with which a policy reads another outside environment, and acts in it, as it learned to."""
+    """The stored env settings that a policy needs to read and act in another outside environment."""
     if "scale_actions" not in then.keys() & now.keys():
         return {}
     keys = [*AS_LEARNED, *["read_as"] * (then["read_as"] == "flat")]
@@ -106,11 +109,14 @@ def _as_learned(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
 def limit_afresh(
     values: dict[str, Any], stored: dict[str, Any], typed: Collection[str], allow_import: bool
 ) -> list[Layer]:
-    """A time limit that a Gymnasium environment came with is looked for again when that is changed."""
+    """A layer that clears a Gymnasium environment's own time limit when the environment is changed.
+
+    The new environment's limit is then looked up. A limit that the user set is kept.
+    """
     then, key = stored["env"], "max_episode_steps"
     is_inherited = f"env.{key}" not in typed and then.get(key) == values["env"].get(key)
     if is_inherited and "vectorised" in then and differ(then, values["env"]):
-        with contextlib.suppress(UserError):  # it cannot be made as it was
+        with contextlib.suppress(UserError):  # the original environment may no longer build
             if not allow_import:
                 trust.refuse_outside_code(stored)
             if env_spec(then | {key: None}).limit == then.get(key):
@@ -119,7 +125,10 @@ def limit_afresh(
 
 
 def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:
-    """Naming a function that was given in Python makes no other, and nor do workers."""
+    """Whether the environment differs from the stored one.
+
+    Workers do not count, nor does naming a factory that was passed from Python.
+    """
     now, then = flattened(values["env"]), flattened(stored.config["env"])
     same = ["workers", "copy_option"] + ["factory"] * str(then.get("factory")).startswith(UNNAMED)
     return "env.max_episode_steps" in typed or any(
@@ -128,12 +137,12 @@ def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, type
 
 
 def faults_as_learned(config: Config) -> list[str]:
-    """What a new run would mend or be refused for, and a stored one goes on with."""
+    """The faults that a new run would fix or be refused for, but that a stored run continues with."""
     env, faults = config.env, config.faults()
     if isinstance(env, ProbedSpec) and env.mask == "off" and not env.reads_flat and env.findings.facts.masks:
         faults.append(
             "This policy learned without the environment's action mask, so it may choose forbidden "
-            "actions. A new run with env.mask=auto keeps to the mask."
+            "actions. A new run with env.mask=auto respects the mask."
         )
     return faults
 
@@ -146,7 +155,7 @@ def load_policy(run: str, outputs: Path, allow_import: bool, which: str, seed: i
 
 
 def kept_checkpoints(run: str, words: Sequence[str]) -> list[tuple[int, list[Path]]]:
-    """A run's checkpoints by their steps, in order. Those of one step hold the same policy."""
+    """A run's checkpoint files, grouped by step and in order. The files of one step hold the same policy."""
     outputs, by_steps = split_outputs(words)[0], dict[int, list[Path]]()
     for path in sorted(
         find_folder(str(find_checkpoint(run, outputs)), outputs).checkpoints.glob("[!.]*.safetensors")

@@ -1,6 +1,6 @@
-"""Many steps of compiled environments in one call: a stretch of training, or of an evaluation.
+"""Runs a stretch of training or evaluation: many steps of compiled environments in one call.
 
-These loops call the very kernels that Python calls step by step, so where they stop changes no bit.
+These loops call the same kernels that Python calls step by step, so where they stop does not change results.
 """
 
 import time
@@ -22,8 +22,8 @@ from rlrun.envs.statistics import Episode, EpisodeStatistics, add_rewards
 from rlrun.training.selfplay_stretch import selfplay_simulator
 
 LONGEST = 0.05  # seconds in one call, since Python hears of Ctrl-C only between calls
-MOST_STEPS = 20_000  # of an evaluation in one call
-Episodes = list[tuple[int, Episode]]  # each with the step that it ended at
+MOST_STEPS = 20_000  # the most evaluation steps in one call
+Episodes = list[tuple[int, Episode]]  # each episode with the step at which it ended
 
 
 @kernel
@@ -39,10 +39,10 @@ class Play(Struct):
 
     games: Simulator
     now: Callable[[], float]
-    returns: Doubles  # these two are of the running episodes
+    returns: Doubles  # `returns` and `lengths` describe the running episodes
     lengths: Indices
     steps: int  # as the clock counts them
-    count: int  # of the ended ones
+    count: int  # the number of ended episodes that are waiting
     ended: Annotated[Array, types.float64[:, ::1]]  # the step, the environment, return, length and truncation
     last_states: Annotated[Array, types.uint8[:, ::1]]
 
@@ -54,7 +54,7 @@ class Play(Struct):
 
     @method
     def step(self, active: Flags, actions: Indices, obs: Matrix) -> Outcome:
-        """Writes into `obs`."""
+        """Steps the active environments, and writes their next observations into `obs`."""
         games, n = self.games, len(active)
         reward, terminated = np.zeros(n), _flags(n, False)
         truncated, ended = _flags(n, False), _flags(n, False)
@@ -92,7 +92,7 @@ class Training(Struct):
 
     @method
     def run(self, obs: Matrix, until: int, to_first_end: bool) -> tuple[float, float]:
-        """Goes on from `obs`, and leaves the latest in it. Returns the seconds of acting and of learning."""
+        """Trains from `obs`, and updates it in place. Returns the seconds of acting and of learning."""
         play, clock, n = self.play, self.clock, len(obs)
         everyone, choices, next_obs = _flags(n, True), np.empty(n, np.int64), np.empty(obs.shape, np.float32)
         acting, learning, began = 0.0, 0.0, play.now()
@@ -121,13 +121,13 @@ class Training(Struct):
 
 
 class Evaluation(Struct):
-    """One episode in each environment."""
+    """A compiled evaluation, which plays one episode in each environment."""
 
     play: Play
     choose: Callable[[Matrix, Noise, bool], Matrix]
     obs: Matrix
     active: Flags
-    noise: Noise  # its `rows` are those that are active
+    noise: Noise  # its `rows` are the active environments
     deterministic: bool
 
     def advance(self) -> list[Episode]:
@@ -144,7 +144,7 @@ class Evaluation(Struct):
 
 @unlocked_kernel
 def _play_to_an_end(e: Evaluation, most_steps: int) -> None:
-    """Stops early when an episode ends. Those that have ended cost nothing."""
+    """Plays up to `most_steps`, or until an episode ends. Finished environments cost no time."""
     play, obs, rows, choices = e.play, e.obs, e.noise.rows, np.empty(len(e.obs), np.int64)
     seen = np.empty((len(rows), obs.shape[1]), np.float32)
     for _ in range(most_steps):
@@ -162,7 +162,7 @@ def _play_to_an_end(e: Evaluation, most_steps: int) -> None:
 def compiled_training(
     kernels: StepKernels | None, envs: Envs, statistics: EpisodeStatistics
 ) -> Training | None:
-    """None unless the agent and the environments are both kernels."""
+    """A compiled training loop, or None unless both the agent and the environments are compiled."""
     if kernels is None or (games := envs.simulator() or selfplay_simulator(envs)) is None:
         return None
     play = Play(envs, games, statistics)

@@ -1,4 +1,4 @@
-"""Who watches a run, and how they can stop it."""
+"""Connects a run to whatever started it, which shows its progress and can stop it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,16 +9,16 @@ from rlrun.tracking.progress import Progress
 from rlrun.training.building.check import Config
 from rlrun.training.stop import StopRequest
 
-Measure = Callable[[Config, int], Floor | None]  # random play, for a run of so many steps
+Measure = Callable[[Config, int], Floor | None]  # measures random play for a run of this many steps
 
 
 @dataclass(frozen=True)
 class Supervisor:
-    """Who watches a run: a user, or a sweep."""
+    """The owner of a run, a user or a sweep, which watches it and can stop it."""
 
     progress: Progress
     stop: StopRequest = field(default_factory=StopRequest)
-    callbacks: Sequence[Callback] = ()  # besides the config's. A sweep's may raise Pruned.
-    uploads: bool = False  # whether it has the run synced to MLflow, as a sweep does
+    callbacks: Sequence[Callback] = ()  # added to the config's; a sweep's callbacks may raise Pruned
+    uploads: bool = False  # whether the supervisor uploads the run to MLflow itself, as a sweep does
     pause_at: int | None = None  # the step at which the run saves, and raises Paused
-    shared_floor: Callable[[Config, Measure], Floor | None] | None = None  # a sweep's jobs share theirs
+    shared_floor: Callable[[Config, Measure], Floor | None] | None = None  # lets a sweep's jobs share one

@@ -8,7 +8,7 @@ from rlrun.training.building.check import Config
 
 
 def prepare_torch(config: Config) -> None:
-    """Imports PyTorch if the run needs it, so that it is seeded with the rest, and sets its threads."""
+    """Imports PyTorch if the run needs it, so that it is seeded with the rest, and sets its thread count."""
     if config.setup.engine.name != "none" and "torch" not in sys.modules:
         with never_collected():
             importlib.import_module("torch")

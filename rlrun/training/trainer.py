@@ -27,13 +27,13 @@ from rlrun.training.loop import NEVER, Loop
 from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.supervisor import Supervisor
 
-SECONDS_BETWEEN_GLANCES = 0.2  # at the progress display
-STEPS_BETWEEN_CHECKS = 100  # of whether the training episodes have set a record
-EPISODE = ("step", "return", "length", "truncated", "metrics")  # as callbacks get one
+SECONDS_BETWEEN_GLANCES = 0.2  # between updates of the progress display
+STEPS_BETWEEN_CHECKS = 100  # between checks for a new best training return
+EPISODE = ("step", "return", "length", "truncated", "metrics")  # the keys of an episode for callbacks
 
 
 class TrainingProgress(Stateful):
-    """What a trainer must remember across a resume."""
+    """The trainer's state that must survive a resume."""
 
     stored = {
         "done_at": "done_at",
@@ -81,7 +81,7 @@ class Trainer:
         return self.clock.steps >= self.clock.budget or reached or stopped or self.loop.ended_early
 
     def resume(self, state: dict[str, Any]) -> None:
-        """Goes back to the last state saved, or to the start if the run died before there was one."""
+        """Restores the last saved state, or goes back to the start if the run died before saving one."""
         if not state:
             self.folder.rewind(None)
             return
@@ -98,8 +98,9 @@ class Trainer:
         self._save_best()
         if cut_short := self.folder.rewind(state["tables"]):
             self.progress.warn(
-                f"{' and '.join(cut_short)} lost some of what the last save covered, as after a power cut. "
-                "Any half row is dropped, so the curves have a gap. Training is not affected."
+                f"{' and '.join(cut_short)} lost some rows from before the last save, "
+                "as can happen after a power cut. "
+                "Any half-written row is dropped, so the curves have a gap. Training is not affected."
             )
             self._save()  # with the tables' sizes as they now are
 
@@ -109,7 +110,7 @@ class Trainer:
                 if not self.resumed:
                     self.loop.begin_episodes()
                 self.callbacks.start()
-                self._do_what_is_due()  # an interrupted run may have left some
+                self._do_what_is_due()  # an interrupted run may have left some work undone
                 while not self.finished:
                     if self.clock.steps >= self.pause_at:
                         raise Paused
@@ -135,7 +136,7 @@ class Trainer:
         self._require_learning()
 
     def _require_learning(self) -> None:
-        """Only an episode that outlasts the whole run is taken for one that does not end."""
+        """Raises if an agent that needs whole episodes made no update, because one lasted the whole run."""
         config, clock, lengths = self.config, self.clock, self.loop.statistics.lengths
         waits = (
             config.setup.player_agent or config.agent
@@ -148,7 +149,7 @@ class Trainer:
             )
 
     def policy_from(self, state: dict[str, Any]) -> Policy:
-        """A policy apart from the agent's own, so that evaluating it disturbs nothing."""
+        """A separate policy with this state, so that evaluating it does not disturb the agent's own."""
         policy = self.loop.spare_policy()
         policy.load_state_dict(state)
         return policy
@@ -167,7 +168,7 @@ class Trainer:
         return (self.training.done_at[name] // every + 1) * every if every else NEVER
 
     def _level_end(self) -> int:
-        """The levels share the budget evenly."""
+        """The step at which the current level ends. The levels share the budget evenly."""
         return self.clock.budget * (self.loop.level + 1) // len(self.config.levels)
 
     def _do_what_is_due(self) -> None:
@@ -219,7 +220,7 @@ class Trainer:
             metrics = beside(metrics, mean_metrics(list(own)))
             self.folder.append("episodes.csv", [episode[:4] for episode in episodes])
         points = {f"train/{name}": float(value) for name, value in metrics.items()}
-        if self.config.phases:  # those that the latest step was taken with
+        if self.config.phases:  # log the settings that the latest step used
             settings = changing_values(self.config.values, clock.steps - self.loop.envs.count)
             points |= {f"settings/{key}": value for key, value in settings.items()}
         self.folder.log(clock.steps, points)
@@ -237,7 +238,7 @@ class Trainer:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
         result = self.score(policy := self.policy_from(state), SELECTION)
         points = curve_points("eval", result)
-        is_best = result["return_mean"] >= training.best_return  # of two that tie, the later has learned more
+        is_best = result["return_mean"] >= training.best_return  # in a tie, the later has learned more
         if self.league:
             best = None if training.best_policy is None else self.policy_from(training.best_policy)
             with self.evaluating():
@@ -261,7 +262,7 @@ class Trainer:
     def _check_record(self) -> None:
         recent = self.loop.recent_returns
         self.training.done_at["record"] = self.clock.steps
-        # A few lucky episodes are no record.
+        # Wait for a full window, so that a few lucky episodes cannot set a record.
         counts = len(recent) == recent.maxlen and self.loop.on_last_level
         if counts and (mean := sum(recent) / len(recent)) > self.training.best_return:
             self._keep_as_best(mean, self._sound_policy())

@@ -17,7 +17,7 @@ MOST_BYTES = 10**9
 
 
 class Recorder(Stateful):
-    """Episodes are numbered in the order that they begin."""
+    """Records transitions. Episodes are numbered in the order in which they begin."""
 
     stored = {"count": "count", "missed": "missed", "begun": "begun", "episodes": "episodes"}  # and the rows
 
@@ -35,13 +35,13 @@ class Recorder(Stateful):
         fields += [("next_obs", *obs), ("terminated", np.bool_), ("truncated", np.bool_)]
         if players:
             fields.append(("shares", np.float64, players))
-        # Memory is taken only as it is written to.
+        # np.empty takes memory only as it is written to.
         self.rows: Array = np.empty(MOST_BYTES // np.dtype(fields).itemsize, fields)
         self.clear()
 
     def clear(self) -> None:
         self.count, self.missed, self.begun = 0, 0, 0
-        self.episodes = np.zeros(0, np.int64)  # the one that each environment is in
+        self.episodes = np.zeros(0, np.int64)  # the number of each environment's current episode
 
     def begin(self, starting: Array) -> None:
         self.episodes = np.resize(self.episodes, len(starting))
@@ -68,7 +68,7 @@ class Recorder(Stateful):
         self.missed += len(chosen) - len(rows)
 
     def save(self, path: Path, warn: Callable[[str], None]) -> None:
-        """Each episode's steps stand together, in order."""
+        """Saves the transitions, grouped by episode and in order."""
         order = np.argsort(self._columns()["episode"], kind="stable")
         columns: dict[str, Any] = {name: column[order] for name, column in self._columns().items()}
         following = np.roll(columns["action"], -1, axis=0)

@@ -149,7 +149,7 @@ def test_a_loaded_policy_remembers_until_it_is_reset(tmp_path):
     policy, obs = loaded(loop, tmp_path), np.eye(3, dtype=np.float32)
     first, second = policy(obs), policy(obs)
     assert np.abs(first - second).min() > 1e-4
-    with pytest.raises(ValueError, match="a batch of 3, and it was given 1"):
+    with pytest.raises(ValueError, match="a batch of 3, but it was given a batch of 1"):
         policy(obs[0])
     policy.reset([False, True, False])
     assert np.isclose(policy(obs), first).all(1).tolist() == [False, True, False]

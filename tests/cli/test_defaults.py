@@ -116,7 +116,7 @@ def test_a_starting_policy_keeps_its_shape_whatever_the_defaults(cli, first, the
     words = ["train", "agent=ppo", *PENDULUM.split(), *TINY, "eval.every=0", "--json"]
     parent = cli(*words, f"auto_defaults={first}")
     child = cli(*words, f"auto_defaults={then}", "train.init_from=latest", "train.steps=0")
-    assert "agent.normalise_obs=" in cli.stderr.partition("since the starting policy")[0].splitlines()[-1]
+    assert "agent.normalise_obs=" in cli.stderr.partition("because the starting policy")[0].splitlines()[-1]
     assert child["eval"]["return_mean"] == parent["eval"]["return_mean"]
 
 

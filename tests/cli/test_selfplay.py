@@ -68,14 +68,14 @@ def test_a_policy_from_our_tictactoe_never_loses_pettingzoos(cli, tmp_path):
     assert "100.0% draws" in cli(
         "eval", run["run_dir"], f"eval.opponent={run['run_dir']}", "--video", "a.gif"
     )
-    assert "eval.random_opening=2 varies it" in cli.stderr and Image.open("a.gif").n_frames == 1 + 9
+    assert "eval.random_opening=2 to vary them" in cli.stderr and Image.open("a.gif").n_frames == 1 + 9
     varied = cli("eval", run["run_dir"], f"eval.opponent={run['run_dir']}", "eval.random_opening=3", "--json")
     assert 0.1 < varied["win_rate"] < 0.5
 
     Path(run["run_dir"]).rename(tmp_path / "gone")  # checkpoints carry their opponent
     assert cli("eval", weak["run_dir"], "--json") == weak["eval"]
     complaint = cli("train", "env=connect_four", f"eval.opponent={weak['run_dir']}", status=2)
-    assert "learned in tictactoe, and its observations or its actions are not this game's" in complaint
+    assert "learned in tictactoe, and its observations or its actions differ from this game's" in complaint
     assert "is not random, so it is a RUN" in cli("eval", "latest", "eval.opponent=randon", status=2)
     assert cli("export", "latest", "--onnx", "a.onnx", "--raw", "--json")["agreement"] == 1
 

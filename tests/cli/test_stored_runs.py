@@ -81,7 +81,7 @@ def test_its_config_file_composes_to_itself_though_it_names_a_preset(run, cli):
 
 
 def test_what_a_rerun_refuses(run, cli):
-    assert "no choices" in cli("rerun", "latest", "agent=ppo", status=2)
+    assert "not a group's choice" in cli("rerun", "latest", "agent=ppo", status=2)
     assert "Did you mean agent.lr?" in cli("rerun", "latest", "agent.lrr=1", status=2)
     run.write_config(changed(run.config(), {"train.changes": [{"step": 9, "agent.lr": 0.1}]}))
     for command in "rerun", "resume":
@@ -109,7 +109,7 @@ def test_clean_lists_first_and_spares_what_is_needed(first, run, cli):
     }
     assert cli("eval", run.path, "--json") == first["eval"]
     assert "train.init_from" in cli("resume", run.path, "train.steps=9000", status=2)
-    assert "anything to spare" in cli("clean", run.path)
+    assert "No finished run has files that can be deleted" in cli("clean", run.path)
 
 
 @pytest.mark.parametrize(

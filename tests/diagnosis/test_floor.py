@@ -87,6 +87,6 @@ def test_a_sweep_measures_it_once_for_each_task(cli):
     assert {each["findings"][0]["kind"] for each in checked["settings"]} == {"reward_ignores_action"}
     assert "On 2 of 2 seeds: Every episode returned 20" in cli("check", "latest")
     summary = cli("resume", "latest", "--allow-import")
-    assert "none, since all settings tie" in summary and "reward ignores action (8)" in summary
+    assert "none, because all settings tie" in summary and "reward ignores action (8)" in summary
     page = Path(result["sweep_dir"], "report.html").read_text(encoding="utf-8")
     assert "none has won" in page and "No winner" in page and "Winner of" not in page

@@ -84,7 +84,7 @@ def test_an_evaluation_game_is_the_same_in_any_batch():
         ("ppo", "Nim", "env.frame_stack=2", "env.frame_stack=2: a step of a turn-based game is one move"),
         ("ppo", "Nim", "env.workers=2", "env.workers=2: turn-based"),
         ("ppo", "tictactoe", "env.frame_skip=2", "env.frame_skip=2"),
-        ("ppo", "Nim", "checkpoint.best_by=training", "best_by=training: in self-play"),
+        ("ppo", "Nim", "checkpoint.best_by=training", "best_by=training does not work in self-play"),
         ("ppo", "Nim", "train.levels=[{max_episode_steps:3}]", "train.levels is not for turn-based"),
         ("ppo", "catcher", "eval.opponent=latest", "eval.opponent=latest is for turn-based games"),
         ("qmix", "Nim", "", "whose players take turns"),

@@ -112,7 +112,7 @@ def test_a_strangers_sweep_reads_no_variable(cli, spelling):
     words = ["env=catcher", "agent=random", "train.steps=0", "eval.episodes=1", "tracking.note=env"]
     cli("train", "-m", *words, f"name='{spelling}'", "tracking.video_frames=0")
     said = cli("resume", "latest", status=2)
-    assert "reads your variable TOKEN" in said and "--allow-import" in said
+    assert "reads your environment variable TOKEN" in said and "--allow-import" in said
     cli("resume", "latest", "--allow-import")
 
 

@@ -73,7 +73,7 @@ def test_mlflow_holds_a_parent_with_the_ranking_and_the_report(grid):
 def test_resuming_a_finished_sweep_runs_nothing_and_prints_its_result(grid, cli):
     text = cli("resume", grid["sweep_dir"])
     assert "6 finished" in text and grid["best"]["command"] in text
-    assert "took no part in choosing it" in text and "Job " not in cli.stderr
+    assert "took no part in choosing the winner" in text and "Job " not in cli.stderr
     assert "Only sweep.jobs and tracking.uri can" in cli(
         "resume", grid["sweep_dir"], "train.steps=9000", status=2
     )

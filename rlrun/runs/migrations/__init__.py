@@ -1,4 +1,4 @@
-"""Brings what an earlier format stored up to this one, as it is read. No code outside runs/ knows of one.
+"""Converts files of earlier formats to the current one as they are read, so no other code sees them.
 
 runs/upgrades.py has the steps that need more than the file itself. docs/formats.md says how to add a step.
 """

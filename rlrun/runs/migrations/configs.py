@@ -1,6 +1,7 @@
-"""Writes the behaviour of an old config into today's keys.
+"""Converts an old config to today's keys, keeping its behaviour.
 
-Each value here is what a config of format 1 or 2 meant by leaving the key out. None follows today's defaults.
+Each value here is what a config of format 1 or 2 meant when it left the key out. The values must not change
+with today's defaults.
 """
 
 import copy
@@ -43,7 +44,7 @@ ENV: Values = {"num_envs": 1, "max_episode_steps": None, "frame_skip": 1, "frame
 ENV["solved"] = {"by": "mean", "episodes": 100, "goal": None, "gap": 0.0}
 PLE = ENV | {"num_steps": 1, "fps": 30, "ale_actions": False, "options": {}, "rewards": {}}
 PLE["pixels"] = {"grey": True, "size": None}
-FORMAT_2_BOUND, ANY_BOUND = 1e9, 1e39  # from which a bound was none. No float32 reaches the second.
+FORMAT_2_BOUND, ANY_BOUND = 1e9, 1e39  # a bound this large counted as infinite; no float32 reaches the second
 CONVERTING: Values = {"precision": "float32", "scale_actions": False, "rounding": "nearest"}
 CONVERTING["infinite_from"] = FORMAT_2_BOUND
 OUTSIDE: Values = ENV | CONVERTING | {"options": {}, "copy_option": None, "workers": 0, "read_as": "auto"}
@@ -65,7 +66,7 @@ ENVS: dict[str, Values] = {
     **dict.fromkeys(["GymSpec", "MinAtarSpec", "MiniGridSpec", "MujocoSpec"], GYM),
     **dict.fromkeys(["QueueSpec", "RideshareSpec"], ENV | {"obs": "features", "options": CITY}),
 }
-# A user's class is never imported. Keys that were always stored tell which of ours it extends.
+# A user's class is never imported. The keys that were always stored show which built-in class it extends.
 ENVS_BY_KEYS: dict[tuple[str, ...], Values] = {
     ("vectorised", "compiled", "solved"): GYM,
     ("picture_size", "options", "solved"): ZOO,
@@ -75,7 +76,7 @@ OPTIMISER = {"optimiser": "adam", "optimiser_eps": 1e-8, "momentum": 0.0, "max_g
 DEEP: Values = OPTIMISER | {"engine": "auto", "precision": "float32", "reward_clip": None}
 DEEP |= {"normalise_obs": False, "normalise_reward": False}
 OFF_POLICY = DEEP | {"overlap": False, "replay": {"prioritised": False, "alpha": 0.6, "beta": 0.4}}
-# By the keys that an agent's settings could not do without, which users' subclasses have too.
+# Agents are recognised by their required settings, which users' subclasses have too.
 AGENTS_BY_KEYS: dict[tuple[str, ...], Values] = {
     ("lr", "gamma", "update_every"): DEEP,
     ("warmup_steps", "gradient_steps", "tau", "replay"): OFF_POLICY,
@@ -101,10 +102,10 @@ MEMORY = {"size": 64, "head": []}
 
 
 def migrated_config(values: Values) -> Values:
-    """A run's config or a sweep's, as today's code reads it. One of today's comes back equal.
+    """Converts a run's or a sweep's config to today's format. A current config comes back unchanged.
 
-    It goes by the keys that are missing, so it also serves a config.yaml that has left its folder.
-    What is damaged is left for its reader to refuse.
+    The conversion depends only on which keys are missing, so it also works on a config.yaml that has left its
+    folder. Damaged values are left for the config's reader to refuse.
     """
     values = {name: _renamed(section) for name, section in values.items()}
     sections = {name: section for name, section in values.items() if isinstance(section, dict)}
@@ -126,7 +127,7 @@ def migrated_config(values: Values) -> Values:
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
             old["network"] = old["network"] | {"memory": MEMORY}
         is_pqn = _our_class(agent or {}) == "PQN" and values["agent"].get("layer_norm")
-        if is_pqn and network.get("norm") == "batch" and "_target_" not in network:  # it had layer norm
+        if is_pqn and network.get("norm") == "batch" and "_target_" not in network:  # PQN used layer norm
             values["network"] = network | {"norm": "layer"}
     if {"counter", "lll_on", "network"} <= sections.get("explore", {}).keys():
         old["explore"] = {"network": OPTIMISER}
@@ -134,12 +135,15 @@ def migrated_config(values: Values) -> Values:
 
 
 def migrated_plan(plan: Values) -> Values:
-    """A sweep's plan.json."""
+    """Converts a sweep's plan.json to today's format."""
     return _filled(plan, {"space": {"settings": SWEEP | {"spaces": {}}}})
 
 
 def without_masks(values: Values, tree: Values) -> Values:
-    """Formats 1 and 2 said `env.mask=auto` even where they ignored a mask. `tree` is a checkpoint's."""
+    """Sets `env.mask=off` if the checkpoint's `tree` shows that the run used no mask.
+
+    Formats 1 and 2 stored `env.mask=auto` even where they ignored a mask.
+    """
     kept = (tree.get("interface") or {}).get("mask_source") or tree["spaces"][0].get("mask")
     if kept or values["env"].get("mask") != "auto":
         return values
@@ -147,7 +151,10 @@ def without_masks(values: Values, tree: Values) -> Values:
 
 
 def _without_legacy(env: Values, is_team: bool) -> Values:
-    """With `env.legacy=true`, format 2 converted an outside environment's spaces as format 1 always did."""
+    """Replaces `env.legacy` with the keys that now give the same behaviour.
+
+    With `env.legacy=true`, format 2 converted an outside environment's spaces as format 1 always did.
+    """
     rest = {key: value for key, value in env.items() if key != "legacy"}
     if not env.get("legacy", True):
         return rest
@@ -160,7 +167,11 @@ def _without_legacy(env: Values, is_team: bool) -> Values:
 
 
 def _of_agent(agent: Values, is_whole: bool) -> Values:
-    """In a config with all of today's sections, a user's agent has every key that it takes."""
+    """The old values of an agent's missing keys.
+
+    A user's agent gets none if the config `is_whole`, with all of today's sections, since it then has every
+    key that it takes.
+    """
     may_extend_ours = not is_whole and ("engine" in agent or "nudge_weight" in agent)
     return _by_keys(AGENTS_BY_KEYS, agent) if _our_class(agent) or may_extend_ours else {}
 
@@ -172,7 +183,7 @@ def _renamed(section: Any) -> Any:
 
 
 def _our_class(section: Values) -> str:
-    """The last name of a section's `_target_`, or "" for a user's class."""
+    """The class name in a section's `_target_`, or "" for a user's class."""
     target = str(section.get("_target_"))
     return target.rpartition(".")[2] if target.startswith("rlrun.") else ""
 

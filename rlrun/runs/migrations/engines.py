@@ -1,4 +1,4 @@
-"""Up to format 2, the compiled engine stored an agent in a form of its own. This gives it PyTorch's."""
+"""Converts an agent that the compiled engine saved, in format 2 or earlier, to PyTorch's stored form."""
 
 import itertools
 from typing import Any
@@ -17,7 +17,7 @@ NAMES = {
 
 
 def in_one_form(agent: Tree, config: Tree) -> None:
-    """In place."""
+    """Converts a saved agent to PyTorch's stored form, in place."""
     if agent["policy"].keys() == {"each"} and "clock" in agent.get("each", ()):  # independent learners
         agent = agent["each"]
     if agent.keys() >= {"latest_q", "target", "replay", "normalisers"}:  # DQN, or a subclass of it
@@ -60,9 +60,10 @@ def _convert(optimiser: Tree, nets: list[Tree], kind: str) -> None:
 
 
 def _by_weight(flat: np.ndarray, net: Tree) -> list[np.ndarray]:
-    """A layer was a block with a row for each input, then its bias, then any norm's gains and biases.
+    """Splits one of the compiled engine's flat arrays into an array for each of the network's weights.
 
-    Its width was padded to a multiple of 8, and so then were the next layer's inputs.
+    A layer was a block with a row for each input, then its bias, then any norm's gains and biases. Its width
+    was padded to a multiple of 8, and so were the next layer's inputs.
     """
     if "bias" in net:
         return [flat.reshape(net["bias"].shape)]

@@ -1,4 +1,4 @@
-"""Brings the run.json and the config.yaml of an old run's folder up to this format."""
+"""Converts the run.json and the config.yaml of an old run to the current format."""
 
 import contextlib
 import json
@@ -16,14 +16,14 @@ NO_FACTS = {"last_level": {}, "pure_wrappers": [], "marks": {}, "masks": True}
 
 
 def migrated_info(info: dict[str, Any], plan: Path) -> dict[str, Any]:
-    """run.json. `plan` is where its folder has plan.json, if it is a sweep's."""
+    """Converts run.json to today's format. `plan` is the path of plan.json, which only a sweep has."""
     old: dict[str, Any] = {"overrides": [], "task": NO_FACTS}
     if "command" not in info:
         old["command"] = ["rlrun", "rerun", str(plan.parent)]
         with contextlib.suppress(*DAMAGE):
             words = json.loads(plan.read_text(encoding="utf-8"))["words"]
             old["command"] = ["rlrun", "train", "-m", *redacted(list(map(str, words)))]
-    if info["format"] < 3 and "imports" in info:  # a sweep, whose jobs were not refused for any faults
+    if info["format"] < 3 and "imports" in info:  # an old sweep, whose jobs were never refused for faults
         old["allows_faults"] = True
     if (result := info.get("result")) and "best" in result and "best_by_environment" not in result:
         info["result"] = result | {"best_by_environment": {"": result["best"]} if result["best"] else {}}
@@ -31,7 +31,10 @@ def migrated_info(info: dict[str, Any], plan: Path) -> dict[str, Any]:
 
 
 def config_in(values: dict[str, Any], checkpoints: Iterable[Path]) -> dict[str, Any]:
-    """config.yaml. Before `env.copy_option`, only a run's checkpoints told whether it kept to a mask."""
+    """Converts config.yaml to today's format.
+
+    Before `env.copy_option` existed, only a run's checkpoints showed whether it used a mask.
+    """
     migrated = migrated_config(values)
     if migrated.get("env", {}).get("mask") == "auto" and "copy_option" not in values["env"]:
         for path in checkpoints:

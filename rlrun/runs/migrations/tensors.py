@@ -1,4 +1,4 @@
-"""Brings a checkpoint's tree up to this format: its policy, its opponents and its state for resuming."""
+"""Converts a checkpoint's tree to the current format: its policy, its opponents and its training state."""
 
 from typing import Any
 
@@ -11,13 +11,13 @@ Tree = dict[str, Any]
 
 FORBIDDEN = -3e38  # the value of an action that a mask forbids
 
-# Format 1 stored every attribute, and so also these, which follow from the config or last only for one step.
+# Format 1 stored every attribute, including these, which follow from the config or last only one step.
 AGENT_EXTRAS = ("reward_shape", "_chosen", "_unclipped", "uses_epsilon", "gamma", "stack", "alpha", "beta")
 ENV_EXTRAS = ("count", "depth", "fps", "game", "limit", "mixes", "collusion", "finds_best")
 
 
 def migrated(header: Tree, tree: Tree) -> tuple[Tree, Tree]:
-    """Returns a checkpoint's config and its tree."""
+    """Returns a checkpoint's config and its tree, both in today's format."""
     config = migrated_config(header["config"])
     for opponent in tree["opponents"].values():
         opponent["config"] = migrated_config(opponent["config"])
@@ -29,7 +29,7 @@ def migrated(header: Tree, tree: Tree) -> tuple[Tree, Tree]:
 
 
 def _from_format_2(config: Tree, tree: Tree) -> Tree:
-    """It stored the agent's spaces, one player's `interface` and a team's `seats` apart."""
+    """Converts a tree of format 2, which stored the spaces, a player's `interface` and `seats` separately."""
     if tree["training"] is not None:
         in_one_form(tree["training"]["loop"]["agent"], config)
     for holder in tree, *tree["opponents"].values():
@@ -44,7 +44,7 @@ def _from_format_2(config: Tree, tree: Tree) -> Tree:
 
 
 def _of_one_player(interface: Tree) -> Tree:
-    """Format 2 ignored any mask that it had not found before the run."""
+    """The converter for a single player. Format 2 ignored any mask that it had not found before the run."""
     spaces, source = (interface["observation_space"], interface["action_space"]), interface["mask_source"]
     reading = {"flatten": interface["flatten"], "mask": interface["mask"]}
     player = _player(None, *spaces, interface["parts"] or {}, reading, interface["mode"])
@@ -52,7 +52,7 @@ def _of_one_player(interface: Tree) -> Tree:
 
 
 def _of_team(seats: Tree, has_flags: bool) -> Tree:
-    """Format 2 made a team's images grey."""
+    """The converter for a team. Format 2 made a team's images grey."""
     players = [
         _player(name, sees, does, parts, {"picture_size": size, "grey": True}, "flat" if parts else "legacy")
         for name, (sees, does, size, parts) in seats["each"].items()
@@ -88,7 +88,7 @@ def policy(state: Tree, config: Tree) -> Tree:
     if "each" in state:
         return {"each": policy(state["each"], config)}
     state = _without(state, "distribution", "outputs")
-    if state.get("log_std"):  # it was a linear layer, fed a zero
+    if state.get("log_std"):  # log_std was a linear layer whose input was zero
         state["log_std"] = {"bias": state["log_std"]["out.bias"]}
     return state
 
@@ -126,7 +126,7 @@ def _agent(state: Tree, config: Tree) -> Tree:
 
 
 def _drop_log_std_weight(optimiser: Tree, size: int) -> None:
-    """Its weight and then its bias came last among the optimiser's."""
+    """Removes the old log_std weight from an optimiser's state, where it came last but for its bias."""
     if "means" in optimiser:  # compiled: two rows of a padded width
         for averages in optimiser["means"], optimiser["squares"]:
             averages[-1] = averages[-1].reshape(2, -1)[1, :size].copy()
@@ -156,7 +156,7 @@ def _envs(state: Tree) -> Tree:
 
 
 def _is_built_in(config: Tree) -> bool:
-    """Users' own agents are stored as they were."""
+    """Whether the agent is one of rlrun's. The stored form of users' own agents has not changed."""
     return config["agent"]["_target_"].startswith("rlrun.")
 
 
@@ -165,6 +165,6 @@ def _without(state: Tree, *names: str) -> Tree:
 
 
 def _renamed(state: Tree, **names: str) -> Tree:
-    """In place."""
+    """Renames keys of `state` in place, and returns it."""
     state.update({new: state.pop(old) for old, new in names.items() if old in state})
     return state

@@ -1,1 +1,1 @@
-"""Builds a run from its config: what needs an agent's class or an environment's spaces."""
+"""Builds a run from its config. These steps need an agent's class or an environment's spaces."""

@@ -1,4 +1,4 @@
-"""Which of the agents in a library can play an environment."""
+"""Finds which of the agents in a library can train on an environment."""
 
 import contextlib
 from typing import Any
@@ -18,7 +18,7 @@ from rlrun.training.building.presets import EMULATED
 
 
 def agent_classes(library: Library) -> dict[str, type[Agent]]:
-    """Every agent whose file is sound."""
+    """The class of every agent whose file can be loaded, by name."""
     classes = {}
     for name in library.options("agent"):
         with contextlib.suppress(UserError):
@@ -28,7 +28,10 @@ def agent_classes(library: Library) -> dict[str, type[Agent]]:
 
 
 def agents_that_can(section: dict[str, Any], known: Task, library: Library) -> str:
-    """Their names. An outside environment's spaces are converted to suit each agent."""
+    """The names of the agents that can train on an environment, as text.
+
+    An outside environment's spaces are converted to suit each agent.
+    """
     spec, names = env_spec(section), []
     for name, agent in agent_classes(library).items():
         if agent is Controller:  # it can play only with a function that was written for the task
@@ -43,8 +46,8 @@ def able_agents(agents: dict[str, type[Agent]], task: Task) -> list[str]:
 
 
 def env_task(name: str, library: Library) -> Task | None:
-    """None if the environment needs more settings, or an extra."""
-    if name in EMULATED:  # known without starting one
+    """The task of the environment with this name, or None if it needs more settings or an extra."""
+    if name in EMULATED:  # the spaces are known without starting an emulator
         return Task(Spaces.of(Box(0, 255, (4, 84, 84), np.uint8), Discrete(2)))
     try:
         return task_for(env_spec(library.values([f"env={name}"])["env"]))

@@ -14,7 +14,10 @@ Entry = str | Mapping[str, Any]
 
 
 def callback_maker(entry: Entry) -> Call:
-    """Checks the class and the names of its arguments. It builds nothing, since that may open a file."""
+    """Checks a callback's class and argument names, and returns the call that builds it.
+
+    Nothing is built here, since a callback may open a file.
+    """
     entry = {TARGET: entry} if isinstance(entry, str) else entry
     if not (isinstance(entry, Mapping) and isinstance(path := entry.get(TARGET), str)):
         raise UserError(f"callbacks: {entry} names no class. Write it as {{_target_: module.Class, ...}}.")
@@ -36,5 +39,5 @@ def new_callback(entry: Entry) -> Callback:
         raise
     except (TypeError, ValueError) as error:
         raise UserError(f"callbacks: {make.func.__name__} cannot take {entry}: {error}.") from None
-    vars(callback)["_secrets"] = secrets_in(entry, "callbacks")  # which its saved state must not hold
+    vars(callback)["_secrets"] = secrets_in(entry, "callbacks")  # kept out of its saved state
     return callback

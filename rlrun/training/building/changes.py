@@ -1,4 +1,4 @@
-"""`train.changes`: settings that change at given steps of a run, as population-based training has them."""
+"""`train.changes`: settings that change at given steps of a run, as in population-based training."""
 
 import dataclasses
 import re
@@ -10,7 +10,7 @@ from rlrun.config.layers import amended, flattened
 from rlrun.config.other_tools import suggest_key
 from rlrun.errors import UserError
 
-# An agent reads these as it goes. Its others give what it stores a shape, or a first value.
+# An agent reads these settings as it trains. Its other settings fix the shape or first value of its state.
 AGENT_KEYS = (
     *("lr", "gamma", "tau", "n_step", "gae_lambda", "entropy_weight", "value_weight", "max_grad_norm"),
     *("batch_size", "epochs", "gradient_steps", "target_every", "noise_sigma", "target_noise"),
@@ -19,7 +19,7 @@ OTHER_KEYS = r"schedule\.\w+\.(start|end|length)|explore\.weight"
 
 
 def changeable(values: dict[str, Any], agent: type[Agent]) -> list[str]:
-    """The keys of this config that can change during a run. Numbers that a user's agent adds all can."""
+    """The keys of this config that can change during a run, including any number that a user's agent adds."""
     ours = next(kind for kind in agent.__mro__ if kind.__module__.startswith("rlrun."))
     built_in = {field.name for field in dataclasses.fields(ours.Settings)}  # type: ignore[attr-defined]
     own = [
@@ -32,7 +32,7 @@ def changeable(values: dict[str, Any], agent: type[Agent]) -> list[str]:
 
 
 def phases(values: dict[str, Any], agent: type[Agent]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each change's step, with the whole config from there on."""
+    """Yields each change's step, with the whole config from that step on."""
     allowed, before = changeable(values, agent), 0
     for entry in values["train"]["changes"]:
         change = flattened(entry)
@@ -51,7 +51,7 @@ def phases(values: dict[str, Any], agent: type[Agent]) -> Iterator[tuple[int, di
 
 
 def changing_values(values: dict[str, Any], steps: int) -> dict[str, float]:
-    """The value at this step of each key that changes at some time."""
+    """The value, at this step, of each key that `train.changes` sets."""
     changes, now = [flattened(entry) for entry in values["train"]["changes"]], flattened(values)
     for change in changes:
         now |= change if change["step"] <= steps else {}
@@ -59,7 +59,7 @@ def changing_values(values: dict[str, Any], steps: int) -> dict[str, float]:
 
 
 def refuse_overruled(typed: dict[str, Any], values: dict[str, Any]) -> None:
-    """For overrides of a stored config, whose changes would silently undo them."""
+    """Raises if `train.changes` in a stored config would silently undo one of the `typed` overrides."""
     changing = {key for entry in values["train"].get("changes", ()) for key in flattened(entry)}
     for key in changing & typed.keys() if "train.changes" not in typed else ():
         raise UserError(

@@ -42,22 +42,22 @@ from rlrun.training.building.sections import labels_of, settings_of, stored_sett
 
 @dataclass(frozen=True)
 class Config:
-    values: dict[str, Any]  # as stored: complete, with what `auto` and null came to, and variables by name
+    values: dict[str, Any]  # as stored: complete, with `auto` and null resolved, and variables as references
     run: RunSettings
-    env: EnvSpec  # what is evaluated on: the last level
+    env: EnvSpec  # the environment that is evaluated on, which is the last level
     agent: type[Agent]
     setup: Setup[Any]
     levels: list[EnvSpec]  # trained on, in order; without `train.levels`, that is `env` alone
     held_out: list[EnvSpec]
-    spaces: Spaces  # of `env`, with the converter to its own
+    spaces: Spaces  # the spaces of `env`, with the converter to the environment's own
     opponents: dict[str, Any] = dataclasses.field(default_factory=dict)  # stored policies, by their RUN
     notes: tuple[str, ...] = ()  # for the user, when a run starts
-    phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step, and the new setup
-    overrides: tuple[str, ...] = ()  # what it was composed from
-    flags: tuple[str, ...] = ()  # and from which files, as a command says so
-    origins: dict[str, Origin] = dataclasses.field(default_factory=dict)  # of its values, by dotted key
+    phases: tuple[tuple[int, Setup[Any]], ...] = ()  # each of `train.changes`: its step and new setup
+    overrides: tuple[str, ...] = ()  # the overrides that it was composed from
+    flags: tuple[str, ...] = ()  # the flags that select its config files
+    origins: dict[str, Origin] = dataclasses.field(default_factory=dict)  # each value's origin, by key
     worked_out: dict[str, Any] = dataclasses.field(default_factory=dict)  # the keys that said null or auto
-    left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # keys that a job lacks, and why
+    left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # keys a job does not use, and why
     runs: dict[str, Any] = dataclasses.field(default_factory=dict)  # the RUNs that composing looked up
 
     @functools.cached_property
@@ -66,7 +66,7 @@ class Config:
         return not self.run.agent["_target_"].startswith("rlrun.")
 
     def opponent_runs(self) -> dict[tuple[str, str], str]:
-        """Each key that names a RUN to play against, with that RUN, and why its value is taken for one."""
+        """Maps each (key, RUN) pair that names an opponent to the reason why the value is read as a RUN."""
         named = {
             (key, run): spec.why_a_run(key)
             for spec in [*self.levels, *self.held_out]
@@ -77,7 +77,7 @@ class Config:
         return named
 
     def faults(self, limit_is_set: bool = False) -> list[str]:
-        """Why the results on any of its environments would be wrong. See `EnvSpec.faults`."""
+        """The reasons why results on any of the run's environments would be wrong. See `EnvSpec.faults`."""
         levels = [*(self.run.train.levels or [{}]), *self.run.eval.held_out]
         pairs = zip(levels, [*self.levels, *self.held_out], strict=True)
         found = (spec.faults(limit_is_set or "max_episode_steps" in level) for level, spec in pairs)
@@ -97,8 +97,8 @@ class Config:
         return [new_callback(entry) for entry in self.run.callbacks]
 
     def new_policy(self) -> Policy:
-        """In float32, whatever the run trains in, so that its score holds on any machine."""
-        # One thread, since its user may call it from several, or after a fork.
+        """A new policy in float32, whatever the run trains in, so that its score holds on any machine."""
+        # It uses one thread, since it may be called from several threads, or after a fork.
         engine = replace(self.setup.engine, bfloat16=False, threads=1)
         return self.agent.Policy(replace(self.setup, engine=engine))
 
@@ -106,7 +106,7 @@ class Config:
         return Checkpoint(path, self.values, self.spaces, steps, policy, training, self.opponents)
 
     def policy_as_defined(self) -> Policy:
-        """In PyTorch and on the CPU, whatever the run's engine and device."""
+        """A new policy in PyTorch and on the CPU, whatever the run's engine and device."""
         return self.agent.Policy(replace(self.setup, engine=Engine()))
 
 
@@ -155,7 +155,10 @@ def check(values: dict[str, Any]) -> Config:
 
 
 def _with_selection(run: RunSettings, learns: bool) -> Eval:
-    """`selection_episodes` stays null where the episodes' length is to decide it."""
+    """The eval settings, with the size of the evaluations that choose the best checkpoint filled in.
+
+    `selection_episodes` stays null where the episodes' length will decide it.
+    """
     settings, steps = run.eval, run.eval.selection_steps
     episodes, is_few = settings.selection_episodes, settings.episodes < SELECTION_EPISODES
     if steps is None:
@@ -186,7 +189,7 @@ def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Age
 
 
 def _with_one_precision(run: RunSettings, agent: type[Agent]) -> RunSettings:
-    """One agent plays all levels, so it sees each in float64 if one that it trains on needs that."""
+    """Sets one `env.precision` for all levels: float64 if any training level needs it."""
     if not (run.train.levels or run.eval.held_out) or run.env.get("precision", "float32"):
         return run
     trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
@@ -195,7 +198,7 @@ def _with_one_precision(run: RunSettings, agent: type[Agent]) -> RunSettings:
 
 
 def _left_to_levels(run: RunSettings) -> dict[str, Any]:
-    """A time limit that is null stays so, since each level may have its own."""
+    """The time limit as it was given, if there are levels. Null stays null, since each may have its own."""
     return (
         {"max_episode_steps": run.env.get("max_episode_steps")}
         if run.train.levels or run.eval.held_out
@@ -210,7 +213,8 @@ def _check_levels(run: RunSettings, levels: list[EnvSpec], held_out: list[EnvSpe
         other = task_for(spec)
         if other.layout != task.layout and other.obs_space.shape == task.obs_space.shape:
             raise UserError(
-                f"The level {described(level)} is not read as the last is, or only one has an action mask. "
+                f"The level {described(level)} is read differently from the last level, "
+                "or only one of them has an action mask. "
                 "Set env.read_as, or env.mask=info for a mask in info, or env.mask=off."
             )
         if (other.obs_space.shape, other.spaces.unscaled_actions) != wanted or spec.frame_stack != stack:
@@ -255,7 +259,7 @@ def task_for(env: EnvSpec) -> Task:
 
 
 def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
-    """Needs no environment, so that a stored policy loads anywhere."""
+    """The agent's class and its setup. This builds no environment, so a stored policy loads anywhere."""
     agent = target_of(run.agent, "agent", Agent)
     settings: Any = parse_own(agent.Settings, settings_of(run.agent, "agent"), "agent")
     network, memory = network_spec(run.network, task)
@@ -266,7 +270,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         and settings.layer_norm
         and getattr(network, "norm", None) == "batch"
     ):
-        why = "network.norm=batch would give way to PQN's layer norm. Add agent.layer_norm=false."
+        why = "network.norm=batch would be replaced by PQN's layer norm. Add agent.layer_norm=false."
         raise UnusedKeys({"network.norm": why})
     explore = _strategy(run, agent, task)
     if memory:
@@ -303,18 +307,22 @@ def _check_turns(run: RunSettings, task: Task) -> None:
             why = f"is for turn-based games, and {env_label(run.env)} is not one."
             raise UnusedKeys({f"eval.{key}": f"eval.{key}={getattr(run.eval, key)} {why}"})
     elif run.train.levels:
-        raise UserError("train.levels is not for turn-based games. Go on from a run with train.init_from.")
+        raise UserError(
+            "train.levels is not for turn-based games. To continue from another run, use train.init_from."
+        )
     elif run.checkpoint.best_by == "training":
         raise UserError(
-            "checkpoint.best_by=training: in self-play the opponents improve too, so training's returns "
-            "cannot tell. Use eval."
+            "checkpoint.best_by=training does not work in self-play, where the opponents improve too, "
+            "so training returns do not show progress. Use checkpoint.best_by=eval."
         )
 
 
 def _check_solved(run: RunSettings, env: EnvSpec, task: Task, has_memory: bool) -> None:
     by_policy = env.solved.by == "policy"
     if by_policy and not env.exact:
-        raise UserError("env.solved.by=policy needs a small world. Use mean or each, with env.solved.goal.")
+        raise UserError(
+            "env.solved.by=policy needs a small world. Use env.solved.by=mean or each, with env.solved.goal."
+        )
     judged = task.every_obs is not None and not has_memory if by_policy else env.solved.goal is not None
     if not judged and (run.train.stop_when_solved or env.solved.by == "each"):
         raise UserError(

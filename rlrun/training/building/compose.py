@@ -1,4 +1,4 @@
-"""From what a user asks for to a checked config: the layers, their one merge, and the checks of a new run."""
+"""Composes a checked config from a user's overrides: it gathers the layers, merges them, and checks them."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -34,9 +34,10 @@ def compose_job(
     kept: Iterable[Layer] = (),
     unused: Literal["refuse", "leave out", "keep"] = "leave out",
 ) -> Config:
-    """A sweep's job leaves out the keys that it does not use, since another job may use them.
+    """Composes one job's config. By default, keys that it does not use are left out, for other jobs to use.
 
-    `runs` are those that have been looked up, and gains the job's start. `kept` are more layers.
+    `runs` holds the RUNs that were already looked up, and the job's starting policy is added to it. `kept`
+    holds extra layers.
     """
     overrides, is_sweep = with_experiment(asked, library)
     if is_sweep:
@@ -67,7 +68,7 @@ def compose_job(
 
 
 def has_own_limit(config: Config) -> bool:
-    """Whether a layer has set the time limit, as opposed to the environment."""
+    """Whether the config sets the time limit, rather than taking the environment's own."""
     return "env.max_episode_steps" not in config.worked_out
 
 
@@ -94,13 +95,14 @@ def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint], keeps
 
 
 def _as_stored(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[Layer]:
-    """The layers of a main file that is a whole config, such as a run's own, and so takes no tuning."""
+    """The layers for a main file that is a whole config, such as a run's own. It gets no tuning."""
     *_, file = files = [layer for layer in draft.layers if layer.origin.rank < Rank.EXPERIMENT]
     stored = Layer(migrated_config(merge(files).values), replace(file.origin, rank=Rank.STORED), file.lines)
     merged = merge([stored, *(layer for layer in draft.layers if layer not in files)])
     for key in {"preset", "auto_defaults"}.intersection(merged.explicit):
         raise UserError(
-            f"{key} has no effect, since {file.origin.source} is a whole config. Type the values."
+            f"{key} has no effect, since {file.origin.source} is a whole config. "
+            "Set the values themselves instead."
         )
     if start.START in merged.explicit and (
         parent := start.parent_of(values := library.resolved(merged), runs)

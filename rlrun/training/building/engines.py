@@ -1,4 +1,4 @@
-"""Which engine a run takes, on which device, and at which precision."""
+"""Chooses a run's engine, device and precision."""
 
 import os
 from dataclasses import replace
@@ -30,7 +30,7 @@ def choose_engine(
     explore: tuple[type, object],
     layout: Layout,
 ) -> Engine:
-    """By the config alone. Whether a user's code can be recorded is left to `settled_engine`."""
+    """Chooses the engine from the config alone. `settled_engine` then checks that it can record the agent."""
     is_deep, is_layers = isinstance(settings, DeepSettings), isinstance(network, Layers)
     if not (is_deep or getattr(explore[1], "counter", None) == "network"):
         return Engine("none", "cpu" if run.device == "auto" else _torch_device(run.device))
@@ -58,7 +58,10 @@ def choose_engine(
 
 
 def settled_engine(run: RunSettings, agent: type[Agent], setup: Setup[Any]) -> Engine:
-    """With `agent.engine=auto`, builds the agent to see if it can be recorded, where that is in doubt."""
+    """The final engine.
+
+    With `agent.engine=auto` and any doubt, it builds the agent and tries to record it.
+    """
     engine, settings = setup.engine, setup.settings
     in_doubt = engine.has_users_code or getattr(setup.network, "norm", None) == "batch"
     if not (engine.is_compiled and in_doubt and getattr(settings, "engine", None) == "auto"):
@@ -66,7 +69,7 @@ def settled_engine(run: RunSettings, agent: type[Agent], setup: Setup[Any]) -> E
     trial = setup
     if hasattr(settings, "pretrain"):
         trial = replace(setup, settings=replace(settings, pretrain=False))
-    torch.Tensor  # noqa: B018  # it is imported first, so that its generator is put back with the others
+    torch.Tensor  # noqa: B018  # import torch first, so that its generator is restored with the others
     try:
         with GlobalRandom().fork_rng(run.seed, "building"):
             agent(trial, Clock(run.train.steps)).record_tapes()
@@ -106,7 +109,7 @@ def _torch_engine(run: RunSettings, settings: object, reason: str) -> Engine:
 
 
 def _lacks_for_bfloat16(device: str) -> str | None:
-    """Without the hardware PyTorch imitates it, more slowly than it computes in float32."""
+    """What the device lacks for bfloat16, or None. PyTorch would emulate it, more slowly than float32."""
     if device == "cpu":
         features = llvmlite.binding.get_host_cpu_features()
         has_it = any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))

@@ -1,4 +1,4 @@
-"""Which agents and exploration strategies can take which environments."""
+"""Decides which agents are compatible with which environments."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ NO_STATES = "whose observations are not a finite set of states"
 
 @dataclass(frozen=True)
 class Task(HasSpaces):
-    """What an agent is told of an environment. A checkpoint keeps only the spaces."""
+    """An environment as an agent is told about it. A checkpoint keeps only the spaces."""
 
     spaces: Spaces
     model: Model | None = None
@@ -52,7 +52,7 @@ def takes(agent: type[Agent]) -> Takes:
 
 
 def incompatibility(agent: type[Agent], task: Task) -> str | None:
-    """What about the environment keeps the agent from playing it."""
+    """Why the agent cannot train on the task, as a clause about the environment, or None if it can."""
     if (kind := action_kind(task.action_space)) == "parts":
         if not agent.takes_parts:
             return IN_PARTS

@@ -1,4 +1,4 @@
-"""Defaults by kind: what a run with no preset starts from.
+"""Defaults by kind of task, which a run uses when it has no preset.
 
 `kind/<agent>.yaml` makes an agent's learning the same in any units. On a Gymnasium environment,
 `kind/<agent>_<observation>[_<action>].yaml` then tunes it.
@@ -19,7 +19,7 @@ from rlrun.training.building.networks import has_frozen_weights
 from rlrun.training.building.presets import lineage
 
 BY_KIND = "Defaults for "
-WINNER = "The winner of the sweep"  # how the preset that a sweep writes begins
+WINNER = "The winner of the sweep"  # the first words of the preset that a sweep writes
 GUARDS = ("agent.normalise_advantage", "agent.max_grad_norm")
 OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
 
@@ -27,9 +27,10 @@ OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image"
 def takes_kind(
     spec: EnvSpec, values: dict[str, Any], name: str | None, preset: list[Layer], library: Library
 ) -> bool:
-    """A user's own preset for their own environment should not cost them the scaling.
+    """Whether a run gets the defaults by kind.
 
-    A sweep's winner is not such a preset, since it says all that sets it apart.
+    A user's own preset for their own environment still gets them, so that it keeps their scaling. A sweep's
+    winner does not, since its preset lists every value that sets it apart.
     """
     if values.get("auto_defaults") is not True or _is_our_game(spec, values["env"]):
         return False
@@ -45,7 +46,10 @@ def by_kind(
     parent: Checkpoint | None,
     library: Library,
 ) -> list[Layer]:
-    """`merged` has the layers so far, and `values` are its resolved ones."""
+    """The layers of the defaults by kind.
+
+    `merged` has the layers so far, and `values` its resolved values.
+    """
     agents, preset = lineage(list(merged.layers))[-1:], values["preset"] not in (None, BY_NAME)
     is_states, space = isinstance(task.obs_space, OneHotSpace), task.action_space
     observation = "image" if task.layout.has_images else "states" if is_states else "vector"
@@ -62,7 +66,7 @@ def by_kind(
     ours = Layer(merge(layer for layer in files if layer not in own).values, origin)
     needless = {
         "schedule.discount": values["train"].get("episodes"),  # the run may end long before its budget
-        # Rewards that are left in their own units need the usual guards.
+        # Unscaled rewards need the usual advantage normalisation and gradient clipping.
         **dict.fromkeys(GUARDS, _has_raw_rewards(merged, parent)),
         "network": "_target_" in values["network"],
         "env.scale_actions": only_choices or "scale_actions" not in values["env"],
@@ -80,13 +84,16 @@ def _has_raw_rewards(merged: Merged, parent: Checkpoint | None) -> bool:
 
 
 def _is_our_game(spec: EnvSpec, section: dict[str, Any]) -> bool:
-    """The agents' own files are tuned on these. Their features share scales, which standardising loses."""
+    """Whether the environment is a built-in game, on which the agents' own files are tuned.
+
+    Such a game's features share scales, which standardising would lose.
+    """
     classes = section["_target_"], section.get("game", "rlrun.")
     return not isinstance(spec, OutsideSpec) and all(str(name).startswith("rlrun.") for name in classes)
 
 
 def _has_numbers(task: Task) -> bool:
-    """One-hot states, pixels and the category codes in a grid of bytes have no units."""
+    """Whether observations need normalising. One-hot states, pixels and grids of byte codes have no units."""
     parts = [task.layout.parts[name] for name in task.layout.normalisable]
     is_codes = all(part.spatial and part.dtype == "uint8" for part in parts)
     return not (is_codes or isinstance(task.obs_space, OneHotSpace))

@@ -45,5 +45,5 @@ def refuse_trained_on(levels: Sequence[Level], held_out: list[EnvSpec], trained:
 
 
 def _task(spec: EnvSpec) -> EnvSpec:
-    """Without the settings that only say how a run goes about it."""
+    """A level's spec without the settings that only affect how it is run."""
     return replace(spec, num_envs=1, max_episode_steps=None, solved=Solved())

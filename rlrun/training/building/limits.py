@@ -1,4 +1,4 @@
-"""Refuses sizes that are each allowed, and together would exhaust a machine."""
+"""Refuses sizes that are allowed one by one, but that together would exhaust a machine."""
 
 import math
 
@@ -8,8 +8,8 @@ from rlrun.errors import UserError
 from rlrun.networks.spec import Layers, NetworkSpec
 
 MOST_WEIGHTS = 10**8
-MOST_REPLAY_BYTES = 10**12  # a run also holds it to the memory of the machine that it starts on
-MOST_IN_A_PASS = 10**9  # inputs and dense layers' outputs, over all rows of one batch
+MOST_REPLAY_BYTES = 10**12  # a run also checks replay against its machine's memory
+MOST_IN_A_PASS = 10**9  # the most inputs and dense-layer outputs, over all rows of one batch
 
 
 def check_sizes(settings: object, network: NetworkSpec, layout: Layout, env: EnvSpec) -> None:

@@ -49,7 +49,7 @@ def _layers_or_module(section: dict[str, Any], options: dict[str, Any], task: Ta
 
     module = target_of(section, "network", nn.Module)
     signature = inspect.signature(module)
-    # `network._target_=...` lands among the built-in network's keys, which the module need not take.
+    # `network._target_=...` is merged with the built-in network's keys, which the module need not take.
     ours = {field.name for field in dataclasses.fields(Layers)}
     options = {key: value for key, value in options.items() if key in signature.parameters or key not in ours}
     try:

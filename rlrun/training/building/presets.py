@@ -1,4 +1,4 @@
-"""Which of our files a run takes by itself: its preset, and the defaults of a class that the user names."""
+"""Finds the files that a run uses automatically: its preset, and the defaults for a user's class."""
 
 import contextlib
 import dataclasses
@@ -21,7 +21,7 @@ CHOOSABLE = ("network", "explore")
 
 
 def preset_layers(layers: list[Layer], library: Library) -> tuple[str | None, list[Layer]]:
-    """The run's preset, and its layers without what it does not speak for."""
+    """The run's preset and its layers, without the keys that another schedule or a derived agent sets."""
     values = library.resolved(merged := merge(layers))
     with merged.naming_files():
         if not (
@@ -31,8 +31,8 @@ def preset_layers(layers: list[Layer], library: Library) -> tuple[str | None, li
         ):
             return None, []
         library.require("preset", preset)
-    # It tuned the curves that it had, and the agent that it is named for. Another schedule, or an agent that
-    # builds on that one, keeps its own values.
+    # A preset was tuned with its own schedules, and for the agent that it is named after. So a chosen
+    # schedule, or an agent that builds on that one, keeps its own values.
     owner = next((agent for agent in lineage(layers) if str(preset).startswith(f"{agent}_")), None)
     files = [layer for layer in layers if layer.group == "agent"]
     last = max(
@@ -58,7 +58,10 @@ def choices_in(preset: Merged, library: Library) -> dict[str, str]:
 
 
 def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -> str | None:
-    """An agent of the user's with no preset of its own takes that of the nearest one that it builds on."""
+    """The name of the run's preset, if any.
+
+    A user's agent without a preset of its own takes that of the nearest agent that it builds on.
+    """
     names = (
         name for agent in [values["agent"]["name"], *lineage(layers)] for name in preset_names(values, agent)
     )
@@ -66,7 +69,10 @@ def find_preset(values: dict[str, Any], layers: list[Layer], library: Library) -
 
 
 def lineage(layers: list[Layer], whole: bool = False) -> list[str]:
-    """The agent's files, nearest first. Unless `whole`, they end at the first of ours that is a choice."""
+    """The names of the agent's files, nearest first.
+
+    Unless `whole`, they end at the first built-in choice.
+    """
     names = []
     for layer in reversed([layer for layer in layers if layer.group == "agent"]):
         if not (name := layer.file.removeprefix("agent/")).startswith("_"):
@@ -77,7 +83,10 @@ def lineage(layers: list[Layer], whole: bool = False) -> list[str]:
 
 
 def built_in_base(group: str, values: dict[str, Any], layers: list[Layer], library: Library) -> list[Layer]:
-    """A default lives only in YAML. So the file of our class lies beneath a user's that does not name it."""
+    """The layers of the built-in class that a user's class extends, unless their file already names it.
+
+    They are needed because defaults live only in YAML.
+    """
     ours = [
         layer.values.get(group, {})
         for layer in layers
@@ -111,14 +120,18 @@ def _own_defaults(schema: type) -> list[str]:
 
 
 def preset_names(values: dict[str, Any], agent: str) -> list[str]:
-    """<agent>_<env>, followed by the observation unless that is the usual one or the game's raw numbers."""
+    """The preset names to try, in order.
+
+    A name is <agent>_<env>, followed by the kind of observation unless that is the usual one or the game's
+    raw numbers.
+    """
     env = values["env"]
     names = [env["name"]]
     if "id" in env and (BUILT_IN / "env" / f"{env['name']}.yaml").is_file():
         # An outside id has presets of its own, and shares those of the environment that names it.
         emulated = env["name"] in EMULATED
         family = env["name"] if emulated else "pettingzoo" if "PettingZoo" in env["_target_"] else "gym"
-        task = env["id"] and str(env["id"])  # checking the config refuses an id that is no text
+        task = env["id"] and str(env["id"])  # an id that is not text is refused later
         task = SUITES[env["name"]].full_id(task) if env["name"] in SUITES and task else task
         by_id = f"{family}_" + re.sub(r"[^\w.-]", "_", str(task or env.get("factory")).rpartition(":")[2])
         named = [family] if emulated else _named_gym_envs(task) if task else []

@@ -1,4 +1,4 @@
-"""A group's section of a config: what it is, and its settings."""
+"""Splits a group's section of a config into its labels, which say what it is, and its settings."""
 
 import contextlib
 from typing import Any
@@ -19,7 +19,7 @@ def labels_of(section: dict[str, Any]) -> dict[str, Any]:
 
 
 def settings_of(section: dict[str, Any], group: str) -> dict[str, Any]:
-    """With their variables looked up."""
+    """A section's settings, without its labels, and with variables looked up."""
     return looked_up({key: value for key, value in section.items() if key not in LABELS}, group)
 
 

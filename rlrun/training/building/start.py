@@ -1,4 +1,4 @@
-"""What a run takes over from `train.init_from`, so that the starting policy's weights mean what they did."""
+"""The settings that a run takes from `train.init_from`, so that the starting weights keep their meaning."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from rlrun.training.building.check import env_spec, task_for
 from rlrun.training.building.sections import target_of
 
 START, SOURCE = "train.init_from", "the starting policy"
-# With other values of these, the same weights would load and compute something else.
+# If these settings differed, the same weights would load but compute something else.
 MEANING = (
     *("network.activation", "network.norm", "network.centre_pixels"),
     *("env.scale_actions", "env.rounding", "env.precision"),
@@ -31,7 +31,7 @@ MEANING = (
 )
 ACTING = ("act_as", "infinite_from")  # keys of `env` that shape the action space
 SUPPORT = ("agent.atoms", "agent.v_min", "agent.v_max")
-# These are what choosing another network asks to change.
+# These are taken only for the same network, since choosing another is a request to change them.
 SHAPE = (
     *("network.hidden", "network.convs", "network.padding", "network.conv_batch_norm"),
     *("network.memory.size", "network.memory.head"),
@@ -46,9 +46,9 @@ def look_up(key: str, name: str, why_a_run: str, outputs: Path) -> Checkpoint:
 
 
 def parent_of(values: dict[str, Any], runs: dict[str, Checkpoint]) -> Checkpoint | None:
-    """The run that these values start from. It joins `runs`, so that its name is looked up once."""
+    """The checkpoint that the run starts from, if any. It is added to `runs`, so it is looked up once."""
     name = flattened(values).get(START)
-    if not (name and isinstance(name, str)):  # checking the config refuses what is no name
+    if not (name and isinstance(name, str)):  # a value that is not a name is refused later
         return None
     if name not in runs:
         runs[name] = look_up(START, name, "names a RUN", outputs_of(values))
@@ -56,10 +56,10 @@ def parent_of(values: dict[str, Any], runs: dict[str, Checkpoint]) -> Checkpoint
 
 
 def for_env(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
-    """How the policy read its environment. This comes before the spaces are looked at."""
+    """The layers that read the environment as the starting policy did. They apply before spaces are read."""
     ours, theirs = values["env"], parent.config["env"]
     keys = ["env.grey"] * ("picture_size" in ours.keys() & theirs.keys())
-    # Reading it flat costs masks, so these keys are taken only if the policy does not fit without them.
+    # Flat reading loses masks, so these keys are taken only if the policy does not fit without them.
     reads_flat = theirs.get("read_as") == "flat" and ours.get("read_as", "flat") != "flat"
     acting = [f"env.{key}" for key in ACTING if key in ours and theirs.get(key, ours[key]) != ours[key]]
     if reads_flat or acting:
@@ -81,7 +81,7 @@ def for_policy(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
 
 
 def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
-    """A start that is typed for a stored config wins over that config."""
+    """The starting policy's layers for a stored config, ranked so that they win over that config."""
     layers = [*for_env(parent, values), *for_policy(parent, values)]
     return [replace(layer, origin=Origin(Rank.STORED, SOURCE)) for layer in layers]
 
@@ -89,6 +89,6 @@ def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
 def _layers(parent: Checkpoint, keys: list[str], values: dict[str, Any]) -> list[Layer]:
     ours, theirs = flattened(values), flattened(parent.config)
     needed = {key: theirs[key] for key in keys if key in ours and key in theirs}
-    # Anyone can write a checkpoint, so nothing in it may be looked up.
+    # Anyone can write a checkpoint, so no interpolation in it may be resolved.
     plain = {key: value for key, value in needed.items() if "${" not in str(texts_in(value))}
     return [Layer(changed({}, plain), Origin(Rank.START, SOURCE))]

@@ -1,7 +1,8 @@
-"""The layers that depend on the agent's class and on the environment's spaces.
+"""Adds the layers that depend on the agent's class and on the environment's spaces.
 
-They are the preset or else the defaults by kind, the network and the strategy that those tune, and what a
-starting policy needs. This step says which layers a run has, and `merge` decides what wins.
+They are the preset or else the defaults by kind, the network and the exploration strategy that those tune,
+and the settings that a starting policy needs. This step decides which layers a run has, and `merge` decides
+which value wins.
 """
 
 from typing import Any
@@ -18,12 +19,12 @@ from rlrun.training.building.kinds import BY_KIND, by_kind, takes_kind
 from rlrun.training.building.presets import built_in_base, choices_in, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
-USUAL = {"network": "mlp", "explore": "epsilon"}  # as in config.yaml: tuning may choose another
-ADDED = Origin(Rank.TUNING, "what suits this run")
+USUAL = {"network": "mlp", "explore": "epsilon"}  # the choices in config.yaml, which tuning may change
+ADDED = Origin(Rank.TUNING, "chosen automatically for this run")
 
 
 def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[Layer]:
-    """All of a new run's layers. Each step goes by the values of the layers so far."""
+    """All of a new run's layers. Each step uses the values of the layers before it."""
     values = library.resolved(merge(layers := draft.layers))
     for group in "env", "agent", "explore":
         layers = [*built_in_base(group, values, layers, library), *layers]
@@ -47,8 +48,8 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
         chosen = values[group]["name"]
         if name and group not in draft.chosen and chosen == USUAL[group]:
             layers = layers if name == chosen else _with_choice(group, name, layers, library)
-        elif name and chosen not in (name, *MEMORIES):  # a memory comes after the same encoder
-            tuning = [layer.without([group]) for layer in tuning]  # it says nothing of another choice
+        elif name and chosen not in (name, *MEMORIES):  # memory follows the same encoder
+            tuning = [layer.without([group]) for layer in tuning]  # it was tuned for another choice
     layers = [*_encoder(network if network in ENCODERS else suited, layers, library), *layers, *tuning]
     return layers + (start.for_policy(parent, library.resolved(merge(layers))) if parent else [])
 
@@ -59,7 +60,10 @@ def _with_choice(group: str, name: str, layers: list[Layer], library: Library) -
 
 
 def _encoder(name: str, layers: list[Layer], library: Library) -> list[Layer]:
-    """What a network's own files leave unsaid. With memory, that is all of its encoder."""
+    """The layers for the keys that a network's own files leave out.
+
+    With memory, that is its whole encoder.
+    """
     section = merge(layer for layer in layers if layer.group == "network").values.get("network", {})
     if "_target_" in section:
         return []
@@ -77,7 +81,7 @@ def _suited_network(spec: EnvSpec, task: Task, values: dict[str, Any]) -> str:
 
 
 def notes_on(merged: Merged) -> tuple[str, ...]:
-    """What a run says of the values that it took unasked, and of those that the user's files overruled."""
+    """Notes that tell the user which values the run took automatically, and which their files overruled."""
     values, notes = flattened(merged.values), []
     for place, layer in enumerate(merged.layers):
         source, own = layer.origin.source, flattened(layer.values)
@@ -86,8 +90,12 @@ def notes_on(merged: Merged) -> tuple[str, ...]:
         beneath = flattened(merge(merged.layers[:place]).values)
         won = {key: own[key] for key in own if merged.origins.get(key) == layer.origin}
         if taken := " ".join(words_for({key: won[key] for key in won if differ(beneath.get(key), won[key])})):
-            notes += [f"{source}: {taken}. To drop them: auto_defaults=false."] * source.startswith(BY_KIND)
-            notes += [f"{taken}, since the starting policy learned so."] * (source == start.SOURCE)
+            notes += [f"{source}: {taken}. To turn these off, add auto_defaults=false."] * source.startswith(
+                BY_KIND
+            )
+            notes += [f"Using {taken}, because the starting policy was trained that way."] * (
+                source == start.SOURCE
+            )
         for key in own.keys() & merged.origins.keys() if not source.startswith(BY_KIND) else ():
             if merged.origins[key].rank in (Rank.OWN_FILE, Rank.OWN_PRESET) and differ(own[key], values[key]):
                 notes.append(

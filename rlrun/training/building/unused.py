@@ -14,7 +14,7 @@ from rlrun.training.building.check import Config
 
 
 def refuse_unused(config: Config, keys: Collection[str]) -> None:
-    """A dotted key is used if any level of the run uses it, before or after any of `train.changes`."""
+    """Raises for keys with no effect. A key has one if any level uses it, at any stage of `train.changes`."""
     agent = config.setup.player_agent or config.agent
     setups = [config.setup, *(setup for _, setup in config.phases)]
     stages = [
@@ -63,11 +63,14 @@ def _lacking(key: str, parts: Parts) -> str | None:
 
 
 def _read_by_users_code(*classes: type) -> set[str]:
-    """The attributes that users' subclasses name. They may use one of our settings without its switch."""
+    """The attribute names that users' subclasses use.
+
+    They may read a built-in setting whose switch is off.
+    """
     theirs = [kind for each in classes for kind in users_classes(each)]
     methods = (inspect.unwrap(getattr(each, "fget", each)) for kind in theirs for each in vars(kind).values())
     codes = [method.__code__ for method in methods if inspect.isfunction(method)]
-    for code in codes:  # which grows by the comprehensions and functions within
+    for code in codes:  # the list grows with nested functions and comprehensions
         codes += filter(inspect.iscode, code.co_consts)
     return {name for code in codes for name in code.co_names}
 
