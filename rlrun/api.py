@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -156,17 +157,30 @@ def report(
     *,
     out: Run | Sequence[Run] = "report.html",
     where: Overrides = (),
+    score: str | None = None,
+    minimise: bool = False,
+    baseline: str | None = None,
+    labels: Run | Mapping[str, str] | None = None,
+    normalise: Run | Mapping[str, Sequence[float]] | None = None,
     output_dir: Run = "outputs",
 ) -> dict[str, Any]:
-    """Compares runs and sweeps, or all of them, in each file of `out`: .html, .pdf, .png, .tex or .md."""
+    """Compares runs and sweeps, or all of them, in each file of `out`: .html, .pdf, .png, .tex or .md.
+
+    The other arguments are the options of `rlrun report`. A dict may stand in for either YAML file.
+    """
     from rlrun.config.as_typed import sweep_overrides_of
     from rlrun.config.library import Library
     from rlrun.reports import report_on
+    from rlrun.reports.question import question_of
 
+    question = question_of(score, minimise, baseline, labels, normalise)
     names, files = [os.fspath(run) for run in _several(runs)], [Path(path) for path in _several(out)]
     if isinstance(where, Mapping):
         where = [each.word for each in sweep_overrides_of(where, Library())]
-    return report_on(names, _outputs(output_dir), files, _words(where))
+    result = report_on(names, _outputs(output_dir), files, _words(where), question)
+    for warning in result["warnings"]:
+        warnings.warn(warning, stacklevel=2)
+    return result
 
 
 @failing_on_exit()

@@ -21,6 +21,11 @@ def formatted(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def signed(value: float | None) -> str:
+    """A difference, written as `formatted` does but with its sign."""
+    return "+" * (value is not None and value > 0) + formatted(value)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

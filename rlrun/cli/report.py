@@ -1,11 +1,12 @@
 """`rlrun report`: compares runs and sweeps, in a page, a figure or a table."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import Outcome, Parser, only_keys, runs_and_overrides, table
-from rlrun.wording import counted, formatted
+from rlrun.wording import counted, formatted, signed
 
 MOST_ROWS, MOST_FINDINGS = 10, 3
 
@@ -17,6 +18,8 @@ def parser() -> Parser:
         "or as a figure or a table for a paper.",
         "  rlrun report\n"
         "  rlrun report latest --out figure.pdf --out table.tex\n"
+        "  rlrun report latest --score last --baseline dqn --labels labels.yaml\n"
+        "  rlrun report --score cost_sum --minimise\n"
         "  rlrun report --where agent=dqn,ppo --where tags.group=baseline\n"
         "  rlrun report 3f2a 91c0 output_dir=old",
     )
@@ -31,40 +34,65 @@ def parser() -> Parser:
         "Default: report.html. The ranking is written beside the first, as CSV",
     )
     parser.add_where()
+    parser.add_argument(
+        "--score",
+        metavar="NAME",
+        help="what is compared: best or last, for that checkpoint's return, or any metric. "
+        "Default: a sweep's objective, or else best",
+    )
+    parser.add_argument(
+        "--minimise", action="store_true", help="rank the lowest --score first, as for a cost"
+    )
+    parser.add_argument(
+        "--baseline", metavar="LABEL", help="show each method's difference from this one, with an interval"
+    )
+    parser.add_argument(
+        "--labels",
+        metavar="FILE",
+        help="a YAML file with lines such as `agent=dqn: DQN`, which name and order methods and environments",
+    )
+    parser.add_argument(
+        "--normalise",
+        metavar="HOW",
+        help="the scale across environments: random, from random play to the best run; runs, from the worst "
+        "run to the best; or a YAML file with lines such as `catcher: [-4, 120]`. Default: random",
+    )
     return parser
 
 
 def run(args: Namespace) -> Outcome:
     from rlrun.reports import report_on
+    from rlrun.reports.question import question_of
     from rlrun.runs.find import outputs_of
     from rlrun.tracking.progress import for_stderr
 
     names, overrides = runs_and_overrides(args.words)
     outputs = outputs_of(only_keys(overrides, ["output_dir"]))
-    with for_stderr().doing("drawing"):
-        report = report_on(names, outputs, args.out, args.where)
+    question = question_of(args.score, args.minimise, args.baseline, args.labels, args.normalise)
+    with (progress := for_stderr()).doing("drawing"):
+        report = report_on(names, outputs, args.out, args.where, question)
+    for warning in report["warnings"]:
+        progress.warn(warning)
     return Outcome(report, _summary(report))
 
 
 def _summary(report: dict[str, Any]) -> str:
     from rlrun.runs.folder import shown
 
-    header: tuple[str, ...]
     environments, aggregate, tables = report["environments"], report["aggregate"], []
+    score = f"IQM of {report['objective']}" + " (lower is better)" * (report["direction"] == "minimise")
     for each in environments:
-        rows = [(*_figures(row), row["seeds"], row["setting"]) for row in each["ranking"][:MOST_ROWS]]
-        header = ("rank", f"IQM of {report['objective']}", "95% interval", "seeds", "setting")
-        floor = _floor(each)
-        tables.append(f"{each['name']}\n" * (len(environments) > 1) + table([header, *rows]) + floor)
+        heading = f"{each['name']}\n" * (len(environments) > 1)
+        ranking = _ranking(each["ranking"], score, report["baseline"], "seeds", "setting")
+        tables.append(heading + ranking + _floor(each))
     if aggregate:
-        rows = [(*_figures(row), row["method"]) for row in aggregate["methods"][:MOST_ROWS]]
-        header = ("rank", "IQM of normalised scores", "95% interval", "method")
-        tables.append("Across environments\n" + table([header, *rows]))
+        ranking = _ranking(aggregate["methods"], "IQM of normalised scores", report["baseline"], "method")
+        tables.append(f"Across environments\n{ranking}\n{aggregate['scale']}")
     verdict = (aggregate or report)["verdict"]
     lines = [f"{finding['title']}. {finding['text']}" for finding in [verdict, *report["cautions"]]]
     for winner in report["winners"]:
         score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
-        setting = " ".join(winner["setting"]) or "its one setting"
+        setting = winner["label"] if winner["setting"] else "its one setting"
         chose = "has no winner, since all its settings tie" if winner["tie"] else f"chose {setting}"
         lines.append(f"{winner['sweep']} {chose} ({score}). {winner['disagreement']}".strip())
     for each in report["findings"][:MOST_FINDINGS]:
@@ -80,9 +108,20 @@ def _summary(report: dict[str, Any]) -> str:
     return "\n\n".join([*tables, "\n".join(lines), table(files)])
 
 
-def _figures(row: dict[str, Any]) -> tuple[Any, ...]:
-    interval = "" if row["low"] is None else f"{formatted(row['low'])} to {formatted(row['high'])}"
-    return row["rank"], formatted(row["iqm"]), interval
+def _ranking(rows: list[dict[str, Any]], score: str, baseline: str | None, *fields: str) -> str:
+    versus = [f"vs {baseline}", "95% interval"] if any(row["baseline"] for row in rows) else []
+    lines = [("rank", score, "95% interval", *versus, *fields)]
+    for row in sorted(rows[:MOST_ROWS], key=lambda row: row["order"]):
+        gap = _figures(row["difference"], "value", signed) if row["difference"] else ("baseline", "")
+        figures = *_figures(row, "iqm", formatted), *gap[: len(versus)]
+        lines.append((row["rank"], *figures, *(row[field] for field in fields)))
+    return table(lines)
+
+
+def _figures(row: dict[str, Any], name: str, written: Callable[[float], str]) -> tuple[str, str]:
+    return written(row[name]), "" if row[
+        "low"
+    ] is None else f"{written(row['low'])} to {written(row['high'])}"
 
 
 def _floor(environment: dict[str, Any]) -> str:

@@ -43,25 +43,15 @@ class UserFiles(FileConfigSource):
     def load_config(self, config_path: str) -> ConfigResult:
         name, path = config_path.removesuffix(".yaml"), self._file(config_path)
         assert path
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-            _refuse_no_break_spaces(text, path)
-            check_yaml(text, path)
+        with reading_yaml(path) as text:
             lines = _lines_of(yaml.compose(text), path)
-            values = OmegaConf.to_container(OmegaConf.create(text)) if lines else yaml.safe_load(text) or {}
-        except UnicodeDecodeError as error:
-            line = error.object[: error.start].count(b"\n") + 1
-            raise UserError(f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from None
-        except yaml.MarkedYAMLError as error:
-            # An error that is found in a key or a quote is reported where the scanner gave up, further down.
-            mark = error.context_mark if "scanning a" in str(error.context) else error.problem_mark
-            line, problem = mark.line + 1 if mark else 1, str(error.problem).removeprefix("but ")
-            raise UserError(f"{path}, line {line}, is not YAML: {problem}.") from None
-        except yaml.YAMLError as error:
-            raise UserError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
-        except OmegaConfBaseException as error:
-            reason = str(error).splitlines()[0]
-            raise UserError(f"{path}, line {lines.get(str(error.full_key), 1)}: {reason}.") from None
+            try:
+                values = (
+                    OmegaConf.to_container(OmegaConf.create(text)) if lines else yaml.safe_load(text) or {}
+                )
+            except OmegaConfBaseException as error:
+                reason = str(error).splitlines()[0]
+                raise UserError(f"{path}, line {lines.get(str(error.full_key), 1)}: {reason}.") from None
         if not isinstance(values, dict):
             raise UserError(f"{path}, line 1: a config file holds lines of `key: value`, with a space.")
         if isinstance(defaults := values.get("defaults"), list) and not name.endswith(REPLACED):
@@ -81,6 +71,26 @@ class UserFiles(FileConfigSource):
         folder = BUILT_IN if name.endswith(REPLACED) else Path(self.path)
         paths = (folder / f"{name.removesuffix(REPLACED)}{ending}" for ending in (".yaml", ".yml"))
         return next((path for path in paths if path.is_file()), None)
+
+
+@contextlib.contextmanager
+def reading_yaml(path: Path) -> Iterator[str]:
+    """Yields the text of a user's YAML file, and turns errors in reading or parsing it into messages."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        _refuse_no_break_spaces(text, path)
+        check_yaml(text, path)
+        yield text
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise UserError(f"{path}, line {line}, is not UTF-8 text. Save the file as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        # An error that is found in a key or a quote is reported where the scanner gave up, further down.
+        mark = error.context_mark if "scanning a" in str(error.context) else error.problem_mark
+        line, problem = mark.line + 1 if mark else 1, str(error.problem).removeprefix("but ")
+        raise UserError(f"{path}, line {line}, is not YAML: {problem}.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
 
 
 def _refuse_no_break_spaces(text: str, path: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from rlrun.errors import UserError
 from rlrun.reports.files import free_path, may_replace
+from rlrun.reports.question import Question
 from rlrun.runs.find import all_runs, find_folder
 from rlrun.runs.folder import RunFolder, shown
 
@@ -14,9 +15,9 @@ USUAL = "report.html"
 
 
 def report_on(
-    names: Sequence[str], outputs: Path, files: Sequence[Path], where: Sequence[str]
+    names: Sequence[str], outputs: Path, files: Sequence[Path], where: Sequence[str], question: Question
 ) -> dict[str, Any]:
-    """`names` are RUNs. With none, it takes all that are in `outputs`."""
+    """Writes a report on the RUNs in `names`, or with none on all that are in `outputs`."""
     paths = [path.expanduser().absolute() for path in files or [Path(USUAL)]]
     paths = [free_path(path) if path.name == USUAL else path for path in paths]
     for path in paths:
@@ -36,8 +37,8 @@ def report_on(
 
     from rlrun.reports.writing import write_report  # only now, since plotting takes a second to import
 
-    return write_report(folders, paths, where)
+    return write_report(folders, paths, where, question)
 
 
 def sweep_report(folder: RunFolder) -> None:
-    report_on([str(folder.path)], folder.outputs, [folder.path / "report.html"], ())
+    report_on([str(folder.path)], folder.outputs, [folder.path / "report.html"], (), Question())

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from rlrun.reports import stats, table, verdicts
+from rlrun.reports import scales, stats, table, verdicts
+from rlrun.reports.methods import Method
 from rlrun.reports.stats import ENOUGH_SEEDS
-from rlrun.reports.study import Method, Study
+from rlrun.reports.study import Study
+from rlrun.reports.table import estimate_fields
 from rlrun.reports.verdicts import Remark
 from rlrun.wording import some
 
-THRESHOLDS = np.linspace(0, 1, 51)
+THRESHOLDS = 51  # points on a performance profile
 MOST_COMPARED = 8  # methods that get profiles, and probabilities of improvement on each other
 
 
@@ -35,45 +37,63 @@ def by_environment(study: Study) -> list[dict[str, Any]]:
 def across_environments(study: Study) -> dict[str, Any] | None:
     if not (methods := study.aggregated):
         return None
-    compared = methods[:MOST_COMPARED]
-    pairs = [(first, second) for first in compared for second in methods if first.place < second.place]
+    compared = [method for method in study.methods if method.normalised][:MOST_COMPARED]
+    baseline = study.baseline if study.baseline in methods else None
+    pairs = [(first, second) for first in methods for second in methods if first.rank < second.rank]
     chances = {
-        pair: pair[0].improvement_on(pair[1]) for pair in pairs if pair[0].place == 1 or pair[1] in compared
+        pair: pair[0].improvement_on(pair[1])
+        for pair in pairs
+        if pair[0].rank == 1 or set(pair) <= set(compared)
     }
+    scores = np.concatenate([scores for method in compared for scores in method.normalised])
+    thresholds = np.linspace(min(scores.min(), 0), max(scores.max(), 1), THRESHOLDS)
     return {
         "verdict": _verdict(methods, chances)._asdict(),
-        "normalisation": {name: {"zero": zero, "one": one} for name, (zero, one) in study.ranges.items()},
-        "methods": [
-            {"method": each.name, "rank": each.place, **_fields("iqm", each.iqm)} for each in methods
-        ],
+        "normalisation": {name: {"zero": each.zero, "one": each.one} for name, each in study.scales.items()},
+        "normalised_by": {name: each.by for name, each in study.scales.items()},
+        "scale": scales.described(study.scales),
+        "methods": [_method_row(method, baseline) for method in methods],
         "improvement": [
-            {"method": first.name, "on": second.name, **_fields("probability", chance)}
+            {"method": first.name, "on": second.name, **estimate_fields("probability", chance)}
             for (first, second), chance in chances.items()
         ],
-        "thresholds": THRESHOLDS.round(2).tolist(),
+        "thresholds": thresholds.round(6).tolist(),
         "profiles": [
-            {"method": each.name, **_fields("share", stats.profile(each.normalised, THRESHOLDS))}
+            {"method": each.name, **estimate_fields("share", stats.profile(each.normalised, thresholds))}
             for each in compared
         ],
     }
 
 
-def _fields(name: str, estimate: stats.Estimate) -> dict[str, Any]:
+def _method_row(method: Method, baseline: Method | None) -> dict[str, Any]:
+    difference = method.difference_from(baseline) if baseline and method is not baseline else None
     return {
-        key: np.asarray(value).tolist() for key, value in zip((name, "low", "high"), estimate, strict=True)
+        "method": method.name,
+        "rank": method.rank,
+        **estimate_fields("iqm", method.iqm),
+        "order": method.place,
+        "baseline": method is baseline,
+        "difference": difference and estimate_fields("value", difference),
     }
 
 
 def _verdict(methods: list[Method], chances: dict[tuple[Method, Method], stats.Estimate]) -> Remark:
     leader, *others = methods
-    rival = min(others, key=lambda other: chances[leader, other].low or chances[leader, other].value)
+    if not others:
+        return Remark("alone", "One method", "There is no other to compare it with.")
+    # A lead with no interval is the least sure of all.
+    lows = {other: chances[leader, other].low or 0 for other in others}
+    rival = min(others, key=lambda other: (lows[other], chances[leader, other].value))
     chance = chances[leader, rival]
     text = f"A run of {leader.name} beats one of {rival.name} with probability {chance.value:.0%}"
     if not all(each.has_enough_seeds for method in methods for each in method.settings.values()):
         text += f", but it takes {ENOUGH_SEEDS} seeds on each environment to tell a lead from luck."
         return Remark("few_seeds", "Too few seeds to tell", text)
+    if chance.low is None:
+        text += ". Neither learns, so see each environment's verdict, which compares their episodes."
+        return Remark("close", "No interval", text)
     text += f" (95% interval {chance.low:.0%} to {chance.high:.0%}), on an environment drawn from these"
-    if all(chances[leader, other].low > 0.5 for other in others):
+    if lows[rival] > 0.5:
         return Remark("clear", "A clear lead", f"{text}. Its lead over every method is beyond chance.")
     return Remark("close", "Too close to call", f"{text}. That is no clear lead.")
 
@@ -82,11 +102,18 @@ def cautions(study: Study) -> Iterator[Remark]:
     if len(study.environments) < 2 or len(study.methods) < 2:
         return
     if not study.aggregated:
-        text = "They need two or more methods that ran on every environment. Choose runs with --where."
+        text = "Aggregates need two or more methods that ran on every environment. Choose runs with --where."
         yield Remark("no_aggregates", "No aggregates", text)
     elif left_out := [method.name for method in study.methods if not method.normalised]:
         text = f"The aggregates leave out {some(left_out)}, for lack of a score on every environment."
         yield Remark("incomplete_methods", "Missing environments", text)
+    if study.baseline and (
+        lacking := [each for each in study.environments if each not in study.baseline.settings]
+    ):
+        text = (
+            f"{study.baseline.name} has no score on {some(lacking)}, so there is no difference from it there."
+        )
+        yield Remark("no_baseline", "A missing baseline", text)
     if uneven := [each.name for each in study.aggregated if len(set(map(len, each.normalised))) > 1]:
         text = f"In the aggregate IQM of {some(uneven)}, an environment with more seeds counts for more."
         yield Remark("uneven_seeds", "Uneven seeds", text)

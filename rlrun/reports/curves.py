@@ -1,20 +1,21 @@
 """The learning curves that a report shows."""
 
 from rlrun.reports import stats
+from rlrun.reports.objective import BEST, LAST, RETURNS, TRAINING_CURVE
 from rlrun.reports.ranking import Ranking, Setting
-from rlrun.reports.records import TRAINING_CURVE
 
 MOST_CURVES = 48
 LABELS = {
     "eval/return_mean": "evaluation return",
     TRAINING_CURVE: "training return",
-    "final/return_mean": "best checkpoint's return",
+    BEST: "best checkpoint's return",
+    LAST: "last checkpoint's return",
 }
 
 
 def bands_of(ranking: Ranking) -> tuple[str, dict[Setting, stats.Band]]:
-    """The metric, and each of the first settings' band of it."""
-    settings, key = ranking.settings[:MOST_CURVES], ranking.records.objective.curve_key
+    """The metric that the curves show, and its band over seeds for each of the first settings."""
+    settings, key = ranking.listed[:MOST_CURVES], ranking.records.objective.curve_key
     runs = [run for setting in settings for run in setting.runs if run.learns]
     if all(len(run.curves[key]) < 2 for run in runs) and any(run.curves[TRAINING_CURVE] for run in runs):
         key = TRAINING_CURVE  # as after eval.every=0
@@ -25,6 +26,11 @@ def bands_of(ranking: Ranking) -> tuple[str, dict[Setting, stats.Band]]:
         return stats.band([run.curves[key] for run in setting.runs])
 
     return key, {each: found for each in settings if (found := band(each))}
+
+
+def floor_under(key: str, ranking: Ranking) -> float | None:
+    """Random play's return, if the curves of this metric are returns."""
+    return ranking.random_return if key in RETURNS else None
 
 
 def axis_label(key: str) -> str:

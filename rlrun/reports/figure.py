@@ -1,15 +1,18 @@
 """A study as one figure for a paper: each environment's curves, and below them the aggregates."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib import font_manager
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from rlrun.reports import panels
-from rlrun.reports.curves import axis_label, bands_of
+from rlrun.reports.curves import axis_label, bands_of, floor_under
 from rlrun.reports.files import SIGNATURE
 from rlrun.reports.study import Study
 
@@ -26,19 +29,21 @@ PRINT = {
 }
 
 
-def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kind: str) -> None:
+def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kind: str) -> str:
+    """Writes the figure, and returns the characters in it that its font lacks."""
     count, methods = len(study.environments), study.methods[: len(panels.COLOURS)]
     rows = math.ceil(count / MOST_COLUMNS)
     names = [panels.short(method.name, 100) for method in methods]
-    if panels.labels_for(names) != names:
-        names = [f"#{place} {name}" for place, name in enumerate(names, 1)]
+    if panels.are_numbered(names) and (aggregate or count == 1):
+        names = [f"#{method.rank} {name}" for method, name in zip(methods, names, strict=True)]
     columns = min(len(names), max(110 // (max(map(len, names)) + 7), 1))
     heights = [
         0.17 * math.ceil(len(names) / columns) + 0.1,
         ROW * (rows if count > 1 else 1.25),
         *[ROW] * bool(aggregate),
     ]
-    with matplotlib.style.context(["default", panels.STYLE, PRINT]):
+    with matplotlib.style.context(["default", panels.STYLE, PRINT]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", panels.MISSING_GLYPH)  # the caller says so once
         figure = Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
         parts = figure.add_gridspec(len(heights), 1, height_ratios=heights)
         legend, top, *bottom = (figure.add_subfigure(parts[row]) for row in range(len(heights)))
@@ -63,6 +68,9 @@ def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kin
             dpi=300,
             metadata=undated | {"Subject" if kind == "pdf" else "Description": SIGNATURE},
         )
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap()
+    signs = dict.fromkeys("".join(text.get_text() for text in figure.findobj(Text)))
+    return "".join(sign for sign in signs if ord(sign) not in font and not sign.isspace())
 
 
 def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
@@ -70,7 +78,7 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
     columns = 2 if alone else math.ceil(len(study.environments) / rows)
     for place, (name, ranking) in enumerate(study.environments.items()):
         axes, (key, bands) = figure.add_subplot(rows, columns, place + 1), bands_of(ranking)
-        panels.curves(axes, bands, len(panels.COLOURS), ranking.floor)
+        panels.curves(axes, bands, len(panels.COLOURS), floor_under(key, ranking))
         panels.steps_axis(axes, ticks=4 if columns < 4 else 3)
         axes.locator_params(axis="y", nbins=5)
         axes.set(
@@ -79,9 +87,11 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
             ylabel="" if place % columns else axis_label(key),
         )
     if alone:  # which leaves room for the final scores
-        axes, settings = figure.add_subplot(1, 2, 2), ranking.settings[: len(panels.COLOURS)]
-        labels = panels.labels_for([study.method_of(setting).name for setting in settings])
-        panels.intervals(axes, [(labels[each.place - 1], each.place, each.estimate) for each in settings])
+        axes, methods = figure.add_subplot(1, 2, 2), study.methods[: len(panels.COLOURS)]
+        labels = panels.axis_labels({method.name: method.rank for method in methods})
+        panels.intervals(
+            axes, [(labels[each.name], each.place, each.settings[name].estimate) for each in methods]
+        )
         if ranking.floor is not None:
             axes.axvline(ranking.floor, **panels.FLOOR)
         axes.set(title="Interquartile mean", xlabel=axis_label(ranking.records.objective.key))
@@ -93,6 +103,7 @@ def _draw_aggregates(figure: SubFigure, aggregate: dict[str, Any]) -> None:
         "Performance profiles": panels.profiles,
         "Probability of improvement": panels.improvements,
     }
-    for place, (title, draw) in enumerate(parts.items(), 1):
-        draw(axes := figure.add_subplot(1, 3, place), aggregate)
+    shown = list(parts.items())[: 3 if aggregate["improvement"] else 2]
+    for place, (title, draw) in enumerate(shown, 1):
+        draw(axes := figure.add_subplot(1, len(shown), place), aggregate)
         axes.set_title(title)

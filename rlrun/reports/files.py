@@ -13,8 +13,10 @@ OURS = {
     ".html": rb"\s*" + PAGE,
     ".htm": rb"\s*" + PAGE,
     ".csv": rb"rank,setting,objective,seeds,iqm,",
-    ".tex": rb"% " + TABLE + rb"% It needs .*\\end\{tabular\}\s*\Z",
-    ".md": rb"\| (Environment|Method) \|[^\n]*\n(\|[^\n]*\n)+\s*" + TABLE + rb"\s*\Z",
+    ".tex": rb"% " + TABLE + rb"% It needs .*\\end\{tabular\}(\n% Caution: [^\n]*)*\s*\Z",
+    ".md": rb"\| (Environment|Method) \|[^\n]*\n(\|[^\n]*\n)+\s*"
+    + TABLE
+    + rb"(\n> \*\*Caution: [^\n]*\n)*\s*\Z",
     ".pdf": rb"%PDF.*(rlrun report|/MediaBox \[ 0 0 486 .*Matplotlib)",
     ".png": rb".PNG(.*rlrun report|.{12}\0\0\x07\xe9.*Matplotlib)",
 }
@@ -31,6 +33,6 @@ def may_replace(path: Path) -> bool:
 
 
 def free_path(path: Path) -> Path:
-    """`path`, or else the first of NAME-2, NAME-3 and so on that is no file of the user's."""
+    """The first of `path`, NAME-2, NAME-3 and so on that is no file of the user's."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
     return next(each for each in itertools.chain([path], numbered) if may_replace(each) or not each.exists())

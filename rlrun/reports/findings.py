@@ -5,15 +5,23 @@ from typing import Any
 from rlrun.diagnosis.finding import by_kind
 from rlrun.diagnosis.kinds import ALL
 from rlrun.reports.ranking import Ranking
+from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
 
 ORDER = {kind.__name__: place for place, kind in enumerate(ALL)}
 
 
+def _place(sweep: Sweep, finding: dict[str, Any], study: Study) -> str:
+    """The environment of a sweep's finding, under the name that the report has for it."""
+    if (name := finding.get("environment")) is None:
+        return ""
+    return f" in {study.environment_of(sweep.best_by_environment.get(name, {}).get('folder', '')) or name}"
+
+
 def of_report(ranking: Ranking, study: Study) -> list[dict[str, Any]]:
-    """The sweeps' own, and then each setting's, worst first. A kind is given once for a setting's seeds."""
+    """The sweeps' findings, and then each setting's, worst first. A setting's seeds give each kind once."""
     of_sweeps = [
-        each | {"of": sweep.name + f" in {each.get('environment')}" * ("environment" in each), "seeds": None}
+        each | {"of": sweep.name + _place(sweep, each, study), "seeds": None}
         for sweep in ranking.records.sweeps
         for each in sweep.findings
     ]

@@ -8,15 +8,15 @@ from typing import Any
 
 import jinja2
 
+from rlrun.labels import as_typed
 from rlrun.platforms import command_line
 from rlrun.reports import panels, plots, stats, table, verdicts
-from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of
+from rlrun.reports.curves import MOST_CURVES, axis_label, bands_of, floor_under
 from rlrun.reports.ranking import Ranking, Setting, differing, varied_keys
 from rlrun.reports.records import Sweep
 from rlrun.reports.study import Study
 from rlrun.sweeps.population import Population
-from rlrun.training.building.tasks import as_typed
-from rlrun.wording import counted, formatted
+from rlrun.wording import counted, formatted, signed
 
 # How much the page shows. The CSV holds every setting.
 MOST = {
@@ -27,6 +27,7 @@ MOST = {
     "keys": 6,
     "differences": 12,
     "findings": 12,
+    "metrics": 9,
 }
 
 
@@ -44,17 +45,20 @@ def render(ranking: Ranking, study: Study, facts: dict[str, Any], csv: str, csv_
         "typed": as_typed,
         "command_line": command_line,
         "colour": panels.colour,
+        "signed": signed,
         "percent": lambda share: f"{share:.0%}",
     }
     records, across = ranking.records, len(study.environments) > 1
     templates.globals |= {"most": MOST, "strip": plots.STRIP, "objective": records.objective}
+    parts = [_part(name, each, across) for name, each in study.environments.items()]
     return templates.get_template("page.html").render(
         facts=facts,
         title=records.sweeps[0].name if records.one_sweep else _subject(ranking.settings),
         ranking=ranking,
         study=study,
         across=across,
-        parts=[_part(name, each, across) for name, each in study.environments.items()],
+        parts=parts,
+        table_width=max(map(_table_width, parts), default=0),
         winners=verdicts.winners(ranking, study.environments),
         statuses=Counter(run.status for run in ranking.apart),
         populations=[_population(sweep) for sweep in records.sweeps if sweep.members],
@@ -73,15 +77,19 @@ def _subject(settings: Sequence[Setting]) -> str:
 
 
 def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
-    """What is shown of each environment."""
-    settings, (key, bands) = ranking.settings, bands_of(ranking)
+    """What the page shows of one environment."""
+    settings, (key, bands) = ranking.listed, bands_of(ranking)
     labels = {"xlabel": "steps", "ylabel": axis_label(key)}
     coloured = len(panels.COLOURS) if across else MOST["coloured"]
     sizes = {"narrow": plots.PANEL} | ({} if across else {"wide": plots.WIDE})
+    rows = table.in_order(table.rows(ranking))
     return {
         "name": name,
+        "leader": ranking.settings[0],
         "settings": settings,
-        "rows": table.rows(ranking),
+        "rows": rows,
+        "has_baseline": any(row["baseline"] for row in rows),
+        "metrics": list(dict.fromkeys(name for row in rows for name in row["metrics"])),
         "verdict": verdicts.verdict(ranking),
         "columns": _columns(settings),
         "differences": differing(settings[: MOST["differences"]]),
@@ -89,7 +97,7 @@ def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
         "random_play": ranking.random_play,
         "curve_key": key,
         "curves": {
-            which: plots.image(panels.curves, bands, coloured, ranking.floor, size=size, **labels)
+            which: plots.image(panels.curves, bands, coloured, floor_under(key, ranking), size=size, **labels)
             for which, size in sizes.items()
             if bands
         },
@@ -101,10 +109,20 @@ def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
 
 
 def _columns(settings: Sequence[Setting]) -> list[str]:
-    """Long labels with the same keys, as a search has, are easier to read as a column for each key."""
+    """The keys that get a column each. That is easier to read than a search's long labels."""
     keys = settings[0].label_keys
-    alike = all(each.label_keys == keys and each.member is None for each in settings)
+    alike = all(each.label_keys == keys and not (each.member or each.name) for each in settings)
     return keys if 3 <= len(keys) <= 8 and alike else []
+
+
+def _table_width(part: dict[str, Any]) -> int:
+    """The width in pixels that a ranking needs as a table. In a narrower window each of its rows wraps."""
+    figures = [row[field] for row in part["rows"] for field in ("iqm", "low", "high")]
+    figure = 28 + 9 * max(
+        len(formatted(value)) for value in figures
+    )  # a column of them, with room for a sign
+    labels = 85 * len(part["columns"]) or 130
+    return plots.STRIP[0] + 300 + labels + figure * (4 if part["has_baseline"] else 2)
 
 
 def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +130,10 @@ def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
     settings = [setting for setting in ranking.settings if setting.member is None]
     varied = varied_keys(settings)
     keys = list((facts["importance"] or {}).get("shares", varied))[: MOST["keys"]]
-    score, compared = axis_label(ranking.records.objective.key), settings[: MOST["pairs"]]
+    score, compared = (
+        axis_label(ranking.records.objective.key),
+        sorted(settings[: MOST["pairs"]], key=lambda each: each.line),
+    )
     return {
         "by_key": {key: plots.image(panels.against_key, settings, key, ylabel=score) for key in keys},
         "pairs": {
@@ -128,7 +149,8 @@ def _aggregates(aggregate: dict[str, Any] | None) -> dict[str, Any]:
         "profiles": panels.profiles,
         "improvements": panels.improvements,
     }
-    return {"images": {name: plots.image(draw, aggregate) for name, draw in drawn.items() if aggregate}}
+    shown = list(drawn)[: 3 if aggregate["improvement"] else 2] if aggregate else []
+    return {"images": {name: plots.image(drawn[name], aggregate) for name in shown}}
 
 
 def _population(sweep: Sweep) -> dict[str, Any]:

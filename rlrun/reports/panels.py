@@ -1,14 +1,16 @@
 """What a report's plots show, each drawn on axes that it is given: those of the page, or of a figure."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
 
+from rlrun.labels import as_typed
 from rlrun.reports.ranking import Setting
 from rlrun.reports.stats import Band, Estimate, is_number
-from rlrun.training.building.tasks import as_typed
+from rlrun.reports.table import estimate_in
 
 # Told apart by the colour-blind too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b58900", "#2f9fdc", "#1c242d", "#8c564b")
@@ -28,6 +30,8 @@ STYLE = {
     "xtick.color": GREY,
     "ytick.color": GREY,
 }
+MISSING_GLYPH = "Glyph .* missing|Matplotlib currently does not support"  # its warnings of a script it lacks
+LINE = 14  # characters in a line of a label beside an axis. A label may take two lines.
 Row = dict[str, Any]
 
 
@@ -40,7 +44,7 @@ def short(text: str, length: int) -> str:
 
 
 def curves(axes: Axes, bands: dict[Setting, Band], coloured: int, floor: float | None = None) -> None:
-    """The first so many in colour, over the rest in grey. References and random play are level lines."""
+    """Draws the first `coloured` curves over the rest in grey. References and random play are level lines."""
     floor_line(axes, floor)
     for setting, band in reversed(bands.items()):
         if setting.is_reference:
@@ -77,7 +81,7 @@ def steps_axis(axes: Axes, ticks: int = 5) -> None:
 
 
 def intervals(axes: Axes, rows: Sequence[tuple[str, int, Estimate]]) -> None:
-    """A row for each label, with the place that gives its colour, and its value in its interval."""
+    """Draws a value and its interval for each row, which is a label, a colour's place and an estimate."""
     for row, (_, place, (value, low, high)) in enumerate(rows):
         if low is not None:
             axes.plot(
@@ -91,49 +95,90 @@ def intervals(axes: Axes, rows: Sequence[tuple[str, int, Estimate]]) -> None:
     axes.grid(axis="y", visible=False)
 
 
-def labels_for(names: Sequence[str]) -> list[str]:
-    """Long names would leave no room for the plot, so they give way to their numbers in the legend."""
-    is_short = max(map(len, names)) <= 10
-    return [name if is_short else f"#{place}" for place, name in enumerate(names, 1)]
+def are_numbered(names: Sequence[str]) -> bool:
+    """Whether these names would leave no room for a plot, and so give way to numbers beside an axis."""
+    wrapped = [textwrap.wrap(name, LINE, break_long_words=False) for name in names]
+    return any(len(lines) > 2 or max(map(len, lines), default=0) > LINE + 4 for lines in wrapped)
+
+
+def axis_labels(ranks: dict[str, int]) -> dict[str, str]:
+    """Each method's label beside an axis: its name on up to two lines, or else its rank."""
+    numbered = are_numbered(list(ranks))
+    return {
+        name: f"#{rank}" if numbered else textwrap.fill(name, LINE, break_long_words=False)
+        for name, rank in ranks.items()
+    }
+
+
+def _plotted(aggregate: Row) -> tuple[dict[str, Row], dict[str, str]]:
+    """The first methods' rows in the legend's order, and their labels. Both go by name."""
+    rows = {
+        row["method"]: row
+        for row in sorted(aggregate["methods"], key=lambda row: row["order"])[: len(COLOURS)]
+    }
+    return rows, axis_labels({name: row["rank"] for name, row in rows.items()})
 
 
 def iqms(axes: Axes, aggregate: Row) -> None:
-    rows = aggregate["methods"][: len(COLOURS)]
-    labels = labels_for([row["method"] for row in rows])
-    intervals(axes, [(labels[row["rank"] - 1], row["rank"], _estimate(row, "iqm")) for row in rows])
-    axes.set(xlabel="normalised score", xlim=(-0.03, 1.03))
-
-
-def _estimate(row: Row, key: str) -> Estimate:
-    return Estimate(row[key], row["low"], row["high"])
+    rows, labels = _plotted(aggregate)
+    intervals(axes, [(labels[name], row["order"], estimate_in(row, "iqm")) for name, row in rows.items()])
+    ends = [0, 1, *(each for row in rows.values() for each in estimate_in(row, "iqm") if each is not None)]
+    margin = 0.03 * (max(ends) - min(ends))
+    axes.set(xlabel="normalised score", xlim=(min(ends) - margin, max(ends) + margin))
 
 
 def profiles(axes: Axes, aggregate: Row, **line: Any) -> None:
-    for place, row in reversed(list(enumerate(aggregate["profiles"], 1))):
+    rows, thresholds = _plotted(aggregate)[0], aggregate["thresholds"]
+    for row in reversed(aggregate["profiles"]):
         bounds = None if row["low"] is None else (row["low"], row["high"])
-        curve(axes, Band(aggregate["thresholds"], row["share"], bounds), colour(place), **line)
-    axes.set(xlabel="normalised score", ylabel="share of runs above", xlim=(0, 1), ylim=(-0.02, 1.02))
+        curve(axes, Band(thresholds, row["share"], bounds), colour(rows[row["method"]]["order"]), **line)
+    axes.set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
+    axes.set_xlim(thresholds[0], thresholds[-1])
 
 
 def improvements(axes: Axes, aggregate: Row) -> None:
-    """Of the first method on each other; among up to four, of each on each."""
-    names, rows = [row["method"] for row in aggregate["methods"][: len(COLOURS)]], []
-    labels = dict(zip(names, labels_for(names), strict=True))
-    for row in aggregate["improvement"]:
-        first, second = row["method"], row["on"]
-        if second in names and (len(names) <= 4 or first == names[0]):
-            rows.append(
-                (f"{labels[first]} > {labels[second]}", names.index(first) + 1, _estimate(row, "probability"))
-            )
-    intervals(axes, rows)
+    """Probability of improvement: every pair for a few short names, or else one method against the rest.
+
+    That one is the baseline, or failing that the leader.
+    """
+    rows, labels = _plotted(aggregate)
+    chances = {
+        (row["method"], row["on"]): estimate_in(row, "probability") for row in aggregate["improvement"]
+    }
+    baseline = next((name for name, row in rows.items() if row["baseline"]), None)
+    if not baseline and len(rows) <= 4 and max(map(len, labels.values())) <= 8:
+        pairs = [
+            (f"{labels[a]} > {labels[b]}", rows[a]["order"], chances[a, b])
+            for a, b in chances
+            if a in rows and b in rows
+        ]
+        intervals(axes, pairs)
+        axes.set_xlabel("probability")
+    else:
+        anchor = baseline or min(rows, key=lambda name: rows[name]["rank"])
+        others = [
+            (labels[name], rows[name]["order"], _chance(chances, name, anchor))
+            for name in rows
+            if name != anchor
+        ]
+        intervals(axes, others)
+        axes.set_xlabel(f"of beating {' '.join(labels[anchor].split())}")
     axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlabel="probability", xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
+    axes.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
+
+
+def _chance(chances: dict[tuple[str, str], Estimate], first: str, second: str) -> Estimate:
+    """The probability that the first method beats the second. `chances` has each pair one way round."""
+    if (first, second) in chances:
+        return chances[first, second]
+    value, low, high = (each if each is None else 1 - each for each in chances[second, first])
+    return Estimate(value, high, low)
 
 
 def against_key(axes: Axes, settings: Sequence[Setting], key: str) -> None:
-    """Each setting's IQM, over its seeds' scores, against its value of one key."""
+    """Plots each setting's IQM and its seeds' scores against its value of one key."""
     having = [setting for setting in reversed(settings) if key in setting.config]  # the leaders on top
-    positions = _lay_out(axes, [setting.config[key] for setting in having])
+    positions = _lay_out(axes, [each.config[key] for each in having], [each.texts[key] for each in having])
     inks = [colour(setting.place) for setting in having]
     seeds = [
         (x, score, ink) for x, each, ink in zip(positions, having, inks, strict=True) for score in each.scores
@@ -144,9 +189,9 @@ def against_key(axes: Axes, settings: Sequence[Setting], key: str) -> None:
     axes.set_xlabel(short(as_typed(key.removesuffix(".name")), 40))
 
 
-def _lay_out(axes: Axes, values: list[Any]) -> list[float]:
+def _lay_out(axes: Axes, values: list[Any], texts: list[str]) -> list[float]:
     """Gives the x axis a scale that suits these values, and returns their places on it."""
-    numeric, texts = all(map(is_number, values)), [as_typed(value) for value in values]
+    numeric = all(map(is_number, values))
     if numeric and len(set(values)) > 6:
         if min(values) > 0 and max(values) > 20 * min(values):
             axes.set_xscale("log")
@@ -160,7 +205,7 @@ def _lay_out(axes: Axes, values: list[Any]) -> list[float]:
 
 
 def ancestry(axes: Axes, members: Sequence[Row], budget: int, winner: int | None) -> None:
-    """A line for each member's life, which branches off its parent's. The winner's descent is in colour."""
+    """Draws each member's life as a line off its parent's. The winner's descent is in colour."""
     descent = [] if winner is None else members[winner]["ancestry"]
     lanes = {row["member"]: lane for lane, row in enumerate(sorted(members, key=lambda row: row["ancestry"]))}
     for row in members:

@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rlrun.reports.stats import Estimate
 from rlrun.reports.study import Study
+from rlrun.reports.table import estimate_in
 from rlrun.wording import formatted
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -22,7 +24,7 @@ class Cell(NamedTuple):
 Grid = list[list[str | Cell]]
 
 
-def as_latex(study: Study, aggregate: dict[str, Any] | None) -> str:
+def as_latex(study: Study, aggregate: dict[str, Any] | None, cautions: list[dict[str, str]]) -> str:
     def text(words: str) -> str:
         return "".join(LATEX.get(sign, sign) for sign in words)
 
@@ -33,12 +35,16 @@ def as_latex(study: Study, aggregate: dict[str, Any] | None) -> str:
     grid, rule_at = _grid(study, aggregate)
     lines = [" & ".join(row) + r" \\" for row in _written(grid, text, number)]
     lines[rule_at:rule_at] = [r"\midrule"] * (rule_at < len(lines))
-    head = [f"% {text(_caption(study, aggregate))}", r"% It needs \usepackage{booktabs}."]
+    needs = r"% It needs \usepackage{booktabs}"
+    # pdfLaTeX stops at letters beyond the Latin ones.
+    needs += ", and XeLaTeX or LuaLaTeX with a font that has its letters" * (max("".join(lines)) > "\u017f")
+    head = [f"% {text(_caption(study, aggregate))}", f"{needs}."]
     head += [rf"\begin{{tabular}}{{l{'r' * (len(grid[0]) - 1)}}}", r"\toprule", lines[0], r"\midrule"]
-    return "\n".join([*head, *lines[1:], r"\bottomrule", r"\end{tabular}", ""])
+    notes = [f"% Caution: {each['title'].lower()}. {text(_on_one_line(each['text']))}" for each in cautions]
+    return "\n".join([*head, *lines[1:], r"\bottomrule", r"\end{tabular}", *notes, ""])
 
 
-def as_markdown(study: Study, aggregate: dict[str, Any] | None) -> str:
+def as_markdown(study: Study, aggregate: dict[str, Any] | None, cautions: list[dict[str, str]]) -> str:
     def text(words: str) -> str:
         return re.sub(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", words)
 
@@ -48,58 +54,77 @@ def as_markdown(study: Study, aggregate: dict[str, Any] | None) -> str:
 
     header, *rows = _written(_grid(study, aggregate)[0], text, number)
     lines = [f"| {' | '.join(row)} |" for row in [header, [":--", *["--:"] * (len(header) - 1)], *rows]]
-    return "\n".join([*lines, "", text(_caption(study, aggregate)), ""])
+    notes = [
+        f"\n> **Caution: {each['title'].lower()}.** {text(_on_one_line(each['text']))}" for each in cautions
+    ]
+    return "\n".join([*lines, "", text(_caption(study, aggregate)), *notes, ""])
+
+
+def _on_one_line(words: str) -> str:
+    return " ".join(words.split())
 
 
 def _written(grid: Grid, text: Callable[[str], str], number: Callable[[Cell], str]) -> list[list[str]]:
     return [
-        [number(cell) if isinstance(cell, Cell) else text(" ".join(cell.split())) for cell in row]
-        for row in grid
+        [number(cell) if isinstance(cell, Cell) else text(_on_one_line(cell)) for cell in row] for row in grid
     ]
 
 
 def _grid(study: Study, aggregate: dict[str, Any] | None) -> tuple[Grid, int]:
-    """Whichever there are more of, environments or methods, go down the side. Also where aggregates begin."""
-    methods = study.methods
+    """The table's cells, and the row at which its aggregates begin.
+
+    Whichever there are more of, environments or methods, go down the side.
+    """
+    methods, versus = study.methods, f"vs {study.baseline.name}" if study.baseline else ""
     grid: Grid = [["Environment", *(method.name for method in methods)]]
     for name, ranking in study.environments.items():
         largest, best = max(abs(setting.iqm) for setting in ranking.settings), ranking.settings[0].iqm
         decimals = max(2 - math.floor(math.log10(largest or 1)), 0)  # three digits of the largest
         found = [method.settings.get(name) for method in methods]
         grid.append(
-            [
-                name,
-                *(
-                    _cell(each.iqm, each.interval, decimals, each.iqm == best) if each else ""
-                    for each in found
-                ),
-            ]
+            [name, *(_cell(each.estimate, decimals, each.iqm == best) if each else "" for each in found)]
         )
+        if versus:
+            differences = [each.difference if each else None for each in found]
+            grid.append([f"{name}, {versus}", *(_cell(each, decimals, sign="+") for each in differences)])
+    first_aggregate = len(grid)
     if aggregate:
-        first = aggregate["methods"][0]
-        iqms = {
-            row["method"]: _estimate(row, "iqm", row["iqm"] == first["iqm"]) for row in aggregate["methods"]
-        }
-        beaten = {
-            row["on"]: _estimate(row, "probability")
-            for row in aggregate["improvement"]
-            if row["method"] == first["method"]
-        }
-        for label, cells in ("Normalised IQM", iqms), (f"P({first['method']} beats it)", beaten):
-            grid.append([label, *(cells.get(method.name, "") for method in methods)])
+        grid += _aggregate_rows(study, aggregate, versus)
     if len(methods) <= len(grid) - 1:
-        return grid, 1 + len(study.environments)
+        return grid, first_aggregate
     grid[0][0] = "Method"
     return [list(row) for row in zip(*grid, strict=True)], 1 + len(methods)
 
 
-def _estimate(row: dict[str, Any], key: str, is_best: bool = False) -> Cell:
-    return _cell(row[key], None if row["low"] is None else (row["low"], row["high"]), 2, is_best)
+def _aggregate_rows(study: Study, aggregate: dict[str, Any], versus: str) -> Grid:
+    first, rows = aggregate["methods"][0], {row["method"]: row for row in aggregate["methods"]}
+    by_title = {
+        "Normalised IQM": {
+            name: _cell(estimate_in(row, "iqm"), 2, row["iqm"] == first["iqm"]) for name, row in rows.items()
+        },
+        f"Normalised IQM, {versus}": {
+            name: _cell(estimate_in(row["difference"], "value"), 2, sign="+")
+            for name, row in rows.items()
+            if row["difference"]
+        },
+        f"P({first['method']} beats it)": {
+            row["on"]: _cell(estimate_in(row, "probability"), 2)
+            for row in aggregate["improvement"]
+            if row["method"] == first["method"]
+        },
+    }
+    return [
+        [title, *(cells.get(method.name, "") for method in study.methods)]
+        for title, cells in by_title.items()
+        if cells
+    ]
 
 
-def _cell(value: float, interval: tuple[float, float] | None, decimals: int, is_best: bool) -> Cell:
-    bounds = interval and (f"{interval[0]:z.{decimals}f}", f"{interval[1]:z.{decimals}f}")
-    return Cell(f"{value:z.{decimals}f}", bounds, is_best)
+def _cell(estimate: Estimate | None, decimals: int, is_best: bool = False, sign: str = "") -> Cell | str:
+    if estimate is None:
+        return ""
+    value, low, high = ("" if each is None else f"{each:{sign}z.{decimals}f}" for each in estimate)
+    return Cell(value, (low, high) if low else None, is_best)
 
 
 def _caption(study: Study, aggregate: dict[str, Any] | None) -> str:
@@ -109,9 +134,13 @@ def _caption(study: Study, aggregate: dict[str, Any] | None) -> str:
     count = f"{seeds[0]} to {seeds[-1]} seeds" if len(seeds) > 1 else f"{seeds[0]} seed{'s' * (seeds[0] > 1)}"
     caption = f"{rankings[0].records.objective.meaning} Interquartile mean (IQM) over {count}"
     caption += ", with its 95% bootstrap interval" * (seeds[-1] > 1) + "; the best is bold."
+    if study.baseline:
+        caption += (
+            f" A figure 'vs {study.baseline.name}' is a method's IQM less that of {study.baseline.name}."
+        )
     if aggregate:
-        caption += " Normalised scores run from an environment's worst run (0) to its best (1)."
-        caption += " Their intervals are stratified by environment." * (seeds[0] > 1)
+        caption += f" {aggregate['scale']}"
+        caption += " The aggregates' intervals are stratified by environment." * (seeds[0] > 1)
     floors = {name: each.floor for name, each in study.environments.items() if each.floor is not None}
-    each_floor = (f"{formatted(floor)} on {' '.join(name.split())}" for name, floor in floors.items())
-    return caption + (f" Random play scores {', '.join(each_floor)}." if floors else "")
+    each_floor = (f"{formatted(floor)} on {name}" for name, floor in floors.items())
+    return _on_one_line(caption + (f" Random play scores {', '.join(each_floor)}." if floors else ""))

@@ -30,10 +30,13 @@ def image(
     box: Any = None,
     **labels: str,
 ) -> str:
-    """`box` places the axes by hand, since measuring the text of dozens of panels takes seconds."""
+    """Draws one panel, and returns its data: address.
+
+    `box` places the axes by hand, since measuring the text of dozens of panels takes seconds.
+    """
     with matplotlib.style.context(["default", panels.STYLE, SVG]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", panels.MISSING_GLYPH)
         figure = Figure(figsize=size, layout=None if box else "constrained")
         draw(axes := figure.add_axes(box) if box else figure.add_subplot(), *arguments)
         axes.set(**labels)
@@ -70,13 +73,13 @@ def _strips(axes: Axes, settings: Sequence[Setting], floor: float | None) -> Non
 def each_curve(bands: dict[Setting, Band]) -> dict[Setting, str]:
     """A small panel for each setting, all on one scale, with the leader's line in each to compare with."""
     bands = {setting: band for setting, band in bands.items() if not setting.is_reference}
-    leader = next(iter(bands.values()))
+    leader = bands[min(bands, key=lambda setting: setting.rank)]
     edges = [edge for band in bands.values() for edge in band.bounds or [band.middle]]
     low, high = min(edge.min() for edge in edges), max(edge.max() for edge in edges)
     margin = (high - low) / 20 or 1
 
     def draw(axes: Axes, setting: Setting) -> None:
-        axes.plot(leader.steps, leader.middle, color=panels.COLOURS[0], linewidth=0.8, linestyle=":")
+        axes.plot(leader.steps, leader.middle, color=panels.GREY, linewidth=0.8, linestyle=":")
         panels.curve(axes, bands[setting], panels.colour(setting.place))
         panels.steps_axis(axes, ticks=2)
         axes.yaxis.set_major_locator(MaxNLocator(3))

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from rlrun.labels import as_typed, short_texts
 from rlrun.reports import stats
 from rlrun.reports.records import BEYOND_THE_CONFIG, Records, Run
-from rlrun.training.building.tasks import Task, as_typed, number_of
+from rlrun.training.building.tasks import Task, number_of
 
 REPEATS = ("seed", "name", "eval.seed", "output_dir")  # runs that differ only in these are one setting
-# And in these, unless a sweep varies them.
+# Nor do these keys set runs apart, unless a sweep varies them.
 HOUSEKEEPING = ("tracking.", "checkpoint.every", "checkpoint.keep", "device", "threads")
 # Each of these brings many other values with it, which a label need not spell out.
 CHOICES = ("env.name", "env.id", "agent.name", "env.obs", "network.name", "explore.name", "preset")
@@ -27,11 +28,17 @@ class Setting:
     apart: list[Run] = field(default_factory=list)
     label_keys: list[str] = field(default_factory=list)
     rank: int = 0  # among the settings of its task; 0 if it is not ranked
-    place: int = 0  # which gives its colour: its rank, or across environments its method's
+    place: int = 0  # its method's place in legends, which gives its colour
+    texts: dict[str, str] = field(default_factory=dict)  # its values as labels show them, by key
+    # What the study adds
+    name: str = ""  # the name that --labels gives it
+    line: int = 0  # its line in --labels, which orders the tables
+    environment_name: str = ""
+    baseline: "Setting | None" = None
 
     @property
     def member(self) -> str | None:
-        """Its name in a population, which says more than its long schedule would."""
+        """The setting's name in a population, which says more than its long schedule would."""
         return (self.runs + self.apart)[0].member
 
     @property
@@ -48,18 +55,22 @@ class Setting:
         names = {key, key.removesuffix(".name"), *["schedule"] * key.endswith((".shape", ".factor"))}
         return key in BEYOND_THE_CONFIG or any(run.typed is None or names & run.typed for run in self.runs)
 
+    def word(self, key: str) -> str:
+        return f"{key.removesuffix('.name')}={self.texts[key]}"
+
     @property
     def words(self) -> list[str]:
-        if self.member is not None:
-            return [self.member]
-        words = [f"{key.removesuffix('.name')}={as_typed(self.config[key])}" for key in self.label_keys]
-        return words or [f"{self.config.get('agent.name')} on {self.environment}"]
+        if name := self.name or self.member:
+            return [name]
+        return [*map(self.word, self.label_keys)] or [
+            f"{self.config.get('agent.name')} on {self.environment}"
+        ]
 
     @property
     def values(self) -> list[str]:
         """The label without its keys, for where there is little room."""
-        values = [as_typed(self.config[key]) for key in self.label_keys]
-        return values if values and self.member is None else self.words
+        values = [self.texts[key] for key in self.label_keys]
+        return self.words if self.name or self.member or not values else values
 
     @property
     def label(self) -> str:
@@ -91,6 +102,37 @@ class Setting:
     def estimate(self) -> stats.Estimate:
         return stats.Estimate(self.iqm, *(self.interval or (None, None)))
 
+    @property
+    def merit(self) -> tuple[float, float]:
+        """What settings are ranked by. IQMs tie at a task's ceiling, and the mean then tells them apart."""
+        return self.sign * self.iqm, statistics.fmean(self.merits)
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.baseline is not None and self.baseline.runs[0] is self.runs[0]
+
+    @cached_property
+    def difference(self) -> stats.Estimate | None:
+        """The IQM less the baseline's, in the score's own units."""
+        if (other := self.baseline) is None or self.is_baseline:
+            return None
+        samples = self.scores * self.repeats_beside(other), other.scores * other.repeats_beside(self)
+        return stats.difference(*([each] for each in samples))
+
+    def repeats_beside(self, other: "Setting") -> int:
+        """How often a bootstrap counts each run.
+
+        A reference's one run stands for any number, which leaves a learner beside it its interval. Two
+        references get none, since it would have no width.
+        """
+        return 2 if self.is_reference and len(self.runs) == 1 and not other.is_reference else 1
+
+    def metrics(self, checkpoint: str) -> dict[str, float]:
+        """The IQM over seeds of each of the environment's own metrics that every run has."""
+        each = [run.metrics.get(checkpoint, {}) for run in self.runs]
+        shared = [name for name in each[0] if all(name in own for own in each)]
+        return {name: float(stats.iqm([own[name] for own in each])) for name in shared}
+
     def chance_of_beating(self, other: "Setting") -> float:
         return stats.chance_above(self.merits, other.merits)
 
@@ -111,9 +153,7 @@ class Setting:
 @dataclass
 class Ranking:
     records: Records
-    by_task: list[
-        list[Setting]
-    ]  # the settings that have a score: the oldest task's first, and each best first
+    by_task: list[list[Setting]]  # the settings with a score, best first, for each task from the oldest
     setting_of: dict[str, Setting]  # by a run's folder
 
     @cached_property
@@ -121,8 +161,13 @@ class Ranking:
         return [setting for settings in self.by_task for setting in settings]
 
     @property
+    def listed(self) -> list[Setting]:
+        """The settings in the order of `--labels`, and otherwise best first."""
+        return sorted(self.settings, key=lambda setting: setting.line)
+
+    @property
     def random_play(self) -> tuple[int, float] | None:
-        """Its episodes and mean return on the one task, from the run that has played the most."""
+        """Random play's episodes and mean return on the one task, from the run that played the most."""
         floors = [run.floor for setting in self.settings for run in setting.runs if run.floor]
         return max(floors, key=lambda floor: floor[0]) if floors and len(self.by_task) == 1 else None
 
@@ -147,12 +192,15 @@ def differing(settings: Sequence[Setting]) -> list[str]:
 
 
 def varied_keys(settings: Sequence[Setting]) -> list[str]:
-    """Those of the differing keys that are in a label, and so did not just come with a choice."""
+    """The differing keys that are in a label, and so did not just come with a choice."""
     return [key for key in differing(settings) if any(key in each.label_keys for each in settings)]
 
 
 def _tells_apart(run: Run, key: str, swept: set[str]) -> bool:
-    """The cap is compared as part of the task. Where there is no mask to keep to, `auto` is `off`."""
+    """Whether this key of a run takes part in grouping runs into settings.
+
+    The cap does not, since it is part of the task. Where there is no mask to keep to, `auto` is `off`.
+    """
     if key == "env.mask":
         return run.keeps_masks or (key in swept and run.setting[key] != "off")
     return run.setting[key] is not None and key != "eval.fallback_cap"
@@ -183,19 +231,23 @@ def rank(records: Records) -> Ranking:
         if setting.runs:
             by_task.setdefault(task, []).append(setting)
     for settings in by_task.values():
-        settings.sort(key=_merit, reverse=True)
+        settings.sort(key=lambda setting: setting.merit, reverse=True)
         for place, setting in enumerate(settings, 1):
             setting.rank = setting.place = place
     return Ranking(records, list(by_task.values()), setting_of)
 
 
-def _merit(setting: Setting) -> tuple[float, float]:
-    """At a task's ceiling IQMs tie, and the mean then tells which fell short less often."""
-    return setting.sign * setting.iqm, statistics.fmean(setting.merits)
+def shorten(settings: Sequence[Setting]) -> None:
+    """Gives the settings short texts for their values. One value has one text in all of them."""
+    for key in {key for setting in settings for key in setting.label_keys}:
+        having = [setting for setting in settings if key in setting.config]
+        texts = short_texts(key, [setting.config[key] for setting in having])
+        for setting in having:
+            setting.texts[key] = texts[as_typed(setting.config[key])]
 
 
 def _identity(value: Any) -> Any:
-    """Can be hashed, and holds 1 and 1.0 to be the same."""
+    """A form of the value that can be hashed, and in which 1 and 1.0 are the same."""
     return value if stats.is_number(value) else repr(value)
 
 

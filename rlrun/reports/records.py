@@ -11,6 +11,8 @@ from rlrun.config.overrides import key_of
 from rlrun.diagnosis.figures import learns
 from rlrun.errors import UserError
 from rlrun.redaction import redacted
+from rlrun.reports.objective import TRAINING_CURVE, Objective, metric_for
+from rlrun.reports.question import Question
 from rlrun.runs.folder import DAMAGE, RunFolder
 from rlrun.runs.kept import info_with_kept
 from rlrun.runs.where import chosen, conditions, facts_of, own_tags
@@ -18,35 +20,12 @@ from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan
 from rlrun.training.building.tasks import Task, identified, task_values, without_wrappers
+from rlrun.training.trainer import curve_points
 
-TRAINING_CURVE = "train/return"
-RETURNS = ("final/return_mean", "final/last_return_mean", "eval/return_mean", TRAINING_CURVE)
-BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # the keys that a setting has for those
+BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # keys of a setting that no config has
 
 
-@dataclass(frozen=True)
-class Objective:
-    key: str = "final/return_mean"
-    direction: str = "maximise"
-    curve_key: str = "eval/return_mean"
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.direction == "maximise" else -1
-
-    @property
-    def is_return(self) -> bool:
-        """Whether random play's return is on its scale."""
-        return self.key in RETURNS
-
-    @property
-    def meaning(self) -> str:
-        if self.key == "final/last_return_mean":
-            return "A run's score is its last checkpoint's mean return."
-        if self.key.startswith("final/") and "solve" not in self.key and self.key != "final/best_step":
-            what = "mean return" if self.key == "final/return_mean" else self.key.removeprefix("final/")
-            return f"A run's score is its best checkpoint's {what}, on episodes that did not choose it."
-        return f"A run's score is the last {self.key} that it logged."
+STANDARD = ("return_mean", "return_std", "win_rate", "length_mean")  # the metrics of every evaluation
 
 
 @dataclass
@@ -54,7 +33,7 @@ class Run:
     folder: str
     name: str
     status: str  # only "finished" is ranked
-    note: str = ""  # why it is not
+    note: str = ""  # why the run is not ranked
     config: dict[str, Any] = field(default_factory=dict)  # by dotted key
     task: Task = field(default_factory=dict)
     setting: dict[str, Any] = field(default_factory=dict)  # the config, with all else that shaped the run
@@ -65,11 +44,13 @@ class Run:
     started: float = 0.0  # a sweep's jobs have none, and so go by their numbers
     steps: int = 0
     score: float = math.nan
+    scores: dict[str, float] = field(default_factory=dict)  # each metric's last value
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)  # the environment's own, by checkpoint
     typed: set[str] | None = None  # the keys that its command set, if that is known
-    member: str | None = None  # what it is called, if it is one of a population
+    member: str | None = None  # the run's name in a population, if it is in one
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
     learns: bool = True
-    returns: list[float] = field(default_factory=list)  # of a reference's final episodes
+    returns: list[float] = field(default_factory=list)  # each final episode's, if the run is a reference
     floor: tuple[int, float] | None = None  # random play's episodes, and their mean return
     findings: list[dict[str, Any]] = field(default_factory=list)
 
@@ -96,7 +77,7 @@ class Sweep:
     @property
     def objective(self) -> Objective:
         settings = self.plan.space.settings
-        return Objective(settings.objective, settings.direction, settings.curve_key)
+        return Objective(settings.objective, settings.direction)
 
 
 @dataclass
@@ -104,10 +85,10 @@ class Records:
     objective: Objective
     runs: list[Run]
     sweeps: list[Sweep]
-    one_sweep: bool  # and nothing else
+    one_sweep: bool  # whether the report is on one sweep and nothing else
 
 
-def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Records:
+def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Question) -> Records:
     wanted = conditions(where)
     distinct = {folder.path.resolve(): folder for folder in folders}
     sweeps, runs = [], []
@@ -123,11 +104,14 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
     one_sweep = len(sweeps) == 1 and not alone
     objectives = {sweep.objective for sweep in sweeps}
     objective = objectives.pop() if len(objectives) == 1 and not alone else Objective()
-    runs += [_read_run(folder, objective) for folder in alone]
+    # Which metric --score means is known only once all are read, so the curves of each candidate are kept.
+    keys = [question.score, f"final/{question.score}"] if question.score else []
+    curves = {TRAINING_CURVE, *(each.curve_key for each in [objective, Objective(), *map(Objective, keys)])}
+    runs += [_read_run(folder, curves) for folder in alone]
     for sweep in sweeps:
         pruned = {job.trial for job in sweep.plan.jobs if job.status == "pruned"}
         runs += [
-            _read_job(sweep, job, job.trial in pruned, objective, len(sweeps) == 1) for job in sweep.plan.jobs
+            _read_job(sweep, job, job.trial in pruned, curves, len(sweeps) == 1) for job in sweep.plan.jobs
         ]
     pure = {name for run in runs for name in run.pure_wrappers}  # one run that knows it speaks for all
     for run in runs:
@@ -151,7 +135,20 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str] = ()) -> Rec
         ]
     # Oldest first. A folder's name begins with its date, but only to the second.
     runs.sort(key=lambda run: (run.folder[: len("20250101-120000")], run.started, run.folder))
-    return Records(objective, runs, sweeps, one_sweep)
+    if question.score:
+        key = metric_for(question.score, {key for run in runs for key in run.scores})
+        is_minimised = question.minimise or Objective(key, "minimise") in {each.objective for each in sweeps}
+        objective = Objective(key, "minimise" if is_minimised else "maximise")
+    return scored(Records(objective, runs, sweeps, one_sweep), objective)
+
+
+def scored(records: Records, objective: Objective) -> Records:
+    """A copy of the records whose runs are scored by this objective."""
+    runs = [replace(run, score=run.scores.get(objective.key, math.nan)) for run in records.runs]
+    for run in runs:
+        if not math.isfinite(run.score):
+            run.set_apart("no score", f"It logged no finite {objective.key}.")
+    return replace(records, objective=objective, runs=runs)
 
 
 def _read_sweep(folder: RunFolder) -> Sweep:
@@ -163,7 +160,7 @@ def _read_sweep(folder: RunFolder) -> Sweep:
 
 
 def _narrowed(sweep: Sweep, kept: set[str]) -> Sweep:
-    """Without the winners that --where has left out."""
+    """The sweep without the winners that --where has left out."""
     winners = {name: best for name, best in sweep.best_by_environment.items() if best["folder"] in kept}
     return replace(sweep, best_by_environment=winners)
 
@@ -173,7 +170,7 @@ def _typed(words: Sequence[str]) -> set[str] | None:
     return None if "experiment" in keys else keys
 
 
-def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, is_alone: bool) -> Run:
+def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, curve_keys: set[str], is_alone: bool) -> Run:
     folder = job_folder(sweep.folder, job.number)
     if not folder.exists:
         name = " ".join(redacted(job.overrides))
@@ -182,7 +179,7 @@ def _read_job(sweep: Sweep, job: Job, trial_pruned: bool, objective: Objective, 
         if job.status == "failed":
             return Run(folder.path.name, name, "failed", redacted(job.error or ""))
         return Run(folder.path.name, name, "unreadable", "Its folder is gone.")
-    run = _read_run(folder, objective)
+    run = _read_run(folder, curve_keys)
     run.typed = _typed(sweep.plan.overrides(job))
     if isinstance(sweep.plan, Population):
         run.member = f"member {job.trial}" + f" of {sweep.folder.path.name}" * (not is_alone)
@@ -204,7 +201,13 @@ def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in zip(BEYOND_THE_CONFIG, (callbacks, changes), strict=True) if value}
 
 
-def _read_run(folder: RunFolder, objective: Objective) -> Run:
+def _own_metrics(evaluation: dict[str, Any]) -> dict[str, float]:
+    """The environment's own metrics in an evaluation, under the names that `--score` takes."""
+    points = {key.removeprefix("/"): value for key, value in curve_points("", evaluation).items()}
+    return {name: value for name, value in points.items() if name not in STANDARD}
+
+
+def _read_run(folder: RunFolder, curve_keys: set[str]) -> Run:
     try:
         values = redacted(folder.config())
         info = redacted(info_with_kept(folder, values))
@@ -227,6 +230,10 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
         run.started = 0.0 if info["sweep"] else info["started"]
         run.tags |= own_tags(run.config)
         curves = folder.curves() if run.status == "finished" else {}
+        run.scores = {key: points[-1][1] for key, points in curves.items()}
+        if curves and "eval_last" in result:  # the last checkpoint's metrics are in no curve
+            run.scores |= curve_points("last", result["eval_last"])
+            run.metrics = {"best": _own_metrics(result["eval"]), "last": _own_metrics(result["eval_last"])}
     except DAMAGE as error:
         return Run(folder.path.name, folder.path.name, "unreadable", str(error))
     if run.status in ("running", "killed", "paused"):
@@ -234,10 +241,6 @@ def _read_run(folder: RunFolder, objective: Objective) -> Run:
             "It is still running." if run.status == "running" else "It was stopped, and can be resumed."
         )
         run.status = "unfinished"
-    if objective.key in curves:
-        run.score = curves[objective.key][-1][1]
-    if not math.isfinite(run.score):
-        run.set_apart("no score", f"It logged no finite {objective.key}.")
-    for key in (objective.curve_key, TRAINING_CURVE):
+    for key in curve_keys:
         run.curves[key] = [point for point in curves.get(key, []) if math.isfinite(point[1])]
     return run

@@ -48,18 +48,23 @@ def chance_above(first: Sequence[float], second: Sequence[float]) -> float:
     return float(stats.mannwhitneyu(first, second, method="asymptotic").statistic / len(first) / len(second))
 
 
-def normalised(scores: Sequence[float], worst: float, best: float) -> np.ndarray:
-    """From 0 to 1. Where all runs tie, each is the best."""
-    return (np.array(scores) - worst) / (best - worst) if best != worst else np.ones(len(scores))
-
-
 def pooled_iqm(by_environment: Sequence[ArrayLike]) -> Estimate:
     """The IQM of all runs of all environments together (Agarwal et al., 2021)."""
     return _stratified(lambda *groups: iqm(np.concatenate(groups, axis=-1)), by_environment)
 
 
+def difference(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> Estimate:
+    """The first method's pooled IQM less the second's. Each has an array of scores for each environment."""
+
+    def gap(*groups: np.ndarray) -> np.ndarray:
+        ours, theirs = groups[: len(first)], groups[len(first) :]
+        return iqm(np.concatenate(ours, axis=-1)) - iqm(np.concatenate(theirs, axis=-1))
+
+    return _stratified(gap, [*first, *second])
+
+
 def profile(by_environment: Sequence[ArrayLike], thresholds: np.ndarray) -> Estimate:
-    """For each threshold, the share of runs above it. Each environment counts alike."""
+    """The share of runs above each threshold. Each environment counts alike."""
 
     def shares(*groups: np.ndarray) -> np.ndarray:
         return np.mean([np.less.outer(thresholds, group).mean(axis=-1) for group in groups], axis=0)
@@ -81,7 +86,7 @@ def improvement(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> Esti
 
 
 def _stratified(statistic: Callable[..., Any], groups: Sequence[ArrayLike]) -> Estimate:
-    """With its percentile bootstrap interval. Each group is resampled by itself, and keeps its size."""
+    """The statistic with its percentile bootstrap interval. Each group is resampled by itself."""
     ordered = [np.sort(group) for group in groups]
     if min(map(len, ordered)) < 2:
         return Estimate(statistic(*ordered), None, None)
@@ -98,7 +103,10 @@ def _stratified(statistic: Callable[..., Any], groups: Sequence[ArrayLike]) -> E
 
 
 def clearly_above(first: Sequence[float], second: Sequence[float]) -> bool:
-    """The test is two-sided because the scores themselves decided which of the two comes first."""
+    """Whether the first's lead is beyond chance, by a Mann-Whitney test.
+
+    The test is two-sided because the scores themselves decided which of the two comes first.
+    """
     if min(len(first), len(second)) < ENOUGH_SEEDS or chance_above(first, second) <= 0.5:
         return False
     return bool(stats.mannwhitneyu(first, second).pvalue < 0.05)
@@ -138,7 +146,7 @@ def is_number(value: Any) -> bool:
 
 
 def _comparable(column: list[Any]) -> np.ndarray:
-    """Numbers as they are, and anything else as codes below them all."""
+    """The column as numbers. Any other value gets a code below all of them."""
     lowest = min(filter(is_number, column), default=0)
     others = sorted({str(value) for value in column if not is_number(value)})
     return np.array([each if is_number(each) else lowest - 1 - others.index(str(each)) for each in column])

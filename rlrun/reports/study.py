@@ -1,79 +1,66 @@
-"""Runs on several environments: a ranking for each, and each method's normalised scores across them.
+"""A report's runs as a study: a ranking for each environment, and each method's scores across them."""
 
-An environment is a task, and a method is a setting apart from its task. Two runs are of one method though
-their environments' presets differ.
-"""
+from dataclasses import dataclass, replace
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-
-from rlrun.reports import stats
-from rlrun.reports.ranking import Ranking, Setting, rank
-from rlrun.training.building.tasks import as_typed, distinct_names
-
-
-@dataclass(eq=False)
-class Method:
-    name: str
-    settings: dict[str, Setting] = field(default_factory=dict)  # by environment
-    normalised: list[np.ndarray] = field(default_factory=list)  # each seed's score, for each environment
-    place: int = 0  # among all methods, from 1
-
-    @property
-    def is_reference(self) -> bool:
-        return all(setting.is_reference for setting in self.settings.values())
-
-    @cached_property
-    def iqm(self) -> stats.Estimate:
-        return stats.pooled_iqm(self.normalised)
-
-    def improvement_on(self, other: "Method") -> stats.Estimate:
-        return stats.improvement(self.resampled, other.resampled)
-
-    @property
-    def resampled(self) -> list[np.ndarray]:
-        """A reference's one run stands for any number, so that it leaves a learner its interval."""
-        return [
-            np.repeat(scores, 2 if self.is_reference and len(scores) == 1 else 1)
-            for scores in self.normalised
-        ]
+from rlrun.reports import naming
+from rlrun.reports.methods import Method, methods_of
+from rlrun.reports.question import Question
+from rlrun.reports.ranking import Ranking, Setting, rank, shorten
+from rlrun.reports.scales import Scale, scale_of
+from rlrun.training.building.tasks import distinct_names
+from rlrun.wording import some
 
 
 @dataclass
 class Study:
     environments: dict[str, Ranking]
-    methods: list[Method]  # those that are aggregated first, best first
-    ranges: dict[str, tuple[float, float]]  # the scores that count as 0 and as 1
+    methods: list[Method]  # in the order of `--labels`, and otherwise best first
+    scales: dict[str, Scale]  # by environment. There are none unless methods are aggregated.
+    baseline: Method | None
+    warnings: list[str]  # about options that had no effect
 
     @property
     def aggregated(self) -> list[Method]:
-        return [method for method in self.methods if method.normalised]
+        """The methods that have a score on every environment, best first."""
+        return sorted((method for method in self.methods if method.normalised), key=lambda each: each.rank)
 
     def method_of(self, setting: Setting) -> Method:
         return next(method for method in self.methods if setting in method.settings.values())
 
+    def environment_of(self, folder: str) -> str | None:
+        return next((name for name, each in self.environments.items() if folder in each.setting_of), None)
 
-def study_of(ranking: Ranking) -> Study:
-    environments = _by_environment(ranking)
-    methods, ranges = _methods(environments), {}
+
+def study_of(ranking: Ranking, question: Question) -> Study:
+    by_default_name = _by_environment(ranking)
+    shorten([each for own in [ranking, *by_default_name.values()] for each in own.setting_of.values()])
+    names = naming.environment_names(question.labels, by_default_name)
+    environments = {name: by_default_name[default] for default, name in names.items()}
+    methods, scales = methods_of(environments), {}
     complete = [method for method in methods if len(method.settings) == len(environments)]
-    if len(environments) > 1 and len(complete) > 1:
-        for name in environments:
+    if len(environments) > 1 and len(complete) >= (1 if question.scale == "given" else 2):
+        for default, name in names.items():
             scores = [score for method in complete for score in method.settings[name].scores]
-            scores.sort(reverse=ranking.records.objective.sign < 0)
-            ranges[name] = worst, best = scores[0], scores[-1]
+            scales[name] = scale_of([default, name], environments[name], scores, question)
             for method in complete:
-                method.normalised.append(stats.normalised(method.settings[name].scores, worst, best))
-    methods.sort(key=lambda method: -method.iqm.value if method.normalised else np.inf)
-    for place, method in enumerate(methods, 1):
-        method.place = place
-        for setting in method.settings.values():
-            setting.place = place  # so that a method has one colour everywhere
-    return Study(environments, methods, ranges)
+                method.normalised.append(scales[name].normalised(method.settings[name].scores))
+    methods.sort(key=lambda method: -method.merit)
+    for number, method in enumerate(methods, 1):
+        method.rank = number
+
+    # A baseline may be given by its default label or by the reader's name for it.
+    baseline = None
+    if question.baseline is not None and len(found := naming.matching(question.baseline, methods)) == 1:
+        baseline = found[0]
+    labels = {label: name for label, name in question.labels.items() if label not in names}
+    warnings = _unmatched(labels, methods)
+    _order(methods, naming.give_names(labels, methods), list(labels))
+    if question.baseline is not None and (not baseline or question.baseline in labels.values()):
+        baseline = naming.the_baseline(question.baseline, methods)
+    if question.scale and not scales:
+        warnings.append("--normalise has no effect, since no methods are compared across environments.")
+    _compare(ranking, environments, baseline)
+    return Study(environments, methods, scales, baseline, warnings)
 
 
 def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
@@ -92,31 +79,28 @@ def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
     }
 
 
-def _methods(environments: dict[str, Ranking]) -> list[Method]:
-    keys: dict[Any, list[str]] = {}  # for each agent, those that tell its settings apart anywhere
-    for setting in (setting for ranking in environments.values() for setting in ranking.settings):
-        if setting.member is None:
-            keys.setdefault(setting.config.get("agent.name"), []).extend(setting.label_keys)
-    methods: dict[str, Method] = {}
-    for environment, ranking in environments.items():
-        names = Counter(_name(setting, keys, typed_only=True) for setting in ranking.settings)
-        for setting in ranking.settings:
-            name = _name(setting, keys, typed_only=True)
-            if names[name] > 1:  # they differ in their files, or in their version's defaults
-                name = _name(setting, keys, typed_only=False)
-            while environment in methods.setdefault(name, Method(name)).settings:
-                name += "'"
-            methods[name].settings[environment] = setting
-    return list(methods.values())
+def _unmatched(labels: dict[str, str], methods: list[Method]) -> list[str]:
+    """A label that matches nothing is no error, since one file may serve a study and its parts."""
+    unmatched = [f"'{label}'" for label in labels if not naming.matching(label, methods)]
+    if not unmatched or not methods:
+        return []
+    return [f"Nothing here matches {some(unmatched)} in --labels. The methods are {naming.listed(methods)}."]
 
 
-def _name(setting: Setting, keys: dict[Any, list[str]], typed_only: bool) -> str:
-    if setting.member is not None:
-        return setting.label
-    agent = setting.config.get("agent.name")
-    words = [
-        f"{key.removesuffix('.name')}={as_typed(setting.config[key])}"
-        for key in dict.fromkeys(keys[agent])
-        if key in setting.config and key != "agent.name" and (not typed_only or setting.was_typed(key))
-    ]
-    return " ".join([str(agent)] * (len(keys) > 1 or not words) + words)
+def _order(methods: list[Method], taken: dict[Method, str], labels: list[str]) -> None:
+    """Puts the methods that took a label first, in the labels' order. A method has one place everywhere."""
+    lines = {method: labels.index(taken[method]) if method in taken else len(labels) for method in methods}
+    methods.sort(key=lambda method: lines[method])
+    for place, method in enumerate(methods, 1):
+        method.place = place
+        for setting in method.settings.values():
+            setting.place, setting.line = place, lines[method]
+
+
+def _compare(ranking: Ranking, environments: dict[str, Ranking], baseline: Method | None) -> None:
+    """Gives each setting its environment's baseline, and the ranking of all environments the same names."""
+    for name, own in environments.items():
+        for setting in own.settings:
+            for each in setting, ranking.setting_of[setting.runs[0].folder]:
+                each.name, each.line, each.environment_name = setting.name, setting.line, name
+                each.baseline = baseline.settings.get(name) if baseline else None

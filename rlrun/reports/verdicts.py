@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from rlrun.labels import as_typed
 from rlrun.reports import stats
 from rlrun.reports.ranking import Ranking, Setting
 from rlrun.reports.records import Sweep
 from rlrun.reports.stats import ENOUGH_SEEDS
 from rlrun.runs.fields import is_tie
-from rlrun.training.building.tasks import as_typed, differing_keys
+from rlrun.training.building.tasks import differing_keys
 from rlrun.wording import counted, some
 
 
@@ -22,14 +23,24 @@ class Remark(NamedTuple):
 
 class Winner(NamedTuple):
     sweep: Sweep
-    environment: str
+    environment: str  # as the sweep named it
     best: dict[str, Any]
     setting: Setting | None
-    disagreement: str  # empty if the ranking has it first
+    disagreement: str  # why the ranking does not have it first, if it does not
 
     @property
     def is_tie(self) -> bool:
         return is_tie(self.sweep.findings, self.environment)
+
+    @property
+    def words(self) -> list[str]:
+        return self.setting.words if self.setting else self.best["setting"]
+
+    @property
+    def command_score(self) -> float:
+        """The score of the winner's best run, which is the one that its command repeats."""
+        scores = [score for score in self.best["scores"] if score is not None]
+        return max(scores, key=lambda score: self.sweep.objective.sign * score)
 
 
 def against_leader(leader: Setting, other: Setting) -> str:
@@ -68,7 +79,7 @@ def verdict(ranking: Ranking) -> Remark:
 
 
 def winners(ranking: Ranking, environments: dict[str, Ranking]) -> list[Winner]:
-    """Each sweep's, in each environment. Each is held against the ranking of its own environment."""
+    """Each sweep's winner in each environment, held against the ranking of that environment."""
     found = []
     for sweep in ranking.records.sweeps:
         for name, best in sweep.best_by_environment.items():
@@ -79,11 +90,15 @@ def winners(ranking: Ranking, environments: dict[str, Ranking]) -> list[Winner]:
 
 
 def _disagreement(ranking: Ranking, sweep: Sweep, setting: Setting | None) -> str:
+    if setting and not setting.rank and any(run.status == "no score" for run in setting.apart):
+        return f"The sweep's winner is not in the ranking, since it has no {ranking.records.objective.key}."
     if not setting or not setting.rank:
         return "The sweep's winner is not in the ranking: its runs have changed or gone since."
     if setting.rank == 1:
         return ""
     place = f"The sweep's winner is #{setting.rank} in the ranking."
+    if sweep.objective != ranking.records.objective and ranking.records.one_sweep:
+        return f"{place} The sweep chose by {sweep.objective.key}, and this report by another score."
     if not ranking.records.one_sweep:
         return f"{place} The sweep chose among its own settings, by their mean {sweep.objective.key}."
     if setting.iqm == ranking.settings[0].iqm:
@@ -118,14 +133,16 @@ def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Rem
     if few := [setting for setting in learners if not setting.has_enough_seeds]:
         noun = "setting" if len(learners) == len(settings) else "learner"
         who = f"Every {noun} has" if few == learners else f"{len(few)} of {len(learners)} {noun}s have"
-        text = f"{who} fewer than {ENOUGH_SEEDS}. Intervals from so few look surer than they are."
+        text = f"{who} fewer than {ENOUGH_SEEDS} seeds. Intervals from so few look surer than they are."
         yield Remark("few_seeds", "Too few seeds", text)
-    which = _ranks if len(environments) == 1 else _labels  # the page shows no ranks across environments
     if repeated := [each for each in learners if any(run.status == "repeated" for run in each.apart)]:
-        text = f"In {which(repeated)}. Such runs are not independent evidence, so only the first counts."
+        text = (
+            f"A seed of {_labels(repeated)} was run again. "
+            "A repeat is not independent evidence, so only the first run counts."
+        )
         yield Remark("repeated_seeds", "The same seed twice", text)
     if survivors := [setting for setting in settings if _lost_seeds(setting)]:
-        text = f"Some seeds of {which(survivors)} gave no score. Ranking by the rest may flatter them."
+        text = f"Some seeds of {_labels(survivors)} gave no score. Ranking by the rest may flatter them."
         yield Remark("lost_seeds", "Lost seeds", text)
     for sweep in ranking.records.sweeps:
         if not sweep.concluded:
@@ -153,4 +170,4 @@ def _ranks(settings: Sequence[Setting]) -> str:
 
 
 def _labels(settings: Sequence[Setting]) -> str:
-    return some(setting.label for setting in settings)
+    return some(dict.fromkeys(setting.label for setting in settings))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rlrun.reports import stats
+from rlrun.reports.scales import Scale
 
 
 @pytest.mark.parametrize(
@@ -98,9 +99,9 @@ def test_importance_admits_to_noise():
 
 
 def test_normalised_scores():
-    assert stats.normalised([-10, 0, 30], -10, 30).tolist() == [0, 0.25, 1]
-    assert stats.normalised([30, 0], 30, -10).tolist() == [0, 0.75]  # where less is better
-    assert stats.normalised([7, 7], 7, 7).tolist() == [1, 1]
+    assert Scale(-10, 30, "runs").normalised([-10, 0, 30]).tolist() == [0, 0.25, 1]
+    assert Scale(30, -10, "runs").normalised([30, 0]).tolist() == [0, 0.75]  # where less is better
+    assert Scale(7, 7, "runs").normalised([7, 7]).tolist() == [1, 1]
 
 
 def test_the_pooled_iqm_is_of_all_runs_and_not_a_mean_of_iqms():

@@ -4,7 +4,6 @@ Reports, sweeps' winners and pruning all go by `task_values`.
 """
 
 import contextlib
-import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -19,6 +18,7 @@ from rlrun.envs.gym import making
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.spec import FALLBACK_CAP
 from rlrun.errors import UserError
+from rlrun.labels import as_typed, short_texts
 from rlrun.redaction import mapped_text, redacted
 from rlrun.runs.schema import RANDOM
 from rlrun.training.building.check import Config
@@ -135,18 +135,14 @@ def distinct_names(names: Iterable[str], tasks: Sequence[Task]) -> list[str]:
         namesakes.setdefault(name, []).append(task)
     keys = {name: differing_keys(group) for name, group in namesakes.items()}
 
+    def word(key: str, name: str, task: Task) -> str:
+        texts = short_texts(key, [each.get(key) for each in namesakes[name] if key in each or not name])
+        return f"{key.removeprefix('env.')}={texts[as_typed(task.get(key))]}"
+
     def words(name: str, task: Task) -> list[str]:
-        shown = [key for key in keys[name] if key in task or not name]
-        return [name, *(f"{key.removeprefix('env.')}={as_typed(task.get(key))}" for key in shown)]
+        return [name, *(word(key, name, task) for key in keys[name] if key in task or not name)]
 
     return [" ".join(words(name, task)).strip() for name, task in named]
-
-
-def as_typed(value: Any) -> str:
-    """A value as a label shows it."""
-    if isinstance(value, str) and value.isprintable():
-        return value
-    return json.dumps(value, separators=(",", ":"), default=str)
 
 
 def _last_level(values: dict[str, Any]) -> dict[str, Any]:
