@@ -1,21 +1,21 @@
-"""Numbers and lists, as messages, summaries and reports write them."""
+"""Formats numbers and lists for messages, summaries and reports."""
 
 import math
 from collections.abc import Iterable
 
 
 def number(value: float) -> str:
-    """With two decimals, or with four digits if it is small, so that 0.0004 does not read as 0.00."""
+    """Formats a number with two decimals, or four digits if it is below 1, so that 0.0004 is not 0.00."""
     return f"{value:.4g}" if 0 < abs(value) < 1 else f"{value:,.2f}"
 
 
 def with_spread(mean: float, spread: float) -> str:
-    """The standard deviation of equal returns is not quite 0 in floating point."""
+    """Formats "mean ± spread". A spread that is only rounding error, as of equal returns, is shown as 0."""
     return f"{number(mean)} ± {number(spread if spread > 1e-12 * abs(mean) else 0)}"
 
 
 def formatted(value: float | None) -> str:
-    """About four digits, for tables and sentences."""
+    """Formats a number to about four digits, for tables and sentences."""
     if value is None or not math.isfinite(value):
         return ""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,4 +1,4 @@
-"""A user's folder of YAML files, as Hydra sees it."""
+"""Lets Hydra read a user's folder of YAML files."""
 
 import contextlib
 import re
@@ -20,11 +20,11 @@ _PACKAGE = Path(__file__).parents[1]
 # In a wheel conf/ is inside the package, and in a checkout beside it.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 PARAMS = "hydra.sweeper.params."  # where an experiment says what its sweep varies
-REPLACED = "__built_in"  # ends the name under which a user's file inherits from the one that it replaces
+REPLACED = "__built_in"  # a suffix that lets a user's file inherit from the built-in file that it replaces
 
 
 class UserFiles(FileConfigSource):
-    """Also takes .yml, a byte-order mark, dotted keys, and `# @package` anywhere.
+    """A config source that also accepts .yml, a byte-order mark, dotted keys, and `# @package` anywhere.
 
     A result's header has the file's `path`, and the `lines` of its dotted keys.
     """
@@ -53,7 +53,9 @@ class UserFiles(FileConfigSource):
                 reason = str(error).splitlines()[0]
                 raise UserError(f"{path}, line {lines.get(str(error.full_key), 1)}: {reason}.") from None
         if not isinstance(values, dict):
-            raise UserError(f"{path}, line 1: a config file holds lines of `key: value`, with a space.")
+            raise UserError(
+                f"{path}, line 1: a config file holds lines of `key: value`, with a space after the colon."
+            )
         if isinstance(defaults := values.get("defaults"), list) and not name.endswith(REPLACED):
             values["defaults"] = [f"{each}{REPLACED}" if each == path.stem else each for each in defaults]
         if name.startswith("experiment/"):
@@ -94,11 +96,11 @@ def reading_yaml(path: Path) -> Iterator[str]:
 
 
 def _refuse_no_break_spaces(text: str, path: Path) -> None:
-    """YAML takes one for a letter, and so for part of a key. It may stand in a comment or within text."""
+    """Raises for a no-break space outside a comment or a string, since YAML would read it as a letter."""
     plain = text.replace(NO_BREAK, " ")
     if plain == text:
         return
-    with contextlib.suppress(yaml.YAMLError):  # which reading the file itself reports
+    with contextlib.suppress(yaml.YAMLError):  # reading the file reports this later
         scalars = [token for token in yaml.scan(plain) if isinstance(token, yaml.ScalarToken)]
         for space in re.finditer(NO_BREAK, text):
             before, at = text[: space.start()], space.start()
@@ -109,7 +111,7 @@ def _refuse_no_break_spaces(text: str, path: Path) -> None:
 
 
 def _lines_of(root: Any, path: Path) -> dict[str, int]:
-    """Each dotted key's line. What YAML would read in a way that nobody means is refused."""
+    """Each dotted key's line number. Raises for text that YAML would read in an unintended way."""
     lines: dict[str, int] = {}
     for key, line, node in entries(root):
         if key.count(".") >= DEEPEST:
@@ -118,7 +120,8 @@ def _lines_of(root: Any, path: Path) -> dict[str, int]:
             raise UserError(f"{path}, line {line}: duplicate key {key}, which line {lines[key]} has set.")
         if node.tag.endswith((":int", ":float")) and re.fullmatch(r"[-+]?0\d+|.*:.*", node.value):
             raise UserError(
-                f"{path}, line {line}: YAML reads {node.value} in base 8 or 60. Write it plainly."
+                f"{path}, line {line}: YAML reads {node.value} in base 8 or 60. "
+                "Write it as a plain decimal number, or quote it."
             )
         if key == "defaults" and (fault := _fault_of_defaults(node)):
             raise UserError(f"{path}, line {line}: defaults {fault}.")
@@ -144,7 +147,7 @@ def entries(node: Any, prefix: str = "") -> Iterator[tuple[str, int, Any]]:
 
 
 def _choices_to_defaults(values: dict[Any, Any], place_of: Callable[[str], str]) -> None:
-    """In an experiment, `agent: ppo` is short for Hydra's `defaults: [{override /agent: ppo}]`."""
+    """Expands an experiment's `agent: ppo` to Hydra's `defaults: [{override /agent: ppo}]`, in place."""
     for group in "env", "agent", "network", "schedule", "explore", "sweep":
         if isinstance(values.get(group), str | list):
             choice = values.pop(group)
@@ -158,8 +161,8 @@ def several_values(key: str, value: Any) -> str:
 
 
 def _nested(values: dict[Any, Any], prefix: str = "") -> dict[Any, Any]:
-    """`a.b: 1` means in a file what a.b=1 does on the command line."""
-    # A sweep's are overrides, so `agent` and `agent.lr` can both be there.
+    """Nests dotted keys, so that `a.b: 1` in a file means what a.b=1 does on the command line."""
+    # A sweep's params are overrides, so `agent` and `agent.lr` can both be there.
     if prefix == PARAMS or not dots_nest_in(prefix):
         return values
     values = {

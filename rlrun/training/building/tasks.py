@@ -1,6 +1,6 @@
-"""What a run's task is. Two runs are on one task only if their returns mean the same.
+"""Identifies a run's task. Two runs share a task only if their returns mean the same.
 
-Reports, sweeps' winners and pruning all go by `task_values`.
+Reports, sweeps' winners and pruning all use `task_values`.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ from rlrun.training.building.levels import on_level
 
 Task = dict[str, Any]  # by dotted key
 
-# Every key of `env` is part of the task but these, so that a new one is safe.
+# Every key of `env` except these is part of the task, so a new key counts by default.
 NOT_OF_THE_TASK = (
     # How the environment is run and judged
     *("num_envs", "workers", "vectorised", "compiled", "backend", "solved", "copy_option"),
@@ -34,7 +34,7 @@ NOT_OF_THE_TASK = (
     *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
     # How its spaces are converted
     *("precision", "act_as", "scale_actions", "rounding", "infinite_from"),
-    # How it acts. The time limit is compared in frames, so skipping them changes no return's meaning.
+    # How the agent acts. The time limit is compared in frames, so frame skip does not change the task.
     *("mask", "ale_actions", "full_actions", "buttons", "frame_skip"),
 )
 ALSO_OF_THE_TASK = ("eval.opponent", "eval.random_opening", "eval.fallback_cap")
@@ -58,7 +58,10 @@ def is_task_key(key: str) -> bool:
 
 
 def task_facts(config: Config) -> dict[str, Any]:
-    """What a config does not say of its task. A run stores it, since a report imports no user's class."""
+    """The facts about a task that its config does not show.
+
+    A run stores them, since a report imports no user's class.
+    """
     stated = _last_level(config.values)
     found, stated = flattened(as_stored(plain(config.env), stated)), flattened(stated)
     return {
@@ -72,7 +75,7 @@ def task_facts(config: Config) -> dict[str, Any]:
 
 
 def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
-    """From a run's config, and what its run.json says. Keys that are null or empty are left out."""
+    """A run's task, from its config and its run.json. Keys that are null or empty are left out."""
     facts = info.get("task", {})
     env = flattened(_last_level(values)) | facts.get("last_level", {})
     env["wrappers"] = [
@@ -82,7 +85,7 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
     ]
     env["max_episode_steps"] = (env.get("max_episode_steps") or 0) * env.get("frame_skip", 1) or None
     task = {f"env.{key}": value for key, value in env.items() if is_task_key(f"env.{key}")}
-    usual = {"opponent": RANDOM, "random_opening": 0}  # which no name of a task need show
+    usual = {"opponent": RANDOM, "random_opening": 0}  # defaults, which a task's name leaves out
     task |= {
         f"eval.{key}": value
         for key, value in values.get("eval", {}).items()
@@ -104,7 +107,7 @@ def without_wrappers(task: Task, names: Collection[str]) -> Task:
 
 
 def identified(values: dict[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
-    """Without passwords, and with each RUN, variable and function from Python named by what it holds."""
+    """Values without passwords, with a hash added to each RUN, variable and function from Python."""
     names = {name: f"{run['name']}@{run['sha256'][:8]}" for name, run in info.get("kept", {}).items()}
     if str(factory := values.get("env.factory")).startswith(making.UNNAMED) and "env" in info.get(
         "given", ()
@@ -120,7 +123,7 @@ def differing_keys(tasks: Sequence[Task]) -> list[str]:
 
 
 def number_of(task: Task, tasks: list[Task]) -> int:
-    """Its place among the distinct `tasks`, which it joins if it is new."""
+    """The index of `task` among the distinct `tasks`. It is appended to them if it is new."""
     for number, other in enumerate(tasks):
         if task == other or not differing_keys([task, other]):
             return number
