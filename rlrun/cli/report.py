@@ -86,15 +86,23 @@ def _summary(report: dict[str, Any]) -> str:
         ranking = _ranking(each["ranking"], score, report["baseline"], "seeds", "setting")
         tables.append(heading + ranking + _floor(each))
     if aggregate:
-        ranking = _ranking(aggregate["methods"], "IQM of normalised scores", report["baseline"], "method")
+        ranking = _ranking(
+            aggregate["methods"], "IQM of normalised scores", report["baseline"], "method", digits=2
+        )
         tables.append(f"Across environments\n{ranking}\n{aggregate['scale']}")
     verdict = (aggregate or report)["verdict"]
-    lines = [f"{finding['title']}. {finding['text']}" for finding in [verdict, *report["cautions"]]]
+    # Normalised scores do put different environments on one scale.
+    cautions = [each for each in report["cautions"] if not (aggregate and each["kind"] == "environments")]
+    lines = [f"{remark['title']}. {remark['text']}" for remark in [verdict, *cautions]]
     for winner in report["winners"]:
         score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
+        score += f" by {winner['objective']}" * (winner["objective"] != report["objective"])
         setting = winner["label"] if winner["setting"] else "its one setting"
         chose = "has no winner, since all its settings tie" if winner["tie"] else f"chose {setting}"
-        lines.append(f"{winner['sweep']} {chose} ({score}). {winner['disagreement']}".strip())
+        place = f" in {winner['environment_name']}" * (len(environments) > 1)
+        lines.append(
+            f"The sweep {winner['sweep']} {chose}{place} ({score}). {winner['disagreement']}".strip()
+        )
     for each in report["findings"][:MOST_FINDINGS]:
         lines.append(f"Finding in {each['of']}: {each['message']} {each['advice']}")
     if (more := len(report["findings"]) - MOST_FINDINGS) > 0:
@@ -108,20 +116,23 @@ def _summary(report: dict[str, Any]) -> str:
     return "\n\n".join([*tables, "\n".join(lines), table(files)])
 
 
-def _ranking(rows: list[dict[str, Any]], score: str, baseline: str | None, *fields: str) -> str:
+def _ranking(
+    rows: list[dict[str, Any]], score: str, baseline: str | None, *fields: str, digits: int = 16
+) -> str:
     versus = [f"vs {baseline}", "95% interval"] if any(row["baseline"] for row in rows) else []
     lines = [("rank", score, "95% interval", *versus, *fields)]
     for row in sorted(rows[:MOST_ROWS], key=lambda row: row["order"]):
-        gap = _figures(row["difference"], "value", signed) if row["difference"] else ("baseline", "")
-        figures = *_figures(row, "iqm", formatted), *gap[: len(versus)]
+        gap = _figures(row["difference"], "value", signed, digits) if row["difference"] else ("baseline", "")
+        figures = *_figures(row, "iqm", formatted, digits), *gap[: len(versus)]
         lines.append((row["rank"], *figures, *(row[field] for field in fields)))
     return table(lines)
 
 
-def _figures(row: dict[str, Any], name: str, written: Callable[[float], str]) -> tuple[str, str]:
-    return written(row[name]), "" if row[
-        "low"
-    ] is None else f"{written(row['low'])} to {written(row['high'])}"
+def _figures(row: dict[str, Any], name: str, written: Callable[[float], str], digits: int) -> tuple[str, str]:
+    value, low, high = (
+        "" if row[key] is None else written(round(row[key], digits) + 0) for key in (name, "low", "high")
+    )
+    return value, low and f"{low} to {high}"
 
 
 def _floor(environment: dict[str, Any]) -> str:

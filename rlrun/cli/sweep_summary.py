@@ -42,6 +42,11 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
         run = next(run for run in result["runs"] if Path(run.get("run_dir", "")).name == best["folder"])
         facts += floor_lines(run)
         facts.append(("Repeat", best["command"]))
+        if len(scores := [score for score in best["scores"] if score is not None]) > 1:
+            score = (min if result["direction"] == "minimise" else max)(scores)
+            facts.append(
+                ("", f"That command repeats the best of those runs, which scores {formatted(score)}.")
+            )
         facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
     facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():

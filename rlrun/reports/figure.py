@@ -106,4 +106,5 @@ def _draw_aggregates(figure: SubFigure, aggregate: dict[str, Any]) -> None:
     shown = list(parts.items())[: 3 if aggregate["improvement"] else 2]
     for place, (title, draw) in enumerate(shown, 1):
         draw(axes := figure.add_subplot(1, len(shown), place), aggregate)
-        axes.set_title(title)
+        # Long labels narrow the last panel, whose centred title would then cross the figure's edge.
+        axes.set_title(title, loc="right" if draw is panels.improvements else "center")

@@ -1,6 +1,5 @@
 """What a report's plots show, each drawn on axes that it is given: those of the page, or of a figure."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,7 +30,7 @@ STYLE = {
     "ytick.color": GREY,
 }
 MISSING_GLYPH = "Glyph .* missing|Matplotlib currently does not support"  # its warnings of a script it lacks
-LINE = 14  # characters in a line of a label beside an axis. A label may take two lines.
+LINE, LONGEST_LINE = 10, 16  # characters of a label beside an axis: where it wraps, and its most on a line
 Row = dict[str, Any]
 
 
@@ -95,19 +94,22 @@ def intervals(axes: Axes, rows: Sequence[tuple[str, int, Estimate]]) -> None:
     axes.grid(axis="y", visible=False)
 
 
+def _lines(name: str) -> list[str]:
+    """A name on one line, or if it is long on two that are as even as its spaces allow."""
+    words = name.split()
+    splits = [[" ".join(words[:cut]), " ".join(words[cut:])] for cut in range(1, len(words))]
+    return min(splits, key=lambda lines: max(map(len, lines))) if splits and len(name) > LINE else [name]
+
+
 def are_numbered(names: Sequence[str]) -> bool:
     """Whether these names would leave no room for a plot, and so give way to numbers beside an axis."""
-    wrapped = [textwrap.wrap(name, LINE, break_long_words=False) for name in names]
-    return any(len(lines) > 2 or max(map(len, lines), default=0) > LINE + 4 for lines in wrapped)
+    return any(len(line) > LONGEST_LINE for name in names for line in _lines(name))
 
 
 def axis_labels(ranks: dict[str, int]) -> dict[str, str]:
     """Each method's label beside an axis: its name on up to two lines, or else its rank."""
     numbered = are_numbered(list(ranks))
-    return {
-        name: f"#{rank}" if numbered else textwrap.fill(name, LINE, break_long_words=False)
-        for name, rank in ranks.items()
-    }
+    return {name: f"#{rank}" if numbered else "\n".join(_lines(name)) for name, rank in ranks.items()}
 
 
 def _plotted(aggregate: Row) -> tuple[dict[str, Row], dict[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rlrun.reports.stats import Estimate
 from rlrun.reports.study import Study
 from rlrun.reports.table import estimate_in
-from rlrun.wording import formatted
+from rlrun.wording import counted, formatted
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -141,6 +141,10 @@ def _caption(study: Study, aggregate: dict[str, Any] | None) -> str:
     if aggregate:
         caption += f" {aggregate['scale']}"
         caption += " The aggregates' intervals are stratified by environment." * (seeds[0] > 1)
-    floors = {name: each.floor for name, each in study.environments.items() if each.floor is not None}
-    each_floor = (f"{formatted(floor)} on {name}" for name, floor in floors.items())
+    floors = {name: each.random_play for name, each in study.environments.items() if each.floor is not None}
+    each_floor = (
+        f"{formatted(floor[1])} on {name} ({counted(floor[0], 'episode')})"
+        for name, floor in floors.items()
+        if floor
+    )
     return _on_one_line(caption + (f" Random play scores {', '.join(each_floor)}." if floors else ""))

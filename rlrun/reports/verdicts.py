@@ -144,6 +144,10 @@ def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Rem
     if survivors := [setting for setting in settings if _lost_seeds(setting)]:
         text = f"Some seeds of {_labels(survivors)} gave no score. Ranking by the rest may flatter them."
         yield Remark("lost_seeds", "Lost seeds", text)
+    unranked = [each for each in dict.fromkeys(ranking.setting_of.values()) if not each.runs]
+    if unscored := [each for each in unranked if any(run.status == "no score" for run in each.apart)]:
+        text = f"No run of {_labels(unscored)} has a finite {ranking.records.objective.key}, so they are left out."
+        yield Remark("no_score", "Settings without a score", text)
     for sweep in ranking.records.sweeps:
         if not sweep.concluded:
             yield Remark("unfinished_sweep", "An unfinished sweep", f"{sweep.name} has named no winner yet.")

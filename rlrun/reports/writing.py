@@ -87,6 +87,7 @@ def _facts(ranking: Ranking, study: Study, question: Question) -> dict[str, Any]
             {
                 "sweep": winner.sweep.name,
                 "environment": winner.environment,
+                "environment_name": study.environment_of(winner.best["folder"]) or winner.environment,
                 "objective": winner.sweep.objective.key,
                 **{key: winner.best[key] for key in ("setting", "score", "held_out")},
                 "label": " ".join(winner.words),

@@ -50,6 +50,10 @@ def test_the_score_is_the_best_checkpoint_the_last_or_any_metric(cli):
     assert [row["metrics"] for row in facts(score="last")["ranking"]] == [{"cost_sum": 4}, {"cost_sum": 2}]
     assert "Did you mean cost_sum?" in cli("report", "--score", "cost_sun", status=2)
     assert "--score" in cli("report", "--minimise", status=2)
+    write_run(99, {"agent.lr": 3})
+    assert (
+        "No run of agent.lr=3 has a finite final/cost_sum" in facts(score="cost_sum")["cautions"][-1]["text"]
+    )
 
 
 @pytest.mark.slow
