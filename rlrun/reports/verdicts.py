@@ -146,7 +146,8 @@ def cautions(ranking: Ranking, environments: dict[str, Ranking]) -> Iterator[Rem
         yield Remark("lost_seeds", "Lost seeds", text)
     unranked = [each for each in dict.fromkeys(ranking.setting_of.values()) if not each.runs]
     if unscored := [each for each in unranked if any(run.status == "no score" for run in each.apart)]:
-        text = f"No run of {_labels(unscored)} has a finite {ranking.records.objective.key}, so they are left out."
+        key = ranking.records.objective.key
+        text = f"No run of {_labels(unscored)} has a finite {key}, so they are left out."
         yield Remark("no_score", "Settings without a score", text)
     for sweep in ranking.records.sweeps:
         if not sweep.concluded:
