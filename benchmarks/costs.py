@@ -29,7 +29,7 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def cost(tree: Path, words: str) -> Cost:
-    """Of `rlrun WORDS` in an empty folder. Processes are sampled, since some outlive their parent."""
+    """The cost of `rlrun WORDS` in an empty folder. Processes are sampled, as some outlive their parent."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         command = python(tree, "-m", "rlrun", *words.split(), f"output_dir={folder}")
         started, process = time.perf_counter(), psutil.Popen(**command, stdout=log, stderr=log)

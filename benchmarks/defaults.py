@@ -83,7 +83,7 @@ def scores() -> Iterator[str]:
 
 
 def in_physical_units() -> Iterator[str]:
-    """The same on six control problems, beside random play and a hand-written controller. An hour."""
+    """Default settings on six control problems, beside random play and a scripted controller. An hour."""
     for plant in Plant.__subclasses__():
         env = plant()
         env.action_space.seed(0)

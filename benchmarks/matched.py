@@ -1,4 +1,4 @@
-"""The same settings for rlrun and for Stable-Baselines3. Off Atari, networks are 64-64 ReLU MLPs."""
+"""Matching settings for rlrun and for Stable-Baselines3. Off Atari, networks are 64-64 ReLU MLPs."""
 
 from typing import Any, NamedTuple
 

@@ -30,7 +30,7 @@ def atari() -> Iterator[str]:
 
 
 def cuda() -> Iterator[str]:
-    """The same, with both on a GPU."""
+    """The comparison on pixels, with both libraries on a GPU."""
     import torch
 
     if not torch.cuda.is_available():

@@ -37,7 +37,7 @@ def seconds_for(*words: str) -> float:
 
 
 def start() -> Iterator[str]:
-    """From the command to the first step of training."""
+    """The time from the command to the first step of training."""
     with tempfile.TemporaryDirectory() as folder:
         until_step(1056, folder)
         pairs = [(until_step(32, folder), seconds_for("-c", "import torch")) for _ in range(3)]

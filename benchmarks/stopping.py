@@ -37,7 +37,7 @@ def has_logged(outputs: Path) -> bool:
 
 
 def seconds_to_stop(tree: Path, words: str) -> float:
-    """From a Ctrl-C that comes as soon as training has begun, when MLflow is still starting."""
+    """The time to exit after a Ctrl-C just after training has begun, when MLflow is still starting."""
     with tempfile.TemporaryDirectory() as folder:
         command = python(tree, "-m", "rlrun", *words.split(), "tracking.every=3200", f"output_dir={folder}")
         process, outputs = psutil.Popen(**command, stderr=subprocess.DEVNULL, process_group=0), Path(folder)

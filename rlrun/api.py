@@ -105,7 +105,7 @@ def check(
     env: MakeEnv | None = None,
     output_dir: Run = "outputs",
 ) -> dict[str, Any]:
-    """The findings of a stored run or sweep. Or, given what `train` takes, a look before training."""
+    """Returns the findings of a stored run or sweep, or examines a config as `train` would take it."""
     from rlrun.config.library import Library
     from rlrun.runs.find import find_folder
     from rlrun.sweeps.checking import check_stored

@@ -40,24 +40,24 @@ class Run(Protocol):
 
 
 class Callback(Stateful):
-    """Override any of these. They are called between stretches of training, so they keep the fast path."""
+    """The base class of callbacks. Its hooks run between stretches of training, which keeps the fast path."""
 
     _holds_no_state = (gymnasium.Env, gymnasium.vector.VectorEnv)  # one that it tries the policy in
 
     def on_start(self, run: Run) -> None:
-        """Before training, and again before a resume goes on."""
+        """Called before training, and again before a resume goes on."""
 
     def on_episode(self, run: Run, episode: dict[str, Any]) -> None:
-        """For each training episode, in order, at the log point after its end."""
+        """Called for each training episode, in order, at the log point after its end."""
 
     def on_log(self, run: Run, metrics: dict[str, float]) -> None:
-        """At each log point, with the `train/` metrics that were just logged."""
+        """Called at each log point, with the `train/` metrics that were just logged."""
 
     def on_evaluation(self, run: Run, result: dict[str, Any]) -> None:
-        """After each evaluation during training, with what `rlrun.evaluate` would return."""
+        """Called after each evaluation during training, with what `rlrun.evaluate` would return."""
 
     def on_end(self, run: Run) -> None:
-        """Once a run has finished and has been scored."""
+        """Called once a run has finished and has been scored."""
 
 
 class StopOnNoImprovement(Callback):

@@ -12,7 +12,7 @@ MOST_CHOICES = 50  # that a message lists
 
 
 class _Scrubbed(Exception):
-    """A message may quote a value or another library's error, and is printed, stored and uploaded."""
+    """An error whose message has its secrets removed, since it is printed, stored and uploaded."""
 
     def __init__(self, message: object = "") -> None:
         super().__init__(scrubbed(str(message)))
@@ -50,7 +50,7 @@ class Paused(Exception):
 
 
 def disk_trouble(error: BaseException) -> str | None:
-    """What is wrong, if this is a full disk or a folder that may not be written to."""
+    """A description of the error if it is a full disk or a read-only folder, and otherwise None."""
     codes = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO
     if not (isinstance(error, OSError) and error.errno in codes):
         return None
@@ -64,7 +64,7 @@ def raised_at(error: BaseException) -> str:
 
 @contextlib.contextmanager
 def failing_on_exit() -> Iterator[None]:
-    """Goes around users' code, whose `sys.exit(0)` would otherwise pass for our success."""
+    """Turns a `sys.exit` in users' code into an error, since `sys.exit(0)` would pass for our success."""
     try:
         yield
     except SystemExit as leaving:
@@ -85,7 +85,7 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
 
 @contextlib.contextmanager
 def needing(packages: str, extra: str) -> Iterator[None]:
-    """Goes around the imports of one of rlrun's extras."""
+    """Turns a failed import into a message that names the extra to install."""
     try:
         yield
     except ImportError as error:

@@ -53,6 +53,12 @@ def test_imports_point_down_the_layers():
         assert [found for found in imports_of(files) if found[1].startswith(above)] == []
 
 
+def test_no_docstring_leaves_its_reader_to_hunt_for_the_subject():
+    opening = r'(?m)^ *"""(?:Those|These|Of|It|Its|They|The same|For|As|That|Also|Only|With|By|In|From)\b.*'
+    found = [each for path in PACKAGE.rglob("*.py") for each in re.findall(opening, path.read_text("utf-8"))]
+    assert found == []
+
+
 def test_merging_imports_nothing_that_builds():
     found = {name for _, name in imports_of((PACKAGE / "config").glob("*.py")) if name.startswith("rlrun.")}
     assert {name.split(".")[1] for name in found} == {"config", "errors", "platforms", "redaction"}

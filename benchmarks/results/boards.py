@@ -31,7 +31,7 @@ def _after(game: Any, move: int) -> Any:
 
 
 def two_ply(obs: Any, rng: np.random.Generator) -> int:
-    """In Connect Four: a move that wins, or else one that lets no reply win. Ties break at random."""
+    """A Connect Four move that wins, or else one that lets no reply win. Ties break at random."""
     board = obs["observation"][..., 0] - obs["observation"][..., 1]
 
     def value(move: int) -> int:
@@ -63,7 +63,7 @@ def at_random(obs: Any, rng: np.random.Generator) -> int:
 def share_won(
     policy: Policy, opponent: Callable[[Any, np.random.Generator], int], games: int = 1000
 ) -> float:
-    """Of games of Connect Four, with seats alternating."""
+    """The share of Connect Four games won, with seats alternating."""
     game, rng, wins = pettingzoo.make("aec", "classic/connect_four-v3").unwrapped, np.random.default_rng(0), 0
     for index in range(games):
         game.reset()
@@ -76,7 +76,7 @@ def share_won(
 
 
 def figures(preset: str, policy: Policy, score: dict[str, Any]) -> dict[str, float]:
-    """For a row of the results. `score` is the run's final evaluation."""
+    """The figures for a row of the results. `score` is the run's final evaluation."""
     if preset.endswith("tictactoe"):
         return {"lost to random play": score["metrics"]["losses"], "lines lost": lines_lost(policy)}
     if preset.endswith("connect_four"):

@@ -62,7 +62,7 @@ def seeds_for(preset: str) -> list[int]:
 
 
 def words_for(preset: str) -> list[str]:
-    """Its name is AGENT_ENV, AGENT_ENV_OBS or AGENT_gym_ID."""
+    """The overrides for a preset, whose name is AGENT_ENV, AGENT_ENV_OBS or AGENT_gym_ID."""
     agent, rest = _first("agent", preset)
     if rest in BY_ID:
         return [f"agent={agent}", *BY_ID[rest]]

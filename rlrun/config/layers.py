@@ -59,7 +59,7 @@ class Layer:
         return replace(self.origin, line=self.lines[key]) if key in self.lines else self.origin
 
     def without(self, keys: Collection[str]) -> "Layer":
-        """A section's key takes the whole section out."""
+        """This layer without these keys. A section's key takes the whole section out."""
 
         def kept(values: dict[str, Any], prefix: str) -> dict[str, Any]:
             return {
@@ -73,7 +73,7 @@ class Layer:
 
 
 def layers_of(changes: Mapping[str, Any], origin: Origin) -> list[Layer]:
-    """Values by dotted key. Each is a layer, since one key may lie within another."""
+    """A layer for each dotted key's value. They are kept apart, since one key may lie within another."""
     layers = []
     for key, value in changes.items():
         for name in reversed(key.split(".")):
@@ -103,7 +103,7 @@ class Merged:
             raise
 
     def blame(self, message: str) -> str:
-        """A message about a value begins with its key, and one about a group's file with its choice."""
+        """Adds the file and the line to a message, which begins with the key or the choice at fault."""
         subject, choice = re.findall(r"^([^=:]*)(?:=(\S*))?", message)[0]
         files = [layer.origin_of("defaults") for layer in self.layers if layer.file == f"{subject}/{choice}"]
         is_choice = choice and f"{subject}.name" in self.origins
@@ -113,7 +113,7 @@ class Merged:
 
 
 def merge(layers: Iterable[Layer]) -> Merged:
-    """Of two layers of one rank, the later wins."""
+    """Merges layers from the weakest rank to the strongest. Within a rank, the later layer wins."""
     merged = _stacked(layers)
     for switch, (value, cause) in _switched_on(merged).items():
         origin = Origin(Rank.TUNING, f"follows from {cause}")
@@ -129,7 +129,7 @@ def amended(stored: dict[str, Any], typed: Mapping[str, Any], beneath: Iterable[
 
 
 def changed(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy with exactly these changes, by dotted key."""
+    """A copy of a config with exactly these changes, which go by dotted key."""
     return _stacked([Layer(values, STORED), *layers_of(changes, TYPED)]).values
 
 
@@ -173,7 +173,7 @@ def _indexes(values: dict[Any, Any]) -> bool:
 
 
 def _switched_on(merged: Merged) -> dict[str, tuple[Any, str]]:
-    """Switches that a key turns on so as to take effect, unless they were set by choice. Each has its key."""
+    """The switches that keys turn on so as to take effect, each with its value and that key."""
     values, origins, found = flattened(merged.values), merged.origins, dict[str, tuple[Any, str]]()
 
     def gives_way(switch: str, key: str) -> bool:
@@ -203,12 +203,12 @@ def dots_nest_in(prefix: str) -> bool:
 
 
 def differ(first: Any, second: Any) -> bool:
-    """NaN, which an environment's option may be, is the same as itself here."""
+    """Whether two values differ. NaN, which an environment's option may be, equals itself here."""
     return first != second and repr(first) != repr(second)
 
 
 def flattened(values: dict[str, Any], prefix: str = "", lists: bool = False) -> dict[str, Any]:
-    """A config by dotted key. With `lists`, also into lists of sections, as with a network per player."""
+    """A config by dotted key. `lists` also flattens lists of sections, such as a network per player."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if lists and isinstance(value, list) and value and all(isinstance(item, dict) for item in value):

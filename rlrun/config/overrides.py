@@ -45,7 +45,7 @@ Asked = Sequence[str | Override]
 
 
 def key_of(word: str) -> str:
-    """A section's `name` is its group's choice."""
+    """The key that an override sets. `agent.name` counts as `agent`, and likewise for every group."""
     key = word.partition("=")[0].lstrip("+~")
     return key.removesuffix(".name") if key.removesuffix(".name") in GROUPS else key
 
@@ -69,7 +69,7 @@ def as_changes(asked: Asked) -> dict[str, Any]:
 
 
 def refuse_hydras_keys(overrides: Iterable[Override]) -> None:
-    """For a single run."""
+    """Refuses the keys of sweeps and of Hydra itself, which a single run does not use."""
     for each in overrides:
         if re.match(SWEEP_KEYS, each.key):
             raise UserError(f"{each.word} is a setting of sweeps. Add -m.")

@@ -42,7 +42,7 @@ def _row(folder: RunFolder) -> dict[str, Any]:
 
 
 def history_frame(folder: RunFolder) -> pd.DataFrame:
-    """A step has more than one row only if a metric was given several values at it."""
+    """A run's metrics by step. A step has several rows only if a metric got several values at it."""
     rows: dict[tuple[int, int], dict[str, float]] = {}
     for key, points in (curves := folder.curves()).items():
         counts = Counter[int]()

@@ -126,7 +126,7 @@ def _table_width(part: dict[str, Any]) -> int:
 
 
 def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
-    """What only a report on one environment shows."""
+    """The plots and tables that only a report on one environment has."""
     settings = [setting for setting in ranking.settings if setting.member is None]
     varied = varied_keys(settings)
     keys = list((facts["importance"] or {}).get("shares", varied))[: MOST["keys"]]

@@ -34,7 +34,8 @@ class Setting:
     name: str = ""  # the name that --labels gives it
     line: int = 0  # its line in --labels, which orders the tables
     environment_name: str = ""
-    baseline: "Setting | None" = None
+    is_baseline: bool = False
+    difference: stats.Estimate | None = None  # from the baseline
 
     @property
     def member(self) -> str | None:
@@ -51,7 +52,7 @@ class Setting:
         return self.is_reference or len(self.runs) >= stats.ENOUGH_SEEDS
 
     def was_typed(self, key: str) -> bool:
-        """A typed choice counts for what it chose, and not for the values that a preset then gave."""
+        """Whether the user set this key. A choice does not count for the values that its preset gave."""
         names = {key, key.removesuffix(".name"), *["schedule"] * key.endswith((".shape", ".factor"))}
         return key in BEYOND_THE_CONFIG or any(run.typed is None or names & run.typed for run in self.runs)
 
@@ -107,15 +108,8 @@ class Setting:
         """What settings are ranked by. IQMs tie at a task's ceiling, and the mean then tells them apart."""
         return self.sign * self.iqm, statistics.fmean(self.merits)
 
-    @property
-    def is_baseline(self) -> bool:
-        return self.baseline is not None and self.baseline.runs[0] is self.runs[0]
-
-    @cached_property
-    def difference(self) -> stats.Estimate | None:
-        """The IQM less the baseline's, in the score's own units."""
-        if (other := self.baseline) is None or self.is_baseline:
-            return None
+    def difference_from(self, other: "Setting") -> stats.Estimate:
+        """This setting's IQM less the other's, in the score's own units."""
         samples = self.scores * self.repeats_beside(other), other.scores * other.repeats_beside(self)
         return stats.difference(*([each] for each in samples))
 

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
 
 
 def scale_of(names: Sequence[str], ranking: Ranking, scores: Sequence[float], question: Question) -> Scale:
-    """`names` are the environment's default name and the reader's. `scores` are those of all its runs."""
+    """An environment's scale for these scores. `names` are its default name and the reader's."""
     objective, floor = ranking.records.objective, ranking.floor
     worst, *_, best = sorted([*scores, *scores], reverse=objective.sign < 0)
     if question.scale == "given":

@@ -73,7 +73,7 @@ def profile(by_environment: Sequence[ArrayLike], thresholds: np.ndarray) -> Esti
 
 
 def improvement(first: Sequence[ArrayLike], second: Sequence[ArrayLike]) -> Estimate:
-    """`chance_above`, averaged over the environments."""
+    """The probability of improvement: `chance_above`, averaged over the environments."""
 
     def chance(*groups: np.ndarray) -> np.ndarray:
         pairs = zip(groups[: len(first)], groups[len(first) :], strict=True)

@@ -80,7 +80,7 @@ def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
 
 
 def _unmatched(labels: dict[str, str], methods: list[Method]) -> list[str]:
-    """A label that matches nothing is no error, since one file may serve a study and its parts."""
+    """A warning of labels that match nothing. That is no error, since one file may serve many reports."""
     unmatched = [f"'{label}'" for label in labels if not naming.matching(label, methods)]
     if not unmatched or not methods:
         return []
@@ -98,9 +98,11 @@ def _order(methods: list[Method], taken: dict[Method, str], labels: list[str]) -
 
 
 def _compare(ranking: Ranking, environments: dict[str, Ranking], baseline: Method | None) -> None:
-    """Gives each setting its environment's baseline, and the ranking of all environments the same names."""
+    """Gives each setting its difference from the baseline, in its own ranking and in that of all runs."""
     for name, own in environments.items():
+        base = baseline.settings.get(name) if baseline else None
         for setting in own.settings:
+            difference = setting.difference_from(base) if base and setting is not base else None
             for each in setting, ranking.setting_of[setting.runs[0].folder]:
                 each.name, each.line, each.environment_name = setting.name, setting.line, name
-                each.baseline = baseline.settings.get(name) if baseline else None
+                each.is_baseline, each.difference = setting is base, difference

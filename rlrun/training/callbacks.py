@@ -22,7 +22,7 @@ OWN_METRICS = (
 
 
 def _mended(name: str) -> str:
-    """Without line breaks, and without slashes that have nothing on one side."""
+    """A metric's name without line breaks, and without slashes that have nothing on one side."""
     return "/".join(filter(None, (" ".join(part.split()) for part in name.split("/"))))
 
 
@@ -76,7 +76,7 @@ class RunInProgress:
             self._folder.log(step, {_mended(name): value})
 
     def reserve(self, metrics: Iterable[str]) -> None:
-        """Notes what the run has logged, since the environment's and the agent's names are known only so."""
+        """Keeps callbacks from using these names. The environment's and the agent's are known once logged."""
         self._reserved.update(metrics)
 
     def _is_reserved(self, name: str) -> bool:
@@ -89,7 +89,7 @@ class RunInProgress:
 
 class Callbacks:
     def __init__(self, loop: Loop, folder: RunFolder, given: Sequence[Callback]) -> None:
-        """Those of the config are saved with the run. Those `given` as objects come after them."""
+        """The config's callbacks are saved with the run. The callbacks `given` as objects run after them."""
         self.loop, self.run = loop, RunInProgress(loop, folder)
         with loop.global_random.fork_rng(loop.config.run.seed, "building callbacks"):
             self.configured = loop.config.new_callbacks()

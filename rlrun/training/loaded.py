@@ -200,7 +200,7 @@ class LoadedTeam(LoadedPolicy):
         except BadObservation as fault:
             raise ValueError(f"This policy was given an observation {fault}.") from None
         except ValueError as error:
-            raise ValueError(f"This policy was given for {error}.") from None
+            raise ValueError(f"This call gives {error}.") from None
         frames = self._stacked(rows[None])[0]
         actions = super().act(
             np.hstack(list(frames))[:, converter.team.stacked_columns(self._depth)], deterministic
