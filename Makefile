@@ -39,6 +39,7 @@ results: .venv/.installed-extras  ## hours for all; one row as ARGS=dqn_snake
 
 docs: .venv/.installed
 	$(BIN)/python -m docs.reference
+	$(BIN)/python -m docs.commands
 	$(BIN)/python -m docs.other_tools
 
 clean:

@@ -1,43 +1,53 @@
-# The curves that `schedule=NAME` gives a shape to.
-epsilon:                  # the chance of a random action
-  shape: linear           # constant, linear, exponential, multiplicative, cosine or staircase
-  start: 1.0              # the first value, and a constant curve's only one
-  end: 0.02               # the value that it settles at
-  length: 0.1             # how long the change takes; in steps, up to 1 is a share of the budget
-  unit: steps             # steps, episodes or updates
-  factor: null            # multiplicative: per unit (null reaches `end` at `length`); staircase: per length (null is 0.5)
-lr:                       # a factor on agent.lr
-  shape: linear           # as for epsilon
-  start: 1.0              # as for epsilon
-  end: 0.0                # as for epsilon
-  length: 1.0             # as for epsilon
-  unit: steps             # as for epsilon
-  factor: null            # as for epsilon
-clip:                     # how far PPO lets an action's probability move
-  shape: constant         # as for epsilon
-  start: 0.2              # as for epsilon
-  end: 0.0                # as for epsilon
-  length: 1.0             # as for epsilon
-  unit: steps             # as for epsilon
-  factor: null            # as for epsilon
-bonus:                    # a factor on explore.weight
-  shape: constant         # as for epsilon
-  start: 1.0              # as for epsilon
-  end: 0.0                # as for epsilon
-  length: 1.0             # as for epsilon
-  unit: steps             # as for epsilon
-  factor: null            # as for epsilon
-entropy:                  # a factor on agent.entropy_weight
-  shape: constant         # as for epsilon
-  start: 1.0              # as for epsilon
-  end: 0.0                # as for epsilon
-  length: 1.0             # as for epsilon
-  unit: steps             # as for epsilon
-  factor: null            # as for epsilon
-discount:                 # a factor on agent.gamma
-  shape: constant         # as for epsilon
-  start: 1.0              # as for epsilon
-  end: 1.0                # as for epsilon
-  length: 1.0             # as for epsilon
-  unit: steps             # as for epsilon
-  factor: null            # as for epsilon
+# Each schedule is a curve over the run.
+# `schedule=SHAPE` gives that shape to epsilon and to the learning rate. A curve that is constant by default
+# becomes linear when you type its end, length or unit. At time t, each shape has this value:
+#
+# - constant: start. `schedule=constant` sets epsilon to 0.05, and also holds the discount still.
+# - linear, cosine: a straight line or half a cosine from start to end, which it reaches at t = length.
+# - exponential: end + (start - end) x exp(-t / length).
+# - multiplicative: start x factor^t, stopping at end. With no factor, it reaches end at t = length, or 1% of
+#   start if end is 0.
+# - staircase: start x factor^floor(t / length), stopping at end. With no factor, it halves at each stair.
+epsilon:                  # The chance of a random action, logged as `train/epsilon`.
+  shape: linear           # The curve's shape.
+  start: 1.0              # The curve's first value.
+  end: 0.02               # The value at which the curve settles.
+  length: 0.1             # How long the change takes. If the unit is steps, a length up to 1 is a share of
+                          # train.steps. In the other units it is a count above 1.
+  unit: steps             # What the curve's time is counted in.
+  factor: null            # The multiplier for each unit of time, or for each stair.
+lr:                       # A factor on agent.lr. The product is logged as `train/lr`.
+  shape: linear           # See schedule.epsilon.shape.
+  start: 1.0              # See schedule.epsilon.start.
+  end: 0.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.
+clip:                     # PPO's clip range, logged as `train/clip`.
+  shape: constant         # See schedule.epsilon.shape.
+  start: 0.2              # See schedule.epsilon.start.
+  end: 0.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.
+bonus:                    # A factor on explore.weight. The product is logged as `train/explore_weight`.
+  shape: constant         # See schedule.epsilon.shape.
+  start: 1.0              # See schedule.epsilon.start.
+  end: 0.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.
+entropy:                  # A factor on agent.entropy_weight.
+  shape: constant         # See schedule.epsilon.shape.
+  start: 1.0              # See schedule.epsilon.start.
+  end: 0.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.
+discount:                 # A factor on agent.gamma.
+  shape: constant         # See schedule.epsilon.shape.
+  start: 1.0              # See schedule.epsilon.start.
+  end: 1.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.

@@ -1,10 +1,10 @@
-# What a Hydra launcher is given for each job of a sweep: where to find its spec, which holds its config.
+# A Hydra launcher gets this config for each job of a sweep. It says where the job's own config is.
 defaults:
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-folder: null              # the sweep's
-number: null              # the job's
+folder: null              # the sweep's folder
+number: null              # the job's number
 hydra:
   output_subdir: null
   job:

@@ -1,4 +1,5 @@
-# Later entries win over earlier ones, and what is typed on the command line wins over them all.
+# These keys apply to every run.
+# A config is merged from this file, a file of each group below, any preset, and what you type.
 defaults:
   - _self_
   - _curves@schedule
@@ -10,56 +11,92 @@ defaults:
   - schedule: null
   - sweep: grid           # how `-m` chooses its jobs
 
-seed: 0                   # every random stream of training comes from this
-device: auto              # auto, cpu, cuda, cuda:N or mps
-threads: null             # null is up to 4 cores on the compiled engine; on PyTorch 1, or every core for convolutions
-output_dir: outputs       # where runs and the MLflow store go
-name: null                # the run's name in MLflow; null is <agent>-<env>-seed<seed>
-auto_defaults: true       # with no preset, start from values that learn in any units, and that suit the kind of observation and action
-callbacks: []             # each as {_target_: CLASS, ...arguments}, such as rlrun.StopOnNoImprovement
+seed: 0                   # The seed of every random stream in training.
+device: auto              # Where PyTorch computes: auto, cpu, cuda, cuda:N or mps. A run on a GPU may not
+                          # repeat to the bit.
+threads: null             # The number of CPU threads. With null, the compiled engine takes up to 4, and
+                          # PyTorch takes 1, or every core for convolutions.
+output_dir: outputs       # The folder for runs and for the MLflow store.
+name: null                # The run's name in MLflow. With null, it is AGENT-ENV-seedSEED.
+auto_defaults: true       # Whether a run with no preset takes the defaults in conf/kind, which learn in any
+                          # units and suit the kind of observation and action.
+callbacks: []             # A list of callbacks, each written as `{_target_: CLASS, ARGUMENT: VALUE}`.
 
 train:
-  steps: 500000           # the budget, in steps summed over all parallel environments
-  episodes: null          # stop after this many training episodes, if the steps last
-  stop_at_return: null    # stop once an evaluation's mean return reaches this
-  stop_when_solved: false # stop once env.solved is met
-  init_from: null         # a RUN whose policy training starts from
-  levels: []              # sets of env overrides, trained on in order with even shares of the steps
-  changes: []             # settings that change during the run, each as {step: 50000, agent.lr: 1e-4}
+  steps: 500000           # The budget, in steps summed over all parallel environments. The environments step
+                          # together, so a run can pass its budget by less than env.num_envs.
+  episodes: null          # Stops the run after this many training episodes, unless the budget runs out first.
+  stop_at_return: null    # Stops the run once its best checkpoint reaches this mean return. In self-play,
+                          # that is the return against eval.opponent.
+  stop_when_solved: false # Stops the run, or the current level, once env.solved is met.
+  init_from: null         # A RUN whose best policy is the starting point for training.
+  levels: []              # A curriculum: sets of env overrides, trained on in order, each for an equal share
+                          # of the steps.
+  changes: []             # Settings that change during the run, each written as `{step: 50000, agent.lr:
+                          # 1e-4}` and logged as `settings/KEY`. These agent keys can change: lr, gamma, tau,
+                          # n_step, gae_lambda, entropy_weight, value_weight, max_grad_norm, batch_size,
+                          # epochs, gradient_steps, target_every, noise_sigma, target_noise, and any number
+                          # that your own agent adds and keeps reading from `self.settings`. So can
+                          # explore.weight, and a schedule's start, end and length.
 
 eval:
-  episodes: 100           # episodes in the final evaluation, and in `rlrun eval`
-  every: null             # steps between evaluations that choose the best checkpoint; null is a tenth of the budget, 0 never
-  selection_episodes: null  # episodes in each of those; null is 20 or enough for selection_steps, but eval.episodes if that is under 20
-  selection_steps: null   # steps that those episodes make at least; null is a tenth of the budget, up to eval.every and 10000, or with one of our presets 0
-  seed: 0                 # with an episode's index, gives that episode's seed
-  deterministic: true     # take the best action; false samples from the policy
-  fallback_cap: null      # steps at which an episode is cut if the environment has no limit; null is 10000, or room for an outside one's own end
-  held_out: []            # sets of env overrides that are never trained on, and that the final evaluation also plays
-  opponent: random        # in a turn-based game, who has the other seats: random, or a RUN
-  random_opening: 0       # in a turn-based game, first moves that are random, so that greedy players' games differ
+  episodes: 100           # The number of episodes in the final evaluation, and in `rlrun eval`.
+  every: null             # Steps between the evaluations that choose the best checkpoint. Of two checkpoints
+                          # that tie, the later wins. null means a tenth of the budget, and 0 means never.
+  selection_episodes: null  # The number of episodes in each evaluation during training. null means 20, or
+                            # more if selection_steps needs more; if eval.episodes is under 20, it means that
+                            # number.
+  selection_steps: null   # The fewest steps in each evaluation during training, so that rare losses show in
+                          # short episodes. null means a tenth of the budget, but at most eval.every and
+                          # 10,000; with a built-in preset it means 0.
+  seed: 0                 # Each evaluation episode's seed comes from this number and the episode's index. So
+                          # the first 10 of 100 episodes are the 10 that eval.episodes=10 plays.
+  deterministic: true     # Whether evaluation takes the best action. With false it samples from the policy,
+                          # and DQN is epsilon-greedy at its schedule's last value.
+  fallback_cap: null      # The step limit of an evaluation episode, if the environment has none. null means
+                          # 10,000. If an outside environment's episode reaches that, rlrun plays one episode
+                          # of up to a million steps, at random or else with the policy. If that episode ends,
+                          # evaluation restarts with a cap of twice its length, reported as `raised_cap`.
+  held_out: []            # Sets of env overrides that the final evaluation also plays. The run must not train
+                          # on them.
+  opponent: random        # Who takes the other seats when a turn-based game is evaluated: random, or a RUN.
+  random_opening: 0       # How many first moves of a turn-based game are random in evaluation, so that two
+                          # greedy players do not repeat one game.
 
-selfplay:                 # for turn-based games
-  snapshot_every: null    # steps between snapshots, which are rated and join the pool; null is a tenth of the budget, 0 never
-  pool_size: 10           # how many of the latest snapshots it keeps
-  latest_share: 0.5       # share of games against the policy as it is now; the rest are against the pool
-  random_moves: 0.1       # chance that an opponent's move is random, so that rare lines are met too
-  games: 100              # in each match against the pool: to rate a snapshot, or to choose the best checkpoint
+selfplay:                 # These keys set up self-play.
+  snapshot_every: null    # Steps between snapshots of the policy, which are rated and join the pool of
+                          # opponents. The pool starts with the untrained policy. null means a tenth of the
+                          # budget, and 0 means never.
+  pool_size: 10           # How many of the latest snapshots the pool keeps.
+  latest_share: 0.5       # The share of training games that are played against the current policy. The rest
+                          # are against the pool.
+  random_moves: 0.1       # The chance that an opponent's move is random. Raise it so that the agent meets
+                          # rare positions.
+  games: 100              # The number of games in each match against the pool, which rates a snapshot or
+                          # chooses the best checkpoint. With 100 games, an Elo rating is uncertain by about
+                          # 35.
 
 checkpoint:
-  every: null             # steps between checkpoints; null is a tenth of the budget, 0 only at the end
-  keep: 3                 # how many of those to keep, besides the best and the last
-  best_by: eval           # what chooses the best: eval, or training: the mean return of the latest episodes
-  window: 100             # how many episodes those are
+  every: null             # Steps between checkpoints. null means a tenth of the budget, and 0 means only at
+                          # the end.
+  keep: 3                 # How many periodic checkpoints to keep, besides the best and the last.
+  best_by: eval           # What chooses the best checkpoint. With eval, the evaluations do. With training, it
+                          # is the record of `train/recent_return`, checked every 100 steps once the window is
+                          # full; if the window never fills, the last checkpoint is the best.
+  window: 100             # How many of the latest training episodes `train/recent_return` averages.
 
 tracking:
-  uri: null               # MLflow's address; null is MLFLOW_TRACKING_URI, or else SQLite under output_dir
-  experiment: rlrun       # the MLflow experiment
-  every: null             # steps between points on the curves; null gives 200 points
-  video_frames: 450       # longest video of the best policy; 0 for none
-  trajectories: false     # save training's transitions, up to 1 GB, as trajectories.npz
-  tags: {}                # MLflow tags of your own, as tracking.tags.NAME=TEXT; --where tags.NAME=TEXT finds them
-  note: null              # text that heads the run's description in MLflow
+  uri: null               # The address of the MLflow store. null means MLFLOW_TRACKING_URI, or else a SQLite
+                          # file in output_dir.
+  experiment: rlrun       # The name of the MLflow experiment. If that experiment has been deleted, NAME-2 is
+                          # used.
+  every: null             # Steps between points on the curves. null gives 200 points.
+  video_frames: 450       # The most frames in the video of the best policy, or 0 for no video. A search films
+                          # only its final stage, unless you set this key.
+  trajectories: false     # Whether to save the first 1 GB of training's transitions as trajectories.npz.
+  tags: {}                # Your own MLflow tags, typed as tracking.tags.NAME=TEXT. `--where tags.NAME=TEXT`
+                          # finds the runs again.
+  note: null              # Text for the top of the run's description in MLflow.
 
 hydra:
   job:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,12 +26,18 @@ GROUPS = ("env", "agent", "network", "explore", "sweep")
 HEAD = """\
 # Config reference
 
-`make docs` writes this page from the files in `conf/` and the dataclasses that check them. The values are
-those before any [preset](configuration.md#presets). A choice also has the keys of the files that it builds
-on, and a file whose name starts with `_` is only built on.
+`make docs` writes this page from the files in `conf/` and the dataclasses that check them. Each value is the
+default before any [preset](configuration.md#presets) applies.
 
-A key that you type, or set in an experiment, is refused unless the run has what stands under "Needs". What a
-section needs, each of its keys needs too.
+A heading such as `agent/dqn` is the choice that you type as `agent=dqn`. A choice also has all the keys of
+the files that it builds on. Where a key's meaning is blank, one of those files explains it. A file whose name
+starts with `_` holds shared keys, and cannot be chosen.
+
+"Needs" says what else a run must have for a key to take effect. If you type the key without that, the run is
+refused. A section's needs, such as those of `selfplay.*`, apply to each of its keys.
+
+The groups are [schedule](#schedule), [env](#env), [agent](#agent), [network](#network), [explore](#explore)
+and [sweep](#sweep).
 """
 AT_THE_ROOT = "@_global_"
 KINDS = {"integer": "whole", "number": "number", "string": "text", "boolean": "true, false", "array": "list"}
@@ -122,7 +130,9 @@ def entries(path: Path, prefix: str) -> Iterator[tuple[str, str | None, str]]:
 
     def walk(node: Any, key: str) -> Iterator[tuple[str, str | None, str]]:
         for name, value in node.value:
-            help = text.splitlines()[name.start_mark.line].partition(" # ")[2]
+            line, *below = text.splitlines()[name.start_mark.line :]
+            continued = itertools.takewhile(lambda each: re.match(r" +# ", each), below)
+            help = " ".join(each.partition(" # ")[2] for each in [line, *continued])
             is_section = isinstance(value, yaml.MappingNode) and value.value and name.value != "spaces"
             if is_section and name.value != "hydra":
                 yield f"{key}{name.value}", None, help
@@ -134,6 +144,18 @@ def entries(path: Path, prefix: str) -> Iterator[tuple[str, str | None, str]]:
                 yield f"{key}{name.value}", " ".join(written.split()), help
 
     return walk(yaml.compose(text), prefix)
+
+
+def introduction(path: Path) -> str:
+    """The comment at the top of a file. Its first line is a paragraph by itself."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    first, *rest = (line[2:] for line in itertools.takewhile(lambda line: line.startswith("#"), lines))
+    return _plain("\n".join([first, "", *rest])).strip()
+
+
+def _image(name: str) -> str:
+    exists = (PAGE.parent / "images" / f"{name}.png").exists()
+    return f'<img src="images/{name}.png" alt="The screen of {name}" height="160">' * exists
 
 
 def _table(path: Path, prefix: str, keys: dict[str, str], needs: dict[str, str]) -> str:
@@ -159,19 +181,20 @@ def _plain(text: str) -> str:
 def page() -> str:
     general, needs = allowed(RunSettings, ""), needed(RunSettings, "")
     parts = [HEAD, "## General", _table(BUILT_IN / "config.yaml", "", general, needs)]
-    parts += ["## schedule", _table(BUILT_IN / "_curves.yaml", "schedule.", general, needs)]
+    curves = BUILT_IN / "_curves.yaml"
+    parts += ["## schedule", introduction(curves), _table(curves, "schedule.", general, needs)]
     for group in GROUPS:
         keys = {name: keys_of(group, name) for name in LIBRARY.options(group)}
         shared = {key: words for each in keys.values() for key, words in each.items()}
-        parts += [f"## {group}", f"Each of its keys needs {needs[group]}." if needs.get(group) else ""]
+        parts += [f"## {group}", f"Each key here needs {needs[group]}." if needs.get(group) else ""]
         for path in (paths := sorted((BUILT_IN / group).glob("*.yaml"))):
             parents = parents_of(group, path.stem)
-            about = _plain(LIBRARY.description(group, path.stem))
-            about += f" Builds on {', '.join(f'`{name}`' for name in parents)}." * bool(parents)
+            links = ", ".join(f"[`{name}`](#{group}{name})" for name in parents)
+            about = [introduction(path), _image(path.stem), f"This file builds on {links}." * bool(parents)]
             is_at_root = any(path.stem + AT_THE_ROOT in each.read_text("utf-8") for each in paths)
             prefix, takes = ("", general) if is_at_root else (f"{group}.", keys.get(path.stem, shared))
             table = _table(path, prefix, takes, needed_in_file(group, path.stem))
-            parts += [f"### `{group}/{path.stem}`", about, table]
+            parts += [f"### `{group}/{path.stem}`", *about, table]
     return "\n\n".join(part.strip() for part in parts if part) + "\n"
 
 

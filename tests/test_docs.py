@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import rlrun
 from benchmarks.results import page as results
+from docs import commands as commands_page
 from docs import reference
 from rlrun.config.library import Library
 from rlrun.runs.schema import RunSettings
@@ -20,27 +22,34 @@ BRIEF = (
     "train.steps=128 env.num_envs=4 eval.episodes=2 eval.every=0 env.max_episode_steps=20 checkpoint.every=0"
 )
 BRIEF += " tracking.video_frames=0"
-# What a page takes for granted: a folder to run in, or an earlier run.
-EXAMPLES = {"change-an-algorithm": "own_loss", "own-agent": "own_agent", "own-game": "own_game"}
-NEED_A_RUN = ("commands", "export", "faults", "reports")
+# What a page takes for granted: files from examples/, or an earlier run.
+EXAMPLES = {
+    "change-an-algorithm": "own_loss",
+    "own-agent": "own_agent",
+    "own-game": "own_game",
+    "players": "",
+}
+NEED_A_RUN = ("export", "reports")
 NOT_RUN = {
     "hydra/launcher=submitit_slurm": "needs a cluster",
     "hydra/launcher=ray": "needs an environment of its own",
-    "env.backend=ple": "needs the original PLE",
-    "env=ple": "needs the original PLE",
-    "env.id=my_module:MyEnv": "stands for the reader's own",
     "3f2a": "stands for the reader's own",
 }
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
+def blocks(page):
+    """Each fenced block's language and text, in order."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
 
 
-def commands(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+def commands_in(block):
+    lines = block.replace("\\\n", " ").splitlines()
     every = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("rlrun ")]
     return [words for words in every if not NOT_RUN.keys() & set(words)]
+
+
+def has_something_to_run(page):
+    return any(kind == "python" or (kind == "sh" and commands_in(text)) for kind, text in blocks(page))
 
 
 def brief_sweep(words):
@@ -59,8 +68,6 @@ def brief_sweep(words):
 
 
 def at_a_small_budget(words):
-    sweep = max(Path().glob("outputs/sweeps/*"), default=Path()).name
-    words = [word.replace("SWEEP", sweep) for word in words]
     match words:
         case ["train", "-m", *rest]:
             return [
@@ -79,34 +86,87 @@ def at_a_small_budget(words):
     return words
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-def test_a_pages_commands_run_in_order(cli, tmp_path, monkeypatch, page):
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    """Does what a page says, in order. Returns the commands' outputs, and the Python blocks' variables."""
     for driver in "SDL_VIDEODRIVER", "SDL_AUDIODRIVER":
         monkeypatch.setenv(driver, "dummy")
-    if page in EXAMPLES:
-        shutil.copytree(ROOT / "examples" / EXAMPLES[page], tmp_path, dirs_exist_ok=True)
-    for block in blocks(page, "(?:yaml|python|text)"):
-        if named := re.match(r"# ([\w/-]+\.(?:yaml|py))", block):
-            (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / named[1]).write_text(block)
-    (tmp_path / "my-map.txt").write_text("s..f\n")
-    if page in NEED_A_RUN:
-        cli("train", *BRIEF.split())
-    for words in commands(page):
-        assert cli(*at_a_small_budget(words)), words
-        if "table.tex" in words and page == "study":
-            assert_a_figure_and_a_table()
-        if page == "own-environment" and words[0] == "export":
-            _, loaded, exported = blocks(page, "python")
-            exec(loaded + exported, names := {})
-            assert names["order"] in names["env"].action_space and names["orders"][0, 0] < 2
+
+    def follow(page, shortened=at_a_small_budget):
+        if page in EXAMPLES:
+            shutil.copytree(ROOT / "examples" / EXAMPLES[page], tmp_path, dirs_exist_ok=True)
+        if page in NEED_A_RUN:
+            cli("train", *BRIEF.split())
+        printed, names = [], {}
+        for kind, text in blocks(page):
+            if named := re.match(r"# ([\w/-]+\.(?:yaml|py))", text):
+                (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / named[1]).write_text(text)
+            if kind == "python":
+                exec(text, names)
+            elif kind == "sh":
+                printed += [cli(*shortened(words)) for words in commands_in(text)]
+        assert all(printed)
+        return printed, names
+
+    return follow
+
+
+WITH_THEIR_OWN_TESTS = ("tutorial", "own-environment", "python", "study")
 
 
 @pytest.mark.slow
-def test_the_python_example(cli):
-    exec(blocks("python", "python")[0], names := {})
-    assert names["score"]["return_mean"] > 200 and names["action"] in (0, 1) and names["curve"].max() > 200
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if has_something_to_run(page) and page not in WITH_THEIR_OWN_TESTS]
+)
+def test_a_pages_commands_and_code_run_in_order(follow, page):
+    follow(page)
+
+
+@pytest.mark.slow
+def test_the_tutorial_deploys_a_policy_that_has_learned(follow):
+    def shortened(words):  # the sweep keeps its whole budget, on one seed
+        if "-m" in words:
+            return [*words[:-1], "sweep.jobs=1"]
+        return at_a_small_budget(words)
+
+    printed, names = follow("tutorial", shortened)
+    assert any(text.rstrip().endswith("No findings.") for text in printed)
+    scores = rlrun.results().query("steps >= 50000").set_index("agent.lr")["final/return_mean"]
+    assert scores[1e-3] == pytest.approx(-43, abs=3) and scores[1e-5] < -100
+    assert list(names["power"]) == [2, 0]
+    assert Path("report.html").exists() and Path("figure.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_the_exported_shop_keeps_to_its_mask(follow):
+    _, names = follow("own-environment")
+    assert names["orders"].shape == (1, 2) and names["orders"][0, 0] < 2
+
+
+@pytest.mark.slow
+def test_the_python_page_learns_and_its_callback_writes_every_point_for_tensorboard(follow, cli):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    _, names = follow("python")
+    assert names["score"]["return_mean"] > 200 and names["curve"].max() > 200
+
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/board.yaml").write_text("callbacks: [{_target_: board.TensorBoard}]\n")
+    words = f"-cd mine experiment=board env=cartpole seed=0,1 sweep.jobs=1 {BRIEF}"
+    jobs = [run["run_dir"] for run in cli("train", "-m", *words.split(), "--json")["runs"]]
+    cli("resume", jobs[0], "--allow-import", "train.steps=256")
+    for folder, budget in zip(jobs, (256, 128), strict=True):
+        events = EventAccumulator(f"{folder}/tensorboard").Reload().Scalars("train/steps_per_second")
+        logged = rlrun.history(folder)["train/steps_per_second"].dropna()
+        assert [event.step for event in events] == list(logged.index) and events[-1].step == budget
+        assert [event.value for event in events] == pytest.approx(list(logged), rel=1e-3)
+
+
+@pytest.mark.slow
+def test_the_study_ends_in_a_figure_and_a_table(follow):
+    follow("study", lambda words: at_a_small_budget(words) + ["seed=0,1"] * (words[0] == "train"))
+    assert_a_figure_and_a_table()
 
 
 def assert_a_figure_and_a_table():
@@ -152,6 +212,18 @@ def test_the_reference_is_current_and_explains_every_key_of_the_schemas():
     for group in reference.GROUPS:
         keys.update(*(reference.keys_of(group, name) for name in reference.LIBRARY.options(group)))
     assert keys - explained == set()
+
+
+@pytest.mark.slow
+def test_the_page_of_commands_is_current():
+    assert commands_page.PAGE.read_text(encoding="utf-8") == commands_page.page(), "run `make docs`"
+
+
+def test_the_readme_lists_every_page():
+    linked = set(
+        re.findall(r"docs/([\w-]+)\.md", PAGES["README"].read_text("utf-8").partition("## Manual")[2])
+    )
+    assert linked == set(PAGES) - {"README"}
 
 
 def test_the_results_page_is_current_and_has_every_preset():

@@ -1,9 +1,9 @@
-# A controller needs no training. These keys are from the config's root.
+# A controller needs no training, so this file changes keys outside the agent's section.
 train:
-  steps: 10000            # enough for tracking.trajectories, and to meet a fault early
+  steps: 10000            # These steps are enough to record trajectories, and to meet a fault early.
 env:
-  num_envs: 1             # so that the function sees one episode at a time
+  num_envs: 1             # The function then sees one episode at a time.
 eval:
-  every: 0                # every checkpoint would score the same
+  every: 0                # Every checkpoint would score the same.
 checkpoint:
-  every: 0                # and would be the same
+  every: 0                # Every checkpoint would be the same.

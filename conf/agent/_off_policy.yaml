@@ -1,14 +1,23 @@
-# What agents that learn from replay share.
+# The keys that all agents with a replay buffer share.
+# The replay holds raw values, and normalises them when they are drawn. It stores images as bytes, and each
+# frame of a stack once.
 defaults: [_learner, _self_]
-batch_size: 128           # steps in an update
-n_step: 1                 # rewards summed before bootstrapping
-warmup_steps: 1000        # steps before learning starts
-update_every: 1           # steps between rounds of learning
-gradient_steps: 1         # updates in a round
-overlap: false            # learn while emulators or workers take the next step, and so act on weights one round older
-tau: 0.005                # share of the way that a soft update moves the target network
+batch_size: 128           # The steps in one update.
+n_step: 1                 # How many rewards are summed before bootstrapping. There are fewer at an episode's
+                          # end, and at the newest steps.
+warmup_steps: 1000        # Steps before learning starts.
+update_every: 1           # Steps between rounds of learning. So the number of updates does not depend on
+                          # env.num_envs.
+gradient_steps: 1         # The updates in one round of learning.
+overlap: false            # Whether to learn while the environments take their next step, and so act on
+                          # weights that are one round older. This saves time with emulators or env.workers,
+                          # given a spare core or a GPU. Runs still repeat exactly.
+tau: 0.005                # The share of the way that a soft update moves the target network.
 replay:
-  capacity: 100000        # steps remembered
-  prioritised: false      # draw steps in proportion to their last error
-  alpha: 0.6              # how strongly: 0 is uniform, 1 is proportional
-  beta: 0.4               # strength of the importance weights at the start; it rises to 1
+  capacity: 100000        # How many steps the replay holds, split evenly between the environments.
+  prioritised: false      # Whether to draw steps in proportion to their last error (Schaul et al., 2016). A
+                          # new step gets the highest priority so far.
+  alpha: 0.6              # The exponent of the priorities: 0 draws uniformly, and 1 in proportion to the
+                          # error.
+  beta: 0.4               # The starting exponent of the importance weights, which rises linearly to 1 over
+                          # the budget. Each batch's largest weight is 1.

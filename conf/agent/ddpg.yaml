@@ -1,9 +1,14 @@
 # A deterministic actor that climbs a critic, for continuous actions.
+# The paper is Lillicrap et al., 2016, "Continuous control with deep reinforcement learning". The actor and
+# the critics share one learning rate. The action joins a critic at its first dense layer, and on images each
+# network has its own convolutions. It logs `q` and `actor_loss`, and its `loss` is the sum of the critics'
+# squared errors.
 defaults: [_noise, _self_]
 _target_: rlrun.agents.td3.TD3
 update_every: 2
-twin_critics: false       # learn two critics, and take the lower for targets
-actor_delay: 1            # critic updates to each update of the actor and the targets
-bound_penalty: 0.0        # weight of the square of an output's size beyond 2 before tanh, which keeps the actor from sticking at a bound
-target_noise: 0.0         # noise on the action in a target
-target_noise_clip: 0.5    # its largest size
+twin_critics: false       # Whether to learn two critics, and take the lower value for targets.
+actor_delay: 1            # The number of critic updates for each update of the actor and the targets.
+bound_penalty: 0.0        # The weight of a penalty on the actor's outputs beyond ±2 before tanh, where the
+                          # critic's gradient would vanish.
+target_noise: 0.0         # The size of the noise that is added to the action in a target.
+target_noise_clip: 0.5    # The largest size of the target noise.

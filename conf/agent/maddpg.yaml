@@ -1,10 +1,13 @@
-# For each of several players, an actor and a critic that sees what all do.
+# Each of several players has an actor, and a critic that sees all their actions.
+# The paper is Lowe et al., 2017. Each player learns from its own reward.
 defaults: [_noise, _self_]
 _target_: rlrun.agents.maddpg.MADDPG
 update_every: 4
 gamma: 0.95
 tau: 0.01
-critic_sees: all          # besides every action. own: its player's observation; all: every player's
-loss: huber               # the critics': mse or huber
-actor_lr_factor: 0.3      # the actors' learning rate, as a share of lr
-action_penalty: 0.001     # weight of an action's square before tanh, which keeps it off the bounds
+critic_sees: all          # Which observations a critic sees besides all the actions: its own player's, or all
+                          # players'.
+loss: huber               # The critics' loss.
+actor_lr_factor: 0.3      # The actors' learning rate, as a share of agent.lr.
+action_penalty: 0.001     # The weight of a penalty on an action's square before tanh, which keeps the action
+                          # off the bounds.

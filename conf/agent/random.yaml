@@ -1,2 +1,2 @@
-# Uniformly random actions: the floor.
+# Uniformly random actions, as a baseline.
 _target_: rlrun.agents.random.Random

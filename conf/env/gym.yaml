@@ -1,24 +1,54 @@
 # Any Gymnasium environment: env=gym env.id=ID, or env.factory=module:function.
 defaults: [_solved, _self_]
 _target_: rlrun.envs.gym.spec.GymSpec
-id: null                  # a registered id, or module:Name-v0 to import a module first
-factory: null             # in place of an id, a function or class that makes the environment, as module:name
-num_envs: 8               # environments played side by side
-max_episode_steps: null   # steps after which an episode is cut; null takes the environment's own limit
-frame_skip: 1             # times a step repeats its action
-frame_stack: null         # latest observations shown together; null is 1
-vectorised: true          # train on the environment's own vector version, if it has one
-compiled: true            # for CartPole-v1 and MinAtar, train on rlrun's compiled version; scores are still the original's
-workers: 0                # processes that step the environments; 0 is the run's own
-wrappers: []              # innermost first, each a dotted name or {_target_: CLASS, ...arguments}
-mask: auto                # keep to a mask in info, action_masks() or the observation; info, for one that comes late; or off
-read_as: auto             # pixels (scaled), grid (for convolutions) or vector; a section of those by key; or flat: one array, all bytes as pixels
-channels: auto            # where an image has its channels: first or last; or a section of those by key
-omit: []                  # keys of the observation to leave out
-precision: null           # float64 keeps such observations, and wide integers, unrounded; null does where float32 would spoil them
-act_as: auto              # or flat: one choice among all combinations, and a Box of integers as numbers
-scale_actions: false      # the agent's numbers run from -1 to 1 where they have two bounds, and are stretched to those
-rounding: nearest         # how the agent's numbers become those of a Box of integers: nearest or truncate
-infinite_from: null       # an action's bound of this size is none; null takes 1e18, powers of ten from 1e9, and an integer type's end
-copy_option: null         # an option that gives each live copy a whole number of its own, as for a port or a file
-options: {}               # the arguments of the environment's constructor, or of the factory
+id: null                  # A registered id, or module:Name-v0 to import a module first. Ids of ALE, MiniGrid,
+                          # MinAtar and MuJoCo need their extras.
+factory: null             # A function or a class that makes the environment, as module:name. Use it in place
+                          # of an id.
+num_envs: 8               # How many environments are played side by side, up to 4,096.
+max_episode_steps: null   # Steps after which an episode is cut, in place of the registered limit. It cannot
+                          # be longer than a TimeLimit that a factory or a wrapper adds. With null, an
+                          # environment that you change in `eval` or `rerun` brings its own limit.
+frame_skip: 1             # How many times a step repeats its action. A repeat ends early if the mask forbids
+                          # the action, and the time limit then counts frames.
+frame_stack: null         # How many of the latest observations are shown together. null means 1.
+vectorised: true          # Whether to train on the environment's own vector version, in any autoreset mode. A
+                          # step spent on a reset is neither counted nor learned from. Wrappers, masks and
+                          # env.copy_option turn this off. Evaluation always uses single environments, so that
+                          # each episode has its own seed.
+compiled: true            # Whether to train on the built-in compiled version of CartPole-v1 or a MinAtar
+                          # game, if it has no options. Scores still come from the original. In MinAtar's
+                          # package, a sticky action can outlast a reset.
+workers: 0                # How many processes step the environments. With 0, the run's own process does. The
+                          # result is the same to the bit.
+wrappers: []              # A list of wrappers, innermost first. Each is a dotted name, or `{_target_: CLASS,
+                          # ARGUMENT: VALUE}`.
+mask: auto                # With auto, the agent keeps to any action mask that is found before the run. Use
+                          # info for a mask that appears in `info` only later; steps without a mask then allow
+                          # every action. off ignores masks.
+read_as: auto             # How the observation is read: pixels, grid or vector, or a section with one of
+                          # those for each key. auto takes a Box from 0 to 255 for pixels if its sides are 28
+                          # or more, or its first values reach 32. It takes any other Box with sides of 5 or
+                          # more for a grid, except a small table of floats. flat reads one array, with all
+                          # bytes as pixels.
+channels: auto            # Where an image has its channels: first or last, or a section with one of those for
+                          # each key. auto takes the axis that differs from the other two, or else the shorter
+                          # end.
+omit: []                  # The keys of the observation to leave out. MiniGrid's mission is always left out.
+precision: null           # With float64, wide numbers are centred before they are rounded to float32, and an
+                          # exported model takes float64. null chooses float64 where rounding would lose an
+                          # observation's changes.
+act_as: auto              # With flat, the agent makes one choice among all combinations, and treats a Box of
+                          # integers as numbers.
+scale_actions: false      # Whether the agent's actions run from -1 to 1 wherever they have two bounds, and
+                          # are stretched to those bounds.
+rounding: nearest         # How the agent's numbers become a Box of integers. A Box with over 256 values in an
+                          # entry is always learned as numbers.
+infinite_from: null       # An action's bound counts as no bound from this size on. With null, that holds for
+                          # 1e18 or more, a power of ten from 1e9, and the end of a 32- or 64-bit integer
+                          # type.
+copy_option: null         # The name of an option that gives each live copy its own whole number, as for a
+                          # port or a file. The numbers count up from that option's value, or from 0. They are
+                          # locked in your user's state folder, so a cluster's jobs are kept apart only if
+                          # they share that folder.
+options: {}               # The arguments of the environment's constructor, or of the factory.

@@ -1,19 +1,26 @@
 # Any PettingZoo environment, parallel or turn-based: env=pettingzoo env.id=ID.
+# An id that exists in both forms is played in parallel. The players' observations are then flattened and
+# padded with zeros to one length. The players share a network, so images get convolutions only if all
+# players' images are alike.
 defaults: [_solved, _self_]
 _target_: rlrun.envs.zoo.spec.PettingZooSpec
-id: ???                   # a registered id, as sisl/pursuit-v6; or module:name, for a class or function of yours
-num_envs: 4               # environments played side by side
-max_episode_steps: null   # steps after which an episode is cut; null leaves that to the environment
-frame_skip: 1             # times a step repeats its actions
-frame_stack: null         # latest observations shown together; null is 1
-picture_size: 32          # a player's image is shrunk to at most this many rows and columns
-grey: false               # make a player's image grey and flat, for a network with no convolutions
-mask: auto                # keep to masks in info or the observation; info, for ones that come late; or off
-workers: 0                # processes that step the environments; 0 is the run's own
-read_as: auto             # or flat, which takes any array of bytes for an image
-precision: null           # float64 keeps such observations, and wide integers, unrounded; null does where float32 would spoil them
-scale_actions: false      # the agent's numbers run from -1 to 1 where they have two bounds, and are stretched to those
-rounding: nearest         # how the agent's numbers become those of a Box of integers: nearest or truncate
-infinite_from: null       # an action's bound of this size is none; null takes 1e18, powers of ten from 1e9, and an integer type's end
-copy_option: null         # an option that gives each live copy a whole number of its own, as for a port or a file
-options: {}               # the environment's constructor arguments
+id: ???                   # A registered id, as sisl/pursuit-v6; or module:name, for a class or function of
+                          # yours.
+num_envs: 4               # How many environments are played side by side, up to 4,096.
+max_episode_steps: null   # Steps after which an episode is cut. null leaves that to the environment.
+frame_skip: 1             # How many times a step repeats its actions.
+frame_stack: null         # How many of the latest observations are shown together. null means 1.
+picture_size: 32          # A player's image of pixels is shrunk to at most this many rows and columns. A
+                          # board is kept whole.
+grey: false               # Whether to make a player's image grey and flat, which is much quicker to learn
+                          # from where colour does not matter.
+mask: auto                # As for env=gym: auto, info or off.
+workers: 0                # How many processes step the environments. With 0, the run's own process does.
+read_as: auto             # With flat, any array of bytes is taken for an image.
+precision: null           # As for env=gym. If one player's observation needs float64, all players get it.
+scale_actions: false      # As for env=gym, with each player's own bounds.
+rounding: nearest         # How the agent's numbers become a Box of integers.
+infinite_from: null       # The size from which an action's bound counts as no bound, as for env=gym.
+copy_option: null         # The name of an option that gives each live copy its own whole number, as for
+                          # env=gym.
+options: {}               # The environment's constructor arguments.

@@ -1,3 +1,3 @@
-# By E-values, the action that lags most behind what softmax would give it.
+# Takes the action whose E-value count lags most behind the share that softmax would give it.
 defaults: [evalue, _self_]
 use: lll

@@ -1,4 +1,4 @@
-# What makes learning the same in any units.
+# These settings make learning the same in any units.
 env:
   scale_actions: true
 agent:

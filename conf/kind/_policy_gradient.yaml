@@ -2,6 +2,6 @@
 defaults: [_any_units, _self_]
 agent:
   normalise_advantage: false
-  return_spread: 5.0      # which makes advantages about as large as standardised ones, beside the entropy
+  return_spread: 5.0      # this makes advantages about as large as standardised ones, beside the entropy
   bound_penalty: 0.1
   optimiser_eps: 1.0e-8

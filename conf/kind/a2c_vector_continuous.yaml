@@ -1,4 +1,4 @@
-# Short rollouts, for more updates. With ReLUs, one that is not typical can ruin the policy.
+# Short rollouts, for more updates. With ReLUs, one unusual rollout can ruin the policy.
 defaults: [_short_horizon_first, _self_]
 network: {activation: tanh}
 agent:

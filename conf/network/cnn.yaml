@@ -1,8 +1,15 @@
 # A small stack of convolutions, then dense layers. The default for images.
+# Pixels are scaled to [0, 1]. Stacked frames and colours become channels. Each image of a Dict has its own
+# convolutions, and the other parts share a dense layer of 64 beside them.
 defaults: [mlp, _self_]
-convs: [[16, 8, 4], [32, 4, 2]]   # [channels, kernel, stride] for each convolution
-padding: same             # same pads each side by (kernel - 1) // 2; valid does not pad
-conv_batch_norm: false    # batch norm after each convolution
-reuse_patches: true       # on a CPU, work out equal patches of a batch's images once; needs a first kernel of 8
-centre_pixels: false      # scale pixels to [-2, 2], in place of [0, 1]; this turns reuse_patches off
-hidden: [128]             # widths of the dense layers
+convs: [[16, 8, 4], [32, 4, 2]]   # A list of [channels, kernel, stride], one for each convolution.
+padding: same             # With same, each side is padded by (kernel - 1) // 2. With valid, there is no
+                          # padding.
+conv_batch_norm: false    # Whether each convolution has batch norm after it.
+reuse_patches: true       # Whether a CPU computes each distinct patch of a batch's images only once. The
+                          # results are those of plain convolutions, up to rounding. Plain convolutions take
+                          # over from the first layer in which over 60% of the patches are distinct. The
+                          # search runs on one thread, so many cores gain less.
+centre_pixels: false      # Whether to scale pixels to [-2, 2], from which dense layers learn sooner. This
+                          # turns reuse_patches off.
+hidden: [128]             # The widths of the dense layers.

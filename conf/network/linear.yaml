@@ -1,3 +1,3 @@
 # One linear layer.
 defaults: [mlp, _self_]
-hidden: []                # layer widths
+hidden: []                # A linear network has no hidden layers.

@@ -1,5 +1,5 @@
-# Behind a locked door. A large entropy bonus keeps the policy looking until the first rewards come, and
-# scaling makes the most of those. Evaluation samples, since a greedy agent can turn on the spot for ever.
+# PPO for tasks with a locked door. A large entropy bonus keeps the policy looking until the first rewards come, and
+# scaling makes the most of those rewards. Evaluation samples, since a greedy agent can turn on the spot for ever.
 defaults: [_ppo_minigrid, _self_]
 eval: {deterministic: false}
 agent:

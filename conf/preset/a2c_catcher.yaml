@@ -1,4 +1,4 @@
-# Catches every fruit after a few seconds of training.
+# These settings catch every fruit after a few seconds of training.
 train: {steps: 600000}
 env: {num_envs: 64}
 agent:

@@ -1,2 +1,2 @@
-# The settings for Atari.
+# This preset takes the settings for Atari.
 defaults: [a2c_atari, _self_]

@@ -1,3 +1,3 @@
-# The same on PettingZoo's game.
+# The settings of dqn_tictactoe, on PettingZoo's game.
 defaults: [dqn_tictactoe, _self_]
 env: {num_envs: 128}

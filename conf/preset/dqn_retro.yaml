@@ -1,2 +1,2 @@
-# The settings for Atari.
+# This preset takes the settings for Atari.
 defaults: [dqn_atari, _self_]

@@ -1,4 +1,4 @@
-# Wins every game, which is all that the expected return depends on.
+# These settings win every game, which is all that the expected return depends on.
 train: {steps: 300000}
 agent:
   lr: 0.002

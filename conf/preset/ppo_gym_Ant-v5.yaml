@@ -1,4 +1,4 @@
-# Without the 78 contact forces, which v4 also leaves out. Only v5 has that option.
+# PPO on Ant, without the 78 contact forces, which v4 also leaves out. Only v5 has that option.
 defaults: [_ppo_mujoco, _self_]
 eval: {every: 250000}
 env:

@@ -1,3 +1,3 @@
-# The settings for Atari, with rewards scaled and not clipped, since they measure progress.
+# This preset takes the settings for Atari, with rewards scaled and not clipped, since they measure progress.
 defaults: [ppo_atari, _self_]
 agent: {reward_clip: null, normalise_reward: true}

@@ -1,3 +1,3 @@
-# Nears the end value, with length as the time constant.
+# The curve nears its end value, with length as the time constant.
 epsilon: {shape: exponential}
 lr: {shape: exponential, length: 0.25, unit: steps}

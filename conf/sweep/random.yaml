@@ -3,9 +3,11 @@ defaults: [grid, _self_]
 method: random
 leaders: 3
 prune: true
-trials: 20                # settings to try
-seed: 0                   # the search's own seed
-spaces:                   # what is searched, by agent, when no interval or choice is typed; an agent with none takes that of the one it builds on
+trials: 20                # How many settings to try.
+seed: 0                   # The search's own seed.
+spaces:                   # The space that each agent searches when you type no interval or choice, less any
+                          # key that you fix. An agent with no space takes the space of the agent that it
+                          # builds on. The spaces are in conf/sweep/random.yaml.
   dqn:
     - agent.lr=tag(log,interval(1e-4,5e-3))
     - agent.gamma=choice(0.95,0.98,0.99,0.995)

@@ -13,7 +13,7 @@ SIDE = 8  # of the player and of the rock, in pixels
 
 @kernel
 def drop_rock(s: Any, r: Any, rng: Any) -> None:
-    """Near the player, so that standing still does not pay."""
+    """Drops the rock near the player, so that standing still does not pay."""
     s.rock_x = min(max(s.x + integer(rng, -SIDE, SIDE), 0), r.width - SIDE)
     s.rock_y = 0
 

@@ -23,8 +23,8 @@ class Lagrangian(rlrun.PPO):
     def __init__(self, setup, clock):
         super().__init__(setup, clock)
         self.sums = np.zeros((setup.num_envs, 2))  # each running episode's cost, and the size of its rewards
-        self.totals = np.zeros(2)  # the same over all steps
-        self.excess = 0.0  # of the latest episodes' costs, as a share of the limit
+        self.totals = np.zeros(2)  # the same two sums, over all steps
+        self.excess = 0.0  # how far the latest episodes' costs pass the limit, as a share of it
         self.log_multiplier, self.names = 0.0, set()
 
     def observe(self, obs, actions, step):
@@ -42,7 +42,7 @@ class Lagrangian(rlrun.PPO):
         self.sums[step.ended] = 0
         # Adding the excess itself damps the multiplier's swings (Stooke et al., 2020).
         multiplier = np.exp(self.log_multiplier + 2 * self.excess)
-        # It is a pure number, so that the units of the reward and the cost do not matter.
+        # The multiplier has no units, so that the units of the reward and the cost do not matter.
         price = multiplier * self.totals[1] / (self.totals[0] or np.inf)
         self.record(price=price)
         super().observe(obs, actions, step._replace(reward=step.reward - price * cost))

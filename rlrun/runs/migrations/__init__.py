@@ -1,6 +1,7 @@
 """Converts files of earlier formats to the current one as they are read, so no other code sees them.
 
-runs/upgrades.py has the steps that need more than the file itself. docs/formats.md says how to add a step.
+runs/upgrades.py has the steps that need more than the file itself.
+docs/contributing.md says how to add a step.
 """
 
 from rlrun.runs.migrations.configs import migrated_config, migrated_plan
