@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
+import os
 import signal
 import socket
 import sqlite3
@@ -20,7 +21,7 @@ from rlrun.cli.common import Outcome, Parser, only_keys
 from rlrun.errors import Interrupted, RunError, UserError
 from rlrun.redaction import redacted, without_password
 from rlrun.runs.find import all_runs, outputs_of
-from rlrun.runs.folder import RunFolder
+from rlrun.runs.folder import DAMAGE, RunFolder
 from rlrun.tracking import views
 from rlrun.tracking.store import (
     chosen_uri,
@@ -29,9 +30,10 @@ from rlrun.tracking.store import (
     mlflow_environment,
     store_uri,
 )
+from rlrun.tracking.sweep_layout import SweepLayout
+from rlrun.wording import counted
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
-LABELS = {"url": "Open", "sweep_url": "The latest sweep's charts:"}
 
 
 def parser() -> Parser:
@@ -90,11 +92,10 @@ def run(args: Namespace) -> Outcome | None:
     ):
         try:
             if experiments := _wait_for(server, address):
+                if update_old_runs(uri, experiments, there):
+                    experiments = _wait_for(server, address) or experiments
                 links = _links(address, experiments, there)
-                text = (
-                    "".join(f"{LABELS[name]} {url}\n" for name, url in links.items()) + "Ctrl-C stops the UI."
-                )
-                print(json.dumps(links) if args.json else text, file=args.stdout, flush=True)
+                print(json.dumps(links) if args.json else _text(links), file=args.stdout, flush=True)
                 server.wait()
         finally:
             _end(server)
@@ -135,19 +136,48 @@ def _wait_for(server: subprocess.Popen[bytes], address: str) -> dict[str, set[st
     return {}
 
 
-def _links(address: str, experiments: dict[str, set[str]], runs: list[RunFolder]) -> dict[str, str]:
-    """To the latest run's experiment. Views that it lacks, as after an earlier version, are saved first."""
+def update_old_runs(uri: str, experiments: dict[str, set[str]], runs: list[RunFolder]) -> bool:
+    """Gives experiments from an earlier release today's views, once. Returns whether there were any."""
+    old: dict[str, list[RunFolder]] = {}
+    for run in runs:
+        if views.CURRENT not in experiments.get(experiment := run.link()["experiment_id"], {views.CURRENT}):
+            old.setdefault(experiment, []).append(run)
+    if not old:
+        return False
+    count = counted(sum(map(len, old.values())), "run")
+    print(f"Updating MLflow's views of {count} from an earlier release...", file=sys.stderr)
+    os.environ.update(mlflow_environment())
+    from mlflow import MlflowClient, MlflowException
+
+    from rlrun.tracking.overview import update_overviews
+
+    try:
+        client = MlflowClient(uri)
+        for experiment, folders in old.items():
+            update_overviews(client, uri, folders)
+            client.set_experiment_tag(experiment, views.CURRENT, "true")
+    except (MlflowException, sqlite3.Error, OSError) as error:
+        reason = without_password(str(error)).partition("\n")[0][:200]
+        print(f"Warning: the store cannot be written to, so its views stay ({reason}).", file=sys.stderr)
+    return True
+
+
+def _links(address: str, experiments: dict[str, set[str]], runs: list[RunFolder]) -> dict[str, Any]:
+    """Links to the latest run's experiment, and to its latest sweep. Missing views are saved first."""
     ids = {run: run.link()["experiment_id"] for run in runs if not run.info()["sweep"]}
     experiment = next(each for each in [*reversed(ids.values()), *experiments] if each in experiments)
     seen, sweep = None, None
     for run in [run for run in ids if ids[run] == experiment][-50:]:
-        with contextlib.suppress(UserError):
-            seen, sweep = views.with_settings_of(run, seen), run if run.is_sweep else sweep
-    links, wanted = {"url": views.link(address, experiment)}, {views.ALL_RUNS: views.view_of_all(seen)}
+        with contextlib.suppress(*DAMAGE):
+            seen, sweep = views.with_settings_of(run, seen), SweepLayout(run) if run.is_sweep else sweep
+    links: dict[str, Any] = {"url": views.link(address, experiment)}
+    wanted = {views.ALL_RUNS: views.view_of_all(seen, time.time())}
     if sweep:
-        name = views.sweep_view_name(sweep.run_id)
-        wanted[name] = views.view_of_sweep(sweep, sweep.run_id)
-        links["sweep_url"] = views.link(address, experiment, name, charts=True)
+        wanted |= (of_sweep := views.views_of_sweep(sweep, sweep.folder.run_id))
+        charts = [views.link(address, experiment, name, charts=True) for name in of_sweep]
+        links["sweep_url"] = charts[0]
+        if len(charts) > 1:
+            links["sweep_urls"] = dict(zip((each.title for each in sweep.environments), charts, strict=True))
     try:
         for name, view in wanted.items():
             if views.TAG + name not in experiments[experiment]:
@@ -157,6 +187,15 @@ def _links(address: str, experiments: dict[str, set[str]], runs: list[RunFolder]
     except OSError:  # the store cannot be written to
         return {"url": views.page_link(address, experiment)}
     return links
+
+
+def _text(links: dict[str, Any]) -> str:
+    lines = [
+        f"The latest sweep's charts in {name}: {url}" for name, url in links.get("sweep_urls", {}).items()
+    ]
+    if not lines and "sweep_url" in links:
+        lines = [f"The latest sweep's charts: {links['sweep_url']}"]
+    return "\n".join([f"Open {links['url']}", *lines, "Ctrl-C stops the UI."])
 
 
 def _ask(address: str, action: str, **fields: Any) -> Any:

@@ -8,15 +8,18 @@ from rlrun.redaction import without_password
 from rlrun.runs.fields import is_tie
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
+from rlrun.tracking.sweep_layout import SweepLayout, settings_in
 from rlrun.wording import number, with_spread
 
 LONGEST = 5000  # characters in a tag, in the strictest store
+MOST_LINKED = 6  # environments; MLflow's Views menu lists them all
 
 
-def description(folder: RunFolder) -> str:
+def description(folder: RunFolder, sweep: SweepLayout | None) -> str:
+    """`sweep` is the sweep that `folder` holds, or the one that it is a job of."""
     info, link = folder.info(), folder.link()
     paragraphs = [folder.config()["tracking"]["note"]]
-    paragraphs += _of_sweep(folder, info, link) if folder.is_sweep else _of_run(folder, info, link)
+    paragraphs += _of_sweep(sweep, info, link) if sweep and folder.is_sweep else _of_run(sweep, info, link)
     text = ""
     for paragraph in filter(None, paragraphs):
         if len(text) + len(paragraph) < LONGEST - 2:  # half a command would be worse than none
@@ -24,7 +27,7 @@ def description(folder: RunFolder) -> str:
     return text.strip()
 
 
-def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> list[str]:
+def _of_run(sweep: SweepLayout | None, info: dict[str, Any], link: dict[str, str]) -> list[str]:
     if result := info.get("result"):
         score = result["eval"]
         outcome = (
@@ -37,11 +40,11 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
     else:
         outcome = _unfinished(info)
     links = [f"[All runs]({views.link('', link['experiment_id'])})"]
-    if info["sweep"] and (sweep := RunFolder(folder.outputs / "sweeps" / info["sweep"]).link()):
-        links.append(
-            f"[Its sweep]({views.link('', link['experiment_id'], views.sweep_view_name(sweep['run_id']))})"
-        )
-    settings = [f"{key}={value}" for key, value in views.settings_in(info["overrides"]).items()]
+    if sweep and (parent := sweep.folder.link()):
+        environment = sweep.task_of.get(int(info["tags"].get("sweep.trial", 0)), 0)
+        view = views.sweep_view_name(parent["run_id"], environment)
+        links.append(f"[Its sweep]({views.link('', link['experiment_id'], view)})")
+    settings = [f"{key}={value}" for key, value in settings_in(info["overrides"]).items()]
     return [
         f"{outcome} {' · '.join(links)}",
         *_findings(result or {}),
@@ -51,23 +54,16 @@ def _of_run(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> li
     ]
 
 
-def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> list[str]:
-    experiment = link["experiment_id"]
-    view = views.sweep_view_name(link["run_id"])
-    result = info.get("result") or {}
-    links = {
-        "Its jobs, best first": views.link("", experiment, view),
-        "Charts": views.link("", experiment, view, charts=True),
-    }
-    if (folder.path / "report.html").exists():
-        links["Report"] = views.page_link("", experiment, f"{link['run_id']}/artifacts/report.html")
-    paragraphs = [] if result else [_unfinished(info)]
+def _of_sweep(sweep: SweepLayout, info: dict[str, Any], link: dict[str, str]) -> list[str]:
+    """The links come first, since MLflow fades all but the first lines of a description."""
+    folder, experiment, result = sweep.folder, link["experiment_id"], info.get("result") or {}
+    paragraphs, links = [] if result else [_unfinished(info)], []
     winners = result.get("best_by_environment", {})
     for name, best in winners.items():
-        run = folder.run_named(best["folder"]).link().get("run_id")
         title = "First of equals" if is_tie(result.get("findings", []), name) else "Winner"
-        title = f"[{title}]({views.page_link('', experiment, run)})" if run else title
         where = f" in {_code(name)}" * (len(winners) > 1)
+        if (run := folder.run_named(best["folder"]).link().get("run_id")) and len(links) < MOST_LINKED:
+            links.append(f"[{title}]({views.page_link('', experiment, run)}){where}")
         setting = (
             f"member {best['schedule'][-1]['member']}" if "schedule" in best else _codes(best["setting"])
         )
@@ -76,12 +72,24 @@ def _of_sweep(folder: RunFolder, info: dict[str, Any], link: dict[str, str]) -> 
             f"**{title}{where}: {number(best['score'])}** ({_code(result['objective'])}, the mean of "
             f"{seeds}), by {setting or 'its one setting'}. To repeat its best run: {_code(best['command'])}"
         )
-    varied = views.varied_by(folder)
+    if (folder.path / "report.html").exists():
+        report = views.page_link("", experiment, f"{link['run_id']}/artifacts/report.html")
+        links.append(f"[Report]({report})")
+    places = [f" in {_code(each.title)}" for each in sweep.environments[:MOST_LINKED]]
+    tables = []
+    for environment, where in enumerate(places if len(places) > 1 else [""]):
+        view = views.sweep_view_name(link["run_id"], environment)
+        table, charts = (views.link("", experiment, view, charts) for charts in (False, True))
+        tables.append(
+            f"[Jobs]({table}) and [charts]({charts}){where}"
+            if where
+            else f"[Its jobs, best first]({table}) · [Charts]({charts})"
+        )
     return [
-        " · ".join(f"[{text}]({address})" for text, address in links.items()),
+        " · ".join([*links, *tables]),
         *paragraphs,
         *_findings(result),
-        f"Varied: {_codes(varied)}" if varied else "",
+        f"Varied: {_codes(sweep.varied)}" if sweep.varied else "",
         f"To repeat the sweep: {_code(command_line(info['command']))}",
     ]
 

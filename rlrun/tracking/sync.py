@@ -1,7 +1,5 @@
 """Copies a run's folder into MLflow. Only the uploader's process imports this."""
 
-import contextlib
-import hashlib
 import itertools
 import json
 import re
@@ -12,11 +10,9 @@ from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from rlrun.config.layers import flattened
-from rlrun.config.overrides import key_of
 from rlrun.platforms import patiently
 from rlrun.redaction import redacted, without_password
 from rlrun.runs import tables, upgrades
@@ -24,7 +20,7 @@ from rlrun.runs.folder import RunFolder, remove, write_json
 from rlrun.runs.text import for_json, to_yaml
 from rlrun.tracking import views
 from rlrun.tracking.blank import create_store
-from rlrun.tracking.description import LONGEST, description
+from rlrun.tracking.overview import Overview, digest, safe_key
 from rlrun.tracking.store import (
     BESIDE_THE_STORE,
     SQLITE,
@@ -35,17 +31,13 @@ from rlrun.tracking.store import (
     store_uri,
 )
 
-DESCRIPTION = "mlflow.note.content"
-DIGEST = "mlflow.rlrun.description"  # of the one that we wrote. MLflow shows no tag whose name begins so.
-
 
 def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, str]:
     # Two processes that create one SQLite store at once both crash, and so do two creating one experiment.
     if uri.startswith(SQLITE):
         lock = Path(f"{sqlite_file(uri)}.lock")
     else:
-        digest = _digest(f"{Path.home()}{uri}")
-        lock = Path(tempfile.gettempdir()) / f"rlrun-{digest}.lock"
+        lock = Path(tempfile.gettempdir()) / f"rlrun-{digest(f'{Path.home()}{uri}')}.lock"
     with FileLock(lock):
         if is_own := uri == store_uri(None, outputs):
             create_store(outputs / "mlflow.db")
@@ -61,23 +53,13 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
         if experiment is not None:
             return client, experiment.experiment_id
         artifacts = None if is_server(uri) else (outputs / "artifacts").as_uri()
-        return client, client.create_experiment(
-            candidate, artifacts, {BESIDE_THE_STORE: "true"} if is_own else None
-        )
+        tags = {views.CURRENT: "true"} | ({BESIDE_THE_STORE: "true"} if is_own else {})
+        return client, client.create_experiment(candidate, artifacts, tags)
 
 
 def _is_usable(stage: str, artifacts: str, is_named: bool) -> bool:
     """A store that came with a folder of outputs may be anyone's, and must not lead to a server."""
     return stage == "active" and (is_named or is_on_disk(artifacts))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def safe_key(key: str) -> str:
-    """MLflow refuses a whole batch for one name that it does not take."""
-    return re.sub(r"[^\w./ -]|\.(?=[./]|$)|^/|/(?=[./]|$)", "_", key[:250]) or "_"
 
 
 def _beside_files(key: str, taken: set[str]) -> str:
@@ -96,7 +78,7 @@ class Sync:
         uri, self.is_named = store_uri(chosen, folder.outputs), bool(chosen)
         self.has_passwords = any(folder.passwords())
         self.client, experiment_id = open_experiment(uri, config["tracking"]["experiment"], folder.outputs)
-        self.keys_are_paths = uri.startswith("file:")
+        self.uri, self.keys_are_paths = uri, uri.startswith("file:")
         tags = {}
         if info["sweep"] and (sweep := RunFolder(folder.outputs / "sweeps" / info["sweep"])).is_sweep:
             tags["mlflow.parentRunId"] = self._run_for(sweep, experiment_id, {}).info.run_id
@@ -106,10 +88,10 @@ class Sync:
         self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
-        self._send_config(redacted(info), redacted(config), run.data.params)
-        self._describe(run)
-        if not info["sweep"]:
-            self._save_views(experiment_id)
+        self._send_tags(redacted(info), redacted(config))
+        overview = Overview(self.client, uri, folder, run)
+        overview.update()
+        overview.update_old_jobs()
         self._recall_points(run)
         self.sent_files: dict[Path, int] = {}
 
@@ -125,7 +107,7 @@ class Sync:
         files = [*folder.path.iterdir(), *folder.checkpoints.glob("*")]
         self._send_files([path for path in files if path not in private and not path.name.startswith(".")])
         info = folder.info()
-        self._describe(self.client.get_run(self.run_id))
+        Overview(self.client, self.uri, folder, self.client.get_run(self.run_id)).update()
         if info.get("error"):
             self.client.set_tag(self.run_id, "error", without_password(info["error"])[:2000])
         self.client.set_tag(
@@ -156,33 +138,7 @@ class Sync:
             raise
         return run if _is_usable(run.info.lifecycle_stage, run.info.artifact_uri, self.is_named) else None
 
-    def _describe(self, run: Any) -> None:
-        """A description that the user has edited in MLflow stays."""
-        current, tags = run.data.tags.get(DESCRIPTION), {}
-        if not current or run.data.tags.get(DIGEST) == _digest(current):
-            tags = {DESCRIPTION: (text := description(self.folder)), DIGEST: _digest(text)}
-        winners = (self.folder.info().get("result") or {}).get("best_by_environment", {})
-        for best in winners.values() if len(winners) == 1 else ():  # the description lists several
-            winner = {"sweep.winner": " ".join(best["setting"]), "sweep.command": best["command"]}
-            tags |= {name: without_password(text)[:LONGEST] for name, text in winner.items()}
-        self.client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
-
-    def _save_views(self, experiment_id: str) -> None:
-        before = self.client.get_experiment(experiment_id).tags.get(views.SEEN)
-        seen = views.with_settings_of(self.folder, json.loads(before) if before else None)
-        tags = {views.SEEN: json.dumps(seen), views.TAG + views.ALL_RUNS: views.view_of_all(seen)}
-        if self.folder.is_sweep:
-            tags[views.TAG + views.sweep_view_name(self.run_id)] = views.view_of_sweep(
-                self.folder, self.run_id
-            )
-        with contextlib.suppress(MlflowException):  # a shared server may let only runs be written
-            for name, value in tags.items():
-                self.client.set_experiment_tag(experiment_id, name, value)
-
-    def _send_config(self, info: dict[str, Any], config: dict[str, Any], logged: dict[str, str]) -> None:
-        params = {safe_key(key): str(value)[:6000] for key, value in flattened(config).items()}
-        resumed = tuple(safe_key(key_of(word)) for word in info.get("resumed_with", ()))
-        later = {key: value for key, value in params.items() if key.startswith(resumed)}
+    def _send_tags(self, info: dict[str, Any], config: dict[str, Any]) -> None:
         tags = {
             "run_dir": str(self.folder.path),
             "mlflow.source.name": "rlrun train",
@@ -191,11 +147,8 @@ class Sync:
             **{f"mlflow.source.git.{name}": value for name, value in info["git"].items()},
             **{safe_key(name): text for name, text in config["tracking"]["tags"].items()},
             **info["tags"],
-            # MLflow's params cannot change.
-            **{f"resumed.{key}": value for key, value in later.items() if logged.get(key, value) != value},
         }
-        new_params = [Param(key, value) for key, value in params.items() if key not in logged]
-        self.client.log_batch(self.run_id, params=new_params, tags=[RunTag(*tag) for tag in tags.items()])
+        self.client.log_batch(self.run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
     def _recall_points(self, run: Any) -> None:
         """Asks MLflow which points it has, and goes back to the start of the table."""
