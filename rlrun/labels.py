@@ -28,7 +28,7 @@ def short_texts(key: str, values: Iterable[Any]) -> dict[str, str]:
     for whole, entries in classes.items():
         text = whole if entries is None else _described(entries, known)
         longest = LONGEST_TEXT if whole == distinct[whole] else LONGEST_OTHER
-        texts[whole] = text if len(text) <= longest else f"{text[: longest - 1]}…"
+        texts[whole] = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     every = list(texts.values())
     return {
         whole: text if every.count(text) == 1 else f"{text}@{zlib.crc32(whole.encode()):08x}"
@@ -64,5 +64,8 @@ def _described(entries: list[Entry], lists: list[list[Entry]]) -> str:
         ]
         return target.replace(":", ".").rpartition(".")[2] + f"({','.join(differing)})" * bool(differing)
 
-    own = [entry for entry in entries if not all(entry in other for other in lists)]
-    return "+".join(described(*entry) for entry in own or entries) or "none"
+    # What all lists share is left out, unless that would leave nothing of one of them.
+    shared = [entry for entry in entries if all(entry in other for other in lists)]
+    if any(all(entry in shared for entry in other) for other in lists):
+        shared = []
+    return "+".join(described(*entry) for entry in entries if entry not in shared) or "none"

@@ -77,6 +77,7 @@ def run(args: Namespace) -> Outcome:
 
 
 def _summary(report: dict[str, Any]) -> str:
+    from rlrun.reports.objective import RETURNS
     from rlrun.runs.folder import shown
 
     environments, aggregate, tables = report["environments"], report["aggregate"], []
@@ -84,7 +85,7 @@ def _summary(report: dict[str, Any]) -> str:
     for each in environments:
         heading = f"{each['name']}\n" * (len(environments) > 1)
         ranking = _ranking(each["ranking"], score, report["baseline"], "seeds", "setting")
-        tables.append(heading + ranking + _floor(each))
+        tables.append(heading + ranking + _floor(each, report["objective"] in RETURNS))
     if aggregate:
         ranking = _ranking(
             aggregate["methods"], "IQM of normalised scores", report["baseline"], "method", digits=2
@@ -121,11 +122,12 @@ def _ranking(
 ) -> str:
     versus = [f"vs {baseline}", "95% interval"] if any(row["baseline"] for row in rows) else []
     lines = [("rank", score, "95% interval", *versus, *fields)]
-    for row in sorted(rows[:MOST_ROWS], key=lambda row: row["order"]):
+    shown = [row for row in rows if row["rank"] <= MOST_ROWS or row["baseline"]]
+    for row in sorted(shown, key=lambda row: row["order"]):
         gap = _figures(row["difference"], "value", signed, digits) if row["difference"] else ("baseline", "")
         figures = *_figures(row, "iqm", formatted, digits), *gap[: len(versus)]
         lines.append((row["rank"], *figures, *(row[field] for field in fields)))
-    return table(lines)
+    return table(lines) + f"\n... and {len(rows) - len(shown)} more" * (len(shown) < len(rows))
 
 
 def _figures(row: dict[str, Any], name: str, written: Callable[[float], str], digits: int) -> tuple[str, str]:
@@ -135,9 +137,8 @@ def _figures(row: dict[str, Any], name: str, written: Callable[[float], str], di
     return value, low and f"{low} to {high}"
 
 
-def _floor(environment: dict[str, Any]) -> str:
+def _floor(environment: dict[str, Any], is_the_score: bool) -> str:
     if (floor := environment["random_return"]) is None:
         return ""
-    return (
-        f"\nRandom play scores {formatted(floor)} over {counted(environment['random_episodes'], 'episode')}."
-    )
+    subject = "Random play scores" if is_the_score else "Random play's return is"
+    return f"\n{subject} {formatted(floor)} over {counted(environment['random_episodes'], 'episode')}."

@@ -4,6 +4,7 @@ This one table gives both the advice for a mistyped key and the page "Coming fro
 """
 
 from collections.abc import Collection
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from rlrun.config.layers import is_within
@@ -22,6 +23,7 @@ class Equivalent(NamedTuple):
 
 
 ALL_ENVS = "rlrun counts the steps of all environments together, so multiply by the number of environments."
+CALLBACK_STEPS = "Multiply a callback's value by the number of environments. The Zoo's value needs no change."
 
 # Where two rows share a name, the first whose key the agent has is meant.
 EQUIVALENTS = {
@@ -37,14 +39,14 @@ EQUIVALENTS = {
         Equivalent("seed", "seed", "seed"),
         Equivalent("device", "cuda", "device"),
         Equivalent("", "exp_name", "name"),
-        Equivalent("eval_freq", "", "eval.every", ALL_ENVS),
+        Equivalent("eval_freq", "", "eval.every", CALLBACK_STEPS),
         Equivalent(
             "n_eval_episodes",
             "",
             "eval.episodes",
             "Evaluations during training take eval.selection_episodes.",
         ),
-        Equivalent("save_freq", "", "checkpoint.every", ALL_ENVS),
+        Equivalent("save_freq", "", "checkpoint.every", CALLBACK_STEPS),
         Equivalent("callback", "", "callbacks"),
         Equivalent(
             "tensorboard_log", "track", "", "Every run is logged to MLflow. A callback can add TensorBoard."
@@ -70,7 +72,10 @@ EQUIVALENTS = {
         Equivalent("optimizer_class use_rms_prop", "", "agent.optimiser", "Choose adam, rmsprop or sgd."),
         Equivalent("rms_prop_eps", "", "agent.optimiser_eps"),
         Equivalent(
-            "normalize norm_obs", "", "agent.normalise_obs", "The statistics are saved with the policy."
+            "normalize norm_obs",
+            "",
+            "agent.normalise_obs",
+            "For the Zoo's normalize, add agent.normalise_reward=true.",
         ),
         Equivalent("norm_reward", "", "agent.normalise_reward"),
         Equivalent("policy", "", "network", "It follows from the observation. For memory, choose lstm."),
@@ -155,9 +160,17 @@ EQUIVALENTS = {
 
 def suggest_key(key: str, known: Collection[str], otherwise: str = "") -> str:
     """Advice for an unknown key: rlrun's name for it if another tool has it, or else the nearest key."""
-    is_users_own = key.startswith(("env.options.", "tracking.tags.", "tags."))
-    agent_keys = known if key.startswith("agent.") else ()
-    advice = "" if is_users_own else translation(key.rpartition(".")[2], agent_keys)
+    section, _, name = key.rpartition(".")
+    if section.startswith(("env.options", "tracking.tags", "tags", "explore")):  # these names are users' own
+        return suggest(key, known, otherwise)
+    is_agents = is_within(section, "agent")
+    # Under one of our other sections, a name that is nearly one of its keys is more likely a slip.
+    is_slip = (
+        section
+        and not is_agents
+        and get_close_matches(name, [each.rpartition(".")[2] for each in known], cutoff=0.7)
+    )
+    advice = "" if is_slip else translation(name, known if is_agents else ())
     return advice or suggest(key, known, otherwise)
 
 
@@ -169,7 +182,12 @@ def translation(name: str, agent_keys: Collection[str] = ()) -> str:
     rows = [(title, row) for title, rows in EQUIVALENTS.items() for row in rows if name in row.names]
     fitting = [each for each in rows if any(is_within(each[1].key, key) for key in agent_keys)]
     if agent_keys and rows and not fitting and all(row.key.startswith("agent.") for _, row in rows):
-        return f"rlrun calls it {' or '.join(row.key for _, row in rows)}, which cannot be set here either."
+        keys = " or ".join(row.key for _, row in rows)
+        return (
+            "Only other agents have it."
+            if keys == f"agent.{name}"
+            else f"rlrun calls it {keys}, which cannot be set here either."
+        )
     rows = fitting[:1] or rows
     return " ".join(_advice(row, f"For {title}, " if len(rows) > 1 else "") for title, row in rows)
 

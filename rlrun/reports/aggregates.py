@@ -14,7 +14,6 @@ from rlrun.reports.verdicts import Remark
 from rlrun.wording import some
 
 THRESHOLDS = 51  # points on a performance profile
-MOST_COMPARED = 8  # methods that get profiles, and probabilities of improvement on each other
 
 
 def by_environment(study: Study) -> list[dict[str, Any]]:
@@ -37,7 +36,7 @@ def by_environment(study: Study) -> list[dict[str, Any]]:
 def across_environments(study: Study) -> dict[str, Any] | None:
     if not (methods := study.aggregated):
         return None
-    compared = [method for method in study.methods if method.normalised][:MOST_COMPARED]
+    compared = [method for method in study.plotted if method.normalised]
     baseline = study.baseline if study.baseline in methods else None
     pairs = [(first, second) for first in methods for second in methods if first.rank < second.rank]
     chances = {
@@ -51,7 +50,7 @@ def across_environments(study: Study) -> dict[str, Any] | None:
         "verdict": _verdict(methods, chances)._asdict(),
         "normalisation": {name: {"zero": each.zero, "one": each.one} for name, each in study.scales.items()},
         "normalised_by": {name: each.by for name, each in study.scales.items()},
-        "scale": scales.described(study.scales),
+        "scale": scales.described(study.scales, methods[0].settings[next(iter(study.scales))].sign),
         "methods": [_method_row(method, baseline) for method in methods],
         "improvement": [
             {"method": first.name, "on": second.name, **estimate_fields("probability", chance)}
@@ -71,7 +70,8 @@ def _method_row(method: Method, baseline: Method | None) -> dict[str, Any]:
         "method": method.name,
         "rank": method.rank,
         **estimate_fields("iqm", method.iqm),
-        "order": method.place,
+        "order": method.line,
+        "colour": method.place,
         "baseline": method is baseline,
         "difference": difference and estimate_fields("value", difference),
     }
@@ -105,7 +105,7 @@ def cautions(study: Study) -> Iterator[Remark]:
         text = "Aggregates need two or more methods that ran on every environment. Choose runs with --where."
         yield Remark("no_aggregates", "No aggregates", text)
     elif left_out := [method.name for method in study.methods if not method.normalised]:
-        text = f"The aggregates leave out {some(left_out)}, for lack of a score on every environment."
+        text = f"The aggregates and their scale leave out {some(left_out)}, for lack of a score somewhere."
         yield Remark("incomplete_methods", "Missing environments", text)
     if study.baseline and (
         lacking := [each for each in study.environments if each not in study.baseline.settings]
@@ -114,6 +114,9 @@ def cautions(study: Study) -> Iterator[Remark]:
             f"{study.baseline.name} has no score on {some(lacking)}, so there is no difference from it there."
         )
         yield Remark("no_baseline", "A missing baseline", text)
+    if tuned := [f"{each.name} ({some(each.tuned_keys)})" for each in study.aggregated if each.tuned_keys]:
+        text = f"These methods have other typed values in each environment: {some(tuned)}."
+        yield Remark("tuned_by_environment", "Different settings in one method", text)
     if uneven := [each.name for each in study.aggregated if len(set(map(len, each.normalised))) > 1]:
         text = f"In the aggregate IQM of {some(uneven)}, an environment with more seeds counts for more."
         yield Remark("uneven_seeds", "Uneven seeds", text)

@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rlrun.reports.objective import BEST, LAST, Objective
 from rlrun.reports.question import Question
 from rlrun.reports.ranking import Ranking, Setting, rank
 from rlrun.reports.records import scored
 from rlrun.reports.study import Study, study_of
 from rlrun.reports.verdicts import Remark
 
-OTHER = {Objective(BEST): Objective(LAST), Objective(LAST): Objective(BEST)}
-
 
 def cautions(ranking: Ranking, study: Study, question: Question) -> Iterator[Remark]:
     objective, runs = ranking.records.objective, [run for each in ranking.settings for run in each.runs]
-    if not runs or objective not in OTHER or any(OTHER[objective].key not in run.scores for run in runs):
+    opposite = objective.of_the_other_checkpoint
+    if not runs or not opposite or any(opposite.key not in run.scores for run in runs):
         return
-    other_ranking = rank(scored(ranking.records, OTHER[objective]))
+    other_ranking = rank(scored(ranking.records, opposite))
     if len(other_ranking.settings) != len(ranking.settings):  # some have no finite score by the other
         return
     other = study_of(other_ranking, replace(question, baseline=None))
@@ -32,10 +30,11 @@ def cautions(ranking: Ranking, study: Study, question: Question) -> Iterator[Rem
             names = study.method_of(own.settings[0]).name, other.method_of(first).name
             changes.append((f"on {name}", *names))
     if changes:
-        shown, hidden = objective.checkpoint, OTHER[objective].checkpoint
+        shown, hidden = objective.checkpoint, opposite.checkpoint
+        score = hidden if objective.is_return else f"{hidden}/{objective.name}"
         each = "; ".join(f"{place}, {theirs} would lead instead of {ours}" for place, ours, theirs in changes)
         text = (
-            f"This report goes by each run's {shown} checkpoint. By the {hidden} (--score {hidden}): {each}."
+            f"This report goes by each run's {shown} checkpoint. By the {hidden} (--score {score}): {each}."
         )
         yield Remark("best_and_last", "The best and the last checkpoints disagree", text)
 

@@ -15,7 +15,10 @@ LABELS = {
 
 def bands_of(ranking: Ranking) -> tuple[str, dict[Setting, stats.Band]]:
     """The metric that the curves show, and its band over seeds for each of the first settings."""
-    settings, key = ranking.listed[:MOST_CURVES], ranking.records.objective.curve_key
+    settings, key = (
+        sorted(ranking.settings, key=lambda each: each.place)[:MOST_CURVES],
+        ranking.records.objective.curve_key,
+    )
     runs = [run for setting in settings for run in setting.runs if run.learns]
     if all(len(run.curves[key]) < 2 for run in runs) and any(run.curves[TRAINING_CURVE] for run in runs):
         key = TRAINING_CURVE  # as after eval.every=0

@@ -31,7 +31,7 @@ PRINT = {
 
 def write_figure(study: Study, aggregate: dict[str, Any] | None, path: Path, kind: str) -> str:
     """Writes the figure, and returns the characters in it that its font lacks."""
-    count, methods = len(study.environments), study.methods[: len(panels.COLOURS)]
+    count, methods = len(study.environments), study.plotted
     rows = math.ceil(count / MOST_COLUMNS)
     names = [panels.short(method.name, 100) for method in methods]
     if panels.are_numbered(names) and (aggregate or count == 1):
@@ -87,7 +87,7 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
             ylabel="" if place % columns else axis_label(key),
         )
     if alone:  # which leaves room for the final scores
-        axes, methods = figure.add_subplot(1, 2, 2), study.methods[: len(panels.COLOURS)]
+        axes, methods = figure.add_subplot(1, 2, 2), study.plotted
         labels = panels.axis_labels({method.name: method.rank for method in methods})
         panels.intervals(
             axes, [(labels[each.name], each.place, each.settings[name].estimate) for each in methods]

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from rlrun.reports import stats
-from rlrun.reports.ranking import Ranking, Setting
+from rlrun.reports.ranking import Ranking, Setting, differing
+
+LEARNING = ("agent.", "network.", "schedule.", "explore.")
 
 
 @dataclass(eq=False)
@@ -20,7 +22,8 @@ class Method:
     settings: dict[str, Setting] = field(default_factory=dict)  # by environment
     normalised: list[np.ndarray] = field(default_factory=list)  # each seed's score, for each environment
     rank: int = 0  # among all methods, from 1
-    place: int = 0  # in legends and tables, from 1. It gives the method's colour.
+    place: int = 0  # in legends, from 1. It gives the method's colour.
+    line: int = 0  # its line in --labels, which orders the tables
 
     @property
     def is_reference(self) -> bool:
@@ -34,6 +37,13 @@ class Method:
     @cached_property
     def iqm(self) -> stats.Estimate:
         return stats.pooled_iqm(self.normalised)
+
+    @property
+    def tuned_keys(self) -> list[str]:
+        """The keys of learning that were typed, and whose values differ from one environment to another."""
+        settings = list(self.settings.values())
+        typed = {key for setting in settings for run in setting.runs for key in run.typed or ()}
+        return [key for key in differing(settings) if key in typed and key.startswith(LEARNING)]
 
     def improvement_on(self, other: "Method") -> stats.Estimate:
         return stats.improvement(self._samples(other), other._samples(self))

@@ -12,9 +12,7 @@ MOST_LISTED = 12  # labels in a message
 
 def matching(label: str, methods: Sequence[Method]) -> list[Method]:
     """The method with exactly this label, or else all those of which each of its words is true."""
-    exact = [each for each in methods if label == each.name] or [
-        each for each in methods if all(label == setting.label for setting in each.settings.values())
-    ]
+    exact = [each for each in methods if each.name in (label, label.removeprefix("agent="))]
     return exact or [
         each for each in methods if label and all(_is_true(word, each) for word in label.split())
     ]
@@ -29,20 +27,42 @@ def _is_true(word: str, method: Method) -> bool:
     return all(condition.holds_for(facts_of(run.config, run.tags)) for run in runs)
 
 
+def _detail(label: str) -> tuple[int, int]:
+    """How narrow a label is. That goes by its words alone, so that `--where` changes no method's name."""
+    words = label.split()
+    return sum("=" in word.removeprefix("agent=") for word in words), len(words)
+
+
 def give_names(labels: dict[str, str], methods: Sequence[Method]) -> dict[Method, str]:
     """Renames the methods that `labels` match, and returns the label that each took.
 
-    Where two labels match a method, the narrower wins, so that an ablation can follow its parent.
+    Where two labels match a method, the narrower wins, so that an ablation need not repeat its parent.
     """
     found = {label: matching(label, methods) for label in labels}
     taken: dict[Method, str] = {}
-    for label in sorted(found, key=lambda label: (len(found[label]), -len(label.split()))):
-        taken = dict.fromkeys(found[label], label) | taken
+    for method in methods:
+        fitting = sorted((label for label in labels if method in found[label]), key=_detail, reverse=True)
+        if len(fitting) > 1 and _detail(fitting[0]) == _detail(fitting[1]):
+            raise UserError(
+                f"In --labels, '{fitting[0]}' and '{fitting[1]}' both match the method '{method.name}'. "
+                f"Take one out, or add a line for '{fitting[0]} {fitting[1]}'."
+            )
+        if fitting:
+            taken[method] = fitting[0]
     names = {}
     for method, label in taken.items():
         # Methods that share a label keep the words that tell them apart, since they are never pooled.
         sharing = [other.name.split() for other in taken if taken[other] == label]
-        own = [word for word in method.name.split() if not all(word in other for other in sharing)]
+        own = [
+            word
+            for word in method.name.split()
+            if "=" not in word or not all(word in other for other in sharing)
+        ]
+        own = (
+            [word for word in own if word not in label.removeprefix("agent=").split()]
+            if len(sharing) > 1
+            else []
+        )
         if labels[label]:
             names[method] = " ".join([labels[label], *own])
     _refuse_namesakes([names.get(method, method.name) for method in methods], "methods")

@@ -1,7 +1,8 @@
 """The metric that a report ranks runs by."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlrun.errors import UserError, suggest
 
@@ -38,6 +39,19 @@ class Objective:
         return "last" if self.key == LAST or self.key.startswith("last/") else "best"
 
     @property
+    def name(self) -> str:
+        """What is measured, whichever checkpoint or episodes it is measured on."""
+        return "return_mean" if self.key == LAST else re.sub(r"^(final|last|eval|train)/", "", self.key)
+
+    @property
+    def of_the_other_checkpoint(self) -> "Objective | None":
+        """The last checkpoint's score for the best one's, and the other way round."""
+        if self.key in (BEST, LAST):
+            return replace(self, key=LAST if self.key == BEST else BEST)
+        group = {"final": "last", "last": "final"}.get(self.key.partition("/")[0])
+        return replace(self, key=f"{group}/{self.name}") if group else None
+
+    @property
     def meaning(self) -> str:
         group, _, name = self.key.partition("/")
         what = "mean return" if self.key in (BEST, LAST) else name
@@ -54,7 +68,7 @@ def metric_for(score: str, logged: Collection[str]) -> str:
     """The metric that `--score` means. A name with no prefix is a metric of the final evaluation."""
     if score in ("best", "last", "last/return_mean"):
         return BEST if score == "best" else LAST
-    for key in score, f"final/{score}":
+    for key in score, f"final/{score.removeprefix('best/')}":
         if key in logged or not logged:
             return key
     finals = sorted(key.removeprefix("final/") for key in logged if key.startswith("final/"))

@@ -80,7 +80,8 @@ def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
     """What the page shows of one environment."""
     settings, (key, bands) = ranking.listed, bands_of(ranking)
     labels = {"xlabel": "steps", "ylabel": axis_label(key)}
-    coloured = len(panels.COLOURS) if across else MOST["coloured"]
+    is_arranged = any(setting.line or setting.is_baseline for setting in settings)
+    coloured = len(panels.COLOURS) if across or is_arranged else MOST["coloured"]
     sizes = {"narrow": plots.PANEL} | ({} if across else {"wide": plots.WIDE})
     rows = table.in_order(table.rows(ranking))
     return {

@@ -114,16 +114,14 @@ def axis_labels(ranks: dict[str, int]) -> dict[str, str]:
 
 def _plotted(aggregate: Row) -> tuple[dict[str, Row], dict[str, str]]:
     """The first methods' rows in the legend's order, and their labels. Both go by name."""
-    rows = {
-        row["method"]: row
-        for row in sorted(aggregate["methods"], key=lambda row: row["order"])[: len(COLOURS)]
-    }
+    first = sorted(aggregate["methods"], key=lambda row: row["colour"])
+    rows = {row["method"]: row for row in first if row["colour"] <= len(COLOURS)}
     return rows, axis_labels({name: row["rank"] for name, row in rows.items()})
 
 
 def iqms(axes: Axes, aggregate: Row) -> None:
     rows, labels = _plotted(aggregate)
-    intervals(axes, [(labels[name], row["order"], estimate_in(row, "iqm")) for name, row in rows.items()])
+    intervals(axes, [(labels[name], row["colour"], estimate_in(row, "iqm")) for name, row in rows.items()])
     ends = [0, 1, *(each for row in rows.values() for each in estimate_in(row, "iqm") if each is not None)]
     margin = 0.03 * (max(ends) - min(ends))
     axes.set(xlabel="normalised score", xlim=(min(ends) - margin, max(ends) + margin))
@@ -133,7 +131,7 @@ def profiles(axes: Axes, aggregate: Row, **line: Any) -> None:
     rows, thresholds = _plotted(aggregate)[0], aggregate["thresholds"]
     for row in reversed(aggregate["profiles"]):
         bounds = None if row["low"] is None else (row["low"], row["high"])
-        curve(axes, Band(thresholds, row["share"], bounds), colour(rows[row["method"]]["order"]), **line)
+        curve(axes, Band(thresholds, row["share"], bounds), colour(rows[row["method"]]["colour"]), **line)
     axes.set(xlabel="normalised score", ylabel="share of runs above", ylim=(-0.02, 1.02))
     axes.set_xlim(thresholds[0], thresholds[-1])
 
@@ -150,7 +148,7 @@ def improvements(axes: Axes, aggregate: Row) -> None:
     baseline = next((name for name, row in rows.items() if row["baseline"]), None)
     if not baseline and len(rows) <= 4 and max(map(len, labels.values())) <= 8:
         pairs = [
-            (f"{labels[a]} > {labels[b]}", rows[a]["order"], chances[a, b])
+            (f"{labels[a]} > {labels[b]}", rows[a]["colour"], chances[a, b])
             for a, b in chances
             if a in rows and b in rows
         ]
@@ -159,7 +157,7 @@ def improvements(axes: Axes, aggregate: Row) -> None:
     else:
         anchor = baseline or min(rows, key=lambda name: rows[name]["rank"])
         others = [
-            (labels[name], rows[name]["order"], _chance(chances, name, anchor))
+            (labels[name], rows[name]["colour"], _chance(chances, name, anchor))
             for name in rows
             if name != anchor
         ]

@@ -79,7 +79,9 @@ def _grid(study: Study, aggregate: dict[str, Any] | None) -> tuple[Grid, int]:
     grid: Grid = [["Environment", *(method.name for method in methods)]]
     for name, ranking in study.environments.items():
         largest, best = max(abs(setting.iqm) for setting in ranking.settings), ranking.settings[0].iqm
-        decimals = max(2 - math.floor(math.log10(largest or 1)), 0)  # three digits of the largest
+        # Three digits of the largest, and two of the best, which may be far smaller.
+        powers = [math.floor(math.log10(abs(value) or largest or 1)) for value in (largest, best)]
+        decimals = max(2 - powers[0], min(1 - powers[1], 6), 0)
         found = [method.settings.get(name) for method in methods]
         grid.append(
             [name, *(_cell(each.estimate, decimals, each.iqm == best) if each else "" for each in found)]

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,7 +46,7 @@ def _names(given: Given) -> Iterator[tuple[str, str]]:
     for place, label, name in _entries("--labels", given, "agent=dqn: DQN"):
         if not isinstance(name, str | None):
             raise UserError(f"{place}: the name for {label} should be text. Put it in quotes.")
-        yield label, " ".join((name or "").split())
+        yield re.sub(r"^env(\.id)?=(?=\S+$)", "", label), " ".join((name or "").split())
 
 
 def _references(given: Given) -> Iterator[tuple[str, tuple[float, float]]]:

@@ -105,7 +105,7 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Q
     objectives = {sweep.objective for sweep in sweeps}
     objective = objectives.pop() if len(objectives) == 1 and not alone else Objective()
     # Which metric --score means is known only once all are read, so the curves of each candidate are kept.
-    keys = [question.score, f"final/{question.score}"] if question.score else []
+    keys = [question.score, f"final/{question.score.removeprefix('best/')}"] if question.score else []
     curves = {TRAINING_CURVE, *(each.curve_key for each in [objective, Objective(), *map(Objective, keys)])}
     runs += [_read_run(folder, curves) for folder in alone]
     for sweep in sweeps:
@@ -137,7 +137,8 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Q
     runs.sort(key=lambda run: (run.folder[: len("20250101-120000")], run.started, run.folder))
     if question.score:
         key = metric_for(question.score, {key for run in runs for key in run.scores})
-        is_minimised = question.minimise or Objective(key, "minimise") in {each.objective for each in sweeps}
+        minimised = {each.objective.name for each in sweeps if each.objective.sign < 0}
+        is_minimised = question.minimise or Objective(key).name in minimised
         objective = Objective(key, "minimise" if is_minimised else "maximise")
     return scored(Records(objective, runs, sweeps, one_sweep), objective)
 

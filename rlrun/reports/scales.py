@@ -57,7 +57,7 @@ def scale_of(names: Sequence[str], ranking: Ranking, scores: Sequence[float], qu
     return Scale(floor, best, "random")
 
 
-def described(scales: dict[str, Scale]) -> str:
+def described(scales: dict[str, Scale], sign: int) -> str:
     """A sentence for each kind of scale in use, which names its environments unless it has them all."""
     kinds: dict[tuple[str, str], list[str]] = {}
     for name, scale in scales.items():
@@ -66,4 +66,4 @@ def described(scales: dict[str, Scale]) -> str:
         f"{'Normalised' if len(kinds) == 1 else f'On {some(names)}, normalised'} scores run {ENDS[by]}"
         + (f", because {reason}." if reason else ".")
         for (by, reason), names in kinds.items()
-    )
+    ) + " A higher normalised score is always better." * (sign < 0)

@@ -10,6 +10,8 @@ from rlrun.reports.scales import Scale, scale_of
 from rlrun.training.building.tasks import distinct_names
 from rlrun.wording import some
 
+MOST_PLOTTED = 8  # methods: as many as there are colours
+
 
 @dataclass
 class Study:
@@ -23,6 +25,11 @@ class Study:
     def aggregated(self) -> list[Method]:
         """The methods that have a score on every environment, best first."""
         return sorted((method for method in self.methods if method.normalised), key=lambda each: each.rank)
+
+    @property
+    def plotted(self) -> list[Method]:
+        """The methods that have a colour, in the legend's order."""
+        return [method for method in self.methods if method.place <= MOST_PLOTTED]
 
     def method_of(self, setting: Setting) -> Method:
         return next(method for method in self.methods if setting in method.settings.values())
@@ -53,10 +60,11 @@ def study_of(ranking: Ranking, question: Question) -> Study:
     if question.baseline is not None and len(found := naming.matching(question.baseline, methods)) == 1:
         baseline = found[0]
     labels = {label: name for label, name in question.labels.items() if label not in names}
-    warnings = _unmatched(labels, methods)
-    _order(methods, naming.give_names(labels, methods), list(labels))
+    warnings = _unmatched(labels, methods, list(names))
+    taken = naming.give_names(labels, methods)
     if question.baseline is not None and (not baseline or question.baseline in labels.values()):
         baseline = naming.the_baseline(question.baseline, methods)
+    _order(methods, taken, list(labels), baseline)
     if question.scale and not scales:
         warnings.append("--normalise has no effect, since no methods are compared across environments.")
     _compare(ranking, environments, baseline)
@@ -79,22 +87,29 @@ def _by_environment(ranking: Ranking) -> dict[str, Ranking]:
     }
 
 
-def _unmatched(labels: dict[str, str], methods: list[Method]) -> list[str]:
+def _unmatched(labels: dict[str, str], methods: list[Method], environments: list[str]) -> list[str]:
     """A warning of labels that match nothing. That is no error, since one file may serve many reports."""
     unmatched = [f"'{label}'" for label in labels if not naming.matching(label, methods)]
     if not unmatched or not methods:
         return []
-    return [f"Nothing here matches {some(unmatched)} in --labels. The methods are {naming.listed(methods)}."]
+    here = f"The methods are {naming.listed(methods)}, and they ran on {some(environments)}."
+    return [f"Nothing here matches {some(unmatched)} in --labels. {here}"]
 
 
-def _order(methods: list[Method], taken: dict[Method, str], labels: list[str]) -> None:
-    """Puts the methods that took a label first, in the labels' order. A method has one place everywhere."""
+def _order(
+    methods: list[Method], taken: dict[Method, str], labels: list[str], baseline: Method | None
+) -> None:
+    """Puts the methods that took a label first, in the labels' order, and gives each one colour everywhere.
+
+    Where there are more methods than colours, the leader and the baseline still get one.
+    """
     lines = {method: labels.index(taken[method]) if method in taken else len(labels) for method in methods}
     methods.sort(key=lambda method: lines[method])
-    for place, method in enumerate(methods, 1):
-        method.place = place
+    coloured = sorted(methods, key=lambda each: each.rank > 1 and each is not baseline)[:MOST_PLOTTED]
+    for place, method in enumerate(sorted(methods, key=lambda each: each not in coloured), 1):
+        method.place, method.line = place, lines[method]
         for setting in method.settings.values():
-            setting.place, setting.line = place, lines[method]
+            setting.place, setting.line = place, method.line
 
 
 def _compare(ranking: Ranking, environments: dict[str, Ranking], baseline: Method | None) -> None:

@@ -40,6 +40,11 @@ def write_report(
             else:
                 text = csv if kind == "csv" else page.render(ranking, study, facts, csv, csv_path.name)
             partial.write_text(text, encoding="utf-8", newline="")
+    if {"pdf", "png"} & set(kinds.values()) and len(study.plotted) < len(study.methods):
+        study.warnings.append(
+            f"The figure has room for {len(study.plotted)} of the {len(study.methods)} methods. "
+            "Choose which with --where, or by the order of --labels."
+        )
     if lacking:
         study.warnings.append(
             f"The figure's font lacks the characters {lacking}, and shows boxes in their place. "

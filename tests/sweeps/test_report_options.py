@@ -1,6 +1,7 @@
 """What a reader can ask of a report: the score, a baseline, labels, and the scale."""
 
 import csv
+import itertools
 import shutil
 from pathlib import Path
 
@@ -47,6 +48,8 @@ def test_the_score_is_the_best_checkpoint_the_last_or_any_metric(cli):
     assert order(facts(score="final/cost_sum", minimise=True)) == [("agent.lr=2", 3), ("agent.lr=1", 7)]
     assert order(facts(score="last/cost_sum", minimise=True)) == [("agent.lr=1", 2), ("agent.lr=2", 4)]
     assert "last checkpoint's cost_sum. Lower is better." in Path("t.md").read_text()
+    assert "(--score best/cost_sum): on catcher, agent.lr=2 would lead" in Path("t.md").read_text()
+    assert order(facts(score="best/cost_sum"))[0] == ("agent.lr=1", 7)
     assert [row["metrics"] for row in facts(score="last")["ranking"]] == [{"cost_sum": 4}, {"cost_sum": 2}]
     assert "Did you mean cost_sum?" in cli("report", "--score", "cost_sun", status=2)
     assert "--score" in cli("report", "--minimise", status=2)
@@ -143,6 +146,34 @@ def test_methods_that_share_a_label_stay_apart_and_one_that_matches_nothing_is_n
     ]
 
 
+def test_narrowing_the_runs_renames_no_method(cli):
+    write_ablation()
+    labels = {"mine": "Ours", "agent.alpha=0": "Ablation", "env=snake": "Snake"}
+    report = facts(labels=labels, where=["agent.alpha=0"])
+    assert [(each["name"], each["winner"]) for each in report["environments"]] == [
+        ("Snake", "Ablation"),
+        ("catcher", "Ablation"),
+    ]
+    with pytest.raises(rlrun.UserError, match="both match"):
+        facts(labels=labels | {"agent.lr=0.1": "Slow"})
+
+
+def test_a_method_that_was_tuned_for_each_environment_is_pointed_out(cli):
+    for env, rate in ("catcher", 0.1), ("snake", 0.2):
+        write_run(1, {"env.name": env, "agent.lr": rate}, overrides=[f"agent.lr={rate}"])
+        write_run(2, {"env.name": env, "agent.lr": rate, "agent.name": "ppo"}, overrides=["agent=ppo"])
+    (caution,) = [each for each in facts()["cautions"] if each["kind"] == "tuned_by_environment"]
+    assert caution["text"].endswith(": dqn (agent.lr).")
+
+
+def test_the_leader_and_the_baseline_are_shown_among_many_methods(cli):
+    for env, rate in itertools.product(["catcher", "snake"], range(12)):
+        write_run(rate or -5050, {"env.name": env, "agent.lr": rate})
+    labels = {f"agent.lr={rate}": f"M{rate}" for rate in [*range(1, 12), 0]}
+    shown = [row["method"] for row in facts(labels=labels, baseline="M0")["aggregate"]["profiles"]]
+    assert shown == ["M1", "M2", "M3", "M4", "M5", "M6", "M11", "M0"]
+
+
 @pytest.mark.parametrize(
     ("flag", "text", "message"),
     [
@@ -220,6 +251,22 @@ def test_a_label_has_no_wrappers_json(cli):
 def test_different_values_have_different_short_texts(values):
     texts = short_texts("env.wrappers", values).values()
     assert len(set(texts)) == len(values) and max(map(len, texts)) < 50 and "{" not in "".join(texts)
+
+
+def test_an_added_wrapper_does_not_read_as_a_replacement():
+    assert list(short_texts("env.wrappers", [["a.A", "a.B"], ["a.A"]]).values()) == ["A+B", "A"]
+
+
+def test_a_large_score_does_not_round_the_best_to_zero(cli):
+    write_run(0.0002), write_run(-5050, {"agent.lr": 1})
+    facts()
+    assert "**0.00020**" in Path("t.md").read_text()
+
+
+def test_a_sweeps_cost_is_minimised_whichever_episodes_it_is_from(cli):
+    write_sweep({"1": [5, 7], "2": [1, 3]}, "final/cost_sum", "minimise")
+    write_scored(1, 1, costs=(9, 9))
+    assert facts(score="last/cost_sum")["direction"] == "minimise"
 
 
 @pytest.mark.slow
