@@ -2,6 +2,10 @@
 
 `prepared` runs once: it imports what the values name, and reads the receiver's annotations. `built` then
 turns the result into new objects for each call, in any process.
+
+Wherever an annotation asks for one, at any depth, a list becomes a tuple, a named tuple or an array of the
+annotated dtype, and text becomes a Path. A value stays as it is if a union also allows its own type, as
+`str | Path` does.
 """
 
 import contextlib

@@ -33,7 +33,11 @@ class Run(Protocol):
         """A copy of the policy as it is now, like one from `rlrun.load_policy`."""
 
     def log(self, **metrics: float) -> None:
-        """Adds a point to each of these curves: at the current step, or in `on_episode` at the episode's."""
+        """Adds a point to each of these curves: at the current step, or in `on_episode` at the episode's.
+
+        Stray slashes and line breaks are dropped from a name. An empty name, or a name that the run logs
+        itself, stops the run.
+        """
 
     def stop(self) -> None:
         """Ends training at the next log point. The run is then scored as usual."""

@@ -1,4 +1,7 @@
-"""Records the first steps that a policy plays, for diagnosis."""
+"""Records the first steps that a policy plays, for diagnosis.
+
+The findings about a policy use the first 20,000 steps of its final evaluation, or 2,000 on a compiled game.
+"""
 
 from typing import NamedTuple
 

@@ -2,6 +2,7 @@
 
 The agent has one seat in each game, and opponents have the others. Its step runs from its move to its next
 turn, or to the game's end, with every reward in between. So any agent can learn here as it does alone.
+The price is that a game against the latest policy teaches only one seat's moves.
 """
 
 import functools

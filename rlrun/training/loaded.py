@@ -46,6 +46,9 @@ class LoadedPolicy:
     `observation_space` and `action_space` are the agent's spaces. An observation is one array, stacked and
     flattened. Discrete actions count from 0, and continuous ones are in the environment's units.
     `env_observation_space` and `env_action_space` are the environment's own spaces.
+
+    A batch of Dict or Tuple actions is returned as a list. `mask=None` is accepted only if the environment
+    gave no mask at some steps of training.
     """
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
@@ -176,7 +179,11 @@ def _by_row(masks: Any, count: int) -> Any:
 
 
 class LoadedTeam(LoadedPolicy):
-    """A team's policy, for PettingZoo. It maps a dict of players' observations to a dict of their actions."""
+    """A team's policy, for PettingZoo. It maps a dict of players' observations to a dict of their actions.
+
+    `mask` is then a dict too. Called with rows, it also returns a dict if any player's actions are neither a
+    Box of floats nor a Discrete from 0.
+    """
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         super().__init__(stored, seed)

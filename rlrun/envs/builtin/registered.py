@@ -42,7 +42,7 @@ def game_spec(name: str, keywords: Mapping[str, Any]) -> GameSpec:
 
 
 def reward_range(spec: GameSpec) -> tuple[float, float]:
-    """The least and the greatest entry of the reward table. Rewards that fall in one step add up."""
+    """The least and the greatest entry of the reward table. A step that earns several may exceed them."""
     table = {**spec.instance.rewards, **spec.rewards}
     if table.keys() == {"tick"}:  # such a game works out its rewards by other means
         return -math.inf, math.inf
