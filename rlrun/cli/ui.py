@@ -104,7 +104,7 @@ def run(args: Namespace) -> Outcome | None:
 
 
 def _end(server: subprocess.Popen[bytes]) -> None:
-    """With its children, to which on Windows it gets no chance to pass the word on."""
+    """Ends the server and its children. On Windows the server gets no chance to end them itself."""
     with contextlib.suppress(psutil.Error):
         for process in psutil.Process(server.pid).children(recursive=True):
             process.terminate()
@@ -126,7 +126,7 @@ def _free_port(wanted: int | None) -> int:
 
 
 def _wait_for(server: subprocess.Popen[bytes], address: str) -> dict[str, set[str]]:
-    """The store's experiments with their tags, newest first, once the server answers; none if it stops."""
+    """Waits for the server, and returns each experiment's tag names, newest first. Empty if it stops."""
     while server.poll() is None:
         try:
             found = _ask(address, "search", max_results=1000).get("experiments") or [{"experiment_id": "0"}]
@@ -158,7 +158,10 @@ def update_old_runs(uri: str, experiments: dict[str, set[str]], runs: list[RunFo
             client.set_experiment_tag(experiment, views.CURRENT, "true")
     except (MlflowException, sqlite3.Error, OSError) as error:
         reason = without_password(str(error)).partition("\n")[0][:200]
-        print(f"Warning: the store cannot be written to, so its views stay ({reason}).", file=sys.stderr)
+        print(
+            f"Warning: the store cannot be written to, so its views are not updated ({reason}).",
+            file=sys.stderr,
+        )
     return True
 
 

@@ -1,4 +1,4 @@
-"""What a population's history says: who came from whom, and which values the winner trained with."""
+"""A population's history: which member was copied from which, and the values that the winner trained with."""
 
 import csv
 from pathlib import Path
@@ -31,7 +31,7 @@ def members(folder: RunFolder, plan: Population) -> list[dict[str, Any]]:
 
 
 def schedule(plan: Population, number: int) -> list[dict[str, Any]]:
-    """The values that hold from each step on, and the ancestor that had them."""
+    """A member's values from each step on, each with the ancestor that had them."""
     return [
         {"step": plan.members[each].born, "member": each, "values": _values(plan.members[each])}
         for each in plan.lineage(number)

@@ -39,10 +39,9 @@ class Dispatcher:
         self.display, self.configs = display, configs
         self.composer = Composer(folder, plan, library, display.warn)
         self.unsaved = False
-        self.floors: dict[
-            Hashable, dict[str, int]
-        ] = {}  # how random play is measured: by each task's first job
-        # The latest that was turned. So a resume turns it again, in case that was cut short.
+        # Random play on a task is measured with the budget and the episodes of that task's first job.
+        self.floors: dict[Hashable, dict[str, int]] = {}  # by task
+        # The latest generation whose copies were made. A resume makes them again, in case that was cut short.
         self.generation = 0
         self.suspects: set[int] = set()  # jobs that were running when a launcher gave up
         settings = plan.space.settings
@@ -75,7 +74,7 @@ class Dispatcher:
             self._save()
 
     def _hand_out(self, stop: StopRequest) -> bool:
-        """Returns whether any job is running."""
+        """Gives each idle worker a batch of jobs, and returns whether any job is running."""
         while len(self.workers.busy) < self.workers.count and (batch := self._next_batch(stop)):
             self._save()  # a search's new trial is on disk before its run is
             self.workers.give(batch)
@@ -92,19 +91,19 @@ class Dispatcher:
             self._turn_generation()
             try:
                 batch += [self._issue(job)] if job.open else []
-            except UserError as error:  # values that are each fine, but not together
+            except UserError as error:  # the values are each valid, but not together
                 self._end(job, "failed", str(error))
         return batch
 
     def _turn_generation(self) -> None:
-        """Ends the members that were replaced, and makes their heirs' folders before any parent goes on."""
+        """Ends the replaced members, and makes the folders of the new copies before any parent goes on."""
         if not isinstance(self.plan, Population) or self.generation == self.plan.generation:
             return
         self.generation = self.plan.generation
         for job in self.plan.jobs:
             run, parent = job_folder(self.folder, job.number), self.plan.parent_of(job)
             if job.status == "pruned" and run.exists and run.info()["status"] == "paused":
-                self._save()  # or a resume would want the state that goes here
+                self._save()  # first, or a resume would need the state that is removed below
                 run.update_info(status="pruned")
                 remove(run.resume_state)
                 self._end(job, "pruned", None)
@@ -120,7 +119,7 @@ class Dispatcher:
         spec = JobSpec(self.folder.path, job.number)
         remove(spec.outcome)
         remove(spec.begun)
-        # A job that is resumed keeps its config and its bar.
+        # A job that is resumed keeps its config and its pruning thresholds.
         orders = spec.read_orders() if spec.orders.exists() else self._orders(job)
         spec.orders.parent.mkdir(exist_ok=True)
         config = orders["config"]
@@ -144,7 +143,7 @@ class Dispatcher:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
         typed = any("tracking.video_frames=" in word for word in plan.overrides(job))
-        # Nobody watches a search's many losers.
+        # A search records videos only of its winner's held-out runs.
         if settings.method != "grid" and job.stage != "score" and not typed:
             config["tracking"]["video_frames"] = 0
         parent = plan.parent_of(job)
@@ -176,8 +175,8 @@ class Dispatcher:
     def _account_for(self, batch: list[JobSpec], reason: str) -> None:
         """Deals with the jobs of a batch that has come back without their outcomes.
 
-        One dead process makes a launcher drop a whole batch, and it does not say whose that was. So the jobs
-        that were running go on one at a time, and one fails only if it dies alone.
+        One dead process makes a launcher drop a whole batch, and the launcher does not say which job died. So
+        the jobs that were running go on one at a time, and a job fails only if it dies alone.
         """
         # A member's outcome can be read, and it can go out for its next generation, before its batch is back.
         running = [spec for spec in batch if self.plan.jobs[spec.number].status == "running"]
@@ -202,11 +201,14 @@ class Dispatcher:
         if key not in curves and all_alike and all(each.value is None for each in self.plan.jobs):
             hint = suggest(key, curves)  # a typo, which is better found now than after every job
             raise RunError(f"sweep.objective={objective} is not a metric that these runs log. {hint}")
-        self.display.warn(f"Some jobs give no number for {objective}. Their settings are not ranked.")
+        self.display.warn(f"Some jobs logged no number for {objective}, so their settings are not ranked.")
         return None
 
     def _fitness(self, run: RunFolder) -> float | None:
-        """A generation ends with an evaluation, but any other metric may not have been logged yet."""
+        """A member's objective at the end of a generation, or None if it has no value yet.
+
+        A generation ends with an evaluation, but any other metric may not have been logged.
+        """
         key = self.plan.space.settings.curve_key
         return self._last_value(run, key) if key.startswith("eval/") or key in run.curves() else None
 

@@ -45,7 +45,7 @@ class Display(Progress):
             yield
 
     def warn(self, text: str) -> None:
-        if text not in self.warned:  # every job would say the same
+        if text not in self.warned:  # every job would repeat the warning
             self.warned.add(text)
             super().warn(text)
 

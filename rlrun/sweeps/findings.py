@@ -1,4 +1,4 @@
-"""Gathers what a sweep's findings go by, and those of each of its settings."""
+"""Gathers the figures from which a sweep's findings are drawn."""
 
 import contextlib
 import math
@@ -26,7 +26,7 @@ def stored_findings(run: RunFolder) -> Findings:
 
 
 def findings_of(folder: RunFolder, plan: Plan, of_run: Callable[[RunFolder], Findings]) -> Findings:
-    """The sweep's findings in each environment, with its name where there are several."""
+    """The sweep's findings in each environment. With several environments, each finding names its own."""
     names, jobs, means = plan.environments(), plan.by_trial("search"), plan.means("search")
     ranges = {key_of(axis.key): span for axis in plan.space.axes if (span := _range_of(axis, plan))}
     found: Findings = []
@@ -62,7 +62,10 @@ def _number(text: str) -> float | None:
 
 
 def _range_of(axis: Axis, plan: Plan) -> Range | None:
-    """None unless it tunes a number over three values or more. A population leaves its range by itself."""
+    """The range of an axis that tunes a number over three values or more, or else None.
+
+    A population has no fixed range, since its members change their own values.
+    """
     key, listed = key_of(axis.key), [_number(choice) for choice in axis.choices]
     values = [value for value in listed if value is not None] if listed else [axis.low, axis.high]
     if not key.startswith(TUNED) or is_task_key(key) or isinstance(plan, Population):

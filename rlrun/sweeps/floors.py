@@ -18,8 +18,11 @@ from rlrun.training.supervisor import Measure
 
 
 def shared_floor(spec: JobSpec, terms: dict[str, Any], config: Config, measure: Measure) -> Floor | None:
-    """`terms` are the same for all jobs on the task, so it does not matter which of them comes first."""
-    # Another frame skip, mask or set of actions leaves the task as it is, and makes random play another.
+    """Random play's score on a job's task.
+
+    `terms` are the same for all jobs on the task, so it does not matter which job measures the score.
+    """
+    # The frame skip, the mask and the set of actions are no part of the task, but they change random play.
     acting = config.env.frame_skip, bool(config.spaces.layout.mask), config.spaces.unscaled_actions
     identity = json.dumps([task_values(config.values, spec.run.info()), acting], default=str)
     path = spec.orders.with_name(f"floor-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json")

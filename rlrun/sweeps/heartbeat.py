@@ -22,13 +22,13 @@ from rlrun.sweeps.job_spec import JobSpec
 from rlrun.training.stop import StopRequest
 
 NAME = ".heartbeat"
-SILENCE = 180  # seconds without a beat that mean the end, on another machine. Shared disks can lag a minute.
+SILENCE = 180  # seconds without a beat before a remote sweep counts as gone. Shared disks can lag a minute.
 GRACE = 30  # seconds that a job has for saving
 
 
 @contextlib.contextmanager
 def beating(sweep: Path) -> Iterator[Path]:
-    """Yields the file, for the sweep to touch."""
+    """Yields the heartbeat file, for the sweep to touch."""
     write_json(sweep / NAME, {"host": socket.gethostname(), "pid": os.getpid()})
     try:
         yield sweep / NAME
@@ -37,7 +37,7 @@ def beating(sweep: Path) -> Iterator[Path]:
 
 
 def let_save(jobs: list[JobSpec]) -> None:
-    """Waits until none of them is running."""
+    """Waits until none of the jobs is running, for at most `GRACE` seconds."""
     deadline = time.monotonic() + GRACE
     for job in jobs:
         with contextlib.suppress(Timeout), job.lock().acquire(max(deadline - time.monotonic(), 0)):
@@ -45,7 +45,7 @@ def let_save(jobs: list[JobSpec]) -> None:
 
 
 class Watch:
-    """A worker's end: a thread that waits for the sweep to go."""
+    """A thread in a worker that ends the worker once the sweep has gone."""
 
     def __init__(self, sweep: Path) -> None:
         self.file, self.stop = sweep / NAME, StopRequest()
@@ -77,14 +77,14 @@ class Watch:
                 return psutil.Process(owner["pid"]).status() != psutil.STATUS_ZOMBIE
         except (FileNotFoundError, psutil.Error):
             return False
-        except OSError:  # a shared disk's hiccup is only silence
+        except OSError:  # an error of a shared disk counts only as a missed beat
             beat = self.last_beat
         if beat != self.last_beat:
             self.last_beat, self.heard_at = beat, time.monotonic()
         return time.monotonic() - self.heard_at < SILENCE
 
     def _watch(self) -> None:
-        time.sleep(0.1)  # for its maker to say what must happen before leaving
+        time.sleep(0.1)  # so that the caller can set `before_leaving` first
         while self.sweep_is_alive():
             time.sleep(0.1)
         self.leave()

@@ -44,7 +44,7 @@ class Pruner(Callback):
 
 
 class Quiet(Progress):
-    """The sweep shows a job's progress. Only warnings are kept, for it to pass on."""
+    """A job's display, which only keeps warnings for the sweep to pass on. The sweep shows the progress."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
@@ -61,7 +61,7 @@ class Quiet(Progress):
 
 def run_job(spec: JobSpec) -> None:
     progress, stop = Quiet(), StopRequest()
-    # A job can be out twice: a launcher retries it, or a worker from before a resume is still saving.
+    # Two processes can have one job: a launcher retries it, or a worker from before a resume is still saving.
     with heartbeat.while_alive(spec.sweep, stop), spec.lock():
         if spec.outcome.exists():
             return

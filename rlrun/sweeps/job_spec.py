@@ -18,17 +18,17 @@ class JobSpec:
 
     @property
     def orders(self) -> Path:
-        """What to run."""
+        """The file that holds the job's config and its pruning thresholds."""
         return self.file("json")
 
     @property
     def begun(self) -> Path:
-        """Exists once a process has taken the job up."""
+        """A file that exists once a process has taken the job up."""
         return self.file("begun")
 
     @property
     def outcome(self) -> Path:
-        """How the job ended. One that was killed leaves none."""
+        """The file that says how the job ended. A job that was killed leaves none."""
         return self.file("outcome.json")
 
     @property
@@ -39,7 +39,7 @@ class JobSpec:
         return self.sweep / "jobs" / f"{self.number:04}.{suffix}"
 
     def lock(self) -> FileLock:
-        """Held by the process that runs the job."""
+        """The lock that is held by the process that runs the job."""
         return FileLock(self.file("lock"))
 
     def read_orders(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class JobSpec:
         return orders | {"config": config_in(orders["config"], [run.last, run.best, run.resume_state])}
 
     def read_config(self) -> dict[str, Any]:
-        """The config in its orders, with the passwords that only the sweep's plan holds."""
+        """The job's config, with the passwords that only the sweep's plan holds."""
         config = self.read_orders()["config"]
         return (
             with_passwords(config, RunFolder(self.sweep).passwords()) if lacks_passwords(config) else config

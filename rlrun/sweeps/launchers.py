@@ -38,10 +38,10 @@ PLUGINS = {
 LARGEST_BATCH = 1000  # Slurm's usual limit on a job array
 SEARCH_BATCH = 8  # a search learns only between batches, so it hands over few jobs at once
 
-# Each holds unless the user has set it.
+# Each variable takes this value unless the user has set it.
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "PYTHONWARNINGS": "ignore:resource_tracker",  # joblib's tidies up after us, and need not say so
+    "PYTHONWARNINGS": "ignore:resource_tracker",  # joblib's tracker tidies up, and need not say so
 }
 
 
@@ -54,7 +54,7 @@ def _run_launched(arguments: list[str], pool: list[JobSpec], config: DictConfig)
     watcher = heartbeat.watch(sweep := Path(config.folder))
     watcher.pool = pool
     try:
-        with with_arguments(arguments):  # the sweep's, and not the launcher's
+        with with_arguments(arguments):  # the job sees the sweep's command line, and not the launcher's
             run_job(JobSpec(sweep, config.number))
     finally:
         if not watcher.sweep_is_alive():  # an error, too, would make the launcher kill the pool
@@ -73,7 +73,7 @@ class Launch:
     config_dirs: list[str]
     launched: int = 0
     batch: list[JobSpec] = field(default_factory=list)
-    slurm_arrays: set[str] = field(default_factory=set)  # the ids of those that are queued or running
+    slurm_arrays: set[str] = field(default_factory=set)  # the ids of the arrays queued or running
 
     @property
     def name(self) -> str | None:
@@ -91,7 +91,7 @@ class Launch:
             if not all(map(importlib.util.find_spec, ["hydra_plugins", f"hydra_plugins.{plugin}"])):
                 raise UserError(
                     f"hydra/launcher={self.name} needs rlrun's {extra} extra. "
-                    f"In its checkout: pip install '.[{extra}]'."
+                    f"In rlrun's checkout, run: pip install '.[{extra}]'."
                 )
         if self.name == "submitit_slurm" and not shutil.which("sbatch"):
             raise UserError(
@@ -105,7 +105,7 @@ class Launch:
     def batch_size(self, settings: SweepSettings) -> int:
         if settings.jobs:
             return settings.jobs
-        if self.name == "submitit_local":  # it has no queue: it starts all that it is given
+        if self.name == "submitit_local":  # this launcher has no queue, and starts every job at once
             return cores()
         return SEARCH_BATCH if settings.trials or settings.prune else LARGEST_BATCH
 
@@ -139,7 +139,7 @@ class Launch:
             spec.end("failed", f"its process ended without a result (see {log})", [])
 
     def _end_jobs(self) -> None:
-        """Once the sweep has gone: lets running jobs save, and ends what the launcher has left waiting."""
+        """After the sweep has gone, lets running jobs save, and ends the launcher's other jobs."""
         if self.slurm_arrays:  # Slurm sends SIGTERM first, on which a job saves
             subprocess.run(["scancel", *self.slurm_arrays], capture_output=True, check=False)
         started = psutil.Process().children(recursive=True)

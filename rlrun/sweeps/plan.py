@@ -1,8 +1,8 @@
-"""A sweep's trials and jobs, and which job comes next. This is all that a resume needs.
+"""A sweep's trials and jobs, and which job comes next. The plan is all that a resume needs.
 
 A trial is one setting, and a job is a trial on one seed. There are up to three stages. In "search" every
 trial is run. In "confirm" the leaders run on fresh seeds, and the best of them there wins. In "score" the
-winner runs on fresh seeds and fresh episodes again, which gives a score that no choice has flattered.
+winner runs again on fresh seeds and fresh episodes, which gives a score free of selection bias.
 """
 
 import statistics
@@ -28,12 +28,12 @@ class Job:
     number: int
     trial: int
     stage: str
-    overrides: list[str]  # beyond the sweep's fixed ones
+    overrides: list[str]  # added to the sweep's fixed overrides
     status: str = "waiting"  # then running; then finished, failed or pruned; in a population, also paused
-    value: float | None = None  # of the objective
+    value: float | None = None  # the objective's final value
     curve: list[list[float]] = field(default_factory=list)
     error: str | None = None
-    label: str | None = None  # if its overrides would not do
+    label: str | None = None  # a name to show in place of the overrides
 
     @property
     def open(self) -> bool:
@@ -53,12 +53,12 @@ class Plan:
     space: Space
     seeds: list[int]
     eval_seed: int
-    trials: list[dict[str, Any]] = field(default_factory=list)  # each one's value on every axis
+    trials: list[dict[str, Any]] = field(default_factory=list)  # each trial's value on every axis
     jobs: list[Job] = field(default_factory=list)
     stage: str = "search"
-    tasks: list[Task] = field(default_factory=list)  # the distinct ones
-    task_of: dict[int, int] = field(default_factory=dict)  # each trial's place among those
-    passwords: list[dict[str, str]] = field(default_factory=list)  # which the jobs' own files lack
+    tasks: list[Task] = field(default_factory=list)  # the distinct tasks of the trials
+    task_of: dict[int, int] = field(default_factory=dict)  # each trial's index in `tasks`
+    passwords: list[dict[str, str]] = field(default_factory=list)  # left out of the jobs' own files
     left_out: dict[int, list[str]] = field(default_factory=dict)  # the keys that each trial does not use
 
     def save(self, folder: RunFolder) -> None:
@@ -68,7 +68,7 @@ class Plan:
         return self._used(trial, [f"{key}={value}" for key, value in self.trials[trial].items()])
 
     def leave_out(self, job: Job, keys: Collection[str]) -> None:
-        """So its name and its command hold only the keys that it uses."""
+        """Drops the keys that a job does not use, so that its name and its command leave them out."""
         if keys:
             self.left_out[job.trial] = sorted({*self.left_out.get(job.trial, ()), *keys})
             job.overrides = self._used(job.trial, job.overrides)
@@ -81,7 +81,7 @@ class Plan:
         return [word for word in parts if not any(is_within(key_of(word), key) for key in unused)]
 
     def note(self, job: Job, values: dict[str, Any], info: dict[str, Any]) -> None:
-        """Takes in a job's config, and what its run.json says or will say."""
+        """Records a job's task and passwords, from its config and what its run.json says or will say."""
         if job.trial not in self.task_of:
             drawn = {axis.key.lstrip("+") for axis in self.space.axes if not axis.choices}
             # An interval is searched only for an objective that the user says holds over all of it.
@@ -91,7 +91,10 @@ class Plan:
             self.passwords.append(passwords)
 
     def task(self, trial: int) -> Hashable:
-        """Only trials that share it compete. Until one of its jobs has a config, it goes by what is typed."""
+        """A trial's task. Only trials that share a task compete.
+
+        Until one of the trial's jobs has a config, the typed values stand in for the task.
+        """
         typed = tuple(value for key, value in self.trials[trial].items() if is_task_key(key))
         return self.task_of.get(trial, typed)
 
@@ -120,12 +123,15 @@ class Plan:
         return {trial: by_task.get(self.task(trial), typed(trial)) for trial in range(len(self.trials))}
 
     def _is_only_a_setting(self, key: str) -> bool:
-        """As are wrappers that only change the observation, and levels that all end in the same one."""
+        """Whether some values of a key give the same task.
+
+        Wrappers that only change the observation do, and so do lists of levels that end in the same level.
+        """
         pairs = {(task, self.trials[trial][key]) for trial, task in self.task_of.items()}
         return len(pairs) > len(set(self.task_of.values()))
 
     def overrides(self, job: Job) -> list[str]:
-        """All that a job is run with."""
+        """All of a job's overrides: the sweep's fixed ones, and then its own."""
         keys = {word.partition("=")[0] for word in job.overrides}
         fixed = [word for word in self.space.fixed if word.partition("=")[0] not in keys]
         return self._used(job.trial, fixed) + job.overrides
@@ -137,7 +143,7 @@ class Plan:
             self._add_job(len(self.trials) - 1, seed)
 
     def next_job(self) -> Job | None:
-        """None if nothing can start until a running job ends, or if the sweep is done."""
+        """The next job to start. None if a running job must end first, or if the sweep is done."""
         if not any(job.status == "waiting" for job in self.jobs):
             if len(self.trials) < (self.space.settings.trials or 0):
                 self._ask()
@@ -152,14 +158,14 @@ class Plan:
                 self._add_job(job.trial, seed)
 
     def pause_at(self, job: Job) -> int | None:
-        """The step at which it waits for the others."""
+        """The step at which a job pauses to wait for the others, if there is one."""
         return None
 
     def paused(self, job: Job, fitness: float | None) -> None:
         raise NotImplementedError
 
     def parent_of(self, job: Job) -> int | None:
-        """The job that it starts as a copy of."""
+        """The number of the job that this job starts as a copy of, if there is one."""
         return None
 
     def may_retry(self, job: Job) -> bool:
@@ -188,7 +194,7 @@ class Plan:
         return next(iter(self.means("confirm") or self.means("search")), None)
 
     def winners(self) -> dict[str, int]:
-        """Each environment's, in the order that they were typed."""
+        """The winning trial in each environment, in the order that the environments were typed."""
         best, names = dict[str, int](), self.environments()
         for trial in [*self.means("confirm"), *self.means("search")]:
             best.setdefault(names[trial], trial)
@@ -228,7 +234,10 @@ class Plan:
         self.add_trial(next_params(self.space, history))
 
     def _merits(self) -> dict[int, float]:
-        """What a search goes by. On several tasks, it is the share of its own task's trials beaten."""
+        """The value of each trial that a search maximises.
+
+        On several tasks, this is the share of the trials on the same task that the trial has beaten.
+        """
         merits = {trial: self.space.settings.sign * mean for trial, mean in self.means("search").items()}
         by_task: dict[Hashable, list[float]] = {}
         for trial, merit in merits.items():

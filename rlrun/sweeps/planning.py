@@ -63,13 +63,16 @@ def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
 def checked_jobs(
     plan: Plan, first: Config, library: Library
 ) -> tuple[dict[int, Composed], list[Composed], named.Runs]:
-    """The jobs that are known, by number; those and a search's at each end of each axis; and their RUNs.
+    """Composes and checks the configs that are known before the sweep starts.
 
-    A grid gets its trials here, since those that differ only in keys that they do not use are one.
+    Returns three things: the known jobs' configs by number; all the checked configs, which for a search
+    include each end of each axis; and the runs that those configs name.
+
+    A grid gets its trials here, because trials that differ only in keys that they do not use are merged.
     """
     space, runs = plan.space, {str(run.path): run for run in first.runs.values()} | first.runs
     used, of_jobs, settings = set[str](), dict[int, Composed](), set[str]()
-    left_out: dict[str, dict[str, str]] = {}  # why, by key and by agent
+    left_out: dict[str, dict[str, str]] = {}  # the reason, by key and by agent
 
     def composed(words: list[str]) -> Composed:
         config = compose_job(space.asked(words), library, runs)
@@ -126,12 +129,12 @@ def _used_by(config: Config) -> set[str]:
 
 
 def _where_used(keys: set[str], space: Space, library: Library, runs: named.Runs) -> dict[str, Any]:
-    """Each key's value in a setting of a search that uses it. That may take several axes to move together."""
+    """Each key's value in some setting of a search that uses the key. Several axes may have to move."""
     found: dict[str, Any] = {}
     for corner in itertools.islice(space.corners(at_once=len(space.axes)), MOST_CORNERS):
         if found.keys() == keys:
             break
-        with contextlib.suppress(UserError):  # values that are each fine, but not together
+        with contextlib.suppress(UserError):  # the values are each valid, but not together
             config = compose_job(space.asked([*space.fixed, *corner]), library, runs)
             values = flattened(config.values)
             found = {key: values.get(key) for key in keys & _used_by(config)} | found
@@ -139,7 +142,7 @@ def _where_used(keys: set[str], space: Space, library: Library, runs: named.Runs
 
 
 def _with_runs_found(space: Space, first: Config) -> Space:
-    """A RUN that all jobs share is named by its file."""
+    """Replaces the name of a run that all jobs share with the path of its checkpoint."""
     values = flattened(first.values)
     for key, name in named.names_in(first):
         if values[key] == name and not any(key_of(axis.key) == key for axis in space.axes):

@@ -1,8 +1,9 @@
 """Population-based training (Jaderberg et al., 2017), as a sweep's plan.
 
 All members pause at the end of each generation. The worst then make way for copies of the best (exploit),
-with other values (explore). A copy is a new trial: its founder's setting and seed, and its ancestors' values
-as `train.changes`. So its command, run alone from the start, gives the same weights.
+with other values (explore). A copy is a new trial. It has its first ancestor's setting and seed, and lists
+each later change of a value in `train.changes`. So a copy's command, run alone from the start, gives the same
+weights.
 """
 
 import math
@@ -22,12 +23,12 @@ from rlrun.sweeps.space import Axis
 
 @dataclass
 class Member:
-    """Its place in the list of members is also the number of its trial, and of its job."""
+    """One member of a population. Its index in `members` is also the number of its trial and of its job."""
 
-    values: dict[str, Any]  # on each axis, from its birth on
+    values: dict[str, Any]  # the member's value on each axis, from its birth on
     seed: int
     parent: int | None = None
-    born: int = 0  # the step
+    born: int = 0  # the step at which it was copied from its parent
     left: int | None = None  # the step at which it was replaced
     fitness: dict[int, float | None] = field(default_factory=dict)  # the objective, at each generation's end
 
@@ -35,7 +36,7 @@ class Member:
 @dataclass
 class Population(Plan):
     budget: int = 0
-    changing: list[str] = field(default_factory=list)  # the other axes' values are only inherited
+    changing: list[str] = field(default_factory=list)  # the axes that a copy perturbs; it inherits the rest
     members: list[Member] = field(default_factory=list)
     generation: int = 1
 
@@ -51,7 +52,7 @@ class Population(Plan):
             self._add(Member(drawn, self.seeds[0] + number))
 
     def lineage(self, number: int) -> list[int]:
-        """From its founder to itself."""
+        """The numbers of a member's ancestors, oldest first, and then its own number."""
         parent = self.members[number].parent
         return [number] if parent is None else [*self.lineage(parent), number]
 

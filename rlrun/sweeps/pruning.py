@@ -1,9 +1,9 @@
 """Decides that a setting is hopeless.
 
 Learning curves swing widely, so a job is judged by its best so far, as its final score will be. Only a
-setting's first seed is judged: one that has come through is worth its other seeds, and stopping it on a later
-one mostly punishes bad luck. The job itself compares its curve with a bar that is fixed when it starts, so
-the verdict does not depend on timing, and needs no link to the sweep.
+setting's first seed is judged. A setting that has come through is worth its other seeds, and stopping it on a
+later seed mostly punishes bad luck. The job itself compares its curve with thresholds that are fixed when it
+starts, so the verdict does not depend on timing, and needs no link to the sweep.
 """
 
 import math
@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Curve = Sequence[Sequence[float]]  # (share of the budget, merit) pairs, where more merit is better
-MARKS = [mark / 20 for mark in range(1, 20)]  # shares of the budget at which there is a bar
+MARKS = [mark / 20 for mark in range(1, 20)]  # shares of the budget that have a threshold
 
 
 def best_by(curve: Curve, share: float) -> float:
@@ -23,14 +23,14 @@ def best_by(curve: Curve, share: float) -> float:
 def pruning_thresholds(
     finished: Sequence[Curve], tied: Sequence[Curve], after: float, quantile: float
 ) -> list[list[float]]:
-    """What a job's best so far must reach at each mark, to keep up with those `finished`.
+    """The value that a job's best so far must reach at each mark, to keep up with the `finished` curves.
 
-    `tied` are those among them that share the best score, if there are enough to take it for a ceiling. One
-    more like them would change nothing, so from half way on a job has to be above them.
+    `tied` holds the finished curves that share the best score, if there are enough to take that score for a
+    ceiling. One more such curve would change nothing, so from half way on a job has to be above the ceiling.
     """
     bar = []
     ceiling = max((best_by(curve, 1) for curve in tied), default=-math.inf)
-    if not any(merit < ceiling for curve in finished for _, merit in curve):  # a floor, which none has left
+    if not any(merit < ceiling for curve in finished for _, merit in curve):  # the tie is only a floor
         ceiling = -math.inf
     for mark in (mark for mark in MARKS if mark >= after):
         bests = [best_by(curve, mark) for curve in finished]

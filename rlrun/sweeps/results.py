@@ -41,7 +41,7 @@ IDENTITY = (
     "env.factory",
     "env.game",
     "env.obs",
-)  # these choose a preset, so a preset cannot set them
+)  # these keys choose a preset, so a preset cannot set them
 
 
 def as_text(cell: Any) -> Any:
@@ -80,7 +80,10 @@ def write_ranking(path: Path, rows: list[dict[str, Any]]) -> None:
 
 
 def winners(folder: RunFolder, plan: Plan, library: Library) -> tuple[Winner | None, dict[str, Winner]]:
-    """The best of all, which across environments is only the highest score; and each environment's."""
+    """Returns the overall winner and each environment's winner.
+
+    Across environments, the overall winner is only the one with the highest score.
+    """
     if (first := plan.winner()) is None:
         return None, {}
     presets: list[Path] = []
@@ -110,9 +113,10 @@ def _winner(folder: RunFolder, plan: Plan, library: Library, trial: int, presets
 
 
 def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, written: list[Path]) -> Path:
-    """Holds all that sets the winner apart from the defaults, so it stands in for any preset that it had.
+    """Writes a preset of every value in which the winner differs from the defaults.
 
-    Two environments' presets can have one name. The later then goes into a folder of its own.
+    The file so replaces any preset that the winner had. Two environments' presets can have the same name, and
+    the later one then goes into a folder of its own.
     """
     values = dict(settings_in(config))
     identity = words_for({key: values[key] for key in IDENTITY if values.get(key)})
@@ -132,7 +136,7 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, w
     }
     if any(key.startswith("explore.") for key in differences):  # a preset names the rule that it tunes
         differences["explore.name"] = values["explore.name"]
-    if cell := values.get("network.memory.cell"):  # and so a network with memory, which brings its cell
+    if cell := values.get("network.memory.cell"):  # a preset names a network with memory by its cell
         differences.pop("network.memory.cell", None)
         differences["network.name"] = cell
     name = f"{preset_names(config, values['agent.name'])[0]}.yaml"
@@ -145,7 +149,7 @@ def _write_preset(folder: RunFolder, config: dict[str, Any], library: Library, w
 
 
 def with_runs(result: dict[str, Any], folder: RunFolder, plan: Plan) -> dict[str, Any]:
-    """The whole result: what is stored of it, with each job's own, and paths as they are now."""
+    """A sweep's stored result, with each job's own result added and paths as they are now."""
     runs = []
     for job in plan.jobs:
         run = job_folder(folder, job.number)

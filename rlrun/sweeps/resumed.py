@@ -19,7 +19,7 @@ from rlrun.training.building.compose import compose_job, has_own_limit
 from rlrun.training.building.tasks import task_facts
 
 KEPT = (*TUNED, *SECTIONS, "eval.fallback_cap")
-# How an outside environment is converted: for every agent alike, and then as suits each.
+# The keys that say how an outside environment is converted. READING adds those that depend on the agent.
 FOR_EVERY_AGENT = (
     "env.read_as",
     "env.act_as",
@@ -30,18 +30,18 @@ FOR_EVERY_AGENT = (
 )
 READING = (*FOR_EVERY_AGENT, "env.mask", "env.precision", "env.scale_actions")
 DECIDING = ("preset", "auto_defaults", *READING)
-NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # these follow from the rest
+NOT_KEPT = (".name", "._target_", ".engine", "env.game", "train.changes")  # derived from other keys
 EARLIER = Origin(Rank.EARLIER_JOBS, "the sweep's earlier jobs")
 
 
 class Composed(NamedTuple):
     values: dict[str, Any]  # a job's config
-    task: dict[str, Any]  # its `task_facts`
-    left_out: list[str]  # the sweep's keys that it does not use
+    task: dict[str, Any]  # the job's `task_facts`
+    left_out: list[str]  # the sweep's keys that the job does not use
 
 
 class Composer:
-    """Presets and defaults may have changed since the sweep began. Its jobs keep those that it began with."""
+    """Composes jobs' configs with the presets and defaults as they were when the sweep began."""
 
     def __init__(self, folder: RunFolder, plan: Plan, library: Library, warn: Callable[[str], None]) -> None:
         self.folder, self.space, self.library, self.warn = folder, plan.space, library, warn
@@ -73,13 +73,16 @@ class Composer:
         return self._as_stored(earlier, dict(settings_in(spec.read_config())))
 
     def _for_newcomer(self, subject: tuple[str, ...]) -> dict[str, Any]:
-        """No job of this agent on this environment had begun, so nothing says what it would have taken."""
+        """The values to keep for an agent and environment that had no job before the resume.
+
+        No stored config says which values such a job would have taken.
+        """
         kept = {key for each in self.begun for key in self._kept_for(each)}
-        if outdated := kept - {*READING, "eval.fallback_cap"}:  # those are nobody's tuning
+        if outdated := kept - {*READING, "eval.fallback_cap"}:  # the keys left out are not tuned
             self.warn(
                 f"This sweep's first jobs took values of {', '.join(sorted(outdated))} that the files no "
-                f"longer give. Those with {' '.join(subject)} had not begun, and take what the files give "
-                "now. To compare like with like, start the sweep again."
+                f"longer give. The jobs with {' '.join(subject)} had not begun, so they take "
+                "today's values. To compare like with like, start the sweep again."
             )
         # Another agent's job still tells how the environment is read.
         alike = (self._kept_for(other) for other in self.begun if _of_env(other) == _of_env(subject))
@@ -88,7 +91,7 @@ class Composer:
     def _as_stored(self, overrides: list[str], stored: dict[str, Any]) -> dict[str, Any]:
         """The values that give back a job's stored config."""
         kept: dict[str, Any] = {}
-        for keys in DECIDING, KEPT:  # the first decide which other defaults are taken
+        for keys in DECIDING, KEPT:  # DECIDING comes first, since it chooses the other defaults
             today = dict(settings_in(self._today(overrides, kept).values))
             kept |= {
                 key: value
@@ -98,7 +101,7 @@ class Composer:
                 and differ(today.get(key, value), value)
             }
             if kept.get("preset") not in self.library.options("preset") and kept.get("preset"):
-                del kept["preset"]  # its file has gone
+                del kept["preset"]  # the preset's file has gone
         return kept
 
     def _today(self, overrides: list[str], kept: dict[str, Any]) -> Config:
@@ -109,7 +112,7 @@ class Composer:
 
 
 def _subject(overrides: list[str]) -> tuple[str, ...]:
-    """What chooses a job's preset and defaults."""
+    """The overrides that choose a job's preset and defaults."""
     return tuple(word for word in overrides if key_of(word) in GROUPS + IDENTITY)
 
 
@@ -118,7 +121,7 @@ def _of_env(words: tuple[str, ...]) -> list[str]:
 
 
 def note_begun_jobs(folder: RunFolder, plan: Plan) -> None:
-    """Tells the plan the task and the passwords of each job that has begun, if it lacks them."""
+    """Adds to the plan the task and the passwords of each job that has begun, where they are missing."""
     upgrade_sweep(folder, lambda values: task_facts(check(values)))
     for job in plan.jobs:
         if job.trial not in plan.task_of and (spec := JobSpec(folder.path, job.number)).orders.exists():

@@ -18,7 +18,7 @@ from rlrun.sweeps.space import Axis, Space
 class Tried(NamedTuple):
     params: dict[str, Any]
     running: bool
-    merit: float | None  # more is better; None if it is running, was pruned or failed
+    merit: float | None  # more is better; None for a trial that is running, was pruned or failed
 
 
 def distribution(axis: Axis) -> BaseDistribution:
@@ -55,7 +55,7 @@ def next_params(space: Space, history: Sequence[Tried]) -> dict[str, Any]:
 
 
 def rounded(value: Any, axis: Axis) -> Any:
-    """Reals are cut to what a person would type, if that still tells them apart."""
+    """Rounds a real value to four significant digits, unless the axis is too narrow for that."""
     if not isinstance(value, float) or axis.high - axis.low < abs(value) / 50:
         return value
     return min(max(float(f"{value:.4g}"), axis.low), axis.high)

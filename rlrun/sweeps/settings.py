@@ -16,7 +16,7 @@ Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
 
 
 def _a_logged_figure(key: str) -> str:
-    """A user's code may log any name, so only what is surely a typo is refused here."""
+    """Refuses an objective that is surely a typo. Other names pass, since a user's code may log any name."""
     name = key.partition("/")[2]
     usual = [f"{stage}/{metric}" for stage in ("final", "eval") for metric in EVAL_METRICS]
     near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.7)
@@ -60,7 +60,7 @@ class SweepSettings:
 
     @property
     def sign(self) -> int:
-        """Multiplied by this, more is better."""
+        """The factor, 1 or -1, that makes more of the objective better."""
         return 1 if self.direction == "maximise" else -1
 
     @property

@@ -39,9 +39,9 @@ class Space:
     settings: SweepSettings
     fixed: list[str]
     axes: list[Axis]
-    seeds: list[int] | None  # those of seed=A,B,C
+    seeds: list[int] | None  # the values of seed=A,B,C
     launcher: list[str]  # overrides of Hydra's launcher, if one is chosen
-    origins: dict[str, Origin] = field(default_factory=dict)  # of the keys that an experiment set
+    origins: dict[str, Origin] = field(default_factory=dict)  # for each key that an experiment set
 
     def asked(self, words: Sequence[str]) -> list[Override]:
         """A job's words, each with its origin."""
@@ -51,7 +51,10 @@ class Space:
         return map(list, itertools.product(*(axis.extremes() for axis in self.axes)))
 
     def corners(self, at_once: int = 1) -> Iterator[list[str]]:
-        """Each choice and each end of an interval, one axis at a time: what is checked before a search."""
+        """The settings to check before a search: each choice and each end of an interval.
+
+        Up to `at_once` axes differ from their first value at a time.
+        """
         ends = [axis.extremes() for axis in self.axes]
         for count in range(at_once + 1):
             for moved in itertools.combinations(range(len(ends)), count):
@@ -59,7 +62,10 @@ class Space:
                 yield from map(list, itertools.product(*values))
 
     def fitted_to(self, values: dict[str, Any]) -> "Space":
-        """Hydra reads interval(1,5) as reals. A checked config, by dotted key, shows which are whole."""
+        """Makes the bounds of each whole-number axis ints, since Hydra reads interval(1,5) as reals.
+
+        `values` is a checked config by dotted key, which shows the keys that take whole numbers.
+        """
         axes = [
             replace(axis, low=int(axis.low), high=int(axis.high))
             if type(values.get(axis.key.lstrip("+"))) is int
@@ -163,14 +169,14 @@ def _default_axes(settings: SweepSettings, typed: list[Override], library: Libra
     values: dict[str, Any] = {each.key: each.value for each in typed}
     agent = values.get("agent") or library.values([])["agent"]["name"]
     library.require("agent", agent)
-    # An agent with no space of its own takes that of the nearest one that it builds on.
+    # An agent with no search space of its own takes the space of the nearest agent that it builds on.
     chosen = [f"agent={agent}"]
     layers = library.draft(read(chosen)).layers
     family = lineage([*built_in_base("agent", library.values(chosen), layers, library), *layers], whole=True)
     space = next((settings.spaces[name] for name in [agent, *family] if name in settings.spaces), None)
     if space is None:
         raise UserError(
-            f"agent={agent} has no search space of its own (those that do: {', '.join(settings.spaces)}). "
+            f"agent={agent} has no search space of its own (these agents do: {', '.join(settings.spaces)}). "
             "Type one, as in 'agent.lr=tag(log,interval(1e-4,1e-2))'."
         )
     return {key_of(word): _axis(word, library) for word in space if key_of(word) not in values}

@@ -17,9 +17,10 @@ from rlrun.training.stop import StopRequest
 def following_jobs(
     running: Callable[[list[str]], None], ended: Callable[[int, Path], None]
 ) -> Iterator[None]:
-    """Hydra keeps submitit's jobs to itself, and gives up on all at the first that dies. So we cut in.
+    """Follows each of submitit's jobs, which Hydra hides, and all of which it drops when one dies.
 
-    `running` is told the ids of the jobs that are out, and `ended` each one's index and error log.
+    `running` is called with the ids of the submitted jobs. `ended` is called with each job's index and error
+    log.
     """
     executor: Any = importlib.import_module("submitit").AutoExecutor
     submit = executor.map_array
@@ -44,7 +45,7 @@ def following_jobs(
 
 @contextlib.contextmanager
 def saving_before_requeue(stop: StopRequest) -> Iterator[None]:
-    """Slurm warns of its time limit by SIGUSR2, on which submitit requeues the job and exits."""
+    """Saves the job before submitit requeues it. Slurm warns of its time limit with SIGUSR2."""
     if "submitit" not in sys.modules or not callable(requeue := signal.getsignal(signal.SIGUSR2)):
         yield
         return

@@ -1,4 +1,4 @@
-"""A sweep from start to finish. In MLflow it is a run, with its jobs as children."""
+"""A sweep from start to finish. In MLflow a sweep is a run, with its jobs as children."""
 
 import contextlib
 import re
@@ -86,7 +86,7 @@ def resume_sweep(
     allow_import: bool,
     report: Reporter,
 ) -> dict[str, Any]:
-    """`config_dirs`, if any, are where the user's YAML files are now."""
+    """Continues a stored sweep. `config_dirs`, if given, say where the user's YAML files are now."""
     with folder.claim():
         for key in changes.keys() - {"sweep.jobs", "tracking.uri"}:
             raise UserError(
@@ -125,23 +125,26 @@ def resume_sweep(
 
 
 def _follow_the_sweep(folder: RunFolder, plan: Plan) -> None:
-    """Jobs that have begun go to the store that their sweep now goes to."""
+    """Points the jobs that have begun at the store that their sweep now goes to."""
     uri = folder.info()["tracking_uri"]
     for run in (job_folder(folder, job.number) for job in plan.jobs):
-        with contextlib.suppress(UserError):  # it has no folder yet, or a damaged one
+        with contextlib.suppress(UserError):  # the job has no folder yet, or a damaged one
             if run.info()["tracking_uri"] != uri:
                 run.update_info(tracking_uri=uri)
                 run.unsynced.touch()
 
 
 def _threads_needed(values: dict[str, Any], words: Sequence[str]) -> int:
-    """Left to itself, the compiled engine uses only cores that are idle, and other jobs use them better."""
+    """The threads to reserve for a job.
+
+    By default the compiled engine gets one: it uses only idle cores, and other jobs use those better.
+    """
     asked = any(word.startswith("threads=") for word in words)
     return 1 if values["agent"].get("engine") == "compiled" and not asked else values["threads"]
 
 
 def _doubtful(plan: Plan, library: Library) -> list[str]:
-    """What in a plan could make Hydra or a launcher run outside code."""
+    """The words of a plan that could make Hydra or a launcher run outside code."""
     harmless = r"hydra/launcher=\w+|[\w.+]+=([\d.]+|true|false)|[\w.]+\.(partition|qos|account)=[\w-]+"
     words = [word for word in plan.space.launcher if not re.fullmatch(harmless, word)]
     words += [f"--config-dir {path}" for path in plan.config_dirs if plan.space.launcher]
@@ -167,7 +170,7 @@ def _refuse_outside_code(folder: RunFolder, plan: Plan, library: Library) -> Non
     for corner in plan.space.corners():
         compose_job(
             [*plan.space.fixed, *corner, "train.init_from=null"], library, {}
-        )  # a start names no code
+        )  # a starting policy names no code
 
 
 def _carry_out(

@@ -1,4 +1,4 @@
-"""The processes that a sweep hands its jobs to. Each pays for imports and compiling once."""
+"""The processes that a sweep hands its jobs to. Each process pays for imports and compiling once."""
 
 import contextlib
 import multiprocessing.connection
@@ -13,11 +13,11 @@ from rlrun.garbage import collect_less
 from rlrun.sweeps import heartbeat
 from rlrun.sweeps.job_spec import JobSpec
 
-Task = Callable[[list[JobSpec]], None]  # runs these jobs
+Task = Callable[[list[JobSpec]], None]  # runs a batch of jobs
 
 
 def serve(parent: Channel) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows does not hand this down
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows a child does not inherit this setting
     collect_less()
     sweep, pickled_task = parent.receive()
     watcher = heartbeat.watch(sweep)
@@ -29,7 +29,7 @@ def serve(parent: Channel) -> None:
                 parent.send("its launcher came back without running it")
             except Interrupted as interruption:
                 parent.send(f"it was stopped by {signal.Signals(interruption.signal).name}")
-            except Exception as error:  # a launcher's; a job's own errors are in its outcome
+            except Exception as error:  # a launcher's error; a job's own errors are in its outcome
                 parent.send(f"{type(error).__name__}: {' '.join(str(error).split())[:500]}")
     watcher.leave()
 
@@ -37,7 +37,7 @@ def serve(parent: Channel) -> None:
 class Worker(Child):
     def __init__(self, sweep: Path, task: Task) -> None:
         self.specs: list[JobSpec] = []
-        # The worker inherits this, so that Ctrl-C cannot spoil its start.
+        # The worker inherits the ignored signal, so that Ctrl-C cannot spoil its start.
         before = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:  # a job chooses its own threads, and stays in the terminal's group, so that Ctrl-Z holds it too
             super().__init__(__name__, "a job", env=None, start_new_session=False, creationflags=0)
@@ -63,7 +63,7 @@ class Workers:
         worker.send(*specs)
 
     def wait(self, seconds: float) -> list[tuple[list[JobSpec], str]]:
-        """The batches that workers are done with, each with what to say of a job that left no outcome."""
+        """Waits for batches to end. Each comes with the error to report for a job that left no outcome."""
         try:
             ready = multiprocessing.connection.wait([worker.incoming for worker in self.busy], seconds)
         except InterruptedError:  # by Ctrl-C, on Windows
@@ -76,7 +76,7 @@ class Workers:
         return done
 
     def close(self) -> None:
-        """Call this once the heartbeat has stopped, which is what tells workers to save and leave."""
+        """Ends the workers. Stop the heartbeat first, since that tells them to save and leave."""
         end(*self.all, patience=heartbeat.GRACE + 5)
 
     def _last_word(self, worker: Worker) -> str:

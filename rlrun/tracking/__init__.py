@@ -1,1 +1,1 @@
-"""What shows a run: its copy in MLflow, progress, plots and video."""
+"""The ways to watch a run: its copy in MLflow, its progress, its plots and its video."""

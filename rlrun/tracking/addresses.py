@@ -1,7 +1,8 @@
-"""Which store a stored run may be sent to.
+"""Decides which MLflow store a stored run may be sent to.
 
 Anyone can write an address into a run's folder, and MLflow sends the user's credentials wherever it is told.
-So a stored address is used only if this user has named it, which is remembered outside every run.
+So a stored address is used only if this user has named it. The named addresses are recorded outside every
+run.
 """
 
 import contextlib
@@ -24,13 +25,16 @@ KEY = "tracking.uri"
 
 
 def _record_of(uri: str) -> Path:
-    """A file for each address, so that commands which run side by side need no lock."""
+    """The file that records an address. Each has its own, so parallel commands need no lock."""
     name = hashlib.sha256(without_password(uri).encode(errors="replace")).hexdigest()[:32]
     return user_state_path("rlrun", appauthor=False) / "stores" / name
 
 
 def _hides_a_host(uri: str) -> bool:
-    """As does `http://me:x@theirs?@mine`, which without its password looks like an address of the user's."""
+    """Whether the password in an address hides its real host.
+
+    Without its password, `http://me:x@theirs?@mine` looks like an address of the user's.
+    """
     return any(re.search(r"\\|@.*[?#/]", password) for password in bare_passwords([uri]).values())
 
 
@@ -41,7 +45,10 @@ def was_named(uri: str) -> bool:
 
 
 def name_store(setting: str | None, outputs: Path) -> str | None:
-    """The address that the user's own `tracking.uri` or variable gives. None is the store in `outputs`."""
+    """Records and returns the address that the user's `tracking.uri` or variable gives.
+
+    None stands for the store in `outputs`.
+    """
     uri = chosen_uri(looked_up(setting, KEY), outputs)
     for text in filter(None, [setting, uri]):
         with contextlib.suppress(OSError):  # without a home, the address has to be typed each time
@@ -79,7 +86,7 @@ def move_to_store(folder: RunFolder, setting: str | None) -> str | None:
     """Records that a run goes to the store that the user has just typed, and returns its address."""
     uri = name_store(setting, folder.outputs)
     uri = uri and store_of(folder, uri)
-    if setting and lacks_password(KEY, setting):  # pasted from a message of ours
+    if setting and lacks_password(KEY, setting):  # the address was pasted from one of our messages
         setting = None if uri == os.environ.get("MLFLOW_TRACKING_URI") else uri
     folder.write_config(changed(folder.config(), {KEY: setting}))
     folder.update_info(tracking_uri=uri and without_password(uri))

@@ -1,6 +1,7 @@
 """A blank SQLite store to copy, since MLflow takes a second to build one through all its migrations.
 
-It is kept beside the source, as compiled kernels are. Where that is read-only, MLflow builds each store.
+The blank store is kept beside the source, as compiled kernels are. Where that folder is read-only, MLflow
+builds each store.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ BLANK = Path(__file__).parent / "__pycache__" / f"mlflow-{mlflow.__version__}.db
 
 
 def create_store(path: Path) -> None:
-    """Does nothing if there is one."""
+    """Copies the blank store to `path`, unless a store is already there."""
     if path.exists():
         return
     with contextlib.suppress(OSError, sqlite3.Error), FileLock(f"{BLANK}.lock"):
@@ -33,7 +34,7 @@ def _build_blank() -> None:
         built = Path(folder, "mlflow.db")
         mlflow.MlflowClient(sqlite_uri(built)).search_experiments()
         with contextlib.closing(sqlite3.connect(built)) as store, store:
-            store.execute("DELETE FROM experiments")  # the default one names a folder; MLflow makes it anew
+            store.execute("DELETE FROM experiments")  # MLflow remakes the default, which names a folder
         _copy(built, BLANK)
 
 

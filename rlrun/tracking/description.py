@@ -103,7 +103,7 @@ def _findings(result: dict[str, Any]) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    """A message may quote a user's values, which must not act as markup."""
+    """Escapes Markdown, since a message may quote a user's values."""
     return re.sub(r"[\\*\[\]<>&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text.replace("\n", " "))
 
 
@@ -118,7 +118,7 @@ def _unfinished(info: dict[str, Any]) -> str:
 
 
 def _code(text: str) -> str:
-    """Within more backticks than it has in a row itself, so that none of it acts as markup."""
+    """Text as inline code. The fence is longer than any run of backticks inside, so no markup escapes."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return (
         f"{fence} {' '.join(text.splitlines())} {fence}"

@@ -33,7 +33,7 @@ def digest(text: str) -> str:
 
 
 def safe_key(key: str) -> str:
-    """MLflow refuses a whole batch for one name that it does not take."""
+    """Replaces the characters that MLflow does not allow in a key. One bad key fails a whole batch."""
     return re.sub(r"[^\w./ -]|\.(?=[./]|$)|^/|/(?=[./]|$)", "_", key[:250]) or "_"
 
 

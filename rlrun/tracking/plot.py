@@ -22,7 +22,7 @@ CURVES = {
 def draw_learning_curve(folder: RunFolder, title: str) -> None:
     figure = Figure(figsize=(7, 4), dpi=110, layout="constrained")
     axes, curves = figure.subplots(), folder.curves()
-    if "final/best_step" in curves:  # the score is logged at the run's end, but belongs to that checkpoint
+    if "final/best_step" in curves:  # the score is logged at the end, but belongs to the best checkpoint
         curves["final/return_mean"] = [
             (int(curves["final/best_step"][-1][1]), curves["final/return_mean"][-1][1])
         ]

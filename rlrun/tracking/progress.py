@@ -17,7 +17,7 @@ ONLY_ONCE = "Compiling. Only the first run of an agent or a game has to."
 
 
 class Progress:
-    """Shows nothing but notes. Subclasses show the rest."""
+    """A display that prints only notes. Subclasses add the progress."""
 
     def __init__(self) -> None:
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -13,7 +13,7 @@ Place = tuple[str, ...]
 
 
 def spare_files(folder: RunFolder, in_use: set[Place]) -> list[Path]:
-    """With the copies that MLflow's store in the outputs folder has of them."""
+    """The files that a run can do without, including their copies in the outputs folder's MLflow store."""
     if folder.status() not in ("finished", "pruned") or folder.is_sweep or _in_an_open_population(folder):
         return []
     own = [folder.resume_state, *sorted(folder.checkpoints.glob(PERIODIC))]
@@ -25,12 +25,12 @@ def spare_files(folder: RunFolder, in_use: set[Place]) -> list[Path]:
 
 
 def _place(path: Path) -> Place:
-    """Its run's name and its own, which stay the same when the outputs folder is moved or linked."""
+    """Identifies a checkpoint by its run's name and its own, which survive a move of the outputs folder."""
     return path.parts[-4:] if path.parts[-3:-2] == ("artifacts",) else path.parts[-3:]
 
 
 def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[Place]:
-    """Those that runs, and a sweep's waiting jobs, start from or play against."""
+    """The periodic checkpoints that runs, or a sweep's waiting jobs, start from or play against."""
     named = set()
     for folder in folders:
         with contextlib.suppress(UserError):
@@ -41,7 +41,7 @@ def checkpoints_in_use(folders: Iterable[RunFolder]) -> set[Place]:
 
 
 def _in_an_open_population(folder: RunFolder) -> bool:
-    """A new member may yet start from its state."""
+    """Whether the run belongs to an unfinished population, where a new member may yet copy its state."""
     sweep = RunFolder(folder.outputs / "sweeps" / str(folder.info()["sweep"]))
     if not sweep.exists or sweep.config().get("sweep", {}).get("method") != "pbt":
         return False

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 SQLITE = "sqlite:///"
-# Each holds unless the user has set it.
+# Each variable takes this value unless the user has set it.
 MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -32,7 +32,10 @@ def mlflow_environment() -> dict[str, str]:
 
 
 def chosen_uri(configured: str | None, outputs: Path) -> str | None:
-    """The store that the user asked for, in a form that holds from any folder. None is that of `outputs`."""
+    """The address of the store that the user asked for, valid from any folder.
+
+    None stands for the store in `outputs`.
+    """
     uri = configured or os.environ.get("MLFLOW_TRACKING_URI") or None
     if uri and uri.startswith(SQLITE):
         path, options = sqlite_file(uri).expanduser().resolve(), "".join(uri.partition("?")[1:])
@@ -46,7 +49,7 @@ def store_uri(chosen: str | None, outputs: Path) -> str:
 
 
 def sqlite_uri(path: Path) -> str:
-    """SQLAlchemy reads it as a URL, in which these two signs have a meaning."""
+    """The address of a SQLite file. SQLAlchemy reads it as a URL, so `%` and `?` are escaped."""
     return SQLITE + str(path).replace("%", "%25").replace("?", "%3F")
 
 
@@ -55,7 +58,7 @@ def sqlite_file(uri: str) -> Path:
 
 
 def follow_move(outputs: Path) -> None:
-    """MLflow stores where artifacts are as absolute paths. This mends them once `outputs` has been moved."""
+    """Mends MLflow's absolute paths to artifacts after `outputs` has been moved."""
     from urllib.request import url2pathname  # slow to import
 
     home = (outputs / "artifacts").as_uri()
@@ -78,6 +81,6 @@ def is_server(uri: str) -> bool:
 
 
 def is_on_disk(location: str) -> bool:
-    """Whether a store's place for artifacts is a folder of this machine, and no address."""
+    """Whether a store keeps its artifacts in a folder of this machine, and not at a network address."""
     parts = urlsplit(location.replace("\\", "/"))
     return not parts.netloc and (len(parts.scheme) < 2 or parts.scheme == "file")

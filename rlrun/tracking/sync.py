@@ -1,4 +1,4 @@
-"""Copies a run's folder into MLflow. Only the uploader's process imports this."""
+"""Copies a run's folder into MLflow. Training never imports this module, since MLflow is slow to load."""
 
 import itertools
 import json
@@ -58,12 +58,18 @@ def open_experiment(uri: str, name: str, outputs: Path) -> tuple[MlflowClient, s
 
 
 def _is_usable(stage: str, artifacts: str, is_named: bool) -> bool:
-    """A store that came with a folder of outputs may be anyone's, and must not lead to a server."""
+    """Whether an experiment or a run may be logged to.
+
+    A store that came with a folder of outputs may be anyone's, so its artifacts must not be on a server.
+    """
     return stage == "active" and (is_named or is_on_disk(artifacts))
 
 
 def _beside_files(key: str, taken: set[str]) -> str:
-    """MLflow's file store has a file for each key, so `loss` cannot also be the folder of `loss/NAME`."""
+    """Renames a key whose folder would clash with another key.
+
+    MLflow's file store has a file for each key, so `loss` cannot also be the folder of `loss/NAME`.
+    """
     for slash in re.finditer("/", key):
         if key[: slash.start()].lower() in taken:
             key = f"{key[: slash.start()]} {key[slash.end() :]}"
@@ -71,7 +77,7 @@ def _beside_files(key: str, taken: set[str]) -> str:
 
 
 class Sync:
-    """Picks up wherever an earlier sync stopped, and sends no point of a curve twice."""
+    """Copies one folder to MLflow. A sync goes on where an earlier one stopped, and sends no point twice."""
 
     def __init__(self, folder: RunFolder, chosen: str | None = None) -> None:
         self.folder, info, config = folder, folder.info(), folder.config()
@@ -158,7 +164,7 @@ class Sync:
             self.sent_points.setdefault((point.key, point.step), []).append(point.value)
         self.read_points: dict[tuple[str, int], set[str]] = {}
         self.read_to, self.last_row = 0, b""
-        self.keys: dict[str, str] = {}  # ours, each with MLflow's
+        self.keys: dict[str, str] = {}  # from our name of each metric to MLflow's
 
     def _new_rows(self) -> bytes:
         with (self.folder.path / "metrics.csv").open("rb") as file:
@@ -189,7 +195,7 @@ class Sync:
         self.read_to, self.last_row = self.read_to + len(text), text.splitlines(keepends=True)[-1]
 
     def _key_for(self, key: str) -> str:
-        """Two names that MLflow would take for one get a number. The file's order says which is first."""
+        """A metric's name in MLflow. If MLflow would merge two names, the later in the file gets a number."""
         if key not in self.keys:
             taken, safe = {each.lower() for each in self.keys.values()}, safe_key(key)
             if self.keys_are_paths:

@@ -1,8 +1,9 @@
 """Has run folders copied to MLflow by a second process, the uploader, while training goes on.
 
-Training so never imports MLflow, waits for it or fails with it. One uploader serves all the runs of a Python
-process, and all the jobs of a sweep. It outlives a command that is stopped or killed until its work is done.
-It is told each store's address, as `addresses` allows it, and never takes one from a folder.
+So training never imports MLflow, waits for it or fails with it. One uploader serves all the runs of a Python
+process, and all the jobs of a sweep. If the command is stopped or killed, the uploader stays until its work
+is done. The uploader is told each store's address, as `addresses` allows it, and never takes one from a
+folder.
 """
 
 import atexit
@@ -46,7 +47,7 @@ class Uploader(Child):
         began = heard_at = time.monotonic()
         with self.changed:
             while str(folder.path) in self.unfinished and not self.gone:
-                if self.changed.wait(0.05):  # another's has ended, so the queue moves
+                if self.changed.wait(0.05):  # another folder's sync has ended, so the queue is moving
                     heard_at = time.monotonic()
                 now = time.monotonic()
                 if now - heard_at > PATIENCE or (is_stopped() and now - began > PATIENCE_WHEN_STOPPED):
@@ -54,7 +55,7 @@ class Uploader(Child):
         return True
 
     def dismiss(self) -> None:
-        """It goes on alone with what is unfinished, and a later run gets another."""
+        """Leaves the uploader to finish its work alone. A later run starts a new uploader."""
         atexit.unregister(self.dismiss)
         is_idle, self.unfinished, self.gone = not self.unfinished, {}, True
         self.outgoing.close()
@@ -91,7 +92,7 @@ def follow(folder: RunFolder, uri: str | None, warn: Warn) -> None:
 
 
 def finish(folder: RunFolder, uri: str | None, warn: Warn) -> None:
-    """Asks for the last sync of a run that has ended. These are done in the order asked."""
+    """Asks for the last sync of a run that has ended. Last syncs are done in the order asked."""
     _uploader().order("finish", folder, uri, warn)
 
 
@@ -116,7 +117,7 @@ def syncing(
 
 
 def sync(folder: RunFolder, uri: str | None, warn: Warn) -> None:
-    """Whatever MLflow lacks of a run that has ended."""
-    folder.unsynced.touch()  # a folder that cannot say so cannot be locked either
+    """Sends MLflow whatever it lacks of a run that has ended."""
+    folder.unsynced.touch()  # raises for a read-only folder, which could not be locked either
     with syncing(folder, uri, warn):
         pass

@@ -1,7 +1,8 @@
 """The uploader's own process, which syncs any number of run folders in turn.
 
-It receives `(verb, path, uri)`, and sends `(path, warning)`, or `(path, None)` after the last sync. When the
-command hangs up or dies, it finishes each run that is no longer trained, and leaves.
+The process receives `(verb, path, uri)`. It sends `(path, warning)`, or `(path, None)` after a folder's last
+sync. When the command hangs up or dies, the process finishes each run that is no longer being trained, and
+exits.
 """
 
 import functools
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_SYNCS = 2
 NOTHING_LOST = "The run's folder keeps everything, and `rlrun sync` delivers what MLflow lacks."
 
-# MLflow imports these if it can, for data sets and models. Only one of its plugins could need them here.
+# MLflow imports these packages if it can, for data sets and models. Here only a plugin could need them.
 NOT_NEEDED = ("pandas", "scipy")
 PLUGIN_GROUPS = {"mlflow.tracking_store", "mlflow.artifact_repository"}
 
@@ -53,12 +54,12 @@ def _sync_class() -> "type[Sync]":
     return Sync
 
 
-# (uri, seconds waited) -> until when it counts as silent, so that a sweep's jobs do not each wait in turn.
+# Until when a server counts as silent, by (uri, seconds waited), so that a sweep's jobs do not each wait.
 _silent: dict[tuple[str, float], float] = {}
 
 
 def _knock(uri: str | None, seconds: float) -> None:
-    """Raises if a server does not answer. MLflow would take its imports and its retries to say so."""
+    """Raises if a server does not answer. MLflow would say so only after its imports and its retries."""
     if not (uri and uri.startswith(("http://", "https://"))):
         return
     import ssl
@@ -89,7 +90,10 @@ class Upload:
         self.due, self.has_ended = 0.0, False
 
     def take_turn(self, is_alone: bool) -> bool:
-        """Returns whether that was its last. `is_alone` says that nobody is left to tell when a run ends."""
+        """Syncs the folder once, and returns whether that was its last sync.
+
+        `is_alone` means that the command has gone, so nobody will say when a run ends.
+        """
         folder, is_last = self.folder, self.has_ended or is_alone
         try:
             if folder.exists:  # a job has no folder while it is queued
@@ -111,13 +115,13 @@ class Upload:
         return is_last
 
     def _hold(self) -> bool:
-        """Returns false while another uploader has the folder, such as that of a command just stopped."""
+        """Takes the folder's lock. Returns false while another uploader holds it, as just after a stop."""
         if not self.folder.sync_lock.is_locked:
             try:
                 self.folder.sync_lock.acquire(blocking=False)
             except Timeout:
                 return False
-            self.folder.unsynced.touch()  # the other one has removed it
+            self.folder.unsynced.touch()  # the earlier uploader has removed this marker
         return True
 
     def _sync(self, is_last: bool) -> None:

@@ -14,12 +14,16 @@ from rlrun.compiler.jit import Array
 from rlrun.runs.folder import replacing
 
 SMALLEST_SIDE = 400  # a screen whose longer side is shorter is scaled up
-# A third of the work of "veryfast", and as sharp, for files of 1.5 times the size. Threads only add work.
+# "ultrafast" takes a third of the work of "veryfast" and is as sharp, for files of 1.5 times the size.
+# More threads only add work.
 H264 = {"preset": "ultrafast", "threads": "1", "x264-params": "cabac=1:deblock=1:me=hex"}
 
 
 def enlarged(frame: Array) -> Array:
-    """By an even number, since H.264 keeps one colour for each two by two pixels: edges then stay crisp."""
+    """Scales a small frame up by an even factor.
+
+    H.264 keeps one colour for each two by two pixels, so an even factor keeps edges crisp.
+    """
     if (side := max(frame.shape[:2])) >= SMALLEST_SIDE:
         return frame
     scale = 2 * math.ceil(SMALLEST_SIDE / (2 * side))
@@ -45,7 +49,7 @@ def _for_gif(frame: Array) -> av.VideoFrame:
 
 
 def write_video(path: Path, frames: Iterator[Array], fps: float) -> int:
-    """Returns how many frames there were. With none, no file is made."""
+    """Writes a video, and returns its number of frames. With no frames, no file is made."""
     gif = path.suffix.lower() == ".gif"
     images = map(_for_gif if gif else _for_mp4, map(enlarged, frames))
     if (first := next(images, None)) is None:
