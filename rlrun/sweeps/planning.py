@@ -1,4 +1,4 @@
-"""From a sweep's command line to its plan, with every config checked before anything is created."""
+"""Turns a sweep's command line into its plan, and checks every config before anything is created."""
 
 import contextlib
 import itertools

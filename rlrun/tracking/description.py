@@ -57,7 +57,7 @@ def _of_run(sweep: SweepLayout | None, info: dict[str, Any], link: dict[str, str
 def _of_sweep(sweep: SweepLayout, info: dict[str, Any], link: dict[str, str]) -> list[str]:
     """The links come first, since MLflow fades all but the first lines of a description."""
     folder, experiment, result = sweep.folder, link["experiment_id"], info.get("result") or {}
-    paragraphs, links = [] if result else [_unfinished(info)], []
+    paragraphs, links = [] if result else [_unfinished(info)], list[str]()
     winners = result.get("best_by_environment", {})
     for name, best in winners.items():
         title = "First of equals" if is_tie(result.get("findings", []), name) else "Winner"

@@ -186,7 +186,7 @@ def test_a_resumed_sweep_says_which_jobs_cannot_keep_what_it_began_with(cli, tmp
     finish(sweep, 143)
     agent.write_text("defaults: [dqn, _self_]\nlr: 0.004")
     cli("resume", "latest")
-    assert "values of agent.lr that the files no longer give. Those with env=snake" in " ".join(
+    assert "values of agent.lr that the files no longer give. The jobs with env=snake" in " ".join(
         cli.stderr.split()
     )
     assert [folder.config()["agent"]["lr"] for folder in job_folders(tmp_path)] == [0.003] * 2 + [0.004] * 2
