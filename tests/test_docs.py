@@ -191,12 +191,10 @@ def test_the_notebook(cli):
     assert any("image/png" in output.get("data", ()) for output in notebook.cells[-1].outputs)
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(
-        r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', PAGES[page].read_text("utf-8")
-    ):
-        path = PAGES[page].parent / target if target else PAGES[page]
+    for target, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text("utf-8")):
+        path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)

@@ -7,7 +7,7 @@ from rlrun.diagnosis.finding import Finding, finding
 from rlrun.wording import counted, formatted
 
 FEW_ROUNDS, AMPLE_STEPS = 5, 20_000
-USUAL_RATE, LARGE_RATE, HUGE_RATE, TINY_RATE = 0.001, 0.02, 0.1, 2e-6
+USUAL_RATE, LARGE_RATE, HUGE_RATE, LOW_RATE, TINY_RATE = 0.001, 0.02, 0.1, 2e-5, 2e-6
 LARGE_KL, LEAST_MOVED, MOST_MOVED = 1.0, 0.02, 100
 FEW_POINTS = 12  # on the training curve
 VALUE_MARGIN = 5  # learned values are impossible beyond this multiple of the largest possible return
@@ -132,14 +132,16 @@ def collapse(run: Figures) -> Finding | None:
     error = np.hypot(best["return_std"], last["return_std"]) / best["episodes"] ** 0.5
     if lead <= 3 * lead_error or fall <= max(lead / 2, 4 * error):
         return None
-    return finding(
-        "collapse",
+    message = (
         f"The policy's score fell from {formatted(run.score)} at step {run.result['best_step']:,} to "
-        f"{formatted(last['return_mean'])} at the end. "
-        "The reported score is the best checkpoint's, but learning is not stable.",
-        "Learn more gently",
-        _gentler(run),
+        f"{formatted(last['return_mean'])} at the end. The reported score is the best checkpoint's, but "
     )
+    # At such a rate the weights are still near their random start, and a lower one would not help.
+    if (rate := _rate(run)) and rate <= LOW_RATE and not run.config["train.init_from"]:
+        shown, changes = _with_rate(run, USUAL_RATE)
+        message += f"that may be luck, since the learning rate, {shown}, is very low."
+        return finding("collapse", message, "Raise it", changes)
+    return finding("collapse", f"{message}learning is not stable.", "Learn more gently", _gentler(run))
 
 
 def _gentler(run: Figures) -> dict[str, object]:

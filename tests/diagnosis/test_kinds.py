@@ -134,6 +134,12 @@ CASES = [
     ("needs_memory", "network=lstm", {"recall": Recall(True, FIRST, 0.5, 0), "takes_memory": True}, {}),
     ("collapse", "agent.lr=0.0003", {"last": 22}, {"last": 35}),
     (
+        "collapse",
+        "agent.lr=0.001",
+        {"last": 22, "config": {"agent.lr": 1e-5}},
+        {"config": {"agent.lr": 1e-5}},
+    ),
+    (
         "stuck_at_bound",
         "train.steps=400000",
         {"own": {"at_bound": 1, "only_action": [30.0]}},
