@@ -51,7 +51,13 @@ def run(args: Namespace) -> Outcome:
 
 
 def _findings(result: dict[str, Any]) -> str:
-    return "\n".join(finding_lines(result["findings"]) or ["No findings."])
+    unfinished = any(each["outcome"] == "not run" for each in result.get("probes", ()))
+    none = (
+        "No findings, but a probe could not run, so the agent is not checked."
+        if unfinished
+        else "No findings."
+    )
+    return "\n".join(finding_lines(result["findings"]) or [none])
 
 
 def _before(result: dict[str, Any]) -> str:

@@ -95,7 +95,9 @@ def _summary(report: dict[str, Any]) -> str:
     # Normalised scores do put different environments on one scale.
     cautions = [each for each in report["cautions"] if not (aggregate and each["kind"] == "environments")]
     lines = [f"{remark['title']}. {remark['text']}" for remark in [verdict, *cautions]]
-    for winner in report["winners"]:
+    lines += ["IQM is the interquartile mean over seeds."] * bool(tables)
+    is_one_sweep = len({winner["sweep"] for winner in report["winners"]}) == 1
+    for winner in report["winners"] if is_one_sweep else ():  # several would bury the verdict
         score = f"{formatted(winner['score'])}{', held out' * winner['held_out']}"
         score += f" by {winner['objective']}" * (winner["objective"] != report["objective"])
         setting = winner["label"] if winner["setting"] else "its one setting"

@@ -47,7 +47,12 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
             facts.append(
                 ("", f"That command repeats the best of those runs, which scores {formatted(score)}.")
             )
-        facts.append(("Preset", f"add --config-dir {shown(Path(best['preset']).parents[1])}"))
+        facts.append(
+            (
+                "Preset",
+                f"to use the winner's values, add --config-dir {shown(Path(best['preset']).parents[1])}",
+            )
+        )
     facts.append(("Folder", shown(folder.path)))
     if (report := folder.path / "report.html").exists():
         facts.append(("Report", shown(report)))

@@ -36,6 +36,7 @@ def cautions(ranking: Ranking, study: Study, question: Question) -> Iterator[Rem
         text = (
             f"This report goes by each run's {shown} checkpoint. By the {hidden} (--score {score}): {each}."
         )
+        text += " The best checkpoint is chosen by return, whatever the score." * (not objective.is_return)
         yield Remark("best_and_last", "The best and the last checkpoints disagree", text)
 
 

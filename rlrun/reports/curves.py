@@ -1,7 +1,7 @@
 """The learning curves that a report shows."""
 
 from rlrun.reports import stats
-from rlrun.reports.objective import BEST, LAST, RETURNS, TRAINING_CURVE
+from rlrun.reports.objective import BEST, LAST, RETURNS, TRAINING_CURVE, Objective
 from rlrun.reports.ranking import Ranking, Setting
 
 MOST_CURVES = 48
@@ -36,5 +36,12 @@ def floor_under(key: str, ranking: Ranking) -> float | None:
     return ranking.random_return if key in RETURNS else None
 
 
-def axis_label(key: str) -> str:
-    return LABELS.get(key, key)
+def axis_label(key: str, objective: Objective) -> str:
+    """A metric in plain words, with the reader's name for it if it measures what the score does."""
+    name = Objective(key).name
+    if title := objective.title * (name == objective.name):
+        return title
+    group = {"eval": "evaluation", "final": "best checkpoint's", "last": "last checkpoint's"}.get(
+        key.partition("/")[0]
+    )
+    return LABELS.get(key) or (f"{group} {name}" if group else key)

@@ -84,7 +84,7 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
         axes.set(
             title=panels.short(name, 110 // columns),
             xlabel="steps",
-            ylabel="" if place % columns else axis_label(key),
+            ylabel="" if place % columns else axis_label(key, ranking.records.objective),
         )
     if alone:  # which leaves room for the final scores
         axes, methods = figure.add_subplot(1, 2, 2), study.plotted
@@ -94,7 +94,10 @@ def _draw_environments(figure: SubFigure, study: Study, rows: int) -> None:
         )
         if ranking.floor is not None:
             axes.axvline(ranking.floor, **panels.FLOOR)
-        axes.set(title="Interquartile mean", xlabel=axis_label(ranking.records.objective.key))
+        axes.set(
+            title="Interquartile mean",
+            xlabel=axis_label(ranking.records.objective.key, ranking.records.objective),
+        )
 
 
 def _draw_aggregates(figure: SubFigure, aggregate: dict[str, Any]) -> None:

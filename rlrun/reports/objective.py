@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rlrun.errors import UserError, suggest
 
@@ -15,6 +15,7 @@ RETURNS = (BEST, LAST, "eval/return_mean", TRAINING_CURVE)
 class Objective:
     key: str = BEST
     direction: str = "maximise"
+    title: str = field(default="", compare=False)  # the name that --labels gives the metric
 
     @property
     def sign(self) -> int:
@@ -54,13 +55,13 @@ class Objective:
     @property
     def meaning(self) -> str:
         group, _, name = self.key.partition("/")
-        what = "mean return" if self.key in (BEST, LAST) else name
+        what = self.title or ("mean return" if self.key in (BEST, LAST) else name)
         if self.checkpoint == "last":
             meaning = f"A run's score is its last checkpoint's {what}."
         elif group == "final" and "solve" not in name and name not in ("best_step", "random_return"):
             meaning = f"A run's score is its best checkpoint's {what}, on episodes that did not choose it."
         else:
-            meaning = f"A run's score is the last {self.key} that it logged."
+            meaning = f"A run's score is the last {self.title or self.key} that it logged."
         return meaning + " Lower is better." * (self.sign < 0)
 
 

@@ -79,7 +79,7 @@ def _subject(settings: Sequence[Setting]) -> str:
 def _part(name: str, ranking: Ranking, across: bool) -> dict[str, Any]:
     """What the page shows of one environment."""
     settings, (key, bands) = ranking.listed, bands_of(ranking)
-    labels = {"xlabel": "steps", "ylabel": axis_label(key)}
+    labels = {"xlabel": "steps", "ylabel": axis_label(key, ranking.records.objective)}
     is_arranged = any(setting.line or setting.is_baseline for setting in settings)
     coloured = len(panels.COLOURS) if across or is_arranged else MOST["coloured"]
     sizes = {"narrow": plots.PANEL} | ({} if across else {"wide": plots.WIDE})
@@ -132,7 +132,7 @@ def _details(ranking: Ranking, facts: dict[str, Any]) -> dict[str, Any]:
     varied = varied_keys(settings)
     keys = list((facts["importance"] or {}).get("shares", varied))[: MOST["keys"]]
     score, compared = (
-        axis_label(ranking.records.objective.key),
+        axis_label(ranking.records.objective.key, ranking.records.objective),
         sorted(settings[: MOST["pairs"]], key=lambda each: each.line),
     )
     return {

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rlrun.reports.ranking import Setting
 from rlrun.reports.stats import Estimate
 from rlrun.reports.study import Study
 from rlrun.reports.table import estimate_in
@@ -78,10 +79,7 @@ def _grid(study: Study, aggregate: dict[str, Any] | None) -> tuple[Grid, int]:
     methods, versus = study.methods, f"vs {study.baseline.name}" if study.baseline else ""
     grid: Grid = [["Environment", *(method.name for method in methods)]]
     for name, ranking in study.environments.items():
-        largest, best = max(abs(setting.iqm) for setting in ranking.settings), ranking.settings[0].iqm
-        # Three digits of the largest, and two of the best, which may be far smaller.
-        powers = [math.floor(math.log10(abs(value) or largest or 1)) for value in (largest, best)]
-        decimals = max(2 - powers[0], min(1 - powers[1], 6), 0)
+        best, decimals = ranking.settings[0].iqm, _decimals(ranking.settings)
         found = [method.settings.get(name) for method in methods]
         grid.append(
             [name, *(_cell(each.estimate, decimals, each.iqm == best) if each else "" for each in found)]
@@ -96,6 +94,18 @@ def _grid(study: Study, aggregate: dict[str, Any] | None) -> tuple[Grid, int]:
         return grid, first_aggregate
     grid[0][0] = "Method"
     return [list(row) for row in zip(*grid, strict=True)], 1 + len(methods)
+
+
+def _decimals(settings: list[Setting]) -> int:
+    """Decimals for three digits of the largest score and two of the best, or one more for intervals."""
+
+    def for_digits(digits: int, value: float) -> int:
+        return digits - 1 - math.floor(math.log10(abs(value))) if value else 0
+
+    decimals = max(for_digits(3, max(abs(each.iqm) for each in settings) or 1), 0)
+    widths = [each.interval[1] - each.interval[0] for each in settings if each.interval]
+    is_narrow = any(for_digits(2, width) > decimals for width in widths)
+    return max(decimals + is_narrow, min(for_digits(2, settings[0].iqm), 6))
 
 
 def _aggregate_rows(study: Study, aggregate: dict[str, Any], versus: str) -> Grid:

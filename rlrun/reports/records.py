@@ -140,6 +140,9 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Q
         minimised = {each.objective.name for each in sweeps if each.objective.sign < 0}
         is_minimised = question.minimise or Objective(key).name in minimised
         objective = Objective(key, "minimise" if is_minimised else "maximise")
+    objective = replace(
+        objective, title=question.labels.get(objective.key) or question.labels.get(objective.name, "")
+    )
     return scored(Records(objective, runs, sweeps, one_sweep), objective)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from rlrun.reports import naming
 from rlrun.reports.methods import Method, methods_of
+from rlrun.reports.objective import Objective
 from rlrun.reports.question import Question
 from rlrun.reports.ranking import Ranking, Setting, rank, shorten
 from rlrun.reports.scales import Scale, scale_of
@@ -59,7 +60,9 @@ def study_of(ranking: Ranking, question: Question) -> Study:
     baseline = None
     if question.baseline is not None and len(found := naming.matching(question.baseline, methods)) == 1:
         baseline = found[0]
-    labels = {label: name for label, name in question.labels.items() if label not in names}
+    logged = {key for run in ranking.records.runs for key in run.scores}
+    metrics = logged | {Objective(key).name for key in logged}
+    labels = {label: name for label, name in question.labels.items() if label not in {*names, *metrics}}
     warnings = _unmatched(labels, methods, list(names))
     taken = naming.give_names(labels, methods)
     if question.baseline is not None and (not baseline or question.baseline in labels.values()):

@@ -46,8 +46,10 @@ class Winner(NamedTuple):
 def against_leader(leader: Setting, other: Setting) -> str:
     if not (leader.has_enough_seeds and other.has_enough_seeds):
         return "too few seeds"
-    is_clear = stats.clearly_above(leader.evidence_against(other), other.evidence_against(leader))
-    return "behind" if is_clear else "too close"
+    evidence = leader.evidence_against(other), other.evidence_against(leader)
+    if min(map(len, evidence)) < ENOUGH_SEEDS:  # two references, with too few values of this score
+        return "not tested"
+    return "behind" if stats.clearly_above(*evidence) else "too close"
 
 
 def verdict(ranking: Ranking) -> Remark:
@@ -60,7 +62,15 @@ def verdict(ranking: Ranking) -> Remark:
         text = "These settings ran on different environments, so each environment has a ranking of its own."
         return Remark("incomparable", "Not comparable", text)
     standings = {other: against_leader(leader, other) for other in others}
-    close = [other for other in others if standings[other] != "behind"]
+    close = [other for other in others if standings[other] not in ("behind", "not tested")]
+    if not close and (untested := [other for other in others if standings[other] == "not tested"]):
+        text = (
+            f"#1's lead over {_ranks(untested)} is not tested, since they learn nothing and their runs store"
+        )
+        text += " too few values of this score."
+        return Remark(
+            "close", "Not tested", text + " It is clearly ahead of the rest." * (untested != others)
+        )
     rival = (close or others)[0]
     chance = leader.chance_of_beating(rival)
     pairs = counted(len(leader.runs) * len(rival.runs), "pair")

@@ -4,6 +4,8 @@ import functools
 from typing import Any
 
 from rlrun.agents.explore.strategy import learned_tables
+from rlrun.agents.random import Random
+from rlrun.diagnosis.behaviour import behaviour_of
 from rlrun.diagnosis.figures import Examination, Floor
 from rlrun.diagnosis.kinds import findings_in
 from rlrun.diagnosis.sample import Sample
@@ -30,7 +32,7 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
     points["final/best_step"] = training.best_steps
     with trainer.evaluating():
         score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)
-        if floor := _floor(trainer, score.get("raised_cap", FALLBACK_CAP)):
+        if floor := _floor(trainer, score, sample):
             points["final/random_return"] = floor.return_mean
     for number, level in enumerate(score.get("held_out", ()), 1):
         low, high = level["win_rate_interval"]
@@ -83,10 +85,16 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
         return result | {"findings": []}, Examination(floor=floor)
 
 
-def _floor(trainer: Trainer, cap: int) -> Floor | None:
+def _floor(trainer: Trainer, score: dict[str, Any], sample: Sample) -> Floor | None:
     def measure(config: Config, steps: int) -> Floor | None:
-        return measure_floor(config, SHARE * steps, trainer.stop, cap)[0]
+        return measure_floor(config, SHARE * steps, trainer.stop, score.get("raised_cap", FALLBACK_CAP))[0]
 
+    config = trainer.config
+    if Random in (config.agent, config.setup.player_agent):  # the run's own score is the floor
+        behaviour = behaviour_of(sample, score["returns"], config.spaces)
+        return Floor(
+            score["return_mean"], score["return_std"], score["episodes"], config.run.eval.seed, behaviour
+        )
     try:
         if shared := trainer.supervisor.shared_floor:
             return shared(trainer.config, measure)

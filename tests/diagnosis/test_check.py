@@ -144,3 +144,13 @@ def test_a_planted_mistake_is_named_and_mended(cli, kind, words):
     advice = " ".join(first["findings"][0]["overrides"])
     mended = rlrun.train(f"{words} {BRIEF} eval.every=0 eval.episodes=20 {advice}")
     assert kinds(first)[0] == kind and mended["eval"]["return_mean"] > first["eval"]["return_mean"]
+
+
+def test_a_probe_that_could_not_run_is_no_pass(cli):
+    Path("needy.py").write_text(
+        "import rlrun\n\nclass Needy(rlrun.PPO):\n    def observe(self, obs, actions, step):\n"
+        "        if self.setup.obs_space.shape == (4,):\n            step.metrics['cost']\n"
+        "        super().observe(obs, actions, step)\n"
+    )
+    said = cli("check", "agent=ppo", "agent._target_=needy.Needy", "env=acrobot")
+    assert "KeyError: 'cost'" in said and said.rstrip().endswith("so the agent is not checked.")

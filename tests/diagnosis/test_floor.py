@@ -51,7 +51,7 @@ def test_a_small_return_keeps_its_digits_and_the_tasks_own_limit_is_no_fault(cli
     assert (number(0.0004), number(-3e-7), number(1234.567)) == ("0.0004", "-3e-07", "1,234.57")
     assert with_spread(0.1, 2.8e-17) == "0.1 ± 0.00"
     text = cli("train", "agent=random", *on("Pays", "env.options.pay=4e-5 train.steps=0 eval.episodes=4"))
-    assert "0.0004 ± 0.00 over 4 episodes\nRandom   0.0004 over 3 episodes" in text
+    assert "0.0004 ± 0.00 over 4 episodes\nRandom   0.0004 over 4 episodes" in text
     assert " 0.0004" in cli("list", "runs") and "0.0004" in cli("eval", "latest", "--allow-import")
     other = "eval", "latest", "env=gym", "eval.fallback_cap=30"
     assert " over 4 episodes\n" in cli(*other, "env.factory=tests.diagnosis.cases:Timed")

@@ -51,6 +51,8 @@ def test_the_score_is_the_best_checkpoint_the_last_or_any_metric(cli):
     assert "(--score best/cost_sum): on catcher, agent.lr=2 would lead" in Path("t.md").read_text()
     assert order(facts(score="best/cost_sum"))[0] == ("agent.lr=1", 7)
     assert [row["metrics"] for row in facts(score="last")["ranking"]] == [{"cost_sum": 4}, {"cost_sum": 2}]
+    facts(score="cost_sum", labels={"cost_sum": "fuel (litres)"})
+    assert "best checkpoint's fuel (litres)," in Path("t.md").read_text()
     assert "Did you mean cost_sum?" in cli("report", "--score", "cost_sun", status=2)
     assert "--score" in cli("report", "--minimise", status=2)
     write_run(99, {"agent.lr": 3})
@@ -108,7 +110,9 @@ def test_a_reference_leaves_a_learner_its_interval_and_two_references_have_none(
     controller, dqn, _ = report["environments"][0]["ranking"]
     assert controller["difference"] == {"value": 9, "low": None, "high": None}
     assert dqn["difference"] == {"value": 2, "low": 1, "high": 3}
-    assert facts(where=["agent=random,controller"])["aggregate"]["verdict"]["kind"] == "close"
+    references = facts(where=["agent=random,controller"])
+    assert references["aggregate"]["verdict"]["kind"] == "close"
+    assert references["environments"][0]["verdict"]["title"] == "Not tested"  # no episode's score is stored
 
 
 def write_ablation():
@@ -261,6 +265,12 @@ def test_a_large_score_does_not_round_the_best_to_zero(cli):
     write_run(0.0002), write_run(-5050, {"agent.lr": 1})
     facts()
     assert "**0.00020**" in Path("t.md").read_text()
+
+
+def test_a_narrow_interval_is_not_rounded_away(cli):
+    write_seeds([237.9, 239.1])
+    facts()
+    assert "**238.5** [237.9, 239.1]" in Path("t.md").read_text()
 
 
 def test_a_sweeps_cost_is_minimised_whichever_episodes_it_is_from(cli):
