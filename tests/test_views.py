@@ -125,7 +125,8 @@ def test_a_population_from_an_earlier_release_gets_the_views(tmp_path, cli, comm
         cli("sync", "--all")
 
     view = stored_view(store, before[sweep.run_id], views.sweep_view_name(sweep.run_id))
-    assert {"params.`seed`", "params.`last agent.lr`", "tags.`outcome`"} <= set(view["selectedColumns"])
+    columns = {"params.`seed`", "params.`last agent.lr`", "tags.`sweep.stage`", "tags.`outcome`"}
+    assert columns <= set(view["selectedColumns"])
     jobs = [store.get_run(folder.run_id).data for folder in folders if folder is not sweep]
     members = [load_plan(sweep).members[int(job.tags["sweep.trial"])] for job in jobs]
     assert any(job.params["last agent.lr"] != job.params["agent.lr"] for job in jobs)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
+import logging
 import os
 import signal
 import socket
@@ -151,6 +152,7 @@ def update_old_runs(uri: str, experiments: dict[str, set[str]], runs: list[RunFo
 
     from rlrun.tracking.overview import update_overviews
 
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # MLflow prints a traceback for each failed write
     try:
         client = MlflowClient(uri)
         for experiment, folders in old.items():
@@ -188,7 +190,8 @@ def _links(address: str, experiments: dict[str, set[str]], runs: list[RunFolder]
                     address, "set-experiment-tag", experiment_id=experiment, key=views.TAG + name, value=view
                 )
     except OSError:  # the store cannot be written to
-        return {"url": views.page_link(address, experiment)}
+        has_view = views.TAG + views.ALL_RUNS in experiments[experiment]
+        return {"url": links["url"] if has_view else views.page_link(address, experiment)}
     return links
 
 

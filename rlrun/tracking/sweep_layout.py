@@ -52,13 +52,13 @@ class SweepLayout:
 
     @property
     def has_stages(self) -> bool:
-        """Whether the leaders are run again on fresh seeds."""
-        return bool(self.settings.get("leaders"))
+        """True of every search, and of a grid whose leaders are run again on fresh seeds."""
+        return self.settings.get("method") != "grid" or bool(self.settings.get("leaders"))
 
     @property
     def varied(self) -> list[str]:
         """The params that differ between jobs."""
-        several_seeds = len(self.plan["seeds"]) > 1 or self.has_stages or self.is_population
+        several_seeds = len(self.plan["seeds"]) > 1 or self.has_stages
         return [*self.axes, *["seed"] * several_seeds, *[CHANGES] * self.is_population]
 
     @property
