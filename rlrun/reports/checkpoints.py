@@ -22,11 +22,13 @@ def cautions(ranking: Ranking, study: Study, question: Question) -> Iterator[Rem
     changes = []
     if study.aggregated and other.aggregated:
         leader, rival = _counterpart(study.aggregated[0].settings, other), other.aggregated[0]
-        if other.method_of(leader).merit < rival.merit:
+        is_behind = study.method_of(_counterpart(rival.settings, study)).merit < study.aggregated[0].merit
+        if is_behind and other.method_of(leader).merit < rival.merit:
             changes.append(("across environments", study.aggregated[0].name, rival.name))
     for name, own in study.environments.items():
         leader, first = _counterpart({name: own.settings[0]}, other), other.environments[name].settings[0]
-        if leader.merit < first.merit:
+        # A setting that ties for first by one checkpoint and wins by the other is a winner by both.
+        if leader.merit < first.merit and _counterpart({name: first}, study).merit < own.settings[0].merit:
             names = study.method_of(own.settings[0]).name, other.method_of(first).name
             changes.append((f"on {name}", *names))
     if changes:

@@ -91,7 +91,7 @@ def resume_sweep(
         for key in changes.keys() - {"sweep.jobs", "tracking.uri"}:
             raise UserError(
                 f"{key}={changes[key]} cannot change when a sweep is resumed. "
-                "Only sweep.jobs and tracking.uri can."
+                "Only sweep.jobs and tracking.uri can. For other values, start a new sweep."
             )
         uri = (
             move_to_store(folder, changes["tracking.uri"]) if "tracking.uri" in changes else store_of(folder)

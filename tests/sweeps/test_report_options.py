@@ -81,6 +81,8 @@ def test_where_the_best_and_the_last_disagree_every_form_says_so(cli):
     assert "% Caution: too few seeds." in Path("t.tex").read_text()
     assert "dqn would lead instead of ppo" in facts(score="last")["cautions"][0]["text"]
     assert "best_and_last" not in kinds(facts(where=["env=catcher"]))  # a tie is no other winner
+    write_scored(10, 9, {"env.name": "snake", "agent.name": "sac"})
+    assert "best_and_last" not in kinds(facts(where=["env=snake"]))
 
 
 def test_differences_from_a_baseline_are_those_worked_by_hand(cli):
