@@ -120,9 +120,10 @@ def test_a_population_from_an_earlier_release_gets_the_views(tmp_path, cli, comm
         experiment = sweep.link()["experiment_id"]
         assert update_old_runs(store_uri(None, outputs), {experiment: set()}, folders)
         assert not update_old_runs("", {experiment: set(store.get_experiment(experiment).tags)}, folders)
-        assert [run.info for run in mlflow_runs(outputs)] == [run.info for run in before.values()]
     else:
         cli("sync", "--all")
+    ends = {run.info.run_id: (run.info.status, run.info.end_time) for run in mlflow_runs(outputs)}
+    assert ends == {name: (run.info.status, run.info.end_time) for name, run in before.items()}
 
     view = stored_view(store, before[sweep.run_id], views.sweep_view_name(sweep.run_id))
     columns = {"params.`seed`", "params.`last agent.lr`", "tags.`sweep.stage`", "tags.`outcome`"}

@@ -92,6 +92,8 @@ class Sync:
         self.run_id = run.info.run_id
         # The client would remember where a run's files went before its folder was moved.
         self.artifacts = get_artifact_repository(run.info.artifact_uri, tracking_uri=uri)
+        # A sync that brings no new points leaves the run's duration as it was.
+        self.end_time = None if run.info.status == "RUNNING" else run.info.end_time
         if run.info.status != "RUNNING":
             self.client.update_run(self.run_id, status="RUNNING")
         self._send_tags(redacted(info), redacted(config))
@@ -120,7 +122,7 @@ class Sync:
             self.run_id, "outcome", "killed" if info["status"] == "running" else info["status"]
         )
         status = {"finished": "FINISHED", "failed": "FAILED"}.get(info["status"], "KILLED")
-        self.client.set_terminated(self.run_id, status)
+        self.client.set_terminated(self.run_id, status, self.end_time)
         remove(folder.unsynced)
 
     def _run_for(self, folder: RunFolder, experiment_id: str, tags: dict[str, str]) -> Any:
@@ -192,6 +194,7 @@ class Sync:
                 points.append(Metric(point[0], value, int(when * 1000), step))
         if points:
             self.client.log_batch(self.run_id, metrics=points)
+            self.end_time = None
         self.read_to, self.last_row = self.read_to + len(text), text.splitlines(keepends=True)[-1]
 
     def _key_for(self, key: str) -> str:

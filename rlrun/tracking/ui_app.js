@@ -97,7 +97,9 @@ document.head.appendChild(document.createElement("style")).textContent =
   addEventListener("click", (click) => {
     const target = click.target.closest?.("a:not([target])")?.hash, last = sessionStorage["rlrun.table"];
     if (!experimentOf(target) || click.ctrlKey || click.metaKey || click.shiftKey) return;
+    if (!savedView(experimentOf(target), "rlrun")) return;
     click.preventDefault(); // which MLflow's links obey
+    if (shown && query().has("viewStateShareKey")) shown.name = null; // only a reload ends a user's saved view
     // From a run's page, the way back leads to the table that the run was opened from.
     const isWayBack = location.hash.includes("/runs/") && experimentOf(last) === experimentOf(target);
     location.hash = isWayBack ? last : target;
