@@ -121,6 +121,7 @@ def test_a_librarys_private_parts_are_used_in_one_module_and_its_version_is_boun
     assert any(re.match(rf"{library}>=.*,<", each) for each in required)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "imports_torch"),
     [

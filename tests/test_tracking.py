@@ -22,6 +22,7 @@ def schema(outputs):
         return {name: store.execute(f"PRAGMA {kind}_info({name})").fetchall() for kind, name in names}
 
 
+@pytest.mark.slow
 def test_a_copied_store_is_like_one_that_mlflow_builds(tmp_path):
     from rlrun.tracking.blank import create_store
 

@@ -174,6 +174,7 @@ def test_the_number_of_updates_does_not_depend_on_the_number_of_environments(
 SWITCHES = ("double", "dueling", "noisy", "distributional", "replay.prioritised")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_step", [1, 3])
 @pytest.mark.parametrize("on", list(itertools.product([False, True], repeat=len(SWITCHES))), ids=str)
 def test_every_combination_of_switches_trains(on, n_step):

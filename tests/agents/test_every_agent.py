@@ -144,6 +144,7 @@ def test_that_policy_is_not_found_without_looking_ahead(agent):
     assert learned_return((agent, "discrete", "compiled", "epsilon"), "Later", "agent.gamma=0")[1] < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     long_cases([case for case in LEARNERS if case[3] == "epsilon" and agent_class(case[0]).needs is None]),
@@ -172,6 +173,7 @@ def test_it_bootstraps_through_a_time_limit_but_not_through_a_true_end(case, end
         assert values == pytest.approx(sum(0.9**k for k in range(8 - time)) if ends else 10, abs=0.35)
 
 
+@pytest.mark.slow
 @every_case
 def test_a_seed_repeats_and_another_differs(case):
     def outcome(seed):
@@ -213,6 +215,7 @@ def test_a_checkpoint_reloads_to_the_same_actions(case, tmp_path):
         )
 
 
+@pytest.mark.slow
 @every_case
 def test_evaluating_and_saving_disturb_nothing(case):
     config = configured(case, "eval.episodes=2 eval.deterministic=false")
@@ -224,6 +227,7 @@ def test_evaluating_and_saving_disturb_nothing(case):
     assert weights(play(loop, 120)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ANY_TASK)
 @pytest.mark.parametrize(
     "wishes",
@@ -244,6 +248,7 @@ def test_odd_sizes_train(agent, wishes):
     assert (loop.clock.updates > 0) == learns(type(loop.agent))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ANY_TASK)
 @pytest.mark.parametrize(("obs", "size"), [("index", 3), ("bits", 3), ("dict", 4)])
 def test_observations_of_other_spaces_train(agent, obs, size):

@@ -153,6 +153,7 @@ def test_an_agent_that_knows_no_masks_is_refused():
         configure("random", UNEVEN + "agent._target_=tests.habits.cases.Reader", pair=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_policy_gradients_keep_to_each_players_mask(engine):
     words = f"agent.engine={engine} train.steps=2400 agent.lr=0.01 eval.episodes=1"

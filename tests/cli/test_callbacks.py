@@ -55,6 +55,7 @@ class Counter(rlrun.Callback):
             signal.raise_signal(signal.SIGINT)
 
 
+@pytest.mark.slow
 def test_they_see_everything_keep_the_fast_path_and_change_no_bit(cli, monkeypatch):
     monkeypatch.setattr(Loop, "_step", None)  # so that only compiled stretches can train
     plain, watched = rlrun.train(RUN), rlrun.train(RUN, callbacks=[watcher := Watcher()])

@@ -153,6 +153,7 @@ def jobs_of(line, folder=None):
     return {" ".join(plan.overrides(job)): configs[job.number].values for job in plan.jobs}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "jobs"),
     [
@@ -340,6 +341,7 @@ def test_origins_name_a_typed_item_of_a_list_and_a_users_defaults_by_kind(tmp_pa
     assert str(config.origins["agent.lr"]) == f"{path}, line 2"
 
 
+@pytest.mark.slow
 def test_the_keys_of_an_options_dict_keep_their_dots_and_types_by_every_way_in(tmp_path):
     for text, wanted in ("{BRK.B:1}", {"BRK.B": 1}), ("{5:1,0.5:2}", {5: 1, 0.5: 2}):
         line = f"options: {{w: {text.replace(':', ': ')}}}"

@@ -162,6 +162,7 @@ def test_a_run_stops_at_its_goal(cli):
     assert cli("train", *TINY, "train.stop_at_return=-10", "--json")["steps"] == 320
 
 
+@pytest.mark.slow
 def test_the_commands_suggested_at_the_end_can_be_pasted(cli):
     text = cli("train", *TINY, "output_dir=my runs, 1=2")
     _, evaluate, resume = text.partition("Next:\n")[2].splitlines()

@@ -51,6 +51,7 @@ def test_an_action_that_the_environment_does_not_take_stops_the_run(function, wo
         score(function, words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [

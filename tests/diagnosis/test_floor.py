@@ -47,6 +47,7 @@ def test_it_is_what_the_random_agent_scores_on_the_same_episodes(words):
     assert floor.return_mean == pytest.approx(evaluate(config.new_policy(), config)["return_mean"], rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_small_return_keeps_its_digits_and_the_tasks_own_limit_is_no_fault(cli):
     assert (number(0.0004), number(-3e-7), number(1234.567)) == ("0.0004", "-3e-07", "1,234.57")
     assert with_spread(0.1, 2.8e-17) == "0.1 ± 0.00"

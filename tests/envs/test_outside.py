@@ -52,6 +52,7 @@ def test_it_is_learned_and_scores_the_same_loaded_and_exported(agent, name, tmp_
         assert returns_of(model, env, config) == pytest.approx(score["returns"], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NOT_FOR_DQN)
 def test_an_agent_that_cannot_take_a_space_says_which_can(name):
     with pytest.raises(UserError, match=f"{NOT_FOR_DQN[name]}.*Agents that can: a2c, .*ppo") as refusal:

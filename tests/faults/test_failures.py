@@ -102,7 +102,10 @@ def test_an_exit_is_a_failure_at_the_start_in_a_sweep_and_in_python(cli):
         rlrun.train([*FAULTY, "env.options.fault=exit at once"])
 
 
-@pytest.mark.parametrize(("fault", "more"), [("sleep", "seed=0"), ("spin", "env.workers=1"), ("sleep", "-m")])
+@pytest.mark.parametrize(
+    ("fault", "more"),
+    [pytest.param("sleep", "seed=0", marks=pytest.mark.long), ("spin", "env.workers=1"), ("sleep", "-m")],
+)
 def test_one_sigterm_stops_an_environment_that_hangs(cli, tmp_path, fault, more):
     command = spawn(*SOUR, f"env.options.fault={fault}", more, cwd=tmp_path)
     wait_until((tmp_path / "hung").exists)

@@ -11,7 +11,7 @@ import pytest
 from tests.commands import TINY, all_gone, client, finish, mlflow_runs, record, spawn, wait_until
 
 pytestmark = pytest.mark.slow
-STEPS, KILLS = 192_000, 10
+STEPS = 192_000
 WORDS = ["train", *TINY, f"train.steps={STEPS}", "checkpoint.every=3200", "tracking.every=3200"]
 
 
@@ -43,8 +43,10 @@ def assert_no_step_twice(outputs, run_id):
     assert len(store.get_metric_history(run_id, "train/epsilon")) == STEPS // 3200
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long)])
-def test_ten_kills_at_random_moments(cli, tmp_path, seed):
+@pytest.mark.parametrize(
+    ("seed", "kills"), [(0, 4), *(pytest.param(seed, 10, marks=pytest.mark.long) for seed in (0, 1))]
+)
+def test_kills_at_random_moments(cli, tmp_path, seed, kills):
     """One run is killed again and again. After each kill, a copy of it is also resumed to its end."""
     unbroken, rng, outputs = (
         cli(*WORDS, "output_dir=unbroken", "--json"),
@@ -52,7 +54,7 @@ def test_ten_kills_at_random_moments(cli, tmp_path, seed):
         tmp_path / "outputs",
     )
     # The last is in the final scoring.
-    moments = [*sorted(rng.sample(range(STEPS * 2 // 3), KILLS - 1)), STEPS]
+    moments = [*sorted(rng.sample(range(STEPS * 2 // 3), kills - 1)), STEPS]
     for number, moment in enumerate(moments):
         command = spawn(*(["resume", "latest"] if number else WORDS), cwd=tmp_path)
         wait_until(lambda command=command: "preset dqn_flappybird" in command.stderr.readline())

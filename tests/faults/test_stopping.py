@@ -82,6 +82,7 @@ def test_a_stop_cuts_compiling_short_unless_much_training_would_be_lost(
     assert resumed["weights_sha256"] == cli(*words, "--json")["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_a_stop_cuts_drawing_short_and_a_resume_draws(cli, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(plot, "EngFormatter", lambda sep: signal.raise_signal(signal.SIGINT))

@@ -55,7 +55,10 @@ def test_a_run_is_trained_filmed_reported_and_exported(tmp_path):
     assert run_json("clean", "--yes", cwd=tmp_path)["bytes"] > 0
 
 
-@pytest.mark.parametrize("more", ["agent.engine=compiled", "agent.engine=torch", "env.workers=1"])
+@pytest.mark.parametrize(
+    "more",
+    [pytest.param("agent.engine=compiled", marks=pytest.mark.long), "agent.engine=torch", "env.workers=1"],
+)
 def test_ctrl_c_saves_and_lets_the_upload_finish(tmp_path, more):
     command = spawn("train", *WAITING, "train.steps=1200", more, cwd=tmp_path)
     wait_until(lambda: list(tmp_path.glob("outputs/runs/*/checkpoints/step-*240.safetensors")))

@@ -10,6 +10,7 @@ from tests.commands import client, mlflow_runs
 from tests.safety.cases import HERE, EachEpisode, Logs, on, own_agent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["InDataclass", "InObject"])
 def test_weights_inside_an_object_are_saved(cli, agent):
     trained = cli("train", *own_agent(agent), "train.steps=5000", "eval.every=0", "--json")
@@ -27,6 +28,7 @@ def test_such_an_agent_resumes_to_the_bit(cli, agent):
     assert stopped["weights_sha256"] != resumed["weights_sha256"] == unbroken["weights_sha256"]
 
 
+@pytest.mark.slow
 def test_a_users_network_keeps_what_is_no_parameter_or_buffer(cli):
     words = ["train", *on("Pick", "dqn"), "network._target_=tests.safety.networks.Centres", "--json"]
     words += ["agent.warmup_steps=50", "schedule=constant", "auto_defaults=false"]
@@ -136,6 +138,7 @@ def test_a_name_that_is_empty_or_the_runs_own_is_refused(cli, name):
     assert 1234 not in rlrun.history("latest").to_numpy()
 
 
+@pytest.mark.slow
 def test_a_name_that_an_earlier_version_let_through_is_delivered(cli, tmp_path):
     run = RunFolder(Path(cli("train", *on("Pays"), "--json")["run_dir"]))
     for name in "/loss", "", "..", "a" * 249 + "/b":

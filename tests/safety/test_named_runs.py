@@ -107,7 +107,7 @@ def test_latest_among_a_sweeps_values_is_the_run_before_it(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("is_old", [pytest.param(False, marks=pytest.mark.long), True])
 def test_all_jobs_of_a_stopped_sweep_start_from_the_same_weights(tmp_path, is_old):
     parent = run_json("train", *DQN, cwd=tmp_path)
     start = Path(parent["run_dir"], "checkpoints", "step-000000000400.safetensors")
@@ -131,7 +131,7 @@ def test_all_jobs_of_a_stopped_sweep_start_from_the_same_weights(tmp_path, is_ol
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("is_old", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_clean_leaves_the_starts_of_waiting_jobs(tmp_path, is_old):
     parent = run_json("train", *DQN, cwd=tmp_path)
     starts = ",".join(f"'{path}'" for path in sorted(Path(parent["run_dir"]).glob("checkpoints/step-*")))

@@ -75,6 +75,7 @@ def test_a_secret_planted_in_every_way_is_in_no_output_and_no_file_but_the_two_t
     assert {path.stat().st_mode & 0o077 for path in holders} == {0}
 
 
+@pytest.mark.slow
 def test_a_reference_is_looked_up_each_time_and_only_with_leave(cli, monkeypatch):
     run = RunFolder(Path(cli("train", *on("Locked"), *EVERY_WAY, "--json")["run_dir"]))
     assert run.config()["env"]["options"]["inside"] == "wss://me:${oc.env:TOKEN}@plant/feed"

@@ -94,7 +94,7 @@ def wait_for_the_long_job(cwd):
     [
         (["sweep.jobs=1"], signal.SIGINT, 130),
         (["sweep.jobs=1"], signal.SIGKILL, -9),
-        (JOBLIB, signal.SIGKILL, -9),
+        pytest.param(JOBLIB, signal.SIGKILL, -9, marks=pytest.mark.long),
         pytest.param([*SUBMITIT, "sweep.jobs=1"], signal.SIGTERM, 143, marks=pytest.mark.long),
     ],
     ids=["ctrl-c", "kill", "joblib-kill", "submitit-term"],

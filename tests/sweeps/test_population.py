@@ -195,7 +195,7 @@ def test_two_populations_go_into_one_report_though_one_had_no_fitness_at_first(u
 @pytest.mark.parametrize(
     ("launcher", "stop", "status"),
     [
-        (JOBLIB, signal.SIGINT, 130),
+        pytest.param(JOBLIB, signal.SIGINT, 130, marks=pytest.mark.long),
         (["sweep.jobs=2"], signal.SIGKILL, -9),
         pytest.param(SUBMITIT, None, 0, marks=pytest.mark.long),
     ],

@@ -106,6 +106,7 @@ def assert_all_arrived(outputs, runs, count):
     assert_no_metric_lost(store, runs)
 
 
+@pytest.mark.long
 def test_16_jobs_started_together_in_an_empty_folder(tmp_path):
     run_json("train", "-m", *CATCHER, "agent=random", "seed=range(16)", "sweep.jobs=16", cwd=tmp_path)
     assert_all_arrived(tmp_path / "outputs", family(tmp_path / "outputs")[1], 16)
