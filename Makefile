@@ -55,5 +55,5 @@ clean:
 	touch $@
 
 .venv/.installed-extras: .venv/.installed-dev
-	$(INSTALL) --editable '.[atari,box2d,doom,joblib,minatar,minigrid,mujoco,onnx,retro,slurm]'
+	$(INSTALL) --editable '.[atari,box2d,doom,joblib,minari,minatar,minigrid,mujoco,onnx,retro,slurm]'
 	touch $@

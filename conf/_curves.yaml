@@ -51,3 +51,11 @@ discount:                 # A factor on agent.gamma.
   length: 1.0             # See schedule.epsilon.length.
   unit: steps             # See schedule.epsilon.unit.
   factor: null            # See schedule.epsilon.factor.
+anchor:                   # The weight of a pull towards the policy of train.init_from, logged as
+                          # `train/anchor`. While it starts above 0, that policy also plays the warm-up.
+  shape: constant         # See schedule.epsilon.shape.
+  start: 0.0              # See schedule.epsilon.start.
+  end: 0.0                # See schedule.epsilon.end.
+  length: 1.0             # See schedule.epsilon.length.
+  unit: steps             # See schedule.epsilon.unit.
+  factor: null            # See schedule.epsilon.factor.

@@ -39,6 +39,29 @@ train:
                           # that your own agent adds and keeps reading from `self.settings`. So can
                           # explore.weight, and a schedule's start, end and length.
 
+data:                     # These keys read recorded episodes.
+  path: null              # A .csv, .tsv, .parquet or .npz file, a folder of them, or a local Minari dataset,
+                          # with values in the environment's own units. The limit is 4 GB: a table's size on
+                          # disk, and 8 bytes for each number that is read from it, or an .npz file or a
+                          # dataset once it is unpacked.
+  columns:                # These keys say which columns of a table hold what, in any case. auto takes the
+                          # column that is named after the key, if there is one. null says that there is none.
+    episode: auto         # The column that names each row's episode. Without one, an episode ends at a flag,
+                          # or at the end of its file.
+    obs: auto             # The list of the observation's columns, in the environment's order. auto takes
+                          # those such as obs.0 or obs_speed. If each NAME also has a column next_NAME, that
+                          # is where an episode's last step led.
+    action: auto          # The list of the action's columns.
+    reward: auto          # The column of rewards. Only cloning can do without.
+    terminated: auto      # The column that flags the task's end. Other episodes end by a time limit.
+    truncated: auto       # The column that flags a time limit.
+    mask: auto            # The list of columns that flag the allowed actions, with one for each option.
+  share: null             # For an agent that plays and has a replay, the share of each batch that is drawn
+                          # from the data. null means a half. An offline agent's is 1.
+  held_out: 0.1           # With env=none, the share of the episodes that are not learned from. They are
+                          # evenly spaced through the data, and the same for every seed.
+  sha256: null            # The hash of the episodes, which a run stores. Other data is then refused.
+
 eval:
   episodes: 100           # The number of episodes in the final evaluation, and in `rlrun eval`.
   every: null             # Steps between the evaluations that choose the best checkpoint. Of two checkpoints

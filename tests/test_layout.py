@@ -26,6 +26,7 @@ LAYERS = [
     "tracking",
     "runs",
     "agents",
+    "data",
     "replay",
     "networks",
     "envs",

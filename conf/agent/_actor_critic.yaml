@@ -15,4 +15,5 @@ normalise_advantage: true # Whether to standardise the advantages in each batch.
 log_std: 0.0              # The log of the starting standard deviation of continuous actions.
 bound_penalty: 0.0        # The weight of a penalty on the squared distance of an action's mean beyond a
                           # bound. Without it, no gradient leads back from far outside.
+squash: false             # Whether tanh keeps an action's mean within its bounds, as in an offline policy.
 shared_network: null      # Whether actor and critic are one network. With null, they are one only for images.

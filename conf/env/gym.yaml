@@ -42,6 +42,9 @@ act_as: auto              # With flat, the agent makes one choice among all comb
                           # integers as numbers.
 scale_actions: false      # Whether the agent's actions run from -1 to 1 wherever they have two bounds, and
                           # are stretched to those bounds.
+action_bounds: null       # Narrower bounds for the actions that are numbers, as [LOW, HIGH]. Each is one
+                          # number, or a list with one for each. A policy from env=none brings its own, and an
+                          # offline agent takes the data's range where an action has no bound.
 rounding: nearest         # How the agent's numbers become a Box of integers. A Box with over 256 values in an
                           # entry is always learned as numbers.
 infinite_from: null       # An action's bound counts as no bound from this size on. With null, that holds for

@@ -22,7 +22,7 @@ class A2C(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = supports_memory = True
-    curves = ("lr", "discount", "entropy")
+    curves = ("lr", "discount", "entropy", "anchor")
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 
     def __init__(self, setup: Setup[RolloutSettings], clock: Clock) -> None:
@@ -45,7 +45,7 @@ class A2C(DeepAgent):
 
     def update(self, batch: Steps) -> None:
         loss = self.loss(batch)
-        self.minimise(loss, self.optimiser)
+        self.minimise(self.anchored(loss, batch), self.optimiser)
         self.record(loss=loss)
 
     def loss(self, batch: Steps) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from rlrun.agents.base import Setup
 from rlrun.agents.deep import DeepPolicy
@@ -13,9 +13,11 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
 from rlrun.compiler.structs import Matrix, Struct, method
 from rlrun.networks.distributions import masked
-from rlrun.networks.lazy import Tensor
+from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.recorded import Outputs, Predictor
 from rlrun.networks.sequences import Inputs
+
+MARGIN = 0.05  # in the units of a batch's rewards
 
 
 class _EpsilonDraws(Struct):
@@ -41,6 +43,14 @@ class ActionValuePolicy(DeepPolicy):
 
     def mode(self, obs: Inputs, mask: Tensor | None) -> Tensor:
         return masked(self.q_values(obs), mask).argmax(-1)
+
+    def distance_to(self, other: Self, obs: Inputs, mask: Tensor | None) -> Tensor:
+        """How far `other`'s best action is from leading by a margin (Hester et al., 2018)."""
+        with torch.no_grad():
+            theirs = other.mode(obs, mask)[:, None]
+        q = self.q_values(obs)
+        is_other = torch.arange(q.shape[1], device=q.device) != theirs
+        return (masked(q + MARGIN * is_other.float(), mask).amax(1) - q.gather(1, theirs)[:, 0]).mean()
 
     def action_values(self, obs: Array) -> Array:
         """Q-values for raw observations, with a row for each player. A masked action gets minus infinity."""

@@ -34,13 +34,18 @@ def _has_a_bound(_: object, parts: Parts) -> bool:
     return bool(numbers_in_action(setup) and np.isfinite(setup.bounds)[:, len(setup.choices) :].any())
 
 
+CONTINUOUS = Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))
+WITH_A_BOUND = Needs("continuous actions with a bound", _has_a_bound)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticSettings(DeepSettings):
     entropy_weight: Real
     value_weight: NonNegative
     normalise_advantage: bool
-    log_std: Annotated[Real, Needs("continuous actions", lambda _, parts: numbers_in_action(parts.setup))]
-    bound_penalty: Annotated[NonNegative, Needs("continuous actions with a bound", _has_a_bound)]
+    log_std: Annotated[Real, CONTINUOUS]
+    bound_penalty: Annotated[NonNegative, WITH_A_BOUND]
+    squash: Annotated[bool, WITH_A_BOUND]
     shared_network: bool | None
 
     def for_players(self, count: int) -> Self:
@@ -78,7 +83,7 @@ def standardised(values: Tensor) -> Tensor:
 class ActorCritic(DeepPolicy):
     settings: ActorCriticSettings
     stored = {"actor": "actor", "critic": "critic", "log_std": "log_std"}
-    scratch: ClassVar[tuple[str, ...]] = ("choices", "outputs", "bounds")
+    scratch: ClassVar[tuple[str, ...]] = ("choices", "outputs", "bounds", "squashing")
 
     def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
         super().__init__(setup)
@@ -97,6 +102,15 @@ class ActorCritic(DeepPolicy):
         )
         self.log_std = setup.engine.bias(numbers) if numbers else None  # learned; added to agent.log_std
         self.bounds = tuple(map(self.tensor, setup.bounds)) if numbers else ()
+        self.squashing: tuple[
+            Tensor, ...
+        ] = ()  # which outputs go through tanh, their middles and half-ranges
+        if numbers and self.settings.squash:
+            ends = np.pad(
+                np.array(setup.bounds)[:, -numbers:], [(0, 0), (sum(self.choices), 0)], constant_values=np.inf
+            )
+            low, high = np.where(is_bounded := np.isfinite(ends).all(0), ends, 0)
+            self.squashing = tuple(map(self.tensor, (is_bounded, (high + low) / 2, (high - low) / 2)))
         width = len(self.choices) + numbers
         self.predictions = {
             "mode": Outputs(width),
@@ -121,7 +135,16 @@ class ActorCritic(DeepPolicy):
 
     def _distribution(self, outputs: Tensor, mask: Tensor | None) -> ActionDistribution:
         log_std = None if self.log_std is None else self.log_std.bias + self.settings.log_std
-        return ActionDistribution(outputs[:, : self.outputs], self.choices, log_std, mask)
+        outputs = outputs[:, : self.outputs]
+        if self.squashing:
+            is_bounded, middle, half = self.squashing
+            outputs = torch.where(is_bounded, middle + half * outputs.tanh(), outputs)
+        return ActionDistribution(outputs, self.choices, log_std, mask)
+
+    def distance_to(self, other: Self, obs: Inputs, mask: Tensor | None) -> Tensor:
+        with torch.no_grad():
+            theirs = other.distribution(obs, mask)
+        return theirs.divergence_of(self.distribution(obs, mask)).mean()
 
     def bound_losses(self, distribution: ActionDistribution) -> Tensor:
         """The penalty on Gaussian means that lie beyond the action's bounds.

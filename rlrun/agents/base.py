@@ -16,6 +16,7 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.live import RECORDER, unwatched
 from rlrun.compiler.program import Program
 from rlrun.compiler.streams import Noise, derive_seeds
+from rlrun.data.dataset import Dataset
 from rlrun.envs.base import Step
 from rlrun.envs.convert.converter import Converter
 from rlrun.envs.exact import Model
@@ -58,6 +59,7 @@ class Setup(Generic[S]):
     memory: MemorySpec | None = None  # the recurrent layer, for the networks that ask for one
     player_agent: type[Agent] | None = None  # with independent learners, the agent that each player is
     converter: Converter | None = None  # translates to and from an outside environment's own spaces
+    data: Dataset | None = None  # the recorded episodes, if the run uses any
     secrets: dict[str, str] = field(default_factory=dict, repr=False)  # the secret settings, by name
 
     @property
@@ -194,6 +196,7 @@ class Agent(Stateful):
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     supports_memory: ClassVar[bool] = False  # whether it can learn with a recurrent network
     curves: ClassVar[tuple[str, ...]] = ()  # the curves of `schedule` that it follows in training
+    offline: ClassVar[bool] = False  # whether it learns from `setup.data` alone, in `run_pending_updates`
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group
     needs_whole_episodes: ClassVar[bool] = False  # whether it learns nothing until an episode has ended
     reads_layout: ClassVar[bool] = False  # whether observations may come as records, and not as one array

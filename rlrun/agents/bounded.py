@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -21,9 +21,10 @@ from rlrun.compiler.structs import Flags, Matrix, Struct, Vector, method
 from rlrun.config.switches import Needs
 from rlrun.config.types import Fraction, NonNegative
 from rlrun.envs.base import Step
-from rlrun.networks.lazy import Obs, Tensor
+from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.recorded import Outputs
 
+ANCHOR_SPREAD = 0.2  # an action this far from the starting policy's costs half of schedule.anchor
 OU_NOISE = Needs("agent.noise=ou", lambda own, _: own.noise == "ou")
 
 
@@ -65,6 +66,16 @@ class BoundedPolicy(DeepPolicy):
         low, high = map(self.tensor, self.setup.bounds)
         return (low + (self.actions(obs) + 1) / 2 * (high - low)).clamp(low, high)
 
+    def as_replayed(self, actions: Array) -> Array:
+        is_scaled = (self.low == -1) & (self.high == 1)
+        span = np.where(self.high > self.low, self.high - self.low, 1)
+        return np.where(is_scaled, actions, 2 * (actions - self.low) / span - 1)
+
+    def distance_to(self, other: Self, obs: Obs, mask: Tensor | None) -> Tensor:
+        with torch.no_grad():
+            theirs = other.actions(obs)
+        return (self.actions(obs) - theirs).square().sum(1).mean() / (2 * ANCHOR_SPREAD**2)
+
     def draw(self, normalised_obs: Array, noise: Noise) -> Array:
         """Samples stochastic actions. By default they are the deterministic ones plus Gaussian noise."""
         sigma = cast(NoiseSettings, self.settings).noise_sigma
@@ -96,7 +107,7 @@ class BoundedExploration(Struct, Component):
     ) -> None:
         self.clock, self.noise, self.policy, self.prediction = agent.clock, agent.noise, policy, prediction
         self.low, self.high, self.shape = policy.low, policy.high, (-1, *agent.setup.action_shape)
-        self.warmup_steps, self.sigma = settings.warmup_steps, settings.noise_sigma
+        self.warmup_steps, self.sigma = 0 if agent.anchor else settings.warmup_steps, settings.noise_sigma
         self.kept = 1 - settings.noise_theta if settings.noise == "ou" else 0
         self.chosen = np.zeros((agent.setup.num_envs, len(self.low)), np.float32)
         self.drift_rows = self.chosen[: 0 if settings.noise == "none" else None].copy()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
+from rlrun.agents.anchor import Anchor
 from rlrun.agents.base import AGENT_STATE, Agent, Component, Policy, Setup
 from rlrun.agents.built_in import is_built_in
 from rlrun.agents.memory import Memory
@@ -227,6 +228,14 @@ class DeepPolicy(Policy):
         """The best actions, as the environment takes them."""
         raise NotImplementedError
 
+    def as_replayed(self, actions: Array) -> Array:
+        """Converts rows of actions, as the policy gives them, to the form that its agent's replay holds."""
+        return actions
+
+    def distance_to(self, other: Self, obs: Obs, mask: Tensor | None) -> Tensor:
+        """A loss that is least where the policy acts as `other` does. No gradient reaches `other`."""
+        raise NotImplementedError
+
     def best_actions(self, obs: Obs | Recalled, mask: Tensor | None) -> Tensor:
         scaled = self.obs_normaliser.on_tensors if self.obs_normaliser else lambda obs: obs
         if isinstance(obs, Recalled):  # only a policy whose `mode` takes this is given it
@@ -300,7 +309,8 @@ class DeepAgent(Agent):
     reads_layout = True
     curves: ClassVar[Names] = ("lr", "discount")
     stored = AGENT_STATE | {"normalisers": "normalisers", "added_optimiser": "added_optimiser"}
-    varying = ("metrics",)
+    stored |= {"anchor": "anchor"}
+    varying, optional = ("metrics",), ("anchor",)
     scratch: ClassVar[Names] = ("device",)
 
     def __init__(self, setup: Setup[Any], clock: Clock, reward_shape: tuple[int, ...] = ()) -> None:
@@ -309,6 +319,7 @@ class DeepAgent(Agent):
         returns = np.zeros((setup.num_envs, *reward_shape))
         s = self.settings
         self.normalisers = Normalisers(policy.obs_normaliser, policy.rewards, returns, s.gamma, s.reward_clip)
+        self.anchor = Anchor(self) if setup.schedule.anchor.start and "anchor" in self.curves else None
 
     @property
     def lr(self) -> float:
@@ -352,6 +363,10 @@ class DeepAgent(Agent):
         if self.setup.engine.is_compiled:  # a subclass may call it at each step
             replay_without_gradients(net, outputs, self.setup.engine)
         return net
+
+    def anchored(self, loss: Tensor, batch: Any) -> Tensor:
+        """Adds any pull towards the starting policy to a loss. See schedule.anchor."""
+        return loss if self.anchor is None else loss + self.anchor.loss(batch.obs, batch.mask)
 
     def minimise(self, loss: Tensor, optimiser: Optimiser) -> None:
         """Takes a gradient step on `loss`, for `optimiser`'s weights and any that a subclass has added."""

@@ -128,7 +128,7 @@ class DQN(DeepAgent):
     settings: DQNSettings
     policy: QPolicy
     explores = masks = supports_memory = True
-    curves = ("lr", "discount", "epsilon")
+    curves = ("lr", "discount", "epsilon", "anchor")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {
         "replay": "replay",
@@ -159,6 +159,8 @@ class DQN(DeepAgent):
         self._max_q = torch.full((), math.nan, device=self.device)  # the latest batch's mean of max Q
         seen = self.policy.returns_seen
         self.return_range = None if seen is None else ReturnRange(seen, setup.num_envs, s.gamma)
+        if self.return_range and self.replay.data:
+            self.return_range.take_in(*self.replay.data.steps())
         self._resampling = None
         if s.noisy and setup.engine.is_compiled:
             draws = setup.seed_for("noisy layers"), clock.shared("steps")
@@ -192,7 +194,7 @@ class DQN(DeepAgent):
             self.policy.net.resample_noise()
             self.target_policy.net.resample_noise()
         loss = self.loss(batch)
-        self.minimise(loss, self.optimiser)
+        self.minimise(self.anchored(loss, batch), self.optimiser)
         self.record(loss=loss)
 
     def loss(self, batch: Transitions) -> Tensor:

@@ -12,6 +12,7 @@ from pydantic import Field
 from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep import DeepSettings
 from rlrun.agents.normalisers import Normalisers
+from rlrun.agents.recorded_rows import RecordedRows, for_bootstrapping
 from rlrun.agents.schedules import Clock, Curve, value_of
 from rlrun.compiler.jit import Array
 from rlrun.compiler.live import unwatched
@@ -19,9 +20,11 @@ from rlrun.compiler.program import Program, PythonCall
 from rlrun.compiler.structs import Matrix, Struct, Vector, method
 from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Fraction, Int, PositiveCount, Share
+from rlrun.data.dataset import Filled
+from rlrun.data.settings import OFFLINE
 from rlrun.envs.base import Step
 from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_present
-from rlrun.errors import RunError
+from rlrun.errors import RunError, UserError
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import Normaliser, scale_rewards, standardise
 from rlrun.replay.prioritised import PrioritisedReplay
@@ -93,8 +96,10 @@ class ExperienceReplay(Struct, Component):
     normalisers: Normalisers
     gather: Callable[[Slots, int, float], None]
     update: Callable[[int], None]  # the tape, or else a call to Python
+    data: RecordedRows | None  # fills the last rows of each batch, if the run has recorded episodes
     # The current batch.
-    slots: Slots
+    size: int
+    slots: Slots  # these and their weights are the first rows, which come from the agent's own steps
     weight: Vector
     reward: Vector
     errors: Vector
@@ -103,9 +108,11 @@ class ExperienceReplay(Struct, Component):
     obs_rows: Matrix
     next_obs_rows: Matrix
 
-    stored = {"buffer": "buffer", "rounds": "rounds"}
+    stored, optional = {"buffer": "buffer", "rounds": "rounds", "data": "data"}, ("data",)
 
-    def __init__(self, agent: Any, settings: OffPolicySettings, draws: int | None = None) -> None:
+    def __init__(
+        self, agent: Any, settings: OffPolicySettings, draws: int | None = None, data: Filled | None = None
+    ) -> None:
         setup, replay, size = agent.setup, settings.replay, draws or settings.batch_size
         self.agent, self.policy, self.clock = agent, agent.policy, agent.clock
         self.settings, self.normalisers = settings, agent.normalisers
@@ -122,9 +129,13 @@ class ExperienceReplay(Struct, Component):
             else Replay(*shape, rewards)
         )
         arrays, rows = self.buffer.reserve_batch(size)
-        self.slots = np.zeros((size, 2), np.int64)
-        self.weight, self.errors = np.zeros((2, size), np.float32)
-        self.drawn = Sample._make((*arrays, self.weight, self.slots))
+        weight, self.errors = np.zeros((2, size), np.float32)
+        own = size - _recorded_rows(setup, size)
+        self.size, self.slots, self.weight, self.data = size, np.zeros((own, 2), np.int64), weight[:own], None
+        if setup.data:
+            data = data or for_bootstrapping(setup.data, agent)
+            self.data = RecordedRows(agent, data, tuple(each[own:] for each in rows), weight[own:])
+        self.drawn = Sample._make((*arrays, weight, self.slots))
         self.gather = Gatherer(self.buffer.rings, rows).gather
         for array in arrays:
             array[:] = 0
@@ -146,7 +157,7 @@ class ExperienceReplay(Struct, Component):
             self.obs_rows, self.next_obs_rows = self.recorded.obs_rows
 
     def programs(self) -> list[tuple[Program, int]]:
-        return [(self.recorded.program, len(self.slots))] if self.recorded else []
+        return [(self.recorded.program, self.size)] if self.recorded else []
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         if step.fates is not None:  # the losses recognise players who have left by their rows of zeros
@@ -170,7 +181,7 @@ class ExperienceReplay(Struct, Component):
             self.rounds += 1
             for _ in range(self.gradient_steps):
                 self.draw()
-                self.update(len(self.slots))
+                self.update(self.size)
                 if self.is_prioritised and not self.has_errors:
                     raise NoErrors()
                 self.buffer.prioritise(self.slots, self.errors)
@@ -182,7 +193,10 @@ class ExperienceReplay(Struct, Component):
         buffer, clock, self.has_errors = self.buffer, self.clock, 0
         buffer.beta = 1 - (1 - self.first_beta) * max(1 - clock.steps / clock.budget, 0.0)
         buffer.draw(self.slots, self.weight)
-        self.gather(self.slots, self.n_step, self.gamma * value_of(self.discount, clock))
+        gamma = self.gamma * value_of(self.discount, clock)
+        self.gather(self.slots, self.n_step, gamma)
+        if self.data is not None:
+            self.data.draw(self.n_step, gamma)
         scale_rewards(self.normalisers.rewards, self.reward)
         if self.row_normaliser is not None:
             standardise(self.row_normaliser, self.obs_rows, self.obs_rows)
@@ -241,7 +255,16 @@ class ExperienceReplay(Struct, Component):
         self.buffer.cut()
 
     def replay_bytes(self) -> int:
-        return self.buffer.size_in_bytes()
+        return self.buffer.size_in_bytes() + (self.data.buffer.size_in_bytes() if self.data else 0)
+
+
+def _recorded_rows(setup: Setup[object], size: int) -> int:
+    """How many rows of a batch come from the data. Unless all do, each source has at least one."""
+    if not (setup.data and (share := setup.data.settings.share)):
+        return 0
+    if size < 2 and share != OFFLINE:
+        raise UserError("data.share needs agent.batch_size=2 or more.")
+    return size if share == OFFLINE else min(max(round(share * size), 1), size - 1)
 
 
 def _columns(sample: Sample) -> tuple[Array, ...]:

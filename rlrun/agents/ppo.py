@@ -43,7 +43,7 @@ class PPO(DeepAgent):
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
     masks = takes_parts = supports_memory = True
-    curves = ("lr", "discount", "entropy", "clip")
+    curves = ("lr", "discount", "entropy", "clip", "anchor")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}
 
@@ -74,7 +74,7 @@ class PPO(DeepAgent):
 
     def update(self, batch: Steps) -> None:
         loss = self.loss(batch)
-        self.minimise(loss, self.optimiser)
+        self.minimise(self.anchored(loss, batch), self.optimiser)
         self.record(loss=loss)
 
     def loss(self, batch: Steps) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from rlrun.agents.base import Component
-from rlrun.compiler.jit import Array
+from rlrun.compiler.jit import Array, kernel
 from rlrun.compiler.structs import Doubles, Flags, Indices, Struct, method
 from rlrun.networks.normaliser import RewardScale
 
@@ -74,5 +74,16 @@ class ReturnRange(Struct, Component):
                 worst, best, age = 0.0, 0.0, 0
             running[0, env], running[1, env], self.ages[env] = worst, best, age
 
+    def take_in(self, rewards: Doubles, ended: Flags, truncated: Flags) -> None:
+        """Widens the range to hold the returns of recorded steps."""
+        _update_in_turn(ReturnRange(self.ends, 1, self.gamma), rewards, ended, truncated)
+
     def abandon_episodes(self) -> None:
         self.running[:] = self.ages[:] = 0
+
+
+@kernel
+def _update_in_turn(returns: ReturnRange, rewards: Doubles, ended: Flags, truncated: Flags) -> None:
+    valid = np.ones(1, np.bool_)
+    for i in range(len(rewards)):
+        returns.update(rewards[i : i + 1], truncated[i : i + 1], ended[i : i + 1], valid)

@@ -89,6 +89,7 @@ class SAC(DeepAgent):
     settings: SACSettings
     policy: SquashedGaussian
     actions = ("bounded",)
+    curves = ("lr", "discount", "anchor")
     stored = {
         "replay": "replay",
         "explore": "exploration",
@@ -140,7 +141,7 @@ class SAC(DeepAgent):
     def update(self, batch: Transitions) -> None:
         s = self.settings
         self.minimise(critic_loss := self.critic_loss(batch), self.critic_optimiser)
-        self.minimise(actor_loss := self.actor_loss(batch), self.actor_optimiser)
+        self.minimise(self.anchored(actor_loss := self.actor_loss(batch), batch), self.actor_optimiser)
         if self._entropy is None:  # a subclass has replaced `actor_loss` altogether
             with torch.no_grad():
                 self._entropy = -self.policy.sample(batch.obs)[1].mean()

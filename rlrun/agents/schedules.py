@@ -155,6 +155,15 @@ class Schedules:
             "an agent that trains a network, such as dqn", lambda parts: "discount" in parts.agent.curves
         ),
     ]
+    anchor: Annotated[
+        Curve,
+        Needs("train.init_from", lambda _, parts: parts.run.train.init_from),
+        Needs("agent=dqn, td3, sac, ppo or a2c", lambda _, parts: "anchor" in parts.agent.curves),
+        Needs(
+            "one player, and a network without memory",
+            lambda _, parts: not (parts.setup.layout.players or parts.setup.memory),
+        ),
+    ]
 
     def __post_init__(self) -> None:
         for name in "start", "end":

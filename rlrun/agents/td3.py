@@ -6,7 +6,7 @@ With one critic, no delay and no target noise it is DDPG (Lillicrap et al., 2016
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from rlrun.agents import step_kernels
 from rlrun.agents.base import Setup
@@ -52,6 +52,7 @@ class TD3(DeepAgent):
     settings: TD3Settings
     policy: DeterministicPolicy
     actions = ("bounded",)
+    curves: ClassVar[tuple[str, ...]] = ("lr", "discount", "anchor")
     stored = {
         "replay": "replay",
         "explore": "exploration",
@@ -92,7 +93,7 @@ class TD3(DeepAgent):
         run_if((self.clock.updates + 1) % self.settings.actor_delay == 0, lambda: self.update_actor(batch))
 
     def update_actor(self, batch: Transitions) -> None:
-        self.minimise(loss := self.actor_loss(batch), self.actor_optimiser)
+        self.minimise(self.anchored(loss := self.actor_loss(batch), batch), self.actor_optimiser)
         self.record(actor_loss=loss)
         self.target_actor.polyak_update(self.policy.actor, self.settings.tau)
         self.critics.update_targets(self.settings.tau)

@@ -46,6 +46,14 @@ class Parser(argparse.ArgumentParser):
         help = "runs or sweeps; default: all of them. output_dir=PATH says where to look"
         self.add_argument("words", metavar="RUN", nargs="*", default=[], help=help)
 
+    def add_trajectories(self) -> None:
+        self.add_argument(
+            "--trajectories",
+            type=Path,
+            metavar="FILE",
+            help="save the steps as .npz, .csv or .parquet, or as the Minari dataset NAME-v0",
+        )
+
     def add_checkpoint(self) -> None:
         self.add_argument(
             "--checkpoint",

@@ -38,7 +38,7 @@ def parser() -> Parser:
     parser.add_argument(
         "--video-frames", type=int, default=6000, metavar="N", help="the most frames to record; default: 6000"
     )
-    parser.add_argument("--trajectories", type=Path, metavar="FILE", help="save the transitions, as .npz")
+    parser.add_trajectories()
     parser.add_argument(
         "--all-checkpoints", action="store_true", help="score every kept checkpoint, in order"
     )
@@ -47,7 +47,7 @@ def parser() -> Parser:
 
 def run(args: Namespace) -> Outcome:
     video = file_ending(args.video, "--video", ".mp4", ".gif")
-    trajectories = file_ending(args.trajectories, "--trajectories", ".npz")
+    trajectories = args.trajectories and args.trajectories.expanduser()
     if args.video_frames < 1:
         raise UserError(f"--video-frames {args.video_frames} should be 1 or more.")
     if args.all_checkpoints:
@@ -66,6 +66,11 @@ def run(args: Namespace) -> Outcome:
 
     policy, config = open_run(args.run, args.overrides, args.allow_import, args.checkpoint)
     progress, files = for_stderr(), []
+    recorder = Recorder(config.spaces, config.env) if trajectories else None
+    if trajectories and recorder:
+        recorder.require_writable(trajectories)
+        if (data := config.run.data.path) and trajectories.resolve().is_relative_to(data):
+            raise UserError(f"--trajectories {trajectories} would change the data that the run learned from.")
     if video:
         with writing(video, "--video"), progress.doing("filming"):
             frames = record(policy, config, video, args.video_frames)
@@ -81,7 +86,6 @@ def run(args: Namespace) -> Outcome:
             "Both sides play greedily, so in a game without chance the same games repeat. "
             "Add eval.random_opening=2 to vary them."
         )
-    recorder = Recorder(config.spaces) if trajectories else None
     with progress.doing("evaluating"):
         score = evaluate(policy, config, recorder=recorder) | held_out_scores(policy, config)
     if trajectories and recorder:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, InstanceOf
+from pydantic import AfterValidator, Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
 from rlrun.compiler.jit import Array
 from rlrun.config.switches import Needs
 from rlrun.config.types import Int, NonNegative, PositiveCount, Real
 from rlrun.envs.base import Envs
+from rlrun.envs.convert.converter import Converter
 from rlrun.envs.stack import stacked
 from rlrun.errors import UserError
 
@@ -21,7 +22,16 @@ FALLBACK_CAP = 10_000  # steps at which evaluation cuts an episode that has no l
 MOST_ENVS, MOST_OUTSIDE_ENVS = 65536, 4096  # an outside environment is a Python object, and slow to make
 
 
+def _in_order(bounds: Any) -> Any:
+    sizes = {np.size(each) for each in bounds} - {1} if bounds else ()
+    if bounds and (len(sizes) > 1 or np.greater(*bounds).any()):
+        raise ValueError("should be [LOW, HIGH], with no low above its high")
+    return bounds
+
+
 Workers = Annotated[Int, Field(ge=0, le=256)]
+Bound = Real | Annotated[tuple[Real, ...], Field(min_length=1)]
+ActionBounds = Annotated[tuple[Bound, Bound] | None, AfterValidator(_in_order)]
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,7 @@ class EnvSpec:
 
     breakdown: ClassVar[tuple[str, str, str] | None] = None  # a metric, and two others to group it by
     still: ClassVar[str | None] = None  # a run keeps the last frame of an episode under this name
+    simulates: ClassVar[bool] = True  # whether it can be played
     exact: ClassVar[bool] = False  # whether its environments have an ExactEvaluator
     presets_by_obs: ClassVar[bool] = True  # whether a preset is for one choice of `env.obs` alone
 
@@ -87,6 +98,13 @@ class EnvSpec:
 
     def for_agent(self, takes: Takes) -> Self:
         """Returns the settings adapted to an agent that accepts what `takes` says."""
+        return self
+
+    def for_data(self, data: Any, stored: Converter | None = None) -> Self:
+        """Returns the settings for a run with these `DataSettings`, or for a policy's `stored` converter.
+
+        Only a task that takes its spaces from them needs either.
+        """
         return self
 
     def notes(self) -> list[str]:

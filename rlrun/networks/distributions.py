@@ -51,6 +51,14 @@ class ActionDistribution:
             terms.append((self.log_std + 0.5 + LOG_SQRT_2PI).sum().expand(len(self.mean)))
         return sum(terms[1:], terms[0])
 
+    def divergence_of(self, other: ActionDistribution) -> Tensor:
+        """Each row's KL divergence of `other` from this distribution, as if their spreads were equal."""
+        pairs = zip(self.log_probs, other.log_probs, strict=True)
+        terms = [(ours.exp() * (ours - theirs)).sum(1) for ours, theirs in pairs]
+        if self.log_std is not None:
+            terms.append(0.5 * ((other.mean - self.mean) / self.log_std.exp()).square().sum(1))
+        return sum(terms[1:], terms[0])
+
     def mode(self) -> Tensor:
         return _joined([head.argmax(1) for head in self.log_probs] + [self.mean] * (self.log_std is not None))
 

@@ -13,6 +13,7 @@ from rlrun.agents.selfplay import SelfPlaySettings
 from rlrun.config.layers import flattened
 from rlrun.config.switches import Needs, Parts
 from rlrun.config.types import Count, Int, PositiveCount, Real
+from rlrun.data.settings import DataSettings
 from rlrun.networks.spec import Layers
 
 RANDOM = "random"  # the value of eval.opponent that means random play, and not a RUN
@@ -60,6 +61,11 @@ def _builds_the_network(_: object, parts: Parts) -> bool:
 
 
 Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
+USES_DATA = Needs(
+    "data.path, and either env=none, agent=bc, td3_bc or iql, or an agent with a replay, such as dqn or sac",
+    lambda _, parts: parts.setup.data,
+)
+PLAYED = Needs("a simulator", lambda _, parts: parts.env.simulates)
 BY_STEPS = Needs(
     "eval.selection_episodes=null",
     lambda own, _: not (own.selection_steps and own.selection_episodes),
@@ -79,13 +85,13 @@ class Train:
 
 @dataclass(frozen=True)
 class Eval:
-    episodes: Episodes
+    episodes: Annotated[Episodes, PLAYED]
     every: Count | None
-    selection_episodes: Episodes | None
-    selection_steps: Annotated[Count | None, BY_STEPS]
+    selection_episodes: Annotated[Episodes | None, PLAYED]
+    selection_steps: Annotated[Count | None, PLAYED, BY_STEPS]
     seed: Seed
     deterministic: bool
-    fallback_cap: PositiveCount | None
+    fallback_cap: Annotated[PositiveCount | None, PLAYED]
     held_out: Levels
     opponent: Text
     random_opening: Count
@@ -124,6 +130,7 @@ class RunSettings:
     explore: dict[str, Any]
     schedule: Schedules
     train: Train
+    data: Annotated[DataSettings, USES_DATA]
     eval: Eval
     checkpoint: Checkpoints
     tracking: Tracking

@@ -56,7 +56,7 @@ class Loop(Stateful):
         # The episodes that have not been logged yet, each with the step at which it ended.
         self.unlogged: list[tuple[int, float, int, bool, dict[str, float]]] = []
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
-        self.recorder = Recorder(config.spaces) if config.run.tracking.trajectories else None
+        self.recorder = Recorder(config.spaces, config.env) if config.run.tracking.trajectories else None
         self.selfplay: SelfPlay | None = None  # saved with the environments, where it plays the other seats
         if config.setup.seats > 1:
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)

@@ -48,6 +48,7 @@ CHANGEABLE = (
     "tracking.tags.",
     "env.workers",
     "env.copy_option",
+    "data.path",
     "device",
     "threads",
 )

@@ -12,6 +12,7 @@ import psutil
 from rlrun.compiler.interrupting import while_compiling
 from rlrun.config.layers import flattened
 from rlrun.config.variables import require_passwords
+from rlrun.data.summary import facts_of, lines_of
 from rlrun.errors import Paused, Pruned, RunError, UserError, disk_trouble, failing_on_exit
 from rlrun.redaction import redacted, scrubbed
 from rlrun.runs import trust
@@ -27,6 +28,8 @@ from rlrun.training.building.tasks import task_facts
 from rlrun.training.conclusion import conclude
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.loop import Loop
+from rlrun.training.offline_loop import OfflineLoop
+from rlrun.training.starting import start_from
 from rlrun.training.stop import HUNG
 from rlrun.training.supervisor import Supervisor
 from rlrun.training.threads import prepare_torch
@@ -59,13 +62,15 @@ def start(
         uri = None if supervisor.uploads else name_store(config.run.tracking.uri, folder.outputs)
         info = {"overrides": words, "command": ["rlrun", "train", *words, *flags], "tracking_uri": uri} | info
         info |= {"kept": described(runs), "task": task_facts(config)}
+        if data := config.setup.data and facts_of(config.setup.data):
+            info["data"] = data
         info["command"] = named.repeatable(info["command"], folder, config.values, info["kept"])
         trainer = Trainer(loop, folder, supervisor)
         with (
             supervisor.stop.listening(),
             folder.creating(config.values, lambda: keep(folder, runs), **info),
         ):
-            for note in describe(loop), *config.notes, *config.env.notes():
+            for note in *(lines_of(data) if data else ()), describe(loop), *config.notes, *config.env.notes():
                 supervisor.progress.note(note)
             for warning in config.env.warnings():
                 supervisor.progress.warn(warning)
@@ -89,7 +94,7 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
     memory = psutil.virtual_memory().total
     with GlobalRandom().fork_rng(config.run.seed, "training"):
         try:
-            loop = Loop(config)
+            loop = (Loop if config.plays else OfflineLoop)(config)
         except MemoryError as error:
             raise UserError(
                 f"This run does not fit in memory, which is {_size(memory)} ({error}). {USE_LESS}"
@@ -101,7 +106,7 @@ def built_loop(config: Config, parent: Checkpoint | None) -> Iterator[Loop]:
                     f"and this machine has {_size(memory)}. {USE_LESS}"
                 )
             if parent:
-                parent.load_into(loop.agent.policy, as_start=True)
+                start_from(parent, loop)
             yield loop
 
 
@@ -121,8 +126,11 @@ def describe(loop: Loop) -> str:
     episodes = f" or {run.train.episodes:,} episodes" if run.train.episodes else ""
     levels = f" over {len(run.train.levels)} levels" if run.train.levels else ""
     memory = f", {_size(replay)} of replay" if replay else ""
+    if loop.config.plays and loop.config.setup.data:
+        memory += f", {run.data.share:.0%} of each batch from the data"
+    unit = "updates" if loop.agent.offline else "steps"
     return (
-        f"{run.name}: {run.train.steps:,} steps{episodes}{levels}, {preset}{strategy}{network}{how}{memory}"
+        f"{run.name}: {run.train.steps:,} {unit}{episodes}{levels}, {preset}{strategy}{network}{how}{memory}"
     )
 
 

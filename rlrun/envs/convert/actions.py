@@ -33,6 +33,16 @@ class ActionForm(NamedTuple):
     scaled: bool = False  # whether each number that has two bounds runs from -1 to 1
     truncated: bool = False  # whether values become integers by truncation, and not by rounding
     infinite_from: float | None = None  # a bound this large means no bound. For None, see `_stands_for_none`.
+    bounds: Any = None  # for scaled numbers, the lows and the highs that -1 and 1 stand for, if not their own
+
+    def given_bounds(self, count: int) -> Array:
+        """`bounds` as (2, count) floats."""
+        if not all(np.size(each) in (1, count) for each in self.bounds):
+            raise UserError(
+                f"env.action_bounds should have 1 or {count} numbers for LOW and for HIGH, "
+                f"since an action has {count}."
+            )
+        return np.array([np.resize(each, count) for each in self.bounds], np.float64)
 
 
 USUAL = ActionForm()
@@ -133,6 +143,12 @@ class Actions:
 
         numbers = [_meant_bounds(leaf, form.infinite_from) for leaf in self.leaves if leaf.start is None]
         low, high = np.concatenate([np.zeros((2, 0), np.float32), *numbers], 1)
+        if form.bounds and len(low):
+            given = form.given_bounds(len(low)).astype(np.float32)
+            if (given[0] > high).any() or (given[1] < low).any():
+                raise UserError(f"env.action_bounds={given.tolist()} lie outside the actions, {outside}.")
+            low, high = np.maximum(low, given[0]), np.minimum(high, given[1])
+        self.is_bounded = bool(np.isfinite([low, high]).all())
         declared = [leaf.bounds for leaf in self.leaves if leaf.bounds is not None]
         # Whether a bound that the author may have meant is being treated as infinite.
         self.drops_a_bound = any(
@@ -163,10 +179,9 @@ class Actions:
         for leaf in self.leaves:
             if leaf.bounds is not None:  # these have not been rounded to float32
                 low[leaf.columns], high[leaf.columns] = leaf.bounds
-        middle[columns], half[columns] = (
-            (high[columns] + low[columns]) / 2,
-            (high[columns] - low[columns]) / 2,
-        )
+        ends = self.form.given_bounds(len(columns)) if self.form.bounds else (low[columns], high[columns])
+        middle[columns], half[columns] = (ends[1] + ends[0]) / 2, (ends[1] - ends[0]) / 2
+        low[columns], high[columns] = np.maximum(low[columns], ends[0]), np.minimum(high[columns], ends[1])
         return stretch
 
     @property
@@ -220,30 +235,37 @@ class Actions:
             and (0 <= (choice := int(member) - int(own.start)) < self.size)
         ):
             return np.asarray(choice)  # much quicker than what follows
-        row = np.zeros(max(leaf.columns.stop for leaf in self.leaves))
+        members = {}
         for leaf, (path, _) in zip(self.leaves, leaves(self.outside), strict=True):
             try:
-                values = numbers_of([at(member, path)], leaf.space.shape, np.float64).ravel()
+                members[leaf.name] = numbers_of([at(member, path)], leaf.space.shape, np.float64)
             except (LookupError, TypeError):
                 raise ValueError(f"it lacks the part {leaf.name}") from None
             except BadObservation as fault:
                 raise ValueError(f"it is an action {fault}") from None
-            row[leaf.columns] = self._within(leaf, values)
-        if self.stretch:
-            row = (row - self.stretch.middle) / np.where(self.stretch.half, self.stretch.half, 1)
-        if isinstance(self.space, Discrete):
-            return np.asarray(np.ravel_multi_index(tuple(row.astype(np.int64)), self.choices))
-        return row.astype(np.float32).clip(self.space.low, self.space.high)
+            self._require_within(leaf, members[leaf.name].ravel())
+        return self.from_leaves(members)[0, ...]
 
-    def _within(self, leaf: Leaf, values: Array) -> Array:
-        """Checks a leaf's values against its space. Returns them, with choices counted from 0."""
+    def from_leaves(self, members: dict[str, Array]) -> Array:
+        """Converts a batch of the environment's actions to the agent's form, which undoes `by_leaf`."""
+        count = len(members[self.leaves[0].name])
+        rows = np.zeros((count, max(leaf.columns.stop for leaf in self.leaves)))
+        for leaf in self.leaves:
+            values = members[leaf.name].reshape(count, -1)
+            rows[:, leaf.columns] = values if leaf.start is None else values - leaf.start
+        if self.stretch:
+            rows = (rows - self.stretch.middle) / np.where(self.stretch.half, self.stretch.half, 1)
+        if isinstance(self.space, Discrete):
+            return np.asarray(np.ravel_multi_index(tuple(rows.T.astype(np.int64)), self.choices))
+        return rows.astype(np.float32).clip(self.space.low, self.space.high)
+
+    def _require_within(self, leaf: Leaf, values: Array) -> None:
         low, high = self._ends[leaf.name]
         values = values if leaf.start is None else values - leaf.start
         if not ((low <= values) & (values <= high)).all():
             raise ValueError("it lies beyond the bounds" if np.isfinite(values).all() else "it is not finite")
         if _is_whole(leaf.space) and (values != values.round()).any():
             raise ValueError("it is not a whole number")
-        return values
 
     @functools.cached_property
     def _ends(self) -> dict[str, Any]:

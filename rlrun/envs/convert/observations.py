@@ -75,25 +75,34 @@ class Observations:
 
     def batch(self, observations: Sequence[Any], masks: Array | None = None) -> Array:
         """Converts observations to a batch. Raises `BadObservation` if one does not fit its space."""
+        if self.is_box:
+            return self._finished(rows_of(self.outside, observations, self.without_flags.dtype), masks)
+        leaves = {
+            name: [_part_of(obs, path) for obs in observations] for name, (path, _) in self.leaves.items()
+        }
+        return self.batch_by_leaf(leaves, masks)
+
+    def batch_by_leaf(self, values: Mapping[str, Any], masks: Array | None = None) -> Array:
+        """Converts observations that are given as a sequence of values for each leaf."""
         layout = self.layout
         if self.is_box:
-            data = rows_of(self.outside, observations, self.without_flags.dtype)
-        elif layout.named:
+            return self.batch(values[""], masks)
+        if layout.named:
             parts = {
-                name: self._rows(name, observations, part.dtype).reshape(-1, *part.shape)
+                name: self._rows(name, values[name], part.dtype).reshape(-1, *part.shape)
                 for name, part in layout.parts.items()
             }
             return layout.batch(parts, masks)
-        else:
-            rows = [self._rows(name, observations, self.floats) for name in self.leaves]
-            data = np.concatenate([each.reshape(len(each), -1) for each in rows], 1)
+        rows = [self._rows(name, values[name], self.floats) for name in self.leaves]
+        return self._finished(np.concatenate([each.reshape(len(each), -1) for each in rows], 1), masks)
+
+    def _finished(self, data: Array, masks: Array | None) -> Array:
+        layout = self.layout
         return layout.batch(layout.ending_with(data, masks) if self.flatten and layout.mask else data, masks)
 
-    def _rows(self, name: str, observations: Sequence[Any], dtype: DTypeLike) -> Array:
-        path, leaf = self.leaves[name]
-        values = [_part_of(obs, path) for obs in observations]
+    def _rows(self, name: str, values: Sequence[Any], dtype: DTypeLike) -> Array:
         try:
-            return rows_of(leaf, values, dtype)
+            return rows_of(self.leaves[name][1], values, dtype)
         except BadObservation as fault:
             raise BadObservation(f"{name} {fault}".strip()) from None
 
@@ -133,7 +142,10 @@ class Observations:
         raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
         for name, (_, leaf) in self.leaves.items():
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
-            values = np.array([spaces.unflatten(leaf, row) for row in own], leaf.dtype)
+            if isinstance(leaf, Box):
+                values = own.reshape(len(own), *leaf.shape).astype(leaf.dtype)
+            else:
+                values = np.array([spaces.unflatten(leaf, row) for row in own], leaf.dtype)
             raw[name] = values.reshape(len(flat), *frames, *values.shape[1:])
         return raw
 

@@ -28,8 +28,8 @@ def needs_float64(space: Space[Any], parts: Mapping[str, Part], samples: Sequenc
     for path, leaf in _wide_leaves(space, parts):
         seen = [values.ravel() for values in values_at(path, samples) if values.size == leaf.low.size]
         rows = [row for row in seen if np.isfinite(row).all()]
-        if _is_spoiled(np.array([leaf.low.ravel(), leaf.high.ravel()], np.float64)) or (
-            rows and _is_spoiled(np.array(rows))
+        if loses_changes(np.array([leaf.low.ravel(), leaf.high.ravel()], np.float64)) or (
+            rows and loses_changes(np.array(rows))
         ):
             return True
     return False
@@ -44,7 +44,8 @@ def _wide_leaves(space: Space[Any], parts: Mapping[str, Part]) -> list[tuple[Pat
     ]
 
 
-def _is_spoiled(rows: Array) -> bool:
+def loses_changes(rows: Array) -> bool:
+    """Whether float32 would round away the differences between these rows."""
     size = np.abs(rows).max(axis=0)
     with np.errstate(all="ignore"):  # an infinite bound gives NaN, which passes neither test
         spread = np.ptp(rows, axis=0) / size

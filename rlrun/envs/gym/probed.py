@@ -98,9 +98,9 @@ class ProbedSpec(OutsideSpec):
                 return "float64"
         return "float32"
 
-    def actions_in(self, space: Space[Any], mode: Mode) -> Actions:
+    def actions_in(self, space: Space[Any], mode: Mode, bounds: Any = None) -> Actions:
         form = ActionForm(mode, self.scale_actions, self.rounding == "truncate", self.infinite_from)
-        return Actions(space, form)
+        return Actions(space, form._replace(bounds=bounds) if self.scale_actions else form)
 
     @property
     def maker(self) -> Maker:

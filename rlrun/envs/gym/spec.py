@@ -25,7 +25,7 @@ from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.layout import ActionParts, Part, choices_of
 from rlrun.envs.spaces import Spaces
-from rlrun.envs.spec import EnvSpec, Purpose
+from rlrun.envs.spec import ActionBounds, EnvSpec, Purpose
 from rlrun.errors import UserError
 
 # These wrappers keep statistics that no checkpoint stores. Each is listed with the setting that replaces it.
@@ -35,6 +35,10 @@ ADAPTIVE = {
 }
 
 IN_PARTS = Needs("an env.read_as other than flat", lambda own, _: not own.reads_flat)
+SCALED_NUMBERS = Needs(
+    "actions that are numbers, and env.scale_actions=true",
+    lambda own, _: own.actions.stretch or not own.action_bounds,
+)
 WITH_CHANNELS = Needs(
     "an image with an axis of channels",
     lambda own, _: any(len(part.shape) > 2 for part in own.parts_of(ALONE).values()),
@@ -67,6 +71,7 @@ class GymSpec(ProbedSpec):
     channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
     omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS]
     act_as: Literal["auto", "flat"]
+    action_bounds: Annotated[ActionBounds, SCALED_NUMBERS]
     vectorised: bool
     compiled: bool
 
@@ -102,7 +107,9 @@ class GymSpec(ProbedSpec):
     @functools.cached_property
     def actions(self) -> Actions:
         space = self.findings.facts.action_spaces[ALONE]
-        return self.actions_in(space, "flat" if self.act_as == "flat" else self.takes.actions)
+        return self.actions_in(
+            space, "flat" if self.act_as == "flat" else self.takes.actions, self.action_bounds
+        )
 
     @property
     def reads_flat(self) -> bool:

@@ -31,11 +31,13 @@ RENAMED = {
 CURVE = {"shape": "constant", "start": 1.0, "end": 0.0, "length": 1.0, "unit": "steps", "factor": None}
 SELFPLAY = {"snapshot_every": None, "pool_size": 10, "latest_share": 0.5, "random_moves": 0.1, "games": 100}
 RUN: Values = {"selfplay": SELFPLAY, "callbacks": [], "auto_defaults": False}
+COLUMNS = dict.fromkeys(["episode", "obs", "action", "reward", "terminated", "truncated", "mask"], "auto")
+DATA: Values = {"path": None, "columns": COLUMNS, "share": None, "held_out": 0.1, "sha256": None}
 SECTIONS: dict[str, Values] = {
     "train": {"changes": []},
     "eval": {"opponent": "random", "random_opening": 0, "selection_steps": 0},
     "tracking": {"tags": {}, "note": None},
-    "schedule": {"entropy": CURVE, "discount": CURVE | {"end": 1.0}},
+    "schedule": {"entropy": CURVE, "discount": CURVE | {"end": 1.0}, "anchor": CURVE | {"start": 0.0}},
 }
 SWEEP: Values = {"trials": None, "seed": 0, "population": 8, "generations": 10}
 SWEEP |= {"replace": 0.25, "perturb": 0.2, "resample": 0.25}
@@ -49,7 +51,7 @@ CONVERTING: Values = {"precision": "float32", "scale_actions": False, "rounding"
 CONVERTING["infinite_from"] = FORMAT_2_BOUND
 OUTSIDE: Values = ENV | CONVERTING | {"options": {}, "copy_option": None, "workers": 0, "read_as": "auto"}
 GYM: Values = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
-GYM |= {"act_as": "auto", "channels": "auto", "vectorised": True, "compiled": True}
+GYM |= {"act_as": "auto", "channels": "auto", "vectorised": True, "compiled": True, "action_bounds": None}
 ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True}
 CITY = {"passengers": 7, "cars": 2, "variable": False, "size": 100, "max_cost": 9, "map_seed": 0}
 ENVS: dict[str, Values] = {
@@ -92,7 +94,7 @@ BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
         "return_spread": 1.0,
     },
     ("actor_delay", "target_noise_clip"): {"bound_penalty": 0.0},
-    ("log_std", "shared_network"): {"bound_penalty": 0.0},
+    ("log_std", "shared_network"): {"bound_penalty": 0.0, "squash": False},
     ("learn_temperature", "target_entropy"): {"entropy_per_number": -1.0},
 }
 
@@ -119,7 +121,7 @@ def migrated_config(values: Values) -> Values:
         if "scale_actions" in old["env"] and not env.keys() & CONVERTING.keys():
             values["env"] = _without_legacy(env, is_team="picture_size" in old["env"])
     if agent := sections.get("agent"):
-        old |= RUN | {"agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
+        old |= RUN | {"data": DATA, "agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
         if "selection_steps" not in sections.get("eval", ()):  # which every config of format 3 has
             old["agent"] |= _by_keys(BEFORE_FORMAT_3, old["agent"] | agent)
     if network := sections.get("network"):

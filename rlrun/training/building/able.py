@@ -13,6 +13,7 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.importing import import_class
 from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.data import data_in
 from rlrun.training.building.fit import Task, incompatibility, takes
 from rlrun.training.building.presets import EMULATED
 
@@ -27,14 +28,16 @@ def agent_classes(library: Library) -> dict[str, type[Agent]]:
     return classes
 
 
-def agents_that_can(section: dict[str, Any], known: Task, library: Library) -> str:
+def agents_that_can(values: dict[str, Any], known: Task, library: Library) -> str:
     """The names of the agents that can train on an environment, as text.
 
     An outside environment's spaces are converted to suit each agent.
     """
-    spec, names = env_spec(section), []
+    spec, names = env_spec(values["env"], data=data_in(values)), []
     for name, agent in agent_classes(library).items():
         if agent is Controller:  # it can play only with a function that was written for the task
+            continue
+        if (agent.offline or not spec.simulates) and not (agent.offline and values["data"]["path"]):
             continue
         suited = spec.for_agent(takes(agent))
         names += [name] * (not incompatibility(agent, known if suited is spec else task_for(suited)))

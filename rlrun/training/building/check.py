@@ -20,6 +20,8 @@ from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
 from rlrun.config.switches import UnusedKeys
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
+from rlrun.data.settings import DataSettings
+from rlrun.envs.convert.converter import Converter
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.multiagent import MultiAgentSpace
@@ -32,6 +34,7 @@ from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.schema import MOST_SELECTION_STEPS, RANDOM, SELECTION_EPISODES, Eval, RunSettings
 from rlrun.training.building.callbacks import callback_maker, new_callback
 from rlrun.training.building.changes import phases
+from rlrun.training.building.data import dataset_for, settled_data
 from rlrun.training.building.engines import choose_engine, cores, settled_engine
 from rlrun.training.building.fit import NO_STATES, Mismatch, Task, incompatibility, takes, task_of
 from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
@@ -59,6 +62,11 @@ class Config:
     worked_out: dict[str, Any] = dataclasses.field(default_factory=dict)  # the keys that said null or auto
     left_out: dict[str, str] = dataclasses.field(default_factory=dict)  # keys a job does not use, and why
     runs: dict[str, Any] = dataclasses.field(default_factory=dict)  # the RUNs that composing looked up
+
+    @property
+    def plays(self) -> bool:
+        """Whether training plays episodes."""
+        return self.env.simulates and not self.agent.offline
 
     @functools.cached_property
     def has_own_agent(self) -> bool:
@@ -110,11 +118,13 @@ class Config:
         return self.agent.Policy(replace(self.setup, engine=Engine()))
 
 
-def check(values: dict[str, Any]) -> Config:
+def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
+    """Checks a config. For a `stored` policy, env=none takes that policy's spaces, and not the data's."""
     run = parse(RunSettings, values)
     definition = target_of(run.agent, "agent", Agent)
     run = _with_one_precision(run, definition)
-    base = env_spec(run.env, definition)
+    base = env_spec(run.env, definition, run.data, stored)
+    run = replace(run, data=settled_data(run, definition, base))
     levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
     held_out = _levels(run, "eval.held_out", run.eval.held_out, definition)
     env = levels[-1]
@@ -129,6 +139,7 @@ def check(values: dict[str, Any]) -> Config:
     # A player's row holds all of its own frames.
     frames = 1 if isinstance(task.obs_space, MultiAgentSpace) else env.frame_stack or 1
     setup = replace(setup, num_envs=env.num_envs, frame_stack=frames, seats=len(task.turns) or 1)
+    setup = replace(setup, data=dataset_for(run, definition, env, task, setup.memory is not None))
     setup = replace(setup, engine=settled_engine(run, agent, setup))
     used_engine = {"engine": setup.engine.name} if isinstance(setup.settings, DeepSettings) else {}
     env_values = as_stored(labels_of(run.env) | plain(base) | _left_to_levels(run), run.env)
@@ -183,7 +194,7 @@ def _later_setup(values: dict[str, Any], config: Config, task: Task) -> Setup[An
 
 def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Agent]) -> list[EnvSpec]:
     try:
-        return [env_spec(on_level(run.env, level), agent) for level in levels]
+        return [env_spec(on_level(run.env, level), agent, run.data) for level in levels]
     except UserError as error:
         raise UserError(f"{key}: {error}") from None
 
@@ -243,14 +254,19 @@ def env_label(env: dict[str, Any]) -> str:
     )
 
 
-def env_spec(section: dict[str, Any], agent: type[Agent] | None = None) -> EnvSpec:
+def env_spec(
+    section: dict[str, Any],
+    agent: type[Agent] | None = None,
+    data: DataSettings | None = None,
+    stored: Converter | None = None,
+) -> EnvSpec:
     require_passwords(section, "env")
     spec = parse(target_of(section, "env", EnvSpec), settings_of(section, "env"), "env.")
     if spec.num_envs > spec.most_envs:
         raise UserError(
             f"env.num_envs={spec.num_envs}: the limit for this environment is {spec.most_envs:,}."
         )
-    return (spec.for_agent(takes(agent)) if agent else spec).filled_in()
+    return (spec.for_agent(takes(agent)) if agent else spec).for_data(data, stored).filled_in()
 
 
 def task_for(env: EnvSpec) -> Task:

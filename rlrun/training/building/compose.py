@@ -9,6 +9,7 @@ from rlrun.config.layers import Layer, Merged, Rank, flattened, is_within, merge
 from rlrun.config.library import Draft, Library
 from rlrun.config.overrides import Asked, refuse_hydras_keys
 from rlrun.config.switches import UnusedKeys
+from rlrun.envs.convert.converter import Converter
 from rlrun.errors import UserError
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.migrations import migrated_config
@@ -72,11 +73,16 @@ def has_own_limit(config: Config) -> bool:
     return "env.max_episode_steps" not in config.worked_out
 
 
-def checked(merged: Merged, values: dict[str, Any] | None = None, keeps_unused: bool = False) -> Config:
+def checked(
+    merged: Merged,
+    values: dict[str, Any] | None = None,
+    keeps_unused: bool = False,
+    stored: Converter | None = None,
+) -> Config:
     """Checks merged layers, whose `values` may have been resolved. A key with no effect is refused."""
     values = {key: value for key, value in (values or merged.values).items() if key != "sweep"}
     with merged.naming_files():
-        refuse_unused(config := check(values), () if keeps_unused else merged.explicit)
+        refuse_unused(config := check(values, stored), () if keeps_unused else merged.explicit)
     left_open = {key: value for key, value in flattened(values).items() if value in (None, "auto")}
     return replace(config, origins=merged.origins, worked_out=left_open)
 
@@ -88,9 +94,7 @@ def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint], keeps
     try:
         config = checked(merged, values | {"preset": values["preset"] or None}, keeps_unused)
     except Mismatch as error:
-        raise UserError(
-            f"{error} Agents that can: {agents_that_can(values['env'], error.task, library)}."
-        ) from None
+        raise UserError(f"{error} Agents that can: {agents_that_can(values, error.task, library)}.") from None
     return replace(config, notes=notes_on(merged))
 
 

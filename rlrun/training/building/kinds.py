@@ -4,37 +4,52 @@
 `kind/<agent>_<observation>[_<action>].yaml` then tunes it.
 """
 
+import contextlib
 from typing import Any
 
-from rlrun.agents.base import action_kind
+from rlrun.agents.base import Agent, action_kind
 from rlrun.config.layers import Layer, Merged, Origin, Rank, merge
 from rlrun.config.library import BY_NAME, Library
+from rlrun.config.parsing import plain_value
+from rlrun.data.no_env import logged_bounds
+from rlrun.data.reading import read
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.layout import choices_of
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spec import EnvSpec, OutsideSpec
+from rlrun.errors import UserError
 from rlrun.runs.checkpoint import Checkpoint
+from rlrun.training.building.data import data_in
 from rlrun.training.building.fit import Task
 from rlrun.training.building.networks import has_frozen_weights
 from rlrun.training.building.presets import lineage
+from rlrun.training.building.sections import target_of
 
 BY_KIND = "Defaults for "
 WINNER = "The winner of the sweep"  # the first words of the preset that a sweep writes
+MUCH_DATA = 200_000  # steps
 GUARDS = ("agent.normalise_advantage", "agent.max_grad_norm")
 OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
 
 
 def takes_kind(
-    spec: EnvSpec, values: dict[str, Any], name: str | None, preset: list[Layer], library: Library
+    spec: EnvSpec,
+    values: dict[str, Any],
+    name: str | None,
+    preset: list[Layer],
+    library: Library,
+    is_offline: bool,
 ) -> bool:
     """Whether a run gets the defaults by kind.
 
     A user's own preset for their own environment still gets them, so that it keeps their scaling. A sweep's
     winner does not, since its preset lists every value that sets it apart.
     """
-    if values.get("auto_defaults") is not True or _is_our_game(spec, values["env"]):
+    if values.get("auto_defaults") is not True or (_is_our_game(spec, values["env"]) and not is_offline):
         return False
-    is_own = isinstance(spec, OutsideSpec) and all(layer.origin.rank == Rank.OWN_PRESET for layer in preset)
+    is_own = (is_offline or isinstance(spec, OutsideSpec)) and all(
+        layer.origin.rank == Rank.OWN_PRESET for layer in preset
+    )
     return not name or (is_own and not library.description("preset", name).startswith(WINNER))
 
 
@@ -75,6 +90,28 @@ def by_kind(
         **dict.fromkeys(["agent.v_min", "agent.v_max"], not values["agent"].get("distributional")),
     }
     return [layer.without(list(filter(needless.get, needless))) for layer in [ours, *own]]
+
+
+def learns_offline(values: dict[str, Any]) -> bool:
+    with contextlib.suppress(UserError):  # checking the config will say what is wrong
+        return bool(target_of(values["agent"], "agent", Agent).offline)
+    return False
+
+
+def by_data(spec: EnvSpec, task: Task, values: dict[str, Any], library: Library) -> list[Layer]:
+    """An offline agent's layers that follow from its data: its size, and the range of unbounded actions."""
+    if not (data := data_in(values)).path:
+        return []
+    log, layers = read(data), []
+    if log.steps >= MUCH_DATA:
+        origin = Origin(Rank.TUNING, f"{BY_KIND}{MUCH_DATA:,} recorded steps or more")
+        layers.append(Layer(merge(library.choice("kind", "_much_data")).values, origin))
+        layers = [layer.without(["network"] * ("_target_" in values["network"])) for layer in layers]
+    if isinstance(spec, GymSpec) and not spec.actions.is_bounded:
+        bounds = plain_value(logged_bounds(log, spec.actions))
+        origin = Origin(Rank.TUNING, f"{BY_KIND}actions without bounds, from the data's range")
+        layers.append(Layer({"env": {"action_bounds": bounds}}, origin))
+    return layers
 
 
 def _has_raw_rewards(merged: Merged, parent: Checkpoint | None) -> bool:

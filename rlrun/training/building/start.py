@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Agent
-from rlrun.config.layers import Layer, Origin, Rank, changed, flattened
+from rlrun.config.layers import Layer, Origin, Rank, changed, flattened, merge
+from rlrun.config.library import Library
+from rlrun.data.settings import OFFLINE
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.redaction import texts_in
@@ -13,13 +15,16 @@ from rlrun.runs import checkpoint
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.find import find_checkpoint, outputs_of
 from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.data import data_in
+from rlrun.training.building.kinds import learns_offline
 from rlrun.training.building.sections import target_of
 
 START, SOURCE = "train.init_from", "the starting policy"
+FOR_PLAYING = "the start from an offline policy"
 # If these settings differed, the same weights would load but compute something else.
 MEANING = (
     *("network.activation", "network.norm", "network.centre_pixels"),
-    *("env.scale_actions", "env.rounding", "env.precision"),
+    *("env.scale_actions", "env.rounding", "env.precision", "env.action_bounds"),
     *("agent.normalise_obs", "agent.normalise_reward", "agent.normaliser", "agent.layer_norm"),
     *(
         "agent.return_spread",
@@ -27,6 +32,7 @@ MEANING = (
         "agent.dueling_hidden",
         "agent.log_std",
         "agent.shared_network",
+        "agent.squash",
     ),
 )
 ACTING = ("act_as", "infinite_from")  # keys of `env` that shape the action space
@@ -63,11 +69,26 @@ def for_env(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
     reads_flat = theirs.get("read_as") == "flat" and ours.get("read_as", "flat") != "flat"
     acting = [f"env.{key}" for key in ACTING if key in ours and theirs.get(key, ours[key]) != ours[key]]
     if reads_flat or acting:
-        here = task_for(env_spec(ours, target_of(values["agent"], "agent", Agent))).spaces
+        here = task_for(env_spec(ours, target_of(values["agent"], "agent", Agent), data_in(values))).spaces
         is_read_alike = not here.layout.players and _images(here) == _images(parent.spaces)
         keys += ["env.read_as"] * (reads_flat and not is_read_alike)
         keys += acting * (here.unscaled_actions != parent.spaces.unscaled_actions)
+    keys += ["env.frame_stack"] * is_offline(parent)
     return _layers(parent, keys, values)
+
+
+def is_offline(stored: Checkpoint) -> bool:
+    return bool(stored.config["data"]["share"] == OFFLINE)
+
+
+def as_learned(stored: Checkpoint) -> dict[str, Any]:
+    """A stored config, with the action bounds that env=none took from the data."""
+    converter, env = stored.spaces.one_player, stored.config["env"]
+    if "whole_actions" not in env or not (converter and (stretch := converter.actions.stretch)):
+        return stored.config
+    numbers = slice(len(converter.actions.choices), None)
+    bounds = [stretch.low[numbers].tolist(), stretch.high[numbers].tolist()]
+    return stored.config | {"env": env | {"action_bounds": bounds}}
 
 
 def _images(spaces: Spaces) -> set[tuple[bool, bool]]:
@@ -77,7 +98,18 @@ def _images(spaces: Spaces) -> set[tuple[bool, bool]]:
 def for_policy(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
     is_same_network = values["network"]["name"] == parent.config["network"]["name"]
     is_distributional = bool(parent.config["agent"].get("distributional"))
-    return _layers(parent, [*SHAPE * is_same_network, *MEANING, *SUPPORT * is_distributional], values)
+    keys = [*SHAPE * is_same_network, *MEANING, *SUPPORT * is_distributional]
+    if not is_offline(parent) or learns_offline(values):
+        return _layers(parent, keys, values)
+    return [*_for_playing(values), *_layers(parent, [*keys, "agent.gamma"], values)]
+
+
+def _for_playing(values: dict[str, Any]) -> list[Layer]:
+    """The settings with which an agent that plays keeps an offline policy's skill."""
+    ours, needed = flattened(values), flattened(merge(Library().built_in("kind", "_from_data")).values)
+    lacks = {"schedule.epsilon": "target_update" not in values["agent"]}
+    kept = {key: needed[key] for key in needed if key in ours and not lacks.get(key.rpartition(".")[0])}
+    return [Layer(changed({}, kept), Origin(Rank.START, FOR_PLAYING))]
 
 
 def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
@@ -87,7 +119,7 @@ def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
 
 
 def _layers(parent: Checkpoint, keys: list[str], values: dict[str, Any]) -> list[Layer]:
-    ours, theirs = flattened(values), flattened(parent.config)
+    ours, theirs = flattened(values), flattened(as_learned(parent))
     needed = {key: theirs[key] for key in keys if key in ours and key in theirs}
     # Anyone can write a checkpoint, so no interpolation in it may be resolved.
     plain = {key: value for key, value in needed.items() if "${" not in str(texts_in(value))}

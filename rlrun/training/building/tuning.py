@@ -14,8 +14,9 @@ from rlrun.envs.spec import EnvSpec
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building import start
 from rlrun.training.building.check import env_spec, task_for
+from rlrun.training.building.data import data_in
 from rlrun.training.building.fit import Task
-from rlrun.training.building.kinds import BY_KIND, by_kind, takes_kind
+from rlrun.training.building.kinds import BY_KIND, by_data, by_kind, learns_offline, takes_kind
 from rlrun.training.building.presets import built_in_base, choices_in, preset_layers
 
 MEMORIES, ENCODERS = ("gru", "lstm"), ("mlp", "cnn", "grid", "nature_cnn")
@@ -38,9 +39,11 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
         if parent := start.parent_of(values, runs):
             layers += start.for_env(parent, values)
             values = library.resolved(merge([*layers, *tuning]))
-        task = task_for(spec := env_spec(values["env"]))
-    if takes_kind(spec, values, preset, tuning, library):
-        tuning = [*by_kind(spec, task, merged, values, parent, library), *tuning]
+        task = task_for(spec := env_spec(values["env"], data=data_in(values)))
+        is_offline = learns_offline(values)
+        if takes_kind(spec, values, preset, tuning, library, is_offline):
+            by_size = by_data(spec, task, values, library) if is_offline else []
+            tuning = [*by_kind(spec, task, merged, values, parent, library), *by_size, *tuning]
 
     suited = _suited_network(spec, task, values)
     network = named.get("network", suited)
@@ -85,7 +88,11 @@ def notes_on(merged: Merged) -> tuple[str, ...]:
     values, notes = flattened(merged.values), []
     for place, layer in enumerate(merged.layers):
         source, own = layer.origin.source, flattened(layer.values)
-        if not (source.startswith(BY_KIND) or source == start.SOURCE or layer.origin.rank == Rank.SCHEDULE):
+        if not (
+            source.startswith(BY_KIND)
+            or layer.origin.rank in (Rank.START, Rank.SCHEDULE)
+            or source == start.SOURCE
+        ):
             continue
         beneath = flattened(merge(merged.layers[:place]).values)
         won = {key: own[key] for key in own if merged.origins.get(key) == layer.origin}
@@ -96,6 +103,7 @@ def notes_on(merged: Merged) -> tuple[str, ...]:
             notes += [f"Using {taken}, because the starting policy was trained that way."] * (
                 source == start.SOURCE
             )
+            notes += [f"Using {taken}, to keep the offline policy's skill."] * (source == start.FOR_PLAYING)
         for key in own.keys() & merged.origins.keys() if not source.startswith(BY_KIND) else ():
             if merged.origins[key].rank in (Rank.OWN_FILE, Rank.OWN_PRESET) and differ(own[key], values[key]):
                 notes.append(

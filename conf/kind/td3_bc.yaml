@@ -1,0 +1,1 @@
+defaults: [_any_units, _self_]
