@@ -94,7 +94,7 @@ BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
         "return_spread": 1.0,
     },
     ("actor_delay", "target_noise_clip"): {"bound_penalty": 0.0},
-    ("log_std", "shared_network"): {"bound_penalty": 0.0, "squash": False},
+    ("log_std", "shared_network"): {"bound_penalty": 0.0},
     ("learn_temperature", "target_entropy"): {"entropy_per_number": -1.0},
 }
 
@@ -124,6 +124,8 @@ def migrated_config(values: Values) -> Values:
         old |= RUN | {"data": DATA, "agent": _of_agent(agent, is_whole=values.keys() >= RUN.keys())}
         if "selection_steps" not in sections.get("eval", ()):  # which every config of format 3 has
             old["agent"] |= _by_keys(BEFORE_FORMAT_3, old["agent"] | agent)
+        if {"log_std", "shared_network"} <= agent.keys():
+            old["agent"] |= {"squash": False}
     if network := sections.get("network"):
         old["network"] = {} if "_target_" in network else LAYERS | (CONVS if "convs" in network else {})
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:
