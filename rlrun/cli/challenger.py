@@ -26,6 +26,7 @@ class Challenger(Player):
 
     def __init__(self, policy: Policy, config: Config) -> None:
         self.config, self.setup, self.typed = config, config.setup, ""
+        self.spec = config.env
         self.early: list[pygame.event.Event] = []
         if self.setup.seats == 1 or not self.setup.discrete:
             raise UserError(

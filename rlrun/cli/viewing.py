@@ -19,12 +19,14 @@ from rlrun.config.library import Library
 from rlrun.config.overrides import parse_overrides
 from rlrun.config.parsing import parse
 from rlrun.envs.base import Envs
+from rlrun.envs.spec import EnvSpec
 from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
 from rlrun.runs.schema import RunSettings
 from rlrun.training.building.check import Config, env_label, env_spec
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 from rlrun.training.global_random import GlobalRandom
+from rlrun.training.trajectories import Recorder
 
 RUN_KEYS = {field.name for field in dataclasses.fields(RunSettings)}
 READY_SECONDS, ENDED_SECONDS = 2.0, 1.0  # how long an episode's first and last images stay, at --speed 1
@@ -40,6 +42,7 @@ class Viewing(NamedTuple):
 class Player:
     title: str
     seed: int
+    spec: EnvSpec
 
     def make_envs(self) -> Envs:
         raise NotImplementedError
@@ -75,7 +78,7 @@ class Trained(Player):
     """A trained policy, which plays the episodes of the run's final evaluation in order."""
 
     def __init__(self, policy: Policy, config: Config) -> None:
-        self.policy, self.config = policy, config
+        self.policy, self.config, self.spec = policy, config, config.env
         self.title, self.seed = str(config.run.name), config.run.eval.seed
 
     def make_envs(self) -> Envs:
@@ -97,7 +100,7 @@ class NoKeys(UserError):
 class Person(Player):
     """A person at the keyboard. No preset applies, since a preset may skip frames to suit an agent."""
 
-    def __init__(self, words: Sequence[str], library: Library) -> None:
+    def __init__(self, words: Sequence[str], library: Library, is_recorded: bool = False) -> None:
         for override in parse_overrides(words):
             if override.key_or_group.partition(".")[0] not in ("env", "seed"):
                 raise UserError(f"{override.input_line}: playing by keyboard takes only env, env.* and seed.")
@@ -110,10 +113,14 @@ class Person(Player):
                 "or watch a policy with `rlrun play RUN`."
             )
         self.keyboard = Keyboard(names, settings.env.get("game", ""))
+        # A step without a key would be recorded as an action that the game does not have.
+        self.waits_for_keys = is_recorded and "noop" not in names
 
     def make_envs(self) -> Envs:
         # In a game without a no-op action, frames spent waiting for a key would use up the step limit.
-        unhurried = {} if "noop" in self.keyboard.names else {"max_episode_steps": None}
+        unhurried = (
+            {} if "noop" in self.keyboard.names or self.waits_for_keys else {"max_episode_steps": None}
+        )
         return dataclasses.replace(self.spec, **unhurried).build(1, "video")  # type: ignore[arg-type]
 
     def hint(self) -> str:
@@ -126,19 +133,20 @@ class Person(Player):
         self.keyboard.take(events)
         return bool(self.keyboard.taps)
 
-    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array:
+    def act(self, obs: Array, events: Sequence[pygame.event.Event]) -> Array | None:
         self.keyboard.take(events)
-        return self.spec.from_key(self.keyboard.action(), obs)
+        key = self.keyboard.action()
+        return None if self.waits_for_keys and key == self.keyboard.noop else self.spec.from_key(key, obs)
 
     def rest(self, events: Sequence[pygame.event.Event]) -> None:
         self.keyboard.take(events)
         self.keyboard.taps.clear()
 
 
-def play(player: Player, viewing: Viewing) -> dict[str, Any]:
-    """Plays until the user quits, or `--episodes` or `--seconds` is reached.
+def play(player: Player, viewing: Viewing, recorder: Recorder | None = None) -> dict[str, Any]:
+    """Plays until the user quits, `--episodes` or `--seconds` is reached, or the recorder is full.
 
-    An unfinished episode is not counted.
+    An unfinished episode is recorded, but is not counted.
     """
     episodes: list[Episode] = []
     open_display()  # before the environment, so that a missing display is reported at once
@@ -148,7 +156,7 @@ def play(player: Player, viewing: Viewing) -> dict[str, Any]:
             contextlib.closing(player.make_envs()) as envs,
             contextlib.suppress(Closed),
         ):
-            for episode in _episodes(player, envs, viewing):
+            for episode in _episodes(player, envs, viewing, recorder):
                 episodes.append(episode)
     finally:
         pygame.display.quit()
@@ -161,7 +169,7 @@ def play(player: Player, viewing: Viewing) -> dict[str, Any]:
     }
 
 
-def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]:
+def _episodes(player: Player, envs: Envs, viewing: Viewing, recorder: Recorder | None) -> Iterator[Episode]:
     window, best = None, -np.inf
     for index in range(viewing.episodes) if viewing.episodes else itertools.count():
         obs = envs.reset([player.begin(index)])
@@ -180,10 +188,16 @@ def _episodes(player: Player, envs: Envs, viewing: Viewing) -> Iterator[Episode]
                 break
 
         statistics, ended = EpisodeStatistics(1), list[Episode]()
+        if recorder:
+            recorder.begin(np.ones(1, np.bool_))
         while not ended:
             actions = player.act(obs, window.wait(player.pause(envs) / viewing.speed))
             if actions is not None:
                 step = envs.step(actions, np.ones(1, np.bool_))
+                if recorder:
+                    recorder.add(obs, actions, step)
+                    if recorder.missed:  # nobody should play on in the belief that it is kept
+                        raise Closed
                 obs, ended = step.obs, statistics.add(step, envs)[1]
                 _show_replies(window, envs, heading, viewing)
                 frame = envs.render(0)

@@ -20,17 +20,18 @@ def folded(name: str) -> str:
 
 
 def _matches(header: Sequence[str], name: str) -> list[int]:
-    exact = [i for i, cell in enumerate(header) if cell.strip() == name]
-    return exact or [i for i, cell in enumerate(header) if folded(cell) == folded(name)]
+    """The columns that have this name, or else have it in another case, as `Set Point` has `set_point`."""
+    for form in str.strip, folded, lambda text: re.sub("[ _]", "", folded(text)):
+        if found := [i for i, cell in enumerate(header) if form(cell) == form(name)]:
+            break
+    return found
 
 
 def _own(header: Sequence[str], key: str) -> list[int]:
     """The columns that are named after a key, such as `reward`, or `obs.0` and `obs_speed` for a list."""
     pattern = re.compile(rf"{key}([._\[ ].+|\d+)?" if key in LISTS else key)
-    names = [folded(cell) for cell in header]
-    return [
-        i for i, name in enumerate(names) if pattern.fullmatch(name) and not name.startswith("action_mask")
-    ]
+    names = [re.sub("^action_masks?", "mask", folded(cell)) for cell in header]
+    return [i for i, name in enumerate(names) if pattern.fullmatch(name)]
 
 
 def _named(columns: Columns, key: str) -> Sequence[str]:
@@ -55,6 +56,7 @@ def places_in(header: Sequence[str], columns: Columns, where: str) -> Places:
         found = [_only(header, name, key, where) for name in _named(columns, key)]
         if getattr(columns, key) == AUTO:
             found = [_only(header, header[i].strip(), key, where) for i in _own(header, key)]
+            _refuse_lookalikes(header, found, key, where)
         places |= {key: found} if found else {}
     for key in ("obs", "mask") if "obs" in places else ():
         following = [_matches(header, f"next_{header[i].strip()}") for i in places.get(key, ())]
@@ -62,6 +64,17 @@ def places_in(header: Sequence[str], columns: Columns, where: str) -> Places:
             places[f"next_{key}"] = [each[0] for each in following]
     _require_enough(places, header, columns, where)
     return places
+
+
+def _refuse_lookalikes(header: Sequence[str], found: list[int], key: str, where: str) -> None:
+    """A column such as `action_probability` beside `action` is more likely a note than a second action."""
+    names = [header[i].strip() for i in found]
+    for whole in (name for name in names if folded(name) == key and len(names) > 1):
+        other = next(name for name in names if name != whole)
+        raise UserError(
+            f"{where}, column {other}: it may or may not be a part of {whole}. "
+            f"List the columns, as in 'data.columns.{key}=[{whole}]'."
+        )
 
 
 def _only(header: Sequence[str], name: str, key: str, where: str) -> int:

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Space
 
 from rlrun.compiler.jit import Array
 from rlrun.data.columns import folded
-from rlrun.data.log import FLAGS, Leaves, Log
+from rlrun.data.log import BLOCK, FLAGS, Leaves, Log
 from rlrun.envs.convert.actions import Actions
 from rlrun.envs.convert.converter import Converter
 from rlrun.envs.convert.masks import MASK
@@ -19,8 +19,6 @@ from rlrun.envs.convert.nested import leaves, name_of
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.wording import counted, some
-
-BLOCK = 2**22  # numbers that are checked at once
 
 
 class Source(NamedTuple):

@@ -16,6 +16,7 @@ from rlrun.errors import UserError
 Leaves = dict[str, Array]  # an array for each leaf of a space, by name. A space without parts has one, "".
 FLAGS = " mask"  # the action mask travels among the observation's leaves, under a name that no leaf has
 MOST_BYTES = 4 * 10**9
+BLOCK = 2**22  # numbers that are checked at once
 
 
 class Steps(NamedTuple):
@@ -72,8 +73,9 @@ class Log:
     def sha256(self) -> str:
         """A hash of the episodes, which does not depend on how a table was saved."""
         digest = hashlib.sha256()
-        arrays = [self.lengths, self.terminated, self.has_final, *self.action.values(), *self.obs.values()]
-        for array in [*arrays, *self.final.values(), *([] if self.reward is None else [self.reward])]:
+        arrays = [self.lengths, self.terminated, self.has_final]
+        arrays += [each[name] for each in (self.action, self.obs, self.final) for name in sorted(each)]
+        for array in arrays + ([] if self.reward is None else [self.reward]):
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -134,7 +136,7 @@ def log_of(path: Path, steps: Steps, rows: Array, flag_names: Sequence[str], **a
     lasts = np.flatnonzero(is_last)
     in_file = np.arange(count)[order][lasts]
     led_to_ = steps.next_obs or {}
-    return Log(
+    log = Log(
         obs={name: each[order] for name, each in steps.obs.items()},
         action={name: each[order] for name, each in steps.action.items()},
         reward=None if steps.reward is None else steps.reward[order].astype(np.float64, copy=False),
@@ -146,6 +148,27 @@ def log_of(path: Path, steps: Steps, rows: Array, flag_names: Sequence[str], **a
         files=((path, count),),
         **about,
     )
+    for name in (name for name in led_to_ if name in log.obs and name != FLAGS):
+        _require_unbroken(log, name, led_to_[name][order], is_last)
+    return log
+
+
+def _require_unbroken(log: Log, leaf: str, led_to: Array, is_last: Array) -> None:
+    """Raises if a step says that it led elsewhere than to its episode's next row, as in a shuffled table."""
+    seen, led_to = (each.reshape(log.steps, -1) for each in (log.obs[leaf], led_to))
+    for first in range(0, log.steps, size := BLOCK // seen.shape[1] + 1):
+        following = seen[first + 1 : first + 1 + size]
+        block = slice(first, first + len(following))
+        if (differs := (led_to[block] != following) & ~is_last[block, None]).any():
+            differs &= ~np.isclose(led_to[block], following, rtol=1e-5, atol=0) & np.isfinite(following)
+        for row, i in np.argwhere(differs)[:1]:
+            step, label = first + row, log.labels("obs")[leaf][i]
+            raise log.error(
+                step,
+                f"next_{label}",
+                f"it is not the {label} of row {log.rows[step + 1]}, which is next in its episode. "
+                "Put each episode's steps in order, and leave none out",
+            )
 
 
 def _by_first_row(ids: Array) -> Array:

@@ -61,15 +61,12 @@ def read_minari(folder: Path) -> Log:
 
 def _log(folder: Path, dataset: Any) -> Log:
     spaces = dataset.observation_space, dataset.action_space
-    obs: dict[str, Any]
-    action: dict[str, Any]
     obs, action = (
         {name_of(path): (path, leaf) for path, leaf in leaves(space) if leaf.shape is not None}
         for space in spaces
     )
-    per_step = sum(
-        math.prod(leaf.shape) * leaf.dtype.itemsize for _, leaf in [*obs.values(), *action.values()]
-    )
+    used: list[Any] = [leaf for _, leaf in [*obs.values(), *action.values()]]
+    per_step = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in used)
     require_size(folder, per_step * dataset.total_steps)
     if not (episodes := [each for each in dataset.iterate_episodes() if len(each.rewards)]):
         raise UserError(f"{folder} has no steps.")
@@ -101,8 +98,9 @@ def write_minari(path: Path, arrays: dict[str, Array], recorded: Recorded) -> No
     """Writes a dataset as the new folder `path`, which appears only once it is whole."""
     minari = require_minari()
     # Minari writes only into its store, so the store is a folder beside `path` for a moment.
+    # It loses its own files in a store whose path is relative.
     with (
-        tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as store,
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent.absolute()) as store,
         mock.patch.dict(os.environ, {STORE: store}),
         warnings.catch_warnings(action="ignore"),  # it asks for an author and an address
     ):

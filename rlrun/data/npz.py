@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.compiler.jit import Array
-from rlrun.data.log import FLAGS, Leaves, Log, Recorded, Steps, log_of, require_size
+from rlrun.data.log import FLAGS, Leaves, Log, Recorded, Steps, log_of
 from rlrun.envs.convert.codec import decoded, encoded
 from rlrun.errors import UserError
 from rlrun.wording import some
@@ -40,7 +40,6 @@ def unpacked_size(path: Path) -> int:
 
 
 def read_npz(path: Path) -> Log:
-    require_size(path, unpacked_size(path))
     try:
         with np.load(path) as file:
             arrays = {name: file[name] for name in file if not name.startswith("next_action")}

@@ -11,8 +11,7 @@ from rlrun.data.npz import read_npz, unpacked_size
 from rlrun.data.settings import Columns, DataSettings
 from rlrun.errors import UserError, suggest
 
-TEXT = (".csv", ".tsv")
-SUFFIXES = (*TEXT, ".parquet", ".npz")
+SUFFIXES = (".csv", ".tsv", ".parquet", ".npz")
 KINDS = "a .csv, .tsv, .parquet or .npz file, a folder of them, or a Minari dataset"
 
 
@@ -67,24 +66,29 @@ def _files(path: Path) -> list[Path]:
 def _read(path: Path, versions: tuple[tuple[Path, int, int], ...], columns: Columns) -> Log:
     if folder := minari_sets.data_folder(path):
         return _finite(minari_sets.read_minari(folder))
-    require_size(path, sum(unpacked_size(each) if _is_npz(each) else size for each, _, size in versions))
-    logs, size = [], 0
-    for file, _, _ in versions:
-        logs.append(log := _read_file(file, columns))
-        require_size(path, size := size + sum(each.nbytes for each in log.obs.values()))
-    return joined(logs)
+    require_size(path, sum(size for *_, size in versions))
+    require_size(path, sum(_size_in_memory(file, columns) for file, *_ in versions))
+    return joined([_read_file(file, columns) for file, *_ in versions])
 
 
 def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
+def _size_in_memory(path: Path, columns: Columns) -> int:
+    if _is_npz(path):
+        return unpacked_size(path)
+    from rlrun.data.tables import count_numbers
+
+    return 8 * count_numbers(path, columns)
+
+
 def _read_file(path: Path, columns: Columns) -> Log:
     if _is_npz(path):
         return _finite(read_npz(path))
-    from rlrun.data import tables
+    from rlrun.data.tables import read_table
 
-    return (tables.read_csv if path.suffix.lower() in TEXT else tables.read_parquet)(path, columns)
+    return read_table(path, columns)
 
 
 def _finite(log: Log) -> Log:

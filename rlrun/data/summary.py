@@ -24,7 +24,7 @@ def facts_of(data: Dataset) -> dict[str, Any]:
     if log.reward is not None and log.returns is not None:
         ranges["reward"] = [float(log.reward.min()), float(log.reward.max())]
         returns = {
-            f"return_{how}": float(getattr(log.returns, how)()) for how in ("mean", "std", "min", "max")
+            f"return_{how}": float(getattr(log.returns, how)()) + 0.0 for how in ("mean", "std", "min", "max")
         }
     return {
         "path": data.settings.path,
@@ -36,7 +36,7 @@ def facts_of(data: Dataset) -> dict[str, Any]:
         "terminated": int(log.terminated.sum()),
         "held_out": len(data.held_out),
         **returns,
-        "ranges": ranges,
+        "ranges": {label: [end + 0.0 for end in ends] for label, ends in ranges.items()},  # never -0
         "beyond_bounds": {label: ends for source in obs.values() for label, ends in _beyond(source, log.obs)},
     }
 
@@ -67,17 +67,18 @@ def _beyond(source: Source, values: Leaves) -> list[tuple[str, list[float]]]:
 def lines_of(facts: dict[str, Any]) -> list[str]:
     episodes, ended = facts["episodes"], facts["terminated"]
     files = f"{counted(facts['files'], 'file')} in " * (facts["files"] > 1)
-    ends = [f"{ended:,} by the task's end"] * (ended > 0)
-    ends += [f"{episodes - ended:,} by a time limit"] * (ended < episodes)
+    ends = f"The task's end stops {counted(ended, 'episode')}, and a time limit stops {episodes - ended:,}."
+    if ended in (0, episodes):
+        ends = "Every episode reaches the task's end." if ended else "Every episode ends by a time limit."
+    held = facts["held_out"]
     size = f"{counted(episodes, 'episode')} and {counted(facts['steps'], 'step')}"
     lines = [
         f"Read {size} from {files}{facts['path']}.",
-        f"  Episodes end: {', '.join(ends)}."
-        + f" {facts['held_out']:,} are held out." * (facts["held_out"] > 0),
+        f"  {ends}" + f" {counted(held, 'episode')} {'is' if held == 1 else 'are'} held out." * (held > 0),
     ]
     if "return_mean" in facts:
         mean, low, high = (formatted(facts[f"return_{how}"]) for how in ("mean", "min", "max"))
-        lines.append(f"  Their returns average {mean}, and run from {low} to {high}.")
+        lines.append(f"  Returns average {mean}, and run from {low} to {high}.")
     width = max(map(len, facts["ranges"]))
     return lines + [
         f"  {label:<{width}}  {formatted(low)} to {formatted(high)}"

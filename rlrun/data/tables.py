@@ -1,7 +1,10 @@
 """Reads a CSV or Parquet table, in which a row is a step."""
 
+import bisect
+import contextlib
 import csv
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +17,10 @@ import pyarrow.parquet
 from rlrun.compiler.jit import Array
 from rlrun.data.cells import Cells, is_blank
 from rlrun.data.columns import Places, likeness, places_in
-from rlrun.data.log import FLAGS, Log, Steps, column_names, log_of, require_size
+from rlrun.data.log import FLAGS, Log, Steps, bad_cell, column_names, log_of
 from rlrun.data.settings import Columns
 from rlrun.errors import UserError
+from rlrun.wording import counted
 
 DELIMITERS, HEADER_WITHIN = ",;\t|", 100  # rows
 BLOCK_BYTES = 2**22  # text is turned into numbers a block at a time, so it is never all in memory
@@ -24,16 +28,55 @@ BLOCK_BYTES = 2**22  # text is turned into numbers a block at a time, so it is n
 Batches = Iterator[tuple[dict[int, Any], Array]]  # the cells of each wanted column by index, and their rows
 
 
-def read_csv(path: Path, columns: Columns) -> Log:
+def read_table(path: Path, columns: Columns) -> Log:
+    with _explaining(path):
+        return (_read_parquet if _is_parquet(path) else _read_csv)(path, columns)
+
+
+def count_numbers(path: Path, columns: Columns) -> int:
+    """How many numbers `read_table` would read, found without parsing any. A CSV's empty rows count too."""
+    with _explaining(path):
+        if _is_parquet(path):
+            with pa.parquet.ParquetFile(path) as table:
+                header, about = table.schema_arrow.names, table.metadata
+            names = {header[i] for i in _wanted(places_in(header, columns, str(path)))}
+            return sum(
+                group.column(i).num_values
+                for group in map(about.row_group, range(about.num_row_groups))
+                for i in range(group.num_columns)
+                if re.sub(r"\.list\.\w+", "", group.column(i).path_in_schema) in names
+            )
+        row, line, _, header = _find_header(path, columns)
+        width = len(_wanted(places_in(header, columns, f"{path}, row {row}")))
+        with path.open("rb") as file:
+            blocks = iter(lambda: file.read(BLOCK_BYTES), b"")
+            return width * (sum(block.count(b"\n") or block.count(b"\r") for block in blocks) - line)
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def _wanted(places: Places) -> list[int]:
+    return sorted({i for each in places.values() for i in each})
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[None]:
     try:
-        row, line, delimiter, header = _find_header(path, columns)
-        places = places_in(header, columns, f"{path}, row {row}")
-        batches = _csv_batches(path, row, line, delimiter, len(header), places)
-        return _log(path, batches, header, places, Cells(path, points_are_decimal=delimiter == ","))
-    except (UnicodeDecodeError, csv.Error, pa.ArrowInvalid) as error:
-        if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
+        yield
+    except (UnicodeDecodeError, csv.Error, pa.ArrowException) as error:
+        kind = "Parquet" if _is_parquet(path) else "CSV"
+        if kind == "CSV" and (isinstance(error, UnicodeDecodeError) or "UTF8" in str(error)):
             raise UserError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
-        raise UserError(f"{path} cannot be read as CSV: {str(error).splitlines()[0]:.200}") from None
+        raise UserError(f"{path} cannot be read as {kind}: {str(error).splitlines()[0]:.200}") from None
+
+
+def _read_csv(path: Path, columns: Columns) -> Log:
+    row, line, delimiter, header = _find_header(path, columns)
+    places = places_in(header, columns, f"{path}, row {row}")
+    batches = _csv_batches(path, row, line, delimiter, header, _wanted(places))
+    return _log(path, batches, header, places, Cells(path, points_are_decimal=delimiter == ","))
 
 
 def _find_header(path: Path, columns: Columns) -> tuple[int, int, str, list[str]]:
@@ -57,21 +100,26 @@ def _find_header(path: Path, columns: Columns) -> tuple[int, int, str, list[str]
     return max(rows, key=lambda each: (likeness(each[3], columns), len(each[3]) > 1, -each[0], len(each[3])))
 
 
-def _csv_batches(path: Path, row: int, line: int, delimiter: str, width: int, places: Places) -> Batches:
+def _csv_batches(
+    path: Path, row: int, line: int, delimiter: str, header: list[str], wanted: list[int]
+) -> Batches:
+    width = len(header)
     blank_rows: list[int] = []  # the rows that have only spaces and too few cells, which the reader drops
-    faults: list[str] = []
+    faults: list[UserError] = []
 
     def on_uneven(uneven: Any) -> str:
         number = uneven.number - line + row
         if uneven.text.strip(f' \t\r\n"{delimiter}'):
-            column = min(uneven.actual_columns, width) + 1
-            cells = f"the row has {uneven.actual_columns} cells, and the header has {width}"
-            faults.append(f"{path}, row {number}, column {column}: {cells}.")
+            count = uneven.actual_columns
+            column = " ".join(header[count].split()) if count < width else ""
+            problem = f"the row has {counted(count, 'cell')}, and the header has {width}"
+            problem += ". A cell with a comma in it needs quotes" * (count > width and delimiter == ",")
+            faults.append(bad_cell(path, number, column or str(min(count, width) + 1), problem))
             return "error"
         blank_rows.append(number)
         return "skip"
 
-    names, wanted = [str(i) for i in range(width)], sorted({i for each in places.values() for i in each})
+    names = [str(i) for i in range(width)]
     reading = pa.csv.ReadOptions(
         use_threads=False, block_size=BLOCK_BYTES, skip_rows=line, column_names=names
     )
@@ -85,6 +133,7 @@ def _csv_batches(path: Path, row: int, line: int, delimiter: str, width: int, pl
             rows = np.arange(last + 1, last + 1 + len(batch) + len(blank_rows))
             rows = rows[~np.isin(rows, blank_rows)][: len(batch)]
             last = rows[-1] if len(rows) else last
+            del blank_rows[: bisect.bisect(blank_rows, last)]
             is_empty = is_blank(batch.column(wanted[0]))
             for cells in batch.columns if is_empty.any() else ():
                 is_empty = is_empty & is_blank(cells)
@@ -92,35 +141,29 @@ def _csv_batches(path: Path, row: int, line: int, delimiter: str, width: int, pl
             yield {i: batch.column(i) for i in wanted}, rows[~is_empty]
     except pa.ArrowInvalid as error:
         if faults:
-            raise UserError(faults[0]) from None
+            raise faults[0] from None
         if not any(each in str(error) for each in ("Empty CSV", "Could not skip")):  # it ends with its header
             raise
 
 
-def read_parquet(path: Path, columns: Columns) -> Log:
-    try:
-        with pa.parquet.ParquetFile(path) as file:
-            header = file.schema_arrow.names
-            places = places_in(header, columns, str(path))
-            wanted = sorted({i for each in places.values() for i in each})
-            require_size(path, 8 * len(wanted) * file.metadata.num_rows)
+def _read_parquet(path: Path, columns: Columns) -> Log:
+    with pa.parquet.ParquetFile(path) as file:
+        header = file.schema_arrow.names
+        wanted = _wanted(places := places_in(header, columns, str(path)))
 
-            def batches() -> Batches:
-                done = 0
-                for batch in file.iter_batches(columns=[header[i] for i in wanted]):
-                    yield {i: batch.column(header[i]) for i in wanted}, done + 1 + np.arange(len(batch))
-                    done += len(batch)
+        def batches() -> Batches:
+            done = 0
+            for batch in file.iter_batches(columns=[header[i] for i in wanted]):
+                yield {i: batch.column(header[i]) for i in wanted}, done + 1 + np.arange(len(batch))
+                done += len(batch)
 
-            return _log(path, batches(), header, places, Cells(path, points_are_decimal=True))
-    except pa.ArrowException as error:
-        raise UserError(f"{path} cannot be read as Parquet: {str(error).splitlines()[0]:.200}") from None
+        return _log(path, batches(), header, places, Cells(path, points_are_decimal=True))
 
 
 def _log(path: Path, batches: Batches, header: Sequence[str], places: Places, cells: Cells) -> Log:
     header = [" ".join(name.split()) for name in header]
     found: dict[str, list[Any]] = {key: [] for key in [*places, "rows"]}
     names: dict[str, list[str]] = {}
-    size = 0
     for batch, rows in (each for each in batches if len(each[1])):
         found["rows"].append(rows)
         for key, indices in places.items():
@@ -135,7 +178,8 @@ def _log(path: Path, batches: Batches, header: Sequence[str], places: Places, ce
                 for label in ([name] if part.shape[1] == 1 else column_names(name, "", part))
             ]
             found[key].append(np.concatenate([part for _, part in parts], axis=1))
-            require_size(path, size := size + found[key][-1].nbytes)
+            if key in ("reward", "terminated", "truncated") and len(names[key]) > 1:
+                raise bad_cell(path, rows[0], parts[0][0], "it should hold one number, and not a list")
     cells.require_one_decimal_mark()
     if not found["rows"]:
         raise UserError(f"{path} has no rows below its header.")

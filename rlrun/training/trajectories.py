@@ -1,5 +1,6 @@
 """Records transitions, and saves them in the environment's own spaces: as .npz, as a table or for Minari."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -76,8 +77,14 @@ class Recorder(Stateful):
         self.count += len(rows)
         self.missed += len(chosen) - len(rows)
 
+    def cut_off(self) -> None:
+        """Ends one environment's unfinished episode as a time limit would."""
+        if self.count:
+            last = self.rows[self.count - 1]
+            last["truncated"] = not last["terminated"]
+
     def require_writable(self, path: Path) -> None:
-        """Raises if the kind of file that `path` names cannot hold these transitions."""
+        """Raises if `path` cannot be written, or if its kind of file cannot hold these transitions."""
         suffix, is_minari = path.suffix.lower(), minari_sets.NAME.fullmatch(path.name)
         if suffix not in (".npz", *TABLES) and not is_minari:
             raise UserError(
@@ -96,8 +103,14 @@ class Recorder(Stateful):
             )
         if is_minari:
             minari_sets.require_minari()
-        if path.is_dir():
-            raise UserError(f"--trajectories {path} is a folder that exists. Choose a new name.")
+        try:
+            if path.is_dir() or (is_minari and path.exists()):
+                raise UserError(f"--trajectories {path} exists already. Choose a new name.")
+            folder = next(each for each in path.absolute().parents if each.exists())
+            with tempfile.TemporaryDirectory(dir=folder) as trial:
+                Path(trial, f".partial-{path.name}").touch()
+        except OSError as error:
+            raise UserError(f"--trajectories {path} cannot be written ({error.strerror}).") from None
 
     def save(self, path: Path, warn: Callable[[str], None]) -> None:
         """Saves the transitions, grouped by episode and in order."""

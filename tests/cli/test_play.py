@@ -1,14 +1,18 @@
 """`rlrun play`: the keys, the refusals, and the window itself under Xvfb."""
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
+import pandas
 import pygame
 import pytest
 from PIL import ImageGrab
@@ -16,6 +20,8 @@ from PIL import ImageGrab
 import rlrun
 from rlrun.cli.keyboard import Keyboard
 from rlrun.cli.main import main
+from rlrun.cli.window import Window
+from rlrun.training import trajectories
 
 MOVES = ("up", "left", "right", "down", "noop")
 
@@ -57,6 +63,8 @@ def test_actions_with_other_names_get_spare_keys():
         ("env=snake --speed 0", "--speed 0.0 should be"),
         ("snake", "rlrun play env=snake"),
         ("one two", "takes one RUN"),
+        ("env=snake --trajectories mine.txt", "should end in .npz"),
+        ("env=snake --trajectories new/mine.npz", "play needs a display"),
     ],
 )
 def test_refusals_are_one_line(line, complaint, capfd, monkeypatch, tmp_path):
@@ -75,6 +83,97 @@ def test_a_new_episode_follows_each_end(capsys, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     assert main(["play", "env=snake", "--episodes", "2", "--speed", "100", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["lengths"] == [33, 33]  # straight into the right wall
+
+
+def test_a_recording_is_refused_before_the_window_opens(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rlrun.cli.viewing.open_display", None)
+    (tmp_path / "mine.npz").write_text("earlier")
+    assert "exists already" in cli("play", "env=snake", "--trajectories", "mine.npz", status=2)
+    assert "cannot be written" in cli("play", "env=snake", "--trajectories", "mine.npz/a.csv", status=2)
+    assert (tmp_path / "mine.npz").read_text() == "earlier"
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Takes functions, each of which is called after that many frames have been shown, with no display."""
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    show, shown, events = Window.show, [], {}
+
+    def showing(window, frame, status):
+        show(window, frame, status)
+        shown.append(status)
+        events.get(len(shown), lambda: None)()
+
+    monkeypatch.setattr(Window, "show", showing)
+    return events
+
+
+def pressing(key, text=""):
+    return lambda: pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=key, unicode=text))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        (pressing(pygame.K_ESCAPE), 0),
+        (lambda: pygame.event.post(pygame.event.Event(pygame.QUIT)), 0),
+        (lambda: signal.raise_signal(signal.SIGINT), 130),
+        (lambda: signal.raise_signal(signal.SIGTERM), 143),
+        (lambda: 1 / 0, 1),
+    ],
+    ids=["escape", "closed", "ctrl-c", "terminated", "error"],
+)
+def test_a_recording_is_kept_however_the_play_ends(ending, status, script, cli):
+    script[1 + 33 + 1 + 5] = ending  # each episode begins with a frame before its first step
+    cli("play", "env=snake", "--speed", "1000", "--trajectories", "new/mine.npz", status=status)
+    steps = np.load("new/mine.npz")
+    assert np.bincount(steps["episode"]).tolist() == [33, 5] and "Saved 38 steps" in cli.stderr
+    assert [np.flatnonzero(steps[flag]).tolist() for flag in ("terminated", "truncated")] == [[32], [37]]
+
+
+@pytest.mark.slow
+def test_a_recording_whose_name_was_taken_meanwhile_is_kept_elsewhere(script, cli, tmp_path, monkeypatch):
+    (spare := tmp_path / "spare").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(spare))
+    script[3] = lambda: (tmp_path / "mine.csv").write_text("another")
+    said = cli(
+        "play", "env=snake", "--speed", "1000", "--episodes", "1", "--trajectories", "mine.csv", status=1
+    )
+    (kept,) = spare.glob("*/mine.npz")
+    assert str(kept) in said and len(np.load(kept)["action"]) == 33
+    assert (tmp_path / "mine.csv").read_text() == "another"
+
+
+@pytest.mark.slow
+def test_the_play_stops_when_no_more_can_be_kept(script, cli, monkeypatch):
+    monkeypatch.setattr(trajectories, "MOST_BYTES", 1000)
+    words = "env=snake --speed 1000 --episodes 1 --trajectories mine.npz --json"
+    assert cli("play", *words.split())["episodes"] == 0 and "has only the first" in cli.stderr
+    assert np.load("mine.npz")["truncated"][-1]
+
+
+@pytest.mark.slow
+def test_waiting_is_not_recorded_in_a_game_that_has_no_action_for_it(script, cli):
+    script |= {4: pressing(pygame.K_LEFT), 9: pressing(pygame.K_UP), 14: pressing(pygame.K_ESCAPE)}
+    cli("play", "env=bulldozer", "--speed", "1000", "--trajectories", "mine.npz")
+    assert np.load("mine.npz")["action"].tolist() == [2, 0]
+
+
+@pytest.mark.slow
+def test_a_challengers_moves_are_recorded_with_their_masks(script, cli):
+    cli(
+        "train",
+        "agent=random",
+        "env=tictactoe",
+        "train.steps=16",
+        "eval.episodes=2",
+        "tracking.video_frames=0",
+    )
+    script |= {2: pressing(pygame.K_5, "5"), 8: pressing(pygame.K_ESCAPE)}
+    cli("play", "--against", "latest", "--speed", "1000", "--trajectories", "mine.npz")
+    steps = np.load("mine.npz")
+    assert steps["action"].tolist() == [4] and steps["mask"].all() and steps["next_mask"].sum() == 7
 
 
 @pytest.fixture
@@ -122,8 +221,9 @@ def soon(condition):
 
 
 @pytest.mark.slow
-def test_a_person_steers_and_quits(display):
-    with playing(display, "env=catcher", "env.options.init_lives=1000") as (process, xdotool):
+def test_a_person_steers_and_quits(display, cli, tmp_path):
+    game, mine = ["env=catcher", "env.options.init_lives=1000"], str(tmp_path / "mine.csv")
+    with playing(display, *game, "--trajectories", mine) as (process, xdotool):
         soon(lambda: paddle(display)[1] == 130)  # 13 pixels, each exactly 10 wide: nothing is blurred
         start = paddle(display)[0]
         for key, wall in ("Left", start - 250), ("d", start + 260):
@@ -132,16 +232,29 @@ def test_a_person_steers_and_quits(display):
             xdotool("keyup", key)
         xdotool("key", "Escape")
         assert json.loads(process.communicate(timeout=60)[0])["episodes"] == 0 and process.returncode == 0
+    steps = pandas.read_csv(mine)
+    assert [action for action, _ in itertools.groupby(steps.action[steps.action != 2])] == [0, 1]
+    brief = (
+        "train.steps=300 agent.engine=torch eval.episodes=1 env.max_episode_steps=20 tracking.video_frames=0"
+    )
+    clone = rlrun.load_policy(
+        cli("train", "agent=bc", *game, f"data.path={mine}", *brief.split(), "--json")["run_dir"]
+    )
+    chosen = [int(clone(obs)) for obs in steps.filter(regex="^obs").to_numpy(np.float32)]
+    assert {0, 1} <= set(chosen) and (chosen == steps.action).sum() > steps.action.value_counts().max()
 
 
 @pytest.mark.slow
 def test_a_policy_plays_the_episodes_of_its_evaluation(display, tmp_path):
     words = ["agent=random", "env=catcher", "train.steps=100", "eval.episodes=3", "tracking.video_frames=0"]
     run = rlrun.train([*words, f"output_dir={tmp_path}"])
-    with playing(display, run["run_dir"], "--episodes", "3", "--speed", "4") as (process, _):
+    words = "--episodes", "3", "--speed", "4", "--trajectories", str(tmp_path / "its.npz")
+    with playing(display, run["run_dir"], *words) as (process, _):
         soon(lambda: paddle(display)[1] == 130)
         start = paddle(display)[0]
         soon(lambda: paddle(display)[0] != start)
         result = json.loads(process.communicate(timeout=120)[0])
     assert result["returns"] == run["eval"]["returns"]
     assert np.mean(result["lengths"]) == run["eval"]["length_mean"]
+    steps = np.load(tmp_path / "its.npz")
+    assert np.bincount(steps["episode"], steps["reward"]).tolist() == run["eval"]["returns"]

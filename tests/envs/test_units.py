@@ -88,7 +88,7 @@ def test_the_same_run_is_made_under_bounds_a_power_of_two_apart():
 def test_a_run_resumes_and_its_policy_and_recordings_are_in_the_environments_units(agent, more, tmp_path):
     config = configured(agent, f"agent.engine=torch {more}")
     assert_resumes_exactly(config, tmp_path, stop_at=52, end=80)
-    loop, recorder = play(start(config), 48), Recorder(config.spaces)
+    loop, recorder = play(start(config), 48), Recorder(config.spaces, config.env)
     policy, env = loaded(loop, tmp_path), Plant(**config.env.options)
     evaluate(loop.agent.policy, config, recorder=recorder)
     first, heat = recorder.rows[0], policy(env.reset()[0], mask=[0, 1] if env.keyed else None)
