@@ -67,12 +67,13 @@ def _cost(path: Path) -> str:
             memory.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    started, cpu_started = time.perf_counter(), time.process_time()
+    started, before = time.perf_counter(), process.cpu_times().user
     _load(path)
     done.set()
-    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+    # The rest is mostly the system's time to hand over new memory, which varies with the machine.
+    seconds, own = time.perf_counter() - started, process.cpu_times().user - before
     megabytes = (max(memory) - memory[0]) / 1e6
-    return f"{seconds:.2f} s, {cpu_seconds:.2f} CPU s, {megabytes:,.0f} MB more at the peak"
+    return f"{seconds:.2f} s ({own:.2f} in user mode), {megabytes:,.0f} MB more at the peak"
 
 
 if __name__ == "__main__":

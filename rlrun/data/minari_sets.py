@@ -21,6 +21,7 @@ from rlrun.errors import UserError, needing
 
 NAME = re.compile(r"[-\w]+-v\d+")  # the form of a dataset's name
 STORE = "MINARI_DATASETS_PATH"
+FRAME_SKIP = "rlrun_frame_skip"  # a key of the metadata
 
 
 def data_folder(path: Path) -> Path | None:
@@ -52,14 +53,14 @@ def read_minari(folder: Path) -> Log:
         # Without them, Minari would import and run the environment that the dataset names.
         if not metadata.keys() >= {"observation_space", "action_space"}:
             raise ValueError("it does not store its spaces")
-        return _log(folder, minari.MinariDataset(folder))
+        return _log(folder, minari.MinariDataset(folder), metadata.get(FRAME_SKIP))
     except UserError:
         raise
     except (ValueError, LookupError, TypeError, AssertionError, NotImplementedError, OSError) as error:
         raise UserError(f"{folder} cannot be read as a Minari dataset: {error}.") from None
 
 
-def _log(folder: Path, dataset: Any) -> Log:
+def _log(folder: Path, dataset: Any, frame_skip: int | None) -> Log:
     spaces = dataset.observation_space, dataset.action_space
     obs, action = (
         {name_of(path): (path, leaf) for path, leaf in leaves(space) if leaf.shape is not None}
@@ -90,7 +91,7 @@ def _log(folder: Path, dataset: Any) -> Log:
         final={name: np.array([each[-1] for each in parts]) for name, parts in seen.items()},
         has_final=np.ones(len(episodes), np.bool_),
         files=((folder, len(reward)),),
-        recorded=Recorded(*spaces),
+        recorded=Recorded(*spaces, frame_skip),
     )
 
 
@@ -104,13 +105,14 @@ def write_minari(path: Path, arrays: dict[str, Array], recorded: Recorded) -> No
         mock.patch.dict(os.environ, {STORE: store}),
         warnings.catch_warnings(action="ignore"),  # it asks for an author and an address
     ):
-        minari.create_dataset_from_buffers(
+        dataset = minari.create_dataset_from_buffers(
             path.name,
             list(_buffers(arrays, recorded)),
             observation_space=recorded.obs_space,
             action_space=recorded.action_space,
             jpeg_encoding=False,  # JPEG is lossy
         )
+        dataset.storage.update_metadata({FRAME_SKIP: recorded.frame_skip})
         Path(store, path.name).rename(path)
 
 

@@ -43,7 +43,7 @@ def read_npz(path: Path) -> Log:
     try:
         with np.load(path) as file:
             arrays = {name: file[name] for name in file if not name.startswith("next_action")}
-            in_agents_form = "next_action" in file and ABOUT not in file
+            in_agents_form = {"obs", "next_action"} <= set(file) and not {ABOUT, "mask"} & set(file)
         recorded = _recorded(str(arrays.pop(ABOUT))) if ABOUT in arrays else None
     except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {error}.") from None

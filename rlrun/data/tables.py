@@ -23,6 +23,7 @@ from rlrun.errors import UserError
 from rlrun.wording import counted
 
 DELIMITERS, HEADER_WITHIN = ",;\t|", 100  # rows
+FLAG_KEYS = "terminated", "truncated", "mask", "next_mask"
 BLOCK_BYTES = 2**22  # text is turned into numbers a block at a time, so it is never all in memory
 
 Batches = Iterator[tuple[dict[int, Any], Array]]  # the cells of each wanted column by index, and their rows
@@ -147,7 +148,7 @@ def _csv_batches(
 
 
 def _read_parquet(path: Path, columns: Columns) -> Log:
-    with pa.parquet.ParquetFile(path) as file:
+    with pa.parquet.ParquetFile(path, pre_buffer=False) as file:  # or the whole file would stay in memory
         header = file.schema_arrow.names
         wanted = _wanted(places := places_in(header, columns, str(path)))
 
@@ -162,29 +163,35 @@ def _read_parquet(path: Path, columns: Columns) -> Log:
 
 def _log(path: Path, batches: Batches, header: Sequence[str], places: Places, cells: Cells) -> Log:
     header = [" ".join(name.split()) for name in header]
-    found: dict[str, list[Any]] = {key: [] for key in [*places, "rows"]}
+    # A bytearray grows in place. Joining a list of blocks would need twice the memory.
+    found: dict[str, bytearray] = {key: bytearray() for key in ["rows", *places] if key != "episode"}
+    episodes = []
     names: dict[str, list[str]] = {}
     for batch, rows in (each for each in batches if len(each[1])):
-        found["rows"].append(rows)
+        found["rows"] += rows.astype(np.int64).tobytes()
         for key, indices in places.items():
             if key == "episode":
-                found[key].append(cells.names(batch[indices[0]], rows, header[indices[0]]))
+                episodes.append(cells.names(batch[indices[0]], rows, header[indices[0]]))
                 continue
-            read = cells.flags if key in ("terminated", "truncated", "mask", "next_mask") else cells.numbers
+            read = cells.flags if key in FLAG_KEYS else cells.numbers
             parts = [(header[i], read(batch[i], rows, header[i])) for i in indices]
             names[key] = [
                 label
                 for name, part in parts
                 for label in ([name] if part.shape[1] == 1 else column_names(name, "", part))
             ]
-            found[key].append(np.concatenate([part for _, part in parts], axis=1))
+            found[key] += np.concatenate([part for _, part in parts], axis=1).tobytes()
             if key in ("reward", "terminated", "truncated") and len(names[key]) > 1:
                 raise bad_cell(path, rows[0], parts[0][0], "it should hold one number, and not a list")
     cells.require_one_decimal_mark()
     if not found["rows"]:
         raise UserError(f"{path} has no rows below its header.")
-    ids = pa.chunked_array(found.pop("episode")).dictionary_encode() if "episode" in found else None
-    whole = {key: np.concatenate(found.pop(key)) for key in list(found)}
+    ids = pa.chunked_array(episodes).dictionary_encode() if episodes else None
+    rows = np.frombuffer(found.pop("rows"), np.int64)
+    whole = {
+        key: np.frombuffer(values, np.bool_ if key in FLAG_KEYS else np.float64).reshape(len(rows), -1)
+        for key, values in found.items()
+    }
 
     def single(key: str) -> Array | None:
         return whole[key][:, 0] if key in whole else None
@@ -203,7 +210,7 @@ def _log(path: Path, batches: Batches, header: Sequence[str], places: Places, ce
         seen("next_"),
     )
     flags = tuple(names.get(key, [key])[0] for key in ("terminated", "truncated"))
-    return log_of(path, steps, whole["rows"], flags, names={key: names[key] for key in ("obs", "action")})
+    return log_of(path, steps, rows, flags, names={key: names[key] for key in ("obs", "action")})
 
 
 def write_table(path: Path, suffix: str, arrays: dict[str, Array]) -> None:

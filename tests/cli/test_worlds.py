@@ -79,6 +79,7 @@ def test_what_cannot_work_is_refused(cli, tmp_path, words, said):
 
 def episodes_of(path):
     steps = dict(np.load(path))
+    del steps["recorded"]  # the spaces
     episodes = [
         {name: values[steps["episode"] == i] for name, values in steps.items()}
         for i in np.unique(steps["episode"])

@@ -81,6 +81,14 @@ def test_the_arrays_are_the_environments_own(tmp_path):
     np.testing.assert_allclose(steps["reward"], -abs(steps["action.heat"][:, 0] / 4096 - 0.75), atol=1e-6)
 
 
+@pytest.mark.parametrize("task", ["dict", "MaskInInfo"])
+def test_arrays_that_were_saved_again_without_their_spaces_read_back(task, tmp_path):
+    steps = dict(np.load(written(recorder := recorded(TASKS[task]), tmp_path / "steps.npz")))
+    del steps["recorded"]
+    np.savez(tmp_path / "again.npz", **steps)
+    assert_reads_back(recorder, tmp_path / "again.npz")
+
+
 def test_the_agents_form_of_earlier_releases_reads_back(tmp_path):
     recorder = recorded("env.options.obs=dict env.frame_stack=2")
     columns = recorder.state_dict()["rows"]
@@ -90,9 +98,10 @@ def test_the_agents_form_of_earlier_releases_reads_back(tmp_path):
     assert_reads_back(recorder, tmp_path / "old.npz")
 
 
-def test_another_frame_skip_is_refused(tmp_path):
+@pytest.mark.parametrize("name", ["steps.npz", pytest.param("mine-v0", marks=pytest.mark.slow)])
+def test_another_frame_skip_is_refused(name, tmp_path):
     recorder = recorded("env.frame_skip=2")
-    data = Dataset(settings(written(recorder, tmp_path / "steps.npz")), recorder.spaces, frame_skip=1)
+    data = Dataset(settings(written(recorder, tmp_path / name)), recorder.spaces, frame_skip=1)
     assert "Add env.frame_skip=2" in refusal(lambda: data.fitted)
 
 
@@ -146,7 +155,11 @@ def test_a_minari_dataset_cannot_name_code_to_run(tmp_path):
 @pytest.mark.parametrize(
     ("teacher", "env", "name"),
     [
-        ("agent=controller agent.function=tests.toys:choose", f"env=gym {OUTSIDE.format('Board')}", "a.csv"),
+        (
+            "agent=controller agent.function=tests.toys:choose",
+            f"env=gym {OUTSIDE.format('ArrayReward')}",
+            "a.csv",
+        ),
         ("agent=random", "env=pettingzoo env.id=tests.turn_games:Nim", "a.parquet"),
     ],
 )
