@@ -56,6 +56,7 @@ class Dataset:
     depth: int = 1  # the frames in a stack
     frame_skip: int | None = None  # the environment's, if there is one
     holds_out: bool = False
+    is_new: bool = False  # whether a stored policy is judged on episodes that it has never seen
 
     @functools.cached_property
     def log(self) -> Log:
@@ -84,8 +85,8 @@ class Dataset:
     def held_out(self) -> Array:
         """The episodes that are not learned from. They are evenly spaced, and the same for every seed."""
         count = len(self.log.lengths)
-        if not self.holds_out:
-            return np.zeros(0, np.int64)
+        if self.is_new or not self.holds_out:
+            return np.arange(count * self.is_new)
         if count < 2:
             raise UserError(
                 f"{self.settings.path} has one episode, and env=none needs another to hold out. "

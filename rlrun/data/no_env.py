@@ -1,7 +1,7 @@
 """`env=none`: a task without a simulator, whose spaces come from its data."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -79,7 +79,9 @@ class NoEnvSpec(OutsideSpec):
     def _obs_space(self) -> Space[Any]:
         if self.log.recorded:
             return self.log.recorded.obs_space
-        found: dict[str, Any] = {name: _range_of(each) for name, each in self.log.obs.items() if name != FLAGS}
+        found: dict[str, Any] = {
+            name: _range_of(each) for name, each in self.log.obs.items() if name != FLAGS
+        }
         return found.get("") or spaces.Dict(found)
 
     @functools.cached_property
@@ -139,7 +141,7 @@ class NoEnvSpec(OutsideSpec):
         return replace(self, frame_stack=self.frame_stack or 1, precision=self._precision)
 
     def notes(self) -> list[str]:
-        if self.log.recorded:
+        if self.stored or self.log.recorded:
             return []
         space, own = self.converter.env_action_space, self.converter.actions
         notes = [f"The actions are {' '.join(str(space).split())}, as in the data."]
@@ -182,6 +184,11 @@ class RandomObservations(OutsideEnvs):
             masks = own.masks(flags)
         space = self.converter.env_obs_space
         return self.converter.observations.batch([space.sample() for _ in range(self.count)], masks)
+
+
+def is_without_simulator(section: Mapping[str, Any]) -> bool:
+    """Whether a config's `env` section is that of env=none."""
+    return bool(section.get("_target_") == f"{__name__}.{NoEnvSpec.__name__}")
 
 
 def _range_of(values: Array) -> Box:

@@ -13,6 +13,7 @@ from gymnasium.spaces import Discrete, Text
 from rlrun.agents.actor import Actor
 from rlrun.agents.base import Policy
 from rlrun.compiler.jit import Array
+from rlrun.data.no_env import NoEnvSpec
 from rlrun.envs.layout import Layout, choices_of
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError, UserError, needing
@@ -135,7 +136,9 @@ def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[di
     env_seeds, action_seeds = episode_seeds(config, FINAL, count)
     blind = not mask and needs_mask_input(config)
     seen, taken, memories, next_memories = [], [], [], []
-    with contextlib.closing(capped_envs(config, count, "eval")) as envs:
+    env = config.env
+    made = env.examples(count) if isinstance(env, NoEnvSpec) else capped_envs(config, count, "eval")
+    with contextlib.closing(made) as envs:
         obs, actor = envs.reset(env_seeds), Actor(policy, action_seeds, True)
         unmasked = Actor(policy, action_seeds, True)
         for _ in range(CHECKED // count):

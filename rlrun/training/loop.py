@@ -58,7 +58,7 @@ class Loop(Stateful):
         self.recent_returns: deque[float] = deque(maxlen=config.run.checkpoint.window)
         self.recorder = Recorder(config.spaces, config.env) if config.run.tracking.trajectories else None
         self.selfplay: SelfPlay | None = None  # saved with the environments, where it plays the other seats
-        if config.setup.seats > 1:
+        if config.setup.seats > 1 and config.plays:
             pool = Pool(config.run.selfplay.pool_size, self.spare_policy)
             self.selfplay = SelfPlay(self.agent.policy, pool, config.setup.seats, config.run.selfplay)
         self.require_saveable()

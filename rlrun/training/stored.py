@@ -1,16 +1,18 @@
 """Loads a stored policy to be scored, watched or used."""
 
 import contextlib
-import dataclasses
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Policy
-from rlrun.config.layers import STORED, Layer, amended, changed, differ, flattened, layers_of
+from rlrun.config.layers import STORED, Layer, Merged, amended, changed, differ, flattened, layers_of
 from rlrun.config.library import Library
 from rlrun.config.other_tools import suggest_key
 from rlrun.config.overrides import Asked, as_changes, read
+from rlrun.data.fitting import frame_converter
+from rlrun.data.no_env import NO_SIMULATOR, is_without_simulator
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError
@@ -22,12 +24,17 @@ from rlrun.training import named
 from rlrun.training.building.check import Config, env_spec, task_for
 from rlrun.training.building.compose import checked
 from rlrun.training.building.levels import on_level, refuse_trained_on
+from rlrun.training.building.start import as_learned, is_offline
 from rlrun.training.loaded import LoadedPolicy, loaded
+from rlrun.training.starting import require_same_actions
 from rlrun.training.threads import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
 # The keys of an outside environment that say what a policy's inputs and outputs mean.
-AS_LEARNED = ("mask", "grey", "precision", "act_as", "scale_actions", "rounding", "infinite_from")
+AS_LEARNED = (
+    *("mask", "grey", "precision"),
+    *("act_as", "scale_actions", "action_bounds", "rounding", "infinite_from"),
+)
 
 
 def split_outputs(words: Asked) -> tuple[Path, dict[str, Any]]:
@@ -40,13 +47,13 @@ def with_own_passwords(stored: checkpoint.Checkpoint) -> checkpoint.Checkpoint:
     """Restores a checkpoint's passwords from its run's config.yaml, if it is still in the run's folder."""
     if not (lacks_passwords(stored.config) and (folder := folder_of(stored.path))):
         return stored
-    return dataclasses.replace(stored, config=with_passwords(stored.config, folder.passwords()))
+    return replace(stored, config=with_passwords(stored.config, folder.passwords()))
 
 
 def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") -> tuple[Policy, Config]:
     outputs, changes = split_outputs(words)
     stored = with_own_passwords(checkpoint.load(find_checkpoint(run, outputs, which)))
-    values = stored.portable_config()
+    values = replace(stored, config=as_learned(stored)).portable_config()
     trained = [on_level(values["env"], level) for level in values["train"]["levels"] or [{}]]
     if any(
         key.partition(".")[0] == "env" and key not in ("env.factory", "env.workers", "env.copy_option")
@@ -57,10 +64,11 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         section = Library().values([each for each in read(words) if each.key.startswith("env")])["env"]
         values["env"] = section | _as_learned(values["env"], section)
         del changes["env"]
+    by_data = is_without_simulator(values["env"])
     for key, value in changes.items():
-        if key not in CHANGEABLE and key.partition(".")[0] not in CHANGEABLE:
+        if key not in CHANGEABLE and key.partition(".")[0] not in (*CHANGEABLE, *["data"] * by_data):
             known = [name for name in flattened(values) if name.startswith(CHANGEABLE)]
-            allowed = "Only env.*, eval.*, device, threads and agent.engine can."
+            allowed = "Only env.*, eval.*, device, threads and agent.engine can, and data.* with env=none."
             hint = suggest_key(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
     scaled = values["env"].get("scale_actions")
@@ -74,10 +82,12 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
     if changes.get("env.factory"):  # it stands in for the stored id
         values["env"]["id"] = None
     values = changed(values, {"train.stop_when_solved": False, "output_dir": str(outputs)})
-    merged = amended(values, changes)
+    merged = amended(values, changes, hash_afresh(changes))
     if not allow_import:
         trust.refuse_outside_code(merged.values, typed=changes)
-    if _has_another_env(merged.values, stored, changes):
+    if by_data:
+        config = _on_data(merged, stored)
+    elif _has_another_env(merged.values, stored, changes):
         afresh = limit_afresh(merged.values, stored.portable_config(), changes, allow_import)
         config = checked(amended(values, changes, afresh))
         config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
@@ -95,14 +105,35 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
     prepare_torch(config)
     policy = config.new_policy()
     stored.load_into(policy)
+    if is_offline(stored):
+        require_same_actions(stored, config.spaces)
     return policy, config
+
+
+def _on_data(merged: Merged, stored: checkpoint.Checkpoint) -> Config:
+    """The config that judges a stored policy on recorded episodes, in the policy's own spaces."""
+    if stored.spaces.layout.players:
+        raise UserError("env=none does not work with several players who move at once.")
+    converter = frame_converter(stored.spaces, merged.values["env"]["frame_stack"] or 1)
+    config = checked(merged, stored=converter)
+    if not (data := config.setup.data):
+        raise UserError(f"{NO_SIMULATOR}, so it needs recorded episodes. Add data.path=FILE.")
+    if data.settings.sha256 != stored.config["data"]["sha256"]:  # the policy has seen none of these episodes
+        config = replace(config, setup=replace(config.setup, data=replace(data, is_new=True)))
+    return config
+
+
+def hash_afresh(typed: Collection[str]) -> list[Layer]:
+    """A layer that clears the stored hash, if other data is asked for."""
+    is_other = any(key == "data.path" or key.startswith("data.columns") for key in typed)
+    return layers_of({"data.sha256": None}, STORED) if is_other else []
 
 
 def _as_learned(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     """The stored env settings that a policy needs to read and act in another outside environment."""
-    if "scale_actions" not in then.keys() & now.keys():
-        return {}
-    keys = [*AS_LEARNED, *["read_as"] * (then["read_as"] == "flat")]
+    keys = ["frame_stack"] * (is_without_simulator(then) or is_without_simulator(now))
+    if "scale_actions" in then.keys() & now.keys() and not is_without_simulator(now):
+        keys += [*AS_LEARNED, *["read_as"] * (then.get("read_as") == "flat")]
     return {key: then[key] for key in keys if key in then and key in now}
 
 

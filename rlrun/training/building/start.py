@@ -7,6 +7,7 @@ from typing import Any
 from rlrun.agents.base import Agent
 from rlrun.config.layers import Layer, Origin, Rank, changed, flattened, merge
 from rlrun.config.library import Library
+from rlrun.data.no_env import is_without_simulator
 from rlrun.data.settings import OFFLINE
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
@@ -84,7 +85,7 @@ def is_offline(stored: Checkpoint) -> bool:
 def as_learned(stored: Checkpoint) -> dict[str, Any]:
     """A stored config, with the action bounds that env=none took from the data."""
     converter, env = stored.spaces.one_player, stored.config["env"]
-    if "whole_actions" not in env or not (converter and (stretch := converter.actions.stretch)):
+    if not is_without_simulator(env) or not (converter and (stretch := converter.actions.stretch)):
         return stored.config
     numbers = slice(len(converter.actions.choices), None)
     bounds = [stretch.low[numbers].tolist(), stretch.high[numbers].tolist()]
