@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import gymnasium
 
+from rlrun.runs.fields import headline
 from rlrun.state import Stateful
 
 
@@ -79,8 +80,9 @@ class StopOnNoImprovement(Callback):
         self.best, self.waited = -math.inf, 0
 
     def on_evaluation(self, run: Run, result: dict[str, Any]) -> None:
-        if result["return_mean"] > self.best + self.min_delta:
-            self.best, self.waited = result["return_mean"], 0
+        name, sign = headline(result)
+        if sign * result[name] > self.best + self.min_delta:
+            self.best, self.waited = sign * result[name], 0
         elif run.steps >= self.after:
             self.waited += 1
         if self.waited >= self.patience:

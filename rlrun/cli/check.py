@@ -4,7 +4,16 @@ from argparse import Namespace
 from datetime import timedelta
 from typing import Any
 
-from rlrun.cli.common import Outcome, Parser, finding_lines, floor_lines, only_keys, runs_and_overrides, table
+from rlrun.cli.common import (
+    Outcome,
+    Parser,
+    estimate_lines,
+    finding_lines,
+    floor_lines,
+    only_keys,
+    runs_and_overrides,
+    table,
+)
 from rlrun.errors import UserError
 from rlrun.wording import counted, formatted, number, with_spread
 
@@ -74,7 +83,8 @@ def _before(result: dict[str, Any]) -> str:
         ranges[MOST_RANGES:] = [f"and {len(ranges) - MOST_RANGES} more, which --json gives"]
     facts += [("" if i else "Seen", line) for i, line in enumerate(ranges)]
     if result["random_return"] is None:
-        facts.append(("Random", "not known, since no episode of random play came to its end"))
+        why = "no episode of random play came to its end" if result["simulates"] else "there is no simulator"
+        facts.append(("Random", f"not known, since {why}"))
     else:
         episodes = (
             f"{counted(result['random_episodes'], 'episode')} of about {result['random_length']:,.0f} steps"
@@ -83,10 +93,11 @@ def _before(result: dict[str, Any]) -> str:
             ("Random", f"{with_spread(result['random_return'], result['random_std'])} over {episodes}")
         )
     if speed := result["env_steps_per_second"]:
+        facts.append(("Speed", f"the environment makes {float(f'{speed:.2g}'):,.0f} steps a second"))
+    if speed or result["timed_learning"]:
         time = timedelta(seconds=max(round(result["likely_seconds"]), 1))
         how = "about" if result["timed_learning"] else "at least"
-        facts.append(("Speed", f"the environment makes {float(f'{speed:.2g}'):,.0f} steps a second"))
-        facts.append(("", f"training will take {how} {time}, and evaluation comes on top"))
+        facts.append(("Speed" * (not speed), f"training will take {how} {time}, and evaluation comes on top"))
     for i, each in enumerate(result["probes"]):
         detail = f": {each['detail']}" * bool(each["detail"] and each["outcome"] != "failed")
         facts.append(("" if i else "Probes", f"{each['name']}: {each['outcome']}{detail}"))
@@ -109,6 +120,8 @@ def _of_run(result: dict[str, Any]) -> str:
     facts = [*_heading(result), ("Steps", f"{result['steps']:,}")]
     if result["return_mean"] is not None:
         facts.append(("Return", number(result["return_mean"])))
+    if "estimate" in result:
+        return f"{table(facts + estimate_lines(result['estimate']))}\n\n{_findings(result)}"
     only_curves = [("Random", "not stored, so the findings use only the run's learning curves")]
     return f"{table(facts + (floor_lines(result) or only_curves))}\n\n{_findings(result)}"
 

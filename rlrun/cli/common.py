@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from rlrun.errors import UserError, suggest
 from rlrun.platforms import command_line
-from rlrun.wording import counted, number, with_spread
+from rlrun.wording import counted, formatted, number, some, with_spread
 
 
 class Outcome(NamedTuple):
@@ -143,12 +143,32 @@ def score_line(score: dict[str, Any]) -> str:
     return f"{mean} over {counted(score['episodes'], 'episode')}{cut}"
 
 
+def estimate_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """Rows for `table` with what env=none knows of a policy."""
+    lines = [("Held out", f"{counted(score['episodes'], 'episode')} and {counted(score['steps'], 'step')}")]
+    if "estimated_value" in score:
+        own, logged = number(score["estimated_value"]), number(score["logged_value"])
+        how = "a fitted model" if score["estimated_by"] == "model" else "fitted Q evaluation"
+        how += f", at a discount of {score['discount']:.4g}" * (score["discount"] < 1)
+        lines.append(("Estimate", f"a value of {own}, where the logged actions got {logged}"))
+        lines.append(("", f"from {how}; nothing was played"))
+    errors = some(f"{label} {formatted(error)}" for label, error in score["action_errors"].items())
+    return [
+        *lines,
+        ("Error", f"{score['action_error']:.1%} from the logged actions ({errors})"),
+        ("Strays", f"at {score['stray']:.1%} of the steps, from what the log did in similar ones"),
+    ]
+
+
 def floor_lines(result: dict[str, Any]) -> list[tuple[str, str]]:
-    """Rows for `table` with the return of random play, if the run stored it."""
-    if result.get("random_return") is None:
-        return []
-    episodes = counted(result["random_episodes"], "episode")
-    return [("Random", f"{number(result['random_return'])} over {episodes} of random play")]
+    """Rows for `table` with the returns of the data and of random play, if the run stored them."""
+    lines = []
+    if "return_mean" in (data := result.get("data", {})):
+        lines.append(("Data", f"{number(data['return_mean'])} over {counted(data['episodes'], 'episode')}"))
+    if result.get("random_return") is not None:
+        episodes = counted(result["random_episodes"], "episode")
+        lines.append(("Random", f"{number(result['random_return'])} over {episodes} of random play"))
+    return lines
 
 
 def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
@@ -163,7 +183,7 @@ def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
         text = f"In {where}: " * bool(where) + f"{each['message']} {each['advice'].removesuffix(typed)}"
         first, later = f"  {place}. " if len(findings) > 1 else "  ", " " * (5 if len(findings) > 1 else 2)
         wrapper = textwrap.TextWrapper(width, first, later, break_long_words=False, break_on_hyphens=False)
-        lines += [*wrapper.wrap(text), f"{later}  {typed}"]
+        lines += [*wrapper.wrap(text), *[f"{later}  {typed}"] * bool(typed)]
     return lines
 
 

@@ -2,10 +2,12 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from rlrun.cli.common import (
     Outcome,
     Parser,
+    estimate_lines,
     file_ending,
     game_lines,
     held_out_lines,
@@ -30,7 +32,9 @@ def parser() -> Parser:
         "  rlrun eval latest eval.episodes=10 --trajectories steps.npz",
     )
     parser.add_run()
-    parser.add_overrides("overrides of env.*, eval.* or device; output_dir says where to look for RUN")
+    parser.add_overrides(
+        "overrides of env.*, eval.*, device, or data.* with env=none; output_dir says where to look for RUN"
+    )
     parser.add_checkpoint()
     parser.add_argument(
         "--video", type=Path, metavar="FILE", help="record the first episode, as .mp4 or .gif"
@@ -66,6 +70,11 @@ def run(args: Namespace) -> Outcome:
 
     policy, config = open_run(args.run, args.overrides, args.allow_import, args.checkpoint)
     progress, files = for_stderr(), []
+    if not config.env.simulates and (video or trajectories):
+        flag = "--video" if video else "--trajectories"
+        raise UserError(
+            f"{flag} needs a simulator, and env=none has none. Name one, as in env=gym env.id=ID."
+        )
     recorder = Recorder(config.spaces, config.env) if trajectories else None
     if trajectories and recorder:
         recorder.require_writable(trajectories)
@@ -92,6 +101,8 @@ def run(args: Namespace) -> Outcome:
         with writing(trajectories, "--trajectories"), progress.doing("saving"):
             recorder.save(trajectories, progress.warn)
         files.append(("Trajectories", f"{trajectories}, {recorder.count:,} transitions"))
+    if not config.env.simulates:
+        return Outcome(score, table(estimate_lines(score)))
     facts = [("Return", score_line(score)), ("Length", f"{score['length_mean']:,.1f} steps")]
     facts += game_lines(score) or _metric_lines(score["metrics"])
     return Outcome(score, table(facts + held_out_lines(score) + policy_map(score) + files))
@@ -116,16 +127,25 @@ def _score_all(args: Namespace) -> Outcome:
     from rlrun.tracking.progress import for_stderr
     from rlrun.training.stored import kept_checkpoints
 
-    scores, rows = [], [("step", "return", "length", "wins", "held-out wins", "checkpoints")]
+    scores, rows = [], []
     with for_stderr().doing("evaluating"):
         for steps, paths in kept_checkpoints(args.run, args.overrides):
             score = evaluate(paths[0], args.overrides, allow_import=args.allow_import)
             scores.append({"steps": steps, "paths": list(map(str, paths)), **score})
-            metrics = (
-                number(score["return_mean"]),
-                f"{score['length_mean']:,.1f}",
-                f"{score['win_rate']:.0%}",
+            rows.append(
+                {"step": f"{steps:,}", **_cells(score), "checkpoints": " ".join(p.stem for p in paths)}
             )
-            held_out = " ".join(f"{level['win_rate']:.0%}" for level in score.get("held_out", ()))
-            rows.append((f"{steps:,}", *metrics, held_out, " ".join(path.stem for path in paths)))
-    return Outcome({"checkpoints": scores}, table([row if held_out else row[:4] + row[5:] for row in rows]))
+    return Outcome({"checkpoints": scores}, table([tuple(rows[0]), *(tuple(row.values()) for row in rows)]))
+
+
+def _cells(score: dict[str, Any]) -> dict[str, str]:
+    if "return_mean" not in score:
+        value = {"estimated value": number(score["estimated_value"])} if "estimated_value" in score else {}
+        return value | {"action error": f"{score['action_error']:.1%}", "strays": f"{score['stray']:.1%}"}
+    held_out = " ".join(f"{level['win_rate']:.0%}" for level in score.get("held_out", ()))
+    return {
+        "return": number(score["return_mean"]),
+        "length": f"{score['length_mean']:,.1f}",
+        "wins": f"{score['win_rate']:.0%}",
+        **({"held-out wins": held_out} if held_out else {}),
+    }

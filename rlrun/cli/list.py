@@ -113,6 +113,7 @@ def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
     runs, every = [], all_runs(outputs_of(settings))
     for folder in folders_where(where, every):
         info = folder.info()
+        score = (info.get("result") or {}).get("eval", {})
         runs.append(
             {
                 "run_id": folder.run_id,
@@ -121,7 +122,8 @@ def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
                 "status": folder.status(),
                 "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(info["started"])),
                 "steps": info.get("steps", 0),
-                "return_mean": (info.get("result") or {}).get("eval", {}).get("return_mean"),
+                "return_mean": score.get("return_mean"),
+                **{name: score[name] for name in ["estimated_value"] if name in score},
                 "run_dir": str(folder.path),
             }
         )
@@ -133,10 +135,16 @@ def _runs(settings: dict[str, Any], where: list[str]) -> Outcome:
             run["status"],
             "" if run["kind"] == "sweep" else f"{run['steps']:,}",
             "" if run["return_mean"] is None else number(run["return_mean"]),
+            number(run["estimated_value"]) if "estimated_value" in run else "",
         )
         for run in runs
     ]
-    text = table([("id", "started", "name", "status", "steps", "return"), *rows])
+    text = table(
+        [
+            ("id", "started", "name", "status", "steps", "return", "estimate" * any(row[-1] for row in rows)),
+            *rows,
+        ]
+    )
     if not every:
         text = f"No runs in {outputs_of(settings)} yet. Start one with `rlrun train`."
     elif not runs:

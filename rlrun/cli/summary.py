@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.cli.common import (
+    estimate_lines,
     finding_lines,
     floor_lines,
     game_lines,
@@ -16,6 +17,7 @@ from rlrun.config.overrides import key_of
 from rlrun.diagnosis.kinds import HARMLESS, IN_THE_ENVIRONMENT
 from rlrun.platforms import command_line, quoted
 from rlrun.redaction import without_password
+from rlrun.runs.fields import is_estimate
 from rlrun.runs.find import outputs_of
 from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking import views
@@ -26,16 +28,17 @@ from rlrun.wording import number
 
 def summary(result: dict[str, Any]) -> str:
     folder = RunFolder(Path(result["run_dir"]))
-    speed = f"{result['steps']:,} steps in {result['train_seconds']:,.1f} s"
+    unit = "update" if folder.info().get("examination", {}).get("is_offline") else "step"
+    score, played = result["eval"], not is_estimate(result["eval"])
+    speed = f"{result['steps']:,} {unit}s in {result['train_seconds']:,.1f} s"
     speed += f" ({result['steps_per_second']:,.0f} a second)"
     facts = [
-        ("Return", score_line(result["eval"])),
-        *floor_lines(result),
-        ("Policy", f"the best checkpoint, from step {result['best_step']:,}"),
-        *game_lines(result["eval"]),
+        *([("Return", score_line(score)), *floor_lines(result)] if played else estimate_lines(score)),
+        ("Policy", f"the {'best' if played else 'last'} checkpoint, from {unit} {result['best_step']:,}"),
+        *game_lines(score),
         *_verdicts(result),
-        *held_out_lines(result["eval"]),
-        *policy_map(result["eval"]),
+        *held_out_lines(score),
+        *policy_map(score),
         (
             "Trained",
             speed + (f", until {stopper} stopped it" if (stopper := result.get("stopped_by")) else ""),
@@ -66,6 +69,7 @@ def summary(result: dict[str, Any]) -> str:
             else []
         ),
         f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
+        *[command_for("export", folder)] * (unit == "update"),
         *_to_do_better(result, folder),
     ]
     findings = "\n".join(finding_lines(result.get("findings", [])))

@@ -55,6 +55,7 @@ class Examination:
     has_states: bool = False  # whether the task has finitely many states
     action_size: float | None = None  # the largest magnitude of a bound, as the agent sees it
     takes_memory: bool = False  # whether the agent could have a recurrent network
+    is_offline: bool = False  # whether the agent learns from recorded episodes alone
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Figures:
     found: Examination
     curves: Mapping[str, Any] = field(default_factory=dict)
     result: Mapping[str, Any] = field(default_factory=dict)  # empty unless the run has finished
+    data: Mapping[str, Any] = field(default_factory=dict)  # what was read from data.path
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -159,7 +161,8 @@ def figures_of(folder: RunFolder) -> Figures:
     result = (info["status"] == "finished" and info.get("result")) or {}
     curves = folder.curves(CURVES)
     steps = max([info.get("steps", 0), *(curve[-1][0] for curve in curves.values())])
-    return Figures(flattened(config), steps, examination_in(folder, info, config), curves, result)
+    found = examination_in(folder, info, config)
+    return Figures(flattened(config), steps, found, curves, result, info.get("data", {}))
 
 
 def examination_in(folder: RunFolder, info: dict[str, Any], config: dict[str, Any]) -> Examination:

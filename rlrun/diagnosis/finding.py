@@ -18,7 +18,7 @@ class Finding(NamedTuple):
 
 def finding(kind: str, message: str, advice: str, changes: Mapping[str, Any] | list[str]) -> Finding:
     words = changes if isinstance(changes, list) else words_for(dict(changes))
-    return Finding(kind, message, f"{advice}: {command_line(words)}", words)
+    return Finding(kind, message, f"{advice}: {command_line(words)}" if words else f"{advice}.", words)
 
 
 def by_kind(found: Iterable[dict[str, Any]]) -> list[tuple[dict[str, Any], int]]:

@@ -13,6 +13,7 @@ from rlrun.diagnosis.of_learning import (
     still_improving,
     warm_up,
 )
+from rlrun.diagnosis.of_the_data import data_out_of_bounds, data_without_reward, strays, worse_than_the_data
 from rlrun.diagnosis.of_the_policy import (
     ends_episodes,
     greedy_is_worse,
@@ -35,6 +36,8 @@ Kind = Callable[[Figures], Finding | None]
 # A cause comes before its effects: no setting can fix a task that teaches nothing, and an agent that does not
 # learn at all reveals little about its task.
 CAUSES: tuple[Kind, ...] = (
+    data_out_of_bounds,
+    data_without_reward,
     no_reward,
     reward_ignores_action,
     warm_up,
@@ -47,17 +50,33 @@ CAUSES: tuple[Kind, ...] = (
     constant_observation,
     short_horizon,
     needs_memory,
+    strays,
 )
-SYMPTOMS: tuple[Kind, ...] = (collapse, stuck_at_bound, same_action, no_better_than_random)
+SYMPTOMS: tuple[Kind, ...] = (
+    worse_than_the_data,
+    collapse,
+    stuck_at_bound,
+    same_action,
+    no_better_than_random,
+)
 ALL = (*CAUSES, *SYMPTOMS, still_improving)
 # The serious findings that can show before a run ends.
-EARLY = (no_reward, reward_ignores_action, rate_too_large, rate_too_small, impossible_values)
+EARLY = (
+    data_out_of_bounds,
+    data_without_reward,
+    no_reward,
+    reward_ignores_action,
+    rate_too_large,
+    rate_too_small,
+    impossible_values,
+)
 # If a kind in NO_LEARNING is found, those in NEED_LEARNING are skipped, since they would blame chance.
 NO_LEARNING = (warm_up, rate_too_large, rate_too_small)
 NEED_LEARNING = (rate_too_small, ends_episodes, greedy_is_worse, short_horizon)
+NEED_PLAYING = (no_reward, reward_ignores_action, ends_episodes)
 HARMLESS = "still_improving"
-# The kinds that are usually fixed by changing the environment's code.
-IN_THE_ENVIRONMENT = ("no_reward", "reward_ignores_action", "constant_observation")
+# The kinds that are usually fixed by changing the environment's code, or the data.
+IN_THE_ENVIRONMENT = ("data_out_of_bounds", "no_reward", "reward_ignores_action", "constant_observation")
 
 
 def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any]]:
@@ -66,7 +85,10 @@ def findings_in(run: Figures, kinds: Sequence[Kind] = ALL) -> list[dict[str, Any
         return []
     found: dict[Kind, Finding] = {}
     for kind in kinds:
-        if not (kind in NEED_LEARNING and found.keys() & NO_LEARNING) and (each := kind(run)):
+        is_skipped = (kind in NEED_LEARNING and found.keys() & NO_LEARNING) or (
+            kind in NEED_PLAYING and run.found.is_offline
+        )
+        if not is_skipped and (each := kind(run)):
             found[kind] = each
     # A poor policy that is still improving needs only a larger budget.
     if still_improving in found and found.keys() <= {still_improving, greedy_is_worse, *SYMPTOMS}:

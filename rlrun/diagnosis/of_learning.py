@@ -99,15 +99,17 @@ def rate_too_small(run: Figures) -> Finding | None:
 
 def impossible_values(run: Figures) -> Finding | None:
     values, gamma = run.curve("train/q")[-10:], run.settings.get("gamma")
-    returns = np.abs(run.curve("train/return"))
+    logged = [run.data[key] for key in ("return_min", "return_max") if key in run.data]
+    returns = np.abs([*run.curve("train/return"), *logged])
     if not (len(values) and len(returns) and gamma is not None) or "train/bonus" in run.curves:
         return None
     unit, seen = run.found.reward_unit, run.behaviours
     # Without a sample of rewards, assume that one step can give as much as a whole episode.
-    reward = max([each.reward_size for each in seen] or [returns.max()])
+    sizes = [*(each.reward_size for each in seen), *map(abs, run.data.get("ranges", {}).get("reward", ()))]
+    reward = max(sizes or [returns.max()])
     if len(temperature := run.curve("train/temperature")):  # SAC's values count its entropy as a reward
         reward += float(np.abs(temperature * run.curve("train/entropy")).max()) * unit
-    horizon = 1 / (1 - gamma) if gamma < 1 else run.curve("train/length").max()
+    horizon = 1 / (1 - gamma) if gamma < 1 else max([*run.curve("train/length"), run.data.get("longest", 0)])
     most, value = max(reward * horizon, returns.max()), float(np.median(values)) * unit
     if not 0 < VALUE_MARGIN * most < abs(value):
         return None
@@ -191,7 +193,7 @@ def _rising_evaluations(run: Figures) -> str:
     Training returns level off as the learning rate decays, even while the policy is still improving.
     """
     scores = run.curve("eval/return_mean")
-    if len(scores) < 6 or run.is_at_the_floor or not len(run.training_returns):
+    if len(scores) < 6 or run.is_at_the_floor or not (len(run.training_returns) or run.found.is_offline):
         return ""
     earlier, latest = scores[-6:-3], scores[-3:]
     if scores[-1] < scores.max() or scores[-2] <= scores[:-3].max() or scores[-1] == scores[-2]:

@@ -108,7 +108,7 @@ def unscaled(run: Figures) -> Finding | None:
     if not run.settings["normalise_obs"] and (size > LARGE or 0 < spread < SMALL):
         what = f"as large as {formatted(size)}" if size > LARGE else f"that vary by {formatted(spread)}"
         found["agent.normalise_obs"] = f"observations {what}"
-    is_raw = not (run.settings["normalise_reward"] or run.settings["reward_clip"])
+    is_raw = not (run.settings.get("normalise_reward", True) or run.settings["reward_clip"])
     if is_raw and (typical > LARGE or 0 < reward < SMALL):
         found["agent.normalise_reward"] = f"rewards of up to {formatted(reward)}"
     if run.config.get("env.scale_actions") is False and not 0.1 <= bound <= 10:

@@ -3,6 +3,7 @@
 from rlrun.reports import stats
 from rlrun.reports.objective import BEST, LAST, RETURNS, TRAINING_CURVE, Objective
 from rlrun.reports.ranking import Ranking, Setting
+from rlrun.runs.fields import ESTIMATE_METRICS
 
 MOST_CURVES = 48
 LABELS = {
@@ -10,6 +11,7 @@ LABELS = {
     TRAINING_CURVE: "training return",
     BEST: "best checkpoint's return",
     LAST: "last checkpoint's return",
+    **{f"{stage}/{name}": name.replace("_", " ") for stage in ("eval", "final") for name in ESTIMATE_METRICS},
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from rlrun.errors import UserError, suggest
+from rlrun.runs.fields import ESTIMATE_METRICS
 
 BEST, LAST = "final/return_mean", "final/last_return_mean"
 TRAINING_CURVE = "train/return"
@@ -56,7 +57,10 @@ class Objective:
     def meaning(self) -> str:
         group, _, name = self.key.partition("/")
         what = self.title or ("mean return" if self.key in (BEST, LAST) else name)
-        if self.checkpoint == "last":
+        if name in ESTIMATE_METRICS:
+            what = self.title or name.replace("_", " ")
+            meaning = f"A run's score is its policy's {what}, on held-out episodes. Nothing was played."
+        elif self.checkpoint == "last":
             meaning = f"A run's score is its last checkpoint's {what}."
         elif group == "final" and "solve" not in name and name not in ("best_step", "random_return"):
             meaning = f"A run's score is its best checkpoint's {what}, on episodes that did not choose it."

@@ -13,6 +13,7 @@ from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.reports.objective import TRAINING_CURVE, Objective, metric_for
 from rlrun.reports.question import Question
+from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.runs.folder import DAMAGE, RunFolder
 from rlrun.runs.kept import info_with_kept
 from rlrun.runs.where import chosen, conditions, facts_of, own_tags
@@ -23,9 +24,6 @@ from rlrun.training.building.tasks import Task, identified, task_values, without
 from rlrun.training.trainer import curve_points
 
 BEYOND_THE_CONFIG = ("python_callbacks", "resumed_with")  # keys of a setting that no config has
-
-
-STANDARD = ("return_mean", "return_std", "win_rate", "length_mean")  # the metrics of every evaluation
 
 
 @dataclass
@@ -106,6 +104,7 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Q
     objective = objectives.pop() if len(objectives) == 1 and not alone else Objective()
     # Which metric --score means is known only once all are read, so the curves of each candidate are kept.
     keys = [question.score, f"final/{question.score.removeprefix('best/')}"] if question.score else []
+    keys += [f"final/{name}" for name in ESTIMATE_METRICS]
     curves = {TRAINING_CURVE, *(each.curve_key for each in [objective, Objective(), *map(Objective, keys)])}
     runs += [_read_run(folder, curves) for folder in alone]
     for sweep in sweeps:
@@ -137,9 +136,12 @@ def read_records(folders: Sequence[RunFolder], where: Sequence[str], question: Q
     runs.sort(key=lambda run: (run.folder[: len("20250101-120000")], run.started, run.folder))
     if question.score:
         key = metric_for(question.score, {key for run in runs for key in run.scores})
-        minimised = {each.objective.name for each in sweeps if each.objective.sign < 0}
+        minimised = {"action_error", *(each.objective.name for each in sweeps if each.objective.sign < 0)}
         is_minimised = question.minimise or Objective(key).name in minimised
         objective = Objective(key, "minimise" if is_minimised else "maximise")
+    elif objective == Objective():  # which runs without a simulator do not have
+        name, sign = headline({key.removeprefix("final/") for run in runs for key in run.scores})
+        objective = Objective(f"final/{name}", "maximise" if sign > 0 else "minimise")
     objective = replace(
         objective, title=question.labels.get(objective.key) or question.labels.get(objective.name, "")
     )
@@ -151,7 +153,8 @@ def scored(records: Records, objective: Objective) -> Records:
     runs = [replace(run, score=run.scores.get(objective.key, math.nan)) for run in records.runs]
     for run in runs:
         if not math.isfinite(run.score):
-            run.set_apart("no score", f"It logged no finite {objective.key}.")
+            hint = " It has env=none: add --score estimated_value." * ("final/estimated_value" in run.scores)
+            run.set_apart("no score", f"It logged no finite {objective.key}.{hint}")
     return replace(records, objective=objective, runs=runs)
 
 
@@ -208,7 +211,7 @@ def _beyond_the_config(info: dict[str, Any]) -> dict[str, Any]:
 def _own_metrics(evaluation: dict[str, Any]) -> dict[str, float]:
     """The environment's own metrics in an evaluation, under the names that `--score` takes."""
     points = {key.removeprefix("/"): value for key, value in curve_points("", evaluation).items()}
-    return {name: value for name, value in points.items() if name not in STANDARD}
+    return {name: value for name, value in points.items() if name not in SCORE_METRICS}
 
 
 def _read_run(folder: RunFolder, curve_keys: set[str]) -> Run:

@@ -1,8 +1,9 @@
 """The fields that a run's text files must have, so that the error for a damaged file names the field."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, NotRequired
 
-from pydantic import Field, ValidationError
+from pydantic import Discriminator, Field, Tag, ValidationError
 from typing_extensions import TypedDict
 
 from rlrun.config.parsing import adapter
@@ -14,6 +15,38 @@ class Score(TypedDict):
     episodes: int
     capped: int
     metrics: dict[str, Any]
+
+
+class Estimate(TypedDict):
+    """What env=none has in place of a score. Without rewards, it has no values."""
+
+    episodes: int
+    steps: int
+    action_error: float
+    stray: float
+    estimated_value: NotRequired[float]
+    logged_value: NotRequired[float]
+
+
+ScoreResult = Annotated[Score, Tag("ScoreResult")]
+EstimateResult = Annotated[Estimate, Tag("EstimateResult")]
+SCORE_METRICS = ("return_mean", "return_std", "length_mean", "win_rate")
+ESTIMATE_METRICS = ("estimated_value", "logged_value", "action_error", "stray")
+
+
+def is_estimate(evaluation: Any) -> bool:
+    return isinstance(evaluation, dict) and "action_error" in evaluation
+
+
+def headline(metrics: Collection[str]) -> tuple[str, int]:
+    """Which of an evaluation's metrics ranks policies, and the sign that makes more of it better."""
+    if "action_error" not in metrics or "return_mean" in metrics:
+        return "return_mean", 1
+    return ("estimated_value", 1) if "estimated_value" in metrics else ("action_error", -1)
+
+
+def _kind_of(evaluation: Any) -> str:
+    return "EstimateResult" if is_estimate(evaluation) else "ScoreResult"
 
 
 class Finding(TypedDict):
@@ -30,7 +63,7 @@ class RunResult(TypedDict):
     train_seconds: float
     steps_per_second: float
     seconds: dict[str, float]
-    eval: Score
+    eval: Annotated[ScoreResult | EstimateResult, Discriminator(_kind_of)]
     random_return: NotRequired[float | None]
     random_episodes: NotRequired[int]
     findings: NotRequired[list[Finding]]
@@ -96,6 +129,7 @@ class Info(TypedDict):
     task: NotRequired[Task]
     given: NotRequired[Given]
     examination: NotRequired[dict[str, Any]]
+    data: NotRequired[dict[str, Any]]
     allows_faults: NotRequired[bool]
 
 

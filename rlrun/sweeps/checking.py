@@ -7,6 +7,7 @@ from rlrun.diagnosis.figures import figures_of
 from rlrun.diagnosis.finding import by_kind
 from rlrun.diagnosis.kinds import findings_in
 from rlrun.redaction import redacted
+from rlrun.runs.fields import is_estimate
 from rlrun.runs.folder import RunFolder
 from rlrun.sweeps.findings import Findings, findings_of
 from rlrun.sweeps.job_spec import job_folder
@@ -25,7 +26,8 @@ def _of_run(folder: RunFolder) -> dict[str, Any]:
     figures = figures_of(folder)
     return {
         "steps": figures.steps,
-        "return_mean": figures.score if figures.result else None,
+        "return_mean": (score := figures.result.get("eval", {})).get("return_mean"),
+        **({"estimate": score} if is_estimate(score) else {}),
         "random_return": figures.result.get("random_return"),
         "random_episodes": figures.result.get("random_episodes", 0),
         "findings": findings_in(figures),

@@ -10,12 +10,14 @@ from rlrun.config.layers import Rank, flattened
 from rlrun.config.library import Library
 from rlrun.config.overrides import Asked, key_of, read
 from rlrun.errors import UserError
+from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.runs.find import find_checkpoint
 from rlrun.runs.trust import outside_code
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population
 from rlrun.sweeps.resumed import Composed
+from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import Space, read_space
 from rlrun.training import named
 from rlrun.training.building.changes import changeable
@@ -34,6 +36,8 @@ def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
         Launch(space.launcher, folders).check()
     words, settings = [each.word for each in read(asked)], space.settings
     first = compose_job(space.asked([*space.fixed, *next(space.corners())]), library, {})
+    if not first.env.simulates:
+        space = replace(space, settings=(settings := _without_returns(settings, first, words)))
     # An agent's own search space may hold a setting whose switch is off.
     unused = first.left_out.keys() - set(map(key_of, words))
     space = replace(space, axes=[axis for axis in space.axes if axis.key not in unused] or space.axes)
@@ -58,6 +62,21 @@ def new_plan(asked: Asked, library: Library) -> tuple[Plan, Config]:
                 "them, as sweep.objective=METRIC."
             )
     return plan, first
+
+
+def _without_returns(settings: SweepSettings, first: Config, words: list[str]) -> SweepSettings:
+    """The settings of a sweep on env=none, which goes by the estimate or, without rewards, by the error."""
+    assert first.setup.data
+    known = ESTIMATE_METRICS[2 * (first.setup.data.log.reward is None) :]
+    name, sign = headline(known)
+    if settings.objective == "final/return_mean" and "sweep.objective" not in map(key_of, words):
+        return replace(settings, objective=f"final/{name}", direction="maximise" if sign > 0 else "minimise")
+    if settings.objective.endswith(("/return", *SCORE_METRICS)):
+        raise UserError(
+            f"sweep.objective={settings.objective}: env=none plays no episodes, so it has no returns. "
+            f"Use one of {', '.join(f'final/{each}' for each in known)}."
+        )
+    return settings
 
 
 def checked_jobs(

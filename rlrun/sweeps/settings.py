@@ -7,18 +7,20 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.config.types import Count, Fraction, Int, Real
+from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS
 from rlrun.runs.schema import Seed
 
 MOST_JOBS = 10_000
 MOST_WORKERS = 256  # processes on this machine
-EVAL_METRICS = ("return_mean", "return_std", "length_mean", "win_rate")
 Amount = Annotated[Int, Field(ge=1, le=MOST_JOBS)]
 
 
 def _a_logged_figure(key: str) -> str:
     """Refuses an objective that is surely a typo. Other names pass, since a user's code may log any name."""
     name = key.partition("/")[2]
-    usual = [f"{stage}/{metric}" for stage in ("final", "eval") for metric in EVAL_METRICS]
+    usual = [
+        f"{stage}/{metric}" for stage in ("final", "eval") for metric in (*SCORE_METRICS, *ESTIMATE_METRICS)
+    ]
     near = difflib.get_close_matches(key, usual, n=1, cutoff=0.9 if name else 0.7)
     if near and key not in [*usual, "final/last_return_mean"]:
         raise ValueError(f"should be a logged metric, such as {near[0]}")

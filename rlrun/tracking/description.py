@@ -5,7 +5,7 @@ from typing import Any
 
 from rlrun.platforms import command_line
 from rlrun.redaction import without_password
-from rlrun.runs.fields import is_tie
+from rlrun.runs.fields import is_estimate, is_tie
 from rlrun.runs.folder import RunFolder
 from rlrun.tracking import views
 from rlrun.tracking.sweep_layout import SweepLayout, settings_in
@@ -28,8 +28,13 @@ def description(folder: RunFolder, sweep: SweepLayout | None) -> str:
 
 
 def _of_run(sweep: SweepLayout | None, info: dict[str, Any], link: dict[str, str]) -> list[str]:
-    if result := info.get("result"):
-        score = result["eval"]
+    if (result := info.get("result")) and is_estimate(score := result["eval"]):
+        outcome = f"**Action error {score['action_error']:.1%}**"
+        if "estimated_value" in score:
+            own, logged = number(score["estimated_value"]), number(score["logged_value"])
+            outcome = f"**Estimated value {own}**, where the logged actions got {logged},"
+        outcome += f" on {score['episodes']:,} held-out episodes. Nothing was played."
+    elif result:
         outcome = (
             f"**Return {with_spread(score['return_mean'], score['return_std'])}** over "
             f"{score['episodes']:,} episodes, "
@@ -96,7 +101,8 @@ def _of_sweep(sweep: SweepLayout, info: dict[str, Any], link: dict[str, str]) ->
 
 def _findings(result: dict[str, Any]) -> list[str]:
     return [
-        f"**Finding:** {_plain(each['message'])} {_plain(each['advice'].removesuffix(typed))}{_code(typed)}"
+        f"**Finding:** {_plain(each['message'])} {_plain(each['advice'].removesuffix(typed))}"
+        + (typed and _code(typed))
         for each in result.get("findings", ())
         for typed in [command_line(each["overrides"])]
     ]

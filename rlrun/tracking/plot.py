@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from rlrun.runs.fields import headline
 from rlrun.runs.folder import RunFolder, replacing
 
 CURVES = {
@@ -16,23 +17,29 @@ CURVES = {
         "markersize": 13,
         "linestyle": "",
     },
+    "eval/estimated_value": {"label": "fitted estimate", "color": "#1f4e8c", "marker": "o"},
+    "eval/action_error": {"label": "held-out episodes", "color": "#1f4e8c", "marker": "o"},
 }
+LEVELS = {"final/random_return": "random play", "final/logged_value": "the logged actions"}
 
 
 def draw_learning_curve(folder: RunFolder, title: str) -> None:
     figure = Figure(figsize=(7, 4), dpi=110, layout="constrained")
     axes, curves = figure.subplots(), folder.curves()
-    if "final/best_step" in curves:  # the score is logged at the end, but belongs to the best checkpoint
+    name = headline([key.removeprefix("final/") for key in curves])[0]
+    if (
+        "final/best_step" in curves and name == "return_mean"
+    ):  # the score is logged at the end, but belongs to the best checkpoint
         curves["final/return_mean"] = [
             (int(curves["final/best_step"][-1][1]), curves["final/return_mean"][-1][1])
         ]
     for key, style in CURVES.items():
-        if key in curves:
+        if key in curves and key.endswith((name, "/return")):
             axes.plot(*zip(*curves[key], strict=True), **style)  # type: ignore[arg-type]
-    if floor := curves.get("final/random_return"):
-        axes.axhline(floor[-1][1], label="random play", color="#66717e", linestyle=":", linewidth=1.2)
+    for key in LEVELS.keys() & curves.keys():
+        axes.axhline(curves[key][-1][1], label=LEVELS[key], color="#66717e", linestyle=":", linewidth=1.2)
     axes.set_title(title, parse_math=False)
-    axes.set(xlabel="steps", ylabel="mean return")
+    axes.set(xlabel="steps", ylabel="mean return" if name == "return_mean" else name.replace("_", " "))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

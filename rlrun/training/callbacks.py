@@ -16,6 +16,7 @@ from rlrun.training.loop import Loop
 OWN_METRICS = (
     r"(eval|final|held_out/\d+)/(return_mean|return_std|length_mean|win_rate(_low|_high)?)"
     r"|final/(last_return_mean|random_return|best_step|solved|(step|episode)s_to_solve)"
+    r"|(eval|final)/(estimated_value|logged_value|action_error|stray)"
     r"|train/(return|length|recent_return|steps_per_second|level)|solved/(step|episode)"
     r"|selfplay/(return_mean|elo)|seconds/(environment|acting|learning|logging|evaluating|saving|compiling)"
 )

@@ -28,7 +28,9 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
     score = last_score = trainer.score(trainer.policy_from(training.best_policy), FINAL, sample)
     if training.best_steps != clock.steps:
         last_score = trainer.score(trainer.policy_from(last_state), FINAL)
-    points = curve_points("final", score) | {"final/last_return_mean": last_score["return_mean"]}
+    points = curve_points("final", score)
+    if config.env.simulates:
+        points["final/last_return_mean"] = last_score["return_mean"]
     points["final/best_step"] = training.best_steps
     with trainer.evaluating():
         score = score | held_out_scores(trainer.policy_from(training.best_policy), config, trainer.stop)
@@ -72,6 +74,7 @@ def conclude(trainer: Trainer) -> tuple[dict[str, Any], Examination]:
         "best_step": training.best_steps,
         **({"solved": solved} if loop.solved.applies else {}),
         **({"stopped_by": stopper} if stopper and clock.steps < clock.budget else {}),
+        **({"data": folder.info()["data"]} if config.setup.data else {}),
         "eval": score,
         "eval_last": last_score,
         "random_return": floor and floor.return_mean,
@@ -90,6 +93,8 @@ def _floor(trainer: Trainer, score: dict[str, Any], sample: Sample) -> Floor | N
         return measure_floor(config, SHARE * steps, trainer.stop, score.get("raised_cap", FALLBACK_CAP))[0]
 
     config = trainer.config
+    if not config.env.simulates:
+        return None
     if Random in (config.agent, config.setup.player_agent):  # the run's own score is the floor
         behaviour = behaviour_of(sample, score["returns"], config.spaces)
         return Floor(
@@ -120,5 +125,5 @@ def _draw(trainer: Trainer, best: dict[str, Any], score: dict[str, Any]) -> None
     if config.env.still:
         with filming(trainer.policy_from(best), config) as (film, _):
             Image.fromarray(list(film)[-1]).save(folder.path / config.env.still)
-    if frames := config.run.tracking.video_frames:
+    if config.env.simulates and (frames := config.run.tracking.video_frames):
         record(trainer.policy_from(best), config, folder.video, frames)

@@ -23,6 +23,7 @@ from rlrun.envs.gym import probe
 from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
+from rlrun.estimation.judge import judge_of
 from rlrun.runs.schema import SELECTION_EPISODES
 from rlrun.training.building.check import Config
 from rlrun.training.building.levels import described
@@ -82,10 +83,11 @@ def evaluate(
     recorder: Recorder | None = None,
     sample: Sample | None = None,
 ) -> dict[str, Any]:
-    settings = config.run.eval
+    settings, stop = config.run.eval, stop or StopRequest()
+    if not config.env.simulates:
+        return judge_of(config.setup.data, settings.seed)(policy, settings.deterministic, stop.check)
     count = settings.episodes if episode_set == FINAL else settings.selection_episodes or SELECTION_EPISODES
     match = Match(episode_set, count, settings.deterministic)
-    stop = stop or StopRequest()
     episodes, (exact, more) = play_episodes(policy, config, match, stop, recorder, sample)
     steps = sum(episode.length for episode in episodes)
     if (

@@ -43,7 +43,8 @@ def before_training(config: Config) -> Examination:
         obs_numbers=math.prod(setup.obs_space.shape) // setup.frame_stack,
         has_states=isinstance(setup.obs_space, OneHotSpace),
         action_size=float(bounds[np.isfinite(bounds)].max()) if has_size else None,
-        takes_memory=agent.supports_memory and not (setup.memory or setup.layout.players),
+        takes_memory=agent.supports_memory and not (setup.memory or setup.layout.players or setup.data),
+        is_offline=agent.offline,
     )
 
 
@@ -74,10 +75,15 @@ def after_training(
     found = replace(found, learns=found.learns and not is_a_script(loop))
     if found.learns and sample.steps:
         found = replace(found, behaviour=behaviour_of(sample, result["eval"]["returns"], config.spaces))
-    figures = Figures(flattened(config.values), loop.clock.steps, found, folder.curves(CURVES), result)
+    figures = replace(_figures(loop, folder, found), result=result)
     if found.behaviour and not figures.is_perfect and may_need_memory(config):
         return replace(figures, found=replace(found, recall=recall_in(sample, config.spaces)))
     return figures
+
+
+def _figures(loop: Loop, folder: RunFolder, found: Examination) -> Figures:
+    curves, data = folder.curves(CURVES), folder.info().get("data", {})
+    return Figures(flattened(loop.config.values), loop.clock.steps, found, curves, data=data)
 
 
 def may_need_memory(config: Config) -> bool:
@@ -118,8 +124,7 @@ class EarlyFindings:
     def _show_new(self) -> None:
         clock, found = self.loop.clock, so_far(self.loop)
         found = found if clock.updates >= 100 else replace(found, weights_moved=None)
-        figures = Figures(flattened(self.loop.config.values), clock.steps, found, self.folder.curves(CURVES))
-        for each in findings_in(figures, EARLY):
+        for each in findings_in(_figures(self.loop, self.folder, found), EARLY):
             if each["kind"] not in self.shown:
                 self.shown.add(each["kind"])
                 self.progress.finding(f"At step {clock.steps:,}: {each['message']}\n{each['advice']}")

@@ -9,6 +9,7 @@ import numpy as np
 from rlrun.config.layers import flattened
 from rlrun.config.library import Library
 from rlrun.config.overrides import Asked
+from rlrun.data.summary import facts_of, lines_of
 from rlrun.diagnosis.figures import Examination, Figures
 from rlrun.diagnosis.kinds import findings_in
 from rlrun.diagnosis.recall import recall_in
@@ -45,20 +46,28 @@ def preview(asked: Asked, library: Library, progress: Progress) -> dict[str, Any
                 speed = _speed(loop, watch)
         except RunError as error:
             raise RunError(f"This run would fail: {str(error).rstrip('.')}.") from None
+        sample, data = Sample(config.spaces.layout), facts_of(config.setup.data) if config.setup.data else {}
         try:
-            found, sample = _with_random_play(found, config)
+            found, sample = _with_random_play(found, config) if config.env.simulates else (found, sample)
         except Exception as error:  # a real run also continues when random play fails
             progress.warn(f"Random play failed: {error}")
-            sample = Sample(config.spaces.layout)
-        findings = findings_in(Figures(flattened(config.values), config.run.train.steps, found))
+        findings = findings_in(Figures(flattened(config.values), config.run.train.steps, found, data=data))
         is_probed = config.has_own_agent and found.learns and config.agent.needs not in ("players", "model")
+        is_probed &= not data  # the probes are tasks to play, and have no recorded episodes
         probes = list(probe_results(composed, library, watch)) if is_probed else []
     failed = [probe_finding(each, config) for each in probes if each["outcome"] == "failed"]
     floor = found.floor
     return redacted(
         {
             "run": heading,
-            "notes": [*config.notes, *config.env.notes(), *config.env.warnings()],
+            "notes": [
+                *(lines_of(data) if data else ()),
+                *config.notes,
+                *config.env.notes(),
+                *config.env.warnings(),
+            ],
+            **({"data": data} if data else {}),
+            "simulates": config.env.simulates,
             **_spaces(config),
             "ranges": _ranges(sample),
             "random_return": floor and floor.return_mean,

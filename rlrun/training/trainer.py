@@ -15,6 +15,7 @@ from rlrun.config.layers import flattened
 from rlrun.diagnosis.sample import Sample
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
+from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS
 from rlrun.runs.folder import RunFolder
 from rlrun.state import Misfit, Stateful
 from rlrun.training.building.changes import changing_values
@@ -238,7 +239,9 @@ class Trainer:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
         result = self.score(policy := self.policy_from(state), SELECTION)
         points = curve_points("eval", result)
-        is_best = result["return_mean"] >= training.best_return  # in a tie, the later has learned more
+        # In a tie, the later has learned more. Estimates all tie: choosing by them would seek their errors.
+        merit = result.get("return_mean", -math.inf)
+        is_best = merit >= training.best_return
         if self.league:
             best = None if training.best_policy is None else self.policy_from(training.best_policy)
             with self.evaluating():
@@ -247,7 +250,7 @@ class Trainer:
         self.callbacks.run.reserve(points)
         training.done_at["evaluate"] = steps
         if self.config.run.checkpoint.best_by == "eval" and is_best:
-            self._keep_as_best(result["return_mean"], state)
+            self._keep_as_best(merit, state)
         self.callbacks.call("on_evaluation", result)
 
     def _snapshot(self) -> None:
@@ -317,5 +320,5 @@ class Trainer:
 
 def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:
     """An evaluation's metrics, as they are logged."""
-    metrics = {name: result[name] for name in ("return_mean", "return_std", "length_mean", "win_rate")}
+    metrics = {name: result[name] for name in (*SCORE_METRICS, *ESTIMATE_METRICS) if name in result}
     return {f"{prefix}/{name}": value for name, value in beside(metrics, result["metrics"]).items()}

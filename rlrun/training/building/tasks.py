@@ -14,6 +14,7 @@ from gymnasium import wrappers
 from rlrun.config.layers import differ, flattened
 from rlrun.config.parsing import plain
 from rlrun.config.variables import as_stored, hidden_marks
+from rlrun.data.no_env import is_without_simulator
 from rlrun.envs.gym import making
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.spec import FALLBACK_CAP
@@ -33,7 +34,7 @@ NOT_OF_THE_TASK = (
     # What the agent sees
     *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
     # How its spaces are converted
-    *("precision", "act_as", "scale_actions", "rounding", "infinite_from"),
+    *("precision", "act_as", "scale_actions", "action_bounds", "whole_actions", "rounding", "infinite_from"),
     # How the agent acts. The time limit is compared in frames, so frame skip does not change the task.
     *("mask", "ale_actions", "full_actions", "buttons", "frame_skip"),
 )
@@ -91,6 +92,8 @@ def task_values(values: dict[str, Any], info: Mapping[str, Any]) -> Task:
         for key, value in values.get("eval", {}).items()
         if f"eval.{key}" in ALSO_OF_THE_TASK and value != usual.get(key)
     }
+    if is_without_simulator(env):  # an estimate is of the held-out episodes of one log
+        task |= {"data": str(values["data"]["sha256"])[:8], "data.held_out": values["data"]["held_out"]}
     if "eval.fallback_cap" in task:
         task["eval.fallback_cap"] = task["eval.fallback_cap"] or FALLBACK_CAP
     if task[LIMIT]:

@@ -1,0 +1,1 @@
+"""Judges a policy without a simulator, on recorded episodes that it did not learn from."""
