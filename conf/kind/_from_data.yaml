@@ -7,6 +7,6 @@ agent:
   temperature: 0.01
   dueling_hidden: []
 schedule:
-  anchor: {shape: exponential, start: 1.0, end: 0.0, length: 10000}
+  anchor: {shape: exponential, start: 10.0, end: 0.0, length: 6000}
   discount: {shape: constant, start: 1.0}   # the critics were fitted with the whole horizon
   epsilon: {start: 0.05}
