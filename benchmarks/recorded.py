@@ -110,7 +110,7 @@ def mujoco(folder: Path) -> Iterator[str]:
     for task, teacher in HALF_TRAINED.items():
         run = command("train", folder, f"env=gym env.id={task} {teacher}")
         length = record(folder, run, 100, "eval.deterministic=false")[1]["length_mean"]
-        data, score = record(folder, run, math.ceil(1e6 / length), "eval.deterministic=false")
+        data, score = record(folder, run, math.ceil(1.05e6 / length), "eval.deterministic=false")
         steps = score["episodes"] * score["length_mean"]
         yield f"{task}: {steps:,.0f} steps, whose episodes average {score['return_mean']:,.0f}"
         for agent in "bc", "td3_bc", "iql":
@@ -123,6 +123,18 @@ def bird(folder: Path) -> Iterator[str]:
     data, score = record(folder, command("train", folder, "agent=dqn env=flappybird"), 20)
     yield f"data: {score['return_mean']:,.0f}"
     yield f"bc: {scores(over_seeds(folder, f'agent=bc env=flappybird {data}'))}"
+
+
+@in_a_folder
+def rare_reward(folder: Path) -> Iterator[str]:
+    """DQN's steps until it reaches the flag of sparse MountainCar, without and with 20 expert episodes."""
+    task = "agent=dqn env=mountaincar_sparse"
+    data, score = record(folder, command("train", folder, task), 20)
+    yield f"data: {score['return_mean']:.2f}"
+    for name, words in ("alone", ""), ("with data", data):
+        runs = over_seeds(folder, f"{task} {words} train.stop_at_return=1 eval.every=1000")
+        steps, returns = [run["steps"] for run in runs], [run["eval"]["return_mean"] for run in runs]
+        yield f"{name}: {figures(steps)} steps, and then scores {figures(returns, 2)}"
 
 
 @in_a_folder

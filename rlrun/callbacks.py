@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import gymnasium
 
-from rlrun.runs.fields import headline
+from rlrun.scores import headline
 from rlrun.state import Stateful
 
 

@@ -22,6 +22,7 @@ LAYERS = [
     "reports",
     "sweeps",
     "training",
+    "estimation",
     "diagnosis",
     "tracking",
     "runs",

@@ -5,6 +5,6 @@ defaults: [_offline_values, _self_]
 _target_: rlrun.agents.iql.IQL
 expectile: 0.7            # The expectile of Q that V fits. 0.5 gives the value of whoever made the log, and
                           # values near 1 that of the best logged actions.
-beta: 1.0                 # How strongly the actor prefers actions with a high advantage. Unlike in the paper,
+beta: 0.5                 # How strongly the actor prefers actions with a high advantage. Unlike in the paper,
                           # advantages are first divided by their root mean square in the batch.
 log_std: -1.5             # The log of the standard deviation of continuous actions, which is not learned.

@@ -17,9 +17,9 @@ from rlrun.config.overrides import key_of
 from rlrun.diagnosis.kinds import HARMLESS, IN_THE_ENVIRONMENT
 from rlrun.platforms import command_line, quoted
 from rlrun.redaction import without_password
-from rlrun.runs.fields import is_estimate
 from rlrun.runs.find import outputs_of
 from rlrun.runs.folder import RunFolder, shown
+from rlrun.scores import is_estimate
 from rlrun.tracking import views
 from rlrun.tracking.store import is_server
 from rlrun.training.run import command_for

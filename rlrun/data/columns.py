@@ -100,7 +100,7 @@ def _require_enough(places: Places, header: Sequence[str], columns: Columns, whe
         for key in ways_out
         if key not in places and getattr(columns, key) == AUTO and not (key == "episode" and has_ends)
     ]
-    if missing:
+    if set(missing) - {"reward"}:  # an agent that needs rewards will ask for them
         cells = some((cell.strip() for cell in header if cell.strip()), 30)
         raise UserError(
             f"{where}: there is no column {' or '.join(missing)}. "

@@ -117,6 +117,9 @@ class NoEnvSpec(OutsideSpec):
         if not is_choice.any():
             return self._numbers(values, np.arange(len(labels)), len(labels))
         first, counts = low.astype(np.int64), (high - low + 1).astype(np.int64)
+        if FLAGS in self.log.obs and is_choice.sum() == 1:  # a mask also counts the options that nobody took
+            counts[is_choice] = np.maximum(counts[is_choice], self.log.obs[FLAGS][0].size)
+            first[is_choice & (low >= 0) & (high < counts)] = 0
         if is_choice.all() and len(labels) > 1:
             return spaces.MultiDiscrete(counts, start=first)
         parts: list[tuple[str, Space[Any]]] = [

@@ -79,6 +79,8 @@ def lines_of(facts: dict[str, Any]) -> list[str]:
     if "return_mean" in facts:
         mean, low, high = (formatted(facts[f"return_{how}"]) for how in ("mean", "min", "max"))
         lines.append(f"  Returns average {mean}, and run from {low} to {high}.")
+    else:
+        lines.append("  There are no rewards. If a column holds them, add data.columns.reward=NAME.")
     width = max(map(len, facts["ranges"]))
     return lines + [
         f"  {label:<{width}}  {formatted(low)} to {formatted(high)}"

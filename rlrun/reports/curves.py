@@ -3,7 +3,7 @@
 from rlrun.reports import stats
 from rlrun.reports.objective import BEST, LAST, RETURNS, TRAINING_CURVE, Objective
 from rlrun.reports.ranking import Ranking, Setting
-from rlrun.runs.fields import ESTIMATE_METRICS
+from rlrun.scores import ESTIMATE_METRICS
 
 MOST_CURVES = 48
 LABELS = {

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from rlrun.errors import UserError, suggest
-from rlrun.runs.fields import ESTIMATE_METRICS
+from rlrun.scores import ESTIMATE_METRICS
 
 BEST, LAST = "final/return_mean", "final/last_return_mean"
 TRAINING_CURVE = "train/return"

@@ -13,10 +13,10 @@ from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.reports.objective import TRAINING_CURVE, Objective, metric_for
 from rlrun.reports.question import Question
-from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.runs.folder import DAMAGE, RunFolder
 from rlrun.runs.kept import info_with_kept
 from rlrun.runs.where import chosen, conditions, facts_of, own_tags
+from rlrun.scores import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population, load_plan

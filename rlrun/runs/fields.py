@@ -1,12 +1,12 @@
 """The fields that a run's text files must have, so that the error for a damaged file names the field."""
 
-from collections.abc import Collection
 from typing import Annotated, Any, NotRequired
 
 from pydantic import Discriminator, Field, Tag, ValidationError
 from typing_extensions import TypedDict
 
 from rlrun.config.parsing import adapter
+from rlrun.scores import is_estimate
 
 
 class Score(TypedDict):
@@ -30,19 +30,6 @@ class Estimate(TypedDict):
 
 ScoreResult = Annotated[Score, Tag("ScoreResult")]
 EstimateResult = Annotated[Estimate, Tag("EstimateResult")]
-SCORE_METRICS = ("return_mean", "return_std", "length_mean", "win_rate")
-ESTIMATE_METRICS = ("estimated_value", "logged_value", "action_error", "stray")
-
-
-def is_estimate(evaluation: Any) -> bool:
-    return isinstance(evaluation, dict) and "action_error" in evaluation
-
-
-def headline(metrics: Collection[str]) -> tuple[str, int]:
-    """Which of an evaluation's metrics ranks policies, and the sign that makes more of it better."""
-    if "action_error" not in metrics or "return_mean" in metrics:
-        return "return_mean", 1
-    return ("estimated_value", 1) if "estimated_value" in metrics else ("action_error", -1)
 
 
 def _kind_of(evaluation: Any) -> str:

@@ -7,8 +7,8 @@ from rlrun.diagnosis.figures import figures_of
 from rlrun.diagnosis.finding import by_kind
 from rlrun.diagnosis.kinds import findings_in
 from rlrun.redaction import redacted
-from rlrun.runs.fields import is_estimate
 from rlrun.runs.folder import RunFolder
+from rlrun.scores import is_estimate
 from rlrun.sweeps.findings import Findings, findings_of
 from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import status_of

@@ -10,9 +10,9 @@ from rlrun.config.layers import Rank, flattened
 from rlrun.config.library import Library
 from rlrun.config.overrides import Asked, key_of, read
 from rlrun.errors import UserError
-from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.runs.find import find_checkpoint
 from rlrun.runs.trust import outside_code
+from rlrun.scores import ESTIMATE_METRICS, SCORE_METRICS, headline
 from rlrun.sweeps.launchers import Launch
 from rlrun.sweeps.plan import Job, Plan
 from rlrun.sweeps.population import Population

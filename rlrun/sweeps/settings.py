@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.config.types import Count, Fraction, Int, Real
-from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS
 from rlrun.runs.schema import Seed
+from rlrun.scores import ESTIMATE_METRICS, SCORE_METRICS
 
 MOST_JOBS = 10_000
 MOST_WORKERS = 256  # processes on this machine

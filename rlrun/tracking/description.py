@@ -5,8 +5,9 @@ from typing import Any
 
 from rlrun.platforms import command_line
 from rlrun.redaction import without_password
-from rlrun.runs.fields import is_estimate, is_tie
+from rlrun.runs.fields import is_tie
 from rlrun.runs.folder import RunFolder
+from rlrun.scores import is_estimate
 from rlrun.tracking import views
 from rlrun.tracking.sweep_layout import SweepLayout, settings_in
 from rlrun.wording import number, with_spread

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from rlrun.runs.fields import headline
 from rlrun.runs.folder import RunFolder, replacing
+from rlrun.scores import headline
 
 CURVES = {
     "train/return": {"label": "training episodes", "color": "#8fb3d9", "linewidth": 1.2},

@@ -60,6 +60,8 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         for key in changes
     ):  # typed env settings apply to the last level
         values = changed(values, {"train.levels": [], "eval.held_out": []}) | {"env": trained[-1]}
+    if is_without_simulator(values["env"]) and changes.keys() & {"env.id", "env.factory"}:
+        words, changes = ["env=gym"] * ("env" not in changes) + list(words), {"env": "gym"} | changes
     if isinstance(changes.get("env"), str):
         section = Library().values([each for each in read(words) if each.key.startswith("env")])["env"]
         values["env"] = section | _as_learned(values["env"], section)

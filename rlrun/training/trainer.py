@@ -15,8 +15,8 @@ from rlrun.config.layers import flattened
 from rlrun.diagnosis.sample import Sample
 from rlrun.envs.statistics import beside, mean_metrics
 from rlrun.errors import Diverged, Interrupted, Paused, RunError, UserError, failing_on_exit
-from rlrun.runs.fields import ESTIMATE_METRICS, SCORE_METRICS
 from rlrun.runs.folder import RunFolder
+from rlrun.scores import ESTIMATE_METRICS, SCORE_METRICS
 from rlrun.state import Misfit, Stateful
 from rlrun.training.building.changes import changing_values
 from rlrun.training.building.check import Config

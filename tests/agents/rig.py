@@ -30,7 +30,8 @@ from rlrun.training.stopwatch import Stopwatch
 from rlrun.training.threads import prepare_torch
 
 LIBRARY = Library()
-AGENTS, RULES = LIBRARY.options("agent"), LIBRARY.options("explore")
+OFFLINE = ("bc", "iql", "td3_bc")  # they need data, and have test_offline.py
+AGENTS, RULES = [each for each in LIBRARY.options("agent") if each not in OFFLINE], LIBRARY.options("explore")
 
 # Each applies to the agents that have its key. They keep runs tiny, and apart from any tuning of conf/.
 SMALL = """

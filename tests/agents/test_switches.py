@@ -246,7 +246,7 @@ def test_a_key_that_only_a_subclass_an_evaluation_or_a_later_phase_reads_is_kept
 @pytest.mark.parametrize("agent", ["random", "value_iteration", "neat", "ppo"])
 def test_what_is_passed_to_every_run_alike_is_never_refused(agent):
     config = configure(agent)
-    sections = ("agent.", "network.", "explore.", "schedule.", "selfplay.", "env.")
+    sections = ("agent.", "network.", "explore.", "schedule.", "selfplay.", "env.", "data.")
     keys = [key for key in flattened(config.values) if not key.startswith(sections)]
     refuse_unused(config, [*keys, "env.num_envs", "network", "network.name", "schedule", "explore"])
 

@@ -168,9 +168,35 @@ CASES = [
 ]
 
 
+DATA = {"episodes": 100, "terminated": 0, "return_mean": 38, "return_std": 8, "beyond_bounds": {}}
+DATA |= {"ranges": {"price": [60, 180], "reward": [-1, 9]}}
+ESTIMATE = {"action_error": 0.1, "stray": 0.05, "estimated_value": 40, "logged_value": 38, "metrics": {}}
+# The kind, its advice, and what differs in the data and in the estimate. None stands for a simulator.
+OF_DATA = [
+    ("data_out_of_bounds", "", {"beyond_bounds": {"price": [0, 24]}}, None),
+    ("data_without_reward", "agent=bc", {"ranges": {"reward": [0, 0]}}, {}),
+    ("strays", "agent.beta=0.25", {}, {"stray": 0.6}),
+    ("worse_than_the_data", "agent.beta=0.25", {"return_mean": 50}, None),
+    ("worse_than_the_data", "agent.beta=0.25", {}, {"estimated_value": 30}),
+]
+
+
+@pytest.mark.parametrize(("kind", "advice", "data", "estimate"), OF_DATA)
+def test_a_finding_about_data(kind, advice, data, estimate):
+    def found(data, estimate):
+        run = figures(config={"agent.beta": 1.0}, curves={"train/return": []}, is_offline=True)
+        if estimate is not None:
+            result = {"eval": ESTIMATE | estimate, "best_step": run.steps}
+            run = dataclasses.replace(run, result=result, found=Examination(is_offline=True), curves={})
+        return findings_in(dataclasses.replace(run, data=DATA | data))
+
+    assert [(each["kind"], each["overrides"]) for each in found(data, estimate)] == [(kind, advice.split())]
+    assert found({}, estimate and {}) == []
+
+
 def test_a_sound_run_has_no_finding():
     assert findings_in(figures()) == []
-    assert {case[0] for case in CASES} == {kind.__name__ for kind in ALL}
+    assert {case[0] for case in [*CASES, *OF_DATA]} == {kind.__name__ for kind in ALL}
 
 
 @pytest.mark.parametrize(("kind", "advice", "faulty", "sound"), CASES, ids=[case[0] for case in CASES])
