@@ -8,7 +8,8 @@ seeds: null               # How many seeds each setting gets, counting up from `
 objective: final/return_mean  # The logged metric that ranks the settings, by its last value, averaged over
                               # seeds. A setting is ranked only if every seed gave a number. If the first job
                               # to finish lacks the metric, the sweep stops, unless agents or environments
-                              # vary.
+                              # vary. With env=none the default is final/estimated_value, or without rewards
+                              # the lowest final/action_error.
 direction: maximise       # Whether a higher or a lower objective is better.
 leaders: 0                # How many of the best settings run again on fresh seeds before a winner is named.
 prune: false              # Whether to stop hopeless settings early. A setting's first seed runs alone, and

@@ -87,3 +87,16 @@ spaces:                   # The space that each agent searches when you type no 
     - agent.add_link=tag(log,interval(0.02,0.5))
     - agent.nudge_size=tag(log,interval(0.1,1.0))
     - agent.survival=choice(0.1,0.2,0.4)
+  bc:
+    - agent.lr=tag(log,interval(1e-4,5e-3))
+    - agent.batch_size=choice(64,128,256)
+  td3_bc:
+    - agent.lr=tag(log,interval(1e-4,5e-3))
+    - agent.alpha=tag(log,interval(0.5,10))
+    - agent.n_step=choice(1,3,5)
+    - agent.tau=tag(log,interval(0.005,0.1))
+  iql:
+    - agent.lr=tag(log,interval(1e-4,5e-3))
+    - agent.beta=tag(log,interval(0.2,3))
+    - agent.expectile=choice(0.6,0.7,0.8,0.9)
+    - agent.n_step=choice(1,3,5)

@@ -163,7 +163,7 @@ def estimate_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
 def floor_lines(result: dict[str, Any]) -> list[tuple[str, str]]:
     """Rows for `table` with the returns of the data and of random play, if the run stored them."""
     lines = []
-    if "return_mean" in (data := result.get("data", {})):
+    if "return_mean" in (data := result.get("data", {})) and "return_mean" in result.get("eval", ()):
         lines.append(("Data", f"{number(data['return_mean'])} over {counted(data['episodes'], 'episode')}"))
     if result.get("random_return") is not None:
         episodes = counted(result["random_episodes"], "episode")

@@ -36,6 +36,11 @@ class Objective:
         return self.key in RETURNS
 
     @property
+    def is_estimate(self) -> bool:
+        """Whether the score is one that env=none takes on recorded episodes."""
+        return self.name in ESTIMATE_METRICS
+
+    @property
     def checkpoint(self) -> str:
         """The checkpoint whose other metrics go with this score."""
         return "last" if self.key == LAST or self.key.startswith("last/") else "best"
@@ -57,7 +62,7 @@ class Objective:
     def meaning(self) -> str:
         group, _, name = self.key.partition("/")
         what = self.title or ("mean return" if self.key in (BEST, LAST) else name)
-        if name in ESTIMATE_METRICS:
+        if self.is_estimate:
             what = self.title or name.replace("_", " ")
             meaning = f"A run's score is its policy's {what}, on held-out episodes. Nothing was played."
         elif self.checkpoint == "last":

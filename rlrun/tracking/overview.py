@@ -116,7 +116,9 @@ class Overview:
         Until a resumed run has a new score, its row keeps the settings that gave the old score.
         """
         data, words = self.run.data, self.info.get("resumed_with", ())
-        if not words or (views.SCORE in data.metrics and not self.info.get("result")):
+        if not words or (
+            {views.SCORE, "final/action_error"} & data.metrics.keys() and not self.info.get("result")
+        ):
             return {}
         changed = {key: value for key, value in params.items() if data.params.get(key, value) != value}
         typed = tuple(safe_key(key_of(word)) for word in words)

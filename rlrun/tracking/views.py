@@ -11,18 +11,20 @@ from typing import Any
 
 from rlrun.redaction import redacted
 from rlrun.runs.folder import RunFolder
+from rlrun.scores import ESTIMATE_METRICS
 from rlrun.tracking.sweep_layout import CHANGES, ENVIRONMENT, SweepLayout, settings_in
 
 TAG = "mlflow.sharedViewState."
 SEEN = "mlflow.rlrun.settings"  # the experiment's tag that holds its `Seen`, as JSON
 CURRENT = "mlflow.rlrun.layout"  # the tag of an experiment whose runs have all that these views show
 ALL_RUNS = "rlrun"  # the name of an experiment's own view
-SCORE, FLOOR = "final/return_mean", "final/random_return"
+SCORE, FLOOR, ESTIMATE = "final/return_mean", "final/random_return", "final/estimated_value"
 STAGE, SCORES = "sweep.stage", "sweep.scores"  # tags of a job, and of a sweep
 FIRST = ("env.name", "agent.name", "seed", STAGE)  # these columns say most about which run a row is
 MOST_COLUMNS, MOST_CHARTS = 12, 4
 
-# The params that have `varied`, latest first; the typed values that all runs `shared`; the `tags` to show.
+# The params that have `varied`, latest first; the typed values that all runs `shared`; the `tags` to show;
+# and whether any run has `estimates` in place of returns.
 Seen = dict[str, Any]
 
 
@@ -62,7 +64,7 @@ def with_settings_of(folder: RunFolder, seen: Seen | None, params_change: bool =
         "varied": sorted(varied, key=_place)[:MOST_COLUMNS],
         "shared": dict(itertools.islice(((key, shared[key]) for key in shared if key not in varied), 40)),
         "tags": list(dict.fromkeys([*(seen or {}).get("tags", ()), *tags]))[:MOST_COLUMNS],
-    }
+    } | ({"estimates": True} if (seen or {}).get("estimates") or typed.get("env.name") == "none" else {})
 
 
 def has_one_score(sweep: SweepLayout) -> bool:
@@ -78,7 +80,8 @@ def view_of_all(seen: Seen | None, created: float = 0) -> str:
     # A chart of scores against any other setting would pool those of different environments.
     environments = [key for key in (seen or {}).get("varied", ()) if key in ("env.name", "env.id")]
     axes = environments or [key for key in keys if key not in ("seed", CHANGES)] or keys
-    state = _table(SCORE, keys, (seen or {}).get("tags", [])) | _charts(axes, SCORE)
+    more = [ESTIMATE] * bool((seen or {}).get("estimates"))
+    state = _table(SCORE, keys, (seen or {}).get("tags", []), *more) | _charts(axes, SCORE)
     return _saved("All runs, best first", created, state | {"runsHiddenMode": "FIRST_20_RUNS"})
 
 
@@ -121,8 +124,8 @@ def _saved(title: str, created: float, state: dict[str, Any]) -> str:
     return json.dumps(saved | {key: state[key] for key in table if key in state})
 
 
-def _table(score: str, params: list[str], tags: list[str]) -> dict[str, Any]:
-    metrics = [("metrics", key) for key in ([score, FLOOR] if score == SCORE else [score])]
+def _table(score: str, params: list[str], tags: list[str], *more: str) -> dict[str, Any]:
+    metrics = [("metrics", key) for key in ([score, FLOOR, *more] if score == SCORE else [score])]
     settings = [*(("params", key) for key in params), *(("tags", key) for key in tags)]
     settings.sort(key=lambda column: _place(column[1]))
     widths = {f"{kind}.`{key}`": _width(key) for kind, key in [*metrics, *settings]}
@@ -157,7 +160,8 @@ def _charts(axes: list[str], score: str) -> dict[str, Any]:
         for key in axes[:MOST_CHARTS]
     }
     line = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "xAxisScaleType": "linear"}
-    for key in "eval/return_mean", "train/return":
+    name = score.partition("/")[2]
+    for key in [f"eval/{name}"] if name in ESTIMATE_METRICS else ["eval/return_mean", "train/return"]:
         charts[key] = line | {"metricKey": key, "lineSmoothness": 0, "runsCountToCompare": 20}
     if len(axes) > 1:
         charts[f"{score} by {zlib.crc32(str(axes).encode())}"] = {

@@ -107,7 +107,7 @@ def _speed(loop: Loop, watch: Stopwatch) -> dict[str, Any]:
     is_learning = bool(learned_from and clock.updates > learned_from[1])
     steps, _, since = learned_from if learned_from and is_learning else (0, 0, began)
     pace = (watch.now() - since) / max(clock.steps - steps, 1)
-    seconds = watch.seconds["environment"]
+    seconds = watch.seconds["environment"] * loop.config.plays
     return {
         "env_steps_per_second": clock.steps / seconds if clock.steps and seconds > 0 else None,
         "likely_seconds": pace * clock.budget,
