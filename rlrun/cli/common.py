@@ -145,7 +145,10 @@ def score_line(score: dict[str, Any]) -> str:
 
 def estimate_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
     """Rows for `table` with what env=none knows of a policy."""
-    lines = [("Held out", f"{counted(score['episodes'], 'episode')} and {counted(score['steps'], 'step')}")]
+    size = f"{counted(score['episodes'], 'episode')} and {counted(score['steps'], 'step')}"
+    lines = [
+        ("Held out", size) if score["unseen"] else ("Data", f"{size}, with any that it has learned from")
+    ]
     if "estimated_value" in score:
         own, logged = number(score["estimated_value"]), number(score["logged_value"])
         how = "a fitted model" if score["estimated_by"] == "model" else "fitted Q evaluation"

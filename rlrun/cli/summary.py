@@ -68,7 +68,7 @@ def summary(result: dict[str, Any]) -> str:
             if folder.video.exists() and "opponent" in result["eval"]
             else []
         ),
-        f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}",
+        *[f"{command_for('eval', folder)} eval.seed={folder.config()['eval']['seed'] + 1}"] * played,
         *[command_for("export", folder)] * (unit == "update"),
         *_to_do_better(result, folder),
     ]

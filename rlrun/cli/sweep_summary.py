@@ -10,6 +10,7 @@ from rlrun.cli.common import Outcome, finding_lines, floor_lines, table
 from rlrun.cli.summary import ui_command
 from rlrun.config.as_typed import text_of
 from rlrun.redaction import without_password
+from rlrun.reports.objective import Objective
 from rlrun.runs.fields import is_tie
 from rlrun.runs.folder import RunFolder, shown
 from rlrun.tracking import views
@@ -27,7 +28,8 @@ def sweep_outcome(result: dict[str, Any]) -> Outcome:
     for name, best in winners.items():
         place = f"in {name}: " * (len(winners) > 1)
         ties = is_tie(findings, name)
-        line = _winner_line(best, had_rivals=len(result["ranking"]) > len(winners))
+        played = not Objective(result["objective"]).is_estimate
+        line = _winner_line(best, len(result["ranking"]) > len(winners), played)
         facts.append(
             (
                 "Winner",
@@ -120,10 +122,10 @@ def _population_tables(result: dict[str, Any]) -> list[str]:
     return tables
 
 
-def _winner_line(best: dict[str, Any], had_rivals: bool) -> str:
+def _winner_line(best: dict[str, Any], had_rivals: bool, played: bool) -> str:
     line = f"{formatted(best['score'])}, on {counted(len(best['scores']), 'seed')}"
     if best["held_out"]:
-        return f"{line} and episodes that took no part in choosing the winner"
+        return f"{line}{' and episodes' * played} that took no part in choosing the winner"
     return (
         f"{line}. This score may be optimistic, because it was also used to choose the winner. "
         "Add sweep.leaders=3 to test it on new seeds."

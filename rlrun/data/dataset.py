@@ -56,7 +56,10 @@ class Dataset:
     depth: int = 1  # the frames in a stack
     frame_skip: int | None = None  # the environment's, if there is one
     holds_out: bool = False
-    is_new: bool = False  # whether a stored policy is judged on episodes that it has never seen
+    has_policy: bool = False  # whether the spaces are those of a stored policy
+    judges_all: bool = (
+        False  # whether a stored policy is judged on episodes that its own run did not hold out
+    )
 
     @functools.cached_property
     def log(self) -> Log:
@@ -78,15 +81,15 @@ class Dataset:
             )
         obs = fitting.sources(log, "obs", converter.env_obs_space, converter.observations.leaves)
         action = fitting.sources(log, "action", converter.env_action_space)
-        fitting.require_members(log, converter, obs, action)
+        fitting.require_members(log, converter, obs, action, not self.holds_out, self.has_policy)
         return Fitted(log, obs, action, fitting.flags_source(log, converter, obs))
 
     @functools.cached_property
     def held_out(self) -> Array:
         """The episodes that are not learned from. They are evenly spaced, and the same for every seed."""
         count = len(self.log.lengths)
-        if self.is_new or not self.holds_out:
-            return np.arange(count * self.is_new)
+        if self.judges_all or not self.holds_out:
+            return np.arange(count * self.judges_all)
         if count < 2:
             raise UserError(
                 f"{self.settings.path} has one episode, and env=none needs another to hold out. "

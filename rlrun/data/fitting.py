@@ -20,6 +20,9 @@ from rlrun.envs.spaces import Spaces
 from rlrun.errors import UserError
 from rlrun.wording import counted, some
 
+MARGIN = 0.05  # of an action's range
+LEARNED = "what the policy can do, unless it learns anew with wider env.action_bounds"
+
 
 class Source(NamedTuple):
     """The place in a log of one leaf of a space."""
@@ -134,18 +137,26 @@ def ends_of(leaf: Any) -> tuple[Array, Array]:
     return first.astype(np.float64), (first + counts - 1).astype(np.float64)
 
 
-def require_members(log: Log, converter: Converter, obs: Sources, action: Sources) -> None:
-    """Raises for the first value that is not in its space. An observation may pass the bounds of a Box."""
+def require_members(
+    log: Log, converter: Converter, obs: Sources, action: Sources, has_env: bool, has_policy: bool
+) -> None:
+    """Raises for the first value that is not in its space. An observation may pass the bounds of a Box.
+
+    If the task `has_policy` already, its bounds may be only the range of an earlier log. Actions a little
+    beyond those are clipped.
+    """
     for source in obs.values():
         if not isinstance(source.space, Box) or source.space.dtype == np.uint8:
             _require_within(log, log.obs, source, "observation")
     for leaf in converter.actions.leaves:
-        source = action[leaf.name]
-        _require_within(log, log.action, source, "action")
-        if leaf.bounds is not None and converter.actions.form.bounds:
+        source, is_number = action[leaf.name], leaf.bounds is not None
+        if not (is_guess := is_number and has_policy and not has_env):
+            _require_within(log, log.action, source, "action")
+        if is_guess or (is_number and converter.actions.form.bounds):
             low, high = (each[leaf.columns] for each in ends_of(converter.actions.unscaled_space))
-            narrow = Box(low, high, dtype=np.float64)
-            _require_within(log, log.action, source._replace(space=narrow), "action", "env.action_bounds")
+            margin = np.nan_to_num(high - low, posinf=0) * MARGIN * has_policy
+            narrow = source._replace(space=Box(low - margin, high + margin, dtype=np.float64))
+            _require_within(log, log.action, narrow, "action", LEARNED if has_policy else "env.action_bounds")
 
 
 def _require_within(log: Log, values: Leaves, source: Source, noun: str, whose: str = "its bounds") -> None:

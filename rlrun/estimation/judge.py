@@ -35,6 +35,7 @@ class Judge:
         score = {
             "episodes": steps.held_episodes,
             "steps": steps.held_steps,
+            "unseen": not steps.data.judges_all,
             "action_error": float(steps.gaps(actions, steps.action[held]).mean()),
             "action_errors": self._errors(actions, steps.action[held]),
             "stray": self.straying.share_of(actions),

@@ -56,6 +56,8 @@ class LoggedSteps:
         if isinstance(space, Box):
             bounds = np.array([space.low, space.high], np.float64)[:, numbers]
             self.ends = np.where(np.isfinite(bounds), bounds, self.ends)
+        if stretch := data.converter.actions.stretch:  # where the bounds are equal, the output has no effect
+            self.ends *= stretch.half[numbers] > 0
 
     def _values(self, obs: Array) -> Array:
         values = self.layout.flat(obs).reshape(len(obs), -1)
@@ -78,7 +80,7 @@ class LoggedSteps:
 
     def _shares(self, actions: Array) -> Array:
         low, high = self.ends
-        return (actions[..., len(self.choices) :] - low) / np.where(high > low, high - low, 1)
+        return (actions[..., len(self.choices) :] - low) / np.where(high > low, high - low, np.inf)
 
 
 def actions_of(actor: Actor, obs: Array) -> Array:

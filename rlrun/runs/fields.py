@@ -22,6 +22,7 @@ class Estimate(TypedDict):
 
     episodes: int
     steps: int
+    unseen: bool  # whether the policy's own run held these episodes out
     action_error: float
     stray: float
     estimated_value: NotRequired[float]

@@ -62,7 +62,7 @@ def _builds_the_network(_: object, parts: Parts) -> bool:
 
 Note = Annotated[str, Field(max_length=2000), BeforeValidator(_as_text)]
 USES_DATA = Needs(
-    "data.path, and either env=none, agent=bc, td3_bc or iql, or an agent with a replay, such as dqn or sac",
+    "recorded episodes, and an agent that reads them: bc, td3_bc, iql, or one with a replay, such as dqn",
     lambda _, parts: parts.setup.data,
 )
 PLAYED = Needs("a simulator", lambda _, parts: parts.env.simulates)

@@ -26,7 +26,7 @@ from rlrun.training.building.compose import checked
 from rlrun.training.building.levels import on_level, refuse_trained_on
 from rlrun.training.building.start import as_learned, is_offline
 from rlrun.training.loaded import LoadedPolicy, loaded
-from rlrun.training.starting import require_same_actions
+from rlrun.training.starting import require_same_actions, require_same_columns
 from rlrun.training.threads import prepare_torch
 
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
@@ -73,6 +73,10 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
             allowed = "Only env.*, eval.*, device, threads and agent.engine can, and data.* with env=none."
             hint = suggest_key(f"eval.{key}" if f"eval.{key}" in known else key, known, allowed)
             raise UserError(f"{key}={value} cannot be set for a stored policy. {hint}")
+        if by_data and key in ("data.held_out", "env.action_bounds", "env.whole_actions"):
+            raise UserError(
+                f"{key}={value} cannot be set for a stored policy, which has learned with its own."
+            )
     scaled = values["env"].get("scale_actions")
     if scaled is not None and changes.get("env.scale_actions", scaled) != scaled:
         raise UserError(
@@ -120,9 +124,10 @@ def _on_data(merged: Merged, stored: checkpoint.Checkpoint) -> Config:
     config = checked(merged, stored=converter)
     if not (data := config.setup.data):
         raise UserError(f"{NO_SIMULATOR}, so it needs recorded episodes. Add data.path=FILE.")
-    if data.settings.sha256 != stored.config["data"]["sha256"]:  # the policy has seen none of these episodes
-        config = replace(config, setup=replace(config.setup, data=replace(data, is_new=True)))
-    return config
+    if data.settings.sha256 == stored.config["data"]["sha256"] and is_without_simulator(stored.config["env"]):
+        return config
+    require_same_columns(stored, data := replace(data, judges_all=True))
+    return replace(config, setup=replace(config.setup, data=data))
 
 
 def hash_afresh(typed: Collection[str]) -> list[Layer]:

@@ -221,7 +221,7 @@ def test_an_agent_that_plays_starts_with_the_offline_policy_and_its_critics(
         ("agent=iql env=cartpole", "Add data.path=FILE"),
         ("agent=ppo env=none DATA", "learns by playing"),
         ("agent=ppo env=cartpole DATA", "data.path=.* has no effect"),
-        ("agent=td3_bc env=none DATA", "cannot play"),
+        ("agent=td3_bc env=none DATA", "are discrete.*env.whole_actions=numbers"),
         ("agent=iql env=none DATA network=lstm", "memory"),
         ("agent=iql env=none DATA eval.episodes=5", "eval.episodes=5 has no effect"),
         ("agent=iql env=none DATA train.stop_at_return=1", "env=none has no returns"),

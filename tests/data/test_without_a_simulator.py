@@ -125,3 +125,24 @@ def test_a_sweep_and_its_report_go_by_the_error_if_there_are_no_rewards(cli):
     report = cli("report", *(run["run_dir"] for run in result["runs"]), "--json")
     assert (report["objective"], report["direction"]) == ("final/action_error", "minimise")
     assert "no returns" in cli("train", "-m", *words, "sweep.objective=final/return_mean", status=2)
+
+
+def test_a_stored_policy_meets_a_later_log(cli):
+    def write(name, widest, order="ab"):
+        rng = np.random.default_rng(0)
+        columns = {f"obs_{each}": rng.random(200) for each in order} | {"episode": np.arange(200) // 10}
+        columns |= {"action_valve": np.linspace(0, widest, 200), "action_fixed": 1.5}
+        pandas.DataFrame(columns).to_csv(name)
+        return f"data.path={name}"
+
+    words = ["train", "agent=bc", "env=none", "train.steps=10", "eval.every=0"]
+    first = cli(*words, write("first.csv", 1), "--json")
+    own, run = first["eval"], first["run_dir"]
+    # A column that never changes has no error, whatever the network gives for it.
+    assert own["action_error"] == pytest.approx(own["action_errors"]["action_valve"] / 2, rel=1e-4)
+    later = cli("eval", run, write("later.csv", 1.02), "--json")
+    assert [(each["episodes"], each["unseen"]) for each in (own, later)] == [(2, True), (20, False)]
+    assert cli(*words, "data.path=later.csv", f"train.init_from={run}", "--json")["steps"] == 10
+    assert "wider env.action_bounds" in cli("eval", run, write("wide.csv", 1.2), status=2)
+    assert "in that order" in cli("eval", run, write("swapped.csv", 0.9, "ba"), status=2)
+    assert "cannot be set" in cli("eval", run, "data.held_out=0.9", status=2)

@@ -24,6 +24,7 @@ from rlrun.data.settings import DataSettings
 from rlrun.envs.convert.converter import Converter
 from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.probed import ProbedSpec
+from rlrun.envs.layout import choices_of
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spaces import Spaces
@@ -131,7 +132,11 @@ def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
     task = task_for(env)
     _check_levels(run, levels, held_out, task)
     if reason := incompatibility(definition, task):
-        raise Mismatch(f"agent={run.agent['name']} cannot play {env_label(run.env)}, {reason}.", task)
+        what = f"play {env_label(run.env)}" if env.simulates else "learn from this data"
+        hint = " If they are amounts, add env.whole_actions=numbers." * (
+            not env.simulates and bool(choices_of(task.action_space))
+        )
+        raise Mismatch(f"agent={run.agent['name']} cannot {what}, {reason}.{hint}", task)
     agent, setup = agent_setup(run, task)
     _check_solved(run, env, task, setup.memory is not None)
     _check_turns(run, task)

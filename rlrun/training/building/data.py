@@ -66,7 +66,8 @@ def dataset_for(
     if agent.offline or not env.simulates:
         _refuse_what_needs_playing(run, agent, env)
     frame_skip = env.frame_skip if env.simulates else None
-    return Dataset(run.data, task.spaces, env.frame_stack or 1, frame_skip, holds_out=not env.simulates)
+    has_policy = env_is_given(env) or bool(run.train.init_from)
+    return Dataset(run.data, task.spaces, env.frame_stack or 1, frame_skip, not env.simulates, has_policy)
 
 
 def _refuse_what_needs_playing(run: RunSettings, agent: type[Agent], env: EnvSpec) -> None:

@@ -99,7 +99,7 @@ def learns_offline(values: dict[str, Any]) -> bool:
 
 
 def by_data(spec: EnvSpec, task: Task, values: dict[str, Any], library: Library) -> list[Layer]:
-    """An offline agent's layers that follow from its data: its size, and the range of unbounded actions."""
+    """An offline agent's layers that follow from its data: its size, and its kind and range of actions."""
     if not (data := data_in(values)).path:
         return []
     log, layers = read(data), []
@@ -107,6 +107,9 @@ def by_data(spec: EnvSpec, task: Task, values: dict[str, Any], library: Library)
         origin = Origin(Rank.TUNING, f"{BY_KIND}{MUCH_DATA:,} recorded steps or more")
         layers.append(Layer(merge(library.choice("kind", "_much_data")).values, origin))
         layers = [layer.without(["network"] * ("_target_" in values["network"])) for layer in layers]
+    if "expectile" in values["agent"] and action_kind(task.action_space) == "discrete":
+        origin = Origin(Rank.TUNING, f"{BY_KIND}recorded choices")
+        layers.append(Layer(merge(library.choice("kind", "_logged_choices")).values, origin))
     if isinstance(spec, GymSpec) and not spec.actions.is_bounded:
         bounds = plain_value(logged_bounds(log, spec.actions))
         origin = Origin(Rank.TUNING, f"{BY_KIND}actions without bounds, from the data's range")

@@ -82,10 +82,12 @@ def is_offline(stored: Checkpoint) -> bool:
     return bool(stored.config["data"]["share"] == OFFLINE)
 
 
-def as_learned(stored: Checkpoint) -> dict[str, Any]:
-    """A stored config, with the action bounds that env=none took from the data."""
+def as_learned(stored: Checkpoint, for_data: bool = False) -> dict[str, Any]:
+    """A stored config with its action bounds, if env=none took them from data or would do so now."""
     converter, env = stored.spaces.one_player, stored.config["env"]
-    if not is_without_simulator(env) or not (converter and (stretch := converter.actions.stretch)):
+    if not (for_data or is_without_simulator(env)) or not (
+        converter and (stretch := converter.actions.stretch)
+    ):
         return stored.config
     numbers = slice(len(converter.actions.choices), None)
     bounds = [stretch.low[numbers].tolist(), stretch.high[numbers].tolist()]
@@ -120,7 +122,7 @@ def for_stored(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
 
 
 def _layers(parent: Checkpoint, keys: list[str], values: dict[str, Any]) -> list[Layer]:
-    ours, theirs = flattened(values), flattened(as_learned(parent))
+    ours, theirs = flattened(values), flattened(as_learned(parent, is_without_simulator(values["env"])))
     needed = {key: theirs[key] for key in keys if key in ours and key in theirs}
     # Anyone can write a checkpoint, so no interpolation in it may be resolved.
     plain = {key: value for key, value in needed.items() if "${" not in str(texts_in(value))}
