@@ -1,6 +1,6 @@
 """Learning from recorded episodes, with default settings. Each part makes its own data.
 
-The defaults were tuned on seeds 0 to 2. Seconds are the CPU time of the whole command, with its imports.
+The defaults were tuned on seeds 0 to 3. Seconds are the CPU time of the whole command, with its imports.
 """
 
 import functools
@@ -20,7 +20,7 @@ from scipy.stats import spearmanr
 import rlrun
 from benchmarks.house import write_log
 
-SEEDS = 300, 301, 302
+SEEDS, LATER_SEEDS = (300, 301, 302), (303, 304, 305)  # the later, where the first led to more tuning
 HOUSE = "env=gym env.factory=benchmarks.house:House"
 HALF_TRAINED = {  # each stops at half of its preset's score
     "HalfCheetah-v5": "agent=sac train.stop_at_return=4700 eval.every=5000 eval.episodes=5",
@@ -64,8 +64,8 @@ def record(folder: Path, run: dict[str, Any], episodes: int, words: str = "") ->
     return f"data.path={path}", command("eval", folder, f"{run['run_dir']} {words}")
 
 
-def over_seeds(folder: Path, words: str) -> list[dict[str, Any]]:
-    return [command("train", folder, f"{words} seed={seed}") for seed in SEEDS]
+def over_seeds(folder: Path, words: str, seeds: tuple[int, ...] = SEEDS) -> list[dict[str, Any]]:
+    return [command("train", folder, f"{words} seed={seed}") for seed in seeds]
 
 
 def figures(values: list[float], digits: int = 0) -> str:
@@ -83,13 +83,15 @@ def house(folder: Path) -> Iterator[str]:
     log = " ".join(write_log(folder / "house.csv"))
     for agent in "bc", "td3_bc", "iql":
         command("train", folder, f"agent={agent} env=none {log} train.steps=10")  # fills the kernels' cache
-        yield f"{agent}: {scores(over_seeds(folder, f'agent={agent} {HOUSE} {log}'))}"
-        blind = over_seeds(folder, f"agent={agent} env=none {log}")
+        yield f"{agent}: {scores(over_seeds(folder, f'agent={agent} {HOUSE} {log}', LATER_SEEDS))}"
+        blind = over_seeds(folder, f"agent={agent} env=none {log}", LATER_SEEDS)
         true = [run | {"eval": command("eval", folder, f"{run['run_dir']} {HOUSE}")} for run in blind]
         estimates = figures([run["eval"]["estimated_value"] for run in blind])
         yield f"{agent} with env=none: {scores(true)}, estimated at {estimates}"
         for online in ("td3", "sac", "ppo") if agent != "bc" else ():
-            changes = [_practice(folder, online, run, seed) for run, seed in zip(blind, SEEDS, strict=True)]
+            changes = [
+                _practice(folder, online, run, seed) for run, seed in zip(blind, LATER_SEEDS, strict=True)
+            ]
             worst, last = (figures(list(each), 1) for each in zip(*changes, strict=True))
             yield f"  then {online}: worst evaluation {worst}% and last {last}% from the start"
 

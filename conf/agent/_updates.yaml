@@ -1,3 +1,3 @@
 # An offline agent's budget counts updates, so this file changes a key outside the agent's section.
 train:
-  steps: 20000            # The number of updates.
+  steps: 15000            # The number of updates.

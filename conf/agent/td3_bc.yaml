@@ -5,6 +5,7 @@ defaults: [_offline_values, _self_]
 _target_: rlrun.agents.td3_bc.TD3BC
 alpha: 2.5                # The weight of the critic's value against the squared distance to the logged
                           # action. With 0, the actor only clones.
+lr: 0.006
 n_step: 3                 # With one step, the actor exploits the critics before they see far enough ahead.
 twin_critics: true        # Whether to learn two critics, and take the lower value for targets.
 actor_delay: 2            # The number of critic updates for each update of the actor and the targets.

@@ -103,10 +103,11 @@ def by_data(spec: EnvSpec, task: Task, values: dict[str, Any], library: Library)
     if not (data := data_in(values)).path:
         return []
     log, layers = read(data), []
-    if log.steps >= MUCH_DATA:
-        origin = Origin(Rank.TUNING, f"{BY_KIND}{MUCH_DATA:,} recorded steps or more")
-        layers.append(Layer(merge(library.choice("kind", "_much_data")).values, origin))
-        layers = [layer.without(["network"] * ("_target_" in values["network"])) for layer in layers]
+    if (is_much := log.steps >= MUCH_DATA) or task.layout.has_images:
+        what = f"{MUCH_DATA:,} recorded steps or more" if is_much else "recorded images"
+        layer = Layer(merge(library.choice("kind", "_much_data")).values, Origin(Rank.TUNING, BY_KIND + what))
+        needless = ["network"] * ("_target_" in values["network"]) if is_much else ["network", "train"]
+        layers.append(layer.without(needless))
     if "expectile" in values["agent"] and action_kind(task.action_space) == "discrete":
         origin = Origin(Rank.TUNING, f"{BY_KIND}recorded choices")
         layers.append(Layer(merge(library.choice("kind", "_logged_choices")).values, origin))
