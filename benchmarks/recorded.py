@@ -4,6 +4,7 @@ The defaults were tuned on seeds 0 to 3. Seconds are the CPU time of the whole c
 """
 
 import functools
+import itertools
 import json
 import math
 import resource
@@ -133,8 +134,9 @@ def rare_reward(folder: Path) -> Iterator[str]:
     task = "agent=dqn env=mountaincar_sparse"
     data, score = record(folder, command("train", folder, task), 20)
     yield f"data: {score['return_mean']:.2f}"
-    for name, words in ("alone", ""), ("with data", data):
-        runs = over_seeds(folder, f"{task} {words} train.stop_at_return=1 eval.every=1000")
+    for preset, log in itertools.product(["", "~preset"], ["", data]):
+        runs = over_seeds(folder, f"{task} {preset} {log} train.stop_at_return=1 eval.every=1000")
+        name = f"{preset or 'preset'}, {'with data' if log else 'alone'}"
         steps, returns = [run["steps"] for run in runs], [run["eval"]["return_mean"] for run in runs]
         yield f"{name}: {figures(steps)} steps, and then scores {figures(returns, 2)}"
 

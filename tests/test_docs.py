@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rlrun
@@ -112,7 +113,7 @@ def follow(cli, tmp_path, monkeypatch):
     return follow
 
 
-WITH_THEIR_OWN_TESTS = ("tutorial", "own-environment", "python", "study")
+WITH_THEIR_OWN_TESTS = ("tutorial", "own-environment", "python", "study", "recorded-episodes")
 
 
 @pytest.mark.slow
@@ -136,6 +137,27 @@ def test_the_tutorial_deploys_a_policy_that_has_learned(follow):
     assert scores[1e-3] == pytest.approx(-43, abs=3) and scores[1e-5] < -100
     assert list(names["power"]) == [2, 0]
     assert Path("report.html").exists() and Path("figure.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_a_heaters_log_becomes_a_better_policy_whose_value_is_estimated(follow):
+    import onnxruntime
+
+    def shortened(words):  # the heater keeps its whole budget
+        return [*words, "train.steps=256", "tracking.video_frames=0"] if "env=cartpole" in words else words
+
+    _, names = follow("recorded-episodes", shortened)
+    model = onnxruntime.InferenceSession("heater.onnx")
+    assert model.run(["action"], {"obs": [[17.0, 0.0]]})[0][0] == pytest.approx(names["power"], rel=1e-4)
+
+    (indoors, outdoors), returns = np.random.default_rng(5).uniform([15, -5], [25, 10], (300, 2)).T, 0
+    for _ in range(24):
+        power = model.run(["action"], {"obs": np.c_[indoors, outdoors].astype("f")})[0][:, 0]
+        indoors = indoors + power / 1000 - (indoors - outdoors) / 15
+        returns -= abs(indoors - 21).mean()
+    assert returns > -45  # the log's days average -72, and a constant power earns -63
+    (estimate,) = rlrun.results()["final/estimated_value"].dropna()
+    assert estimate == pytest.approx(returns, abs=10)
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ BRIEF = """
     agent.population=24 agent.stagnation=4 agent.threshold=0.5 agent.add_link=0.5 agent.species=[1,2]
     schedule.epsilon.length=60 schedule.lr.length=60 schedule.lr.end=0.2 schedule.clip.start=0.02
     schedule.clip.length=60 schedule.bonus.length=60 schedule.entropy.length=60
-    schedule.discount.length=60 schedule.discount.end=0.5
+    schedule.discount.length=60 schedule.discount.end=0.5 schedule.anchor.length=60
     explore.network.lr=0.1 explore.network.capacity=32
 """
 # By the end of a key, the values to try. Any other flag is turned, and any other number halved.

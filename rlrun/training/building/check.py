@@ -298,7 +298,10 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         check_memory(run, agent, explore[0], task)
     engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
-    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
+    schedule = run.schedule
+    if not run.train.init_from or memory or task.layout.players:  # a file may still set the anchor
+        schedule = replace(schedule, anchor=replace(schedule.anchor, start=0.0))
+    setup = Setup(settings, *spaces, network, engine, schedule, run.seed, explore, *known, memory=memory)
     secrets = secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
     setup = replace(setup, converter=task.spaces.converter, secrets=secrets)
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
