@@ -101,7 +101,7 @@ def test_an_older_run_is_on_one_task_with_its_rerun(cli):
         as_before_format_3(path := cli("train", *words, "--json")["run_dir"])
         config = Path(path, "config.yaml")
         # An old checkpoint with no mask is read as env.mask=off. This one is of today's format.
-        text = config.read_text().replace("  mask: auto\n", "  mask: 'off'\n")
+        text = config.read_text().replace("\n  mask: auto\n", "\n  mask: 'off'\n")
         config.write_text(text.replace("  copy_option: null\n", ""))
         cli("rerun", "latest", "--allow-import", "seed=1")
     assert seeds_by_task() == [[2], [2]]
