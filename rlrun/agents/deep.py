@@ -319,7 +319,7 @@ class DeepAgent(Agent):
         returns = np.zeros((setup.num_envs, *reward_shape))
         s = self.settings
         self.normalisers = Normalisers(policy.obs_normaliser, policy.rewards, returns, s.gamma, s.reward_clip)
-        self.anchor = Anchor(self) if setup.schedule.anchor.start and "anchor" in self.curves else None
+        self.anchor = Anchor(self) if setup.schedule.anchor.start else None
 
     @property
     def lr(self) -> float:

@@ -18,7 +18,7 @@ from rlrun.arguments import parse_own
 from rlrun.callbacks import Callback
 from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
-from rlrun.config.switches import UnusedKeys
+from rlrun.config.switches import Parts, UnusedKeys, switch_off
 from rlrun.config.variables import as_stored, require_passwords, secrets_in
 from rlrun.data.settings import DataSettings
 from rlrun.envs.convert.converter import Converter
@@ -298,10 +298,9 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         check_memory(run, agent, explore[0], task)
     engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
-    schedule = run.schedule
-    if not run.train.init_from or memory or task.layout.players:  # a file may still set the anchor
-        schedule = replace(schedule, anchor=replace(schedule.anchor, start=0.0))
-    setup = Setup(settings, *spaces, network, engine, schedule, run.seed, explore, *known, memory=memory)
+    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
+    if switch_off(run.schedule, ["anchor"], Parts(agent, setup, None, run)):  # a file may still set it
+        setup = replace(setup, schedule=replace(run.schedule, anchor=replace(run.schedule.anchor, start=0.0)))
     secrets = secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
     setup = replace(setup, converter=task.spaces.converter, secrets=secrets)
     if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
