@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.explore.strategy import act_on, action_rows, epsilon_greedy, last_epsilon
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlrun.agents.base import Policy
-from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.random import RandomPolicy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 
 from rlrun.agents.base import Agent, Setup
-from rlrun.agents.deep import DeepPolicy, DeepSettings
+from rlrun.agents.deep_policy import DeepPolicy
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
 from rlrun.compiler.structs import Matrix

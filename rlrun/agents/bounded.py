@@ -12,7 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, cast
 import numpy as np
 
 from rlrun.agents.base import Component, Setup
-from rlrun.agents.deep import DeepAgent, DeepPolicy
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.off_policy import OffPolicySettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array, copy_into, kernel

@@ -1,274 +1,33 @@
-"""The base classes of agents with neural networks: common settings, tensors and the gradient step."""
+"""The base class of agents with neural networks: the recorded update and the gradient step."""
 
 from __future__ import annotations
 
-import contextlib
-import copy
 import functools
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, cast
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from rlrun.agents.anchor import Anchor
 from rlrun.agents.base import AGENT_STATE, Agent, Component, Policy, Setup
 from rlrun.agents.built_in import is_built_in
-from rlrun.agents.memory import Memory
-from rlrun.agents.normalisers import InvariantObsNormaliser, Normalisers, ObsNormaliser, Outcome
+from rlrun.agents.deep_policy import DeepPolicy, Names, nested_values, takes_kernels, trainable
+from rlrun.agents.deep_settings import DeepSettings
+from rlrun.agents.normalisers import Normalisers, Outcome
 from rlrun.agents.schedules import Clock
-from rlrun.attributes import is_tensor, to_numpy
 from rlrun.compiler.jit import Array
-from rlrun.compiler.live import live_value, unwatched
-from rlrun.compiler.streams import Noise
-from rlrun.compiler.structs import Matrix, Struct, method
-from rlrun.config.switches import Needs, Parts
-from rlrun.config.types import Fraction, Positive, PositiveCount
+from rlrun.compiler.structs import Matrix, Struct
 from rlrun.envs.base import Step
-from rlrun.errors import UserError
-from rlrun.networks.lazy import Obs, Tensor, torch
-from rlrun.networks.normaliser import InvariantNormaliser, Normaliser, RewardScale, standardised_rows
-from rlrun.networks.recorded import Outputs, Predictor, RecordedUpdate, random_draws, replay_without_gradients
-from rlrun.networks.sequences import Inputs, Recalled
-from rlrun.networks.spec import ANY_LAYERS, Layers, OptimiserSettings
-from rlrun.state import added_attributes, is_module
+from rlrun.networks.lazy import Tensor, torch
+from rlrun.networks.recorded import RecordedUpdate, replay_without_gradients
+from rlrun.state import added_attributes
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
     from rlrun.networks.optimiser import Optimiser
 
 
-def _has_hidden_products(own: DeepSettings, parts: Parts) -> object:
-    """Whether `agent.precision` has any layer to act on.
-
-    A built-in network's last layer and its recurrent layer always compute in float32.
-    """
-    network = parts.setup.network
-    if parts.has_users_code or not isinstance(network, Layers):
-        return True
-    return ANY_LAYERS.is_on(network, parts) or getattr(own, "mixer", None) == "monotonic"
-
-
-Names = tuple[str, ...]
 STEP_METHODS = {"act", "observe", "learn", "run_pending_updates", "restart_episodes"}
-HIDDEN_PRODUCTS = Needs(ANY_LAYERS.switch, _has_hidden_products)
-NOT_ONLY_IMAGES = Needs(
-    "an observation that is not only images", lambda _, parts: parts.setup.layout.normalisable
-)
-SCALED_REWARDS = Needs("agent.normalise_reward=true", lambda own, _: own.normalise_reward)
-ANYTHING_SCALED = Needs(
-    "agent.normalise_obs=true or agent.normalise_reward=true",
-    lambda own, _: own.normalise_obs or own.normalise_reward,
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class DeepSettings(OptimiserSettings):
-    lr: Positive
-    gamma: Fraction
-    update_every: PositiveCount
-    engine: Literal["auto", "compiled", "torch"]
-    precision: Annotated[Literal["float32", "bfloat16"], HIDDEN_PRODUCTS]
-    normalise_obs: Annotated[bool, NOT_ONLY_IMAGES]
-    normalise_reward: bool
-    normaliser: Annotated[Literal["clipped", "invariant"], ANYTHING_SCALED]
-    return_spread: Annotated[Positive, SCALED_REWARDS]
-    reward_clip: Positive | None
-
-    def for_players(self, count: int) -> Self:
-        """Returns the settings for independent learners, where an environment step is `count` transitions."""
-        return self
-
-
-def gamma_at(clock: Clock, setup: Setup[DeepSettings]) -> float:
-    return setup.settings.gamma * setup.schedule.discount.at(clock)
-
-
-def on_device(array: Array, device: str) -> Tensor:
-    """Returns an array as a tensor on `device`. Images stay bytes.
-
-    CUDA has copied the array by the time this returns, but may still be busy.
-    """
-    tensor = torch.from_numpy(array)
-    return tensor if device == "cpu" else tensor.to(device, non_blocking=device != "mps")
-
-
-def tensors_of(obs: Array, setup: Setup[object]) -> tuple[Obs, Tensor | None]:
-    """Converts a batch of observations to tensors on the run's device.
-
-    Returns them and their action masks.
-    """
-    data, masks, device = setup.layout.data(obs), setup.layout.masks(obs), setup.engine.device
-    tensors = (
-        {key: on_device(data[key], device) for key in data}
-        if isinstance(data, dict)
-        else on_device(data, device)
-    )
-    return tensors, None if masks is None else on_device(masks, device)
-
-
-class Chooser(Struct):
-    """A policy's `act` in a form that kernels can call."""
-
-    normaliser: Normaliser | None
-    best: Predictor
-    draw: Callable[[Matrix, Noise], Matrix]
-
-    @method
-    def choose(self, obs: Matrix, noise: Noise, deterministic: bool) -> Matrix:
-        obs = standardised_rows(self.normaliser, obs)
-        return self.best.of_rows(obs, obs) if deterministic else self.draw(obs, noise)
-
-
-class DeepPolicy(Policy):
-    """A policy with neural networks. Its methods that take tensors expect normalised observations."""
-
-    stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch: ClassVar[Names] = ("device", "memory", "rewards", "layout", "predictions", "_predictors")
-
-    def __init__(self, setup: Setup[DeepSettings]) -> None:
-        super().__init__(setup)
-        self.settings, self.device = setup.settings, setup.engine.device
-        s, is_invariant = setup.settings, setup.settings.normaliser == "invariant"
-        of_obs = InvariantObsNormaliser if is_invariant else ObsNormaliser
-        of_returns = InvariantNormaliser if is_invariant else Normaliser
-        self.obs_normaliser = of_obs(setup.layout) if s.normalise_obs and setup.layout.normalisable else None
-        self.reward_normaliser = of_returns(1) if s.normalise_reward else None
-        self.memory: Memory | None = None  # the running episodes' hidden states, if it is recurrent
-        self.rewards = RewardScale(returns=self.reward_normaliser, spread=s.return_spread)
-        # The layout of observations after they are normalised.
-        self.layout = self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
-        # The methods that are used for acting. Each maps `obs` and `mask` to a row of numbers. See `predict`.
-        self.predictions: dict[str, Outputs] = {}
-        self._predictors: dict[tuple[str, int], Predictor] = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leaves the recorded tapes out of a copy, because the copy may get other networks."""
-        return vars(self) | {"_predictors": {}}
-
-    @property
-    @unwatched
-    def reward_unit(self) -> float:
-        """The amount of the environment's reward that counts as 1 in a batch and in the learned values."""
-        return 1.0 if self.reward_normaliser is None else live_value(lambda: self.rewards.unit)
-
-    def weights(self) -> list[Tensor]:
-        """The trainable weights of the policy's networks."""
-        return list(dict.fromkeys(_weights(list(_items(vars(self))))))
-
-    def predict(self, name: str, normalised_obs: Array, noise: Noise | None = None) -> Array:
-        """Runs the method `name` of `predictions` on either engine.
-
-        A stochastic one gets draws from `noise`.
-        """
-        if self.setup.engine.is_compiled:
-            return self.predictor(name)(normalised_obs, noise)
-        rows, (width, uniforms, normals) = len(normalised_obs), self.predictions[name]
-        is_random = uniforms + normals > 0
-        draws = [self.tensor(random_draws(noise, rows, uniforms, normals))] if noise and is_random else []
-        with self.acting(normalised_obs) as (inputs, mask):
-            return to_numpy(getattr(self, name)(inputs, mask, *draws).float()).reshape(rows, width)
-
-    def predictor(self, name: str, thread: int = 0) -> Predictor:
-        """The recorded form of the method `name`.
-
-        Each evaluation thread, counted from 1, has its own, because a tape can run only one replay at a time.
-        """
-        if (name, thread) not in self._predictors:
-            engine = replace(self.setup.engine, threads=1) if thread else self.setup.engine
-            outputs = self.predictions.get(name) or Outputs(math.prod(self.setup.action_shape))
-            self._predictors[name, thread] = Predictor(getattr(self, name), outputs, self.layout, engine)
-        return self._predictors[name, thread]
-
-    def check_tapes(self, inside_too: bool = True) -> None:
-        for predictor in self._predictors.values():
-            predictor.program.check(inside_too)
-
-    def draw_kernel(self, thread: int) -> Callable[[Matrix, Noise], Matrix]:
-        """Returns a kernel that samples discrete actions from normalised observations."""
-        raise NotImplementedError
-
-    def chooser(self, thread: int = 0) -> Chooser | None:
-        """Returns the policy as a `Chooser` for kernels, or None if kernels cannot play it."""
-        if not (self.setup.discrete and _takes_kernels(self.setup) and is_built_in(self)):
-            return None
-        self.check_tapes()
-        best, draw = self.predictor("mode", thread), self.draw_kernel(thread)
-        return Chooser(normaliser=self.obs_normaliser, best=best, draw=draw)
-
-    def start_memory(self, networks: int) -> Memory:
-        """Creates the hidden states for training, with a row for each environment."""
-        assert self.setup.memory
-        self.memory = Memory(np.zeros((self.setup.num_envs, networks * self.setup.memory.width), np.float32))
-        return self.memory
-
-    def with_memory(self, rows: Array) -> Self:
-        """A copy that shares the weights, with these hidden states."""
-        other = copy.copy(self)
-        other.memory = Memory(rows)
-        return other
-
-    @contextlib.contextmanager
-    def acting(self, normalised_obs: Array) -> Iterator[tuple[Inputs, Tensor | None]]:
-        """Yields the networks' inputs and the action masks, with gradients off.
-
-        Afterwards, a recurrent policy has its new hidden states in `memory.next_rows`.
-        """
-        obs, mask = self.tensors(normalised_obs)
-        with torch.no_grad():
-            if self.memory is None:
-                yield obs, mask
-                return
-            memory = self.tensor(self.memory.rows)
-            yield (recalled := Recalled(obs, memory, memory.clone())), mask
-            self.memory.next_rows = to_numpy(recalled.next_memory)
-
-    def mode(self, obs: Obs, mask: Tensor | None) -> Tensor:
-        """The best actions, as the environment takes them."""
-        raise NotImplementedError
-
-    def as_replayed(self, actions: Array) -> Array:
-        """Converts rows of actions, as the policy gives them, to the form that its agent's replay holds."""
-        return actions
-
-    def distance_to(self, other: Self, obs: Obs, mask: Tensor | None) -> Tensor:
-        """A loss that is least where the policy acts as `other` does. No gradient reaches `other`."""
-        raise NotImplementedError
-
-    def best_actions(self, obs: Obs | Recalled, mask: Tensor | None) -> Tensor:
-        scaled = self.obs_normaliser.on_tensors if self.obs_normaliser else lambda obs: obs
-        if isinstance(obs, Recalled):  # only a policy whose `mode` takes this is given it
-            return self.mode(cast(Obs, obs._replace(obs=scaled(obs.obs))), mask)
-        return self.mode(scaled(obs), mask)
-
-    def normalised(self, obs: Array) -> Array:
-        return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs
-
-    def inputs(self, obs: Array) -> Obs:
-        """Normalises the environment's observations, and converts them to tensors for the networks."""
-        return self.tensors(self.normalised(obs))[0]
-
-    def tensors(self, normalised_obs: Array) -> tuple[Obs, Tensor | None]:
-        return tensors_of(normalised_obs, self.setup)
-
-    def tensor(self, array: Array) -> Tensor:
-        return on_device(array, self.device)
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in "obs", "reward":
-            if state.get(f"{name}_scale") and not getattr(self.settings, f"normalise_{name}"):
-                raise UserError(
-                    f"The stored policy learned with agent.normalise_{name}=true. Set that in this run too."
-                )
-            if (theirs := state.get(f"{name}_scale")) and (
-                kind := "invariant" if "varied" in theirs else "clipped"
-            ) != self.settings.normaliser:
-                raise UserError(
-                    f"The stored policy learned with agent.normaliser={kind}. Set that in this run too."
-                )
-        super().load_state_dict(state)
-        self.check_tapes()
 
 
 class StepKernels:
@@ -352,7 +111,7 @@ class DeepAgent(Agent):
         parts = [each for each in vars(self).values() if isinstance(each, Component | Struct | Policy)]
         parts += [each for part in parts for each in vars(part).values() if isinstance(each, Struct)]
         is_plain = not (own & STEP_METHODS or getattr(self.settings, "overlap", False))
-        return _takes_kernels(self.setup) and is_plain and all(map(is_built_in, parts))
+        return takes_kernels(self.setup) and is_plain and all(map(is_built_in, parts))
 
     def network(self, name: str, outputs: int) -> Network:
         """Builds another network like the agent's own, but not recurrent.
@@ -380,12 +139,12 @@ class DeepAgent(Agent):
     @functools.cached_property
     def added_optimiser(self) -> Optimiser | None:
         """The optimiser of the weights that a subclass has added and does not optimise itself, or None."""
-        added = [*_items(added_attributes(self)), *_items(added_attributes(self.policy))]
-        if not (weights := dict.fromkeys(_weights(added))):
+        added = [*nested_values(added_attributes(self)), *nested_values(added_attributes(self.policy))]
+        if not (weights := dict.fromkeys(trainable(added))):
             return None
         from rlrun.networks.optimiser import Optimiser
 
-        held = list(_items(vars(self)))
+        held = list(nested_values(vars(self)))
         groups = [
             group for each in held if isinstance(each, torch.optim.Optimizer) for group in each.param_groups
         ]
@@ -396,22 +155,3 @@ class DeepAgent(Agent):
 
     def metrics(self) -> dict[str, float]:
         return super().metrics() | {"lr": self.lr}
-
-
-def _takes_kernels(setup: Setup[Any]) -> bool:
-    return setup.engine.is_compiled and setup.layout.is_rows and not setup.layout.players
-
-
-def _items(values: object) -> Iterator[Any]:
-    """Yields every value inside nested lists, tuples and dicts."""
-    if isinstance(values, list | tuple | dict):
-        for value in values.values() if isinstance(values, dict) else values:
-            yield from _items(value)
-    else:
-        yield values
-
-
-def _weights(values: list[Any]) -> Iterator[Tensor]:
-    for value in values:
-        held = value.parameters() if is_module(value) else [value] if is_tensor(value) else []
-        yield from (weight for weight in held if weight.requires_grad and weight.is_leaf)

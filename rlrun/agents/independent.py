@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import AGENT_STATE, Agent, Policy, Setup
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from rlrun.agents.base import Component, Setup
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.normalisers import Normalisers
 from rlrun.agents.recorded_rows import RecordedRows, for_bootstrapping
 from rlrun.agents.schedules import Clock, Curve, value_of

@@ -18,7 +18,8 @@ from rlrun.agents import step_kernels
 from rlrun.agents.action_values import ActionValuePolicy
 from rlrun.agents.actor_critic import Steps
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent, DeepSettings, StepKernels
+from rlrun.agents.deep import DeepAgent, StepKernels
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.explore.strategy import epsilon_greedy
 from rlrun.agents.on_policy import Rollouts
 from rlrun.agents.schedules import Clock

@@ -10,7 +10,8 @@ from pydantic import model_validator
 
 from rlrun.agents.actor_critic import ActorCritic, ActorCriticSettings, Steps, entropy_weight, steps_of
 from rlrun.agents.base import Setup
-from rlrun.agents.deep import DeepAgent, gamma_at
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep_settings import gamma_at
 from rlrun.agents.off_policy import action_column
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array

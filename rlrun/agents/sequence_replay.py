@@ -11,7 +11,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from rlrun.agents.deep import DeepAgent, gamma_at
+from rlrun.agents.deep import DeepAgent
+from rlrun.agents.deep_settings import gamma_at
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.targets import QSettings
 from rlrun.attributes import to_numpy

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from rlrun.agents.base import Fixed
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.compiler.jit import Array
 from rlrun.config.layers import flattened
 from rlrun.config.parsing import adapter

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.schedules import Schedules
 from rlrun.agents.selfplay import SelfPlaySettings
 from rlrun.config.layers import flattened

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.base import Fixed, Policy
-from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.independent import IndependentPolicy
 from rlrun.config.layers import flattened
 from rlrun.diagnosis.behaviour import behaviour_of

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from rlrun.agents.base import Policy
-from rlrun.agents.deep import DeepPolicy
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.schedules import Clock
 from rlrun.agents.selfplay import Pool, SelfPlay
 from rlrun.compiler.streams import derive_seeds

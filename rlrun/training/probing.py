@@ -7,7 +7,8 @@ import numpy as np
 
 from rlrun.agents.base import Agent
 from rlrun.agents.critics import Critics
-from rlrun.agents.deep import DeepPolicy, DeepSettings
+from rlrun.agents.deep_policy import DeepPolicy
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.attributes import to_numpy
 from rlrun.config.library import Library
 from rlrun.config.overrides import key_of

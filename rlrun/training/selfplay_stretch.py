@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from numba import types
 
-from rlrun.agents.deep import Chooser, DeepPolicy
+from rlrun.agents.deep_policy import Chooser, DeepPolicy
 from rlrun.agents.explore.strategy import epsilon_greedy
 from rlrun.agents.selfplay import LATEST, Pool, SelfPlay
 from rlrun.compiler.jit import Array, copy_into, kernel

@@ -11,7 +11,8 @@ import numpy as np
 from numba import types
 
 from rlrun.agents.base import Policy
-from rlrun.agents.deep import DeepPolicy, StepKernels
+from rlrun.agents.deep import StepKernels
+from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.normalisers import Outcome
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.jit import Array, copy_into, kernel, unlocked_kernel

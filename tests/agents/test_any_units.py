@@ -6,7 +6,7 @@ import torch
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.return_range import MARGIN, ReturnRange
 from rlrun.export.model import export
 from rlrun.networks.normaliser import InvariantNormaliser, RewardScale

@@ -11,7 +11,7 @@ import scipy  # its parts are imported at their first use
 from pydantic import Field
 
 from rlrun.agents.base import Agent, Setup
-from rlrun.agents.deep import DeepPolicy, on_device, tensors_of
+from rlrun.agents.deep_policy import DeepPolicy, on_device, tensors_of
 from rlrun.attributes import to_numpy
 from rlrun.compiler.jit import Array, kernel
 from rlrun.config.switches import Needs

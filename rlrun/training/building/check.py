@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rlrun.agents.base import Agent, Fixed, Policy, Setup
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.agents.independent import Independent
 from rlrun.agents.pqn import PQNSettings

@@ -8,7 +8,7 @@ import llvmlite.binding
 
 from rlrun.agents.base import Agent, Setup
 from rlrun.agents.built_in import is_built_in
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.schedules import Clock
 from rlrun.compiler.live import Unrecordable
 from rlrun.compiler.wide import MOST_USEFUL_THREADS, WIDEST_BLOCK

@@ -8,7 +8,7 @@ from typing import Any
 from gymnasium.spaces import Discrete
 
 from rlrun.agents.base import Agent, Setup
-from rlrun.agents.deep import DeepSettings
+from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.explore.strategy import Strategy
 from rlrun.arguments import prepared
 from rlrun.config.parsing import parse, plain
