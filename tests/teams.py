@@ -140,3 +140,42 @@ class Dials(Team):
         self.agents = [] if self.time == 3 else self.agents
         rewards = {name: float(np.sum(action)) for name, action in actions.items()}
         return self.all(self.time), rewards, self.all(self.time == 3), self.all(False), self.infos()
+
+
+class Whisper(Team):
+    """Each player is shown a cue at the start, and is paid 1 for naming it at its last step.
+
+    Player a leaves after three steps, and b after five. Between the first step and the last, action 0 is
+    forbidden at every other one. `state()` is a secret number.
+    """
+
+    LAST: ClassVar = {"a": 3, "b": 5}
+
+    def __init__(self, actions="discrete", has_state=True):
+        self.sees = self.all(Box(-1, 1, (1,)))
+        self.does = self.all(Discrete(2) if actions == "discrete" else Box(-1, 1, (1,)))
+        self.has_state, self.is_masked = has_state, actions == "discrete"
+
+    def state(self):
+        return np.float32([self.secret]) if self.has_state else super().state()
+
+    def views(self, names):
+        info = {"action_mask": np.int8([self.t % 2 == 0, 1])} if self.is_masked else {}
+        return {name: np.float32([self.cues[name] * (self.t == 0)]) for name in names}, dict.fromkeys(
+            names, info
+        )
+
+    def reset(self, seed=None, options=None):
+        rng = np.random.default_rng(seed)
+        self.agents, self.t, self.secret = ["a", "b"], 0, rng.random()
+        self.cues = dict(zip(self.agents, rng.choice([-1, 1], 2), strict=True))
+        return self.views(self.agents)
+
+    def step(self, actions):
+        self.t += 1
+        left = {name: self.t == self.LAST[name] for name in actions}
+        paid = {
+            name: float(left[name] and (np.sum(actions[name]) > 0) == (self.cues[name] > 0)) for name in left
+        }
+        self.agents, (obs, infos) = [name for name in actions if not left[name]], self.views(actions)
+        return obs, paid, left, dict.fromkeys(actions, False), infos

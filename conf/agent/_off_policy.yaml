@@ -21,3 +21,6 @@ replay:
                           # error.
   beta: 0.4               # The starting exponent of the importance weights, which rises linearly to 1 over
                           # the budget. Each batch's largest weight is 1.
+  hindsight: auto         # The share of a batch whose goals are replaced with ones that were reached later in
+                          # their episodes (Andrychowicz et al., 2017). auto means 0.8 for an environment with
+                          # goals, if its compute_reward gives the rewards that it pays, and otherwise 0.

@@ -3,10 +3,10 @@
 # the critics share one learning rate. The action joins a critic at its first dense layer, and on images each
 # network has its own convolutions. It logs `q` and `actor_loss`, and its `loss` is the sum of the critics'
 # squared errors.
-defaults: [_noise, _self_]
+defaults: [_noise, _critics, _self_]
 _target_: rlrun.agents.td3.TD3
 update_every: 2
-twin_critics: false       # Whether to learn two critics, and take the lower value for targets.
+twin_critics: false
 actor_delay: 1            # The number of critic updates for each update of the actor and the targets.
 bound_penalty: 0.0        # The weight of a penalty on the actor's outputs beyond ±2 before tanh, where the
                           # critic's gradient would vanish.

@@ -35,6 +35,10 @@ channels: auto            # Where an image has its channels: first or last, or a
                           # each key. auto takes the axis that differs from the other two, or else the shorter
                           # end.
 omit: []                  # The keys of the observation to leave out. MiniGrid's mission is always left out.
+critic_only: []           # The keys of the observation that critics read and the policy does not. A loaded or
+                          # exported policy does not need them. An agent with no critic never sees them.
+max_set_size: null        # The most things in a set, which is a Sequence, in training and evaluation. A larger
+                          # set stops the run. null takes twice the most in 500 random steps, and at least 16.
 precision: null           # With float64, wide numbers are centred before they are rounded to float32, and an
                           # exported model takes float64. null chooses float64 where rounding would lose an
                           # observation's changes.

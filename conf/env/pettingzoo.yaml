@@ -15,6 +15,9 @@ picture_size: 32          # A player's image of pixels is shrunk to at most this
 grey: false               # Whether to make a player's image grey and flat, which is much quicker to learn
                           # from where colour does not matter.
 mask: auto                # As for env=gym: auto, info or off.
+compiled: true            # Whether to train on the built-in compiled version of simple_spread, if it has no
+                          # options but N, local_ratio, max_cycles and continuous_actions, and no frame skip.
+                          # It needs no workers. Scores still come from the original.
 workers: 0                # How many processes step the environments. With 0, the run's own process does.
 read_as: auto             # With flat, any array of bytes is taken for an image.
 precision: null           # As for env=gym. If one player's observation needs float64, all players get it.

@@ -21,7 +21,7 @@ class A2C(DeepAgent):
     settings: RolloutSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = supports_memory = True
+    masks = takes_parts = supports_memory = has_critic = True
     curves = ("lr", "discount", "entropy", "anchor")
     stored = {"rollout": "rollouts", "optimiser": "optimiser"}
 

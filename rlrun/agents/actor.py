@@ -6,6 +6,7 @@ import numpy as np
 
 from rlrun.agents.base import Policy
 from rlrun.agents.deep_policy import DeepPolicy
+from rlrun.agents.independent import IndependentPolicy
 from rlrun.agents.random import RandomPolicy
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
@@ -21,9 +22,9 @@ class Actor(Stateful):
         self, policy: Policy, seeds: Sequence[int], deterministic: bool, random_moves: float = 0.0
     ) -> None:
         self.policy, self.deterministic, self.random_moves = policy, deterministic, random_moves
-        self.noise, memory = Noise(seeds), policy.setup.memory
+        self.noise = Noise(seeds)
         self.streams, self.everyone = self.noise.streams, self.noise.rows
-        self.memory = np.zeros((len(seeds), memory.width if memory else 0), np.float32)
+        self.memory = np.zeros((len(seeds), policy.setup.memory_width), np.float32)
 
     def act(self, obs: Array, episodes: Array | None = None, at_random: Array | None = None) -> Array:
         """Returns an action for each row of `obs`.
@@ -44,11 +45,11 @@ class Actor(Stateful):
     def _own_actions(self, obs: Array, episodes: Array) -> Array:
         if not self.memory.size:
             return np.asarray(self.policy.act(obs, self.noise, self.deterministic))
-        assert isinstance(self.policy, DeepPolicy)
+        assert isinstance(self.policy, DeepPolicy | IndependentPolicy)
         policy = self.policy.with_memory(self.memory[episodes])
         actions = policy.act(obs, self.noise, self.deterministic)
         assert policy.memory
-        self.memory[episodes] = policy.memory.next_rows
+        self.memory[episodes] = policy.memory.next_rows.reshape(len(episodes), -1)
         return actions
 
     def forget(self, episodes: Array) -> None:

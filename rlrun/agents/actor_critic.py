@@ -89,7 +89,7 @@ class ActorCritic(DeepPolicy):
     def __init__(self, setup: Setup[ActorCriticSettings]) -> None:
         super().__init__(setup)
         self.choices, shared = setup.choices, self.settings.shared_network
-        shared = setup.layout.has_images if shared is None else shared
+        shared = setup.layout.has_images and not setup.layout.has_critic_parts if shared is None else shared
         numbers = numbers_in_action(setup)
         self.outputs = sum(self.choices) + numbers  # each choice's logits, then the numbers' means
         # A small last layer starts the policy near uniform. A shared network's last output is the value.
@@ -99,7 +99,9 @@ class ActorCritic(DeepPolicy):
         self.critic = (
             None
             if shared
-            else setup.net("critic", 1, output_gain=1.0, memory=setup.memory, memory_start=start)
+            else setup.net(
+                "critic", 1, is_critic=True, output_gain=1.0, memory=setup.memory, memory_start=start
+            )
         )
         self.log_std = setup.engine.bias(numbers) if numbers else None  # learned; added to agent.log_std
         self.bounds = tuple(map(self.tensor, setup.bounds)) if numbers else ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -78,6 +78,11 @@ class Setup(Generic[S]):
         return (*players_axis(self.obs_space), *(self.action_space.shape or ()))
 
     @property
+    def memory_width(self) -> int:
+        """The size of what a policy remembers of one episode, for all of its players."""
+        return self.memory.width * math.prod(players_axis(self.obs_space)) if self.memory else 0
+
+    @property
     def discrete(self) -> bool:
         return isinstance(self.action_space, Discrete)
 
@@ -101,15 +106,20 @@ class Setup(Generic[S]):
     def seed_for(self, purpose: str) -> int:
         return derive_seeds(self.seed, purpose)[0]
 
-    def net(self, name: str, outputs: int, inputs: Layout | None = None, **shape: Any) -> Network:
+    def net(
+        self, name: str, outputs: int, inputs: Layout | None = None, is_critic: bool = False, **shape: Any
+    ) -> Network:
         """Builds the configured network. Its input is an observation, unless `inputs` gives another layout.
 
-        `name` seeds the initial weights.
+        `name` seeds the initial weights. Unless it `is_critic`, it skips the parts that are for critics only.
         """
-        takes = inputs or self.layout
-        if isinstance(self.network, Layers) and self.network.convs:
+        takes, spec = inputs or self.layout, self.network
+        if takes.has_critic_parts or (isinstance(spec, Layers) and spec.convs):
             takes = takes.in_segments()
-        return self.engine.network(self.network, Shape(takes, outputs, **shape), self.seed_for(name))
+        if takes.has_critic_parts and not is_critic:
+            shape["given"], takes = takes, takes.for_actor()
+            spec = replace(spec, convs=()) if isinstance(spec, Layers) and not takes.has_images else spec
+        return self.engine.network(spec, Shape(takes, outputs, **shape), self.seed_for(name))
 
     def states(self, obs: Array) -> Array:
         """The state index of each one-hot observation, which is its row in a Q-table."""
@@ -195,6 +205,8 @@ class Agent(Stateful):
     masks: ClassVar[bool] = False  # whether it keeps to the actions that a mask allows
     takes_parts: ClassVar[bool] = False  # whether it has a head for each part of an action
     supports_memory: ClassVar[bool] = False  # whether it can learn with a recurrent network
+    has_critic: ClassVar[bool] = False  # whether its critics can see parts that its policy does not
+    central_critic: ClassVar[bool] = False  # whether each player's critic sees the whole team's state
     curves: ClassVar[tuple[str, ...]] = ()  # the curves of `schedule` that it follows in training
     offline: ClassVar[bool] = False  # whether it learns from `setup.data` alone, in `run_pending_updates`
     explores: ClassVar[bool] = False  # whether it takes a strategy from the `explore` group

@@ -111,6 +111,7 @@ class DeepAgent(Agent):
         parts = [each for each in vars(self).values() if isinstance(each, Component | Struct | Policy)]
         parts += [each for part in parts for each in vars(part).values() if isinstance(each, Struct)]
         is_plain = not (own & STEP_METHODS or getattr(self.settings, "overlap", False))
+        is_plain &= not any(getattr(each, "hindsight", None) for each in parts)  # it takes in whole episodes
         return takes_kernels(self.setup) and is_plain and all(map(is_built_in, parts))
 
     def network(self, name: str, outputs: int) -> Network:

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from rlrun.agents.base import Setup
-from rlrun.agents.critics import Critics, critic_networks
+from rlrun.agents.critics import TWINS, Critics, critic_networks
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.offline import ClonedPolicy, CloningSettings, OfflineAgent
 from rlrun.agents.schedules import Clock
@@ -37,7 +37,7 @@ class IQLPolicy(ClonedPolicy):
 
     def __init__(self, setup: Setup[Any]) -> None:
         super().__init__(setup)
-        self.critics = critic_networks(setup, twin=True)
+        self.critics = critic_networks(setup, TWINS)
 
 
 class IQL(OfflineAgent):
@@ -51,7 +51,7 @@ class IQL(OfflineAgent):
     def __init__(self, setup: Setup[IQLSettings], clock: Clock) -> None:
         super().__init__(setup, clock)
         self.replay = ExperienceReplay(self, self.settings)
-        self.critics = Critics(setup, twin=True)
+        self.critics = Critics(setup, TWINS)
         self.policy.critics = self.critics.online
         self.optimiser = setup.engine.optimiser([*self.policy.nets(), *self.critics.online], self.settings)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rlrun.agents.base import Component
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Doubles, Flags, Matrix, Struct, method
 from rlrun.envs.base import Step
+from rlrun.envs.hindsight import ACHIEVED, DESIRED
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import ABSENT
 from rlrun.networks.lazy import Obs, Tensor, torch
@@ -21,12 +23,21 @@ from rlrun.networks.normaliser import LIMIT, InvariantNormaliser, Normaliser, Re
 class ObsNormaliser(Normaliser):
     """Standardises each number of an observation, before it is rounded to float32. Masks stay as they are."""
 
+    stored, optional = {"sets": "of_sets"}, ("sets",)
+
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.names = layout, layout.normalisable
+        self.layout, self.names = (
+            layout,
+            tuple(name for name in layout.normalisable if name not in layout.sets),
+        )
+        # All the things in a set share one scale, so that their order does not matter.
+        kind = InvariantNormaliser if isinstance(self, InvariantNormaliser) else Normaliser
+        self.of_sets = [kind(layout.parts[name].shape[-1] - 1) for name in layout.sets] or None
+        self.pools_goals = False  # whether the two goals share one scale, as hindsight replay needs
         self.shape = (
             (*layout.frames, sum(layout.sizes(self.names).values())) if layout.named else layout.flat_shape
         )
-        scaled = {name: layout.parts[name]._replace(dtype="float32") for name in self.names}
+        scaled = {name: layout.parts[name]._replace(dtype="float32") for name in layout.normalisable}
         self.scaled_layout = replace(layout, parts={**layout.parts, **scaled})
         kept = np.zeros(self.shape, np.bool_)
         if layout.mask_in_rows:
@@ -52,30 +63,56 @@ class ObsNormaliser(Normaliser):
         if self.invariant and self.layout.players:  # the zero row of a player who has left does not count
             present = np.ones(obs.shape[:2], np.bool_) if step.fates is None else step.fates != ABSENT
             valid = valid[:, None] & present
-        self.update(self.layout.flat(obs, self.names), valid)
+        self.take_in(obs, valid)
+
+    def take_in(self, obs: Array, valid: Array | None = None) -> None:
+        for name, own in self._sets():
+            slots = obs["obs"][name][slice(None) if valid is None else valid]
+            own.update(np.ascontiguousarray(slots[slots[..., -1] > 0, :-1]))
+        if self.pools_goals and DESIRED in self.names:
+            for goal in ACHIEVED, DESIRED:  # each place sees both goals, so their statistics stay equal
+                both = obs.copy()
+                both["obs"][ACHIEVED] = both["obs"][DESIRED] = obs["obs"][goal]
+                self.update(self.layout.flat(both, self.names), valid)
+        elif self.names:
+            self.update(self.layout.flat(obs, self.names), valid)
+
+    def _sets(self) -> Iterator[tuple[str, Normaliser]]:
+        return zip(self.layout.sets, self.of_sets or (), strict=True)
 
     def normalised(self, obs: Array) -> Array:
         layout = self.layout
-        scaled = self.standardise(layout.flat(obs, self.names))
         if not obs.dtype.names:
-            return scaled
-        obs = obs.astype(self.scaled_layout.dtype)
-        for name, values in layout.split(scaled, self.names).items() if layout.named else [("", scaled)]:
-            (obs["obs"][name] if layout.named else obs["obs"])[...] = values
-        return obs
+            return self.standardise(obs)
+        scaled = obs.astype(self.scaled_layout.dtype)
+        for name, own in self._sets():
+            scaled["obs"][name][..., :-1] = own.standardise(np.ascontiguousarray(obs["obs"][name][..., :-1]))
+        if self.names:
+            flat = self.standardise(layout.flat(obs, self.names))
+            for name, values in layout.split(flat, self.names).items() if layout.named else [("", flat)]:
+                (scaled["obs"][name] if layout.named else scaled["obs"])[...] = values
+        return scaled
 
     def on_tensors(self, obs: Obs) -> Obs:
         """Normalises as `normalised` does, but with PyTorch operations, for export."""
         shape = (3, self.ids, *self.shape) if self.ids else (3, *self.shape)
-        scales = torch.tensor(np.reshape([self.centre, self.factor, self.offset], shape))
-        if isinstance(obs, dict):
+        scales = _scales(self).reshape(shape)
+        if isinstance(obs, dict):  # it lacks the parts that only critics read
             parts = self.layout.split(scales, self.names)
-            return obs | {name: _standardised(obs[name], part) for name, part in parts.items()}
+            for name, own in self._sets():  # the flag stays as it is
+                parts[name] = torch.cat([_scales(own), torch.tensor([[0.0], [1.0], [0.0]]).double()], 1)
+            return {
+                name: _standardised(obs[name], parts[name]) if name in parts else obs[name] for name in obs
+            }
         return _standardised(obs, scales[:, obs[:, : self.ids].argmax(1)] if self.ids else scales)
 
 
 class InvariantObsNormaliser(ObsNormaliser, InvariantNormaliser):
     pass
+
+
+def _scales(normaliser: Normaliser) -> Tensor:
+    return torch.tensor(np.array([normaliser.centre, normaliser.factor, normaliser.offset]))
 
 
 def _standardised(values: Tensor, scales: Tensor) -> Tensor:
@@ -153,6 +190,17 @@ class Normalisers(Struct, Component):
             for i in range(len(rewards)):
                 returns[i] = 0 if ended[i // players] else returns[i]
         return clipped
+
+    def for_one_episode(self) -> Normalisers:
+        """A twin that adds to the same statistics of returns, from episodes that no environment plays."""
+        return Normalisers(None, self.rewards, np.zeros(1), self.gamma, self.reward_clip)
+
+    @method
+    def take_in_turn(self, rewards: Doubles, ended: Flags) -> None:
+        """Takes the rewards of consecutive steps, and clips them in place."""
+        valid = np.ones(1, np.bool_)
+        for i in range(len(rewards)):
+            rewards[i] = self.take_rewards(rewards[i : i + 1], ended[i : i + 1], valid)[0]
 
     def abandon_episodes(self) -> None:
         self.returns[:] = 0

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from rlrun.agents.base import Component, Setup
 from rlrun.agents.deep_settings import DeepSettings
+from rlrun.agents.hindsight import Hindsight
 from rlrun.agents.normalisers import Normalisers
 from rlrun.agents.recorded_rows import RecordedRows, for_bootstrapping
 from rlrun.agents.schedules import Clock, Curve, value_of
 from rlrun.compiler.jit import Array
 from rlrun.compiler.live import unwatched
 from rlrun.compiler.program import Program, PythonCall
-from rlrun.compiler.structs import Matrix, Struct, Vector, method
+from rlrun.compiler.structs import Doubles, Matrix, Struct, Vector, method
 from rlrun.config.switches import Needs
 from rlrun.config.types import Count, Fraction, Int, PositiveCount, Share
 from rlrun.data.dataset import Filled
@@ -27,10 +28,19 @@ from rlrun.envs.multiagent import ABSENT, PLAYS_ON, TRUNCATED, is_present, only_
 from rlrun.errors import RunError, UserError
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import Normaliser, scale_rewards, standardise
+from rlrun.replay.hindsight import Goals
 from rlrun.replay.prioritised import PrioritisedReplay
 from rlrun.replay.uniform import Column, Gatherer, Replay, Sample, Slots
 
 PRIORITIES = Needs("agent.replay.prioritised=true", lambda own, _: own.prioritised)
+GOALS = Needs(
+    "an observation with achieved_goal and desired_goal", lambda _, parts: parts.env and parts.env.has_goals
+)
+NO_MEMORY = Needs("a network without memory", lambda _, parts: not parts.setup.memory)
+TRUE_REWARDS = Needs(
+    "a compute_reward that gives the rewards that each step pays. Without this key, `rlrun check` says more",
+    lambda _, parts: not parts.env.hindsight_obstacle(),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class ReplaySettings:
     prioritised: bool
     alpha: Annotated[Fraction, PRIORITIES]
     beta: Annotated[Fraction, PRIORITIES]
+    hindsight: Annotated[Literal["auto"] | Fraction, GOALS, NO_MEMORY, TRUE_REWARDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +108,8 @@ class ExperienceReplay(Struct, Component):
     gather: Callable[[Slots, int, float], None]
     update: Callable[[int], None]  # the tape, or else a call to Python
     data: RecordedRows | None  # fills the last rows of each batch, if the run has recorded episodes
+    goals: Goals | None  # gives rows other goals, with hindsight replay
+    relabelled: Doubles  # the sum and the count of the metric `relabelled`
     # The current batch.
     size: int
     slots: Slots  # these and their weights are the first rows, which come from the agent's own steps
@@ -108,7 +121,8 @@ class ExperienceReplay(Struct, Component):
     obs_rows: Matrix
     next_obs_rows: Matrix
 
-    stored, optional = {"buffer": "buffer", "rounds": "rounds", "data": "data"}, ("data",)
+    stored = {"buffer": "buffer", "rounds": "rounds", "data": "data", "hindsight": "hindsight"}
+    optional = ("data", "hindsight")
 
     def __init__(
         self, agent: Any, settings: OffPolicySettings, draws: int | None = None, data: Filled | None = None
@@ -137,6 +151,12 @@ class ExperienceReplay(Struct, Component):
             self.data = RecordedRows(agent, data, tuple(each[own:] for each in rows), weight[own:])
         self.drawn = Sample._make((*arrays, weight, self.slots))
         self.gather = Gatherer(self.buffer.rings, rows).gather
+        self.hindsight, self.goals, self.relabelled = None, None, np.zeros(2)
+        if share := replay.hindsight:
+            self.goals = Goals(self.buffer, rows, float(share), self.n_step, setup.seed_for("hindsight"))
+            self.hindsight, self.relabelled = Hindsight(agent, self.goals), agent.shared_total("relabelled")
+            if self.policy.obs_normaliser:
+                self.policy.obs_normaliser.pools_goals = True
         for array in arrays:
             array[:] = 0
         self.reward, self._errors = self.drawn.reward.ravel(), torch.from_numpy(self.errors)
@@ -166,7 +186,7 @@ class ExperienceReplay(Struct, Component):
                 only_present(obs, step.fates != ABSENT),
                 step._replace(obs=only_present(step.obs, stays)),
             )
-        self.buffer.add(obs, actions, step)
+        (self.hindsight or self.buffer).add(obs, actions, step)
 
     def run_pending_updates(self) -> None:
         if self.rounds < self.clock.steps // self.update_every:
@@ -195,6 +215,9 @@ class ExperienceReplay(Struct, Component):
         buffer.draw(self.slots, self.weight)
         gamma = self.gamma * value_of(self.discount, clock)
         self.gather(self.slots, self.n_step, gamma)
+        if self.goals is not None:
+            self.relabelled[0] += self.goals.relabel(self.slots, gamma)
+            self.relabelled[1] += len(self.slots)
         if self.data is not None:
             self.data.draw(self.n_step, gamma)
         scale_rewards(self.normalisers.rewards, self.reward)
@@ -255,7 +278,8 @@ class ExperienceReplay(Struct, Component):
         self.buffer.cut()
 
     def replay_bytes(self) -> int:
-        return self.buffer.size_in_bytes() + (self.data.buffer.size_in_bytes() if self.data else 0)
+        parts = self.buffer, self.data and self.data.buffer, self.goals
+        return sum(part.size_in_bytes() for part in parts if part)
 
 
 def _recorded_rows(setup: Setup[object], size: int) -> int:

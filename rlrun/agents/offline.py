@@ -22,7 +22,7 @@ class OfflineSettings(OffPolicySettings):
     gradient_steps: ClassVar[int] = 1  # type: ignore[misc]
     warmup_steps: ClassVar[int] = 0  # type: ignore[misc]
     overlap: ClassVar[bool] = False  # type: ignore[misc]
-    replay: ClassVar[ReplaySettings] = ReplaySettings(1, False, 0.0, 0.0)  # type: ignore[misc]
+    replay: ClassVar[ReplaySettings] = ReplaySettings(1, False, 0.0, 0.0, 0.0)  # type: ignore[misc]
 
 
 @dataclass(frozen=True, kw_only=True)

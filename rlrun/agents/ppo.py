@@ -42,7 +42,7 @@ class PPO(DeepAgent):
     settings: PPOSettings
     policy: ActorCritic
     actions = ("discrete", "bounded", "unbounded")
-    masks = takes_parts = supports_memory = True
+    masks = takes_parts = supports_memory = has_critic = True
     curves = ("lr", "discount", "entropy", "clip", "anchor")
     # What is saved for resuming: each stored name, and the attribute that holds it.
     stored = {"rollout": "rollouts", "optimiser": "optimiser", "shuffler": "minibatch_rng"}

@@ -6,21 +6,13 @@ from typing import Any
 import numpy as np
 
 from rlrun.agents.normalisers import Normalisers, ObsNormaliser
-from rlrun.compiler.jit import Array, kernel
+from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import make_streams
 from rlrun.compiler.structs import Doubles, Flags, Struct, Vector, method
 from rlrun.data.dataset import Dataset, Filled
 from rlrun.errors import UserError
 from rlrun.replay.uniform import Gatherer, Replay, Slots
 from rlrun.state import Stateful
-
-
-@kernel
-def _take_rewards(normalisers: Normalisers, rewards: Doubles, ended: Flags) -> None:
-    """Passes each step's reward through `normalisers` in turn, and clips it in place."""
-    valid = np.ones(1, np.bool_)
-    for i in range(len(rewards)):
-        rewards[i] = normalisers.take_rewards(rewards[i : i + 1], ended[i : i + 1], valid)[0]
 
 
 def for_bootstrapping(data: Dataset, agent: Any) -> Filled:
@@ -60,9 +52,9 @@ class RecordedRows(Struct, Stateful):
         self.buffer.actions[0] = agent.policy.as_replayed(self.buffer.actions[0])
         own: Normalisers = agent.normalisers
         for block in data.blocks() if isinstance(own.obs, ObsNormaliser) else ():
-            own.obs.update(own.obs.layout.flat(block.obs, own.obs.names))  # type: ignore[union-attr]
+            own.obs.take_in(block.obs)  # type: ignore[union-attr]
         rewards, ended, _ = self.steps()
-        _take_rewards(Normalisers(None, own.rewards, np.zeros(1), own.gamma, own.reward_clip), rewards, ended)
+        own.for_one_episode().take_in_turn(rewards, ended)
         self.buffer.rewards[0, data.places, 0] = rewards
 
     def steps(self) -> tuple[Doubles, Flags, Flags]:

@@ -1,5 +1,6 @@
 """The range of returns that C51's atoms span: from `v_min` to `v_max`, or else the range seen so far."""
 
+import functools
 import math
 from typing import Annotated
 
@@ -75,8 +76,12 @@ class ReturnRange(Struct, Component):
             running[0, env], running[1, env], self.ages[env] = worst, best, age
 
     def take_in(self, rewards: Doubles, ended: Flags, truncated: Flags) -> None:
-        """Widens the range to hold the returns of recorded steps."""
-        _update_in_turn(ReturnRange(self.ends, 1, self.gamma), rewards, ended, truncated)
+        """Widens the range to hold the returns of whole episodes that no environment plays."""
+        _update_in_turn(self._for_one_episode, rewards, ended, truncated)
+
+    @functools.cached_property
+    def _for_one_episode(self) -> "ReturnRange":
+        return ReturnRange(self.ends, 1, self.gamma)
 
     def abandon_episodes(self) -> None:
         self.running[:] = self.ages[:] = 0

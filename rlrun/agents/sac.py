@@ -1,4 +1,7 @@
-"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1]."""
+"""Soft actor-critic, with a learned temperature (Haarnoja et al., 2018). Actions lie in [-1, 1].
+
+With critics of quantiles it is TQC (Kuznetsov et al., 2020).
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from typing import Annotated, Any, Literal
 from rlrun.agents import step_kernels
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import OU_NOISE, BoundedExploration, BoundedPolicy
-from rlrun.agents.critics import Critics
+from rlrun.agents.critics import Critics, CriticSettings
 from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.off_policy import ExperienceReplay, OffPolicySettings, Transitions
 from rlrun.agents.schedules import Clock
@@ -26,8 +29,7 @@ LOG_STD_RANGE = (-20, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class SACSettings(OffPolicySettings):
-    twin_critics: bool
+class SACSettings(OffPolicySettings, CriticSettings):
     temperature: Positive
     learn_temperature: bool
     target_entropy: Annotated[
@@ -88,7 +90,7 @@ class SAC(DeepAgent):
     Settings, Policy = SACSettings, SquashedGaussian
     settings: SACSettings
     policy: SquashedGaussian
-    actions = ("bounded",)
+    actions, has_critic = ("bounded",), True
     curves = ("lr", "discount", "anchor")
     stored = {
         "replay": "replay",
@@ -107,7 +109,7 @@ class SAC(DeepAgent):
         self.replay = ExperienceReplay(self, s)
         # SAC's own samples are independent, so they seldom push one way for long. OU noise does.
         self.exploration = BoundedExploration(self, self.policy, s, "drawn")
-        self.critics = Critics(setup, s.twin_critics)
+        self.critics = Critics(setup, s)
         self.log_temperature, self.temperature_optimiser = self._learnable(math.log(s.temperature))
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, s)
         self.actor_optimiser = setup.engine.optimiser([self.policy.actor], s)
@@ -157,14 +159,15 @@ class SAC(DeepAgent):
     def critic_loss(self, batch: Transitions) -> Tensor:
         with torch.no_grad():
             next_action, next_log_prob = self.policy.sample(batch.next_obs)
-            next_q = self.critics.min_q(batch.next_obs, next_action, target=True)
-            target = batch.reward + batch.discount * (next_q - self.temperature * next_log_prob)
-        q = self.critics.q_values(batch.obs, batch.action)
-        self.replay.prioritise(q[0] - target)
-        self.record(q=q[0].mean())
-        return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
+            next_q = self.critics.low_values(batch.next_obs, next_action, target=True)  # (batch, atoms)
+            soft_q = next_q - self.temperature * next_log_prob[:, None]
+            target = batch.reward[:, None] + batch.discount[:, None] * soft_q
+        loss, q = self.critics.loss(batch.obs, batch.action, target, batch.weight)
+        self.replay.prioritise(q - target.mean(1))
+        self.record(q=q.mean())
+        return loss
 
     def actor_loss(self, batch: Transitions) -> Tensor:
         action, log_prob = self.policy.sample(batch.obs)
         self._entropy = -log_prob.detach().mean()
-        return (self.temperature * log_prob - self.critics.min_q(batch.obs, action)).mean()
+        return (self.temperature * log_prob - self.critics.for_actor(batch.obs, action, lower=True)).mean()

@@ -11,7 +11,7 @@ from typing import Annotated, ClassVar
 from rlrun.agents import step_kernels
 from rlrun.agents.base import Setup
 from rlrun.agents.bounded import BoundedExploration, BoundedPolicy, NoiseSettings
-from rlrun.agents.critics import Critics
+from rlrun.agents.critics import Critics, CriticSettings
 from rlrun.agents.deep import DeepAgent, StepKernels
 from rlrun.agents.off_policy import ExperienceReplay, Transitions
 from rlrun.agents.schedules import Clock
@@ -26,8 +26,7 @@ TANH_TAIL = 2.0  # beyond this, tanh passes on less than a tenth of a gradient
 
 
 @dataclass(frozen=True, kw_only=True)
-class TD3Settings(NoiseSettings):
-    twin_critics: bool
+class TD3Settings(NoiseSettings, CriticSettings):
     actor_delay: PositiveCount
     bound_penalty: NonNegative
     target_noise: NonNegative
@@ -51,7 +50,7 @@ class TD3(DeepAgent):
     Settings, Policy = TD3Settings, DeterministicPolicy
     settings: TD3Settings
     policy: DeterministicPolicy
-    actions = ("bounded",)
+    actions, has_critic = ("bounded",), True
     curves: ClassVar[tuple[str, ...]] = ("lr", "discount", "anchor")
     stored = {
         "replay": "replay",
@@ -66,7 +65,7 @@ class TD3(DeepAgent):
         super().__init__(setup, clock)
         self.replay = ExperienceReplay(self, self.settings)
         self.exploration = BoundedExploration(self, self.policy, self.settings)
-        self.critics = Critics(setup, self.settings.twin_critics)
+        self.critics = Critics(setup, self.settings)
         self.target_actor = DeterministicPolicy(setup).actor
         self.critic_optimiser = setup.engine.optimiser(self.critics.online, self.settings)
         self.actor_optimiser = setup.engine.optimiser([self.policy.actor], self.settings)
@@ -107,19 +106,18 @@ class TD3(DeepAgent):
                 next_action = (next_action + noise.clamp(-s.target_noise_clip, s.target_noise_clip)).clamp(
                     -1, 1
                 )
-            target = batch.reward + batch.discount * self.critics.min_q(
-                batch.next_obs, next_action, target=True
-            )
-        q = self.critics.q_values(batch.obs, batch.action)
-        self.replay.prioritise(q[0] - target)
-        self.record(q=q[0].mean())
-        return torch.stack([(batch.weight * (each - target) ** 2).mean() for each in q]).sum()
+            next_q = self.critics.low_values(batch.next_obs, next_action, target=True)  # (batch, atoms)
+            target = batch.reward[:, None] + batch.discount[:, None] * next_q
+        loss, q = self.critics.loss(batch.obs, batch.action, target, batch.weight)
+        self.replay.prioritise(q - target.mean(1))
+        self.record(q=q.mean())
+        return loss
 
     def actor_loss(self, batch: Transitions) -> Tensor:
         if not (weight := self.settings.bound_penalty):
-            return -self.critics.first_q(batch.obs, self.policy.actions(batch.obs)).mean()
+            return -self.critics.for_actor(batch.obs, self.policy.actions(batch.obs), lower=False).mean()
         unsquashed = self.policy.actor(batch.obs)
-        loss = -self.critics.first_q(batch.obs, unsquashed.tanh()).mean()
+        loss = -self.critics.for_actor(batch.obs, unsquashed.tanh(), lower=False).mean()
         # Far out in the tails of tanh the critic's gradient vanishes, and the actor would stay at a bound.
         excess = (unsquashed.abs() - TANH_TAIL).relu()
         return loss + weight * excess.square().sum(1).mean()

@@ -23,6 +23,11 @@ class TD3BCSettings(OfflineSettings, TD3Settings):
     noise_sigma: ClassVar[float] = 0.1  # type: ignore[misc]
     noise_theta: ClassVar[float] = 0.0  # type: ignore[misc]
     bound_penalty: ClassVar[float] = 0.0  # type: ignore[misc]
+    # Its critics are plain ones, which a run that plays can start from.
+    critics: ClassVar[None] = None  # type: ignore[misc]
+    critic_layer_norm: ClassVar[bool] = False  # type: ignore[misc]
+    quantiles: ClassVar[int] = 1  # type: ignore[misc]
+    dropped_quantiles: ClassVar[int] = 0  # type: ignore[misc]
 
 
 class TD3BCPolicy(DeterministicPolicy):
@@ -32,14 +37,14 @@ class TD3BCPolicy(DeterministicPolicy):
 
     def __init__(self, setup: Setup[Any]) -> None:
         super().__init__(setup)
-        self.critics = critic_networks(setup, setup.settings.twin_critics)
+        self.critics = critic_networks(setup, setup.settings)
 
 
 class TD3BC(OfflineAgent, TD3):
     Settings, Policy = TD3BCSettings, TD3BCPolicy  # type: ignore[assignment]
     settings: TD3BCSettings
     policy: TD3BCPolicy
-    curves = ("lr", "discount")
+    curves, has_critic = ("lr", "discount"), False
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)

@@ -190,6 +190,14 @@ def finding_lines(findings: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
+def success_lines(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """A row for `table` with the success rate, if the environment reports `is_success`."""
+    metrics = score.get("metrics", {})
+    if not {"is_success", "success_rate"} <= metrics.keys():
+        return []
+    return [("Success", f"{metrics['success_rate']:.1%} of the episodes")]
+
+
 def policy_map(score: dict[str, Any]) -> list[tuple[str, str]]:
     """Rows for `table` that draw the greedy policy of a small grid world as arrows."""
     return [("" if i else "Map", " ".join(row)) for i, row in enumerate(score.get("policy_map", ()))]

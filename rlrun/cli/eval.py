@@ -13,6 +13,7 @@ from rlrun.cli.common import (
     held_out_lines,
     policy_map,
     score_line,
+    success_lines,
     table,
     writing,
 )
@@ -104,7 +105,9 @@ def run(args: Namespace) -> Outcome:
     if not config.env.simulates:
         return Outcome(score, table(estimate_lines(score)))
     facts = [("Return", score_line(score)), ("Length", f"{score['length_mean']:,.1f} steps")]
-    facts += game_lines(score) or _metric_lines(score["metrics"])
+    facts += (success := success_lines(score))
+    told = ("success_rate", "is_success", "is_success_sum") if success else ()
+    facts += game_lines(score) or _metric_lines({k: v for k, v in score["metrics"].items() if k not in told})
     return Outcome(score, table(facts + held_out_lines(score) + policy_map(score) + files))
 
 
@@ -147,5 +150,6 @@ def _cells(score: dict[str, Any]) -> dict[str, str]:
         "return": number(score["return_mean"]),
         "length": f"{score['length_mean']:,.1f}",
         "wins": f"{score['win_rate']:.0%}",
+        **({"success": f"{score['metrics']['success_rate']:.0%}"} if success_lines(score) else {}),
         **({"held-out wins": held_out} if held_out else {}),
     }

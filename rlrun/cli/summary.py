@@ -11,6 +11,7 @@ from rlrun.cli.common import (
     held_out_lines,
     policy_map,
     score_line,
+    success_lines,
     table,
 )
 from rlrun.config.overrides import key_of
@@ -34,6 +35,7 @@ def summary(result: dict[str, Any]) -> str:
     speed += f" ({result['steps_per_second']:,.0f} a second)"
     facts = [
         *([("Return", score_line(score)), *floor_lines(result)] if played else estimate_lines(score)),
+        *success_lines(score),
         ("Policy", f"the {'best' if played else 'last'} checkpoint, from {unit} {result['best_step']:,}"),
         *game_lines(score),
         *_verdicts(result),

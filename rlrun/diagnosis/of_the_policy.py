@@ -5,6 +5,7 @@ import numpy as np
 from rlrun.diagnosis.figures import Figures, Floor
 from rlrun.diagnosis.finding import Finding, finding
 from rlrun.diagnosis.of_learning import USUAL_RATE
+from rlrun.envs.statistics import SUCCESS_RATE
 from rlrun.wording import counted, formatted
 
 FEW_EPISODES = 30  # with fewer episodes of random play than this, its score is uncertain
@@ -17,6 +18,10 @@ def ends_episodes(run: Figures) -> Finding | None:
     """
     own, lengths = run.found.behaviour, run.curve("train/length")
     if not (run.result and own and own.end_reward is not None and own.terminated >= 0.8) or run.is_perfect:
+        return None
+    if (
+        run.result["eval"]["metrics"].get(SUCCESS_RATE, 0) >= 0.5
+    ):  # the environment calls those ends successes
         return None
     first, highest = run.behaviours[0], max(each.highest_reward for each in run.behaviours)
     if not (first.step_reward and first.step_reward < 0 and own.end_reward < highest <= 0):

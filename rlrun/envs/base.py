@@ -31,6 +31,7 @@ class Step(NamedTuple):
     moves: Array | None = None  # in a turn-based game, the moves made by all seats; each counts as a step
     fates: Array | None = None  # where players can leave, what became of each: see multiagent.py
     metrics: dict[str, Array] = {}  # the numbers in `info`, by name. The loop adds them for a user's agent.
+    relabelled: Array | None = None  # for hindsight replay, a `Relabelled` for each environment that has one
 
 
 class Simulator(Struct):

@@ -39,6 +39,8 @@ class Part(NamedTuple):
     spatial: bool = False  # an image or a grid, which suits convolutions
     channels_last: bool = False
     has_units: bool = False  # for a segment of a player's row: a grid of numbers, and not of scaled pixels
+    critic_only: bool = False  # whether the policy is kept from reading it
+    is_set: bool = False  # a row for each slot: a thing's numbers, and then whether there is one
 
     @property
     def sides(self) -> tuple[int, ...]:
@@ -85,6 +87,18 @@ class Layout:
         """The layout with each segment as a named part, so that convolutions can take a row apart."""
         parts = {str(i): part for i, part in enumerate(self.segments) if math.prod(part.shape)}
         return type(self)(parts) if parts else self
+
+    @property
+    def has_critic_parts(self) -> bool:
+        return any(part.critic_only for part in (*self.parts.values(), *self.segments))
+
+    def for_actor(self) -> Self:
+        """The layout without the named parts that only critics read."""
+        return replace(self, parts={name: part for name, part in self.parts.items() if not part.critic_only})
+
+    @functools.cached_property
+    def sets(self) -> tuple[str, ...]:
+        return tuple(name for name, part in self.parts.items() if part.is_set)
 
     def stacked(self, depth: int) -> Self:
         return replace(self, frames=(depth,))
@@ -166,9 +180,9 @@ class Layout:
 
     @functools.cached_property
     def is_rows(self) -> bool:
-        """Whether an observation lies in memory as `rows` would lay it out."""
+        """Whether kernels can take an observation as it lies in memory, with a scale for each number."""
         floats = all(part.dtype == "float32" for part in self.parts.values())
-        return floats and not (self.frames and self.dtype.names)
+        return floats and not (self.sets or (self.frames and self.dtype.names))
 
     @functools.cached_property
     def row_width(self) -> int:
@@ -204,13 +218,19 @@ class Layout:
         return parts
 
     def batch(self, data: Array | Mapping[str, Array], masks: Array | None = None) -> Array:
-        """Builds a batch from its observations and masks, which undoes the methods `data` and `masks`."""
+        """Builds a batch from its observations and masks, which undoes the methods `data` and `masks`.
+
+        A part that is not given is all zeros.
+        """
         if not self.dtype.names:
             return np.asarray(data, self.dtype)
         parts = data if isinstance(data, Mapping) else {WHOLE: data}
         obs = np.zeros((len(next(iter(parts.values()))), *self.frames), self.dtype)
         for name, values in parts.items():
-            (obs["obs"][name] if self.named else obs["obs"])[...] = values
+            if self.parts[name].is_set:  # it may come with fewer slots
+                obs["obs"][name][..., : values.shape[-2], :] = values
+            else:
+                (obs["obs"][name] if self.named else obs["obs"])[...] = values
         if self.mask:
             obs["mask"] = True if masks is None else masks[:, None] if self.frames else masks
         return obs

@@ -21,7 +21,8 @@ class MultiAgentSpace(Box):
     A row begins with `common` numbers that are the same for all players, and give the task's whole state. It
     ends with `mask` flags for the actions that the player may take; a player with no flag set is out of play.
     Either part may be empty. If a row holds images, `segments` lists the parts that begin it, each as a
-    layout's `Part`.
+    layout's `Part`. Before the mask come `for_critic` numbers, which are the environment's own state. They
+    are there only for an agent with a central critic.
     """
 
     def __init__(
@@ -32,11 +33,13 @@ class MultiAgentSpace(Box):
         mask: int = 0,
         segments: Sequence[Any] = (),
         dtype: Any = np.float32,
+        for_critic: int = 0,
     ) -> None:
         largest = float(np.finfo(np.float32).max)
         super().__init__(-largest, largest, (len(players), width), dtype)
         self.players, self.width, self.common, self.mask = list(players), width, common, mask
-        self.segments = tuple(map(tuple, segments))
+        self.segments, self.for_critic = tuple(map(tuple, segments)), for_critic
+        self.seen = width - for_critic - mask  # the numbers that begin a row, and that its player sees
 
     @property
     def state_size(self) -> int:
@@ -49,13 +52,17 @@ class MultiAgentSpace(Box):
     def stacked_columns(self, depth: int) -> Array:
         """The columns that a frame stack keeps when a player's latest `depth` rows are joined."""
         places = np.arange(depth * self.width).reshape(depth, -1)
-        common, own, mask = np.split(places, [self.common, self.width - self.mask], axis=1)
-        return np.concatenate([common.ravel(), own.ravel(), mask[-1]])
+        *stacked, mask = np.split(places, [self.common, self.seen, self.width - self.mask], axis=1)
+        return np.concatenate([*map(np.ravel, stacked), mask[-1]])
+
+    def as_seen(self, rows: Array) -> Array:
+        """The rows without the numbers that are for a critic."""
+        return np.delete(rows, slice(self.seen, self.seen + self.for_critic), axis=-1)
 
     def rows_with_ids(self, obs: Array) -> Array:
         """Puts a one-hot player id before each player's row. Gives (batch x players, players + width)."""
         count = len(self.players)
-        rows = np.empty((len(obs), count, count + self.width), self.dtype)
+        rows = np.empty((len(obs), count, count + obs.shape[2]), self.dtype)
         rows[:, :, :count], rows[:, :, count:] = np.eye(count), obs
         return rows.reshape(len(obs) * count, -1)
 

@@ -85,10 +85,17 @@ class HasSpaces:
         return self.spaces.layout
 
 
-def described(obs: Box, actions: Box | Discrete) -> str:
+def described(layout: Layout, actions: Box | Discrete) -> str:
     """Describes a task's spaces for a message. The same weights fit any two tasks with one description."""
     if isinstance(actions, ActionParts):
         count = f"{list(actions.choices)} choices in {actions.shape[0]} parts as"
     else:
         count = f"{actions.n} discrete" if isinstance(actions, Discrete) else f"{actions.shape[0]} continuous"
-    return f"observations of shape {obs.shape} and {count} actions"
+    if layout.sets:  # the weights do not depend on the number of slots
+        parts = [
+            f"a set with {part.shape[1] - 1} numbers a thing" if part.is_set else f"shape {part.shape}"
+            for part in layout.parts.values()
+        ]
+        frames = f" in stacks of {layout.frames[0]}" if layout.frames else ""
+        return f"observations of {' and '.join(parts)}{frames}, and {count} actions"
+    return f"observations of shape {layout.flat_shape} and {count} actions"

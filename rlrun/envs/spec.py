@@ -42,6 +42,8 @@ class Takes:
     masks: bool = True  # beside the records, or else at the end of the one array
     actions: Literal["parts", "choice", "flat"] = "parts"  # see convert/actions.py
     unrounded: bool = False  # observations that are float64, whether or not float32 would do
+    critic_parts: bool = True  # the parts in env.critic_only. An agent with no critic never gets them.
+    state: bool = False  # a team's `state()`, in each player's row
 
 
 ANYTHING = Takes()
@@ -124,6 +126,19 @@ class EnvSpec:
     def capped(self, cap: int) -> Self:
         """Returns the settings with episodes cut at `cap` steps, to evaluate a task with no time limit."""
         return replace(self, max_episode_steps=cap)
+
+    @property
+    def has_goals(self) -> bool:
+        """Whether its observation has the keys achieved_goal and desired_goal."""
+        return False
+
+    def hindsight_obstacle(self) -> str | None:
+        """Why an environment with goals cannot relabel its steps, or None if it can."""
+        raise NotImplementedError
+
+    def relabelling(self, n_step: int) -> Self:
+        """Returns the settings for an environment whose training steps come with `Step.relabelled`."""
+        raise NotImplementedError
 
     def random_length(self, check_stop: Callable[[], None]) -> int | None:
         """The steps in an episode of random play, if it is known to end. That may take long to find."""

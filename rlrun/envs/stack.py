@@ -9,6 +9,7 @@ from rlrun.compiler.jit import Array
 from rlrun.envs.base import Act, Envs, Step
 from rlrun.envs.layout import Part
 from rlrun.envs.multiagent import MultiAgentSpace
+from rlrun.envs.spaces import Spaces
 
 
 class Stacked(Envs):
@@ -19,8 +20,7 @@ class Stacked(Envs):
     def __init__(self, inner: Envs, depth: int) -> None:
         self.inner, self.depth = inner, depth
         self.count, self.fps, self.game = inner.count, inner.fps, inner.game
-        low, high = (np.stack([bound] * depth) for bound in (inner.obs_space.low, inner.obs_space.high))
-        self.spaces = inner.spaces.with_obs(Box(low, high, dtype=low.dtype.type))
+        self.spaces = stacked_spaces(inner.spaces, depth)
         self.frames = np.zeros((self.count, depth, *inner.layout.shape), inner.layout.dtype)
 
     def reset(self, seeds: Sequence[int]) -> Array:
@@ -68,10 +68,6 @@ class StackedRows(Stacked):
     def __init__(self, inner: Envs, depth: int, team: MultiAgentSpace) -> None:
         super().__init__(inner, depth)
         self.columns = team.stacked_columns(depth)
-        segments = _stacked_segments(inner.layout.segments, depth)
-        width, common = len(self.columns), depth * team.common
-        stack = MultiAgentSpace(team.players, width, common, team.mask, segments, team.dtype)
-        self.spaces = inner.spaces.with_obs(stack)
 
     def shown(self) -> Array:
         return (
@@ -79,6 +75,34 @@ class StackedRows(Stacked):
             .reshape(self.count, self.frames.shape[2], -1)
             .take(self.columns, axis=2)
         )
+
+
+def stacked_spaces(spaces: Spaces, depth: int) -> Spaces:
+    if depth == 1:
+        return spaces
+    if not isinstance(team := spaces.obs, MultiAgentSpace):
+        low, high = (np.stack([bound] * depth) for bound in (spaces.obs.low, spaces.obs.high))
+        return spaces.with_obs(Box(low, high, dtype=low.dtype.type))
+    widths = len(team.stacked_columns(depth)), depth * team.common, team.mask
+    segments = _stacked_segments(spaces.layout.segments, depth)
+    return spaces.with_obs(
+        MultiAgentSpace(team.players, *widths, segments, team.dtype, depth * team.for_critic)
+    )
+
+
+def deployed(spaces: Spaces, depth: int) -> Spaces:
+    """The spaces of a loaded or exported policy, which takes nothing that only critics read."""
+    if not spaces.converter or (converter := spaces.converter.for_policy()) is spaces.converter:
+        return spaces
+    return stacked_spaces(Spaces.through(converter), depth)
+
+
+def with_slots(spaces: Spaces, depth: int, slots: int) -> Spaces:
+    """The spaces with this much room in each set."""
+    assert spaces.converter
+    parts = spaces.converter.layout.parts
+    sets = {name: parts[name]._replace(shape=(slots, parts[name].shape[1])) for name in spaces.layout.sets}
+    return stacked_spaces(Spaces.through(spaces.converter.with_parts({**parts, **sets})), depth)
 
 
 def _stacked_segments(segments: tuple[Part, ...], depth: int) -> tuple[Part, ...]:

@@ -9,6 +9,10 @@ from rlrun.envs.base import Envs, Step
 from rlrun.state import Stateful
 
 SUM = "_sum"  # ends the name of a number in `info` that is summed over its episode
+SUCCESS, SUCCESS_RATE = (
+    "is_success",
+    "success_rate",
+)  # a flag in `info`, and the share of episodes that end so
 
 # Names of our own metrics that are logged at only some steps, so `beside` may not find them in `ours`.
 RESERVED = (
@@ -23,6 +27,7 @@ RESERVED = (
     "last_return_mean",
     "random_return",
     "solved",
+    "relabelled",
 )
 
 
@@ -77,6 +82,8 @@ def mean_metrics(metrics: list[dict[str, float]]) -> dict[str, float]:
     means = {name: np.mean([episode[name] for episode in metrics if name in episode]) for name in names}
     for name in [name + SUM for name in names if name + SUM in names]:
         means[name] = np.mean([episode.get(name, 0.0) for episode in metrics])
+    if SUCCESS in names:  # an episode that never said so did not succeed
+        means = {SUCCESS_RATE: np.mean([episode.get(SUCCESS, 0.0) > 0 for episode in metrics])} | means
     return {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
 
 

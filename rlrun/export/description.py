@@ -1,5 +1,6 @@
 """Describes an exported model's inputs and outputs, and the wrappers that its caller must apply."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -28,18 +29,22 @@ def described(
     own: Space[Any] = spaces.unscaled_actions
     if spaces.converter and not spaces.converter.acts_in_one_array:
         own = spaces.converter.env_action_space
-    taken = [leaf for _, leaf in converter.observations.leaves.values()] if raw and converter else [space]
+    taken = [leaf for leaf, _ in _raw_leaves(config)] if raw and converter else [space]
     ends = [*taken, *[MultiBinary(1)] * mask, *memory, *spaces.action_leaves, *memory]
     bounds = {name: _bounds(each) for name, each in zip([*inputs, *outputs], ends, strict=True)}
     tensors = {
         end: {name: _form(values) for name, values in arrays.items()}
         for end, arrays in {"inputs": inputs, "outputs": outputs}.items()
     }
+    for name, axes in free_axes(config, inputs, raw).items():
+        tensors["inputs"][name]["shape"] = [axes.get(i, size) for i, size in enumerate(inputs[name].shape)]
     obs: dict[str, Any] = {
         "shape": ["batch", *space.shape],
         "dtype": str(space.dtype),
         "about": "Unscaled, and flattened unless a Box. Stacked frames are oldest first.",
     }
+    if spaces.layout.sets:
+        obs = {"about": "An input for each part. Of a set's things, only the first `count` are read."}
     if isinstance(space, MultiAgentSpace):
         obs["players"] = space.players
         if space.mask:
@@ -62,6 +67,28 @@ def described(
         "agent": config.run.agent["name"],
         "env": redacted(config.run.env),
     }
+
+
+def _raw_leaves(config: Config) -> Iterator[tuple[Space[Any], str | None]]:
+    """The space of each raw input and, if it holds a set's things, the name of their axis."""
+    assert config.spaces.converter
+    observations = config.spaces.converter.observations
+    for name, (_, leaf) in observations.leaves.items():
+        if not (things := observations.sets.get(name)):
+            yield leaf, None
+            continue
+        number = list(observations.sets).index(name)
+        yield from ((own, f"things{number or ''}") for _, own in things.each.leaves.values())
+        yield Box(0, np.inf, ()), None  # their count
+
+
+def free_axes(config: Config, inputs: dict[str, Array], raw: bool) -> dict[str, dict[int, str]]:
+    """For each input, the names of its axes that may have any size."""
+    free = {name: {0: "batch"} for name in inputs}
+    leaves = _raw_leaves(config) if raw and config.spaces.one_player else ()
+    for name, (_, things) in zip(inputs, leaves, strict=False):
+        free[name] |= {1 + len(config.spaces.layout.frames): things} if things else {}
+    return free
 
 
 def _form(values: Array) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import logging
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from rlrun.data.no_env import NoEnvSpec
 from rlrun.envs.layout import Layout, choices_of
 from rlrun.envs.spaces import Spaces
 from rlrun.errors import RunError, UserError, needing
-from rlrun.export.description import described
+from rlrun.export.description import described, free_axes
 from rlrun.redaction import redacted
 from rlrun.training.building.check import Config
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
@@ -46,6 +46,8 @@ def export(policy: Policy, config: Config, raw: bool = False, mask: bool | None 
         import onnx
         import onnxruntime
         import onnxscript  # noqa: F401
+    config = replace(config, spaces=config.deployed_spaces)
+    raw = raw or bool(config.spaces.layout.sets)  # a set has no flat form
     mask = needs_mask_input(config) if mask is None else mask
     _refuse_unable(policy, config, raw, mask)
     twin = config.policy_as_defined()
@@ -94,7 +96,7 @@ def _refuse_unable(policy: Policy, config: Config, raw: bool, mask: bool) -> Non
             "Leave the flag out."
         )
     converter = config.spaces.one_player
-    for name, (_, leaf) in converter.observations.leaves.items() if raw and converter else ():
+    for name, leaf in converter.observations.fixed.items() if raw and converter else ():
         if isinstance(leaf, Text) or leaf.shape is None:
             raise UserError(
                 f"--raw: the observation {name} is a {type(leaf).__name__}, which ONNX cannot take."
@@ -153,13 +155,11 @@ def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[di
                 each.forget(step.ended)
     obs, actions = np.concatenate(seen), np.concatenate(taken)
 
-    flat = layout.flat(obs)
+    flat = config.setup.team.as_seen(obs) if layout.players else config.spaces.layout.flat(obs)
     if converter and layout.mask_in_rows:  # the model adds those flags itself
         seen_space = converter.observations.without_flags
         flat = flat[:, : -layout.mask].reshape(-1, *seen_space.shape).astype(seen_space.dtype)
-    frames = (config.setup.frame_stack,) * (config.setup.frame_stack > 1)
-    by_key = converter.observations.raw(flat, frames) if raw and converter else {"": flat}
-    inputs = {name or "obs": values for name, values in by_key.items()}
+    inputs = _raw_inputs(config, flat) if raw and converter else {"obs": flat}
     if mask:
         masks = layout.masks(obs)
         masks = np.ones((len(obs), sum(config.setup.choices)), np.bool_) if masks is None else masks
@@ -169,6 +169,16 @@ def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[di
     if config.setup.memory:
         inputs["memory_" if "memory" in inputs else "memory"] = np.concatenate(memories)
     return inputs, actions, np.concatenate(next_memories)
+
+
+def _raw_inputs(config: Config, flat: Array) -> dict[str, Array]:
+    assert config.spaces.converter
+    observations, inputs = config.spaces.converter.observations, dict[str, Array]()
+    frames = (config.setup.frame_stack,) * (config.setup.frame_stack > 1)
+    for name, values in observations.raw(flat, frames).items():
+        things = observations.sets.get(name)
+        inputs |= things.as_inputs(name, values) if things else {name or "obs": values}
+    return inputs
 
 
 def _with_all_allowed(obs: Array, layout: Layout) -> Array:
@@ -185,7 +195,8 @@ def _traced(
     from rlrun.export.graph import Graph
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    batch = torch.export.Dim("batch")
+    free = free_axes(config, inputs, raw)
+    dims = {name: torch.export.Dim(name) for axes in free.values() for name in axes.values()}
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
@@ -193,7 +204,9 @@ def _traced(
                 ([torch.tensor(values[:3]) for values in inputs.values()],),
                 input_names=list(inputs),
                 output_names=outputs,
-                dynamic_shapes=([{0: batch}] * len(inputs),),
+                dynamic_shapes=(
+                    [{axis: dims[name] for axis, name in axes.items()} for axes in free.values()],
+                ),
                 dynamo=True,
                 verbose=False,
             )

@@ -7,6 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlrun.errors import RunError
 from rlrun.export.model import Exported
 from rlrun.redaction import without_password
@@ -35,7 +37,7 @@ def register(
             mlflow.onnx.save_model(
                 exported.model,
                 path := str(Path(folder) / "model"),
-                signature=mlflow.models.infer_signature(exported.inputs, exported.outputs),
+                signature=_signature(exported),
                 pip_requirements=[f"{package}=={version(package)}" for package in ("onnx", "onnxruntime")],
                 onnx_execution_providers=["CPUExecutionProvider"],
                 metadata=exported.description,
@@ -54,3 +56,17 @@ def register(
     finally:
         mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
     return {"name": name, "version": int(made.version), "uri": f"models:/{name}/{made.version}"}
+
+
+def _signature(exported: Exported) -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types import Schema, TensorSpec
+
+    def schema(tensors: dict[str, Any]) -> Schema:
+        shapes = {
+            name: [-1 if isinstance(size, str) else size for size in each["shape"]]
+            for name, each in tensors.items()
+        }
+        return Schema([TensorSpec(np.dtype(tensors[name]["dtype"]), shapes[name], name) for name in tensors])
+
+    return ModelSignature(schema(exported.description["inputs"]), schema(exported.description["outputs"]))

@@ -75,7 +75,7 @@ class Network(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.layout = shape.obs
+        self.layout, self.given = shape.obs, shape.given
         self._predictor: Callable[[Array], Array] | None = None  # replays a call that needs no gradients
 
     def forward(self, obs: Inputs, action: Tensor | None = None, *, train: bool = True) -> Tensor:
@@ -102,7 +102,9 @@ class Network(nn.Module):
 
     def computed(self, obs: Obs, action: Tensor | None, train: bool) -> Tensor:
         if isinstance(obs, Tensor):
-            obs = self.layout.split(obs) if self.layout.named else {WHOLE: obs}
+            obs = (self.given or self.layout).split(obs) if self.layout.named else {WHOLE: obs}
+        if self.given:
+            obs = {name: obs[name] for name in self.layout.parts}
         if self.has_modes:
             rows = next(iter(obs.values())).shape[0]  # with `len`, an exported model would take only one size
             train = train and torch.is_grad_enabled() and rows > 1  # batch norm cannot learn from one row
@@ -154,7 +156,8 @@ class Network(nn.Module):
 class LayerStack(Network):
     """The built-in network: an encoder for each part of the observation, then dense layers over them all.
 
-    An image's encoder is the configured convolutions, if there are any.
+    An image's encoder is the configured convolutions, if there are any. A set's is two layers that each of
+    its things goes through, beside the observation's vectors, so that they can tell how it lies to them.
     """
 
     def __init__(self, spec: Layers, shape: Shape, seed: int) -> None:
@@ -193,6 +196,16 @@ class LayerStack(Network):
             add(self.vector_layers, "vectors", nn.Linear(width, VECTOR_FEATURES))
             add(self.vector_layers, "vectors_activation", ACTIVATIONS[spec.activation]())
 
+        self.sets: dict[str, tuple[list[nn.Module], ...]] = {}
+        for number, name in enumerate(self.layout.sets):
+            own, context, shared = self.sets[name] = [], [], []
+            width = spec.thing_width
+            add(own, f"set{number}_thing", nn.Linear(self.layout.parts[name].shape[-1] - 1, width))
+            if vectors := spec.vector_inputs(self.layout):
+                add(context, f"set{number}_context", nn.Linear(vectors, width))
+            add(shared, f"set{number}_activation", ACTIVATIONS[spec.activation]())
+            add(shared, f"set{number}_dense", nn.Linear(width, width))
+
         width = spec.features(self.layout) + shape.action_inputs
         linear = NoisyLinear if shape.noisy else nn.Linear
         for i, size in enumerate(spec.hidden):
@@ -226,10 +239,22 @@ class LayerStack(Network):
 
     def _features(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         encoded = [self._convolved(name, parts[name]).flatten(1) for name in self.convs]
-        if vectors := {name: values for name, values in parts.items() if name not in self.convs}:
-            encoded.append(_through(self.vector_layers, self.side_by_side(vectors).flatten(1)))
+        others = {name: parts[name] for name in parts if name not in self.convs and name not in self.sets}
+        vectors = self.side_by_side(others).flatten(1) if others else None
+        encoded += [self._pooled(name, parts[name].float(), vectors).flatten(1) for name in self.sets]
+        encoded += [] if vectors is None else [_through(self.vector_layers, vectors)]
         encoded += [] if action is None else [action]
         return _through(self.dense, encoded[0] if len(encoded) == 1 else torch.cat(encoded, 1))
+
+    def _pooled(self, name: str, slots: Tensor, vectors: Tensor | None) -> Tensor:
+        """Encodes a set, as in Deep Sets (Zaheer et al., 2017). Neither order nor empty slots change it."""
+        own, context, shared = self.sets[name]
+        x, flags = _through(own, slots[..., :-1]), slots[..., -1:]
+        if vectors is not None:
+            x = x + _through(context, vectors).unflatten(1, (*[1] * (x.dim() - 2), -1))
+        x, count = _through(shared, x).relu() * flags, flags.sum(-2)
+        # The maximum finds one thing in a crowd, and the mean and the count together give any sum.
+        return torch.cat([x.amax(-2), x.sum(-2) / count.clamp(min=1), count.log1p()], -1)
 
     def _convolved(self, name: str, x: Tensor) -> Tensor:
         layers, part = self.convs[name], self.layout.parts[name]
@@ -245,7 +270,7 @@ class TwoStreams(nn.Module):
     def __init__(self, spec: Layers, shape: Shape, streams: Streams, inputs: int, seed: int) -> None:
         super().__init__()
         spec = dataclasses.replace(spec, convs=(), hidden=streams.hidden)
-        shape = shape._replace(obs=Layout.vector(inputs), streams=None)
+        shape = shape._replace(obs=Layout.vector(inputs), streams=None, given=None)
         self.first = LayerStack(spec, shape._replace(outputs=streams.first_outputs), seed + 1)
         self.second = LayerStack(
             spec, shape._replace(outputs=shape.outputs - streams.first_outputs), seed + 2

@@ -37,7 +37,7 @@ class Recurrent(Network):
         self.rnn = (nn.LSTM if self.is_lstm else nn.GRU)(features, memory.size)
         self.head = LayerStack(
             dataclasses.replace(head, hidden=memory.head),
-            shape._replace(obs=Layout.vector(self.size)),
+            shape._replace(obs=Layout.vector(self.size), given=None),
             seed + 1,
         )
         self._start_gates()

@@ -47,7 +47,10 @@ def _has_equal_patches(own: "Layers", _: Parts) -> bool:
 
 MEMORY = Needs("a network with memory: network=gru or lstm", lambda _, parts: parts.setup.memory)
 DENSE_LAYERS = Needs("a built-in network with layers in network.hidden", _has_dense_layers)
-ANY_LAYERS = Needs("layers in network.hidden", lambda own, parts: own.convs or _has_dense_layers(own, parts))
+ANY_LAYERS = Needs(
+    "layers in network.hidden",
+    lambda own, parts: own.convs or parts.setup.layout.sets or _has_dense_layers(own, parts),
+)
 CONVS = Needs("convolutions, as in network=cnn", lambda own, _: own.convs)
 PIXELS = Needs("an observation with pixels", _has_pixels)
 EQUAL_PATCHES = Needs(
@@ -98,14 +101,20 @@ class Layers:
         }
 
     def vector_inputs(self, layout: Layout) -> int:
-        """How many numbers go through no convolution."""
-        sizes, convolved = layout.sizes(), self.convolved(layout)
-        return math.prod(layout.frames) * sum(size for name, size in sizes.items() if name not in convolved)
+        """How many numbers have no encoder of their own."""
+        sizes, encoded = layout.sizes(), [*self.convolved(layout), *layout.sets]
+        return math.prod(layout.frames) * sum(size for name, size in sizes.items() if name not in encoded)
+
+    @property
+    def thing_width(self) -> int:
+        """The width of the two layers that each thing in a set goes through."""
+        return self.hidden[0] if self.hidden else VECTOR_FEATURES
 
     def features(self, layout: Layout) -> int:
         """How many numbers reach the first dense layer."""
         convolved, vectors = self.convolved(layout), self.vector_inputs(layout)
         total = VECTOR_FEATURES if vectors and convolved else vectors
+        total += len(layout.sets) * math.prod(layout.frames) * (2 * self.thing_width + 1)
         for name, convs in convolved.items():
             _, *sides = image_shape(layout, name)
             for _, kernel, stride in convs:
@@ -119,6 +128,9 @@ class Layers:
     def weights(self, layout: Layout) -> int:
         """The number of weights, not counting the biases and the output layer."""
         total = sum(a * b for a, b in itertools.pairwise([self.features(layout), *self.hidden]))
+        for name in layout.sets:
+            inputs = layout.parts[name].shape[-1] + self.vector_inputs(layout)
+            total += (inputs + self.thing_width) * self.thing_width
         for name, convs in self.convolved(layout).items():
             channels = [image_shape(layout, name)[0], *(conv[0] for conv in convs)]
             total += sum(
@@ -175,6 +187,7 @@ class Shape(NamedTuple):
     memory: MemorySpec | None = None
     memory_start: int = 0  # where its columns begin, in a hidden state that several networks share
     streams: Streams | None = None
+    given: Layout | None = None  # what it is called with, if that also has parts that it must not read
 
 
 @dataclass(frozen=True, kw_only=True)

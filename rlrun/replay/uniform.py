@@ -90,7 +90,7 @@ def _draw(kinds: Array, heads: Array, streams: Array, slots: Array) -> None:
 
 
 @inlined
-def _unstack(frames: Array, ages: Array, env: int, newest: int, out: Array, row: int) -> None:
+def unstack(frames: Array, ages: Array, env: int, newest: int, out: Array, row: int) -> None:
     stack = out.shape[1]
     for depth in range(stack):
         # A stack that reaches back before its episode repeats the first frame.
@@ -127,8 +127,8 @@ def gather(rings: Any, slots: Array, n_step: int, gamma: float, out: Any) -> Non
         discount[i] = 0.0 if ended else factor
         for j in range(action.shape[1]):
             action[i, j] = actions[env, first, j]
-        _unstack(frames, ages, env, first, obs, i)
-        _unstack(frames, ages, env, position, next_obs, i)
+        unstack(frames, ages, env, first, obs, i)
+        unstack(frames, ages, env, position, next_obs, i)
 
 
 def _rows(obs: Array) -> Array:

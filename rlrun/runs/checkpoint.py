@@ -78,7 +78,8 @@ class Checkpoint:
         The policy must be of the saved class, unless `as_start` says that the weights start another run.
         """
         setup, spaces = policy.setup, self.spaces
-        ours, theirs = described(setup.obs_space, setup.action_space), described(spaces.obs, spaces.actions)
+        ours = described(setup.layout, setup.action_space)
+        theirs = described(spaces.layout, spaces.actions)
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
         scaled, here = (layout.divisors() is not None for layout in (spaces.layout, setup.layout))

@@ -16,6 +16,7 @@ from rlrun.compiler.jit import Array
 from rlrun.envs.convert.members import BadObservation, is_alike, numbers_of, require_finite
 from rlrun.envs.convert.nested import Path, children, is_composite
 from rlrun.envs.convert.observations import Observations
+from rlrun.envs.convert.sets import TooManyThings, is_one_set
 
 
 class Input(NamedTuple):
@@ -36,9 +37,15 @@ class InputReader:
             try:
                 if found := reading(obs):
                     return found._replace(flat=require_finite(found.flat))
+            except TooManyThings:  # the policy makes room
+                raise
             except BadObservation as fault:
                 raise ValueError(f"This policy was given an observation {fault}.") from None
         outside = self.observations.outside if self.observations else self.space
+        if self.observations and self.observations.sets:
+            raise ValueError(
+                f"This policy takes observations of the space {outside}, or a list of them, not {obs!r:.200}."
+            )
         own = f", or of the space {outside}" * (outside != self.space)
         given = obs.shape if isinstance(obs, np.ndarray) else f"{obs!r:.200}"
         raise ValueError(
@@ -72,7 +79,7 @@ class InputReader:
 
     def _as_seen(self, obs: Any) -> Input | None:
         """Reads observations in the agent's own form: flattened, with stacked frames."""
-        shape = _shape(obs)
+        shape = None if self.observations and self.observations.sets else _shape(obs)  # slots are our own
         if shape is None or self.space.shape not in (shape, shape[1:]) or not shape[0]:
             return None
         single = shape == self.space.shape
@@ -95,7 +102,9 @@ class InputReader:
         if not self.observations or (values := self._leaves(obs, self.observations.outside)) is None:
             return False
         for value, leaf in values:
-            if leaf.shape is None:
+            if isinstance(leaf, spaces.Sequence):
+                fits = is_one_set(leaf, value)
+            elif leaf.shape is None:
                 fits = leaf.contains(value)
             else:
                 shape = _shape(value)
@@ -140,7 +149,7 @@ class InputReader:
     @staticmethod
     def _require_choices(rows: Array, observations: Observations) -> None:
         start = 0
-        for _, leaf in observations.leaves.values():
+        for leaf in observations.fixed.values():
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
             if not isinstance(leaf, Discrete | MultiDiscrete | MultiBinary):
                 continue

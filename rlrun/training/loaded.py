@@ -15,7 +15,10 @@ from rlrun.config.parsing import parse
 from rlrun.envs.convert.actions import Actions
 from rlrun.envs.convert.masks import MASK, MASK_PLACES, mask_of
 from rlrun.envs.convert.members import BadObservation, require_finite
+from rlrun.envs.convert.sets import TooManyThings, slots_for
 from rlrun.envs.layout import Layout
+from rlrun.envs.spaces import Spaces
+from rlrun.envs.stack import deployed, with_slots
 from rlrun.redaction import redacted
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.schema import RunSettings
@@ -45,31 +48,46 @@ class LoadedPolicy:
 
     `observation_space` and `action_space` are the agent's spaces. An observation is one array, stacked and
     flattened. Discrete actions count from 0, and continuous ones are in the environment's units.
-    `env_observation_space` and `env_action_space` are the environment's own spaces.
+    `env_observation_space` and `env_action_space` are the environment's own spaces. The policy needs no part
+    that is in `env.critic_only`, and takes a set of any size, in the environment's own form only.
 
     A batch of Dict or Tuple actions is returned as a list. `mask=None` is accepted only if the environment
     gave no mask at some steps of training.
     """
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
-        spaces, edge = stored.spaces, stored.spaces.converter
-        converter = self._converter = spaces.one_player
-        self.config = redacted(stored.portable_config())
+        self.config, self._stored, self._seed = redacted(stored.portable_config()), stored, seed
+        self._depth = self.config["env"].get("frame_stack") or 1
+        spaces = self._build(stored.spaces)
+        edge = spaces.converter
         self.observation_space, self.action_space = spaces.obs, spaces.unscaled_actions
         self.env_observation_space: Space[Any] = edge.env_obs_space if edge else spaces.obs
         self.env_action_space: Space[Any] = edge.env_action_space if edge else spaces.actions
-        self._policy = policy_in(stored)
-        self._layout, setup = self._policy.setup.layout, self._policy.setup
-        self._seed, self._actor, self.has_memory = (
-            seed,
-            Actor(self._policy, [], True),
-            setup.memory is not None,
-        )
+        self._actor, self.has_memory = Actor(self._policy, [], True), self._policy.setup.memory is not None
         self._episodes = 0  # the batch size since the last reset
-        self._reader = InputReader(self.observation_space, converter.observations if converter else None)
-        self._depth = self.config["env"].get("frame_stack") or 1
         self._frames: Array | None = None  # each episode's latest stack of frames
         self._begun: list[int] = []  # the episodes that were reset since the last call
+
+    def _build(self, trained: Spaces) -> Spaces:
+        """Builds the policy for the spaces that it was trained in. Returns those that it is called with."""
+        spaces = self._spaces = deployed(trained, self._depth)
+        self._policy, self._converter = policy_in(replace(self._stored, spaces=trained)), spaces.one_player
+        self._layout = self._policy.setup.layout
+        self._reader = InputReader(spaces.obs, self._converter.observations if self._converter else None)
+        return spaces
+
+    def _read(self, obs: Any) -> Input:
+        while True:
+            try:
+                return self._reader.read(obs)
+            except TooManyThings as larger:  # the weights fit any number of slots
+                before = self._spaces.layout
+                now = self._build(
+                    with_slots(self._stored.spaces, self._depth, slots_for(larger.count))
+                ).layout
+                self._actor.policy = self._policy
+                if self._frames is not None:
+                    self._frames = now.flat(now.batch(before.split(self._frames)))
 
     def reset(self, episodes: Any = None) -> None:
         """Clears the policy's memory and its stacked frames. Call this when an episode begins.
@@ -84,7 +102,7 @@ class LoadedPolicy:
             self._begun += np.ravel(rows).tolist()
 
     def act(self, obs: Any, deterministic: bool = True, *, mask: Any = NOT_GIVEN) -> Any:
-        given = self._reader.read(obs)
+        given = self._read(obs)
         masks, flat = self._masks(mask, given), given.flat
         if self.has_memory:
             self._require_same_batch("memory is", self._episodes, len(flat))
@@ -95,7 +113,7 @@ class LoadedPolicy:
         self._actor.deterministic, self._episodes = deterministic, len(flat)
         if self._layout.mask_in_rows and masks is not None:
             flat[:, -self._layout.mask :] = masks
-        data: Any = self._layout.split(flat) if self._layout.named else flat
+        data: Any = self._spaces.layout.split(flat) if self._layout.named else flat
         actions = self._actor.act(self._layout.batch(data, masks), np.arange(len(flat)))
         actions = self._converter.actions.outward(actions) if self._converter else actions
         return actions[0] if given.single else actions
@@ -148,7 +166,7 @@ class LoadedPolicy:
 
     def _masks_unasked(self, given: Input, is_none: bool) -> Any:
         """The masks that the observations themselves hold. Raises if the policy needs masks and has none."""
-        converter, layout = self._converter, self._layout
+        converter, layout = self._converter, self._spaces.layout
         if not (converter and (source := converter.mask_source)):
             return None
         if given.members is None and layout.mask_in_rows:
@@ -187,8 +205,8 @@ class LoadedTeam(LoadedPolicy):
 
     def __init__(self, stored: Checkpoint, seed: int) -> None:
         super().__init__(stored, seed)
-        assert stored.spaces.converter
-        self._team = stored.spaces.converter
+        assert self._spaces.converter
+        self._team = self._spaces.converter
 
     def act(self, obs: Any, deterministic: bool = True, *, mask: Any = NOT_GIVEN) -> Any:
         converter = self._team

@@ -20,7 +20,7 @@ from rlrun.training.building.start import for_stored, parent_of
 from rlrun.training.building.tuning import notes_on
 from rlrun.training.resume import warn_of_lost_callbacks
 from rlrun.training.run import start
-from rlrun.training.stored import hash_afresh, limit_afresh, with_own_passwords
+from rlrun.training.stored import hash_afresh, limit_afresh, room_afresh, with_own_passwords
 from rlrun.training.supervisor import Supervisor
 
 
@@ -76,8 +76,10 @@ def rerun(
 def rerun_config(stored: dict[str, Any], changes: dict[str, Any], allow_import: bool) -> Config:
     beneath = limit_afresh(values := changed(stored, changes), stored, changes, allow_import)
     beneath += hash_afresh(changes)
+    if any(key.startswith("env.") for key in changes):
+        beneath += room_afresh(values, changes)
     if named.START in changes and (parent := parent_of(values, {})):
         beneath += for_stored(parent, values)
     config = checked(merged := amended(stored, changes, beneath))
     config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
-    return replace(config, notes=notes_on(merged))
+    return replace(config, notes=(*notes_on(merged), *config.notes))

@@ -44,8 +44,8 @@ def _way_out(parent: Checkpoint, loop: Loop) -> str:
     """Advice for weights that do not fit, where one of the two agents is offline."""
     if not (is_offline(parent) or loop.agent.offline):
         return ""
-    if described(parent.spaces.obs, parent.spaces.actions) != described(
-        loop.setup.obs_space, loop.setup.action_space
+    if described(parent.spaces.layout, parent.spaces.actions) != described(
+        loop.setup.layout, loop.setup.action_space
     ):
         return " With env=none the spaces come from the data. Learn again with this environment."
     if not is_offline(parent):
@@ -74,7 +74,7 @@ def require_same_columns(stored: Checkpoint, data: Dataset) -> None:
 def require_same_actions(stored: Checkpoint, spaces: Spaces) -> None:
     """Raises if a policy that learned from data would mean other actions in these spaces."""
     theirs, space = stored.spaces, spaces.actions
-    if described(theirs.obs, theirs.actions) != described(spaces.obs, space):
+    if described(theirs.layout, theirs.actions) != described(spaces.layout, space):
         return  # loading the weights will say so
     if isinstance(space, Discrete):
         trials = np.arange(space.n)

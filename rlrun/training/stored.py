@@ -32,7 +32,7 @@ from rlrun.training.threads import prepare_torch
 CHANGEABLE = ("env", "eval", "device", "threads", "agent.engine")
 # The keys of an outside environment that say what a policy's inputs and outputs mean.
 AS_LEARNED = (
-    *("mask", "grey", "precision"),
+    *("mask", "grey", "precision", "critic_only"),
     *("act_as", "scale_actions", "action_bounds", "rounding", "infinite_from"),
 )
 
@@ -77,6 +77,8 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
             raise UserError(
                 f"{key}={value} cannot be set for a stored policy, which has learned with its own."
             )
+    if "env.critic_only" in changes:
+        raise UserError("env.critic_only cannot change for a stored policy, which has learned with its own.")
     scaled = values["env"].get("scale_actions")
     if scaled is not None and changes.get("env.scale_actions", scaled) != scaled:
         raise UserError(
@@ -95,7 +97,7 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         config = _on_data(merged, stored)
     elif _has_another_env(merged.values, stored, changes):
         afresh = limit_afresh(merged.values, stored.portable_config(), changes, allow_import)
-        config = checked(amended(values, changes, afresh))
+        config = checked(amended(values, changes, [*afresh, *room_afresh(merged.values, changes)]))
         config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
         config = checked(merged)
@@ -118,6 +120,8 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
 
 def _on_data(merged: Merged, stored: checkpoint.Checkpoint) -> Config:
     """The config that judges a stored policy on recorded episodes, in the policy's own spaces."""
+    if stored.spaces.layout.sets:
+        raise UserError("env=none does not work with observations that hold sets.")
     if stored.spaces.layout.players:
         raise UserError("env=none does not work with several players who move at once.")
     converter = frame_converter(stored.spaces, merged.values["env"]["frame_stack"] or 1)
@@ -160,6 +164,15 @@ def limit_afresh(
             if env_spec(then | {key: None}).limit == then.get(key):
                 return layers_of({f"env.{key}": None}, STORED)
     return []
+
+
+def room_afresh(values: dict[str, Any], typed: Collection[str]) -> list[Layer]:
+    """A layer that makes room for a changed environment's sets, if they are larger than the stored one's."""
+    key, env = "max_set_size", values["env"]
+    if f"env.{key}" in typed or not env.get(key):
+        return []
+    needed = getattr(env_spec(env | {key: None}), key)
+    return layers_of({f"env.{key}": needed and max(needed, env[key])}, STORED)
 
 
 def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:

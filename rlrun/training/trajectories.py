@@ -33,6 +33,10 @@ class Recorder(Stateful):
     stored = {"count": "count", "missed": "missed", "begun": "begun", "episodes": "episodes"}  # and the rows
 
     def __init__(self, task: Spaces, env: EnvSpec) -> None:
+        if task.layout.sets:
+            raise UserError(
+                "Trajectories cannot be recorded where observations hold sets, which have no one size."
+            )
         self.spaces, self.layout, self.env = task, task.layout, env
         players = players_axis(task.obs)
         obs = task.obs.dtype, task.obs.shape

@@ -73,7 +73,7 @@ def configure(agent, overrides="", *, wishes="", network="mlp", explore="epsilon
     With `pair`, or for an agent that needs several players, the task has two players.
     """
     kind = agent_class(agent)
-    pair = pair or kind.needs == "players"
+    pair = pair or kind.needs == "players" or kind.central_critic
     values = composed(agent, network, explore, kind.game or ("pettingzoo" if pair else "gym"))
     known = flattened(values)
     changes = {key: value for key, value in (parsed(SMALL) | parsed(wishes)).items() if key in known}

@@ -40,6 +40,7 @@ OTHERS = parsed("""
     use=[reward,action] bonus=[inverse] lll_on=[epsilon,softmax] counter=[network,table]
     with_epsilon=[true,false] shape=[cosine] unit=[episodes] factor=[0.9] end=[0.9] clip.start=[0.001]
     normaliser=[invariant,clipped] entropy_per_number=[9] bound_penalty=[1]
+    critics=[3,4] critic_layer_norm=[true] quantiles=[4] hindsight=[0.5]
     snapshot_every=[8] latest_share=[0] explore.weight=[0.01] bonus.start=[0.01] bonus.end=[99]
 """)
 PIXELS = "env.options.obs=pixels"
@@ -57,6 +58,7 @@ SWITCHES = [
     "agent.noise=ou agent.target_noise=0.5",
     "agent.noise=ou agent.learn_temperature=false",
     "agent.noise=ou agent.critic_sees=own",
+    "agent.quantiles=4 agent.critics=null",
     "agent.mixer=monotonic",
     "agent.baseline=false",
     f"agent.value_weight=0.5 {CHANGING}",
@@ -189,6 +191,7 @@ def test_each_key_changes_the_run_or_is_refused(agent, monkeypatch):
         assert outcome(check(changed(config.values, refused))) == before, f"scene {number}: one of {refused}"
     assert not ignored, ignored
     never_used = walked - used - {"agent.precision"}  # not every CPU has bfloat16
+    never_used -= {"agent.replay.hindsight"}  # it needs goals, which test_hindsight.py has
     assert not [key for key in never_used if key.startswith(WHOLLY_USED.get(agent, "agent."))]
 
 

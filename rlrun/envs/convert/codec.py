@@ -16,7 +16,7 @@ def encoded(space: Space[Any]) -> dict[str, Any]:
             first = len(space.choices)
             return {"choices": space.choices, "low": space.low[first:], "high": space.high[first:]}
         case MultiAgentSpace():
-            names = "players", "width", "common", "mask", "segments"
+            names = "players", "width", "common", "mask", "segments", "for_critic"
             return {name: getattr(space, name) for name in names} | {"dtype": str(space.dtype)}
         case OneHotSpace():
             return {name: getattr(space, name) for name in ("low", "high", "count", "weights", "offset")}
@@ -26,6 +26,8 @@ def encoded(space: Space[Any]) -> dict[str, Any]:
             return {"tuple": list(map(encoded, space.spaces))}
         case spaces.OneOf():
             return {"one_of": list(map(encoded, space.spaces))}
+        case spaces.Sequence():
+            return {"sequence": encoded(space.feature_space), "stack": space.stack}
         case spaces.Box():
             return {"low": space.low, "high": space.high}
         case spaces.Discrete():
@@ -53,6 +55,8 @@ def decoded(stored: dict[str, Any]) -> Any:
             return spaces.Tuple(map(decoded, inner))
         case {"one_of": inner}:
             return spaces.OneOf(map(decoded, inner))
+        case {"sequence": inner, "stack": stack}:
+            return spaces.Sequence(decoded(inner), stack=stack)
         case {"low": low, "high": high}:
             return spaces.Box(low, high, low.shape, low.dtype.type)
         case {"n": n, "start": start, "dtype": dtype}:

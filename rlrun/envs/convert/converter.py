@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,6 +38,7 @@ class Converter:
     mask_source: MaskSource | None = None  # a team finds the masks in its observations without this
     mask_optional: bool = False  # whether the environment gives no mask at some steps
     ignores_masks: bool = False  # otherwise a mask that has no `mask_source` stops the run
+    state: Row | None = None  # converts a team's `state()`, for a central critic
 
     @classmethod
     def plain(cls, observation_space: Space[Any], action_space: Space[Any]) -> Self:
@@ -61,6 +62,15 @@ class Converter:
         """Whether the agent sees the mask as a part of its observation, with a flag for each option."""
         size = self.layout.sizes().get(MASK)
         return self.mask_source == "observation" and size == sum(self.actions.choices)
+
+    def with_parts(self, parts: Mapping[str, Part]) -> Self:
+        return replace(self, players={ALONE: Player(self.observations.with_parts(parts), self.actions)})
+
+    def for_policy(self) -> Self:
+        """The converter without what only critics read."""
+        if self.state:
+            return replace(self, state=None)
+        return self.with_parts(self.layout.for_actor().parts) if self.layout.has_critic_parts else self
 
     # What agents see, before frames are stacked.
 
@@ -145,9 +155,9 @@ class Converter:
         given = not self.ignores_masks and (self.mask_source or any(row.has_mask for row in self._rows))
         is_uneven = any(actions.space != space for _, actions in self.players.values())
         flags = flatdim(space) if isinstance(space, Discrete) and (given or is_uneven) else 0
-        return team_space(list(map(str, self.players)), self._rows, flags)
+        return team_space(list(map(str, self.players)), self._rows, flags, self.state)
 
-    def team_rows(self, obs: Mapping[Any, Any], masks: Mapping[Any, Any]) -> Array:
+    def team_rows(self, obs: Mapping[Any, Any], masks: Mapping[Any, Any], state: Any = None) -> Array:
         """Builds a team's observation, a row for each player, with any masks from `info`.
 
         The row of a player who is not in `obs` is all zeros.
@@ -155,6 +165,12 @@ class Converter:
         Raises ValueError, with a message that begins with a player's name, for what does not fit.
         """
         rows, flags = np.zeros(self.team.shape, self.team.dtype), self.team.mask
+        if self.state and obs:
+            present, first = [name in obs for name in self.players], self.team.seen
+            try:
+                rows[present, first : first + self.state.size] = self.state.of(state)
+            except BadObservation as fault:
+                raise ValueError(f"from state() a value {fault}") from None
         for values, row, (name, (_, actions)) in zip(rows, self._rows, self.players.items(), strict=True):
             if name not in obs:
                 continue
@@ -176,29 +192,37 @@ class Converter:
 
     def stored(self) -> dict[str, Any]:
         players = [
-            {
-                "name": name,
-                "observation_space": encoded(observations.declared),
-                "parts": {key: tuple(part) for key, part in observations.parts.items()},
-                "reading": observations.reading,
-                "action_space": encoded(actions.outside),
-                "acting": actions.form._asdict(),
-            }
+            {"name": name, **_stored(observations)}
+            | {"action_space": encoded(actions.outside), "acting": actions.form._asdict()}
             for name, (observations, actions) in self.players.items()
         ]
-        return {"players": players} | {name: getattr(self, name) for name in _ABOUT_MASKS}
+        state = {"state": _stored(self.state)} if self.state else {}
+        return {"players": players} | state | {name: getattr(self, name) for name in _ABOUT_MASKS}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        players = {}
-        for each in stored["players"]:
-            kind = Observations if each["name"] is ALONE else Row
-            parts = {key: Part(*part) for key, part in each["parts"].items()}
-            players[each["name"]] = Player(
-                kind(decoded(each["observation_space"]), parts, **each["reading"]),
+        players = {
+            each["name"]: Player(
+                _restored(Observations if each["name"] is ALONE else Row, each),
                 Actions(decoded(each["action_space"]), ActionForm(**each["acting"])),
             )
-        return cls(players, **{name: stored[name] for name in _ABOUT_MASKS})
+            for each in stored["players"]
+        }
+        state = _restored(Row, stored["state"]) if "state" in stored else None
+        return cls(players, state=state, **{name: stored[name] for name in _ABOUT_MASKS})
+
+
+def _stored(observations: Observations) -> dict[str, Any]:
+    return {
+        "observation_space": encoded(observations.declared),
+        "parts": {key: tuple(part) for key, part in observations.parts.items()},
+        "reading": observations.reading,
+    }
+
+
+def _restored(kind: type, stored: dict[str, Any]) -> Any:
+    parts = {key: Part(*part) for key, part in stored["parts"].items()}
+    return kind(decoded(stored["observation_space"]), parts, **stored["reading"])
 
 
 _ABOUT_MASKS = ("mask_source", "mask_optional", "ignores_masks")

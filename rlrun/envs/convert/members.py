@@ -117,6 +117,8 @@ def blank(leaf: Space[Any]) -> Any:
     """A placeholder value that is valid for this leaf."""
     if isinstance(leaf, Box):
         return np.zeros(leaf.shape, leaf.dtype)
+    if isinstance(leaf, spaces.Sequence):
+        return ()
     (seeded := copy.deepcopy(leaf)).seed(0)
     return seeded.sample()
 

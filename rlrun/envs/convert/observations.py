@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from rlrun.compiler.jit import Array
 from rlrun.envs.convert.members import BadObservation, blank, require_finite, rows_of
 from rlrun.envs.convert.nested import Path, at, is_composite, leaves, name_of, nested
+from rlrun.envs.convert.sets import Things, TooManyThings, part_name
 from rlrun.envs.layout import Layout, Part, is_image, number_space
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace, numbered
@@ -30,7 +31,7 @@ class Observations:
     """Converts one player's observations to the form that agents see.
 
     A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, and a Dict or a Tuple becomes named
-    arrays.
+    arrays. So does a Sequence, whose part says how many slots it is padded to.
 
     `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or a Tuple
     becomes one vector. `space` is always that flat form. `mask` is the number of mask flags beside an
@@ -49,16 +50,24 @@ class Observations:
         self.declared, self.reading = outside, dict[str, Any](flatten=flatten, mask=mask)
         self.floats = Layout(self.parts).floats
         self.leaves = {
-            name_of(path): (path, leaf)
+            name: (path, leaf)
             for path, leaf in leaves(outside)
-            if not parts or name_of(path) in parts
+            if (name := part_name(path, leaf)) in self.parts or not parts
         }
-        if not all(has_fixed_size(leaf) for _, leaf in self.leaves.values()):
+        self.sets = {
+            name: _things(self.leaves[name][1], part) for name, part in self.parts.items() if part.is_set
+        }
+        # Each leaf's space, with a set's as it is padded.
+        self.fixed = {
+            name: self.sets[name].space if name in self.sets else leaf
+            for name, (_, leaf) in self.leaves.items()
+        }
+        if not all(map(has_fixed_size, self.fixed.values())):
             raise UserError(
                 f"env: observations of the space {outside} have no fixed size, which agents need. "
                 "Add a wrapper to env.wrappers that converts them."
             )
-        used = spaces.Tuple(leaf for _, leaf in self.leaves.values()) if is_composite(outside) else outside
+        used = spaces.Tuple(self.fixed.values()) if is_composite(outside) or self.sets else outside
         box: Any = used if isinstance(used, Box) and used.shape else spaces.flatten_space(used)
         self.is_box = box is outside
         with np.errstate(over="ignore"):
@@ -72,6 +81,9 @@ class Observations:
             self.layout = Layout.of(self.space)
         else:
             self.layout = Layout(dict(parts), mask=mask)
+
+    def with_parts(self, parts: Mapping[str, Part]) -> "Observations":
+        return Observations(self.outside, parts, **self.reading)
 
     def batch(self, observations: Sequence[Any], masks: Array | None = None) -> Array:
         """Converts observations to a batch. Raises `BadObservation` if one does not fit its space."""
@@ -102,9 +114,13 @@ class Observations:
 
     def _rows(self, name: str, values: Sequence[Any], dtype: DTypeLike) -> Array:
         try:
+            if name in self.sets:
+                return self.sets[name].padded(values)
             return rows_of(self.leaves[name][1], values, dtype)
+        except TooManyThings:
+            raise
         except BadObservation as fault:
-            raise BadObservation(f"{name} {fault}".strip()) from None
+            raise BadObservation(f"{name_of(self.leaves[name][0])} {fault}".strip()) from None
 
     def batch_from_envs(
         self,
@@ -138,9 +154,12 @@ class Observations:
         )
 
     def raw(self, flat: Array, frames: tuple[int, ...] = ()) -> dict[str, Array]:
-        """Converts flat observations, or stacks of them, back to the environment's own leaves."""
+        """Converts flat observations, or stacks of them, back to the environment's own leaves.
+
+        A set stays padded.
+        """
         raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
-        for name, (_, leaf) in self.leaves.items():
+        for name, leaf in self.fixed.items():
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
             if isinstance(leaf, Box):
                 values = own.reshape(len(own), *leaf.shape).astype(leaf.dtype)
@@ -153,11 +172,24 @@ class Observations:
         """Converts flat observations back to the environment's own. A leaf that is not read becomes None."""
         if self.is_box:
             return list(flat.astype(self.outside.dtype))
-        raw, names = self.raw(flat), [name_of(path) for path, _ in leaves(self.outside)]
+        raw: dict[str, Any] = self.raw(flat)
+        raw |= {name: list(map(things.member, raw[name])) for name, things in self.sets.items()}
+        names = [part_name(*each) for each in leaves(self.outside)]
         return [
             nested(self.outside, (raw[name][i] if name in raw else None for name in names))
             for i in range(len(flat))
         ]
+
+
+def _things(leaf: Any, part: Part) -> Things:
+    space = leaf.feature_space
+    parts = {
+        name_of(path): Part(
+            own.shape if isinstance(own, Box) and own.shape else (spaces.flatdim(own),), part.dtype
+        )
+        for path, own in leaves(space)
+    }
+    return Things(leaf, Observations(space, parts, flatten=True), slots=part.shape[0])
 
 
 def in_episode(steps: int) -> str:

@@ -1,14 +1,17 @@
 """Finds the observations that need float64, because float32 would round their changes away."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.spaces import Box, Space
 
 from rlrun.compiler.jit import Array
 from rlrun.envs.convert.members import values_at
-from rlrun.envs.convert.nested import Path, leaves, name_of
+from rlrun.envs.convert.nested import Path, at, leaves, name_of
+from rlrun.envs.convert.sets import columns_of, part_name
 from rlrun.envs.layout import Part
 
 # Both limits are on an entry's spread, as a share of its size. Below the first, float32 keeps fewer than 12
@@ -19,29 +22,48 @@ LARGEST_CONSTANT = 2.0**20  # a larger one may be a clock or a counter that has 
 
 def widened(space: Space[Any], parts: Mapping[str, Part]) -> dict[str, Part]:
     """Returns `parts`, with the dtype float64 for each part whose leaf holds more than float32 can."""
-    wide = {name_of(path) for path, _ in _wide_leaves(space, parts)}
+    wide = _wide_leaves(space, parts)
     return {name: part._replace(dtype="float64") if name in wide else part for name, part in parts.items()}
 
 
 def needs_float64(space: Space[Any], parts: Mapping[str, Part], samples: Sequence[Any]) -> bool:
     """Whether float32 would lose an observation's changes, judged by its bounds and by a few samples."""
-    for path, leaf in _wide_leaves(space, parts):
-        seen = [values.ravel() for values in values_at(path, samples) if values.size == leaf.low.size]
-        rows = [row for row in seen if np.isfinite(row).all()]
-        if loses_changes(np.array([leaf.low.ravel(), leaf.high.ravel()], np.float64)) or (
-            rows and loses_changes(np.array(rows))
-        ):
+    for path, leaf in _wide_leaves(space, parts).values():
+        if isinstance(leaf, spaces.Sequence):
+            if _set_needs_float64(leaf, path, samples):
+                return True
+        elif _box_needs_float64(leaf, values_at(path, samples)):
             return True
     return False
 
 
-def _wide_leaves(space: Space[Any], parts: Mapping[str, Part]) -> list[tuple[Path, Box]]:
-    return [
-        (path, leaf)
-        for path, leaf in leaves(space)
-        if isinstance(leaf, Box) and not np.can_cast(leaf.low.dtype, np.float32)
-        if name_of(path) in parts and not parts[name_of(path)].pixels
-    ]
+def _box_needs_float64(box: Box, samples: Sequence[Array]) -> bool:
+    rows = [each.ravel() for each in samples if each.size == box.low.size and np.isfinite(each).all()]
+    bounds = np.array([box.low.ravel(), box.high.ravel()], np.float64)
+    return loses_changes(bounds) or (bool(rows) and loses_changes(np.array(rows)))
+
+
+def _set_needs_float64(leaf: spaces.Sequence, path: Path, samples: Sequence[Any]) -> bool:
+    sets = []
+    for obs in samples:
+        with contextlib.suppress(LookupError, TypeError, ValueError):  # it is refused later
+            sets.append(columns_of(leaf, at(obs, path)))
+    return any(
+        _box_needs_float64(own, values_at((), [thing for each in sets for thing in each[name_of(inner)]]))
+        for inner, own in leaves(leaf.feature_space)
+        if isinstance(own, Box) and _is_wide(own)
+    )
+
+
+def _is_wide(leaf: Space[Any]) -> bool:
+    if isinstance(leaf, spaces.Sequence):
+        return any(_is_wide(own) for _, own in leaves(leaf.feature_space))
+    return isinstance(leaf, Box) and not np.can_cast(leaf.low.dtype, np.float32)
+
+
+def _wide_leaves(space: Space[Any], parts: Mapping[str, Part]) -> dict[str, tuple[Path, Any]]:
+    named = {part_name(path, leaf): (path, leaf) for path, leaf in leaves(space) if _is_wide(leaf)}
+    return {name: named[name] for name in named if name in parts and not parts[name].pixels}
 
 
 def loses_changes(rows: Array) -> bool:

@@ -77,12 +77,13 @@ class Row(Observations):
         )
 
 
-def team_space(names: Sequence[str], rows: Sequence[Row], flags: int) -> MultiAgentSpace:
+def team_space(names: Sequence[str], rows: Sequence[Row], flags: int, state: Row | None) -> MultiAgentSpace:
     # The players share a network, so convolutions need their images in the same places.
     kinds = {() if row.grey else row.segments for row in rows}
     segments = kinds.pop() if len(kinds) == 1 else ()
-    width, dtype = max(row.size for row in rows) + flags, np.result_type(*(row.floats for row in rows))
-    return MultiAgentSpace(names, width, mask=flags, segments=segments, dtype=dtype)
+    for_critic, dtype = state.size if state else 0, np.result_type(*(row.floats for row in rows))
+    width = max(row.size for row in rows) + for_critic + flags
+    return MultiAgentSpace(names, width, mask=flags, segments=segments, dtype=dtype, for_critic=for_critic)
 
 
 def widest(each: Sequence[Any]) -> Box | Discrete:

@@ -1,16 +1,19 @@
 """Guesses how each part of an observation should be read: as pixels, as a grid, or as a vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.spaces import Box, Space, flatdim
 
-from rlrun.envs.convert.members import values_at
-from rlrun.envs.convert.nested import is_composite, leaves, name_of
+from rlrun.envs.convert.members import CHOICES, values_at
+from rlrun.envs.convert.nested import is_composite, leaves
 from rlrun.envs.convert.observations import has_fixed_size
+from rlrun.envs.convert.sets import part_name
 from rlrun.envs.layout import SMALL_SIDE, Part, is_image
 from rlrun.errors import UserError, suggest
+from rlrun.wording import counted
 
 Kind = Literal["auto", "pixels", "grid", "vector"]
 Channels = Literal["auto", "first", "last"]
@@ -25,13 +28,19 @@ def read(
     kinds: Kind | Mapping[str, Any],
     channels: Channels | Mapping[str, Any],
     omit: Sequence[str],
+    critic_only: Sequence[str] = (),
+    slots: Callable[[], int] | None = None,
 ) -> dict[str, Part]:
-    """Decides how to read each part that is used, by name. `samples` are a few observations."""
-    named = {name_of(path): (path, leaf) for path, leaf in leaves(space)}
+    """Decides how to read each part that is used, by name. `samples` are a few observations.
+
+    `slots` gives the room for a set's things. Without it, sets are refused.
+    """
+    named = {part_name(path, leaf): (path, leaf) for path, leaf in leaves(space)}
     by_key = {
         "env.read_as": _by_name(kinds, named),
         "env.channels": _by_name(channels, named),
         "env.omit": omit,
+        "env.critic_only": critic_only,
     }
     for key, names in by_key.items():
         for name in (name for name in names if not any(_within(part, name) for part in named)):
@@ -41,14 +50,18 @@ def read(
     for name, (path, leaf) in named.items():
         if is_omitted(name, omit) or (path and is_mission(leaf)):
             continue
-        if not has_fixed_size(leaf):
+        if not (has_fixed_size(leaf) or (slots and is_set(leaf))):
             way_out = f"Leave it out with 'env.omit=[{name}]', or convert" if path else "Convert"
             raise UserError(
                 f"env: the observation{f' {name}' * bool(path)} is a {type(leaf).__name__}, which has "
                 f"no fixed size. {way_out} it with a wrapper in env.wrappers."
             )
         kind, order = (_chosen(name, by_key[key]) for key in ("env.read_as", "env.channels"))
-        parts[name] = _part(leaf, values_at(path, samples), kind, order, bool(path))
+        if slots and isinstance(leaf, spaces.Sequence):
+            part = Part((slots(), flatdim(leaf.feature_space) + 1), is_set=True)
+        else:
+            part = _part(leaf, values_at(path, samples), kind, order, bool(path))
+        parts[name] = part._replace(critic_only=is_omitted(name, critic_only))
         if kind in ("pixels", "grid") and not parts[name].spatial and not (path and isinstance(kinds, str)):
             raise UserError(
                 f"env.read_as: {name or 'the observation'} has no rows and columns, so it cannot be read "
@@ -56,7 +69,16 @@ def read(
             )
     if not parts:
         raise UserError(f"env.omit={list(omit)} leaves nothing of the observation. Keep at least one part.")
+    if all(part.critic_only for part in parts.values()):
+        raise UserError(f"env.critic_only={list(critic_only)} leaves the policy nothing to see.")
     return parts
+
+
+def is_set(leaf: Space[Any]) -> bool:
+    """Whether a leaf is a Sequence of things that are arrays, or Dicts or Tuples of them."""
+    things = leaves(leaf.feature_space) if isinstance(leaf, spaces.Sequence) else ()
+    kinds = [isinstance(own, (Box, *CHOICES)) for _, own in things]
+    return bool(kinds) and all(kinds)
 
 
 def is_mission(leaf: Space[Any]) -> bool:
@@ -65,6 +87,10 @@ def is_mission(leaf: Space[Any]) -> bool:
 
 
 def described(part: Part) -> str:
+    if part.critic_only:
+        return f"{described(part._replace(critic_only=False))}, for the critic only"
+    if part.is_set:
+        return f"as a set of up to {part.shape[0]:,} things of {counted(part.shape[1] - 1, 'number')}"
     if not part.spatial:
         return f"{part.shape} as a vector"
     order = f", channels {'last' if part.channels_last else 'first'}" * (len(part.shape) > 2)

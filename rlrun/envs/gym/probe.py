@@ -13,9 +13,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Space
 from gymnasium.utils.env_checker import data_equivalence
 
 from rlrun.envs.copies import GLOBAL_GENERATORS, Copy, Maker, WatchedCopy
+from rlrun.envs.gym.goals import GoalFacts
 from rlrun.envs.gym.trial import Facts, Trial
 from rlrun.envs.gym.workers import Remote, in_a_worker
 from rlrun.errors import RunError, UserError
@@ -67,6 +69,17 @@ class Probe:
     def episode_length(self, check_stop: Callable[[], None]) -> int | None:
         """The frames in one episode of random play. None if it has not ended after LONGEST_EPISODE."""
         return self._remembered(Probe._long_episode, check_stop)
+
+    def goal_facts(self) -> GoalFacts:
+        return self._remembered(Probe._goal_facts)
+
+    def largest_set(self) -> int:
+        """The most things that a set holds in some random play."""
+        return self._remembered(Probe._largest_set)
+
+    def team_state(self) -> tuple[Space[Any], Any] | None:
+        """The space of a team's `state()` and its first value, or None if it has no state."""
+        return self._remembered(Probe._team_state)
 
     def _remembered(self, work: Callable[..., Any], *arguments: Any) -> Any:
         if (key := self._key(work)) not in _found:
@@ -127,11 +140,30 @@ class Probe:
                 found.one_to_a_process = not found.one_instance
         return found
 
-    def _long_episode(self, check_stop: Callable[[], None]) -> int | None:
+    def _later_trial(self) -> contextlib.closing[Any]:
+        """One more copy, in a process of its own if the first look showed that it needs one."""
         found = self.findings()
         make: Any = functools.partial(self._trial, generators=found.generators)
+        return contextlib.closing(Remote(make) if self.alone or found.one_to_a_process else make())
+
+    def _goal_facts(self) -> GoalFacts:
+        with self._later_trial() as trial:
+            try:
+                return trial.goal_facts()
+            except Exception as error:  # the run will meet it too, and record it
+                return GoalFacts(f"random play raised {error!r}")
+
+    def _largest_set(self) -> int:
+        with self._later_trial() as trial:
+            return trial.largest_set()
+
+    def _team_state(self) -> tuple[Space[Any], Any] | None:
+        with self._later_trial() as trial:
+            return trial.team_state()
+
+    def _long_episode(self, check_stop: Callable[[], None]) -> int | None:
         with (
-            contextlib.closing(Remote(make) if self.alone or found.one_to_a_process else make()) as trial,
+            self._later_trial() as trial,
             contextlib.suppress(Exception),  # if it fails so far in, it has no end to leave room for
         ):
             trial.reset(0, 0)

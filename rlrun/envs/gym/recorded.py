@@ -9,6 +9,7 @@ import numpy as np
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import StateLost
 from rlrun.envs.copies import Copy
+from rlrun.envs.gym.goals import Trail
 from rlrun.envs.gym.info import numbers_in, with_sums
 from rlrun.errors import RunError
 
@@ -39,9 +40,10 @@ class RecordedEnv:
         frame_limit: int,
         decode: Callable[[Any], Any] | None,
         may_repeat: Callable[["RecordedEnv", Any], bool],
+        trail: Trail | None = None,
     ) -> None:
         self.env, self.frame_skip, self.frame_limit = env, frame_skip, frame_limit
-        self.decode, self.may_repeat = decode, may_repeat
+        self.decode, self.may_repeat, self.trail = decode, may_repeat, trail
         self.copy = env if isinstance(env, Copy) and env.generators else None  # if it has its own generators
 
     def reset(self, seed: int | None = None) -> Any:
@@ -58,6 +60,8 @@ class RecordedEnv:
         self.last = dict(numbers_in(self.info or {}))  # each number in `info`, as it last was
         self.sums: dict[str, float] = {}
         self.given: dict[str, float] = {}  # in the latest step, summed over its frames as the reward is
+        if self.trail:
+            self.trail.begin(self.obs)
         return self.obs
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
@@ -78,6 +82,8 @@ class RecordedEnv:
                 break
         self.episode_return, self.over = self.episode_return + total, bool(terminated or truncated)
         self.terminated = bool(terminated)
+        if self.trail:
+            self.trail.add(self.obs, total, self.terminated, self.info)
         return total, self.terminated, bool(truncated)
 
     def metrics(self) -> dict[str, float]:

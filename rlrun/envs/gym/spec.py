@@ -1,9 +1,10 @@
 """Any Gymnasium environment, by its id or from a function."""
 
+import copy
 import functools
 import itertools
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import gymnasium
 from gymnasium.spaces import Space
@@ -11,18 +12,21 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.arguments import built
 from rlrun.config.switches import Needs
+from rlrun.config.types import Int
 from rlrun.envs.base import Envs, OutsideEnvs
 from rlrun.envs.convert.actions import Actions
 from rlrun.envs.convert.converter import ALONE, Converter, Player
-from rlrun.envs.convert.nested import is_composite, leaves, name_of
+from rlrun.envs.convert.nested import leaves
 from rlrun.envs.convert.observations import Observations
-from rlrun.envs.gym import guess, making
+from rlrun.envs.convert.sets import MOST_SLOTS, part_name, slots_for
+from rlrun.envs.gym import goals, guess, making
 from rlrun.envs.gym.compiled import COMPILED
 from rlrun.envs.gym.probe import LONGEST_EPISODE, Probe
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
+from rlrun.envs.hindsight import ACHIEVED, DESIRED
 from rlrun.envs.layout import ActionParts, Part, choices_of
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import ActionBounds, EnvSpec, Purpose
@@ -43,6 +47,8 @@ WITH_CHANNELS = Needs(
     "an image with an axis of channels",
     lambda own, _: any(len(part.shape) > 2 for part in own.parts_of(ALONE).values()),
 )
+WITH_SETS = Needs("an observation with a Sequence", lambda own, _: own.converter.layout.sets)
+Names = tuple[Annotated[str, BeforeValidator(str)], ...]
 
 
 def _listed(value: Any) -> Any:
@@ -69,11 +75,20 @@ class GymSpec(ProbedSpec):
     wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)]
     read_as: Annotated[Any, _words(guess.Kind, "flat")]
     channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
-    omit: Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed), IN_PARTS]
+    omit: Annotated[Names, BeforeValidator(_listed), IN_PARTS]
+    critic_only: Annotated[Names, BeforeValidator(_listed)]
+    max_set_size: Annotated[Annotated[Int, Field(ge=1, le=MOST_SLOTS)] | None, WITH_SETS]
     act_as: Literal["auto", "flat"]
     action_bounds: Annotated[ActionBounds, SCALED_NUMBERS]
     vectorised: bool
     compiled: bool
+
+    relabelled_steps: ClassVar[int] = 0  # see `relabelling`
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.critic_only and self.reads_flat:
+            raise ValueError("env.critic_only names parts, and with env.read_as=flat there are none")
 
     @functools.cached_property
     def maker(self) -> making.GymMaker:
@@ -120,18 +135,25 @@ class GymSpec(ProbedSpec):
         space = self.findings.facts.observation_spaces[ALONE]
         if self.reads_flat:
             return {ALONE: (space, {})}
-        return {
-            ALONE: (space, guess.read(space, self.samples(ALONE), self.read_as, self.channels, self.omit))
-        }
+        keys = self.read_as, self.channels, self.omit, self.critic_only
+        parts = guess.read(space, self.samples(ALONE), *keys, slots=self._set_size)
+        kept = {name: part for name, part in parts.items() if self.takes.critic_parts or not part.critic_only}
+        return {ALONE: (space, kept)}
+
+    def _set_size(self) -> int:
+        return self.max_set_size or min(slots_for(self.probe.largest_set()), MOST_SLOTS)
+
+    @property
+    def _has_sets(self) -> bool:
+        return any(part.is_set for part in self.readings[ALONE][1].values())
 
     @functools.cached_property
     def converter(self) -> Converter:
         facts, source = self.findings.facts, self.mask_source
         ignores = self.mask == "off" or self.reads_flat or bool(source and self.why_mask_is_not_kept())
         flags = sum(choices_of(self.actions.space)) if source and not ignores else 0
-        observations = Observations(
-            facts.observation_spaces[ALONE], self.parts_of(ALONE), not self.takes.layout, flags
-        )
+        flatten = not (self.takes.layout or self._has_sets)  # an agent that takes no sets is refused later
+        observations = Observations(facts.observation_spaces[ALONE], self.parts_of(ALONE), flatten, flags)
         self.require_readable(lambda _, obs: observations.batch([obs]))
         is_optional = facts.lacked_mask or self.mask == "info"
         return Converter(
@@ -151,11 +173,31 @@ class GymSpec(ProbedSpec):
         }
         return self.misfit_of_mask(ALONE, self.actions) or next(filter(obstacles.get, obstacles), None)
 
+    @property
+    def has_goals(self) -> bool:
+        return goals.has_goals(self.findings.facts.observation_spaces[ALONE])
+
+    def hindsight_obstacle(self) -> str | None:
+        achieved, desired = map(self.converter.layout.parts.get, (ACHIEVED, DESIRED))
+        if not (achieved and desired and achieved[:3] == desired[:3]):
+            return f"the agent does not see {ACHIEVED} and {DESIRED} as two arrays of one shape and type"
+        if self.frame_skip > 1:
+            return f"a step pays for env.frame_skip={self.frame_skip} frames, and {goals.REWARD} for one"
+        return self.probe.goal_facts().obstacle
+
+    def relabelling(self, n_step: int) -> Self:
+        vars(spec := copy.copy(self))["relabelled_steps"] = n_step
+        return spec
+
     def filled_in(self) -> Self:
         frames = self.findings.facts.limit if self.factory else self._registered_limit
         limit = self.max_episode_steps or self.steps_in(frames)
         return replace(
-            self, max_episode_steps=limit, frame_stack=self.frame_stack or 1, precision=self.found_precision()
+            self,
+            max_episode_steps=limit,
+            frame_stack=self.frame_stack or 1,
+            precision=self.found_precision(),
+            max_set_size=self._set_size() if self._has_sets else self.max_set_size,
         )
 
     def faults(self, limit_is_set: bool) -> list[str]:
@@ -178,16 +220,18 @@ class GymSpec(ProbedSpec):
     def notes(self) -> list[str]:
         converter, notes = self.converter, []
         layout, outside = converter.layout, converter.observations.outside
-        if (
-            not self.reads_flat
-            and self.takes.layout
-            and (is_composite(outside) or len(layout.flat_shape) > 1)
-        ):
+        if not self.reads_flat and self.takes.layout and (layout.named or len(layout.flat_shape) > 1):
             each = [f"{name} {guess.described(part)}".strip() for name, part in layout.parts.items()]
-            notes.append(f"Observation: {'; '.join(each)}. To change that, set env.read_as or env.channels.")
-        if left_out := [
-            name_of(path) for path, _ in leaves(outside) if name_of(path) not in converter.observations.leaves
-        ]:
+            keys = "env.max_set_size, " * bool(layout.sets) + "env.read_as or env.channels"
+            notes.append(f"Observation: {'; '.join(each)}. To change that, set {keys}.")
+        names = [part_name(*each) for each in leaves(outside)]
+        left_out = [name for name in names if name not in converter.observations.leaves]
+        if unseen := [name for name in left_out if guess.is_omitted(name, self.critic_only)]:
+            notes.append(
+                f"Left out of the observation: {', '.join(unseen)}, since env.critic_only keeps it from the "
+                "policy, and only the critics of ppo, a2c, sac, tqc, td3 and ddpg can read it."
+            )
+        if left_out := [name for name in left_out if name not in unseen]:
             reason = (
                 "as env.omit says"
                 if self.omit
@@ -225,7 +269,10 @@ class GymSpec(ProbedSpec):
             limit = max(self.max_episode_steps, LONGEST_EPISODE)
         settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         workers = 0 if self._has_vector_version() and not self.isolated else self.workers_for(count, purpose)
-        return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, converter))
+        trail = None
+        if purpose == "train" and (n_step := self.relabelled_steps):
+            trail = functools.partial(goals.Trail, n_step=n_step, batched=self.probe.goal_facts().batched)
+        return self.copies(count, purpose, workers, lambda envs: SyncEnvs(envs, settings, converter, trail))
 
     @property
     def takes_one_seed(self) -> bool:
@@ -246,7 +293,7 @@ class GymSpec(ProbedSpec):
             and not (
                 self.wrappers or self.copy_option or getattr(self.maker.source, "additional_wrappers", ())
             )
-            and not self.converter.mask_source
+            and not (self.converter.mask_source or self.relabelled_steps or self._has_sets)
         )
 
     def _vector_version(self, count: int) -> Envs | None:

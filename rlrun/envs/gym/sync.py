@@ -1,6 +1,6 @@
 """A batch of ordinary Gymnasium environments, stepped one after another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -15,6 +15,7 @@ from rlrun.envs.convert.members import refuse_nan
 from rlrun.envs.convert.nested import is_composite
 from rlrun.envs.convert.observations import in_episode
 from rlrun.envs.gym.frames import frame_of
+from rlrun.envs.gym.goals import Trail
 from rlrun.envs.gym.info import by_name
 from rlrun.envs.gym.recorded import RecordedEnv
 from rlrun.envs.spec import NO_LIMIT, EnvSpec
@@ -29,7 +30,11 @@ FORBIDDEN_ACTION = (
 
 class SyncEnvs(OutsideEnvs):
     def __init__(
-        self, envs: Sequence[gymnasium.Env[Any, Any]], spec: EnvSpec, converter: Converter | None = None
+        self,
+        envs: Sequence[gymnasium.Env[Any, Any]],
+        spec: EnvSpec,
+        converter: Converter | None = None,
+        trail: Callable[[Any], Trail] | None = None,
     ) -> None:
         super().__init__(
             converter or Converter.plain(envs[0].observation_space, envs[0].action_space), len(envs)
@@ -44,7 +49,10 @@ class SyncEnvs(OutsideEnvs):
             (spec.limit * spec.frame_skip, NO_LIMIT) if in_frames else (NO_LIMIT, spec.limit)
         )
         self.singles = [
-            RecordedEnv(env, spec.frame_skip, frame_limit, self.decode, self._may_repeat) for env in envs
+            RecordedEnv(
+                env, spec.frame_skip, frame_limit, self.decode, self._may_repeat, trail and trail(env)
+            )
+            for env in envs
         ]
         self.fps = (envs[0].metadata.get("render_fps") or 30) / spec.frame_skip
         self.lengths = np.zeros(self.count, np.int64)
@@ -70,7 +78,15 @@ class SyncEnvs(OutsideEnvs):
         moved = active & ~terminated if self.converter.mask_source else None
         refuse_nan(reward)
         self.stepped = active
-        return Step(self._observe(moved, ended), reward, terminated, truncated, ended, active)
+        step = Step(self._observe(moved, ended), reward, terminated, truncated, ended, active)
+        return step._replace(relabelled=self._relabelled(step)) if self.singles[0].trail else step
+
+    def _relabelled(self, step: Step) -> Array:
+        episodes = np.full(self.count, None, object)
+        for i, single in enumerate(self.singles):
+            if single.trail and step.valid[i] and (step.ended[i] or single.trail.is_full):
+                episodes[i] = single.trail.relabelled()
+        return episodes
 
     def _may_repeat(self, single: RecordedEnv, action: Any) -> bool:
         if not self.converter.mask_source:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import inspect
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 from gymnasium.spaces import Discrete, Space
 from gymnasium.utils import seeding
 
@@ -18,13 +20,17 @@ from rlrun.envs.convert.actions import ActionForm, Actions
 from rlrun.envs.convert.converter import ALONE
 from rlrun.envs.convert.masks import MaskSource, mask_method, mask_of
 from rlrun.envs.convert.nested import at, leaves, name_of
+from rlrun.envs.convert.sets import count_of
 from rlrun.envs.copies import Copy
 from rlrun.envs.exact import Model, tabulate
+from rlrun.envs.gym.goals import GoalFacts, Trail, examined
 from rlrun.envs.gym.guess import is_omitted
 from rlrun.envs.gym.making import OLD_API, Env
 from rlrun.errors import RunError, UserError
 
 Views = dict[Any, tuple[Any, Any]]  # the observation and the info of each player who is to act
+GOAL_STEPS = 60  # the steps on which an environment's methods for goals are tried
+SET_STEPS = 500  # the steps in which its sets are measured
 
 
 class Seen(NamedTuple):
@@ -236,8 +242,35 @@ class GymTrial(Trial):
     def _step(self, actions: dict[Any, Any]) -> tuple[Views, Any]:
         if len(outcome := self.env.step(actions[ALONE])) == 4:
             raise self._old("its step returns four values")
-        obs, reward, terminated, truncated, info = outcome
+        obs, reward, terminated, truncated, info = self.outcome = outcome
         return {} if terminated or truncated else {ALONE: (obs, info)}, reward
+
+    def goal_facts(self) -> GoalFacts:
+        trails = list[Trail]()
+        while (steps := sum(len(trail.steps) for trail in trails)) < GOAL_STEPS:
+            trails.append(trail := Trail(self.env))
+            self.reset(len(trails), len(trails))
+            trail.begin(self.facts.seen[-1].obs)
+            for _ in range(min(GOAL_STEPS - steps, GOAL_STEPS // 2)):
+                has_ended, (obs, reward, terminated, _, info) = self.step()[1], self.outcome
+                trail.add(obs, np.asarray(reward, np.float64).item(), bool(terminated), info)
+                if has_ended:
+                    break
+        return examined(trails)
+
+    def largest_set(self) -> int:
+        with contextlib.suppress(Exception):  # the run will meet it too, and record it
+            has_ended = True
+            for step in range(SET_STEPS):
+                if has_ended or step == SET_STEPS // 2:
+                    self.reset(step, step)
+                has_ended = self.step()[1]
+        counts = [0]
+        for (path, leaf), seen in itertools.product(leaves(self.env.observation_space), self.facts.seen):
+            if isinstance(leaf, spaces.Sequence) and path in (self.paths or [path]):
+                with contextlib.suppress(LookupError, TypeError, ValueError):  # it is refused later
+                    counts.append(count_of(leaf, at(seen.obs, path)))
+        return max(counts)
 
     def _old(self, sign: str) -> UserError:
         return UserError(f"{self.setting} has Gym's old interface: {sign}. {OLD_API}.")
@@ -248,8 +281,8 @@ def _model(env: Env) -> Model | None:
 
     Many such tables list no outcomes for terminal states, or leave out whether an outcome ends the task.
     """
-    table, spaces = getattr(env.unwrapped, "P", None), (env.observation_space, env.action_space)
-    counts = [int(space.n) for space in spaces if isinstance(space, Discrete) and space.start == 0]
+    table, both = getattr(env.unwrapped, "P", None), (env.observation_space, env.action_space)
+    counts = [int(space.n) for space in both if isinstance(space, Discrete) and space.start == 0]
     if not isinstance(table, dict) or len(counts) < 2:
         return None
 

@@ -9,6 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from gymnasium.spaces import Box, Space
+
 from rlrun.arguments import built, prepared
 from rlrun.envs.copies import Copy, Maker
 from rlrun.envs.gym.trial import Facts, Trial, Views
@@ -97,6 +100,18 @@ class ZooTrial(Trial):
         )
         super().__init__(env, Facts(next(spaces), next(spaces), takes_turns=hasattr(env, "agent_iter")))
         self.seeds = itertools.count()
+
+    def team_state(self) -> tuple[Space[Any], Any] | None:
+        self.reset(0, 0)
+        if not callable(getattr(self.env, "state", None)):  # many keep their own variables under that name
+            return None
+        try:
+            state = self.env.state()
+        except NotImplementedError:  # as PettingZoo's base classes do
+            return None
+        except Exception as error:
+            raise UserError(f"env: a central critic reads state(), which raised {error!r}.") from None
+        return getattr(self.env, "state_space", None) or Box(-np.inf, np.inf, np.shape(state)), state
 
     def _reset(self, seed: int | None) -> Views:
         if seed is not None:

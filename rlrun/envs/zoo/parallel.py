@@ -79,8 +79,10 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
             for info in infos.values():
                 refuse_late_mask(info)
         masks = {name: mask_of(None, None, info, "info") for name, info in infos.items() if info}
+        seen = {name: obs[name] for name in shown if name in obs}
+        state = self.env.state() if converter.state and seen else None
         try:
-            self.rows = converter.team_rows({name: obs[name] for name in shown if name in obs}, masks)
+            self.rows = converter.team_rows(seen, masks, state)
         except ValueError as error:
             raise RunError(f"the environment gave{in_episode(self.steps)} {error}") from None
         return self.rows

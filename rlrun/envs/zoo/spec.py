@@ -11,9 +11,11 @@ from rlrun.config.switches import Needs
 from rlrun.config.types import Int
 from rlrun.envs.base import Envs, OutsideEnvs
 from rlrun.envs.convert.converter import ALONE, Converter, Player
+from rlrun.envs.convert.members import BadObservation
 from rlrun.envs.convert.observations import Observations
 from rlrun.envs.convert.team import Row, without_mask
 from rlrun.envs.gym import guess
+from rlrun.envs.gym.compiled import SPREAD, SPREAD_OPTIONS, simple_spread
 from rlrun.envs.gym.probe import Probe
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.layout import ActionParts, Part, choices_of
@@ -34,6 +36,7 @@ class PettingZooSpec(ProbedSpec):
     read_as: Annotated[Literal["auto", "flat"], AT_ONCE]
     picture_size: Annotated[Int, Field(ge=4, le=256), WITH_IMAGES]
     grey: Annotated[bool | None, WITH_IMAGES]
+    compiled: bool
 
     @functools.cached_property
     def probe(self) -> Probe:
@@ -69,10 +72,23 @@ class PettingZooSpec(ProbedSpec):
                 0,
                 lambda envs: SeatedEnvs(AECGames(envs, converter), limit or NO_LIMIT, purpose == "video"),
             )
+        if purpose == "train" and self._has_compiled_version:
+            return simple_spread(count, self.max_episode_steps, converter, self.options)
         settings = EnvSpec(num_envs=count, max_episode_steps=limit, frame_skip=self.frame_skip)
         rewinds = self.findings.rewinds
         batch = functools.partial(MultiAgentEnvs, converter=converter, spec=settings, rewinds=rewinds)
         return self.copies(count, purpose, self.workers_for(count, purpose), batch)
+
+    @property
+    def _has_compiled_version(self) -> bool:
+        is_plain = (
+            self.frame_skip == 1 and self.options.keys() <= SPREAD_OPTIONS and not self.converter.team.mask
+        )
+        return (
+            self.compiled
+            and is_plain
+            and getattr(getattr(self.maker.source, "__self__", None), "id", None) == SPREAD
+        )
 
     @property
     def reads_flat(self) -> bool:
@@ -118,7 +134,23 @@ class PettingZooSpec(ProbedSpec):
         in_info = self.mask == "info" or any(source == "info" for source, _ in facts.masks.values())
         has_numbers = not all(isinstance(actions.space, Discrete) for _, actions in players.values())
         ignores = self.mask == "off" or bool(has_numbers and self.mask_source)
-        return Converter(players, "info" if in_info else None, ignores_masks=ignores)
+        return Converter(players, "info" if in_info else None, ignores_masks=ignores, state=self._state())
+
+    def _state(self) -> Row | None:
+        if not (found := self.takes.state and self.probe.team_state()):
+            return None
+        space, first = found
+        row = Row(
+            space,
+            guess.read(without_mask(space), [first], "auto", "auto", ()),
+            self.picture_size,
+            bool(self.grey),
+        )
+        try:
+            row.of(first)
+        except BadObservation as fault:
+            raise UserError(f"{self.maker.setting} gave from state() a value {fault}.") from None
+        return row
 
     def _for_turns(self) -> Converter:
         self.refuse_frames("a step of a turn-based game is one move", ("frame_skip", "frame_stack"))
@@ -175,4 +207,7 @@ class PettingZooSpec(ProbedSpec):
             for row in rows
             if row.is_picture and (row.grey or row.whole.sides != row.picture_shape[1:])
         }
+        if self.takes.state:
+            sight = "the environment's state()" if self.converter.state else "every player's observation"
+            changes[f"The critic also sees {sight}."] = None
         return [*changes, *super().notes()]

@@ -52,7 +52,8 @@ CONVERTING["infinite_from"] = FORMAT_2_BOUND
 OUTSIDE: Values = ENV | CONVERTING | {"options": {}, "copy_option": None, "workers": 0, "read_as": "auto"}
 GYM: Values = OUTSIDE | {"mask": "off", "id": None, "factory": None, "wrappers": [], "omit": []}
 GYM |= {"act_as": "auto", "channels": "auto", "vectorised": True, "compiled": True, "action_bounds": None}
-ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True}
+GYM |= {"critic_only": [], "max_set_size": None}
+ZOO = OUTSIDE | {"mask": "auto", "picture_size": 32, "grey": True, "compiled": False}
 CITY = {"passengers": 7, "cars": 2, "variable": False, "size": 100, "max_cost": 9, "map_seed": 0}
 ENVS: dict[str, Values] = {
     "AtariSpec": ENV | {"size": 84, "noop_max": 30, "sticky": 0.25, "full_actions": False},
@@ -97,6 +98,7 @@ BEFORE_FORMAT_3: dict[tuple[str, ...], Values] = {
     ("log_std", "shared_network"): {"bound_penalty": 0.0},
     ("learn_temperature", "target_entropy"): {"entropy_per_number": -1.0},
 }
+PLAIN_CRITICS: Values = {"critics": None, "critic_layer_norm": None, "quantiles": 1, "dropped_quantiles": 2}
 
 LAYERS: Values = {"hidden": [], "activation": "relu", "norm": "none", "dropout": 0.0, "init": "usual"}
 CONVS = {"padding": "same", "conv_batch_norm": False, "reuse_patches": False, "centre_pixels": False}
@@ -126,6 +128,12 @@ def migrated_config(values: Values) -> Values:
             old["agent"] |= _by_keys(BEFORE_FORMAT_3, old["agent"] | agent)
         if {"log_std", "shared_network"} <= agent.keys():
             old["agent"] |= {"squash": False}
+        if {"twin_critics", "warmup_steps", "noise_sigma"} <= agent.keys() | old["agent"].keys():
+            old["agent"] |= PLAIN_CRITICS
+        if {"warmup_steps", "gradient_steps", "tau", "replay", "overlap"} <= agent.keys() | old[
+            "agent"
+        ].keys():
+            old["agent"]["replay"] = old["agent"].get("replay", {}) | {"hindsight": 0.0}
     if network := sections.get("network"):
         old["network"] = {} if "_target_" in network else LAYERS | (CONVS if "convs" in network else {})
         if isinstance(memory := network.get("memory"), dict) and "cell" in memory:

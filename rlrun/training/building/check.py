@@ -29,6 +29,7 @@ from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
+from rlrun.envs.stack import deployed
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
 from rlrun.runs.checkpoint import Checkpoint
@@ -38,6 +39,7 @@ from rlrun.training.building.changes import phases
 from rlrun.training.building.data import dataset_for, settled_data
 from rlrun.training.building.engines import choose_engine, cores, settled_engine
 from rlrun.training.building.fit import NO_STATES, Mismatch, Task, incompatibility, takes, task_of
+from rlrun.training.building.hindsight import settled_hindsight
 from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
 from rlrun.training.building.limits import check_sizes
 from rlrun.training.building.networks import check_fit, check_memory, network_spec, network_values
@@ -111,6 +113,10 @@ class Config:
         engine = replace(self.setup.engine, bfloat16=False, threads=1)
         return self.agent.Policy(replace(self.setup, engine=engine))
 
+    @property
+    def deployed_spaces(self) -> Spaces:
+        return deployed(self.spaces, self.env.frame_stack or 1)
+
     def checkpoint(self, path: Path, steps: int, policy: dict[str, Any], training: Any = None) -> Checkpoint:
         return Checkpoint(path, self.values, self.spaces, steps, policy, training, self.opponents)
 
@@ -123,7 +129,7 @@ def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
     """Checks a config. For a `stored` policy, env=none takes that policy's spaces, and not the data's."""
     run = parse(RunSettings, values)
     definition = target_of(run.agent, "agent", Agent)
-    run = _with_one_precision(run, definition)
+    run = _with_one_set_size(_with_one_precision(run, definition), definition)
     base = env_spec(run.env, definition, run.data, stored)
     run = replace(run, data=settled_data(run, definition, base))
     levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
@@ -138,6 +144,7 @@ def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
         )
         raise Mismatch(f"agent={run.agent['name']} cannot {what}, {reason}.{hint}", task)
     agent, setup = agent_setup(run, task)
+    setup, levels, notes = settled_hindsight(setup, levels)
     _check_solved(run, env, task, setup.memory is not None)
     _check_turns(run, task)
     check_sizes(setup.settings, setup.network, task.layout, env)
@@ -165,7 +172,7 @@ def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
     require_passwords(run.callbacks, "callbacks")
     for entry in run.callbacks:
         callback_maker(entry)
-    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.spaces)
+    config = Config(plain(run), run, env, agent, setup, levels, held_out, task.spaces, notes=tuple(notes))
     later = [(step, _later_setup(then, config, task)) for step, then in phases(config.values, definition)]
     return replace(config, phases=tuple(later))
 
@@ -211,6 +218,18 @@ def _with_one_precision(run: RunSettings, agent: type[Agent]) -> RunSettings:
     trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
     is_wide = any(isinstance(spec, ProbedSpec) and spec.precision == "float64" for spec in trained)
     return replace(run, env=run.env | {"precision": "float64" if is_wide else "float32"})
+
+
+def _with_one_set_size(run: RunSettings, agent: type[Agent]) -> RunSettings:
+    """Sets one `env.max_set_size` for all levels, which is the largest that any of them needs."""
+    if not (run.train.levels or run.eval.held_out) or run.env.get("max_set_size", 1):
+        return run
+    trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
+    specs = [*trained, *_levels(run, "eval.held_out", run.eval.held_out, agent)]
+    return replace(
+        run,
+        env=run.env | {"max_set_size": max(getattr(spec, "max_set_size", 0) or 0 for spec in specs) or None},
+    )
 
 
 def _left_to_levels(run: RunSettings) -> dict[str, Any]:
@@ -285,7 +304,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
     settings: Any = parse_own(agent.Settings, settings_of(run.agent, "agent"), "agent")
     network, memory = network_spec(run.network, task)
     if isinstance(settings, DeepSettings):
-        check_fit(settings, network, task.layout)
+        check_fit(settings, network, task.layout, agent.central_critic)
     if (
         isinstance(settings, PQNSettings)
         and settings.layer_norm
@@ -295,7 +314,7 @@ def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
         raise UnusedKeys({"network.norm": why})
     explore = _strategy(run, agent, task)
     if memory:
-        check_memory(run, agent, explore[0], task)
+        check_memory(run, agent, explore[0])
     engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
     spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
     setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)

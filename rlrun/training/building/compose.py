@@ -95,7 +95,7 @@ def _composed(draft: Draft, library: Library, runs: dict[str, Checkpoint], keeps
         config = checked(merged, values | {"preset": values["preset"] or None}, keeps_unused)
     except Mismatch as error:
         raise UserError(f"{error} Agents that can: {agents_that_can(values, error.task, library)}.") from None
-    return replace(config, notes=notes_on(merged))
+    return replace(config, notes=(*notes_on(merged), *config.notes))
 
 
 def _as_stored(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[Layer]:

@@ -59,6 +59,7 @@ def dataset_for(
         return None
     obstacles = {
         "several players who move at once": task.layout.players,
+        "observations that hold sets": task.layout.sets,
         f"network={run.network['name']}, which has memory. Use network=mlp with env.frame_stack": has_memory,
     }
     for obstacle in filter(obstacles.get, obstacles):

@@ -48,6 +48,8 @@ def takes(agent: type[Agent]) -> Takes:
         agent.masks,
         "parts" if agent.takes_parts else "choice" if only_choices else "flat",
         issubclass(agent, Controller),
+        agent.has_critic,
+        agent.central_critic,
     )
 
 
@@ -62,12 +64,14 @@ def incompatibility(agent: type[Agent], task: Task) -> str | None:
         return f"which is not {agent.game}"
     if isinstance(task.obs_space, MultiAgentSpace) and task.obs_space.mask and not agent.masks:
         return "whose actions are masked"
-    if task.turns and agent.needs == "players":
+    if task.layout.sets and not agent.reads_layout:
+        return "whose observations hold sets"
+    if task.turns and (agent.needs == "players" or agent.central_critic):
         return "whose players take turns"
     has_mask = task.spaces.converter and task.spaces.converter.mask_source
     if task.turns and has_mask and not (agent.masks and agent.reads_layout):
         return "whose actions are masked"
-    if agent.needs == "players":
+    if agent.needs == "players" or agent.central_critic:
         return None if isinstance(task.obs_space, MultiAgentSpace) else "which has one learner"
     if agent.needs == "one player":
         return "which has several players" if isinstance(task.obs_space, MultiAgentSpace) else None

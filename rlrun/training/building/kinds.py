@@ -8,7 +8,7 @@ import contextlib
 from typing import Any
 
 from rlrun.agents.base import Agent, action_kind
-from rlrun.config.layers import Layer, Merged, Origin, Rank, merge
+from rlrun.config.layers import Layer, Merged, Origin, Rank, flattened, merge
 from rlrun.config.library import BY_NAME, Library
 from rlrun.config.parsing import plain_value
 from rlrun.data.no_env import logged_bounds
@@ -21,6 +21,7 @@ from rlrun.errors import UserError
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building.data import data_in
 from rlrun.training.building.fit import Task
+from rlrun.training.building.hindsight import share_for
 from rlrun.training.building.networks import has_frozen_weights
 from rlrun.training.building.presets import lineage
 from rlrun.training.building.sections import target_of
@@ -29,7 +30,12 @@ BY_KIND = "Defaults for "
 WINNER = "The winner of the sweep"  # the first words of the preset that a sweep writes
 MUCH_DATA = 200_000  # steps
 GUARDS = ("agent.normalise_advantage", "agent.max_grad_norm")
-OBSERVATIONS = {"vector": "vectors", "states": "a finite set of states", "image": "images or grids"}
+OBSERVATIONS = {
+    "vector": "vectors",
+    "states": "a finite set of states",
+    "image": "images or grids",
+    "goals": "goals",
+}
 
 
 def takes_kind(
@@ -72,6 +78,9 @@ def by_kind(
     action, known = "discrete" if only_choices else "continuous", library.options("kind")
     names = [agent for agent in agents if agent in known]
     if isinstance(spec, GymSpec) and not preset and "memory" not in values["network"]:
+        asked = flattened(values).get("agent.replay.hindsight")
+        if observation == "vector" and share_for(asked, [spec], has_memory=False)[0]:
+            observation = "goals"
         tuned = [f"{agent}_{observation}{end}" for agent in agents for end in (f"_{action}", "")]
         names += [name for name in tuned if name in known][:1]
     if not (files := [layer for name in names for layer in library.choice("kind", name)]):

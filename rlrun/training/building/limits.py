@@ -22,6 +22,8 @@ def check_sizes(settings: object, network: NetworkSpec, layout: Layout, env: Env
         )
     if isinstance(network, Layers):
         per_row += sum(network.hidden)
+        slots = math.prod(layout.frames) * sum(layout.parts[name].shape[0] for name in layout.sets)
+        per_row += 2 * network.thing_width * slots
         if (weights := network.weights(layout.of_a_player().in_segments())) > MOST_WEIGHTS:
             raise UserError(
                 f"network.hidden={list(network.hidden)}: this network has {weights:,} weights, "

@@ -85,7 +85,17 @@ def network_values(section: dict[str, Any], setup: Setup[Any]) -> dict[str, Any]
     return {key: value for key, value in plain(spec).items() if key in section} | memory
 
 
-def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> None:
+def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout, central_critic: bool) -> None:
+    if getattr(settings, "shared_network", None) and (central_critic or layout.has_critic_parts):
+        raise UserError(
+            "agent.shared_network=true would let the policy read what only its critic may. "
+            "Use agent.shared_network=false."
+        )
+    if layout.sets and isinstance(network, OwnModule):
+        raise UserError(
+            f"The observation's set `{layout.sets[0]}` needs a built-in network. For your own module, give "
+            "the observation a fixed size with a wrapper in env.wrappers."
+        )
     if settings.normalise_obs and all(
         part.pixels and part.dtype == "uint8" for part in layout.parts.values()
     ):
@@ -102,15 +112,13 @@ def check_fit(settings: DeepSettings, network: NetworkSpec, layout: Layout) -> N
         raise UserError("network.norm=batch needs agent.batch_size=2 or more.")
 
 
-def check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy], task: Task) -> None:
+def check_memory(run: RunSettings, agent: type[Agent], strategy: type[Strategy]) -> None:
     network, way_out = f"network={run.network['name']} has memory", "Use network=mlp, with env.frame_stack."
     if not agent.supports_memory:
         raise UserError(
-            f"{network}, which is for ppo, a2c, dqn and rainbow, "
+            f"{network}, which is for ppo, mappo, a2c, dqn and rainbow, "
             f"and not for agent={run.agent['name']}. {way_out}"
         )
-    if task.layout.players:
-        raise UserError(f"{network}, which is not for several players who move at once. {way_out}")
     if strategy.looks_ahead:
         raise UserError(
             f"{network}, which does not go with explore={run.explore['name']}. Use explore=epsilon."

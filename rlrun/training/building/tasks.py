@@ -33,6 +33,7 @@ NOT_OF_THE_TASK = (
     *("num_envs", "workers", "vectorised", "compiled", "backend", "solved", "copy_option"),
     # What the agent sees
     *("obs", "pixels", "frame_stack", "read_as", "channels", "omit", "size", "grey", "picture_size"),
+    *("critic_only", "max_set_size"),
     # How its spaces are converted
     *("precision", "act_as", "scale_actions", "action_bounds", "whole_actions", "rounding", "infinite_from"),
     # How the agent acts. The time limit is compared in frames, so frame skip does not change the task.

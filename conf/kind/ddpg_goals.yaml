@@ -1,0 +1,1 @@
+defaults: [ddpg_vector, _goals, _self_]

@@ -1,0 +1,1 @@
+defaults: [dqn_vector, _goals, _self_]

@@ -1,0 +1,1 @@
+defaults: [ppo, _self_]

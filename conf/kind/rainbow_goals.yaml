@@ -1,0 +1,1 @@
+defaults: [rainbow_vector, _goals, _self_]

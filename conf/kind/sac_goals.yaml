@@ -1,0 +1,1 @@
+defaults: [sac_vector, _goals, _self_]

@@ -1,0 +1,1 @@
+defaults: [td3_vector, _goals, _self_]

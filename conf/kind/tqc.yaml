@@ -1,0 +1,1 @@
+defaults: [sac, _self_]

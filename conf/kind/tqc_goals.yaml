@@ -1,0 +1,1 @@
+defaults: [tqc_vector, _goals, _self_]
