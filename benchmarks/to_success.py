@@ -1,7 +1,7 @@
 """Trains on a task with goals until it succeeds: `python -m benchmarks.to_success SIDE TASK SEED SECONDS`.
 
-It prints the steps, the CPU seconds without the trials, how many of those went on imports and on building, and
-whether it got there within SECONDS. SIDE is rlrun, which has only `agent=sac` typed, or sb3.
+It prints the steps, the CPU seconds without the trials, how many of those went on starting up, and whether it
+got there within SECONDS. SIDE is rlrun, which has only `agent=sac` typed, or sb3.
 """
 
 import json

@@ -151,13 +151,15 @@ class Whisper(Team):
 
     LAST: ClassVar = {"a": 3, "b": 5}
 
-    def __init__(self, actions="discrete", has_state=True):
+    def __init__(self, actions="discrete", has_state=True, form="array"):
         self.sees = self.all(Box(-1, 1, (1,)))
         self.does = self.all(Discrete(2) if actions == "discrete" else Box(-1, 1, (1,)))
-        self.has_state, self.is_masked = has_state, actions == "discrete"
+        self.has_state, self.form, self.is_masked = has_state, form, actions == "discrete"
 
     def state(self):
-        return np.float32([self.secret]) if self.has_state else super().state()
+        forms = {"array": np.float32([self.secret]), "far": np.array([1e9 + self.secret]), "none": None}
+        forms["dict"] = {"a": self.secret, "b": [2, 3]}
+        return forms[self.form] if self.has_state else super().state()
 
     def views(self, names):
         info = {"action_mask": np.int8([self.t % 2 == 0, 1])} if self.is_masked else {}

@@ -1,2 +1,2 @@
-# A goal that was reached later says little about the steps between, so returns take one step. Goals are near.
-agent: {n_step: 1, gamma: 0.95, replay: {capacity: 1000000}}
+# The steps that led to a goal were aimed at another, so returns take one step. Goals are usually near.
+agent: {n_step: 1, gamma: 0.98, replay: {capacity: 1000000}}

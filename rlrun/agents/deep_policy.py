@@ -189,6 +189,9 @@ class DeepPolicy(Policy):
         return self.mode(scaled(obs), mask)
 
     def normalised(self, obs: Array) -> Array:
+        if obs.dtype.names and obs.dtype != (layout := self.setup.layout).dtype and layout.has_critic_parts:
+            given = obs["obs"]  # by an environment that lacks what only critics read
+            obs = layout.batch({name: given[name] for name in given.dtype.names or ()}, layout.masks(obs))
         return self.obs_normaliser.normalised(obs) if self.obs_normaliser else obs
 
     def inputs(self, obs: Array) -> Obs:

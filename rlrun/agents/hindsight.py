@@ -19,11 +19,13 @@ MOST_MISMATCHES, MISMATCHED_SHARE = 3, 0.01
 
 class Hindsight(Stateful):
     stored = {"goals": "goals", "episodes": "episodes", "mismatches": "mismatches", "is_on": "is_on"}
+    stored |= {"least_success": "least_success", "most_otherwise": "most_otherwise"}
 
     def __init__(self, agent: Any, goals: Goals) -> None:
         self.agent, self.goals, self.buffer = agent, goals, goals.buffer
         self.normalisers = agent.normalisers.for_one_episode()
         self.episodes, self.mismatches, self.is_on = 0, 0, True
+        self.least_success, self.most_otherwise = np.inf, -np.inf  # see `_learn_endings`
 
     def add(self, obs: Array, actions: Array, step: Step) -> None:
         """Stores a step in the replay, with the other goals of any episode that it ends."""
@@ -36,7 +38,8 @@ class Hindsight(Stateful):
         self.goals.forget(envs, positions[envs])
         for env, episode in enumerate(() if step.relabelled is None else step.relabelled):
             if episode and self._is_trusted(episode):
-                self.goals.add(env, positions[env], episode, self.normalisers.reward_clip)
+                self.goals.add(env, positions[env], episode)
+                self._learn_endings(episode)
                 self._widen_scales(episode)
 
     def _is_trusted(self, episode: Relabelled) -> bool:
@@ -50,6 +53,16 @@ class Hindsight(Stateful):
                 stacklevel=1,
             )
         return self.is_on and not episode.mismatch
+
+    def _learn_endings(self, episode: Relabelled) -> None:
+        """Finds the reward from which the task ends, if it ends at a success and no method says so.
+
+        Otherwise one step would end the task for its real goal, and go on for the same goal in hindsight.
+        """
+        self.most_otherwise = max(self.most_otherwise, float(np.float32(episode.went_on)))
+        if episode.succeeded:
+            self.least_success = min(self.least_success, float(np.float32(episode.paid[-1])))
+        self.goals.ends_from = self.least_success if self.least_success > self.most_otherwise else np.inf
 
     def _widen_scales(self, episode: Relabelled) -> None:
         """Shows relabelled returns to the agent's running statistics, since real play may earn none."""

@@ -151,6 +151,7 @@ class Independent(Agent):
     Policy = IndependentPolicy
     policy: IndependentPolicy
     stored, varying = AGENT_STATE | {"each": "player_agent"}, ("metrics",)
+    scratch = ("_player",)
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)

@@ -13,7 +13,7 @@ from rlrun.agents.base import Component
 from rlrun.compiler.jit import Array
 from rlrun.compiler.structs import Doubles, Flags, Matrix, Struct, method
 from rlrun.envs.base import Step
-from rlrun.envs.hindsight import ACHIEVED, DESIRED
+from rlrun.envs.hindsight import ACHIEVED, DESIRED, has_alike_goals
 from rlrun.envs.layout import Layout
 from rlrun.envs.multiagent import ABSENT
 from rlrun.networks.lazy import Obs, Tensor, torch
@@ -33,7 +33,8 @@ class ObsNormaliser(Normaliser):
         # All the things in a set share one scale, so that their order does not matter.
         kind = InvariantNormaliser if isinstance(self, InvariantNormaliser) else Normaliser
         self.of_sets = [kind(layout.parts[name].shape[-1] - 1) for name in layout.sets] or None
-        self.pools_goals = False  # whether the two goals share one scale, as hindsight replay needs
+        # Hindsight replay needs one scale for both goals, even if it starts from another agent's policy.
+        self.pools_goals = isinstance(self, InvariantNormaliser) and has_alike_goals(layout)
         self.shape = (
             (*layout.frames, sum(layout.sizes(self.names).values())) if layout.named else layout.flat_shape
         )

@@ -143,6 +143,19 @@ class ExperienceReplay(Struct, Component):
             else Replay(*shape, rewards)
         )
         arrays, rows = self.buffer.reserve_batch(size)
+        self.hindsight, self.goals, self.relabelled = None, None, np.zeros(2)
+        if share := replay.hindsight:
+            self.goals = Goals(
+                self.buffer,
+                rows,
+                float(share),
+                self.n_step,
+                self.normalisers.reward_clip,
+                setup.seed_for("hindsight"),
+            )
+            self.hindsight, self.relabelled = Hindsight(agent, self.goals), agent.shared_total("relabelled")
+            if self.policy.obs_normaliser:
+                self.policy.obs_normaliser.pools_goals = True
         weight, self.errors = np.zeros((2, size), np.float32)
         own = size - _recorded_rows(setup, size)
         self.size, self.slots, self.weight, self.data = size, np.zeros((own, 2), np.int64), weight[:own], None
@@ -151,12 +164,6 @@ class ExperienceReplay(Struct, Component):
             self.data = RecordedRows(agent, data, tuple(each[own:] for each in rows), weight[own:])
         self.drawn = Sample._make((*arrays, weight, self.slots))
         self.gather = Gatherer(self.buffer.rings, rows).gather
-        self.hindsight, self.goals, self.relabelled = None, None, np.zeros(2)
-        if share := replay.hindsight:
-            self.goals = Goals(self.buffer, rows, float(share), self.n_step, setup.seed_for("hindsight"))
-            self.hindsight, self.relabelled = Hindsight(agent, self.goals), agent.shared_total("relabelled")
-            if self.policy.obs_normaliser:
-                self.policy.obs_normaliser.pools_goals = True
         for array in arrays:
             array[:] = 0
         self.reward, self._errors = self.drawn.reward.ravel(), torch.from_numpy(self.errors)

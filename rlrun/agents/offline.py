@@ -46,7 +46,7 @@ class OfflineAgent(DeepAgent):
     """An agent whose replay holds the data and nothing else. It needs only an `update`."""
 
     replay: ExperienceReplay
-    offline, needs = True, "one player"
+    offline, needs, has_critic = True, "one player", True
     stored = {"replay": "replay"}
 
     def run_pending_updates(self) -> None:

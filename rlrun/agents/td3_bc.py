@@ -44,7 +44,7 @@ class TD3BC(OfflineAgent, TD3):
     Settings, Policy = TD3BCSettings, TD3BCPolicy  # type: ignore[assignment]
     settings: TD3BCSettings
     policy: TD3BCPolicy
-    curves, has_critic = ("lr", "discount"), False
+    curves = ("lr", "discount")
 
     def __init__(self, setup: Setup[Any], clock: Clock) -> None:
         super().__init__(setup, clock)

@@ -127,7 +127,12 @@ EQUIVALENTS = {
             "agent.target_entropy",
             "For auto, give minus the number of action dimensions.",
         ),
-        Equivalent("n_critics", "", "agent.twin_critics", "It is true for two critics, and false for one."),
+        Equivalent("n_critics", "", "agent.critics", "For one critic, add `agent.twin_critics=false`."),
+        Equivalent("n_quantiles", "", "agent.quantiles"),
+        Equivalent("top_quantiles_to_drop_per_net", "", "agent.dropped_quantiles"),
+        Equivalent(
+            "n_sampled_goal", "", "agent.replay.hindsight", "Give the share n / (n + 1). It turns itself on."
+        ),
         Equivalent("action_noise noise_type", "", "agent.noise"),
         Equivalent("noise_std", "exploration_noise", "agent.noise_sigma"),
         Equivalent("policy_delay", "policy_frequency", "agent.actor_delay"),

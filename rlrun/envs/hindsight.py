@@ -3,9 +3,15 @@
 from typing import NamedTuple
 
 from rlrun.compiler.jit import Array
+from rlrun.envs.layout import Layout
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"  # the keys of the observation
 GOALS_PER_STEP = 16
+
+
+def has_alike_goals(layout: Layout) -> bool:
+    achieved, desired = map(layout.parts.get, (ACHIEVED, DESIRED))
+    return bool(achieved and desired and achieved[:3] == desired[:3] and not desired.is_set)
 
 
 class Relabelled(NamedTuple):
@@ -17,4 +23,6 @@ class Relabelled(NamedTuple):
     rewards: Array
     terminated: Array
     paid: Array  # each step's real reward
+    succeeded: bool  # whether the last step ended the task with `is_success`, where no method says so
+    went_on: float  # the highest reward of a step that did not end the task
     mismatch: str | None  # how the environment's methods contradicted what really happened, if they did

@@ -83,7 +83,7 @@ def _raw_leaves(config: Config) -> Iterator[tuple[Space[Any], str | None]]:
 
 
 def free_axes(config: Config, inputs: dict[str, Array], raw: bool) -> dict[str, dict[int, str]]:
-    """For each input, the names of its axes that may have any size."""
+    """The names of each input's axes that may have any size."""
     free = {name: {0: "batch"} for name in inputs}
     leaves = _raw_leaves(config) if raw and config.spaces.one_player else ()
     for name, (_, things) in zip(inputs, leaves, strict=False):

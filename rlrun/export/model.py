@@ -147,7 +147,7 @@ def _examples(policy: Policy, config: Config, raw: bool, mask: bool) -> tuple[di
             seen.append(obs)
             memories.append(actor.memory.copy())
             actions = actor.act(obs)
-            taken.append(unmasked.act(_with_all_allowed(obs, layout)) if blind else actions)
+            taken.append(unmasked.act(_with_all_allowed(obs, envs.layout)) if blind else actions)
             next_memories.append(actor.memory.copy())
             step = envs.step(actions, np.ones(count, np.bool_))
             obs = envs.restart(step) if step.ended.any() else step.obs

@@ -11,24 +11,27 @@ from numba import types
 
 from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Streams, integer, make_streams, uniform
-from rlrun.compiler.structs import Indices, Struct, Vector, method
+from rlrun.compiler.structs import Indices, Matrix, Struct, Vector, method
 from rlrun.envs.hindsight import ACHIEVED, DESIRED, GOALS_PER_STEP, Relabelled
 from rlrun.replay.uniform import NO_STEP, STEP, TERMINAL_STEP, Replay, Slots, unstack
 from rlrun.state import Stateful, require_alike
 
 Bytes = Annotated[Array, types.uint8[:, :, ::1]]
-RINGS = ("ahead", "rewards", "kinds")
+RINGS = ("ahead", "rewards", "kinds", "added")
 
 
 class Goals(Struct, Stateful):
     """The other goals of a replay's steps. `relabel` puts them into a batch that was gathered from it."""
 
     share: float
+    clip: float  # the largest size of a reward
+    ends_from: float  # a reward this high ends the task, in an environment with no method that says so
     streams: Streams
     # These three are by environment, position and goal. `ahead` is 0 until the step's episode has ended.
     ahead: Annotated[Array, types.int16[:, :, ::1]]
     rewards: Annotated[Array, types.float32[:, :, :, ::1]]  # the last axis has the steps of an n-step return
     kinds: Annotated[Array, types.uint8[:, :, :, ::1]]
+    added: Matrix  # what the agent added to each step's reward, such as a bonus. It holds for any goal.
     places: Indices  # where the achieved and the desired goal begin in a frame, and their length, in bytes
     frames: Bytes  # these two are the replay's
     ages: Annotated[Array, types.uint8[:, :]]
@@ -37,13 +40,17 @@ class Goals(Struct, Stateful):
     reward: Vector
     discount: Vector
 
-    stored = {"streams": "streams"}  # and the RINGS, as far as they have been written
+    stored = {
+        "streams": "streams",
+        "ends_from": "ends_from",
+    }  # and the RINGS, as far as they have been written
 
     def __init__(
-        self, buffer: Replay, batch: tuple[Array, ...], share: float, n_step: int, seed: int
+        self, buffer: Replay, batch: tuple[Array, ...], share: float, n_step: int, clip: float, seed: int
     ) -> None:
         self.buffer, self.frames, self.ages = buffer, buffer.frames, buffer.ages
         self.share, self.streams = share, make_streams([seed])
+        self.clip, self.ends_from, self.added = clip, np.inf, np.zeros(buffer.kinds.shape, np.float32)
         self.ahead = np.zeros((*buffer.kinds.shape, GOALS_PER_STEP), np.int16)
         self.rewards, self.kinds = (
             np.zeros((*self.ahead.shape, n_step), each) for each in (np.float32, np.uint8)
@@ -56,7 +63,7 @@ class Goals(Struct, Stateful):
     def forget(self, envs: Array, positions: Array) -> None:
         self.ahead[envs, positions] = 0
 
-    def add(self, env: int, last: int, episode: Relabelled, clip: float) -> None:
+    def add(self, env: int, last: int, episode: Relabelled) -> None:
         """Keeps the goals of an episode's steps, the latest of which is at the position `last`."""
         length, n_step = self.ahead.shape[1], self.kinds.shape[3]
         count = min(len(episode.paid), length - self.buffer.stack - 1)  # the ring may hold only its end
@@ -64,11 +71,11 @@ class Goals(Struct, Stateful):
             np.arange(last + 1 - count, last + 1) % length,
             np.arange(count)[:, None] + np.arange(n_step),
         )
-        # Whatever the agent added to a reward, such as an exploration bonus, it adds for any goal.
-        added = self.buffer.rewards[env, positions, 0] - np.float32(episode.paid[-count:].clip(-clip, clip))
-        self.ahead[env, positions] = episode.ahead[-count:]
-        self.rewards[env, positions] = (
-            episode.rewards[-count:].clip(-clip, clip) + added.take(steps, mode="clip")[:, None]
+        paid = episode.paid[-count:].clip(-self.clip, self.clip).astype(np.float32)
+        self.added[env, positions] = self.buffer.rewards[env, positions, 0] - paid
+        self.ahead[env, positions], self.rewards[env, positions] = (
+            episode.ahead[-count:],
+            episode.rewards[-count:],
         )
         kinds = np.where(episode.terminated[-count:], TERMINAL_STEP, STEP)
         self.kinds[env, positions] = np.where(steps[:, None] < count, kinds, NO_STEP)
@@ -86,8 +93,11 @@ class Goals(Struct, Stateful):
             while (
                 steps < self.kinds.shape[3] and self.kinds[env, first, goal, steps] != NO_STEP and not ended
             ):
-                total += factor * self.rewards[env, first, goal, steps]
-                ended = self.kinds[env, first, goal, steps] == TERMINAL_STEP
+                reward = self.rewards[env, first, goal, steps]
+                total += factor * (
+                    min(max(reward, -self.clip), self.clip) + self.added[env, (first + steps) % length]
+                )
+                ended = self.kinds[env, first, goal, steps] == TERMINAL_STEP or reward >= self.ends_from
                 factor, steps = factor * gamma, steps + 1
             self.reward[i], self.discount[i] = total, 0.0 if ended else factor
             unstack(frames, self.ages, env, (first + steps) % length, self.next_obs, i)

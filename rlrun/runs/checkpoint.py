@@ -82,6 +82,12 @@ class Checkpoint:
         theirs = described(spaces.layout, spaces.actions)
         if ours != theirs:
             raise UserError(f"The policy in {self.path} takes {theirs}, but this environment has {ours}.")
+        read, reads = (list(layout.for_actor().parts) for layout in (spaces.layout, setup.layout))
+        if read != reads and (spaces.layout.has_critic_parts or setup.layout.has_critic_parts):
+            raise UserError(
+                f"The policy in {self.path} reads {', '.join(read)}, and here it would read "
+                f"{', '.join(reads)}. Set env.critic_only to match."
+            )
         scaled, here = (layout.divisors() is not None for layout in (spaces.layout, setup.layout))
         if scaled != here:
             raise UserError(

@@ -13,6 +13,7 @@ from rlrun.config.other_tools import suggest_key
 from rlrun.config.overrides import Asked, as_changes, read
 from rlrun.data.fitting import frame_converter
 from rlrun.data.no_env import NO_SIMULATOR, is_without_simulator
+from rlrun.envs.gym.guess import is_omitted
 from rlrun.envs.gym.making import UNNAMED
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.errors import UserError
@@ -97,7 +98,10 @@ def open_run(run: str, words: Asked, allow_import: bool, which: str = "best") ->
         config = _on_data(merged, stored)
     elif _has_another_env(merged.values, stored, changes):
         afresh = limit_afresh(merged.values, stored.portable_config(), changes, allow_import)
-        config = checked(amended(values, changes, [*afresh, *room_afresh(merged.values, changes)]))
+        given = _critic_parts_given(merged.values, stored)
+        afresh += [*given, *room_afresh(amended(values, changes, given).values, changes)]
+        config = checked(amended(values, changes, afresh))
+        config = _with_critic_parts(config, stored) if given else config
         config.refuse_faults(limit_is_set="env.max_episode_steps" in changes)
     else:
         config = checked(merged)
@@ -173,6 +177,24 @@ def room_afresh(values: dict[str, Any], typed: Collection[str]) -> list[Layer]:
         return []
     needed = getattr(env_spec(env | {key: None}), key)
     return layers_of({f"env.{key}": needed and max(needed, env[key])}, STORED)
+
+
+def _critic_parts_given(values: dict[str, Any], stored: checkpoint.Checkpoint) -> list[Layer]:
+    """A layer that takes out of `env.critic_only` what another environment lacks, such as a real machine."""
+    if not (stored.spaces.layout.has_critic_parts and (names := values["env"].get("critic_only"))):
+        return []
+    parts = task_for(env_spec(values["env"] | {"critic_only": []})).layout.parts
+    given = [name for name in names if any(is_omitted(part, [name]) for part in parts)]
+    return layers_of({"env.critic_only": given}, STORED) if len(given) < len(names) else []
+
+
+def _with_critic_parts(config: Config, stored: checkpoint.Checkpoint) -> Config:
+    """The config, with a place in the policy's layout for each part that its critics had."""
+    layout, theirs = config.setup.layout, stored.spaces.layout.parts
+    parts = {name: part for name, part in theirs.items() if part.critic_only or name in layout.parts}
+    return replace(
+        config, setup=replace(config.setup, layout=replace(layout, parts={**parts, **layout.parts}))
+    )
 
 
 def _has_another_env(values: dict[str, Any], stored: checkpoint.Checkpoint, typed: Collection[str]) -> bool:

@@ -1,9 +1,11 @@
 """Critics that see more than their policy: `env.critic_only`, and MAPPO's central critic."""
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 
+from benchmarks.puzzles import Ferry
 from rlrun.errors import UserError
 from rlrun.training.building.compose import compose
 from tests.agents.rig import assert_resumes_exactly, start
@@ -14,7 +16,8 @@ PEEK = "env=gym env.factory=tests.crowds:Peek env.critic_only=[hidden] device=cp
 FERRY = (
     "env=gym env.factory=benchmarks.puzzles:Ferry env.critic_only=[tide] env.num_envs=4 network.hidden=[8]"
 )
-TEAM = "agent=mappo env=pettingzoo env.id=tests.teams:Whisper agent.update_every=16 agent.epochs=1 network.hidden=[8]"
+TEAM = """agent=mappo env=pettingzoo env.id=tests.teams:Whisper agent.update_every=16 agent.epochs=1
+    network.hidden=[8]"""
 SMALL = {
     "ppo": "agent.update_every=16 agent.epochs=1",
     "a2c": "agent.update_every=16",
@@ -79,6 +82,27 @@ def test_an_agent_with_no_critic_never_gets_the_part():
 def test_what_would_leak_or_cannot_work_is_refused(words, message):
     with pytest.raises(UserError, match=message):
         compose(words.split())
+
+
+def blind_ferry():
+    return gymnasium.wrappers.FilterObservation(Ferry(), ["buoy", "time"])
+
+
+def test_a_stored_policy_is_scored_where_the_part_is_missing_and_starts_no_run_that_hides_another(cli):
+    words = f"agent=ppo {FERRY} agent.engine=torch train.steps=64 eval.episodes=3 tracking.video_frames=0"
+    result = cli("train", *words.split(), *SMALL["ppo"].split(), "--json")
+    score = cli("eval", "latest", f"env.factory={__name__}:blind_ferry", "--allow-import", "--json")
+    assert score["returns"] == result["eval"]["returns"]
+    refusal = cli("train", *words.split(), "env.critic_only=[time]", "train.init_from=latest", status=2)
+    assert "reads buoy, time, and here it would read buoy, tide" in refusal
+
+
+@pytest.mark.parametrize("form", ["far", "dict", "none"])
+def test_a_state_is_read_in_the_forms_that_environments_give_it(form):
+    loop = start(compose(f"{TEAM} agent.engine=torch env.options.form={form}".split()))
+    secret, team = loop.envs.games[0].env.secret, loop.setup.team
+    wanted = {"far": [1e9 + secret], "dict": [secret, 2, 3], "none": []}[form]
+    assert loop.obs[0, 0, team.seen : -team.mask].tolist() == pytest.approx(wanted, rel=0, abs=1e-6)
 
 
 @pytest.mark.parametrize("has_state", [True, False])

@@ -27,6 +27,8 @@ CASES = {
     "ddpg": f"agent.noise=ou network.activation=leaky_relu agent.optimiser=sgd agent.momentum=0.5 {DICT}",
     "td3": f"agent.actor_delay=3 agent.bound_penalty=0.1 network.norm=layer {PRIORITIES}",
     "sac": f"agent.noise=gaussian agent.gradient_steps=2 agent.overlap=true {PRIORITIES} {SCALED}",
+    "tqc": f"agent.quantiles=5 agent.critics=3 {PRIORITIES}",
+    "mappo": f"agent.batch_size=5 {SCALED}",
     "qmix": f"agent.mixer_width=6 network.activation=tanh {PRIORITIES} {SCALED}",
     "vdn": "agent.target_update=none",
     "maddpg": f"agent.critic_sees=all agent.action_penalty=0.1 {PRIORITIES}",
@@ -41,7 +43,7 @@ def started(agent, engine):
 
 def with_the_tapes_noise(loop):
     """Makes PyTorch draw the normal numbers that the compiled engine does."""
-    agent, source = loop.agent, {}
+    agent, source = getattr(loop.agent, "player_agent", loop.agent), {}
 
     def seeded(method, purpose, counter):
         def call(*args):

@@ -94,7 +94,7 @@ def state_values(agent, obs):
     if isinstance(agent.setup.obs_space, MultiAgentSpace):
         obs = np.stack([obs, obs], axis=1)
     if isinstance(agent, Independent):
-        return state_values(agent.player_agent, agent.setup.team.rows_with_ids(obs))
+        return state_values(agent.player_agent, agent._rows(obs))
     if isinstance(agent, DQN | PQN) or isinstance(agent.policy, TablePolicy):
         return agent.policy.action_values(obs).max(axis=1)
     if isinstance(agent.policy, ActorCritic):
@@ -106,7 +106,7 @@ def state_values(agent, obs):
     if isinstance(agent, MADDPG):
         return Twin(agent.critics[1])(agent.critic_input(1, obs, actions))[:, 0].numpy()
     assert isinstance(agent, SAC | TD3), "say here how to read this agent's value function"
-    return Twin(agent.critics.online[0])(obs, actions)[:, 0].numpy()
+    return Twin(agent.critics.online[0])(obs, actions).mean(1).numpy()
 
 
 def learned_return(case, toy, more=""):

@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 
+from rlrun.config.layers import flattened
 from rlrun.envs.gym import goals
 from rlrun.envs.gym.goals import later_steps
 from rlrun.errors import UserError
@@ -71,9 +72,17 @@ def test_an_n_step_return_stops_where_the_new_goal_is_reached(more):
     }
 
 
-def test_a_success_goes_on_from_its_true_last_observation_if_no_method_gives_endings():
-    rows = drawn(replay_after([1, 1], "agent.n_step=2 env.options.goal=2", "NoEnding"))
-    assert (rows[0, 1], rows[1, 2]) == ((-0.5, 0.25, 2, 2), (0, 0.5, 2, 2))
+def test_a_success_shows_which_rewards_end_the_task_if_no_method_does():
+    words = "agent.n_step=2 env.options={goal:2,steps:3}"
+    assert drawn(replay_after([0, 0, 0], words, "NoEnding"))[0, -1] == (-0.5, 0.25, 2, -2)
+    rows = drawn(replay_after([0, 0, 0, 1, 1], words, "NoEnding"))
+    assert (rows[0, -1], rows[0, 1], rows[0, 2]) == ((0, 0, 1, -1), (0, 0, 1, 1), (-1, 0, 2, 2))
+
+
+def test_the_step_of_a_success_goes_on_from_its_true_last_observation_for_another_goal():
+    # With this toll, a success pays less than a step before it, so no reward shows an ending.
+    rows = drawn(replay_after([1, 1], "agent.n_step=2 env.options={goal:2,toll:4}", "NoEnding"))
+    assert rows[0, 1] == (-4 - 0.5 * 9, 0.25, 2, 2)
 
 
 def test_a_crash_ends_the_task_and_costs_the_same_for_any_goal():
@@ -109,8 +118,9 @@ def test_goals_are_spread_evenly_over_the_later_steps():
     assert np.histogram(shares[:300], 5, (0, 1))[0] == pytest.approx([300 * 16 / 5] * 5, rel=0.03)
 
 
-def test_both_goals_share_one_scale():
-    loop = play(start(config_of(f"agent=dqn {SMALL} agent.engine=torch env.options.goal=50")), 100)
+@pytest.mark.parametrize("words", ["agent.normaliser=clipped", "agent.replay.hindsight=0"])
+def test_both_goals_share_one_scale(words):
+    loop = play(start(config_of(f"agent=dqn {SMALL} agent.engine=torch env.options.goal=50 {words}")), 100)
     obs = loop.obs.copy()
     obs["obs"]["desired_goal"] = obs["obs"]["achieved_goal"]
     scaled = loop.agent.policy.normalised(obs)["obs"]
@@ -168,16 +178,21 @@ def test_it_stops_if_the_rewards_part_from_compute_reward_later():
     assert play(loop, 1000).agent.metrics()["relabelled"] == 0
 
 
+def test_turning_it_off_changes_no_other_setting():
+    on, off = (
+        flattened(config_of(f"agent=dqn {words}").values) for words in ("", "agent.replay.hindsight=0")
+    )
+    assert [key for key in on if on[key] != off[key]] == ["agent.replay.hindsight"]
+
+
 def test_n_step_cannot_change_during_a_run_with_hindsight():
     with pytest.raises(UserError, match=r"agent.n_step cannot change"):
         config_of("agent=dqn train.changes=[{step:100,agent.n_step:2}]")
 
 
 def test_the_success_rate_counts_every_episode(cli):
-    words = (
-        ["agent=random", "env=gym", "env.factory=tests.goals:Rare", "eval.episodes=50", "tracking.video_frames=0"]
-    )
-    result = cli("train", *words, "train.steps=0", "--json")
+    words = ["agent=random", "env=gym", "env.factory=tests.goals:Rare", "eval.episodes=50", "train.steps=0"]
+    result = cli("train", *words, "--json")
     rate = result["eval"]["metrics"]["success_rate"]
     assert 0 < rate < 1 and rate == result["eval"]["return_mean"]
     assert f"{rate:.1%} of the episodes" in cli("eval", result["run_dir"], "--allow-import")

@@ -198,7 +198,7 @@ def test_memory_comes_after_the_encoder_that_suits_the_run(words, expected):
             "agent=sac env=pendulum network=gru",
             "network=gru has memory, which is for ppo, .* not for agent=sac",
         ),
-        ("agent=ppo env=tennis network=lstm", "not for several players who move at once"),
+        ("agent=maddpg env=tennis network=lstm", "not for agent=maddpg"),
         ("env=cartpole network=gru explore=evalue", "does not go with explore=evalue"),
         ("env=cartpole network=gru agent.engine=compiled", "cannot run network=gru"),
         ("env=cartpole network.memory.size=8", "Add network=gru or network=lstm"),

@@ -115,9 +115,8 @@ def test_what_cannot_take_sets_is_refused(words, message):
 
 
 def test_levels_share_the_room_of_the_largest():
-    config = compose(
-        f"{CROWD} train.stop_when_solved=true env.solved.goal=9 train.levels=[{{options.most:3}},{{options.most:30}}]".split()
-    )
+    levels = "train.levels=[{options.most:3},{options.most:30}]"
+    config = compose(f"{CROWD} train.stop_when_solved=true env.solved.goal=9 {levels}".split())
     assert [level.max_set_size for level in config.levels] == [64, 64]
 
 

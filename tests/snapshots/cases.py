@@ -49,7 +49,7 @@ ON_BOTH_ENGINES = {
     "agent.normalise_advantage=true",
     "qmix": "agent=qmix env=rideshare env.options.variable=true",
     "qmix-masked": f"agent=qmix {UNEVEN} agent.replay.prioritised=true agent.normalise_obs=true",
-    "vdn": "agent=vdn env=simple_spread agent.double=false",
+    "vdn": "agent=vdn env=simple_spread env.compiled=false agent.double=false",
     "maddpg": "agent=maddpg env=tennis agent.noise=ou",
     "maddpg-own": f"agent=maddpg env=tennis agent.critic_sees=own agent.loss=mse {SCALED}",
     "independent-dqn": f"agent=dqn {UNEVEN} env.frame_stack=2",

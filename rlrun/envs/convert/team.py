@@ -81,7 +81,10 @@ def team_space(names: Sequence[str], rows: Sequence[Row], flags: int, state: Row
     # The players share a network, so convolutions need their images in the same places.
     kinds = {() if row.grey else row.segments for row in rows}
     segments = kinds.pop() if len(kinds) == 1 else ()
-    for_critic, dtype = state.size if state else 0, np.result_type(*(row.floats for row in rows))
+    for_critic, dtype = (
+        state.size if state else 0,
+        np.result_type(*(row.floats for row in [*rows, state] if row)),
+    )
     width = max(row.size for row in rows) + for_critic + flags
     return MultiAgentSpace(names, width, mask=flags, segments=segments, dtype=dtype, for_critic=for_critic)
 

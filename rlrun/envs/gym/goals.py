@@ -32,7 +32,7 @@ def has_goals(space: Space[Any]) -> bool:
 
 
 def later_steps(count: int) -> Array:
-    """For each of `count` steps, the steps whose achieved goals it gets: itself or later ones.
+    """The steps whose achieved goals each of `count` steps gets, which are itself or later ones.
 
     They are spread evenly, with a shift that differs from step to step, so no random stream is needed.
     """
@@ -93,6 +93,8 @@ class Trail:
             rewards=(new_rewards + penalty[step])[places],
             terminated=(new_ends | failed[step])[places],
             paid=paid,
+            succeeded=bool(terminated[-1] and not (reached[-1] or failed[-1])),
+            went_on=paid[~terminated].max(initial=-np.inf),
             mismatch=_mismatch(paid, rewards + penalty, tolerance, reached & ~terminated),
         )
 

@@ -16,6 +16,7 @@ from rlrun.config.types import Int
 from rlrun.envs.base import Envs, OutsideEnvs
 from rlrun.envs.convert.actions import Actions
 from rlrun.envs.convert.converter import ALONE, Converter, Player
+from rlrun.envs.convert.masks import MASK
 from rlrun.envs.convert.nested import leaves
 from rlrun.envs.convert.observations import Observations
 from rlrun.envs.convert.sets import MOST_SLOTS, part_name, slots_for
@@ -26,7 +27,7 @@ from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
-from rlrun.envs.hindsight import ACHIEVED, DESIRED
+from rlrun.envs.hindsight import ACHIEVED, DESIRED, has_alike_goals
 from rlrun.envs.layout import ActionParts, Part, choices_of
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import ActionBounds, EnvSpec, Purpose
@@ -152,6 +153,11 @@ class GymSpec(ProbedSpec):
         facts, source = self.findings.facts, self.mask_source
         ignores = self.mask == "off" or self.reads_flat or bool(source and self.why_mask_is_not_kept())
         flags = sum(choices_of(self.actions.space)) if source and not ignores else 0
+        if flags and source == "observation" and guess.is_omitted(MASK, self.critic_only):
+            raise UserError(
+                f"env.critic_only has {MASK}, which the policy needs in order to keep to it. "
+                "Take it out, or add env.mask=off."
+            )
         flatten = not (self.takes.layout or self._has_sets)  # an agent that takes no sets is refused later
         observations = Observations(facts.observation_spaces[ALONE], self.parts_of(ALONE), flatten, flags)
         self.require_readable(lambda _, obs: observations.batch([obs]))
@@ -178,8 +184,7 @@ class GymSpec(ProbedSpec):
         return goals.has_goals(self.findings.facts.observation_spaces[ALONE])
 
     def hindsight_obstacle(self) -> str | None:
-        achieved, desired = map(self.converter.layout.parts.get, (ACHIEVED, DESIRED))
-        if not (achieved and desired and achieved[:3] == desired[:3]):
+        if not has_alike_goals(self.converter.layout):
             return f"the agent does not see {ACHIEVED} and {DESIRED} as two arrays of one shape and type"
         if self.frame_skip > 1:
             return f"a step pays for env.frame_skip={self.frame_skip} frames, and {goals.REWARD} for one"
@@ -229,7 +234,7 @@ class GymSpec(ProbedSpec):
         if unseen := [name for name in left_out if guess.is_omitted(name, self.critic_only)]:
             notes.append(
                 f"Left out of the observation: {', '.join(unseen)}, since env.critic_only keeps it from the "
-                "policy, and only the critics of ppo, a2c, sac, tqc, td3 and ddpg can read it."
+                "policy, and this agent has no critic to read it."
             )
         if left_out := [name for name in left_out if name not in unseen]:
             reason = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box, Dict, Space
 
 from rlrun.arguments import built, prepared
 from rlrun.envs.copies import Copy, Maker
@@ -87,6 +87,12 @@ class ZooMaker(Maker):
             return self.source(**built(options))
 
 
+def _space_of(value: Any) -> Space[Any]:
+    if isinstance(value, Mapping):
+        return Dict({key: _space_of(each) for key, each in value.items()})
+    return Box(-np.inf, np.inf, np.shape(value), np.float64)
+
+
 class ZooTrial(Trial):
     """The trial of a PettingZoo environment. Like a run, it seeds every episode, unless seeds rewind it."""
 
@@ -111,7 +117,9 @@ class ZooTrial(Trial):
             return None
         except Exception as error:
             raise UserError(f"env: a central critic reads state(), which raised {error!r}.") from None
-        return getattr(self.env, "state_space", None) or Box(-np.inf, np.inf, np.shape(state)), state
+        declared = getattr(self.env, "state_space", None)
+        space = declared() if callable(declared) else declared
+        return None if state is None else (space if isinstance(space, Space) else _space_of(state), state)
 
     def _reset(self, seed: int | None) -> Views:
         if seed is not None:

@@ -13,6 +13,7 @@ from rlrun.envs.base import Envs, OutsideEnvs
 from rlrun.envs.convert.converter import ALONE, Converter, Player
 from rlrun.envs.convert.members import BadObservation
 from rlrun.envs.convert.observations import Observations
+from rlrun.envs.convert.precision import needs_float64, widened
 from rlrun.envs.convert.team import Row, without_mask
 from rlrun.envs.gym import guess
 from rlrun.envs.gym.compiled import SPREAD, SPREAD_OPTIONS, simple_spread
@@ -136,20 +137,30 @@ class PettingZooSpec(ProbedSpec):
         ignores = self.mask == "off" or bool(has_numbers and self.mask_source)
         return Converter(players, "info" if in_info else None, ignores_masks=ignores, state=self._state())
 
-    def _state(self) -> Row | None:
-        if not (found := self.takes.state and self.probe.team_state()):
+    @functools.cached_property
+    def _state_reading(self) -> tuple[Space[Any], dict[str, Part], Any] | None:
+        """The space, the parts and the first value of `state()`, if the agent reads one."""
+        if not (found := self.takes.state and not self.takes_turns and self.probe.team_state()):
             return None
-        space, first = found
-        row = Row(
-            space,
-            guess.read(without_mask(space), [first], "auto", "auto", ()),
-            self.picture_size,
-            bool(self.grey),
-        )
+        space, first = without_mask(found[0]), found[1]
+        return space, guess.read(space, [first], "auto", "auto", ()), first
+
+    def found_precision(self) -> Literal["float32", "float64"]:
+        state = None if self.precision else self._state_reading
+        return "float64" if state and needs_float64(*state[:2], [state[2]]) else super().found_precision()
+
+    def _state(self) -> Row | None:
+        if not self._state_reading:
+            return None
+        space, parts, first = self._state_reading
+        parts = widened(space, parts) if self.precision == "float64" else parts
+        row = Row(space, parts, self.picture_size, bool(self.grey))
         try:
             row.of(first)
         except BadObservation as fault:
-            raise UserError(f"{self.maker.setting} gave from state() a value {fault}.") from None
+            raise UserError(
+                f"{self.maker.setting} gave from state() a value {fault}. See its state_space."
+            ) from None
         return row
 
     def _for_turns(self) -> Converter:

@@ -11,9 +11,9 @@ from rlrun.envs.spec import EnvSpec
 USUAL_SHARE = 0.8  # four relabelled steps to a real one, as in the paper
 
 
-def share_for(asked: Any, levels: Sequence[EnvSpec], has_memory: bool) -> tuple[float, list[str]]:
+def _share_for(asked: Any, levels: Sequence[EnvSpec], has_memory: bool) -> tuple[float, list[str]]:
     """The share of a batch that is relabelled, and a note that says so or why not."""
-    if not asked or not all(level.has_goals for level in levels):
+    if not all(level.has_goals for level in levels):
         return 0.0, []
     obstacles = ["it does not work with a network with memory"] * has_memory
     obstacles += [f"in this environment {why}" for level in levels if (why := level.hindsight_obstacle())]
@@ -32,6 +32,6 @@ def settled_hindsight(
     """The setup with its share as a number, the levels that then relabel their episodes, and any notes."""
     if not isinstance(s := setup.settings, OffPolicySettings) or not s.replay.hindsight:
         return setup, levels, []
-    share, notes = share_for(s.replay.hindsight, levels, setup.memory is not None)
+    share, notes = _share_for(s.replay.hindsight, levels, setup.memory is not None)
     setup = replace(setup, settings=replace(s, replay=replace(s.replay, hindsight=share)))
     return setup, [level.relabelling(s.n_step) for level in levels] if share else levels, notes

@@ -21,7 +21,6 @@ from rlrun.errors import UserError
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building.data import data_in
 from rlrun.training.building.fit import Task
-from rlrun.training.building.hindsight import share_for
 from rlrun.training.building.networks import has_frozen_weights
 from rlrun.training.building.presets import lineage
 from rlrun.training.building.sections import target_of
@@ -78,8 +77,9 @@ def by_kind(
     action, known = "discrete" if only_choices else "continuous", library.options("kind")
     names = [agent for agent in agents if agent in known]
     if isinstance(spec, GymSpec) and not preset and "memory" not in values["network"]:
-        asked = flattened(values).get("agent.replay.hindsight")
-        if observation == "vector" and share_for(asked, [spec], has_memory=False)[0]:
+        # The share itself is not asked, so that a run with hindsight and one without differ in nothing else.
+        has_replay = "agent.replay.hindsight" in flattened(values)
+        if observation == "vector" and has_replay and spec.has_goals and not spec.hindsight_obstacle():
             observation = "goals"
         tuned = [f"{agent}_{observation}{end}" for agent in agents for end in (f"_{action}", "")]
         names += [name for name in tuned if name in known][:1]
