@@ -1,1 +1,1 @@
-defaults: [tqc_vector, _goals, _self_]
+defaults: [sac_goals, _self_]

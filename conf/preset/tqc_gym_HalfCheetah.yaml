@@ -1,2 +1,3 @@
-# TQC takes the settings of SAC here, so that the two compare.
+# SAC's settings, with an update at each step. As in the paper, this task does best with no quantile dropped.
 defaults: [sac_gym_HalfCheetah, _self_]
+agent: {update_every: 1, dropped_quantiles: 0, critic_layer_norm: true}

@@ -12,7 +12,8 @@ from rlrun.compiler.jit import Array
 from rlrun.envs.base import Envs
 from rlrun.envs.statistics import Episode
 from rlrun.errors import UserError
-from rlrun.training.building.check import Config, env_label
+from rlrun.training.building.check import Config
+from rlrun.training.building.sections import env_label
 from rlrun.training.evaluation import capped_envs, episode_seeds
 
 ENTER = pygame.K_RETURN, pygame.K_KP_ENTER

@@ -23,7 +23,8 @@ from rlrun.envs.spec import EnvSpec
 from rlrun.envs.statistics import Episode, EpisodeStatistics
 from rlrun.errors import UserError
 from rlrun.runs.schema import RunSettings
-from rlrun.training.building.check import Config, env_label, env_spec
+from rlrun.training.building.check import Config, env_spec
+from rlrun.training.building.sections import env_label
 from rlrun.training.evaluation import FINAL, capped_envs, episode_seeds
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.trajectories import Recorder

@@ -19,10 +19,10 @@ from rlrun.sweeps.job_spec import job_folder
 from rlrun.sweeps.plan import STAGES, Plan, status_of
 from rlrun.sweeps.population import Population
 from rlrun.training import named
-from rlrun.training.building.check import env_label
 from rlrun.training.building.compose import compose_job
 from rlrun.training.building.kinds import WINNER
 from rlrun.training.building.presets import preset_names
+from rlrun.training.building.sections import env_label
 from rlrun.training.run import with_places
 
 Winner = dict[str, Any]

@@ -31,8 +31,8 @@ from rlrun.sweeps.settings import SweepSettings
 from rlrun.sweeps.space import refuse_many_workers
 from rlrun.tracking import uploader
 from rlrun.tracking.addresses import move_to_store, name_store, store_of
-from rlrun.training.building.check import env_label
 from rlrun.training.building.compose import compose_job
+from rlrun.training.building.sections import env_label
 from rlrun.training.stop import StopRequest
 from rlrun.wording import counted
 

@@ -22,8 +22,8 @@ from rlrun.envs.stack import deployed, with_slots
 from rlrun.redaction import redacted
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.runs.schema import RunSettings
-from rlrun.training.building.check import agent_setup
 from rlrun.training.building.fit import Task
+from rlrun.training.building.setup import agent_setup
 from rlrun.training.inputs import Input, InputReader
 
 NOT_GIVEN: Any = object()  # no mask was passed; None means that the environment gave no mask

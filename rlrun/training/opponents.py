@@ -16,7 +16,8 @@ from rlrun.errors import UserError
 from rlrun.redaction import redacted
 from rlrun.runs import checkpoint, trust
 from rlrun.runs.schema import RANDOM
-from rlrun.training.building.check import Config, env_label
+from rlrun.training.building.check import Config
+from rlrun.training.building.sections import env_label
 from rlrun.training.loaded import LoadedPolicy, policy_in
 
 

@@ -10,23 +10,17 @@ from typing import Any
 
 from rlrun.agents.base import Agent, Fixed, Policy, Setup
 from rlrun.agents.deep_settings import DeepSettings
-from rlrun.agents.explore.strategy import Strategy
-from rlrun.agents.independent import Independent
-from rlrun.agents.pqn import PQNSettings
 from rlrun.agents.schedules import Clock
-from rlrun.arguments import parse_own
 from rlrun.callbacks import Callback
 from rlrun.config.layers import Origin
 from rlrun.config.parsing import parse, plain
-from rlrun.config.switches import Parts, UnusedKeys, switch_off
-from rlrun.config.variables import as_stored, require_passwords, secrets_in
+from rlrun.config.switches import UnusedKeys
+from rlrun.config.variables import as_stored, require_passwords
 from rlrun.data.settings import DataSettings
 from rlrun.envs.convert.converter import Converter
-from rlrun.envs.gym.families import SUITES
 from rlrun.envs.gym.probed import ProbedSpec
 from rlrun.envs.layout import choices_of
 from rlrun.envs.multiagent import MultiAgentSpace
-from rlrun.envs.onehot import OneHotSpace
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import FALLBACK_CAP, EnvSpec
 from rlrun.envs.stack import deployed
@@ -37,13 +31,14 @@ from rlrun.runs.schema import MOST_SELECTION_STEPS, RANDOM, SELECTION_EPISODES, 
 from rlrun.training.building.callbacks import callback_maker, new_callback
 from rlrun.training.building.changes import phases
 from rlrun.training.building.data import dataset_for, settled_data
-from rlrun.training.building.engines import choose_engine, cores, settled_engine
-from rlrun.training.building.fit import NO_STATES, Mismatch, Task, incompatibility, takes, task_of
+from rlrun.training.building.engines import cores, settled_engine
+from rlrun.training.building.fit import Mismatch, Task, incompatibility, takes, task_of
 from rlrun.training.building.hindsight import settled_hindsight
 from rlrun.training.building.levels import Level, described, on_level, refuse_trained_on
 from rlrun.training.building.limits import check_sizes
-from rlrun.training.building.networks import check_fit, check_memory, network_spec, network_values
-from rlrun.training.building.sections import labels_of, settings_of, stored_settings, target_of
+from rlrun.training.building.networks import network_values
+from rlrun.training.building.sections import env_label, labels_of, settings_of, stored_settings, target_of
+from rlrun.training.building.setup import agent_setup
 
 
 @dataclass(frozen=True)
@@ -270,14 +265,6 @@ def default_name(values: dict[str, Any]) -> str:
     return f"{values['agent']['name']}-{env_label(values['env'])}-seed{values['seed']}"
 
 
-def env_label(env: dict[str, Any]) -> str:
-    return (
-        str(env.get("id") or env.get("factory")).rpartition(":")[2]
-        if env["name"] in ("gym", "pettingzoo", *SUITES)
-        else env["name"]
-    )
-
-
 def env_spec(
     section: dict[str, Any],
     agent: type[Agent] | None = None,
@@ -296,50 +283,6 @@ def env_spec(
 def task_for(env: EnvSpec) -> Task:
     with contextlib.closing(env.build(1, "check")) as envs:
         return task_of(envs)
-
-
-def agent_setup(run: RunSettings, task: Task) -> tuple[type[Agent], Setup[Any]]:
-    """The agent's class and its setup. This builds no environment, so a stored policy loads anywhere."""
-    agent = target_of(run.agent, "agent", Agent)
-    settings: Any = parse_own(agent.Settings, settings_of(run.agent, "agent"), "agent")
-    network, memory = network_spec(run.network, task)
-    if isinstance(settings, DeepSettings):
-        check_fit(settings, network, task.layout, agent.central_critic)
-    if (
-        isinstance(settings, PQNSettings)
-        and settings.layer_norm
-        and getattr(network, "norm", None) == "batch"
-    ):
-        why = "network.norm=batch would be replaced by PQN's layer norm. Add agent.layer_norm=false."
-        raise UnusedKeys({"network.norm": why})
-    explore = _strategy(run, agent, task)
-    if memory:
-        check_memory(run, agent, explore[0])
-    engine = choose_engine(run, agent, settings, network, memory, explore, task.layout)
-    spaces, known = (task.obs_space, task.action_space, task.layout), (task.model, task.every_obs)
-    setup = Setup(settings, *spaces, network, engine, run.schedule, run.seed, explore, *known, memory=memory)
-    if switch_off(run.schedule, ["anchor"], Parts(agent, setup, None, run)):  # a file may still set it
-        setup = replace(setup, schedule=replace(run.schedule, anchor=replace(run.schedule.anchor, start=0.0)))
-    secrets = secrets_in({"agent": run.agent, "network": run.network, "explore": run.explore}, "")
-    setup = replace(setup, converter=task.spaces.converter, secrets=secrets)
-    if isinstance(task.obs_space, MultiAgentSpace) and agent.needs != "players":
-        return Independent, replace(setup, player_agent=agent)
-    return agent, setup
-
-
-def _strategy(run: RunSettings, agent: type[Agent], task: Task) -> tuple[type[Strategy], Any]:
-    strategy, chosen = target_of(run.explore, "explore", Strategy), f"explore={run.explore['name']}"
-    settings = parse_own(strategy.Settings, settings_of(run.explore, "explore"), "explore")
-    if strategy is not Strategy and not agent.explores:
-        raise UserError(
-            f"{chosen} is for dqn, rainbow, q_learning and sarsa, and not for agent={run.agent['name']}."
-        )
-    if strategy.needs_states(settings) and not isinstance(task.obs_space, OneHotSpace):
-        raise UserError(
-            f"{chosen} keeps a table, and cannot take {env_label(run.env)}, {NO_STATES}. "
-            "Use explore=evalue with explore.counter=network, or explore=softmax."
-        )
-    return strategy, settings
 
 
 def _check_turns(run: RunSettings, task: Task) -> None:

@@ -8,6 +8,7 @@ from pydantic_core import PydanticSerializationError
 from rlrun.arguments import has_target
 from rlrun.config.parsing import adapter, plain_value
 from rlrun.config.variables import as_stored, looked_up
+from rlrun.envs.gym.families import SUITES
 from rlrun.errors import UserError
 from rlrun.importing import import_class
 
@@ -42,3 +43,11 @@ def target_of(section: dict[str, Any], group: str, base: type[Any]) -> Any:
             "or `defaults: [NAME, _self_]` to build on another, even on the one that it replaces."
         )
     return import_class(section["_target_"], f"{group}._target_", base)
+
+
+def env_label(env: dict[str, Any]) -> str:
+    return (
+        str(env.get("id") or env.get("factory")).rpartition(":")[2]
+        if env["name"] in ("gym", "pettingzoo", *SUITES)
+        else env["name"]
+    )
