@@ -53,6 +53,10 @@ class Wage(Match):
     toy = "Wage-v0"
 
 
+class Halves(Match):
+    toy = "Halves-v0"
+
+
 class Later(Match):
     toy = "Later-v0"
 

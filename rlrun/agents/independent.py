@@ -27,7 +27,7 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Noise
 from rlrun.envs.base import Step
 from rlrun.envs.layout import Layout, Part, number_space
-from rlrun.envs.multiagent import ABSENT, TERMINATED, TRUNCATED
+from rlrun.envs.multiagent import ABSENT, TERMINATED, TRUNCATED, is_present
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.sequences import Recalled
 
@@ -172,7 +172,14 @@ class Independent(Agent):
         team, rows = self.setup.team, self.setup.team.rows_with_ids(obs)
         if team.for_critic or not self.player_agent.central_critic:
             return rows
-        return _with_state(rows, self.setup, obs.reshape(len(obs), -1).repeat(len(team.players), axis=0))
+        players, normaliser = len(team.players), self.policy.player_policy.obs_normaliser
+        seen_by_each = obs.repeat(players, axis=0)  # (environment and player, player, number)
+        if normaliser and not (present := is_present(seen_by_each)).all():
+            # The zeros of a player who has left would depend on the units. The mean stands for nothing.
+            means = normaliser.mean.reshape(normaliser.players, -1)[:, players + team.seen :]
+            means = np.resize(means[:, : players * team.width], seen_by_each.shape)
+            seen_by_each[~present, : team.seen] = means[~present, : team.seen]
+        return _with_state(rows, self.setup, seen_by_each.reshape(len(rows), -1))
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         team = self.setup.team

@@ -59,7 +59,7 @@ def composed(*words):
 
 def on_meter(agent, case="", **units):
     words, kind = case.split(), agent_class(agent)
-    is_team = "team" in words or kind.needs == "players"
+    is_team = "team" in words or kind.needs == "players" or kind.central_critic
     env = (
         "env=pettingzoo env.id=tests.agents.meters:Meters"
         if is_team

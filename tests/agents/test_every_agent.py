@@ -259,7 +259,7 @@ def test_observations_of_other_spaces_train(agent, obs, size):
         return
     loop = play(start(configure(agent, f"env.options.obs={obs}")), 40)
     assert loop.envs.layout.flat(loop.obs).shape == (
-        (4, 2, size) if loop.agent.needs == "players" else (4, size)
+        (4, 2, size) if loop.agent.needs == "players" or agent == "mappo" else (4, size)
     )
     assert (loop.clock.updates > 0) == learns(type(loop.agent))
 

@@ -64,7 +64,7 @@ SWITCHES = [
     f"agent.value_weight=0.5 {CHANGING}",
 ]
 SCENES = {agent: [{}] for agent in AGENTS}
-for agent in "dqn", "rainbow", "a2c", "ppo":
+for agent in "dqn", "rainbow", "a2c", "ppo", "mappo":
     SCENES[agent].append({"network": "gru", "overrides": "network.hidden=[] network.memory.size=4"})
 SCENES["dqn"] += [
     {"network": "linear"},
@@ -192,6 +192,7 @@ def test_each_key_changes_the_run_or_is_refused(agent, monkeypatch):
     assert not ignored, ignored
     never_used = walked - used - {"agent.precision"}  # not every CPU has bfloat16
     never_used -= {"agent.replay.hindsight"}  # it needs goals, which test_hindsight.py has
+    never_used -= {"agent.shared_network"} if agent == "mappo" else set()  # it refuses the other value
     assert not [key for key in never_used if key.startswith(WHOLLY_USED.get(agent, "agent."))]
 
 

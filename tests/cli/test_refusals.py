@@ -48,7 +48,7 @@ REFUSALS = {
     "train agent.engine=compiled network=gru": "network=gru",
     "train device=gpu": "cuda",
     "train device=cuda:99": "no such device",
-    "train env=pendulum": "Agents that can: a2c, ddpg, neat, ppo, random, reinforce, sac, td3.",
+    "train env=pendulum": "Agents that can: a2c, ddpg, neat, ppo, random, reinforce, sac, td3, tqc.",
     "train agent=sac": "Agents that can: a2c, dqn, neat, ppo, pqn, rainbow, random, reinforce.",
     "train agent.lr 0.1": "KEY=VALUE",
     "train seed=0,1": "-m",

@@ -95,7 +95,9 @@ def board():
 
 def senses():
     space = Dict(
-        eyes=Tuple([image((32, 32, 1)), image(BOARD.shape)]), speed=Box(0, 9, (1,)), log=Sequence(Discrete(2))
+        eyes=Tuple([image((32, 32, 1)), image(BOARD.shape)]),
+        speed=Box(0, 9, (1,)),
+        log=Sequence(Sequence(Discrete(2))),
     )
     return Showing(
         space, {"eyes": (np.full((32, 32, 1), 51, np.uint8), BOARD), "speed": np.float32([7]), "log": ()}

@@ -61,7 +61,8 @@ def test_an_agent_of_the_users_takes_its_parents_space(text, tmp_path):
 
 
 def test_a_glob_leaves_out_files_that_are_no_choice():
-    assert read("agent=glob(*c)").axes == [Axis("agent", ["a2c", "bc", "sac", "td3_bc"])]  # not _actor_critic
+    # It leaves out _actor_critic.
+    assert read("agent=glob(*c)").axes == [Axis("agent", ["a2c", "bc", "sac", "td3_bc", "tqc"])]
 
 
 def test_an_interval_is_whole_where_its_key_is():
