@@ -1,4 +1,4 @@
-"""Hindsight replay, sets, critics that see more, and TQC. The defaults were tuned on seeds 0 and 1."""
+"""Hindsight replay, sets, critics that see more, and TQC, on seeds that no default was tuned on."""
 
 import json
 import subprocess
