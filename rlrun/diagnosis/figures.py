@@ -79,8 +79,9 @@ class Figures:
 
     @property
     def is_known_to_learn(self) -> bool:
-        """Whether the run is unfinished and has a preset, so that it is trusted to find a rare reward."""
-        return not self.result and bool(self.config["preset"]) and not self.config.get("env.wrappers")
+        """Whether the run is unfinished, and its preset or hindsight is trusted to find a rare reward."""
+        is_tuned = self.config["preset"] and not self.config.get("env.wrappers")
+        return not self.result and bool(is_tuned or self.config.get("agent.replay.hindsight"))
 
     def curve(self, key: str) -> Array:
         """A metric's values on the run's last level, in order."""

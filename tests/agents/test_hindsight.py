@@ -185,6 +185,17 @@ def test_turning_it_off_changes_no_other_setting():
     assert [key for key in on if on[key] != off[key]] == ["agent.replay.hindsight"]
 
 
+@pytest.mark.slow
+def test_a_check_trusts_hindsight_with_a_goal_that_random_play_never_reaches(cli):
+    def findings(*words):
+        result = cli(
+            "check", "agent=dqn", "env=gym", "env.factory=benchmarks.puzzles:BitFlip", *words, "--json"
+        )
+        return [each["kind"] for each in result["findings"]]
+
+    assert (findings(), findings("agent.replay.hindsight=0")) == ([], ["reward_ignores_action"])
+
+
 def test_n_step_cannot_change_during_a_run_with_hindsight():
     with pytest.raises(UserError, match=r"agent.n_step cannot change"):
         config_of("agent=dqn train.changes=[{step:100,agent.n_step:2}]")
