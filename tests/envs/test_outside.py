@@ -251,6 +251,7 @@ def test_each_number_in_info_has_its_own_curve(cli):
     result = cli("train", "env=gym", "env.id=tests.outside:Figures-v0", *BRIEF, "--json")
     expected = {"profit ($)": 120, "profit (%)": 3, "is_success": 1, "cost/fuel": 0.5, "collisions": 1}
     expected |= {f"{name}_sum": value for name, value in expected.items()} | {"cost/fuel_sum": 5}
+    expected["success_rate"] = 1
     assert result["eval"]["metrics"] == expected
     rows = csv.reader((Path(result["run_dir"]) / "metrics.csv").read_text().splitlines())
     assert {(f"train/{name}", value) for name, value in expected.items()} <= {
