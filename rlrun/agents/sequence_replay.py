@@ -7,7 +7,7 @@ sampled, so the network first runs over `burn_in` earlier steps, and learns only
 from __future__ import annotations
 
 import math
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -21,20 +21,19 @@ from rlrun.envs.base import Step
 from rlrun.networks.lazy import Obs, Tensor
 from rlrun.networks.normaliser import scale_rewards
 from rlrun.networks.sequences import Sequences
-from rlrun.replay.uniform import Sample
+from rlrun.replay.uniform import HasRings, Sample
 from rlrun.replay.windows import windows
-from rlrun.state import require_alike
 
 WORST_SHARE = 0.9  # a window's priority is this much of its largest error, and the rest of its mean
 
 
-class SequenceReplay(ExperienceReplay):
+class SequenceReplay(ExperienceReplay, HasRings):
     """Replay that samples windows of consecutive steps.
 
     A sample's `slots` are where its windows start. Its other arrays have a row for each step in the windows.
     """
 
-    stored = {"memory": "memory"}  # and `memories`, as far as they have been written
+    stored = {"memory": "memory"}
 
     def __init__(self, agent: DeepAgent, settings: QSettings, length: int, burn_in: int) -> None:
         self.length, self.burn_in = min(length, settings.batch_size), burn_in
@@ -101,13 +100,5 @@ class SequenceReplay(ExperienceReplay):
     def replay_bytes(self) -> int:
         return super().replay_bytes() + self.memories.nbytes
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"memories": self._written()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict({name: value for name, value in state.items() if name != "memories"})
-        require_alike({"memories": self._written()}, {"memories": state.get("memories")})
-        self._written()[:] = state["memories"]
-
-    def _written(self) -> Array:
-        return self.memories[:, : self.buffer.heads.max() + 1]
+    def written(self) -> dict[str, Array]:
+        return {"memories": self.buffer.used(self.memories)}

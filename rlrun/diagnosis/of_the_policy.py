@@ -19,9 +19,7 @@ def ends_episodes(run: Figures) -> Finding | None:
     own, lengths = run.found.behaviour, run.curve("train/length")
     if not (run.result and own and own.end_reward is not None and own.terminated >= 0.8) or run.is_perfect:
         return None
-    if (
-        run.result["eval"]["metrics"].get(SUCCESS_RATE, 0) >= 0.5
-    ):  # the environment calls those ends successes
+    if run.result["eval"]["metrics"].get(SUCCESS_RATE, 0) >= 0.5:  # those ends are successes
         return None
     first, highest = run.behaviours[0], max(each.highest_reward for each in run.behaviours)
     if not (first.step_reward and first.step_reward < 0 and own.end_reward < highest <= 0):

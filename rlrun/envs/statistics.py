@@ -9,10 +9,8 @@ from rlrun.envs.base import Envs, Step
 from rlrun.state import Stateful
 
 SUM = "_sum"  # ends the name of a number in `info` that is summed over its episode
-SUCCESS, SUCCESS_RATE = (
-    "is_success",
-    "success_rate",
-)  # a flag in `info`, and the share of episodes that end so
+SUCCESS = "is_success"  # a flag in `info`
+SUCCESS_RATE = "success_rate"  # the share of episodes that end with that flag set
 
 # Names of our own metrics that are logged at only some steps, so `beside` may not find them in `ours`.
 RESERVED = (

@@ -13,14 +13,13 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import Streams, integer, make_streams, uniform
 from rlrun.compiler.structs import Indices, Matrix, Struct, Vector, method
 from rlrun.envs.hindsight import ACHIEVED, DESIRED, GOALS_PER_STEP, Relabelled
-from rlrun.replay.uniform import NO_STEP, STEP, TERMINAL_STEP, Replay, Slots, unstack
-from rlrun.state import Stateful, require_alike
+from rlrun.replay.uniform import NO_STEP, STEP, TERMINAL_STEP, HasRings, Replay, Slots, unstack
 
 Bytes = Annotated[Array, types.uint8[:, :, ::1]]
 RINGS = ("ahead", "rewards", "kinds", "added")
 
 
-class Goals(Struct, Stateful):
+class Goals(Struct, HasRings):
     """The other goals of a replay's steps. `relabel` puts them into a batch that was gathered from it."""
 
     share: float
@@ -40,10 +39,7 @@ class Goals(Struct, Stateful):
     reward: Vector
     discount: Vector
 
-    stored = {
-        "streams": "streams",
-        "ends_from": "ends_from",
-    }  # and the RINGS, as far as they have been written
+    stored = {"streams": "streams", "ends_from": "ends_from"}
 
     def __init__(
         self, buffer: Replay, batch: tuple[Array, ...], share: float, n_step: int, clip: float, seed: int
@@ -67,16 +63,12 @@ class Goals(Struct, Stateful):
         """Keeps the goals of an episode's steps, the latest of which is at the position `last`."""
         length, n_step = self.ahead.shape[1], self.kinds.shape[3]
         count = min(len(episode.paid), length - self.buffer.stack - 1)  # the ring may hold only its end
-        positions, steps = (
-            np.arange(last + 1 - count, last + 1) % length,
-            np.arange(count)[:, None] + np.arange(n_step),
-        )
+        positions = np.arange(last + 1 - count, last + 1) % length
+        steps = np.arange(count)[:, None] + np.arange(n_step)
         paid = episode.paid[-count:].clip(-self.clip, self.clip).astype(np.float32)
         self.added[env, positions] = self.buffer.rewards[env, positions, 0] - paid
-        self.ahead[env, positions], self.rewards[env, positions] = (
-            episode.ahead[-count:],
-            episode.rewards[-count:],
-        )
+        self.ahead[env, positions] = episode.ahead[-count:]
+        self.rewards[env, positions] = episode.rewards[-count:]
         kinds = np.where(episode.terminated[-count:], TERMINAL_STEP, STEP)
         self.kinds[env, positions] = np.where(steps[:, None] < count, kinds, NO_STEP)
 
@@ -104,23 +96,13 @@ class Goals(Struct, Stateful):
             source = frames[env, (first + self.ahead[env, first, goal]) % length]
             for depth in range(self.obs.shape[1]):
                 for j in range(size):
-                    self.obs[i, depth, desired + j] = self.next_obs[i, depth, desired + j] = source[
-                        achieved + j
-                    ]
+                    byte = source[achieved + j]
+                    self.obs[i, depth, desired + j] = self.next_obs[i, depth, desired + j] = byte
             count += 1
         return count
 
     def size_in_bytes(self) -> int:
         return sum(getattr(self, name).nbytes for name in RINGS)
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | self._written()
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict({name: value for name, value in state.items() if name not in RINGS})
-        require_alike(written := self._written(), {name: state[name] for name in state if name in RINGS})
-        for name, ring in written.items():
-            ring[:] = state[name]
-
-    def _written(self) -> dict[str, Array]:
-        return {name: getattr(self, name)[:, : self.buffer.heads.max() + 1] for name in RINGS}
+    def written(self) -> dict[str, Array]:
+        return {name: self.buffer.used(getattr(self, name)) for name in RINGS}

@@ -168,7 +168,26 @@ class Gatherer(Struct):
         )
 
 
-class Replay(Struct, Stateful):
+class HasRings(Stateful):
+    """Saves rings of slots beside what is `stored`. The part of a ring not yet written is never touched."""
+
+    def written(self) -> dict[str, Array]:
+        """The part of each ring that has been written, by name."""
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | self.written()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        names = self.written().keys()
+        super().load_state_dict({name: value for name, value in state.items() if name not in names})
+        written = self.written()  # which follows from the heads, and those are loaded now
+        require_alike(written, {name: value for name, value in state.items() if name in names})
+        for name, ring in written.items():
+            ring[:] = state[name]
+
+
+class Replay(Struct, HasRings):
     """A uniform replay buffer. With `stack` above 1, an observation's first axis is frames, oldest first."""
 
     kinds: Annotated[Array, types.uint8[:, :]]
@@ -176,7 +195,7 @@ class Replay(Struct, Stateful):
     streams: Streams
     stack: int
     beta: float  # how fully the importance weights undo any bias in the draws
-    stored = {"heads": "heads", "streams": "streams"}  # and the RINGS, as far as they have been written
+    stored = {"heads": "heads", "streams": "streams"}
 
     def __init__(
         self,
@@ -267,16 +286,9 @@ class Replay(Struct, Stateful):
         rows = frames, action.reshape(n, -1), reward.reshape(n, -1), next_frames, discount
         return (obs, action, reward, next_obs, discount), rows
 
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | self._written()
+    def written(self) -> dict[str, Array]:
+        return {name: self.used(ring) for name, ring in zip(RINGS, self.rings, strict=True)}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict({name: value for name, value in state.items() if name not in RINGS})
-        written = self._written()
-        require_alike(written, {name: value for name, value in state.items() if name in RINGS})
-        for name, ring in written.items():
-            ring[:] = state[name]
-
-    def _written(self) -> dict[str, Array]:
-        """The part of each ring that has been written. The rest is neither saved nor touched."""
-        return {name: ring[:, : self.heads.max() + 1] for name, ring in zip(RINGS, self.rings, strict=True)}
+    def used(self, ring: Array) -> Array:
+        """The part of an array by environment and position that the heads have reached."""
+        return ring[:, : self.heads.max() + 1]

@@ -143,11 +143,12 @@ class Observations:
             except BadObservation as fault:
                 if not terminated(i):
                     raise RunError(f"the environment gave{place(i)} an observation {fault}") from None
-                observations[i] = self._blank
+                observations[i] = self.placeholder
         return self.batch(observations, masks)
 
     @functools.cached_property
-    def _blank(self) -> Any:
+    def placeholder(self) -> Any:
+        """An observation that fits the space, for a place where none is read."""
         used = {path for path, _ in self.leaves.values()}
         return nested(
             self.outside, (blank(leaf) if path in used else None for path, leaf in leaves(self.outside))

@@ -12,8 +12,8 @@ from gymnasium.spaces import Box, Space
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.convert.members import BadObservation, blank
-from rlrun.envs.convert.nested import Path, at, is_composite, leaves, name_of, nested
+from rlrun.envs.convert.members import BadObservation
+from rlrun.envs.convert.nested import Path, at, is_composite, leaves, name_of
 
 LONE_SET = "obs"  # the name of a set that is the whole observation
 COUNT = "count"  # ends the name of an exported model's input for the number of things
@@ -100,8 +100,7 @@ class Things:
 
     def as_inputs(self, name: str, padded: Array) -> dict[str, Array]:
         """An exported model's inputs for padded sets: each leaf of the things, and then their count."""
-        space, flags = self.leaf.feature_space, padded[..., -1:] > 0
-        filler = self.each.batch([nested(space, (blank(leaf) for _, leaf in leaves(space)))]).ravel()
+        flags, filler = padded[..., -1:] > 0, self.each.batch([self.each.placeholder]).ravel()
         rows = np.where(flags, padded[..., :-1], filler).reshape(-1, self.width)
         inputs = {
             f"{name}.{key}".rstrip("."): values.reshape(*padded.shape[:-1], *values.shape[1:])

@@ -128,11 +128,10 @@ def migrated_config(values: Values) -> Values:
             old["agent"] |= _by_keys(BEFORE_FORMAT_3, old["agent"] | agent)
         if {"log_std", "shared_network"} <= agent.keys():
             old["agent"] |= {"squash": False}
-        if {"twin_critics", "warmup_steps", "noise_sigma"} <= agent.keys() | old["agent"].keys():
+        keys = agent.keys() | old["agent"].keys()
+        if {"twin_critics", "warmup_steps", "noise_sigma"} <= keys:
             old["agent"] |= PLAIN_CRITICS
-        if {"warmup_steps", "gradient_steps", "tau", "replay", "overlap"} <= agent.keys() | old[
-            "agent"
-        ].keys():
+        if {"warmup_steps", "gradient_steps", "tau", "replay", "overlap"} <= keys:
             old["agent"]["replay"] = old["agent"].get("replay", {}) | {"hindsight": 0.0}
     if network := sections.get("network"):
         old["network"] = {} if "_target_" in network else LAYERS | (CONVS if "convs" in network else {})

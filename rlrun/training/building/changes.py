@@ -27,9 +27,8 @@ def changeable(values: dict[str, Any], agent: type[Agent]) -> list[str]:
         for name, value in values["agent"].items()
         if name in AGENT_KEYS or (name not in built_in and type(value) in (int, float))
     ]
-    if "n_step" in own and flattened(values).get(
-        "agent.replay.hindsight"
-    ):  # it keeps n rewards for each goal
+    # Hindsight replay keeps n rewards for each goal.
+    if "n_step" in own and flattened(values).get("agent.replay.hindsight"):
         own.remove("n_step")
     others = [key for key in flattened(values) if re.fullmatch(OTHER_KEYS, key)]
     return [f"agent.{name}" for name in own] + others

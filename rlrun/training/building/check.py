@@ -124,7 +124,7 @@ def check(values: dict[str, Any], stored: Converter | None = None) -> Config:
     """Checks a config. For a `stored` policy, env=none takes that policy's spaces, and not the data's."""
     run = parse(RunSettings, values)
     definition = target_of(run.agent, "agent", Agent)
-    run = _with_one_set_size(_with_one_precision(run, definition), definition)
+    run = _read_alike(run, definition)
     base = env_spec(run.env, definition, run.data, stored)
     run = replace(run, data=settled_data(run, definition, base))
     levels = _levels(run, "train.levels", run.train.levels, definition) or [base]
@@ -206,25 +206,20 @@ def _levels(run: RunSettings, key: str, levels: Sequence[Level], agent: type[Age
         raise UserError(f"{key}: {error}") from None
 
 
-def _with_one_precision(run: RunSettings, agent: type[Agent]) -> RunSettings:
-    """Sets one `env.precision` for all levels: float64 if any training level needs it."""
-    if not (run.train.levels or run.eval.held_out) or run.env.get("precision", "float32"):
+def _read_alike(run: RunSettings, agent: type[Agent]) -> RunSettings:
+    """Gives all levels one value of each key of `env` that a level would otherwise find for itself.
+
+    `precision` is float64 if any training level needs it, and `max_set_size` is the largest that any needs.
+    """
+    left_open = [key for key in ("precision", "max_set_size") if key in run.env and not run.env[key]]
+    if not (left_open and (run.train.levels or run.eval.held_out)):
         return run
     trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
     is_wide = any(isinstance(spec, ProbedSpec) and spec.precision == "float64" for spec in trained)
-    return replace(run, env=run.env | {"precision": "float64" if is_wide else "float32"})
-
-
-def _with_one_set_size(run: RunSettings, agent: type[Agent]) -> RunSettings:
-    """Sets one `env.max_set_size` for all levels, which is the largest that any of them needs."""
-    if not (run.train.levels or run.eval.held_out) or run.env.get("max_set_size", 1):
-        return run
-    trained = _levels(run, "train.levels", run.train.levels, agent) or [env_spec(run.env, agent)]
     specs = [*trained, *_levels(run, "eval.held_out", run.eval.held_out, agent)]
-    return replace(
-        run,
-        env=run.env | {"max_set_size": max(getattr(spec, "max_set_size", 0) or 0 for spec in specs) or None},
-    )
+    slots = max(getattr(spec, "max_set_size", None) or 0 for spec in specs)
+    found = {"precision": "float64" if is_wide else "float32", "max_set_size": slots or None}
+    return replace(run, env=run.env | {key: found[key] for key in left_open})
 
 
 def _left_to_levels(run: RunSettings) -> dict[str, Any]:
