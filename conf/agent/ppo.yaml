@@ -9,6 +9,6 @@ optimiser_eps: 1.0e-5
 gae_lambda: 0.95          # GAE's lambda (Schulman et al., 2016): 0 trusts the critic after one step, and 1
                           # uses all the rollout's rewards.
 sequence_length: 32       # The most steps that a gradient goes back through, in a network with memory. A
-                          # minibatch is then made of whole sequences.
+                          # minibatch is then cut from shuffled sequences.
 batch_size: 256           # The most steps in one update. A rollout is split into batches of even size.
 epochs: 4                 # Passes over each rollout.

@@ -19,7 +19,7 @@ from rlrun.config.types import NonNegative, Real
 from rlrun.networks.distributions import ActionDistribution
 from rlrun.networks.lazy import Tensor, torch
 from rlrun.networks.recorded import Outputs
-from rlrun.networks.sequences import Inputs, Sequences
+from rlrun.networks.sequences import Inputs
 from rlrun.replay.rollout import Experience
 
 if TYPE_CHECKING:
@@ -65,12 +65,8 @@ class Steps(NamedTuple):
 
 
 def steps_of(policy: DeepPolicy, batch: Experience) -> Steps:
-    obs: Inputs
     obs, mask = policy.tensors(batch.obs)
-    action, log_prob, advantage, returns = map(policy.tensor, batch[1:5])
-    if batch.lengths is not None and batch.memory is not None:
-        obs = Sequences(obs, batch.lengths, policy.tensor(batch.memory))
-    return Steps(obs, action, log_prob, advantage, returns, mask)
+    return Steps._make((obs, *map(policy.tensor, batch[1:]), mask))
 
 
 def entropy_weight(agent: Agent) -> float:

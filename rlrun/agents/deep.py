@@ -85,14 +85,18 @@ class DeepAgent(Agent):
         return self.settings.lr * self.setup.schedule.lr.at(self.clock)
 
     def recorded(
-        self, update: Callable[..., object], columns: Sequence[Array], observations: int
-    ) -> RecordedUpdate:
-        """Wraps `update` for the compiled engine.
+        self,
+        update: Callable[..., object],
+        columns: Sequence[Array],
+        observations: int,
+        kind: Any = RecordedUpdate,
+    ) -> Any:
+        """Wraps `update` for the compiled engine, as a `RecordedUpdate` or a `RecordedByShape`.
 
         Each random number in it depends only on the seed, the update's number and its place in the update.
         """
         draws = self.setup.seed_for("updates"), self.clock.shared("updates")
-        return RecordedUpdate(update, columns, observations, self.policy.layout, self.setup.engine, draws)
+        return kind(update, columns, observations, self.policy.layout, self.setup.engine, draws)
 
     def record_tapes(self) -> None:
         self.added_optimiser  # noqa: B018  # what a tape changes must be there before it is recorded

@@ -71,7 +71,8 @@ class DeepPolicy(Policy):
     """A policy with neural networks. Its methods that take tensors expect normalised observations."""
 
     stored = {"obs_scale": "obs_normaliser", "reward_scale": "reward_normaliser"}
-    scratch: ClassVar[Names] = ("device", "memory", "rewards", "layout", "predictions", "_predictors")
+    scratch: ClassVar[Names] = ("device", "memory", "rewards", "layout", "predictions")
+    scratch += ("_predictors", "_original")
 
     def __init__(self, setup: Setup[DeepSettings]) -> None:
         super().__init__(setup)
@@ -87,11 +88,12 @@ class DeepPolicy(Policy):
         self.layout = self.obs_normaliser.scaled_layout if self.obs_normaliser else setup.layout
         # The methods that are used for acting. Each maps `obs` and `mask` to a row of numbers. See `predict`.
         self.predictions: dict[str, Outputs] = {}
-        self._predictors: dict[tuple[str, int], Predictor] = {}
+        self._predictors: dict[tuple[str, int, int], Predictor] = {}
+        self._original: DeepPolicy | None = None  # for a copy by `with_memory`, whose methods the tapes are of
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the recorded tapes out of a copy, because the copy may get other networks."""
-        return vars(self) | {"_predictors": {}}
+        return vars(self) | {"_predictors": {}, "_original": None}
 
     @property
     @unwatched
@@ -108,24 +110,29 @@ class DeepPolicy(Policy):
 
         A stochastic one gets draws from `noise`.
         """
-        if self.setup.engine.is_compiled:
+        if self.setup.engine.is_compiled and self.memory is None:
             return self.predictor(name)(normalised_obs, noise)
-        rows, (width, uniforms, normals) = len(normalised_obs), self.predictions[name]
-        is_random = uniforms + normals > 0
-        draws = [self.tensor(random_draws(noise, rows, uniforms, normals))] if noise and is_random else []
+        rows, (width, uniforms, normals, _) = len(normalised_obs), self.predictions[name]
+        draws = [random_draws(noise, rows, uniforms, normals)] if noise and uniforms + normals else []
+        if self.setup.engine.is_compiled and (memory := self.memory):
+            outputs, memory.next_rows = self.predictor(name).recalling(normalised_obs, draws, memory.rows)
+            return outputs
         with self.acting(normalised_obs) as (inputs, mask):
-            return to_numpy(getattr(self, name)(inputs, mask, *draws).float()).reshape(rows, width)
+            outputs = getattr(self, name)(inputs, mask, *map(self.tensor, draws))
+            return to_numpy(outputs.float()).reshape(rows, width)
 
     def predictor(self, name: str, thread: int = 0) -> Predictor:
         """The recorded form of the method `name`.
 
         Each evaluation thread, counted from 1, has its own, because a tape can run only one replay at a time.
         """
-        if (name, thread) not in self._predictors:
+        memory = self.memory.rows.shape[1] if self.memory else 0
+        if (key := (name, thread, memory)) not in self._predictors:
             engine = replace(self.setup.engine, threads=1) if thread else self.setup.engine
             outputs = self.predictions.get(name) or Outputs(math.prod(self.setup.action_shape))
-            self._predictors[name, thread] = Predictor(getattr(self, name), outputs, self.layout, engine)
-        return self._predictors[name, thread]
+            function = getattr(self._original or self, name)
+            self._predictors[key] = Predictor(function, outputs._replace(memory=memory), self.layout, engine)
+        return self._predictors[key]
 
     def check_tapes(self, inside_too: bool = True) -> None:
         for predictor in self._predictors.values():
@@ -150,9 +157,9 @@ class DeepPolicy(Policy):
         return self.memory
 
     def with_memory(self, rows: Array) -> Self:
-        """A copy that shares the weights, with these hidden states."""
+        """A copy that shares the weights and their tapes, with these hidden states."""
         other = copy.copy(self)
-        other.memory = Memory(rows)
+        other.memory, other._predictors, other._original = Memory(rows), self._predictors, self._original or self
         return other
 
     @contextlib.contextmanager
@@ -221,7 +228,7 @@ class DeepPolicy(Policy):
 
 
 def takes_kernels(setup: Setup[Any]) -> bool:
-    return setup.engine.is_compiled and setup.layout.is_rows and not setup.layout.players
+    return setup.engine.is_compiled and setup.layout.is_rows and not (setup.layout.players or setup.memory)
 
 
 def nested_values(values: object) -> Iterator[Any]:

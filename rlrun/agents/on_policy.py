@@ -22,8 +22,10 @@ from rlrun.config.types import Fraction, PositiveCount
 from rlrun.envs.base import Step
 from rlrun.networks.lazy import Obs, Tensor
 from rlrun.networks.normaliser import RewardScale
+from rlrun.networks.recorded import RecordedByShape
+from rlrun.networks.sequences import Sequences, filled_up, laid_out, room_for
 from rlrun.networks.spec import MEMORY
-from rlrun.replay.rollout import Experience, Rollout, explained_variance, minibatches
+from rlrun.replay.rollout import Rollout, explained_variance, minibatches
 from rlrun.replay.uniform import Column
 
 
@@ -64,19 +66,18 @@ class Rollouts(Struct, Component):
         )
         self.rows = np.arange(self.buffer.valid.size)
         self.explained = agent.shared_total("explained_variance")
-        self.batch_size, self.recorded = min(batch_size or len(self.rows), len(self.rows)), None
-        if setup.engine.is_compiled:
+        self.batch_size = min(batch_size or len(self.rows), len(self.rows))
+        self.usual_rows = math.ceil(len(self.rows) / math.ceil(len(self.rows) / self.batch_size))
+        self.recorded = self._recorded() if setup.engine.is_compiled else None
 
-            def update(obs: Obs, mask: Tensor | None, *others: Tensor) -> None:
-                agent.update(Steps._make((obs, *others, mask)))
+    def _recorded(self) -> Any:
+        def update(obs: Obs, mask: Tensor | None, *others: Tensor) -> None:
+            self.agent.update(Steps._make((obs, *others, mask)))
 
-            self.recorded = agent.recorded(
-                update, self.buffer.experience.rows(self.rows[: self.batch_size])[:5], 1
-            )
+        return self.agent.recorded(update, self.buffer.experience.rows(self.rows[: self.batch_size]), 1)
 
     def programs(self) -> list[tuple[Program, int]]:
-        usual_rows = math.ceil(len(self.rows) / math.ceil(len(self.rows) / self.batch_size))
-        return [(self.recorded.program, usual_rows)] if self.recorded else []
+        return [(self.recorded.program, self.usual_rows)] if self.recorded else []
 
     def add(self, step: Step) -> bool:
         """Ends the step that `buffer` has begun. Returns whether there is now a rollout to learn from."""
@@ -109,12 +110,11 @@ class Rollouts(Struct, Component):
         return self.count > 0
 
     def items(self) -> Array:
-        """The indices that minibatches are drawn from: the rollout's valid steps."""
+        """The rollout's valid steps as one batch, by their rows in the buffer."""
         return self.rows[: self.count]
 
     def minibatches(self, rng: np.random.Generator) -> Iterator[Array]:
-        items = self.items()
-        return minibatches(items, min(math.ceil(self.count / self.batch_size), len(items)), rng)
+        return minibatches(self.rows[: self.count], math.ceil(self.count / self.batch_size), rng)
 
     def run_epochs(self, epochs: int, rng: np.random.Generator) -> None:
         """Runs an update on each minibatch, `epochs` times over.
@@ -130,15 +130,12 @@ class Rollouts(Struct, Component):
     def update_on(self, items: Array, is_checked: bool = False) -> None:
         """Calls the agent's `update` with these items as a batch, and counts the update."""
         if self.recorded:
-            for column, target in zip(self.buffer.experience[:5], self.recorded.columns, strict=True):
+            for column, target in zip(self.buffer.experience, self.recorded.columns, strict=True):
                 column.take(items, 0, target[: len(items)], "clip")
             self.recorded.run(len(items), is_checked)
         else:
-            self.agent.update(steps_of(self.policy, self.batch(items)))
+            self.agent.update(steps_of(self.policy, self.buffer.experience.rows(items)))
         self.clock.updates += 1
-
-    def batch(self, items: Array) -> Experience:
-        return self.buffer.experience.rows(items)
 
     def abandon_episodes(self) -> None:
         self.buffer.used = 0
@@ -154,29 +151,67 @@ class ActorRollouts(Rollouts):
 
 
 class SequenceRollouts(ActorRollouts):
-    """Rollouts for a recurrent network, whose hidden state carries on from one rollout into the next."""
+    """Rollouts for a recurrent network, whose hidden state carries on from one rollout into the next.
+
+    Batches are cut from the sequences, laid end to end. Each has the same number of steps, so that few tapes
+    serve them all; where there are too few steps for that, the first sequences are taken again.
+    """
 
     stored = {"memory": "memory", "memories": "memories"}
 
     def __init__(self, agent: Any, batch_size: int | None = None) -> None:
+        self.memory = agent.policy.start_memory(networks=1 if agent.policy.critic is None else 2)
         super().__init__(agent, batch_size)
-        self.memory = self.policy.start_memory(networks=1 if self.policy.critic is None else 2)
         # The memory before each step.
         self.memories = np.zeros((len(self.buffer.obs), *self.memory.rows.shape), np.float32)
+        self.begins = np.zeros(len(self.rows), np.bool_)  # whether each row begins a sequence
+
+    @property
+    def longest(self) -> int:
+        return min(self.agent.settings.sequence_length, len(self.buffer.obs), self.usual_rows)
+
+    def _recorded(self) -> Any:
+        # A first batch in which no episode ends.
+        lengths = np.diff(np.arange(0, self.usual_rows, self.longest), append=self.usual_rows)
+        example = self._arrays(self.rows[: self.usual_rows], lengths, self.memory.rows)
+        return self.agent.recorded(self._update, example, 1, RecordedByShape)
+
+    def programs(self) -> list[tuple[Program, int]]:
+        return [(self.recorded.program, 1)] if self.recorded else []
 
     def add(self, step: Step) -> bool:
         self.memories[self.buffer.used] = self.memory.rows
         if is_full := super().add(step):
-            self.sequences = self.buffer.as_sequences(self.memories, self.agent.settings.sequence_length)
+            self.sequences, self.begins[:] = self.buffer.sequences(self.longest), False
+            self.begins[[rows[0] for rows in self.sequences]] = True
         self.memory.advance(step)
         return is_full
 
     def items(self) -> Array:
-        """The indices that minibatches are drawn from: whole sequences."""
-        return np.arange(len(np.asarray(self.sequences.lengths)))
+        return filled_up(np.concatenate(self.sequences), self.usual_rows)
 
-    def batch(self, items: Array) -> Experience:
-        return self.sequences.sequences(items)
+    def minibatches(self, rng: np.random.Generator) -> Iterator[Array]:
+        shuffled = np.concatenate([self.sequences[i] for i in rng.permutation(len(self.sequences))])
+        count = math.ceil(self.count / self.usual_rows)
+        return iter(filled_up(shuffled, count * self.usual_rows).reshape(count, -1))
+
+    def update_on(self, items: Array, is_checked: bool = False) -> None:
+        firsts = np.union1d(0, np.flatnonzero(self.begins[items]))
+        memory = self.memories.reshape(len(self.rows), -1)[items[firsts]]
+        obs, *others = self._arrays(items, np.diff(firsts, append=len(items)), memory)
+        if self.recorded:
+            self.recorded(obs, *others)
+        else:
+            self._update(*self.policy.tensors(obs), *map(self.policy.tensor, others))
+        self.clock.updates += 1
+
+    def _arrays(self, items: Array, lengths: Array, memory: Array) -> list[Array]:
+        grid, places = laid_out(lengths, room_for(lengths, self.longest, self.policy.setup.engine.is_compiled))
+        obs, *others = self.buffer.experience.rows(items)
+        return [obs, grid, filled_up(memory, grid.shape[1]), places, *others]
+
+    def _update(self, obs: Obs, mask: Tensor | None, grid: Tensor, memory: Tensor, *others: Tensor) -> None:
+        self.agent.update(Steps._make((Sequences(obs, grid, memory, others[0]), *others[1:], mask)))
 
     def last_values(self, step: Step, envs: Array) -> Array:
         """The values of the true last observations, computed before their hidden states are reset."""

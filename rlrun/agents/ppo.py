@@ -8,7 +8,7 @@ critic gave while it was played:
 V(s') is 0 where the task ended, but not at a time limit. The sum stops at either, and at the rollout's end.
 The critic learns the returns A + V(s).
 
-With memory, a minibatch is whole sequences, each run again from the memory that it was played with.
+With memory, a minibatch is made of sequences, each run again from the memory that it was played with.
 """
 
 from __future__ import annotations

@@ -39,7 +39,7 @@ class Builder:
 
     def emit(self, kind: Kind, out: View, inputs: Sequence[View], option: Any = None) -> View:
         """Adds an instruction that writes to the new view `out`. Returns that, or an equal earlier result."""
-        key = kind, out[1:], out.buffer.dtype, option, *((view, view.buffer.version) for view in inputs)
+        key = kind, out[1:], out.buffer.room, option, *((view, view.buffer.version) for view in inputs)
         if key not in self.results:
             self.results[key] = out
             self.instructions.append(Instruction(kind, out, tuple(inputs), option))
@@ -68,6 +68,15 @@ class Builder:
         order = [*(other for other in usual_order(x.shape) if other != axis), axis]
         return self.emit(Kind.COPY, self.new(stored.shape, dtype, order), [stored]).expanded(x.shape)
 
+    def padded(self, x: View, margins: Sequence[tuple[int, int]]) -> View:
+        """A copy of `x`, with these numbers of zeros before and after it along each axis."""
+        shape = tuple(size + sum(pair) for size, pair in zip(x.shape, margins, strict=True))
+        inside = whole = self.new(shape, FLOAT, x.order)
+        whole.buffer.margins = shape, x.order, *margins
+        for axis, (before, _) in enumerate(margins):
+            inside = inside.narrowed(axis, before, x.shape[axis])
+        return whole._replace(buffer=self.emit(Kind.COPY, inside, [x]).buffer)
+
     def map(self, formula: str, *operands: View | float, dtype: Any = FLOAT) -> View:
         views = [x if isinstance(x, View) else self.constant(x, dtype) for x in operands]
         full = np.broadcast_shapes(*(view.shape for view in views))
@@ -82,7 +91,9 @@ class Builder:
         ]
         return self.emit(Kind.MAP, out, views, formula).expanded(full)
 
-    def reduce(self, formula: str, x: View, axes: Sequence[int], dtype: Any = FLOAT) -> View:
+    def reduce(
+        self, formula: str, x: View, axes: Sequence[int], dtype: Any = FLOAT, order: Sequence[int] = ()
+    ) -> View:
         """Reduces `x` over `axes`. The order of a row's sum never depends on how many rows there are."""
         kept = [axis for axis in range(len(x.shape)) if axis not in axes]
         shape, length = tuple(x.shape[axis] for axis in kept), math.prod(x.shape[axis] for axis in axes)
@@ -96,7 +107,7 @@ class Builder:
         x = View.of(x.buffer, x.offset, (*shape, length), (*x.strides[: len(kept)], step))
         if along_rows := length >= SHORT and (is_last or step == 1):
             x, order = self.contiguous(x, -1, dtype), usual_order(shape)
-        elif order := tuple(axis for axis in usual_order(shape) if shape[axis] != 1):
+        elif order := tuple(axis for axis in order or usual_order(shape) if shape[axis] != 1):
             x = self.contiguous(x, order[-1], dtype)
         out = self.new(shape, dtype, [*(axis for axis in range(len(shape)) if axis not in order), *order])
         return self.emit(Kind.REDUCE, out, [self.as_type(x, dtype)], (formula, along_rows))
@@ -172,4 +183,6 @@ def _best_order(shape: Shape, views: Sequence[View]) -> Shape:
         return dense[0].order
     if len(weights := [view for view in dense if view.buffer.is_external]) and len(dense) > 1:
         return weights[0].order
+    if images := [view for view in dense if len(shape) > 3 and view.strides[1] == 1]:
+        return images[0].order  # channels last, as convolutions have them
     return usual_order(shape)

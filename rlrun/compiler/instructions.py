@@ -23,7 +23,13 @@ class Buffer:
     array: Array | None = None  # an intermediate value gets its memory when the tape is laid out
     is_external: bool = False  # whether it is the memory of a tensor that outlives the recording
     is_constant: bool = False
+    margins: Any = None  # those of a padded image. Nothing writes to them, so they stay zero.
     version: int = 0  # how often it has been written over
+
+    @property
+    def room(self) -> tuple[Any, ...]:
+        """What two buffers must have in common for one to serve as the other."""
+        return self.size, self.dtype, self.margins
 
 
 class View(NamedTuple):
@@ -72,6 +78,12 @@ class View(NamedTuple):
         shape = (*self.shape[:axis], size, *self.shape[axis + 1 :])
         return View.of(self.buffer, self.offset + start * self.strides[axis], shape, self.strides)
 
+    def every(self, axis: int, first: int, step: int) -> "View":
+        """The view `[first::step]` along `axis`."""
+        part = self.narrowed(axis, first, len(range(first, self.shape[axis], step)))
+        strides = [stride * step if at == axis else stride for at, stride in enumerate(part.strides)]
+        return View.of(self.buffer, part.offset, part.shape, strides)
+
     def array(self) -> Array:
         assert self.buffer.array is not None
         strides = [stride * self.buffer.dtype.itemsize for stride in self.strides]
@@ -92,6 +104,7 @@ class Kind(enum.IntEnum):
     MAP = enum.auto()
     COPY = enum.auto()
     PRODUCT = enum.auto()
+    PATCH_PRODUCT = enum.auto()
     REDUCE = enum.auto()
     ARGMAX = enum.auto()
     CUMSUM = enum.auto()

@@ -40,9 +40,10 @@ def _result(instruction: Instruction, out: View) -> Array:
     match kind:
         case Kind.MAP:
             return FORMULAS[option](*arrays)
-        case Kind.PRODUCT:
+        case Kind.PRODUCT | Kind.PATCH_PRODUCT:
             start, a, b, *gate = arrays
-            result = np.maximum(start + a @ b, 0 if option else -np.inf)
+            product = a @ b if kind == Kind.PRODUCT else np.tensordot(a, b, b.ndim - 1)
+            result = np.maximum(start + product, 0 if option else -np.inf)
             return np.where(gate[0] <= 0, 0, result) if gate else result
         case Kind.REDUCE:
             return functools.reduce(FORMULAS[option[0]], np.moveaxis(np.prod(arrays, 0), -1, 0))

@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 RECORDER: ContextVar[Any] = ContextVar("recorder", default=None)
+# The most multiplications for each image in a convolution that a tape takes. PyTorch is quicker beyond it.
+LARGEST_CONVOLUTION = 2**21
 
 
 class Unrecordable(BaseException):

@@ -38,7 +38,7 @@ class _Matrix:
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         self.context, self.builder, self.kind = context, builder, kind
         self.array = context.make_array(kind)(context, builder, value)
-        self.rows = builder.extract_value(self.array.shape, 0)
+        self.rows, self.columns = (builder.extract_value(self.array.shape, axis) for axis in range(2))
 
     def at(self, row: Any, column: Any) -> Any:
         return cgutils.get_item_pointer(self.context, self.builder, self.kind, self.array, [row, column])
@@ -51,6 +51,24 @@ class _Matrix:
         store_lanes(
             self.builder, self.builder.bitcast(self.at(row, column), value.type.as_pointer()), value, count
         )
+
+
+class _Tables(_Matrix):
+    """A matrix that is given as two arrays: each row's address, and each column's offset from that."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.builder = builder
+        self.tables = [
+            context.make_array(kind[axis])(context, builder, builder.extract_value(value, axis))
+            for axis in range(2)
+        ]
+        self.rows, self.columns = (builder.extract_value(table.shape, 0) for table in self.tables)
+
+    def at(self, row: Any, column: Any) -> Any:
+        builder, places = self.builder, zip(self.tables, (row, column), strict=True)
+        address, offset = (builder.load(builder.gep(table.data, [index])) for table, index in places)
+        first = builder.inttoptr(address, ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(first, [offset]), ir.FloatType().as_pointer())
 
 
 def load_lanes(builder: Any, pointer: Any, filler: Any, count: Any) -> Any:
@@ -126,29 +144,42 @@ def _nonzero_indices(builder: Any, a: _Matrix, row: Any, depth: Any) -> Iterator
         builder.position_at_end(end)
 
 
-def _make_tile(rows: int, width: int, indices: Any = _every_index, is_last: bool = False) -> Any:
-    """Builds `tile(start, a, b, c, gate, relu, row, column)`, which computes a `rows` x `width` block."""
+def make_tile(
+    rows: int,
+    width: int,
+    indices: Any = _every_index,
+    is_last: bool = False,
+    repeats_last_row: bool = False,
+    add_scaled: Any = _add_scaled,
+) -> Any:
+    """Builds `tile(start, a, b, c, gate, relu, row, column)`, which computes a `rows` x `width` block.
+
+    With `is_last` the block may reach past the last column, and with `repeats_last_row` past the last row.
+    """
     vector = ir.VectorType(ir.FloatType(), width)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        start, a, b, c, gate = (_Matrix(context, builder, signature.args[i], args[i]) for i in range(5))
+        matrix = _Tables if isinstance(signature.args[0], types.BaseTuple) else _Matrix
+        start, a, b, c, gate = (matrix(context, builder, signature.args[i], args[i]) for i in range(5))
         relu, row, column = args[5:]
         zero, zeros = row.type(0), vector(None)
-        count = builder.sub(builder.extract_value(c.array.shape, 1), column) if is_last else None
+        count = builder.sub(c.columns, column) if is_last else None
+        own_rows = [builder.add(row, row.type(offset)) for offset in range(rows)]
+        if repeats_last_row:
+            last = builder.sub(c.rows, row.type(1))
+            own_rows = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in own_rows]
 
         one_start = builder.icmp_signed("==", start.rows, row.type(1))
         sums = {
             i: cgutils.alloca_once_value(
                 builder, start.load(builder.select(one_start, zero, i), column, vector, count)
             )
-            for i in [builder.add(row, row.type(offset)) for offset in range(rows)]
+            for i in own_rows
         }
         with indices(builder, a, row, b.rows) as k:
             b_row = b.load(k, column, vector, count)
             for i, total in sums.items():
-                builder.store(
-                    _add_scaled(builder, builder.load(total), builder.load(a.at(i, k)), b_row), total
-                )
+                builder.store(add_scaled(builder, builder.load(total), builder.load(a.at(i, k)), b_row), total)
         with builder.if_else(builder.icmp_signed(">", gate.rows, zero)) as (gated, ungated):
             with gated:
                 for i, total in sums.items():
@@ -166,9 +197,9 @@ def _make_tile(rows: int, width: int, indices: Any = _every_index, is_last: bool
     return depends_on_source(intrinsic(tile))
 
 
-_wide_tile, _narrow_tile = _make_tile(4, WIDE), _make_tile(8, LANES, is_last=True)
-_wide_row, _narrow_row = _make_tile(1, SPAN), _make_tile(1, LANES, is_last=True)
-_sparse_row = _make_tile(1, SPAN, _nonzero_indices)
+_wide_tile, _narrow_tile = make_tile(4, WIDE), make_tile(8, LANES, is_last=True)
+_wide_row, _narrow_row = make_tile(1, SPAN), make_tile(1, LANES, is_last=True)
+_sparse_row = make_tile(1, SPAN, _nonzero_indices)
 
 
 @depends_on_source

@@ -3,7 +3,7 @@
 - `Elementwise(formula)`, which becomes a vector kernel;
 - a function that writes the operation in terms of others;
 - `decomposition(name)`, which is such a function that PyTorch has itself;
-- a rule of primitives.py.
+- a rule of primitives.py or convolutions.py.
 
 Views need no entry, and neither do the forms that work in place or on lists of tensors. A name with an
 overload, such as "max.dim", goes before the plain name. PyTorch leaves out an argument that has its default,
@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlrun.compiler import primitives
+from rlrun.compiler import convolutions, primitives, recurrence
 from rlrun.compiler.lanes import (
     erf,
     exp,
@@ -187,7 +187,7 @@ def _one_hot(index: Tensor, num_classes: int = -1) -> Tensor:
 
 
 PYTORCHS_OWN = """
-    sigmoid_backward gelu_backward leaky_relu_backward elu_backward softplus_backward hardtanh_backward
+    gelu_backward leaky_relu_backward elu_backward softplus_backward hardtanh_backward
     hardswish hardswish_backward _prelu_kernel _prelu_kernel_backward log_sigmoid_forward log_sigmoid_backward
     _softmax_backward_data _log_softmax_backward_data native_batch_norm_backward mse_loss_backward
     huber_loss_backward smooth_l1_loss_backward nll_loss_forward nll_loss_backward binary_cross_entropy
@@ -262,6 +262,7 @@ OPERATIONS: dict[str, Any] = {
     "tanh": Elementwise(lambda x: tanh(x)),
     "tanh_backward": Elementwise(lambda gradient, y: gradient * (1 - y * y)),
     "sigmoid": Elementwise(lambda x: 1 / (1 + exp(-x))),
+    "sigmoid_backward": Elementwise(lambda gradient, y: gradient * (y * (1 - y))),
     "silu": lambda x: x * x.sigmoid(),
     "mish": lambda x: x * torch.nn.functional.softplus(x).tanh(),
     "gelu": _gelu,
@@ -282,6 +283,8 @@ OPERATIONS: dict[str, Any] = {
     **{name: decomposition(name) for name in PYTORCHS_OWN},
     # Products and reductions.
     **dict.fromkeys(["mm", "addmm", "bmm", "baddbmm"], primitives.product),
+    "convolution": convolutions.convolution,
+    "convolution_backward": convolutions.convolution_backward,
     "mv": lambda a, b: (a * b).sum(1),
     "dot": lambda a, b: (a * b).sum(),
     "sum": primitives.reduction("add"),
@@ -366,6 +369,11 @@ OPERATIONS: dict[str, Any] = {
 }
 
 # These functions of `torch` are replaced before autograd sees them, which then differentiates the parts.
-FUNCTIONS: dict[str, Callable[..., Tensor]] = {"layer_norm": _layer_norm, "one_hot": _one_hot}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "layer_norm": _layer_norm,
+    "one_hot": _one_hot,
+    **dict.fromkeys(["gru", "lstm"], recurrence.layers),
+    **dict.fromkeys(["gru_cell", "lstm_cell"], recurrence.cell),
+}
 
 FORMULAS = {name: rule.formula for name, rule in OPERATIONS.items() if isinstance(rule, Elementwise)}

@@ -160,6 +160,9 @@ class Player(Struct):
                 if kind == Kind.REDUCE:
                     run_reduction(at, plane)
                     continue
+                if kind == Kind.PATCH_PRODUCT:
+                    _method_at(code)()
+                    continue
                 first = _matrix(at, 0, plane, rows, columns)
                 if kind == Kind.PRODUCT:
                     start = _matrix(at, 1, plane, rows if _operand(at, 1, plane)[1] else 1, columns)

@@ -1,6 +1,7 @@
 """The rules of operations.py that write instructions themselves.
 
-Each takes the `Lowering`, PyTorch's result, and then the operation's own arguments. It returns the value.
+Each takes the `Lowering`, PyTorch's result, and then the operation's own arguments. It returns the value,
+or one for each of several results.
 """
 
 import inspect
@@ -17,7 +18,7 @@ from rlrun.compiler.lowering import Lowering, computed_in
 
 
 class Primitive:
-    def __init__(self, lower: Callable[..., View]) -> None:
+    def __init__(self, lower: Callable[..., Any]) -> None:
         self.lower = lower
 
 

@@ -67,8 +67,12 @@ class Recorder(DispatchMode):
                 with self:
                     return rule(*args, **kwargs)
             with paused():
+                if isinstance(out := operation(*args, **kwargs), tuple):
+                    for each, value in zip(out, rule.lower(self.tape, out, *args, **kwargs), strict=True):
+                        if each is not None:
+                            self.tape.bind(each, value)
                 # With a mask for an index, that there are no entries is only true of these values.
-                if (out := operation(*args, **kwargs)).numel() or name == "index":
+                elif out.numel() or name == "index":
                     named = [key] * isinstance(rule, Elementwise)
                     self.tape.bind(out, rule.lower(*named, self.tape, out, *args, **kwargs))
             return out

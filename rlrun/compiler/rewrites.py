@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 
 from rlrun.compiler.instructions import Buffer, Instruction, Kind, View
 
+PRODUCTS = (Kind.PRODUCT, Kind.PATCH_PRODUCT)
+
 
 def rewritten(instructions: list[Instruction]) -> tuple[list[Instruction], list[Instruction]]:
     """Returns the instructions that are run once, and those that are run at each replay."""
@@ -28,40 +30,42 @@ def _writers(instructions: list[Instruction]) -> dict[Buffer, list[int]]:
     return writers
 
 
-def _sole_sources(instructions: list[Instruction]) -> dict[int, int]:
-    """Maps each instruction that is the only reader of its whole first input to that input's writer."""
+def _sole_sources(instructions: list[Instruction]) -> dict[int, list[int]]:
+    """Maps each instruction that is the only reader of its whole first input to that input's writers."""
     reads, writers = Counter(x.buffer for each in instructions for x in each.inputs), _writers(instructions)
     return {
-        position: writers[x.buffer][0]
+        position: writers[x.buffer]
         for position, each in enumerate(instructions)
         for x in each.inputs[:1]
-        if each.out and not x.buffer.is_external and reads[x.buffer] == len(writers[x.buffer]) == 1
+        if each.out and not x.buffer.is_external and reads[x.buffer] == 1 and writers[x.buffer]
         if x.is_dense and x.size == x.buffer.size and x.strides == each.out.strides
     }
 
 
 def _moved(view: View, to: View) -> View:
-    return view._replace(buffer=to.buffer, offset=to.offset)
+    return view._replace(buffer=to.buffer, offset=view.offset + to.offset)
 
 
 def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
-    """Fuses a ReLU, forward or backward, into the product before it, whose result is still in registers."""
+    """Fuses a ReLU, forward or backward, into the products before it, whose results are still in registers."""
     result, writers = dict(enumerate(instructions)), _writers(instructions)
-    for position, source in _sole_sources(instructions).items():
-        each, product = instructions[position], instructions[source]
-        if not (product.kind == Kind.PRODUCT and product.out and each.kind == Kind.MAP and each.out):
+    for position, sources in _sole_sources(instructions).items():
+        kind, out, inputs, option = instructions[position]
+        gates = inputs[1:2]
+        if not (kind == Kind.MAP and out and all(instructions[at].kind in PRODUCTS for at in sources)):
             continue
-        product = product._replace(out=_moved(product.out, each.out))
-        if each.option == "relu":
-            result[source] = product._replace(option=True)
-        elif each.option == "threshold_backward" and product.out:
-            _, gate, threshold = each.inputs
-            is_ready = not gate.buffer.is_external and max(writers[gate.buffer], default=0) < source
-            if not (is_ready and gate.strides == each.out.strides and threshold.array().max() == 0):
+        if option == "threshold_backward":
+            _, gate, threshold = inputs
+            is_ready = not gate.buffer.is_external and max(writers[gate.buffer], default=0) < sources[0]
+            if not (is_ready and gate.strides == out.strides and threshold.array().max() == 0):
                 continue
-            result[source] = product._replace(inputs=(*product.inputs, _moved(product.out, gate)))
-        else:
+        elif option != "relu":
             continue
+        for at in sources:
+            product, part, operands, _ = instructions[at]
+            assert part
+            gated = (*operands, *(_moved(part, gate) for gate in gates))
+            result[at] = Instruction(product, _moved(part, out), gated, not gates)
         del result[position]
     return list(result.values())
 
@@ -69,9 +73,9 @@ def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
 def with_direct_writes(instructions: list[Instruction]) -> list[Instruction]:
     """Lets a map write straight to a tensor, if its result would only be copied there."""
     result = dict(enumerate(instructions))
-    for position, source in _sole_sources(instructions).items():
+    for position, (source, *others) in _sole_sources(instructions).items():
         copy, each = instructions[position], instructions[source]
-        if not (copy.kind == Kind.COPY and copy.out and each.kind == Kind.MAP and each.out):
+        if others or not (copy.kind == Kind.COPY and copy.out and each.kind == Kind.MAP and each.out):
             continue
         out = _moved(each.out, copy.out)
         overlaps = any(x.buffer is out.buffer and x != out for x in each.inputs)

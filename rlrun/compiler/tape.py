@@ -15,6 +15,7 @@ from rlrun.compiler.instructions import DOUBLE, DTYPES, Buffer, Instruction, Kin
 from rlrun.compiler.jit import aligned_zeros
 from rlrun.compiler.loops import DOT, HEADER, REDUCTIONS
 from rlrun.compiler.operations import FORMULAS
+from rlrun.compiler.patches import PatchProduct
 from rlrun.compiler.structs import method_words
 
 Loops = list[tuple[int, Shape]]
@@ -32,7 +33,7 @@ def allocate(instructions: list[Instruction]) -> None:
     def release(at: int, buffers: list[Buffer]) -> None:
         for buffer in dict.fromkeys(buffers):
             if last_use[buffer] == at and not (buffer.is_external or buffer.is_constant):
-                free[buffer.size, buffer.dtype].append(buffer.array)
+                free[buffer.room].append(buffer.array)
                 last_use[buffer] = -1
 
     for at, each in enumerate(instructions):
@@ -40,7 +41,7 @@ def allocate(instructions: list[Instruction]) -> None:
             if each.kind == Kind.MAP:  # it may write over an input that it reads in step
                 apart = {x.buffer for x in each.inputs if x[1:] != each.out[1:]}
                 release(at, [x.buffer for x in each.inputs if x.buffer not in apart])
-            spare = [] if out.is_constant else free[out.size, out.dtype]
+            spare = [] if out.is_constant else free[out.room]
             out.array = spare.pop() if spare else aligned_zeros(out.size, out.dtype)
         release(at, [view.buffer for view in _views(each)])
 
@@ -66,6 +67,8 @@ class Tape:
         kind, _, inputs, option = instruction
         views, code, extra = _views(instruction), 0, 0
         is_double = views[0].buffer.dtype == DOUBLE
+        if kind == Kind.PATCH_PRODUCT:
+            return _encoded(kind, [], [], self._address_of(PatchProduct(instruction).run), 0)
         if kind == Kind.PRODUCT:
             *planes, rows, columns = views[0].shape
             counts = (*(planes or [1]), rows, columns)
@@ -101,9 +104,13 @@ class Tape:
             self._kept.append(name := np.frombuffer(option.encode() + b"\0", np.uint8))
             code = name.ctypes.data
         elif kind == Kind.CALL:
-            self._kept.append(words := np.array(method_words(option), np.int64))
-            code = words.ctypes.data
+            code = self._address_of(option)
         return _encoded(kind, views, loops, code, extra)
+
+    def _address_of(self, method: Any) -> int:
+        """Where the player finds a struct's method. It is compiled now, so only tapes that use it wait."""
+        self._kept += [method, words := np.array(method_words(method), np.int64)]
+        return words.ctypes.data
 
 
 def _encoded(kind: Kind, views: list[View], loops: Loops, code: int, extra: int) -> list[int]:

@@ -200,6 +200,10 @@ class Layout:
         # The kernels check no bounds: this reshape is what refuses rows of another length.
         return rows.reshape(len(obs), self.row_width)
 
+    def write_rows(self, target: Array, obs: Array) -> None:
+        """Sets `target` to `rows(obs)`. An image's bytes are converted on their way there."""
+        target[...] = self.rows(obs) if obs.dtype.names else obs.reshape(target.shape)
+
     def flat(self, obs: Array, names: tuple[str, ...] | None = None) -> Array:
         """A batch as one array: its parts side by side, or only those called `names`."""
         if not obs.dtype.names:

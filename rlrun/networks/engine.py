@@ -52,10 +52,11 @@ class Engine:
         for part in net.modules():
             if isinstance(part, Network):
                 part.in_bfloat16, part.is_recorded = self.bfloat16, self.is_compiled
-        # Matrix products are quickest with weights stored transposed. That is skipped for a user's code,
-        # which may call `view` on them.
+        # Products are quickest with a layer's outputs innermost in memory, and then its inputs. That is
+        # skipped for a user's code, which may call `view` on the weights.
         for weight in net.parameters() if self.is_compiled and not self.has_users_code else ():
-            weight.data = weight.data.t().contiguous().t()
+            if weight.dim() > 1:
+                weight.data = weight.data.movedim((0, 1), (-1, -2)).contiguous().movedim((-1, -2), (0, 1))
         return net.to(self.device).eval()
 
     def bias(self, size: int) -> Bias:

@@ -85,7 +85,7 @@ class Network(nn.Module):
         """
         if isinstance(obs, Recalled | Sequences):  # a network with no memory takes each step by itself
             outputs = self(obs.obs, action, train=train)
-            return outputs if isinstance(obs, Recalled) or obs.wanted is None else outputs[obs.wanted]
+            return outputs if isinstance(obs, Recalled) else outputs[obs.grid].flatten(0, 1)[obs.wanted]
         replayed = None if action is not None or torch.is_grad_enabled() else self._replayed(obs)
         return self.computed(obs, action, train) if replayed is None else replayed
 
@@ -260,7 +260,7 @@ class LayerStack(Network):
         layers, part = self.convs[name], self.layout.parts[name]
         # Images are rearranged while they are still bytes.
         x = (x.movedim(-1, -3) if part.channels_last else x).reshape(-1, *image_shape(self.layout, name))
-        reuses = name in self.reusing and part.pixels and x.dtype == torch.uint8
+        reuses = name in self.reusing and part.pixels and x.dtype == torch.uint8 and not self.is_recorded
         if reuses and (found := distinct_patches.convolve(layers, x)):
             return _through(layers[found[1] :], found[0])
         return _through(layers, self.floats(name, x.contiguous(memory_format=torch.channels_last)))

@@ -20,6 +20,7 @@ from rlrun.compiler.structs import Matrix, Struct, method
 from rlrun.envs.layout import WHOLE, Layout
 from rlrun.networks.engine import Engine
 from rlrun.networks.lazy import Obs, Tensor, torch
+from rlrun.networks.sequences import Inputs, Recalled
 
 if TYPE_CHECKING:
     from rlrun.networks.modules import Network
@@ -33,6 +34,7 @@ class Outputs(NamedTuple):
     width: int
     uniforms: int = 0
     normals: int = 0
+    memory: int = 0  # the width of a hidden state, which comes after the draws and again after the outputs
 
 
 @kernel
@@ -74,7 +76,8 @@ class Predictor(Struct):
     def __init__(
         self, function: Callable[..., Tensor], outputs: Outputs, layout: Layout, engine: Engine
     ) -> None:
-        widths = layout.row_width, outputs.uniforms + outputs.normals, outputs.width
+        random, memory = outputs.uniforms + outputs.normals, outputs.memory
+        widths = layout.row_width, random + memory, outputs.width + memory
         self.inputs, self.draws, self.outputs = arrays = [
             aligned_zeros((MOST_ROWS, width)) for width in widths
         ]
@@ -82,8 +85,13 @@ class Predictor(Struct):
 
         def predict(rows: int) -> None:
             with torch.no_grad():
-                found = function(*_obs_and_mask(inputs[:rows], layout), *[draws[:rows]] * (widths[1] > 0))
-                results[:rows] = found.reshape(rows, widths[2])
+                obs: Inputs
+                obs, mask = _obs_and_mask(inputs[:rows], layout)
+                if memory:
+                    results[:rows, -memory:] = before = draws[:rows, random:]
+                    obs = Recalled(obs, before, results[:rows, -memory:])
+                found = function(obs, mask, *[draws[:rows, :random]] * (random > 0))
+                results[:rows, : outputs.width] = found.reshape(rows, outputs.width)
 
         self.layout, self.uniform_count, self.program = layout, outputs.uniforms, engine.program(predict)
         self.run, self._lock = self.program.run, threading.Lock()
@@ -93,6 +101,13 @@ class Predictor(Struct):
         with self._lock:  # a loaded policy may be shared by threads
             self.program.check()
             return self.of_rows(rows, rows) if noise is None else self.with_noise(rows, noise)
+
+    def recalling(self, obs: Array, draws: Sequence[Array], memory: Array) -> tuple[Array, Array]:
+        """Returns the outputs and the next hidden states of a function with memory."""
+        with self._lock:
+            self.program.check()
+            found = self.of_rows(self.layout.rows(obs), np.concatenate([*draws, memory], 1))
+        return found[:, : -memory.shape[1]], found[:, -memory.shape[1] :]
 
     @method
     def with_noise(self, rows: Matrix, noise: Noise) -> Matrix:
@@ -175,7 +190,7 @@ class RecordedUpdate:
     def run(self, rows: int, is_checked: bool = False) -> None:
         if not self.layout.is_rows:  # otherwise `obs_rows` and the columns share their memory
             for target, column in zip(self.obs_rows, self.columns, strict=False):
-                target[:rows] = self.layout.rows(column[:rows])
+                self.layout.write_rows(target[:rows], column[:rows])
         if not is_checked:
             self.program.check()
         self.program.run(rows)
@@ -184,3 +199,44 @@ class RecordedUpdate:
         for target, column in zip(self.columns, columns, strict=True):
             target[: len(column)] = column
         self.run(len(columns[0]))
+
+
+class RecordedByShape:
+    """Replays `function(*tensors)` on arrays of any shapes, with a tape for each combination of those.
+
+    The first `observations` arrays become two arguments each, as in `RecordedUpdate`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        example: Sequence[Array],
+        observations: int,
+        layout: Layout,
+        engine: Engine,
+        draws: tuple[int, Array],
+    ) -> None:
+        self.observations, self.layout = observations, layout
+        self.numbers: dict[tuple[Any, ...], int] = {}  # by which the program knows each combination, from 1
+        inputs = self.inputs = dict[int, list[Tensor]]()
+
+        @unwatched
+        def arguments(number: int) -> list[Any]:
+            seen = [part for each in inputs[number][:observations] for part in _obs_and_mask(each, layout)]
+            return [*seen, *(each.clone() for each in inputs[number][observations:])]
+
+        self.program = engine.program(lambda number: function(*arguments(number)), draws)
+        self._take(example)
+
+    def _take(self, arrays: Sequence[Array]) -> int:
+        arrays = [*map(self.layout.rows, arrays[: self.observations]), *arrays[self.observations :]]
+        number = self.numbers.setdefault(tuple(each.shape for each in arrays), len(self.numbers) + 1)
+        if number not in self.inputs:
+            self.inputs[number] = [torch.from_numpy(each.copy()) for each in arrays]
+        for target, array in zip(self.inputs[number], arrays, strict=True):
+            target.numpy()[...] = array
+        return number
+
+    def __call__(self, *arrays: Array) -> None:
+        self.program.check()
+        self.program.run(self._take(arrays))

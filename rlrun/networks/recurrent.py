@@ -5,11 +5,10 @@ A memory is one row of numbers: the hidden state h, and for an LSTM then the cel
 
 import dataclasses
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlrun.compiler.jit import Array
+from rlrun.compiler import recurrence
 from rlrun.envs.layout import Layout
 from rlrun.networks.lazy import Obs
 from rlrun.networks.modules import LayerStack, Network, Own
@@ -73,41 +72,22 @@ class Recurrent(Network):
 
     def cell(self, x: Tensor, memory: Tensor) -> Tensor:
         """Computes one step of `rnn` by hand, which is quicker than calling it and can be exported."""
-        input_weight, hidden_weight, input_bias, hidden_bias = self.rnn.parameters()
-        h = memory[:, : self.size]
-        from_x = nn.functional.linear(x, input_weight, input_bias)
-        from_h = nn.functional.linear(h, hidden_weight, hidden_bias)
-        if self.is_lstm:
-            write, forget, new, show = (from_x + from_h).chunk(4, 1)
-            c = forget.sigmoid() * memory[:, self.size :] + write.sigmoid() * new.tanh()
-            return torch.cat([show.sigmoid() * c.tanh(), c], 1)
-        reset, keep = (from_x + from_h)[:, : 2 * self.size].sigmoid().chunk(2, 1)
-        new = (from_x[:, 2 * self.size :] + reset * from_h[:, 2 * self.size :]).tanh()
-        return new + keep * (h - new)
+        state = recurrence.cell(x, memory.split(self.size, 1), *self.rnn.parameters())
+        return torch.cat(state, 1) if self.is_lstm else state
 
     def _unrolled(self, batch: Sequences, train: bool) -> Tensor:
         """Runs the recurrent layer over the sequences. Returns the hidden state h after each wanted step."""
         memory = batch.memory[:, self.columns]
         if batch.burn_in:
             memory = self._burnt_in(memory, *batch.burn_in)
-        features, places = _padded(self.encoder(batch.obs, train=train), batch.lengths)
+        features = self.encoder(batch.obs, train=train)[batch.grid]
         state = tuple(part[None].contiguous() for part in memory.split(self.size, 1))
-        self.rnn.train(torch.is_grad_enabled())  # cuDNN gives no gradients otherwise
-        h = self.rnn(features, state if self.is_lstm else state[0])[0].flatten(0, 1)
-        return h.index_select(0, places if batch.wanted is None else places[batch.wanted])
+        if not self.is_recorded:
+            self.rnn.train(torch.is_grad_enabled())  # cuDNN gives no gradients otherwise
+        return self.rnn(features, state if self.is_lstm else state[0])[0].flatten(0, 1)[batch.wanted]
 
     @torch.no_grad()
-    def _burnt_in(self, memory: Tensor, obs: Obs, lengths: Array) -> Tensor:
-        features, left = _padded(self.encoder(obs), lengths)[0], torch.as_tensor(lengths).to(memory.device)
-        for t, x in enumerate(features):
-            memory = torch.where(left[:, None] > t, self.cell(x, memory), memory)
+    def _burnt_in(self, memory: Tensor, obs: Obs, grid: Tensor) -> Tensor:
+        for x, rows in zip(self.encoder(obs)[grid], grid, strict=True):
+            memory = torch.where(rows[:, None] >= 0, self.cell(x, memory), memory)
         return memory
-
-
-def _padded(rows: Tensor, lengths: Array) -> tuple[Tensor, Tensor]:
-    """Pads sequences with zeros to (time, sequence, features). Also returns where each row was put."""
-    count, longest = len(lengths), int(lengths.max())
-    sequence, time = np.nonzero(np.arange(longest) < lengths[:, None])
-    places = torch.from_numpy(time * count + sequence).to(rows.device)
-    padded = rows.new_zeros(longest * count, rows.shape[1]).index_copy(0, places, rows)
-    return padded.view(longest, count, -1), places

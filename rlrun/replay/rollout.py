@@ -8,7 +8,6 @@ import numpy as np
 from rlrun.compiler.jit import Array, copy_into, fast_kernel, kernel
 from rlrun.compiler.structs import Doubles, Flags, Indices, Masks, Matrix, Struct, method
 from rlrun.replay.uniform import Column
-from rlrun.replay.windows import runs
 from rlrun.state import Stateful
 
 
@@ -20,17 +19,9 @@ class Experience(NamedTuple):
     log_prob: Array  # the action's log-probability when it was taken
     advantage: Array
     returns: Array  # what the value function should have predicted
-    # For a recurrent network the rows form sequences, one after another. These two have a row a sequence.
-    lengths: Array | None = None
-    memory: Array | None = None  # the hidden state before the sequence's first step
 
     def rows(self, chosen: Array) -> "Experience":
-        return Experience(*(column.take(chosen, axis=0) for column in self[:5]))
-
-    def sequences(self, chosen: Array) -> "Experience":
-        assert self.lengths is not None and self.memory is not None
-        steps = self.rows(runs((self.lengths.cumsum() - self.lengths)[chosen], self.lengths[chosen]))
-        return steps._replace(lengths=self.lengths[chosen], memory=self.memory[chosen])
+        return Experience(*(column.take(chosen, axis=0) for column in self))
 
 
 def minibatches(items: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -156,13 +147,10 @@ class Rollout(Struct, Stateful):
                 count += self.valid[t, env]
         return rows[:count]
 
-    def as_sequences(self, memories: Array, longest: int) -> Experience:
-        """The steps just drained, in sequences that end with their episodes, or after `longest` steps."""
+    def sequences(self, longest: int) -> list[Array]:
+        """The rows just drained, in sequences that end with their episodes, or after `longest` steps."""
         env, t = np.nonzero(self.valid.T)
         index = np.arange(len(t))
         follows = (t > 0) & (self.valid & ~self.ended)[t - 1, env]
         since_break = index - np.maximum.accumulate(np.where(follows, 0, index))
-        firsts = np.flatnonzero(since_break % longest == 0)
-        return self.experience.rows(t * self.valid.shape[1] + env)._replace(
-            lengths=np.diff(firsts, append=len(t)), memory=memories[t[firsts], env[firsts]]
-        )
+        return np.split(t * self.valid.shape[1] + env, np.flatnonzero(since_break % longest == 0)[1:])

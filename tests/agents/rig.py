@@ -232,7 +232,7 @@ def listen(agent, loop=None):
         loop.kernels = None  # they hold the agent's own `learn`
     batches = []
     if hasattr(agent, "rollouts"):
-        agent.learn = lambda: batches.append(agent.rollouts.batch(agent.rollouts.items()))
+        agent.learn = lambda: batches.append(agent.rollouts.buffer.experience.rows(agent.rollouts.items()))
     else:
         agent.learn_from = batches.append
     return lambda: batches[0]

@@ -7,11 +7,11 @@ import torch
 
 import rlrun
 from rlrun.agents.actor import Actor
-from rlrun.config.layers import changed
+from rlrun.config.layers import changed, flattened
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
 from rlrun.networks.engine import Engine
-from rlrun.networks.sequences import Recalled, Sequences
+from rlrun.networks.sequences import Recalled, Sequences, laid_out, room_for
 from rlrun.networks.spec import MemorySpec, Shape
 from rlrun.training.building.check import check
 from rlrun.training.building.compose import compose
@@ -20,6 +20,7 @@ from tests.agents.rig import assert_resumes_exactly, configure, layers, parsed, 
 from tests.envs.deployed import loaded, returns_of
 
 CELLS = ["gru", "lstm"]
+TORCH = "agent.engine=torch"  # whose batches a test can look at
 STILL = "agent.lr=1e-30 "  # so that the weights that learn are those that played
 
 
@@ -58,28 +59,30 @@ def test_sequences_give_what_single_steps_do_and_a_burn_in_gets_no_gradient(cell
             expected.append(step_by_step(net, torch.cat([earlier, own]), first[None])[0][len(earlier) :])
 
     obs.requires_grad_(), before.requires_grad_()
-    batch = Sequences(obs, np.array(lengths), memory, (before, np.array(burn_ins)))
+    grid, places = map(torch.from_numpy, laid_out(np.array(lengths), (5, 4)))  # with room to spare
+    burn_in = before, torch.from_numpy(laid_out(np.array(burn_ins), (4, 4))[0])
+    batch = Sequences(obs, grid, memory[[0, 1, 2, 0]], places, burn_in)
     torch.testing.assert_close(net(batch), torch.cat(expected))
-    net(batch._replace(wanted=torch.tensor([4]))).sum().backward()
+    net(batch._replace(wanted=places[[4]])).sum().backward()
     assert obs.grad.any(1).tolist() == [False] * 2 + [True] * 3 + [False] * 4 and before.grad is None
 
 
 @pytest.mark.parametrize("shared", [True, False])
 def test_ppo_learns_on_just_what_it_played_across_rollouts_and_episodes(shared):
-    loop = start(on_cue("ppo", STILL + f"agent.sequence_length=3 agent.shared_network={shared}"))
+    loop = start(on_cue("ppo", STILL + f"{TORCH} agent.sequence_length=3 agent.shared_network={shared}"))
     agent, batches = loop.agent, []
     for net in agent.policy.nets():
         shake(net, np.random.default_rng(0))
     agent.update = batches.append
     play(loop, 160)
-    assert {length for batch in batches for length in batch.obs.lengths} == {1, 2, 3}
+    assert {length for batch in batches for length in (batch.obs.grid >= 0).sum(0).tolist()} == {1, 2, 3}
     assert sum(len(batch.action) for batch in batches) == 2 * 160
     for steps in batches:
         distribution, values = agent.policy.evaluate(steps.obs)
         torch.testing.assert_close(distribution.log_prob(steps.action), steps.log_prob)
         torch.testing.assert_close(values, steps.returns - steps.advantage)
         batch = steps.obs
-        firsts = batch.obs[batch.lengths.cumsum() - batch.lengths]
+        firsts = batch.obs[batch.grid[0]]
         assert (batch.memory.any(1) != firsts[:, :2].any(1)).all()  # it is blank just where the cue shows
 
 
@@ -98,7 +101,7 @@ def test_a_time_limit_bootstraps_from_the_memory_that_saw_the_last_observation()
 @pytest.mark.parametrize("burn_in", [0, 2])
 def test_dqn_replays_each_step_with_the_memory_of_its_episode(burn_in):
     overrides = f"agent.burn_in={burn_in} agent.sequence_length=4 agent.batch_size=40 env.max_episode_steps=6"
-    loop = start(on_cue("dqn", f"{overrides} env.options.delay=9 agent.warmup_steps=1000"))
+    loop = start(on_cue("dqn", f"{overrides} env.options.delay=9 agent.warmup_steps=1000 {TORCH}"))
     policy, replay = loop.agent.policy, loop.agent.replay
     shake(policy.net, np.random.default_rng(0))
     play(loop, 200)
@@ -106,7 +109,9 @@ def test_dqn_replays_each_step_with_the_memory_of_its_episode(burn_in):
         # An episode is its cue and then blanks, so there are 2 x 7 values that a step can have.
         episodes = [torch.cat([torch.eye(3)[[cue]], torch.zeros(6, 3)]) for cue in range(2)]
         true = torch.stack([step_by_step(policy.net, each, torch.zeros(1, 16))[0] for each in episodes])
-        batch = replay.tensors(replay.sample())
+        loop.agent.update = (batches := []).append
+        replay.draw(), replay.update(replay.size)
+        (batch,) = batches
         found = [policy.q_values(obs) for obs in (batch.obs, batch.next_obs)]
     gaps = [torch.cdist(q, true.flatten(0, 1), p=1).min(1) for q in found]
     assert max(gap.values.max() for gap in gaps) < 1e-5
@@ -129,6 +134,39 @@ def test_dqn_replays_each_step_with_the_memory_of_its_episode(burn_in):
 @pytest.mark.slow
 def test_it_resumes_exactly(agent, cell, overrides, tmp_path):
     assert_resumes_exactly(remembering(agent, overrides, cell), tmp_path, stop_at=52, end=100)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("agent", "cell", "overrides"),
+    [
+        ("ppo", "lstm", "agent.sequence_length=3 env.options.actions=bounded agent.normalise_obs=true"),
+        ("a2c", "gru", "env.options.obs=dict env.frame_stack=2"),
+        ("dqn", "gru", "agent.replay.prioritised=true agent.sequence_length=3 env.max_episode_steps=4"),
+        ("dqn", "lstm", "agent.burn_in=0 agent.sequence_length=5 env.options.obs=pixels network.convs=[[2,3,2]]"),
+    ],
+)
+def test_both_engines_learn_the_same(agent, cell, overrides):
+    """Although the compiled one pads its sequences."""
+    words = f"{overrides} agent.optimiser=sgd agent.lr=0.1 agent.engine="
+    loops = [start(remembering(agent, words + engine, cell)) for engine in ("compiled", "torch")]
+    for policy in (loop.agent.policy for loop in loops):
+        for net in policy.nets() if agent != "dqn" else [policy.net]:
+            shake(net, np.random.default_rng(0))
+    first = flattened(loops[0].policy_state())
+    ours, theirs = (flattened(play(loop, 64).policy_state()) for loop in loops)
+    weights = [name for name in ours if "rnn.weight" in name]
+    assert weights and all(np.abs(ours[name] - first[name]).max() > 1e-5 for name in weights)
+    for name in weights:
+        np.testing.assert_allclose(ours[name] - first[name], theirs[name] - first[name], atol=2e-6, rtol=1e-3)
+
+
+def test_few_shapes_hold_any_sequences():
+    batches = [np.full(count, steps) for count in range(1, 65) for steps in range(1, 36)]
+    shapes = [room_for(lengths, 35, is_recorded=True) for lengths in batches]
+    for lengths, (steps, count) in zip(batches, shapes, strict=True):
+        assert lengths[0] <= steps <= 2.2 * lengths[0] and len(lengths) <= count <= max(2 * len(lengths), 4)
+    assert len(set(shapes)) <= 48
 
 
 @pytest.mark.parametrize("actions", ["discrete", "bounded"])
@@ -200,7 +238,6 @@ def test_memory_comes_after_the_encoder_that_suits_the_run(words, expected):
         ),
         ("agent=maddpg env=tennis network=lstm", "not for agent=maddpg"),
         ("env=cartpole network=gru explore=evalue", "does not go with explore=evalue"),
-        ("env=cartpole network=gru agent.engine=compiled", "cannot run network=gru"),
         ("env=cartpole network.memory.size=8", "Add network=gru or network=lstm"),
         ("env=cartpole network=gru network.memory.size=0", "network.memory.size=0"),
         ("env=cartpole env.wrappers=[{_target_:rlrun.HideEntries,entries:[4]}]", "from 0 to 3"),

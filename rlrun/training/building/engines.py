@@ -37,8 +37,6 @@ def choose_engine(
     has_users_code = not (is_layers and all(map(is_built_in, (agent, agent.Policy, explore[0]))))
     is_rounded = layout.floats.__name__ == "float64" and not getattr(settings, "normalise_obs", False)
     lacking = {
-        f"network={memory and memory.cell}": memory,
-        "convolutions": getattr(network, "convs", ()),
         f"device={run.device}": run.device not in ("auto", "cpu"),
         "agent.precision=bfloat16": getattr(settings, "precision", None) == "bfloat16",
         "your own code on observations in float64": has_users_code and is_rounded,
