@@ -101,7 +101,8 @@ selfplay:                 # These keys set up self-play.
 
 checkpoint:
   every: null             # Steps between checkpoints. null means a tenth of the budget, and 0 means only at
-                          # the end.
+                          # the end. With null, a run whose replay is above 10 MB saves its state for
+                          # resuming at most every 10 seconds, and whenever it is stopped.
   keep: 3                 # How many periodic checkpoints to keep, besides the best and the last.
   best_by: eval           # What chooses the best checkpoint. With eval, the evaluations do. With training, it
                           # is the record of `train/recent_return`, checked every 100 steps once the window is

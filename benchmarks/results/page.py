@@ -56,6 +56,8 @@ PUBLISHED = {  # by preset, or else by environment; the page names the sources
     "sac_gym_HalfCheetah": "9,535; 12,139",
     "gym_MinAtar_Asterix": "17; 23",
     "gym_MinAtar_Breakout": "10; 50",
+    "dqn_minatar": "10; 50",
+    "ppo_minatar": "10; 50",
     "gym_MinAtar_Freeway": "50; 63",
     "gym_MinAtar_Seaquest": "20; 54",
     "gym_MinAtar_SpaceInvaders": "44; 145",

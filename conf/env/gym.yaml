@@ -30,7 +30,8 @@ read_as: auto             # How the observation is read: pixels, grid or vector,
                           # those for each key. auto takes a Box from 0 to 255 for pixels if its sides are 28
                           # or more, or its first values reach 32. It takes any other Box with sides of 5 or
                           # more for a grid, except a small table of floats. flat reads one array, with all
-                          # bytes as pixels.
+                          # bytes as pixels. state gives a tabular agent a Discrete observation as its number,
+                          # in place of a one-hot vector, and is their default above 1,000 states.
 channels: auto            # Where an image has its channels: first or last, or a section with one of those for
                           # each key. auto takes the axis that differs from the other two, or else the shorter
                           # end.

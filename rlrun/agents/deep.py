@@ -51,8 +51,10 @@ class StepKernels:
 
     def act(self, obs: Array) -> Array:
         self.check_tapes(inside_too=False)
-        actions = self.act_on_rows(self.rows(obs))
-        return actions[:, 0].astype(np.int64) if self.is_discrete else actions
+        return self.as_actions(self.act_on_rows(self.rows(obs)))
+
+    def as_actions(self, rows: Matrix) -> Array:
+        return rows[:, 0].astype(np.int64) if self.is_discrete else rows.copy()
 
     def observe(self, obs: Array, actions: Array, step: Step) -> None:
         self.check_tapes(inside_too=False)  # since `act`, only an environment's code has run

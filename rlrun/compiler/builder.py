@@ -12,6 +12,7 @@ from rlrun.compiler.live import Unrecordable
 
 SHORT = 16  # an axis with fewer entries does not fill a vector register
 FEW_COLUMNS = 4
+WIDE = 64  # the fewest terms and columns for which rounding to bfloat16 saves time
 EXACT = 2**24  # float32 holds every whole number up to this
 
 
@@ -77,13 +78,13 @@ class Builder:
             inside = inside.narrowed(axis, before, x.shape[axis])
         return whole._replace(buffer=self.emit(Kind.COPY, inside, [x]).buffer)
 
-    def map(self, formula: str, *operands: View | float, dtype: Any = FLOAT) -> View:
+    def map(self, formula: str, *operands: View | float, dtype: Any = FLOAT, order: Shape = ()) -> View:
         views = [x if isinstance(x, View) else self.constant(x, dtype) for x in operands]
         full = np.broadcast_shapes(*(view.shape for view in views))
         views = [self.as_type(view, dtype).expanded(full) for view in views]
         shape = _varying(full, views)
         views = [View.of(view.buffer, view.offset, shape, view.strides) for view in views]
-        out = self.new(shape, dtype, _best_order(shape, views))
+        out = self.new(shape, dtype, order or _best_order(shape, views))
         inner = out.order[-1:]
         views = [
             self.copy(view, dtype, out.order) if any(view.strides[axis] > 1 for axis in inner) else view
@@ -131,6 +132,19 @@ class Builder:
         start = start or self.constant(np.zeros(columns), FLOAT)
         inputs = self.contiguous(start.expanded(shape), -1), self.as_type(a, FLOAT), self.contiguous(b, -1)
         return self.emit(Kind.PRODUCT, self.new(shape, FLOAT, range(len(shape))), inputs, False)
+
+    def product_in_bfloat16(self, a: View, b: View, start: View | None = None) -> View:
+        """As `product`, with `a` and `b` rounded to bfloat16 if they are wide enough for that to pay."""
+        (*_, depth, columns), half = b.shape, b.shape[-2] // 2
+        has_one_start = not (start and any(start.strides[:-1]))
+        if len(b.shape) > 2 or depth % 2 or min(depth, columns) < WIDE or not has_one_start:
+            return self.product(a, b, start)
+        a = self.map("paired", a.narrowed(1, 0, half), a.narrowed(1, half, half), order=a.order)
+        b = self.map("paired", b.narrowed(0, 0, half), b.narrowed(0, half, half), order=b.order)
+        start = start or self.constant(np.zeros(columns), FLOAT)
+        row = View.of(start.buffer, start.offset, [columns], start.strides[-1:] or [0])
+        inputs = self.contiguous(row, 0), a, self.contiguous(b, -1)
+        return self.emit(Kind.BFLOAT16_PRODUCT, self.new((a.shape[0], columns), FLOAT, (0, 1)), inputs, False)
 
     def dots(self, a: View, b: View) -> View:
         (*batch, rows, depth), columns = a.shape, b.shape[-1]

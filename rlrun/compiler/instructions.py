@@ -105,6 +105,7 @@ class Kind(enum.IntEnum):
     COPY = enum.auto()
     PRODUCT = enum.auto()
     PATCH_PRODUCT = enum.auto()
+    BFLOAT16_PRODUCT = enum.auto()
     REDUCE = enum.auto()
     ARGMAX = enum.auto()
     CUMSUM = enum.auto()

@@ -40,8 +40,10 @@ def _result(instruction: Instruction, out: View) -> Array:
     match kind:
         case Kind.MAP:
             return FORMULAS[option](*arrays)
-        case Kind.PRODUCT | Kind.PATCH_PRODUCT:
+        case Kind.PRODUCT | Kind.PATCH_PRODUCT | Kind.BFLOAT16_PRODUCT:
             start, a, b, *gate = arrays
+            if kind == Kind.BFLOAT16_PRODUCT:
+                a, b = np.hstack(_halves(a)), np.vstack(_halves(b))
             product = a @ b if kind == Kind.PRODUCT else np.tensordot(a, b, b.ndim - 1)
             result = np.maximum(start + product, 0 if option else -np.inf)
             return np.where(gate[0] <= 0, 0, result) if gate else result
@@ -61,6 +63,12 @@ def _result(instruction: Instruction, out: View) -> Array:
         case Kind.CALL:
             return option()
     return arrays[0]  # a COPY
+
+
+def _halves(pairs: Array) -> list[Array]:
+    """The two numbers that `lanes.paired` put into each entry."""
+    bits = pairs.view(np.uint32)
+    return [(bits << 16).view(np.float32), (bits >> 16 << 16).view(np.float32)]
 
 
 def _places(starts: View, offsets: View) -> Array:

@@ -163,6 +163,19 @@ def log(x: Any) -> Any:
     return where(x > 0, where(x < math.inf, result, x), where(x == 0, -math.inf, math.nan))
 
 
+def paired(low: Any, high: Any) -> Any:
+    """Rounds two numbers to bfloat16, and packs them into the bits of one float32."""
+    if not isinstance(low, Lanes):
+        low, high = ((np.asarray(x).view(np.uint32) + np.uint32(0x8000)) >> 16 for x in (low, high))
+        return (high << 16 | low).view(np.float32)
+    if not _is_float32(low):  # every formula is also built for float64, where this one is never used
+        return low
+    builder, whole = low.builder, _whole_numbers(low)
+    first, second = (builder.add(builder.bitcast(x.value, whole(0).type), whole(0x8000)) for x in (low, high))
+    bits = builder.or_(builder.lshr(first, whole(16)), builder.and_(second, whole(0xFFFF0000)))
+    return low.like(builder.bitcast(bits, low.kind))
+
+
 def tanh(x: Any) -> Any:
     """Computes tanh(x) to within 3e-7.
 

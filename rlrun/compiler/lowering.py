@@ -21,9 +21,9 @@ NUMPY_TYPES = {getattr(torch, dtype.name): dtype for dtype in DTYPES}
 
 def computed_in(dtype: torch.dtype) -> Any:
     """The dtype that a tape computes `dtype` in: float64 holds integers exactly, and bools are 0 and 1."""
-    if dtype not in (torch.float32, torch.bool, torch.float64, torch.int64):
+    if dtype not in (torch.float32, torch.bfloat16, torch.bool, torch.float64, torch.int64):
         raise Unrecordable(f"arithmetic in {dtype}")
-    return FLOAT if dtype in (torch.float32, torch.bool) else DOUBLE
+    return DOUBLE if dtype in (torch.float64, torch.int64) else FLOAT
 
 
 def _memory(tensor: Tensor) -> int:
@@ -31,10 +31,13 @@ def _memory(tensor: Tensor) -> int:
 
 
 class Lowering(Builder):
-    def __init__(self, draws: tuple[int, Tensor] | None) -> None:
-        """Starts an empty tape. `draws` are the seed of any random numbers, and a counter of the replays."""
+    def __init__(self, draws: tuple[int, Tensor] | None, bfloat16: bool = False) -> None:
+        """Starts an empty tape. `draws` are the seed of any random numbers, and a counter of the replays.
+
+        With `bfloat16`, an intermediate value may have that dtype. The tape holds it in float32.
+        """
         super().__init__()
-        self.draws = draws
+        self.draws, self.bfloat16 = draws, bfloat16
         self.external: dict[int, Buffer] = {}
         self.values: dict[int, tuple[Tensor, View]] = {}  # each intermediate tensor and its value, by memory
         self._branch: int | None = None  # where the open IF stands among the instructions
@@ -45,7 +48,8 @@ class Lowering(Builder):
             self.values[_memory(tensor)] = tensor.detach(), value.reshaped(tensor.shape)  # as `t_` finds it
 
     def view(self, tensor: Tensor) -> View:
-        if not (tensor.is_cpu and tensor.layout == torch.strided and tensor.dtype in NUMPY_TYPES):
+        is_rounded = self.bfloat16 and tensor.dtype == torch.bfloat16 and _memory(tensor) in self.values
+        if not (tensor.is_cpu and tensor.layout == torch.strided and (tensor.dtype in NUMPY_TYPES or is_rounded)):
             raise Unrecordable(f"a tensor of {tensor.dtype} on {tensor.device}")
         geometry = int(tensor.storage_offset()), tensor.shape, tensor.stride()
         if not tensor.numel():
@@ -66,6 +70,7 @@ class Lowering(Builder):
 
     def cast(self, tensor: Tensor, dtype: torch.dtype) -> View:
         view, was = self.view(tensor), tensor.dtype
+        dtype = torch.float32 if self.bfloat16 and dtype == torch.bfloat16 else dtype
         may_wrap = dtype in (torch.int32, torch.uint8) and was in (torch.int64, torch.int32) and dtype != was
         if dtype not in NUMPY_TYPES or may_wrap:
             raise Unrecordable(f"a cast from {was} to {dtype}")

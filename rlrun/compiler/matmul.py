@@ -117,6 +117,35 @@ def _add_scaled(builder: Any, total: Any, factor: Any, values: Any) -> Any:
     return builder.call(multiply_add, [shuffled(builder, first, first, [0] * vector.count), values, total])
 
 
+def add_pairs(builder: Any, total: Any, factor: Any, values: Any) -> Any:
+    """As `_add_scaled`, where each number is two in bfloat16 and both products are added. Needs AVX512-BF16."""
+    register, halves = ir.VectorType(ir.FloatType(), 16), ir.VectorType(_Bfloat16(), 32)
+    signature = ir.FunctionType(register, [register, halves, halves])
+    dot = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512bf16.dpbf16ps.512")
+    first = builder.insert_element(register(None), factor, ir.IntType(32)(0))
+    factors, sums = builder.bitcast(shuffled(builder, first, first, [0] * 16), halves), []
+    for at in range(0, values.type.count, 16):
+        own, pairs = (shuffled(builder, x, x, range(at, at + 16)) for x in (total, values))
+        sums.append(builder.call(dot, [own, factors, builder.bitcast(pairs, halves)]))
+    while len(sums) > 1:
+        joined = range(2 * sums[0].type.count)
+        sums = [shuffled(builder, *pair, joined) for pair in zip(sums[::2], sums[1::2], strict=True)]
+    return sums[0]
+
+
+class _Bfloat16(ir.Type):
+    """LLVM's type for it, which llvmlite lacks."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bfloat16)
+
+    def __hash__(self) -> int:
+        return hash(_Bfloat16)
+
+
 @contextlib.contextmanager
 def _every_index(builder: Any, a: _Matrix, row: Any, depth: Any) -> Iterator[Any]:
     with cgutils.for_range(builder, depth) as loop:

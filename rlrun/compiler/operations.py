@@ -26,6 +26,7 @@ from rlrun.compiler.lanes import (
     log,
     maximum,
     minimum,
+    paired,
     power,
     remainder,
     sqrt,
@@ -358,6 +359,7 @@ OPERATIONS: dict[str, Any] = {
     "exponential_": lambda x, rate=1: x.copy_(torch.rand(x.shape).log() / -rate),
     # These are not ATen operations. Other rules are built from them.
     "same": Elementwise(lambda x: x),
+    "paired": Elementwise(lambda low, high: paired(low, high)),
     "offset": Elementwise(
         lambda i, lowest, size, stride, total: where(
             (i >= lowest) & (i < size), total + where(i < 0, i + size, i) * stride, math.nan

@@ -160,7 +160,7 @@ class Player(Struct):
                 if kind == Kind.REDUCE:
                     run_reduction(at, plane)
                     continue
-                if kind == Kind.PATCH_PRODUCT:
+                if kind == Kind.PATCH_PRODUCT or kind == Kind.BFLOAT16_PRODUCT:
                     _method_at(code)()
                     continue
                 first = _matrix(at, 0, plane, rows, columns)

@@ -82,10 +82,10 @@ def joined(tape: Lowering, out: Tensor, parts: Sequence[Tensor], dim: int = 0) -
 
 @Primitive
 def product(tape: Lowering, out: Tensor, *tensors: Tensor, beta: float = 1, alpha: float = 1) -> View:
-    if out.dtype != torch.float32 or (beta, alpha) != (1, 1):
+    if out.dtype not in (torch.float32, torch.bfloat16) or (beta, alpha) != (1, 1):
         raise Unrecordable(f"a product in {out.dtype}, or with alpha or beta")
     *start, a, b = map(tape.view, tensors)
-    return tape.product(a, b, *start)
+    return (tape.product_in_bfloat16 if out.dtype == torch.bfloat16 else tape.product)(a, b, *start)
 
 
 def axes_of(x: Tensor, dim: int | Sequence[int] | None) -> list[int]:

@@ -41,20 +41,23 @@ class Program(Struct):
         draws: tuple[int, Array] | None = None,
         watched: bool = False,
         threads: int = 1,
+        bfloat16: bool = False,
     ) -> None:
         """Wraps `function`.
 
         `draws` are the seed of any random numbers, and a shared counter that varies them.
 
         A function that runs a user's code must be `watched`, and `check` called whenever other code has run.
+        With `bfloat16` it may use autocast. Wide products are then in bfloat16, and all else in float32.
         """
         from rlrun.compiler.guards import Guards
         from rlrun.compiler.player import Player
-        from rlrun.compiler.wide import multiplier
+        from rlrun.compiler.wide import multiplier, usable_threads
 
         self.function, self.draws, self.watched = function, draws, watched
         self.sizes, self.addresses = np.zeros((2, MOST_TAPES), np.int64)
-        self.play = Player(multiply=multiplier(threads).multiply).play
+        self.threads, self.bfloat16 = usable_threads(threads), bfloat16
+        self.play = Player(multiply=multiplier(self.threads).multiply).play
         self.add_tape, self.run_in_pytorch = self._add_tape, lambda: function(self.wanted)  # type: ignore[assignment]
         self.tapes: dict[int, Any] = {}  # by their places in `sizes`
         self._added = self._outdated = 0
@@ -80,8 +83,8 @@ class Program(Struct):
 
         self.check()
         guards = self._guards if self.watched else None
-        instructions = record(functools.partial(self.function, rows), self.draws, guards)
-        constants, tape = map(Tape, rewritten(instructions))
+        instructions = record(functools.partial(self.function, rows), self.draws, guards, self.bfloat16)
+        constants, tape = (Tape(each, self.threads) for each in rewritten(instructions))
         self.play(constants.address)
         self._place(rows, tape.address, tape)
         return tape

@@ -42,9 +42,9 @@ _one_at_a_time = threading.RLock()  # a recording sets defaults that are the who
 
 
 class Recorder(DispatchMode):
-    def __init__(self, draws: tuple[int, Array] | None) -> None:
+    def __init__(self, draws: tuple[int, Array] | None, bfloat16: bool) -> None:
         super().__init__()
-        self.tape = Lowering(draws and (draws[0], torch.from_numpy(draws[1])))
+        self.tape = Lowering(draws and (draws[0], torch.from_numpy(draws[1])), bfloat16)
 
     def dispatch(self, operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return operation(*args, **kwargs) if RECORDER.get() is None else self._lower(operation, args, kwargs)
@@ -172,13 +172,13 @@ def paused() -> Iterator[None]:
 
 
 def record(
-    function: Callable[[], object], draws: tuple[int, Array] | None = None, guards: Guards | None = None
+    function: Callable[[], object], draws: tuple[int, Array] | None = None, guards: Guards | None = None, bfloat16: bool = False
 ) -> list[Instruction]:
     """Records `function` as instructions, or raises `Unrecordable`, which names the line.
 
     With `guards`, a watcher checks the Python state that the function reads.
     """
-    recorder = Recorder(draws)
+    recorder = Recorder(draws, bfloat16)
     watcher, guards = guards and Watcher(function, guards, paused), guards or Guards()
     with _one_at_a_time, torch.random.fork_rng(devices=[]), torch.enable_grad(), _unvalidated():
         token = RECORDER.set(recorder)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from rlrun.compiler.instructions import Buffer, Instruction, Kind, View
 
-PRODUCTS = (Kind.PRODUCT, Kind.PATCH_PRODUCT)
+PRODUCTS = (Kind.PRODUCT, Kind.PATCH_PRODUCT, Kind.BFLOAT16_PRODUCT)
 
 
 def rewritten(instructions: list[Instruction]) -> tuple[list[Instruction], list[Instruction]]:

@@ -15,7 +15,7 @@ from rlrun.compiler.instructions import DOUBLE, DTYPES, Buffer, Instruction, Kin
 from rlrun.compiler.jit import aligned_zeros
 from rlrun.compiler.loops import DOT, HEADER, REDUCTIONS
 from rlrun.compiler.operations import FORMULAS
-from rlrun.compiler.patches import PatchProduct
+from rlrun.compiler.patches import runner_of
 from rlrun.compiler.structs import method_words
 
 Loops = list[tuple[int, Shape]]
@@ -51,8 +51,9 @@ def _views(instruction: Instruction) -> list[View]:
 
 
 class Tape:
-    def __init__(self, instructions: list[Instruction]) -> None:
+    def __init__(self, instructions: list[Instruction], threads: int = 1) -> None:
         allocate(instructions)
+        self.threads = threads
         self.instructions, self._kept, words, branch = instructions, list[Any](), list[int](), 0
         for each in instructions:
             if each.kind == Kind.END_IF:
@@ -67,8 +68,8 @@ class Tape:
         kind, _, inputs, option = instruction
         views, code, extra = _views(instruction), 0, 0
         is_double = views[0].buffer.dtype == DOUBLE
-        if kind == Kind.PATCH_PRODUCT:
-            return _encoded(kind, [], [], self._address_of(PatchProduct(instruction).run), 0)
+        if kind in (Kind.PATCH_PRODUCT, Kind.BFLOAT16_PRODUCT):
+            return _encoded(kind, [], [], self._address_of(runner_of(instruction, self.threads)), 0)
         if kind == Kind.PRODUCT:
             *planes, rows, columns = views[0].shape
             counts = (*(planes or [1]), rows, columns)

@@ -8,16 +8,17 @@ import math
 import os
 import time
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import numba
 import numpy as np
 
-from rlrun.compiler.jit import Array, aligned_zeros, lean_kernel, parallel_kernel
+from rlrun.compiler.jit import Array, aligned_zeros, inlined, lean_kernel, parallel_kernel
 from rlrun.compiler.matmul import SPAN, Strided, matmul
 from rlrun.compiler.structs import Struct, method
 
 WIDEST_BLOCK = 128  # a narrower matrix needs no panels
+FEW_ROWS = 16  # nor does one that so few rows share
 SMALL = 2**18  # multiplications that are not worth waking a thread for
 MOST_SAVED = 0.02  # seconds; more would hide that the machine has become busy
 MOST_LOST = 0.01  # the share of one thread's time that may be lost in trying threads again
@@ -42,17 +43,24 @@ class Threads(Panels):
     @method
     def multiply(self, start: Strided, a: Strided, b: Strided, c: Strided, gate: Strided, relu: bool) -> None:
         work = len(c) * b.size
-        large = work > SMALL and len(c) > 8
-        began = self.now() if large else 0.0
-        if large and self.saved > 0:
+        is_large = work > SMALL and len(c) > 8
+        began, is_shared = self.now() if is_large else 0.0, is_large and self.saved > 0
+        if is_shared:
             _on_threads(start, a, b, c, gate, relu, self.rooms)
-            self.saved = min(self.saved + work * self.pace - (self.now() - began), MOST_SAVED)
-            return
-        _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
-        if large:
-            seconds = self.now() - began
-            self.pace = min(self.pace, seconds / work)
-            self.saved += MOST_LOST * seconds
+        else:
+            _by_panels(start, a, b, c, gate, relu, self.rooms[0], 0, len(c))
+        if is_large:
+            keep_time(self, work, self.now() - began, is_shared)
+
+
+@inlined
+def keep_time(product: Any, work: int, seconds: float, was_shared: bool) -> None:
+    """Updates `saved` and `pace`, after a product of `work` multiplications."""
+    if was_shared:
+        product.saved = min(product.saved + work * product.pace - seconds, MOST_SAVED)
+    else:
+        product.pace = min(product.pace, seconds / work)
+        product.saved += MOST_LOST * seconds
 
 
 @functools.cache
@@ -64,11 +72,17 @@ def _process_with_threads() -> int:
     return os.getpid()
 
 
-def multiplier(threads: int) -> Panels:
+def usable_threads(threads: int) -> int:
     threads = min(threads, numba.config.NUMBA_NUM_THREADS)
     if threads == 1 or _process_with_threads() != os.getpid():
-        return Panels(rooms=aligned_zeros((1, SPAN, SPAN)))
+        return 1
     numba.set_num_threads(threads)
+    return threads
+
+
+def multiplier(threads: int) -> Panels:
+    if threads == 1:
+        return Panels(rooms=aligned_zeros((1, SPAN, SPAN)))
     return Threads(rooms=aligned_zeros((threads, SPAN, SPAN)), now=time.perf_counter, pace=math.inf)
 
 
@@ -87,7 +101,7 @@ def _by_panels(
     """Runs `matmul` on `count` rows. Each panel of `b` is copied into `room`, to stay cached for them all."""
     rows, (depth, columns) = slice(np.int64(first), np.int64(first + count)), b.shape
     start, a, c, gate = start if len(start) == 1 else start[rows], a[rows], c[rows], gate[rows]
-    if len(c) <= 8 or columns <= WIDEST_BLOCK:
+    if len(c) <= FEW_ROWS or columns <= WIDEST_BLOCK:
         matmul(start, a, b, c, gate, relu)
         return
     for left in range(0, columns, SPAN):

@@ -98,6 +98,9 @@ class Envs(HasSpaces, Stateful):
         """Steps the environments marked in `active`. Those that end must be restarted or left inactive."""
         raise NotImplementedError
 
+    def expect_restarts(self) -> None:
+        """Says that `restart` will follow every step that ends an episode, so that it can be started early."""
+
     def restart(self, step: Step) -> Array:
         """Begins new episodes where `step` ended one. Returns every environment's observation."""
         raise NotImplementedError

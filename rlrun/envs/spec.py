@@ -44,6 +44,7 @@ class Takes:
     unrounded: bool = False  # observations that are float64, whether or not float32 would do
     critic_parts: bool = True  # the parts in env.critic_only. An agent with no critic never gets them.
     state: bool = False  # a team's `state()`, in each player's row
+    states: bool = True  # a Discrete observation as its number, since it only looks up a table
 
 
 ANYTHING = Takes()

@@ -30,6 +30,9 @@ class Stacked(Envs):
     def send(self, actions: Array, active: Array) -> None:
         self.inner.send(actions, active)
 
+    def expect_restarts(self) -> None:
+        self.inner.expect_restarts()
+
     def step(self, actions: Array, active: Array) -> Step:
         step = self.inner.step(actions, active)
         self.frames = np.concatenate([self.frames[:, 1:], step.obs[:, None]], axis=1)

@@ -28,7 +28,7 @@ class Engine:
     reason: str = ""  # what keeps this run from the compiled engine
     bfloat16: bool = False  # whether networks compute in bfloat16; their weights stay float32
     threads: int = 1  # for compiled evaluations, and for the matrix products of wide layers
-    has_wide_layers: bool = False
+    has_wide_layers: bool = False  # or convolutions
     has_users_code: bool = False
 
     @property
@@ -36,7 +36,8 @@ class Engine:
         return self.name == "compiled"
 
     def program(self, function: Callable[[int], object], draws: tuple[int, Array] | None = None) -> Program:
-        return Program(function, draws, self.has_users_code, self.threads if self.has_wide_layers else 1)
+        threads = self.threads if self.has_wide_layers else 1
+        return Program(function, draws, self.has_users_code, threads, self.bfloat16)
 
     def network(self, spec: NetworkSpec, shape: Shape, seed: int) -> Network:
         from rlrun.networks.modules import LayerStack, Network, Own

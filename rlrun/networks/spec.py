@@ -115,15 +115,26 @@ class Layers:
         convolved, vectors = self.convolved(layout), self.vector_inputs(layout)
         total = VECTOR_FEATURES if vectors and convolved else vectors
         total += len(layout.sets) * math.prod(layout.frames) * (2 * self.thing_width + 1)
-        for name, convs in convolved.items():
-            _, *sides = image_shape(layout, name)
-            for _, kernel, stride in convs:
-                sides = [(side + 2 * self.margin(kernel) - kernel) // stride + 1 for side in sides]
-                if min(sides) < 1:
-                    shape = (*layout.frames, *layout.parts[name].shape)
-                    raise ValueError(f"network.convs shrinks an observation of shape {shape} to nothing")
-            total += convs[-1][0] * math.prod(sides)
-        return total
+        return total + sum(math.prod(self._shapes(layout, name)[-1]) for name in convolved)
+
+    def _shapes(self, layout: Layout, name: str) -> list[tuple[int, ...]]:
+        """The (channels, height, width) of an image, and of each convolution's output."""
+        shapes: list[tuple[int, ...]] = [image_shape(layout, name)]
+        for channels, kernel, stride in self.convolved(layout)[name]:
+            sides = [(side + 2 * self.margin(kernel) - kernel) // stride + 1 for side in shapes[-1][1:]]
+            if min(sides) < 1:
+                shape = (*layout.frames, *layout.parts[name].shape)
+                raise ValueError(f"network.convs shrinks an observation of shape {shape} to nothing")
+            shapes.append((channels, *sides))
+        return shapes
+
+    def convolution_sizes(self, layout: Layout) -> list[int]:
+        """How many multiplications each convolution takes for one observation."""
+        return [
+            before[0] * kernel**2 * math.prod(after)
+            for name, convs in self.convolved(layout).items()
+            for (_, kernel, _), (before, after) in zip(convs, itertools.pairwise(self._shapes(layout, name)), strict=True)
+        ]
 
     def weights(self, layout: Layout) -> int:
         """The number of weights, not counting the biases and the output layer."""

@@ -58,7 +58,8 @@ class InputReader:
 
     def _one_hot(self, obs: Any) -> Input | None:
         """Reads a one-hot vector of floats, which cannot be mistaken for a batch of Discrete states."""
-        is_states = self.observations and isinstance(self.observations.outside, Discrete)
+        seen = self.observations
+        is_states = seen and isinstance(seen.outside, Discrete) and not seen.is_index
         if is_states and _shape(obs) == self.space.shape and np.asarray(obs).dtype.kind == "f":
             with contextlib.suppress(BadObservation):
                 return self._as_seen(obs)
@@ -79,7 +80,8 @@ class InputReader:
 
     def _as_seen(self, obs: Any) -> Input | None:
         """Reads observations in the agent's own form: flattened, with stacked frames."""
-        shape = None if self.observations and self.observations.sets else _shape(obs)  # slots are our own
+        seen = self.observations
+        shape = None if seen and (seen.sets or seen.is_index) else _shape(obs)  # those forms are our own
         if shape is None or self.space.shape not in (shape, shape[1:]) or not shape[0]:
             return None
         single = shape == self.space.shape

@@ -7,10 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from rlrun.agents.base import Policy
+from rlrun.agents.base import Agent, Policy
 from rlrun.agents.deep_policy import DeepPolicy
 from rlrun.agents.schedules import Clock
 from rlrun.agents.selfplay import Pool, SelfPlay
+from rlrun.compiler.jit import Array
 from rlrun.compiler.streams import derive_seeds
 from rlrun.envs.base import StateLost, Step
 from rlrun.envs.statistics import EpisodeStatistics
@@ -20,6 +21,7 @@ from rlrun.training.building.check import Config
 from rlrun.training.building.engines import require_tapes
 from rlrun.training.global_random import GlobalRandom
 from rlrun.training.opponents import build_envs
+from rlrun.training.outside_stretch import QuietSteps, quiet_steps
 from rlrun.training.solved import SolvedCriterion
 from rlrun.training.stop import StopRequest
 from rlrun.training.stopwatch import Stopwatch
@@ -27,6 +29,7 @@ from rlrun.training.stretch import Episodes, compiled_training
 from rlrun.training.trajectories import Recorder
 
 NEVER = 2**62  # a step
+Played = tuple[float, float, Episodes]  # the seconds of acting and of learning, and the episodes that ended
 
 
 class Loop(Stateful):
@@ -135,7 +138,11 @@ class Loop(Stateful):
 
     def _compile(self) -> None:
         self.kernels = self.agent.step_kernels()
-        self.compiled = None if self.recorder else compiled_training(self.kernels, self.envs, self.statistics)
+        kernels = None if self.recorder else self.kernels  # it must see every step
+        self.compiled = compiled_training(kernels, self.envs, self.statistics)
+        self.quiet = quiet_steps(kernels, self.envs, self.statistics)
+        if type(self.agent).restart_episodes is Agent.restart_episodes:
+            self.envs.expect_restarts()
 
     def run(self, until: int, seconds: float, stop: StopRequest, watch: Stopwatch) -> None:
         """Plays and learns until step `until`, until `seconds` have passed, or until asked to stop."""
@@ -144,9 +151,9 @@ class Loop(Stateful):
             self.kernels.check_tapes()
             for policy in self.selfplay.pool.policies if self.selfplay else ():
                 cast(DeepPolicy, policy).check_tapes()
-        play = self._stretch if self.compiled else self._step
+        play = self._stretch if self.compiled else self._quiet_steps if self.quiet else self._step
         while self.clock.steps < until and not (over or stop.signal) and watch.now() < began + seconds:
-            acted, learned, episodes = play(until, watch.now)
+            acted, learned, episodes = play(until, stop, watch.now)
             acting, learning = acting + acted, learning + learned
             if episodes:
                 self._note(episodes)
@@ -155,10 +162,10 @@ class Loop(Stateful):
         watch.seconds["learning"] += learning
         watch.seconds["environment"] += watch.now() - began - acting - learning
 
-    def _step(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
-        """Takes one step. Returns the seconds of acting and of learning, and the episodes that ended."""
-        agent, envs, clock, obs, began = self.agent, self.envs, self.clock, self.obs, now()
-        actions = np.asarray((self.kernels or agent).act(obs))
+    def _step(self, until: int, stop: StopRequest, now: Callable[[], float]) -> Played:
+        """Takes one step."""
+        agent, envs, began = self.agent, self.envs, now()
+        actions = np.asarray((self.kernels or agent).act(self.obs))
         acting, learning = now() - began, 0.0
         if actions.shape[:1] != (envs.count,):
             raise RunError(f"the agent gave actions of shape {actions.shape} for {envs.count} environments")
@@ -170,22 +177,38 @@ class Loop(Stateful):
         step = envs.step(actions, agent.active_envs)
         if self.config.has_own_agent and not self.kernels:  # built-in agents do not read step metrics
             step = step._replace(metrics=envs.step_metrics())
-        steps, episodes = self.statistics.add(step, envs)
+        learned, episodes = self._take_in(actions, step, now)
+        return acting, learning + learned, episodes
+
+    def _take_in(self, actions: Array, step: Step, now: Callable[[], float]) -> tuple[float, Episodes]:
+        """Counts a step and learns from it. Returns the seconds of learning, and the episodes that ended."""
+        agent, clock, obs = self.agent, self.clock, self.obs
+        steps, episodes = self.statistics.add(step, self.envs)
         clock.steps += steps
         began = now()
         if episodes:
             clock.episodes += len(episodes)
         (self.kernels or agent).observe(obs, actions, step)
-        learning += now() - began
+        learning = now() - began
         if self.recorder:
             self.recorder.add(obs, actions, step)
         self.obs = step.obs
         if episodes:
             agent.restart_episodes(self, step)
-        return acting, learning, [(clock.steps, episode) for episode in episodes]
+        return learning, [(clock.steps, episode) for episode in episodes]
 
-    def _stretch(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
-        """Takes many steps in one compiled call, and returns what `_step` does."""
+    def _quiet_steps(self, until: int, stop: StopRequest, now: Callable[[], float]) -> Played:
+        """Takes steps in outside environments, until one of them is eventful."""
+        quiet = cast(QuietSteps, self.quiet)
+        self.obs, actions = quiet.run(self.obs, until, stop)
+        if actions is None:
+            return quiet.acting, quiet.learning, []
+        step = quiet.envs.outcome(self.agent.active_envs, quiet.reward.copy())
+        learned, episodes = self._take_in(actions, step, now)
+        return quiet.acting, quiet.learning + learned, episodes
+
+    def _stretch(self, until: int, stop: StopRequest, now: Callable[[], float]) -> Played:
+        """Takes many steps in one compiled call."""
         assert self.compiled
         train, solved = self.config.run.train, self.solved
         judging = (

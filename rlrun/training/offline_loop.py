@@ -6,9 +6,9 @@ import numpy as np
 
 from rlrun.envs.base import Envs
 from rlrun.envs.statistics import EpisodeStatistics
-from rlrun.training.loop import Loop
+from rlrun.training.loop import Loop, Played
 from rlrun.training.solved import SolvedCriterion
-from rlrun.training.stretch import Episodes
+from rlrun.training.stop import StopRequest
 
 
 class OfflineLoop(Loop):
@@ -25,9 +25,9 @@ class OfflineLoop(Loop):
         self._compile()
 
     def _compile(self) -> None:
-        self.kernels = self.compiled = None
+        self.kernels = self.compiled = self.quiet = None
 
-    def _step(self, until: int, now: Callable[[], float]) -> tuple[float, float, Episodes]:
+    def _step(self, until: int, stop: StopRequest, now: Callable[[], float]) -> Played:
         began = now()
         for _ in range(min(until - self.clock.steps, 1 if self.setup.layout.has_images else 8)):
             self.clock.steps += 1

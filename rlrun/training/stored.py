@@ -148,7 +148,7 @@ def _as_learned(then: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     """The stored env settings that a policy needs to read and act in another outside environment."""
     keys = ["frame_stack"] * (is_without_simulator(then) or is_without_simulator(now))
     if "scale_actions" in then.keys() & now.keys() and not is_without_simulator(now):
-        keys += [*AS_LEARNED, *["read_as"] * (then.get("read_as") == "flat")]
+        keys += [*AS_LEARNED, *["read_as"] * (then.get("read_as") in ("flat", "state"))]
     return {key: then[key] for key in keys if key in then and key in now}
 
 

@@ -30,6 +30,7 @@ from rlrun.training.supervisor import Supervisor
 
 SECONDS_BETWEEN_GLANCES = 0.2  # between updates of the progress display
 STEPS_BETWEEN_CHECKS = 100  # between checks for a new best training return
+LARGE, SECONDS_BETWEEN_LARGE_SAVES = 10**7, 10  # the bytes of a replay that is saved no more often than that
 EPISODE = ("step", "return", "length", "truncated", "metrics")  # the keys of an episode for callbacks
 
 
@@ -59,6 +60,7 @@ class Trainer:
         self.progress, self.stop = supervisor.progress, supervisor.stop
         self.config: Config = loop.config
         self.clock, self.watch = loop.clock, Stopwatch(self.progress)
+        self._saved_at = self.watch.now()
         self.resumed, self.pause_at = False, supervisor.pause_at or NEVER
         run = self.config.run
         self.league = loop.selfplay and League(self.config, loop.selfplay.pool, self.stop)
@@ -301,7 +303,10 @@ class Trainer:
         if keep:
             self._write(self.folder.numbered_checkpoint(steps), steps, self._sound_policy())
         self.folder.keep_checkpoints(keep)
-        if not self.finished:  # the end of training saves anyway
+        # A large replay can take longer to write, again and again, than its steps would take to play again.
+        is_early = self.watch.now() < self._saved_at + SECONDS_BETWEEN_LARGE_SAVES
+        can_wait = is_early and self.config.run.checkpoint.every is None and self.loop.agent.replay_bytes() > LARGE
+        if not (self.finished or can_wait):  # the end of training saves anyway
             self._save()
 
     def _save(self) -> None:
@@ -316,6 +321,7 @@ class Trainer:
         self._write(folder.resume_state, steps, policy, state)
         self._write(folder.last, steps, policy)
         folder.update_info(steps=steps)
+        self._saved_at = self.watch.now()
 
 
 def curve_points(prefix: str, result: dict[str, Any]) -> dict[str, float]:

@@ -31,7 +31,7 @@ def rows_of(leaf: Space[Any], values: Sequence[Any], dtype: DTypeLike) -> Array:
     if isinstance(leaf, Box):
         return numbers_of(values, leaf.shape, dtype)
     if isinstance(leaf, CHOICES):
-        return _flat_choices(leaf, numbers_of(values, leaf.shape or (), np.float64)).astype(dtype)
+        return _flat_choices(leaf, values).astype(dtype)
     try:
         return np.array([spaces.flatten(leaf, value) for value in values], dtype)
     except (LookupError, TypeError, ValueError, AssertionError) as error:
@@ -80,8 +80,16 @@ def _as_numbers(batch: Array) -> Array:
     return batch.astype(np.float64)
 
 
-def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values: Array) -> Array:
-    rows = values.reshape(len(values), -1)
+def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values: Sequence[Any]) -> Array:
+    places = places_of(leaf, values)
+    if isinstance(leaf, MultiBinary):
+        return places
+    return one_hot(leaf, places.astype(np.int64) + np.ravel(leaf.start))
+
+
+def places_of(leaf: Any, values: Sequence[Any]) -> Array:
+    """A row for each value of a space of choices, with each choice counted from 0."""
+    rows = numbers_of(values, leaf.shape or (), np.float64).reshape(len(values), -1)
     if isinstance(leaf, MultiBinary):
         places, counts = rows, np.array([2])
     else:
@@ -91,7 +99,7 @@ def _flat_choices(leaf: Discrete[Any] | MultiDiscrete[Any] | MultiBinary, values
         )
     if not (inside := (places >= 0) & (places < counts) & (places == np.floor(places))).all():
         raise BadObservation(f"with the value {rows[~inside][0]:g}, which is not in its space, {leaf}")
-    return rows if isinstance(leaf, MultiBinary) else one_hot(leaf, rows.astype(np.int64))
+    return places
 
 
 def one_hot(leaf: Discrete[Any] | MultiDiscrete[Any], rows: Values) -> Values:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box, Discrete, Space
 from numpy.typing import DTypeLike
 
 from rlrun.compiler.jit import Array
-from rlrun.envs.convert.members import BadObservation, blank, require_finite, rows_of
+from rlrun.envs.convert.members import BadObservation, blank, places_of, require_finite, rows_of
 from rlrun.envs.convert.nested import Path, at, is_composite, leaves, name_of, nested
 from rlrun.envs.convert.sets import Things, TooManyThings, part_name
-from rlrun.envs.layout import Layout, Part, is_image, number_space
+from rlrun.envs.layout import WHOLE, Layout, Part, is_image, number_space
 from rlrun.envs.multiagent import MultiAgentSpace
 from rlrun.envs.onehot import OneHotSpace, numbered
 from rlrun.errors import RunError, UserError
@@ -30,7 +30,8 @@ def has_fixed_size(space: Space[Any]) -> bool:
 class Observations:
     """Converts one player's observations to the form that agents see.
 
-    A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, and a Dict or a Tuple becomes named
+    A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, or its index if its part is
+    one number. A Dict or a Tuple becomes named
     arrays. So does a Sequence, whose part says how many slots it is padded to.
 
     `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or a Tuple
@@ -62,12 +63,16 @@ class Observations:
             name: self.sets[name].space if name in self.sets else leaf
             for name, (_, leaf) in self.leaves.items()
         }
+        self.is_index = isinstance(outside, Discrete) and outside.n > 1 and self.parts.get(WHOLE) == Part((1,))
         if not all(map(has_fixed_size, self.fixed.values())):
             raise UserError(
                 f"env: observations of the space {outside} have no fixed size, which agents need. "
                 "Add a wrapper to env.wrappers that converts them."
             )
         used = spaces.Tuple(self.fixed.values()) if is_composite(outside) or self.sets else outside
+        if self.is_index:
+            low, high = np.float32([[0], [(count := spaces.flatdim(outside)) - 1]])
+            used = OneHotSpace(low, high, count, np.ones(1))
         box: Any = used if isinstance(used, Box) and used.shape else spaces.flatten_space(used)
         self.is_box = box is outside
         with np.errstate(over="ignore"):
@@ -116,6 +121,8 @@ class Observations:
         try:
             if name in self.sets:
                 return self.sets[name].padded(values)
+            if self.is_index:
+                return places_of(self.leaves[name][1], values).astype(dtype)
             return rows_of(self.leaves[name][1], values, dtype)
         except TooManyThings:
             raise
@@ -161,6 +168,8 @@ class Observations:
         """
         raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
         for name, leaf in self.fixed.items():
+            if self.is_index and isinstance(leaf, Discrete):
+                return {name: (rows.reshape(len(flat), *frames).astype(np.int64) + leaf.start).astype(leaf.dtype)}
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
             if isinstance(leaf, Box):
                 values = own.reshape(len(own), *leaf.shape).astype(leaf.dtype)

@@ -12,15 +12,17 @@ from rlrun.envs.statistics import SUM
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
-def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
-    """Yields the name and the value of each number in `info`. A nested one is named like `cost/fuel`."""
+def numbers_in(info: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
+    """Each number in `info`, by name. A nested one is named like `cost/fuel`."""
+    numbers = {}
     for key, value in info.items():
         if isinstance(value, NUMBERS):
-            yield f"{prefix}{key}", float(value)
+            numbers[f"{prefix}{key}"] = float(value)
         elif isinstance(value, Mapping):
-            yield from numbers_in(value, f"{prefix}{key}/")
+            numbers |= numbers_in(value, f"{prefix}{key}/")
         elif isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind in "biuf" and key != MASK:
-            yield f"{prefix}{key}", float(value.item())
+            numbers[f"{prefix}{key}"] = float(value.item())
+    return numbers
 
 
 def by_name(each: Sequence[Mapping[str, float]]) -> dict[str, Array]:

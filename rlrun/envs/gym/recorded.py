@@ -25,6 +25,10 @@ def _number(reward: Any) -> float:
     return float(np.asarray(reward).item())
 
 
+def _added(totals: dict[str, float], numbers: dict[str, float]) -> dict[str, float]:
+    return totals | {name: totals.get(name, 0.0) + value for name, value in numbers.items()}
+
+
 class RecordedEnv:
     """One environment, with the recipe that restores its state: its episode's start and its actions.
 
@@ -57,34 +61,35 @@ class RecordedEnv:
         self.actions: list[Any] = []
         self.episode_return, self.frames, self.over, self.terminated = 0.0, 0, False, False
         self.obs, self.info = self.env.reset(seed=seed)
-        self.last = dict(numbers_in(self.info or {}))  # each number in `info`, as it last was
+        self.last = numbers_in(self.info or {})  # each number in `info`, as it last was
         self.sums: dict[str, float] = {}
         self.given: dict[str, float] = {}  # in the latest step, summed over its frames as the reward is
         if self.trail:
             self.trail.begin(self.obs)
         return self.obs
 
-    def step(self, action: Any) -> tuple[float, bool, bool]:
+    def step(self, action: Any) -> float:
+        """Takes a step, and returns its reward."""
         if len(self.actions) < LONGEST_REPLAY:
             self.actions.append(action)
-        total, action = 0.0, self.decode(action) if self.decode else action
-        self.given = {}
-        for repeats_left in range(self.frame_skip - 1, -1, -1):
+        total, action, sums = 0.0, self.decode(action) if self.decode else action, self.sums
+        for frame in range(1, self.frame_skip + 1):
             self.obs, reward, terminated, truncated, self.info = self.env.step(action)
             total += float(reward) if isinstance(reward, float) else _number(reward)
             self.frames += 1
-            if self.info:
-                for name, value in numbers_in(self.info):
-                    self.last[name], self.sums[name] = value, self.sums.get(name, 0.0) + value
-                    self.given[name] = self.given.get(name, 0.0) + value
-            truncated = truncated or self.frames >= self.frame_limit
-            if terminated or truncated or (repeats_left and not self.may_repeat(self, action)):
+            numbers = numbers_in(self.info) if self.info else {}
+            self.last.update(numbers)
+            for name, value in numbers.items():
+                sums[name] = sums.get(name, 0.0) + value
+            self.given = numbers if frame == 1 else _added(self.given, numbers)
+            self.over = bool(terminated or truncated or self.frames >= self.frame_limit)
+            if self.over or (frame < self.frame_skip and not self.may_repeat(self, action)):
                 break
-        self.episode_return, self.over = self.episode_return + total, bool(terminated or truncated)
+        self.episode_return += total
         self.terminated = bool(terminated)
         if self.trail:
             self.trail.add(self.obs, total, self.terminated, self.info)
-        return total, self.terminated, bool(truncated)
+        return total
 
     def metrics(self) -> dict[str, float]:
         return with_sums(self.last, self.sums)

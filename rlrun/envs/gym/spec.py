@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import gymnasium
-from gymnasium.spaces import Space
+from gymnasium.spaces import Discrete, Space
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rlrun.arguments import built
@@ -28,7 +28,7 @@ from rlrun.envs.gym.sync import SyncEnvs
 from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.hindsight import ACHIEVED, DESIRED, has_alike_goals
-from rlrun.envs.layout import ActionParts, Part, choices_of
+from rlrun.envs.layout import WHOLE, ActionParts, Part, choices_of
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import ActionBounds, EnvSpec, Purpose
 from rlrun.errors import UserError
@@ -74,7 +74,7 @@ class GymSpec(ProbedSpec):
     id: str | None
     factory: str | None
     wrappers: Annotated[tuple[Any, ...], BeforeValidator(_listed), Field(max_length=64)]
-    read_as: Annotated[Any, _words(guess.Kind, "flat")]
+    read_as: Annotated[Any, _words(guess.Kind, "flat", "state")]
     channels: Annotated[Any, _words(guess.Channels), IN_PARTS, WITH_CHANNELS]
     omit: Annotated[Names, BeforeValidator(_listed), IN_PARTS]
     critic_only: Annotated[Names, BeforeValidator(_listed)]
@@ -136,6 +136,10 @@ class GymSpec(ProbedSpec):
         space = self.findings.facts.observation_spaces[ALONE]
         if self.reads_flat:
             return {ALONE: (space, {})}
+        if self.read_as == "state":
+            if not (self.takes.states and isinstance(space, Discrete)):
+                raise UserError("env.read_as=state needs a Discrete observation, and an agent with a table.")
+            return {ALONE: (space, {WHOLE: Part((1,))})}
         keys = self.read_as, self.channels, self.omit, self.critic_only
         parts = guess.read(space, self.samples(ALONE), *keys, slots=self._set_size)
         kept = {name: part for name, part in parts.items() if self.takes.critic_parts or not part.critic_only}

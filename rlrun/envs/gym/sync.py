@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete
 from rlrun.compiler.jit import Array
 from rlrun.envs.base import OutsideEnvs, StateLost, Step, apply_time_limit
 from rlrun.envs.convert.converter import Converter
-from rlrun.envs.convert.masks import mask_of, refuse_late_mask
+from rlrun.envs.convert.masks import MASK, mask_of, refuse_late_mask
 from rlrun.envs.convert.members import refuse_nan
 from rlrun.envs.convert.nested import is_composite
 from rlrun.envs.convert.observations import in_episode
@@ -71,9 +71,36 @@ class SyncEnvs(OutsideEnvs):
         ):
             raise RunError(FORBIDDEN_ACTION)
         choices, reward = self._choices(self.outward(actions)), np.zeros(self.count)
-        terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
         for i in active.nonzero()[0].tolist():
-            reward[i], terminated[i], truncated[i] = self.singles[i].step(choices[i])
+            reward[i] = self.singles[i].step(choices[i])
+        return self.outcome(active, reward)
+
+    @property
+    def has_plain_steps(self) -> bool:
+        """Whether observations are arrays that agents take as they are, so that `step_quietly` applies."""
+        is_plain = self.converter.observations.is_box and self.layout.dtype == np.float32
+        return is_plain and not (self.converter.mask_source or self.layout.mask or self.singles[0].trail)
+
+    def step_quietly(self, actions: Array, obs: Array, reward: Array) -> bool:
+        """Steps every environment, and fills `reward`. It neither counts the step nor checks its numbers.
+
+        Returns whether that is all there is to do, and then it has filled `obs` too. Otherwise call `outcome`.
+        """
+        is_quiet, shape = True, obs.shape[1:]
+        for i, choice in enumerate(self._choices(self.outward(actions))):
+            single = self.singles[i]
+            reward[i], seen, info = single.step(choice), single.obs, single.info
+            fits = type(seen) is np.ndarray and seen.shape == shape and seen.dtype.kind in "biuf"
+            if is_quiet := is_quiet and fits and not single.over and type(info) is dict and MASK not in info:
+                obs[i] = seen
+        return is_quiet
+
+    def outcome(self, active: Array, reward: Array) -> Step:
+        """Finishes a step that the `active` environments have taken."""
+        terminated, truncated = np.zeros(self.count, np.bool_), np.zeros(self.count, np.bool_)
+        for i, single in enumerate(self.singles):
+            if single.over and active[i]:
+                terminated[i], truncated[i] = single.terminated, not single.terminated
         ended = apply_time_limit(self.lengths, active, terminated, truncated, self.limit)
         moved = active & ~terminated if self.converter.mask_source else None
         refuse_nan(reward)

@@ -83,6 +83,7 @@ class WorkerEnvs(Envs):
         self.shares = [slice(*pair) for pair in itertools.pairwise(ends)]
         tasks, self.workers = [_sendable(make, share) for share in self.shares], list[Child]()
         self.ended_metrics: dict[int, dict[str, float]] = {}
+        self.restarts_early = False
         WorkerEnvs.open_batches += 1
         try:
             try:
@@ -125,12 +126,15 @@ class WorkerEnvs(Envs):
         return np.concatenate(self._all(_reset, self._split(seeds)))
 
     def send(self, actions: Array, active: Array) -> None:
-        self._ask_all(_step, self._split(actions), self._split(active))
+        self._ask_all(_step, self._split(actions), self._split(active), [self.restarts_early] * len(self.shares))
+
+    def expect_restarts(self) -> None:
+        self.restarts_early = True
 
     def step(self, actions: Array, active: Array) -> Step:
         if not self.workers[0].waiting:
             self.send(actions, active)
-        steps, metrics, self.given = zip(*self._answers(), strict=True)
+        steps, metrics, self.given, self.restarted = zip(*self._answers(), strict=True)
         self.ended_metrics = {
             share.start + i: own
             for share, each in zip(self.shares, metrics, strict=True)
@@ -142,7 +146,10 @@ class WorkerEnvs(Envs):
         )
 
     def restart(self, step: Step) -> Array:
-        return np.concatenate(self._all(_restart, self._split(step.ended)))
+        if not self.restarts_early:
+            return np.concatenate(self._all(_restart, self._split(step.ended)))
+        shares = zip(self.restarted, self._split(step.obs), strict=True)
+        return np.concatenate([same if restarted is None else restarted for restarted, same in shares])
 
     def metrics(self, index: int) -> dict[str, float]:
         return self.ended_metrics[index]
@@ -206,9 +213,14 @@ def _reset(seeds: Sequence[int]) -> Array:
     return _held[0].reset(seeds)
 
 
-def _step(actions: Array, active: Array) -> tuple[Step, dict[int, Numbers], list[Numbers]]:
-    step = _held[0].step(actions, active)
-    return step, {i: _held[0].metrics(i) for i in step.ended.nonzero()[0].tolist()}, _held[0].given()
+def _step(
+    actions: Array, active: Array, restarts: bool
+) -> tuple[Step, dict[int, Numbers], list[Numbers], Array | None]:
+    """Takes a step. The last result is the observations after any restart, which saves asking for them."""
+    envs = _held[0]
+    step = envs.step(actions, active)
+    metrics, given = {i: envs.metrics(i) for i in step.ended.nonzero()[0].tolist()}, envs.given()
+    return step, metrics, given, envs.restart(step) if restarts and metrics else None
 
 
 def _restart(ended: Array) -> Array:

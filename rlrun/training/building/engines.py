@@ -10,7 +10,7 @@ from rlrun.agents.base import Agent, Setup
 from rlrun.agents.built_in import is_built_in
 from rlrun.agents.deep_settings import DeepSettings
 from rlrun.agents.schedules import Clock
-from rlrun.compiler.live import Unrecordable
+from rlrun.compiler.live import LARGEST_CONVOLUTION, Unrecordable
 from rlrun.compiler.wide import MOST_USEFUL_THREADS, WIDEST_BLOCK
 from rlrun.envs.layout import Layout
 from rlrun.errors import UserError
@@ -36,9 +36,12 @@ def choose_engine(
         return Engine("none", "cpu" if run.device == "auto" else _torch_device(run.device))
     has_users_code = not (is_layers and all(map(is_built_in, (agent, agent.Policy, explore[0]))))
     is_rounded = layout.floats.__name__ == "float64" and not getattr(settings, "normalise_obs", False)
+    bfloat16 = getattr(settings, "precision", None) == "bfloat16"
+    convolutions = network.convolution_sizes(layout.of_a_player().in_segments()) if isinstance(network, Layers) else []
     lacking = {
+        "a large convolution": max(convolutions, default=0) > LARGEST_CONVOLUTION,
         f"device={run.device}": run.device not in ("auto", "cpu"),
-        "agent.precision=bfloat16": getattr(settings, "precision", None) == "bfloat16",
+        "agent.precision=bfloat16 without AVX512-BF16": bfloat16 and not _cpu_has("avx512bf16"),
         "your own code on observations in float64": has_users_code and is_rounded,
         "your own code beside a table": has_users_code and not is_deep,
     }
@@ -49,8 +52,9 @@ def choose_engine(
         return _torch_engine(run, settings, "" if wanted == "torch" else reason)
     return Engine(
         "compiled",
+        bfloat16=bfloat16,
         threads=min(run.threads or MOST_USEFUL_THREADS, cores()),
-        has_wide_layers=max(getattr(network, "hidden", ()), default=0) > WIDEST_BLOCK,
+        has_wide_layers=max(getattr(network, "hidden", ()), default=0) > WIDEST_BLOCK or bool(convolutions),
         has_users_code=has_users_code,
     )
 
@@ -106,11 +110,14 @@ def _torch_engine(run: RunSettings, settings: object, reason: str) -> Engine:
     return Engine("torch", device, reason, bfloat16)
 
 
+def _cpu_has(feature: str) -> bool:
+    return bool(llvmlite.binding.get_host_cpu_features().get(feature))
+
+
 def _lacks_for_bfloat16(device: str) -> str | None:
     """What the device lacks for bfloat16, or None. PyTorch would emulate it, more slowly than float32."""
     if device == "cpu":
-        features = llvmlite.binding.get_host_cpu_features()
-        has_it = any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
+        has_it = any(map(_cpu_has, ("avx512bf16", "amx-bf16", "bf16")))
         return None if has_it else "a CPU with AVX512-BF16, AMX or Arm's BF16"
     if device == "mps":
         return None if torch.backends.mps.is_macos_or_newer(14, 0) else "macOS 14"

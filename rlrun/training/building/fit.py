@@ -50,6 +50,7 @@ def takes(agent: type[Agent]) -> Takes:
         issubclass(agent, Controller),
         agent.has_critic,
         agent.central_critic,
+        agent.needs in ("states", "model"),
     )
 
 

@@ -7,6 +7,8 @@
 import contextlib
 from typing import Any
 
+from gymnasium.spaces import Discrete
+
 from rlrun.agents.base import Agent, action_kind
 from rlrun.config.layers import Layer, Merged, Origin, Rank, flattened, merge
 from rlrun.config.library import BY_NAME, Library
@@ -15,18 +17,19 @@ from rlrun.data.no_env import logged_bounds
 from rlrun.data.reading import read
 from rlrun.envs.gym.spec import GymSpec
 from rlrun.envs.layout import choices_of
-from rlrun.envs.onehot import OneHotSpace
+from rlrun.envs.onehot import MOST_STATES, OneHotSpace
 from rlrun.envs.spec import EnvSpec, OutsideSpec
 from rlrun.errors import UserError
 from rlrun.runs.checkpoint import Checkpoint
 from rlrun.training.building.data import data_in
-from rlrun.training.building.fit import Task
+from rlrun.training.building.fit import Task, takes
 from rlrun.training.building.networks import has_frozen_weights
 from rlrun.training.building.presets import lineage
 from rlrun.training.building.sections import target_of
 
 BY_KIND = "Defaults for "
 WINNER = "The winner of the sweep"  # the first words of the preset that a sweep writes
+MANY_STATES = 1000
 MUCH_DATA = 200_000  # steps
 GUARDS = ("agent.normalise_advantage", "agent.max_grad_norm")
 OBSERVATIONS = {
@@ -83,6 +86,8 @@ def by_kind(
             observation = "goals"
         tuned = [f"{agent}_{observation}{end}" for agent in agents for end in (f"_{action}", "")]
         names += [name for name in tuned if name in known][:1]
+    if not parent and _has_a_large_table(spec, values):
+        names.append("_large_table")
     if not (files := [layer for name in names for layer in library.choice("kind", name)]):
         return []
     origin = Origin(Rank.TUNING, f"{BY_KIND}{OBSERVATIONS[observation]} and {action} actions")
@@ -125,6 +130,16 @@ def by_data(spec: EnvSpec, task: Task, values: dict[str, Any], library: Library)
         origin = Origin(Rank.TUNING, f"{BY_KIND}actions without bounds, from the data's range")
         layers.append(Layer({"env": {"action_bounds": bounds}}, origin))
     return layers
+
+
+def _has_a_large_table(spec: EnvSpec, values: dict[str, Any]) -> bool:
+    """Whether a built-in agent with a table would spend its time on one-hot vectors that it never reads."""
+    is_ours = all(str(values[group].get("_target_")).startswith("rlrun.") for group in ("agent", "explore"))
+    if not (is_ours and isinstance(spec, GymSpec) and values["explore"].get("counter") != "network"):
+        return False
+    space = spec.converter.observations.outside
+    is_large = isinstance(space, Discrete) and MANY_STATES < space.n <= MOST_STATES
+    return is_large and takes(target_of(values["agent"], "agent", Agent)).states
 
 
 def _has_raw_rewards(merged: Merged, parent: Checkpoint | None) -> bool:

@@ -137,6 +137,7 @@ def preset_names(values: dict[str, Any], agent: str) -> list[str]:
         named = [family] if emulated else _named_gym_envs(task) if task else []
         names = [env["name"], by_id] if env["name"] in named and not emulated else [by_id, *named]
         names.append(re.sub(r"-v\d+$", "", by_id))  # for all of its versions
+        names += ["minatar"] * str(task).startswith("MinAtar/")  # whose games are alike enough to share
     obs = env.get("obs", "features")
     suffixes = [] if obs in ("features", "state", "onehot") else [f"_{obs}"]
     if not suffixes or not import_class(env["_target_"], "env._target_", EnvSpec).presets_by_obs:

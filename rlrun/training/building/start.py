@@ -67,6 +67,7 @@ def for_env(parent: Checkpoint, values: dict[str, Any]) -> list[Layer]:
     ours, theirs = values["env"], parent.config["env"]
     keys = ["env.grey"] * ("picture_size" in ours.keys() & theirs.keys())
     keys += ["env.critic_only"] * bool(theirs.get("critic_only"))
+    keys += ["env.read_as"] * (theirs.get("read_as") == "state")
     # Flat reading loses masks, so these keys are taken only if the policy does not fit without them.
     reads_flat = theirs.get("read_as") == "flat" and ours.get("read_as", "flat") != "flat"
     acting = [f"env.{key}" for key in ACTING if key in ours and theirs.get(key, ours[key]) != ours[key]]

@@ -45,7 +45,7 @@ def tuned(draft: Draft, library: Library, runs: dict[str, Checkpoint]) -> list[L
             by_size = by_data(spec, task, values, library) if is_offline else []
             tuning = [*by_kind(spec, task, merged, values, parent, library), *by_size, *tuning]
 
-    suited = _suited_network(spec, task, values)
+    suited = _suited_network(spec, task)
     network = named.get("network", suited)
     for group, name in ("network", network), ("explore", named.get("explore")):
         chosen = values[group]["name"]
@@ -75,10 +75,8 @@ def _encoder(name: str, layers: list[Layer], library: Library) -> list[Layer]:
     return [*library.choice("network", name), *library.built_in("network", "gru")]
 
 
-def _suited_network(spec: EnvSpec, task: Task, values: dict[str, Any]) -> str:
-    layout = task.layout
-    # A grid can do without convolutions, which the compiled engine lacks.
-    if not layout.has_images or (values["agent"].get("engine") == "compiled" and layout.divisors() is None):
+def _suited_network(spec: EnvSpec, task: Task) -> str:
+    if not (layout := task.layout).has_images:
         return "mlp"
     return "grid" if spec.small_images_get_small_kernels and layout.has_only_small_images else "cnn"
 
