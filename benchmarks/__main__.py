@@ -3,6 +3,7 @@
 import sys
 
 from benchmarks import (
+    commands,
     costs,
     defaults,
     engine,
@@ -24,6 +25,8 @@ from benchmarks import (
 PARTS = {
     "dqn": training.dqn,
     "release": engine.built_in,
+    "layers": engine.layers,
+    "wide": engine.wide,
     "changes": engine.changes,
     "evaluation": rivals.evaluation,
     "jax": rivals.all_jax,
@@ -36,6 +39,7 @@ PARTS = {
     "stop": stopping.prompt_stop,
     "scale": starting.scale,
     "command": costs.whole_command,
+    "commands": commands.every_command,
     "torch": training.torch_engine,
     "memory": memory.recurrent_ppo,
     "atari": pixels.atari,

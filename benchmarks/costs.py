@@ -13,7 +13,7 @@ import psutil
 from benchmarks.release import CHECKOUT, SKIPPED, python, release
 
 ROUNDS = 3
-WARM_UP = "train.steps=6400 eval.episodes=2"  # compiles all that the measured commands need
+WARM_UP = "train.steps=6400 eval.episodes=2"  # compiles all that `rlrun train` needs
 
 
 class Cost(NamedTuple):
@@ -58,7 +58,7 @@ def beside_the_release(words: str, rounds: int) -> Iterator[str]:
         yield SKIPPED
         return
     for tree in CHECKOUT, theirs:
-        cost(tree, f"train {WARM_UP}")
+        cost(tree, words)  # compiles
     pairs = [(cost(CHECKOUT, words), cost(theirs, words)) for _ in range(rounds)]
     for part in Cost._fields:
         values = [[getattr(each, part) for each in pair] for pair in pairs]
@@ -68,10 +68,10 @@ def beside_the_release(words: str, rounds: int) -> Iterator[str]:
 
 
 def whole_command(rounds: int = ROUNDS) -> Iterator[str]:
-    """All of `rlrun train`. The aim is at most 1.15 times the release's seconds."""
+    """All of `rlrun train`. The aim is at most 0.75 times the release's seconds."""
     return beside_the_release("train", rounds)
 
 
 def short_jobs(rounds: int = ROUNDS) -> Iterator[str]:
-    """A sweep of six jobs of 150,000 steps, on 2 workers."""
-    return beside_the_release("train -m train.steps=150000 seed=0,1,2,3,4,5 sweep.jobs=2", rounds)
+    """Eight seeds of Snake, of 200,000 steps each. The aim is at most 0.7 times the release's CPU seconds."""
+    return beside_the_release("train -m env=snake train.steps=200000 seed=0,1,2,3,4,5,6,7", rounds)

@@ -4,6 +4,7 @@ Each tree trains in one process of its own, with tracking on, and the two take t
 """
 
 import contextlib
+import itertools
 import os
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import rlrun
 from benchmarks.release import CHECKOUT, SKIPPED, python, release
 from benchmarks.rivals import in_turns
 
@@ -23,6 +25,7 @@ BARE = "threads=1 device=cpu eval.episodes=1 eval.every=0 checkpoint.every=0 tra
 BIRD = "env=flappybird env.max_episode_steps=1000"
 PENDULUM = "env=pendulum agent.warmup_steps=10"
 NARROW, WIDE = "network.hidden=[64,64]", "network.hidden=[256,256]"
+BFLOAT16 = "agent.precision=bfloat16"
 DQN, PPO = f"agent=dqn {BIRD}", f"agent=ppo {BIRD}"
 SAC, TD3 = (f"agent={agent} {PENDULUM} env.num_envs=1 agent.update_every=1" for agent in ("sac", "td3"))
 SMALL_SAC = f"{SAC} {NARROW} agent.batch_size=128"
@@ -47,6 +50,13 @@ CHANGES = {
     "Curious": (PPO, "agent._target_=curious.Curious +agent.curiosity=1.0", 327_680),
     "A residual module": (DQN, "network._target_=benchmarks.residual.Residual", 480_000),
     "Rainbow": (f"agent=rainbow {BIRD}", "", 320_000),
+}
+# Each has its words and its steps. The release, on PyTorch, takes a quarter of those.
+GRID = "~preset auto_defaults=false env=gym env.id=MinAtar/Breakout-v1 network=grid"
+LAYERS = {
+    "DQN on a grid": (f"agent=dqn {GRID}", 64_000),
+    "PPO on a grid": (f"agent=ppo {GRID}", 98_304),
+    "PPO with an LSTM": ("agent=ppo env=cartpole_no_velocity", 61_440),
 }
 
 
@@ -73,6 +83,33 @@ def built_in() -> Iterator[str]:
     with trainer(CHECKOUT) as ours, trainer(old) as theirs:
         for name, case in BUILT_IN.items():
             yield in_turns(name, partial(ours, *case), partial(theirs, *case))
+
+
+def layers() -> Iterator[str]:
+    """Steps a second with convolutions and with memory, beside the release, on one thread and on two."""
+    if (old := release()) is None:
+        yield SKIPPED
+        return
+    with trainer(CHECKOUT) as ours, trainer(old) as theirs:
+        for name, (words, steps) in LAYERS.items():
+            for threads in (1, 2) if "grid" in words else (1,):
+                both = f"{words} {threads=}"
+                yield in_turns(
+                    f"{name}, {threads=}", partial(ours, both, steps), partial(theirs, both, steps // 4)
+                )
+
+
+def wide() -> Iterator[str]:
+    """Steps a second at 256-256 in bfloat16, beside float32, and the scores of each on Pendulum."""
+    with trainer(CHECKOUT) as ours:
+        for name in "SAC 256-256", "TD3 256-256":
+            words, steps = BUILT_IN[name][0], 2000
+            yield in_turns(name, partial(ours, f"{words} {BFLOAT16}", steps), partial(ours, words, steps))
+    for agent, precision in itertools.product(("sac", "td3"), ("agent.precision=float32", BFLOAT16)):
+        words = f"agent={agent} env=pendulum {WIDE} {precision} threads=1 tracking.video_frames=0"
+        with tempfile.TemporaryDirectory() as folder:
+            runs = [rlrun.train(f"{words} {seed=} output_dir={folder}".split()) for seed in (200, 201, 202)]
+        yield f"{agent}, {precision}: " + "; ".join(f"{run['eval']['return_mean']:.1f}" for run in runs)
 
 
 def changes() -> Iterator[str]:

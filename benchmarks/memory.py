@@ -7,13 +7,13 @@ from functools import partial
 
 from benchmarks.rivals import in_turns, peer_speed, speed
 
-STEPS = 30_720
+STEPS = 30_720  # for the peer; ours has the whole budget of its preset
 OURS = "agent=ppo env=cartpole_no_velocity"
 
 
 def recurrent_ppo() -> Iterator[str]:
     """Steps a second on CartPole without velocities. Both have the preset's settings, and one thread."""
-    ours = partial(speed, f"{OURS} preset=ppo_cartpole_no_velocity threads=1 train.steps={STEPS}")
+    ours = partial(speed, f"{OURS} preset=ppo_cartpole_no_velocity threads=1")
     yield in_turns("ppo", ours, partial(peer_speed, sys.executable, f"memory {STEPS}"))
 
 

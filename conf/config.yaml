@@ -115,8 +115,9 @@ tracking:
   experiment: rlrun       # The name of the MLflow experiment. If that experiment has been deleted, NAME-2 is
                           # used.
   every: null             # Steps between points on the curves. null gives 200 points.
-  video_frames: 450       # The most frames in the video of the best policy, or 0 for no video. A search films
-                          # only its final stage, unless you set this key.
+  video_frames: 450       # The most frames in the video of the best policy, or 0 for no video. Unless you set
+                          # this key, a sweep films only each setting's first seed, and a search only its
+                          # final stage.
   trajectories: false     # Whether to save the first 1 GB of training's transitions as trajectories.npz.
   tags: {}                # Your own MLflow tags, typed as tracking.tags.NAME=TEXT. `--where tags.NAME=TEXT`
                           # finds the runs again.

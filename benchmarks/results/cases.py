@@ -8,12 +8,12 @@ FIRST_SEED = 200  # no preset was tuned on this one, or on any above it
 OTHER_FIRST_SEEDS = {
     "a2c_doom": 203,
     "dqn_cartpole": 203,
-    "dqn_flappybird": 210,
+    "dqn_flappybird": 220,
     "dqn_pong": 203,
     "maddpg_tennis": 210,
     "neat_pixelcopter": 203,
     "ppo_atari_small": 201,
-    "ppo_gym_Hopper": 210,
+    "ppo_gym_Hopper": 220,
     "ppo_gym_MiniGrid-DoorKey-5x5": 206,
     "ppo_gym_MiniGrid-Unlock": 206,
     "pqn_gym_MinAtar_Freeway": 203,
@@ -22,7 +22,13 @@ OTHER_FIRST_SEEDS = {
     "sac_gym_LunarLanderContinuous": 203,
 }
 # Otherwise 3. One has to do for a run of 20 CPU minutes or more.
-SEED_COUNTS = {"dqn_flappybird": 10, "dqn_pong": 5, "ppo_gym_Hopper": 10, "maddpg_tennis": 10, "dqn_flappybird_pixels": 1, "ppo_atari_small": 1}
+SEED_COUNTS = {
+    "dqn_flappybird": 20,
+    "dqn_pong": 5,
+    "ppo_gym_Hopper": 10,
+    "maddpg_tennis": 10,
+    "ppo_atari_small": 1,
+}
 
 RIDESHARE_SIZES = {  # the paper's others, as `env.options`
     **{

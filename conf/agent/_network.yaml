@@ -3,7 +3,7 @@
 # statistics are saved with the checkpoint, and stand still during evaluation.
 engine: auto              # What runs the updates. auto takes the compiled engine wherever it applies, and
                           # otherwise PyTorch.
-precision: float32        # With bfloat16, training multiplies matrices in bfloat16, on PyTorch. Weights,
+precision: float32        # With bfloat16, training multiplies matrices in bfloat16. Weights,
                           # optimisers, losses, a built-in network's last layer, reused patches, evaluation
                           # and exports stay in float32. It needs a CPU with AVX512-BF16, AMX or Arm's BF16, a
                           # CUDA device of compute capability 8, or macOS 14.

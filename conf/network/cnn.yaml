@@ -9,7 +9,8 @@ conv_batch_norm: false    # Whether each convolution has batch norm after it.
 reuse_patches: true       # Whether a CPU computes each distinct patch of a batch's images only once. The
                           # results are those of plain convolutions, up to rounding. Plain convolutions take
                           # over from the first layer in which over 60% of the patches are distinct. The
-                          # search runs on one thread, so many cores gain less.
+                          # search runs on one thread, so many cores gain less. It needs a first kernel of 8,
+                          # and then keeps the run on PyTorch.
 centre_pixels: false      # Whether to scale pixels to [-2, 2], from which dense layers learn sooner. This
                           # turns reuse_patches off.
 hidden: [128]             # The widths of the dense layers.

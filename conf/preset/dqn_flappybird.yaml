@@ -1,6 +1,6 @@
 # Three-step returns and a short horizon master the game. Replay keeps every step, so that early crashes stay in view.
-train: {steps: 1500000}
-eval: {every: 375000, selection_episodes: 40}
+train: {steps: 1000000}
+eval: {selection_episodes: 16}
 agent:
   lr: 0.002
   gamma: 0.97
@@ -9,6 +9,6 @@ agent:
   tau: 0.02
   dueling: true
   normalise_obs: true
-  replay: {capacity: 1500000}
+  replay: {capacity: 2000000}
 schedule:  # random moves keep showing the bird how to recover
   epsilon: {start: 0.3, end: 0.04}

@@ -206,7 +206,9 @@ class SequenceRollouts(ActorRollouts):
         self.clock.updates += 1
 
     def _arrays(self, items: Array, lengths: Array, memory: Array) -> list[Array]:
-        grid, places = laid_out(lengths, room_for(lengths, self.longest, self.policy.setup.engine.is_compiled))
+        grid, places = laid_out(
+            lengths, room_for(lengths, self.longest, self.policy.setup.engine.is_compiled)
+        )
         obs, *others = self.buffer.experience.rows(items)
         return [obs, grid, filled_up(memory, grid.shape[1]), places, *others]
 

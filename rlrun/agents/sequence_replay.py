@@ -20,11 +20,12 @@ from rlrun.compiler.jit import Array
 from rlrun.compiler.live import unwatched
 from rlrun.compiler.program import Program
 from rlrun.envs.base import Step
+from rlrun.errors import RunError
 from rlrun.networks.lazy import Obs, Tensor, torch
 from rlrun.networks.normaliser import scale_rewards
 from rlrun.networks.recorded import RecordedByShape
 from rlrun.networks.sequences import Sequences, filled_up, laid_out, room_for
-from rlrun.replay.uniform import NO_STEP, STEP, HasRings
+from rlrun.replay.uniform import NO_STEP, STEP, HasRings, Sample
 from rlrun.replay.windows import Windows, windows
 
 OBSERVATIONS = 2  # the sequences' own, and those of their burn-in
@@ -62,6 +63,9 @@ class SequenceReplay(ExperienceReplay, HasRings):
         self.memories[np.arange(len(heads)), heads % self.memories.shape[1]] = self.memory.rows
         self.memory.advance(step)
         super().add(obs, actions, step)
+
+    def sample(self) -> Sample:
+        raise RunError("with memory, the replay gives its sequences only to the agent's `update`")
 
     def _update_from_python(self) -> None:
         buffer, policy = self.buffer, self.policy
@@ -105,7 +109,9 @@ class SequenceReplay(ExperienceReplay, HasRings):
             cast(Obs, Sequences(obs, grid, memory, wanted, (burn_in, burn_in_grid) if self.burn_in else None))
             for wanted in (places, next_places)
         )
-        mask, next_mask = (None if masks is None else masks[grid].flatten(0, 1)[at] for at in (places, next_places))
+        mask, next_mask = (
+            None if masks is None else masks[grid].flatten(0, 1)[at] for at in (places, next_places)
+        )
         self.agent.update(Transitions(now, action, reward, later, discount, weight, mask, next_mask))
 
     @unwatched

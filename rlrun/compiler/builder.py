@@ -14,6 +14,7 @@ SHORT = 16  # an axis with fewer entries does not fill a vector register
 FEW_COLUMNS = 4
 WIDE = 64  # the fewest terms and columns for which rounding to bfloat16 saves time
 EXACT = 2**24  # float32 holds every whole number up to this
+Places = tuple[View, View, int]  # starts, the offsets from those, and the unit of the offsets
 
 
 def usual_order(shape: Shape) -> Shape:
@@ -134,7 +135,7 @@ class Builder:
         return self.emit(Kind.PRODUCT, self.new(shape, FLOAT, range(len(shape))), inputs, False)
 
     def product_in_bfloat16(self, a: View, b: View, start: View | None = None) -> View:
-        """As `product`, with `a` and `b` rounded to bfloat16 if they are wide enough for that to pay."""
+        """start + a @ b, with `a` and `b` rounded to bfloat16 if they are wide enough for that to pay."""
         (*_, depth, columns), half = b.shape, b.shape[-2] // 2
         has_one_start = not (start and any(start.strides[:-1]))
         if len(b.shape) > 2 or depth % 2 or min(depth, columns) < WIDE or not has_one_start:
@@ -153,25 +154,30 @@ class Builder:
         inputs = [x.expanded([*batch, rows, columns, depth]) for x in (a, b)]
         return self.emit(Kind.REDUCE, self.new((*batch, rows, columns)), inputs, ("add", True))
 
-    def offsets(self, x: View, indices: dict[int, View], wraps: bool) -> View:
-        """The offsets into `x` of these indices along its axes. An index that is out of range gives NaN."""
-        if x.buffer.size > EXACT:
+    def offsets(self, x: View, indices: dict[int, View], wraps: bool) -> tuple[View, int]:
+        """The offsets into `x` of these indices along its axes, and the unit that they count in.
+
+        An index that is out of range gives NaN.
+        """
+        unit = math.gcd(*(x.strides[axis] for axis in indices)) or 1
+        if sum(max(x.shape[axis] * x.strides[axis] // unit, x.shape[axis]) for axis in indices) > EXACT:
             raise Unrecordable(f"an index into more than {EXACT:,} numbers")
         total = self.constant(0, FLOAT)
         for axis, index in indices.items():
             size = x.shape[axis]
-            total = self.map("offset", index, -size * wraps, size, x.strides[axis], total)
-        return total
+            total = self.map("offset", index, -size * wraps, size, x.strides[axis] // unit, total)
+        return total, unit
 
-    def gather(self, starts: View, offsets: View) -> View:
-        return self.emit(Kind.GATHER, self.new(starts.shape), [starts, offsets.expanded(starts.shape)])
+    def gather(self, starts: View, offsets: View, unit: int) -> View:
+        inputs = starts, offsets.expanded(starts.shape)
+        return self.emit(Kind.GATHER, self.new(starts.shape), inputs, (False, unit))
 
-    def scatter(self, x: View, values: View, locate: Callable[[View], tuple[View, View]], adds: bool) -> View:
-        """A copy of `x` with `values` put in. `locate` gives their starts and offsets, as for `gather`."""
+    def scatter(self, x: View, values: View, locate: Callable[[View], Places], adds: bool) -> View:
+        """A copy of `x` with `values` put in. `locate` gives their places, as for `gather`."""
         self.write(out := self.new(x.shape), x)
-        starts, offsets = locate(out)
+        starts, offsets, unit = locate(out)
         inputs = self.as_type(values, FLOAT).expanded(starts.shape), offsets.expanded(starts.shape)
-        self.instructions.append(Instruction(Kind.SCATTER, starts, inputs, adds))
+        self.instructions.append(Instruction(Kind.SCATTER, starts, inputs, (adds, unit)))
         return out
 
     def call(self, method: Any) -> View:

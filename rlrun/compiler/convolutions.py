@@ -56,6 +56,11 @@ def _operands(tape: Lowering, a: View, b: View, start: View | None = None) -> tu
     return tape.contiguous(start, 0), a, _row_major(tape, b)
 
 
+def _require_plain(dilation: Sides, transposed: bool, groups: int) -> None:
+    if transposed or groups > 1 or max(dilation) > 1:
+        raise Unrecordable("a convolution that is transposed, grouped or dilated")
+
+
 def _new(tape: Lowering, shape: Sides) -> View:
     return tape.new(tuple(shape), FLOAT, range(len(shape)))
 
@@ -74,8 +79,7 @@ def convolution(
     output_padding: Sides,
     groups: int,
 ) -> View:
-    if transposed or groups > 1 or max(dilation) > 1:
-        raise Unrecordable("a convolution that is transposed, grouped or dilated")
+    _require_plain(dilation, transposed, groups)
     if weight.numel() * math.prod(out.shape[2:]) > LARGEST_CONVOLUTION:
         raise Unrecordable("a large convolution")
     patches = _patches(tape, _image(tape, x), weight.shape[2:], _each_side(stride, x), _each_side(padding, x))
@@ -94,8 +98,13 @@ def convolution_backward(
     bias_sizes: Any,
     stride: Sides,
     padding: Sides,
-    *_: Any,
+    dilation: Sides,
+    transposed: bool,
+    output_padding: Sides,
+    groups: int,
+    wanted: Sequence[bool],
 ) -> Any:
+    _require_plain(dilation, transposed, groups)
     stride, padding, rank = _each_side(stride, x), _each_side(padding, x), x.dim() - 2
     above, kernel = _row_major(tape, _image(tape, gradient)), _kernel(tape, weight)
     of_image = _image_gradient(tape, above, kernel, x.shape[2:], stride, padding)

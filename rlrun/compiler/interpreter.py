@@ -26,10 +26,10 @@ def interpret(instructions: list[Instruction]) -> None:
         elif out and out.size:
             if out.buffer.array is None:
                 out.buffer.array = np.zeros(out.buffer.size, out.buffer.dtype)
-            if kind == Kind.SCATTER and option:
-                np.add.at(out.buffer.array, _places(out, inputs[1]), inputs[0].array())
+            if kind == Kind.SCATTER and option[0]:
+                np.add.at(out.buffer.array, _places(out, inputs[1], option[1]), inputs[0].array())
             elif kind == Kind.SCATTER:
-                out.buffer.array[_places(out, inputs[1])] = inputs[0].array()
+                out.buffer.array[_places(out, inputs[1], option[1])] = inputs[0].array()
             else:
                 out.array()[...] = _result(Instruction(kind, out, inputs, option), out)
 
@@ -54,7 +54,7 @@ def _result(instruction: Instruction, out: View) -> Array:
         case Kind.CUMSUM:
             return arrays[0].cumsum(-1)
         case Kind.GATHER:
-            return np.asarray(inputs[0].buffer.array)[_places(*inputs)]
+            return np.asarray(inputs[0].buffer.array)[_places(inputs[0], inputs[1], option[1])]
         case Kind.UNIFORM:
             draw_uniform(
                 draws := np.empty((1, out.size), np.float32), option[0], int(arrays[0].item()), option[1]
@@ -71,9 +71,9 @@ def _halves(pairs: Array) -> list[Array]:
     return [(bits << 16).view(np.float32), (bits >> 16 << 16).view(np.float32)]
 
 
-def _places(starts: View, offsets: View) -> Array:
+def _places(starts: View, offsets: View, unit: int) -> Array:
     """The position in its buffer of each entry that a gather reads, or that a scatter writes."""
     if np.isnan(offsets.array()).any():
         raise OutOfRange()
     steps = (index * stride for index, stride in zip(np.indices(starts.shape), starts.strides, strict=True))
-    return starts.offset + sum(steps) + offsets.array().astype(np.int64)
+    return starts.offset + sum(steps) + unit * offsets.array().astype(np.int64)

@@ -49,7 +49,9 @@ class Lowering(Builder):
 
     def view(self, tensor: Tensor) -> View:
         is_rounded = self.bfloat16 and tensor.dtype == torch.bfloat16 and _memory(tensor) in self.values
-        if not (tensor.is_cpu and tensor.layout == torch.strided and (tensor.dtype in NUMPY_TYPES or is_rounded)):
+        if not (
+            tensor.is_cpu and tensor.layout == torch.strided and (tensor.dtype in NUMPY_TYPES or is_rounded)
+        ):
             raise Unrecordable(f"a tensor of {tensor.dtype} on {tensor.device}")
         geometry = int(tensor.storage_offset()), tensor.shape, tensor.stride()
         if not tensor.numel():

@@ -118,7 +118,7 @@ def _add_scaled(builder: Any, total: Any, factor: Any, values: Any) -> Any:
 
 
 def add_pairs(builder: Any, total: Any, factor: Any, values: Any) -> Any:
-    """As `_add_scaled`, where each number is two in bfloat16 and both products are added. Needs AVX512-BF16."""
+    """total + factor x values, where each number is two in bfloat16. It needs AVX512-BF16."""
     register, halves = ir.VectorType(ir.FloatType(), 16), ir.VectorType(_Bfloat16(), 32)
     signature = ir.FunctionType(register, [register, halves, halves])
     dot = cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.avx512bf16.dpbf16ps.512")
@@ -208,7 +208,9 @@ def make_tile(
         with indices(builder, a, row, b.rows) as k:
             b_row = b.load(k, column, vector, count)
             for i, total in sums.items():
-                builder.store(add_scaled(builder, builder.load(total), builder.load(a.at(i, k)), b_row), total)
+                builder.store(
+                    add_scaled(builder, builder.load(total), builder.load(a.at(i, k)), b_row), total
+                )
         with builder.if_else(builder.icmp_signed(">", gate.rows, zero)) as (gated, ungated):
             with gated:
                 for i, total in sums.items():

@@ -104,6 +104,9 @@ def _batch_norm(
     x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, momentum: float, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     axes, shape = [0, *range(2, x.dim())], (-1, *[1] * (x.dim() - 2))
+    if x.dtype == torch.bfloat16:  # its statistics and weights are float32
+        y, mean, scale = _batch_norm(x.float(), weight, bias, mean, variance, training, momentum, eps)
+        return y.to(x.dtype), mean, scale
     if training and mean is not None:
         mean.lerp_(x.mean(axes), momentum), variance.lerp_(x.var(axes), momentum)
     if training:

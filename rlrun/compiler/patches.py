@@ -138,4 +138,6 @@ def runner_of(instruction: Instruction, threads: int) -> Callable[[], float]:
     multiply, rows = _multiplier(instruction.kind).__get__(p), len(p.c.rows)
     if threads == 1 or rows < NARROW_ROWS * threads or rows * len(p.b.rows) * len(p.b.columns) <= SMALL:
         return Product(multiply=multiply, rows=rows).run
-    return SharedProduct(multiply=multiply, rows=rows, threads=threads, now=time.perf_counter, pace=math.inf).run
+    return SharedProduct(
+        multiply=multiply, rows=rows, threads=threads, now=time.perf_counter, pace=math.inf
+    ).run

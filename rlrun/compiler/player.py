@@ -120,13 +120,13 @@ def _cumsum(out: Strided, x: Strided) -> None:
 def _move(at: int, plane: int, values: Strided, offsets: Strided) -> bool:
     """Runs a gather or a scatter. Returns whether every index was in range."""
     words = _pointer(at, np.int64)
-    gathers, adds = words[KIND] == Kind.GATHER, words[CODE]
+    gathers, adds, unit = words[KIND] == Kind.GATHER, words[CODE], 4 * words[EXTRA]
     start, down, across = _operand(at, 1 if gathers else 0, plane)
     for i in range(len(values)):
         for j in range(values.shape[1]):
             if not offsets[i, j] >= 0:
                 return False
-            place = _pointer(start + i * down + j * across + 4 * np.int64(offsets[i, j]), f32)
+            place = _pointer(start + i * down + j * across + unit * np.int64(offsets[i, j]), f32)
             if gathers:
                 values[i, j] = place[0]
             else:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rlrun.compiler.builder import Places
 from rlrun.compiler.instructions import DOUBLE, FLOAT, Kind, View
 from rlrun.compiler.live import Unrecordable
 from rlrun.compiler.lowering import Lowering, computed_in
@@ -117,24 +118,24 @@ def cumsum(tape: Lowering, out: Tensor, x: Tensor, dim: int, dtype: Any = None) 
     return tape.scan(Kind.CUMSUM, tape.floats(x), dim % x.dim())
 
 
-def _along(tape: Lowering, x: View, dim: int, index: Tensor) -> tuple[View, View]:
+def _along(tape: Lowering, x: View, dim: int, index: Tensor) -> Places:
     """The starts and offsets of `gather` and `scatter`."""
     axis = dim % len(x.shape)
     starts = View.of(x.buffer, x.offset, index.shape, [*x.strides[:axis], 0, *x.strides[axis + 1 :]])
-    return starts, tape.offsets(x, {axis: tape.view(index)}, wraps=False)
+    return starts, *tape.offsets(x, {axis: tape.view(index)}, wraps=False)
 
 
-def _indexed(tape: Lowering, x: View, indices: Sequence[Tensor | None]) -> tuple[View, View]:
+def _indexed(tape: Lowering, x: View, indices: Sequence[Tensor | None]) -> Places:
     """The starts and offsets of `x[indices]`."""
     given = {axis: index for axis, index in enumerate(indices) if index is not None}
     if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
         raise Unrecordable("an index that is a mask, and so gives a shape that varies")
-    offsets = tape.offsets(x, {axis: tape.view(index) for axis, index in given.items()}, wraps=True)
+    offsets, unit = tape.offsets(x, {axis: tape.view(index) for axis, index in given.items()}, wraps=True)
     rest = [(x.shape[axis], x.strides[axis]) for axis in range(len(x.shape)) if axis not in given]
     at = min(given) if max(given) - min(given) < len(given) else 0  # as NumPy places the indices' axes
     axes = [*rest[:at], *((size, 0) for size in offsets.shape), *rest[at:]]
     starts = View.of(x.buffer, x.offset, [size for size, _ in axes], [stride for _, stride in axes])
-    return starts, offsets.reshaped([*offsets.shape, *[1] * len(rest[at:])])
+    return starts, offsets.reshaped([*offsets.shape, *[1] * len(rest[at:])]), unit
 
 
 @Primitive

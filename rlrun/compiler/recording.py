@@ -172,7 +172,10 @@ def paused() -> Iterator[None]:
 
 
 def record(
-    function: Callable[[], object], draws: tuple[int, Array] | None = None, guards: Guards | None = None, bfloat16: bool = False
+    function: Callable[[], object],
+    draws: tuple[int, Array] | None = None,
+    guards: Guards | None = None,
+    bfloat16: bool = False,
 ) -> list[Instruction]:
     """Records `function` as instructions, or raises `Unrecordable`, which names the line.
 

@@ -47,7 +47,7 @@ def _moved(view: View, to: View) -> View:
 
 
 def with_relu_in_products(instructions: list[Instruction]) -> list[Instruction]:
-    """Fuses a ReLU, forward or backward, into the products before it, whose results are still in registers."""
+    """Fuses a ReLU, forward or backward, into the products before it, whose results are in registers."""
     result, writers = dict(enumerate(instructions)), _writers(instructions)
     for position, sources in _sole_sources(instructions).items():
         kind, out, inputs, option = instructions[position]

@@ -99,8 +99,8 @@ class Tape:
                 loops[-2:] = loops[-1], loops[-2]
         elif kind == Kind.UNIFORM:
             loops, (code, extra) = [(views[0].size, (1, 0))], option
-        elif kind == Kind.SCATTER:
-            code = option
+        elif kind in (Kind.GATHER, Kind.SCATTER):
+            code, extra = option
         elif kind == Kind.REQUIRE_FINITE:
             self._kept.append(name := np.frombuffer(option.encode() + b"\0", np.uint8))
             code = name.ctypes.data

@@ -99,7 +99,7 @@ class Envs(HasSpaces, Stateful):
         raise NotImplementedError
 
     def expect_restarts(self) -> None:
-        """Says that `restart` will follow every step that ends an episode, so that it can be started early."""
+        """Says that `restart` will follow every step that ends an episode, so it can be started early."""
 
     def restart(self, step: Step) -> Array:
         """Begins new episodes where `step` ended one. Returns every environment's observation."""

@@ -176,7 +176,9 @@ class Layout:
     def ending_with(self, data: Array, masks: Array | None) -> Array:
         """Flattens each observation and appends its mask's flags, as `mask_in_rows` lays them out."""
         flags = np.ones((len(data), self.mask)) if masks is None else masks
-        return np.concatenate([data.reshape(len(data), -1), flags], 1, dtype=np.float32)
+        return np.concatenate(
+            [data.reshape(len(data), math.prod(data.shape[1:])), flags], 1, dtype=np.float32
+        )
 
     @functools.cached_property
     def is_rows(self) -> bool:

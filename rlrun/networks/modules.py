@@ -260,7 +260,7 @@ class LayerStack(Network):
         layers, part = self.convs[name], self.layout.parts[name]
         # Images are rearranged while they are still bytes.
         x = (x.movedim(-1, -3) if part.channels_last else x).reshape(-1, *image_shape(self.layout, name))
-        reuses = name in self.reusing and part.pixels and x.dtype == torch.uint8 and not self.is_recorded
+        reuses = name in self.reusing and part.pixels and x.dtype == torch.uint8
         if reuses and (found := distinct_patches.convolve(layers, x)):
             return _through(layers[found[1] :], found[0])
         return _through(layers, self.floats(name, x.contiguous(memory_format=torch.channels_last)))

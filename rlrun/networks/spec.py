@@ -85,6 +85,11 @@ class Layers:
     def margin(self, kernel: int) -> int:
         return (kernel - 1) // 2 if self.padding == "same" else 0
 
+    def reuses_patches(self, layout: Layout) -> bool:
+        """Whether distinct_patches.py would take any image, which only PyTorch can then do."""
+        firsts = [convs[0][1] for name, convs in self.convolved(layout).items() if layout.parts[name].pixels]
+        return self.reuse_patches and 8 in firsts and not (self.conv_batch_norm or self.centre_pixels)
+
     def convolved(self, layout: Layout) -> dict[str, Convs]:
         """The convolutions of each part of the observation that has any, by the part's name."""
         if not self.convs:
@@ -133,7 +138,9 @@ class Layers:
         return [
             before[0] * kernel**2 * math.prod(after)
             for name, convs in self.convolved(layout).items()
-            for (_, kernel, _), (before, after) in zip(convs, itertools.pairwise(self._shapes(layout, name)), strict=True)
+            for (_, kernel, _), (before, after) in zip(
+                convs, itertools.pairwise(self._shapes(layout, name)), strict=True
+            )
         ]
 
     def weights(self, layout: Layout) -> int:

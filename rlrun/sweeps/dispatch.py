@@ -143,8 +143,10 @@ class Dispatcher:
             named = any(word.startswith("name=") for word in plan.space.fixed)
             config["name"] = f"{config['name'] if named else ''} {label(job)}".strip()[:250]
         typed = any("tracking.video_frames=" in word for word in plan.overrides(job))
-        # A search records videos only of its winner's held-out runs.
-        if settings.method != "grid" and job.stage != "score" and not typed:
+        # A video can take as long as a short job's training. So only a setting's first seed is filmed, and in
+        # a search only the winner's, on its held-out run.
+        is_first = job is plan.by_trial(job.stage)[job.trial][0]
+        if not (typed or (is_first and (settings.method == "grid" or job.stage == "score"))):
             config["tracking"]["video_frames"] = 0
         parent = plan.parent_of(job)
         info = {

@@ -85,7 +85,9 @@ class QuietSteps(Struct):
         no_one = self.no_one
         self.clock.steps += add_rewards(self.returns, self.lengths, self.reward, self.everyone, no_one)[0]
         began = self.now()
-        self.learn(self.obs, self.actions, Outcome(self.next_obs, self.reward, no_one, no_one, no_one, self.everyone))
+        self.learn(
+            self.obs, self.actions, Outcome(self.next_obs, self.reward, no_one, no_one, no_one, self.everyone)
+        )
         copy_into(self.obs, self.next_obs)
         ended = self.now()
         self.learning += ended - began

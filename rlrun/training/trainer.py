@@ -305,7 +305,9 @@ class Trainer:
         self.folder.keep_checkpoints(keep)
         # A large replay can take longer to write, again and again, than its steps would take to play again.
         is_early = self.watch.now() < self._saved_at + SECONDS_BETWEEN_LARGE_SAVES
-        can_wait = is_early and self.config.run.checkpoint.every is None and self.loop.agent.replay_bytes() > LARGE
+        can_wait = (
+            is_early and self.config.run.checkpoint.every is None and self.loop.agent.replay_bytes() > LARGE
+        )
         if not (self.finished or can_wait):  # the end of training saves anyway
             self._save()
 

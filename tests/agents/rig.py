@@ -229,7 +229,7 @@ def update_on(agent, batch):
 def listen(agent, loop=None):
     """Returns a function that gives the one rollout that an on-policy agent goes on to learn from."""
     if loop:
-        loop.kernels = None  # they hold the agent's own `learn`
+        loop.kernels = loop.quiet = None  # they hold the agent's own `learn`
     batches = []
     if hasattr(agent, "rollouts"):
         agent.learn = lambda: batches.append(agent.rollouts.buffer.experience.rows(agent.rollouts.items()))

@@ -1,4 +1,4 @@
-"""A tabular agent reads one of many states as its number, and learns just what it would from one-hot vectors."""
+"""A tabular agent reads one of many states as its number, and learns as it would from one-hot vectors."""
 
 import gymnasium
 import numpy as np
@@ -49,9 +49,12 @@ def test_networks_and_small_tables_keep_one_hot_vectors(words):
     assert configured(words).spaces.obs.shape[0] >= 1000
 
 
-def test_a_network_is_refused_the_number():
-    with pytest.raises(UserError, match="read_as=state needs a Discrete observation, and an agent with a table"):
-        configured("agent=dqn env.read_as=state")
+@pytest.mark.parametrize("words", ["agent=dqn", "agent=q_learning env.options.states=1000001"])
+def test_a_network_or_too_large_a_table_is_refused_the_number(words):
+    with pytest.raises(
+        UserError, match="read_as=state needs a Discrete observation, and an agent with a table"
+    ):
+        configured(f"{words} env.read_as=state")
 
 
 @pytest.mark.slow
@@ -64,9 +67,19 @@ def test_a_million_states_are_learned_stored_and_played(tmp_path):
     words = f"{LADDER} agent=q_learning env.options.states=1000000 output_dir={tmp_path}".split()
     result = rlrun.train([*words, "tracking.trajectories=true"])
     policy = rlrun.load_policy(result["run_dir"])
-    assert result["eval"]["return_mean"] == rlrun.evaluate(result["run_dir"], allow_import=True)["return_mean"] == 5
-    assert policy(999_987, mask=True) == 1 and policy(np.array([999_987, 999_990]), mask=True).tolist() == [1, 1]
+    assert (
+        result["eval"]["return_mean"]
+        == rlrun.evaluate(result["run_dir"], allow_import=True)["return_mean"]
+        == 5
+    )
+    assert policy(999_987, mask=True) == 1 and policy(np.array([999_987, 999_990]), mask=True).tolist() == [
+        1,
+        1,
+    ]
     with pytest.raises(ValueError, match="not in its space"):
         policy(999_993, mask=True)
     assert np.load(f"{result['run_dir']}/trajectories.npz")["obs"].min() == 999_987
-    assert rlrun.train([*words, "train.steps=8", f"train.init_from={result['run_dir']}"])["eval"]["return_mean"] == 5
+    assert (
+        rlrun.train([*words, "train.steps=8", f"train.init_from={result['run_dir']}"])["eval"]["return_mean"]
+        == 5
+    )

@@ -143,7 +143,11 @@ def test_it_resumes_exactly(agent, cell, overrides, tmp_path):
         ("ppo", "lstm", "agent.sequence_length=3 env.options.actions=bounded agent.normalise_obs=true"),
         ("a2c", "gru", "env.options.obs=dict env.frame_stack=2"),
         ("dqn", "gru", "agent.replay.prioritised=true agent.sequence_length=3 env.max_episode_steps=4"),
-        ("dqn", "lstm", "agent.burn_in=0 agent.sequence_length=5 env.options.obs=pixels network.convs=[[2,3,2]]"),
+        (
+            "dqn",
+            "lstm",
+            "agent.burn_in=0 agent.sequence_length=5 env.options.obs=pixels network.convs=[[2,3,2]]",
+        ),
     ],
 )
 def test_both_engines_learn_the_same(agent, cell, overrides):
@@ -159,6 +163,13 @@ def test_both_engines_learn_the_same(agent, cell, overrides):
     assert weights and all(np.abs(ours[name] - first[name]).max() > 1e-5 for name in weights)
     for name in weights:
         np.testing.assert_allclose(ours[name] - first[name], theirs[name] - first[name], atol=2e-6, rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_dqn_needs_no_burn_in_on_stacked_records_with_a_mask():
+    words = "env=gym env.id=tests.outside:MaskInObservation-v0 network=gru env.frame_stack=2 agent.burn_in=0"
+    loop = play(start(compose([*words.split(), "agent.warmup_steps=32", "agent.engine=compiled"])), 64)
+    assert loop.clock.updates and np.isfinite(loop.agent.metrics()["loss"])
 
 
 def test_few_shapes_hold_any_sequences():

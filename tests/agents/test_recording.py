@@ -142,11 +142,13 @@ def test_a_change_by_the_environment_takes_effect_at_that_step(monkeypatch):
     for loop in on_both_engines("Global"):
         monkeypatch.setattr(python_state, "LEVEL", 1.0)
 
-        def step(*args, loop=loop, step=loop.envs.step):
+        env = loop.envs.singles[0].env
+
+        def step(*args, loop=loop, step=env.step):
             python_state.LEVEL = 30.0 * (loop.clock.steps % 32 == 28)
             return step(*args)
 
-        loop.envs.step = step
+        env.step = step
         policies.append(play(loop, 200).policy_state())
     assert_same_policy(*policies, 1e-4)
 

@@ -33,8 +33,8 @@ def write(path, content):
 
 def test_a_preset_applies_by_itself_and_can_be_dropped():
     tuned, plain = values(), values("~preset")
-    assert (tuned["preset"], tuned["agent"]["n_step"]) == ("dqn_flappybird", 5)
-    assert (plain["preset"], plain["agent"]["n_step"]) == (None, 3)
+    assert (tuned["preset"], tuned["agent"]["gamma"]) == ("dqn_flappybird", 0.97)
+    assert (plain["preset"], plain["agent"]["gamma"]) == (None, 0.99)
     assert values("preset=null") == plain
 
 

@@ -141,9 +141,9 @@ def test_cfg_says_where_each_value_came_from(cli, tmp_path):
     assert yaml.safe_load(text)["tracking"]["note"] == note
     lines = [line.strip() for line in text.splitlines()]
     assert f"loss: huber  # {tmp_path / 'agent' / 'dqn.yaml'}, line 2" in lines
-    assert {"n_step: 5  # preset/dqn_flappybird.yaml", "hidden:  # typed", "double: true"} <= set(lines)
+    assert {"gamma: 0.97  # preset/dqn_flappybird.yaml", "hidden:  # typed", "double: true"} <= set(lines)
     assert "engine: compiled  # worked out from auto" in lines
-    assert "n_step: 5  # preset/dqn_flappybird.yaml" in cli(*words, "-p", "agent").splitlines()
+    assert "gamma: 0.97  # preset/dqn_flappybird.yaml" in cli(*words, "-p", "agent").splitlines()
 
 
 def jobs_of(line, folder=None):

@@ -45,7 +45,7 @@ REFUSALS = {
     "train network=cnn": "network=mlp",
     "train schedule.epsilon.start=2": "probability",
     "train schedule.epsilon.unit=episodes": "number of episodes",
-    "train agent.engine=compiled network=gru": "network=gru",
+    "train agent.engine=compiled env.obs=pixels ~preset": "network.reuse_patches=true",
     "train device=gpu": "cuda",
     "train device=cuda:99": "no such device",
     "train env=pendulum": "Agents that can: a2c, ddpg, neat, ppo, random, reinforce, sac, td3, tqc.",

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from rlrun.runs import checkpoint
+from rlrun.training import trainer
 from tests.commands import TINY, all_gone, client, finish, mlflow_runs, record, run_json, spawn, wait_until
 from tests.snapshots.test_snapshots import assert_same_policy
 
@@ -72,3 +73,17 @@ def test_what_cannot_change_is_refused_and_a_finished_run_stays_as_it_is(cli):
     assert "Did you mean train.steps?" in cli("resume", "latest", "train.step=9999", status=2)
     assert "already taken" in cli("resume", "latest", "train.steps=100", status=2)
     assert cli("resume", "latest", "--json") == first
+
+
+@pytest.mark.parametrize(
+    ("words", "wait", "saves"),
+    [("", 1e6, 1), ("", 0, 10), ("checkpoint.every=64", 1e6, 10), ("agent.replay.capacity=1000", 1e6, 10)],
+)
+def test_a_large_replay_is_not_saved_again_and_again(words, wait, saves, cli, monkeypatch):
+    monkeypatch.setattr(trainer, "SECONDS_BETWEEN_LARGE_SAVES", wait)
+    steps, save = [], trainer.Trainer._save
+    monkeypatch.setattr(trainer.Trainer, "_save", lambda self: (steps.append(self.clock.steps), save(self)))
+    brief = "train.steps=640 eval.every=0 eval.episodes=1 tracking.video_frames=0"
+    result = cli("train", *f"{brief} {words}".split(), "--json")
+    assert len(steps) == saves and steps[-1] == 640
+    assert len(list(Path(result["run_dir"]).glob("checkpoints/step-*"))) == 3

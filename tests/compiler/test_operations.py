@@ -305,8 +305,9 @@ def test_every_entry_of_the_table_is_among_the_cases(monkeypatch):
         recording.record(both_ways)
     for draw, _ in DRAWS.values():
         recording.record(draw, (0, np.zeros((), np.int64)))
-    of_other_rules = {"same", "offset", "bias_corrected", "lerp_to_square", "adam_step"}
-    assert {*OPERATIONS, *FUNCTIONS} - used == of_other_rules
+    of_other_rules = {"same", "offset", "bias_corrected", "lerp_to_square", "adam_step", "paired"}
+    in_test_layers = {"convolution", "convolution_backward", "gru", "gru_cell", "lstm", "lstm_cell"}
+    assert {*OPERATIONS, *FUNCTIONS} - used == of_other_rules | in_test_layers
 
 
 def test_a_rules_defaults_are_those_of_its_operation():

@@ -21,9 +21,12 @@ CASES = {
     "prioritised": f"{DQN} env=cartpole agent.replay.prioritised=true agent.distributional=true {SCALED} "
     "agent.normaliser=clipped agent.v_min=-10 agent.v_max=10",
     "ppo": f"agent=ppo env=cartpole agent.update_every=32 agent.batch_size=12 {SCALED}",
+    "grid": f"{DQN} env=minatar network=grid network.convs=[[4,3,2]] env.max_episode_steps=9",
     "a2c": "agent=a2c env=gridworld env.options.slip=0.2 agent.update_every=16",
 }
-every_case = pytest.mark.parametrize("case", CASES)
+every_case = pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.slow] * (case == "grid")) for case in CASES]
+)
 
 
 def configured(case, more=""):
@@ -102,3 +105,24 @@ def test_an_evaluation_stops_when_asked():
     stop.signal = signal.SIGINT
     with pytest.raises(Interrupted):
         evaluation.evaluate(start(config).agent.policy, config, stop=stop)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        f"{DQN} env=cartpole env.compiled=false env.vectorised=false env.frame_skip=2",
+        f"agent=ppo env=pendulum agent.update_every=32 agent.batch_size=12 {SCALED}",
+        "agent=sac env=pendulum agent.warmup_steps=16 agent.batch_size=8 agent.update_every=8",
+    ],
+    ids=["dqn", "ppo", "sac"],
+)
+def test_quiet_steps_of_outside_environments_change_no_bit(words):
+    config = compose([*SMALL.split(), *words.split(), "train.steps=600"], LIBRARY)
+    whole, cut, stepped = (start(config) for _ in range(3))
+    assert whole.quiet
+    stepped.quiet = None
+    for until in 4, 5, 160, 164, 333, 600:
+        play(cut, until)
+    assert play(whole).clock.updates > 20 and len(whole.unlogged) >= 12
+    assert_alike(whole, cut)
+    assert_alike(whole, play(stepped))

@@ -274,6 +274,18 @@ def test_workers_give_the_bits_of_one_process_and_take_up_its_state(words, tmp_p
         assert workers() == []
 
 
+@pytest.mark.slow
+def test_a_step_asks_each_worker_once_even_if_an_episode_ends(monkeypatch):
+    words = (
+        "agent=ppo env=gym env.id=tests.outside:Mixed-v0 env.max_episode_steps=2 env.num_envs=2 env.workers=1"
+    )
+    loop = start(compose(words.split(), LIBRARY))
+    (worker,), orders = loop.envs.workers, []
+    monkeypatch.setattr(worker, "send", lambda *order, send=worker.send: (orders.append(order), send(*order)))
+    assert len(play(loop, 20).unlogged) == 10 and len(orders) == 10
+    loop.close()
+
+
 class Failing(outside.Cued):
     def __init__(self, how):
         self.how, self.count = how, 0

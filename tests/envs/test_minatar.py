@@ -236,5 +236,5 @@ def test_a_stretch_is_one_call_that_learns_what_single_steps_do_and_resumes(name
 @pytest.mark.parametrize(("name", "frames"), [("Freeway", 1), ("SpaceInvaders", 2)])
 def test_convolutions_train_and_resume(name, frames, tmp_path):
     config = config_of(name, f"agent=a2c env.frame_stack={frames}")
-    assert config.setup.engine.name == "torch"
+    assert (config.run.network["name"], config.setup.engine.name) == ("grid", "compiled")
     assert_resumes_exactly(config, tmp_path)

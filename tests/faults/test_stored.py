@@ -65,8 +65,8 @@ def test_a_folder_of_a_newer_format(cli, folder):
 def test_a_resume_never_starts_over_or_takes_a_state_that_is_not_the_runs(cli, folder):
     longer = "resume", "latest", "train.steps=6400"
     config = (folder / "config.yaml").read_text()
-    (folder / "config.yaml").write_text(config.replace("n_step: 5", "n_step: 2"))
-    assert "saved with agent.n_step=5, and config.yaml has 2" in one_line(cli(*longer, status=2))
+    (folder / "config.yaml").write_text(config.replace("n_step: 3", "n_step: 2"))
+    assert "saved with agent.n_step=3, and config.yaml has 2" in one_line(cli(*longer, status=2))
     shutil.copy(folder / "checkpoints" / "last.safetensors", folder / "resume.safetensors")
     assert "only a policy" in one_line(cli(*longer, status=2))
     (folder / "resume.safetensors").unlink()

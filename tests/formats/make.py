@@ -74,6 +74,13 @@ RUNS = {
     "changed": f"agent=dqn env=snake train.changes=[{{step:48,agent.gamma:0.5}}] {REPLAY}",
     "wrapped": "agent=dqn env=gym env.id=Acrobot-v1 env.wrappers=[gymnasium.wrappers.TimeAwareObservation] "
     + REPLAY,
+    # Since format 3:
+    "tqc": f"agent=tqc env=pendulum agent.quantiles=4 {REPLAY}",
+    "mappo": f"agent=mappo env=tennis agent.batch_size=8 {NET}",
+    "critic_only": f"agent=ppo {OWN_ENV}Keyed-v0 env.critic_only=[time] agent.batch_size=8 {NET}",
+    "hindsight": f"agent=dqn {OWN_ENV}Goals-v0 agent.replay.hindsight=0.8 {REPLAY}",
+    "sets": f"agent=dqn {OWN_ENV}Things-v0 {REPLAY}",
+    "large_table": f"agent=q_learning {OWN_ENV}Numbered-v0",
     # Format 2 ignored the masks of these:
     "masked_skipping": f"agent=dqn {OWN_ENV}Masked-v0 env.frame_skip=2 {REPLAY}",
     "masked_neat": f"agent=neat {OWN_ENV}Masked-v0 agent.population=6",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Sequence
 
 import rlrun
 
@@ -65,7 +65,45 @@ class Masked(Cued):
         return {"action_mask": np.int8(np.arange(3) != (self.cue + 1) % 3)}
 
 
-for each in Knobs, Keyed, Board, Masked:
+class Numbered(Cued):
+    observation_space = Discrete(1001)
+
+    def show(self):
+        return 500 * self.cue
+
+
+class Things(Cued):
+    observation_space = Sequence(Box(0, 1, (1,)))
+
+    def show(self):
+        return (np.float32([self.time / 5]),) * self.cue
+
+
+class Goals(Cued):
+    observation_space = Dict(
+        {name: Box(0, 2, (1,)) for name in ("observation", "achieved_goal", "desired_goal")}
+    )
+    chosen = 0
+
+    def reset(self, **arguments):
+        self.chosen = 0
+        return super().reset(**arguments)
+
+    def step(self, action):
+        self.chosen, goal = action, self.cue
+        _, reward, ended, *rest = super().step(action)
+        self.cue = goal
+        return self.show(), reward, False, ended, rest[1]
+
+    def show(self):
+        values = {"observation": self.time / 5, "achieved_goal": self.chosen, "desired_goal": self.cue}
+        return {name: np.float32([value]) for name, value in values.items()}
+
+    def compute_reward(self, achieved, desired, info):
+        return (achieved == desired).all(-1).astype(float)
+
+
+for each in Knobs, Keyed, Board, Masked, Numbered, Things, Goals:
     gymnasium.register(f"Stored{each.__name__}-v0", each)
 
 

@@ -42,6 +42,9 @@ def lacking_on_mps():
     }
 
 
+TORCH = "agent.engine=torch"  # which is what runs on that device
+
+
 class Watching(TorchDispatchMode):
     def __init__(self):
         super().__init__()
@@ -58,9 +61,11 @@ class Watching(TorchDispatchMode):
     "make",
     [
         *(functools.partial(configured, case) for case in CASES if case[2] == "torch"),
-        lambda: configure("dqn", f"{PIXELS} network.conv_batch_norm=true agent.optimiser=rmsprop"),
-        lambda: configure("rainbow", f"{PIXELS} network.memory={{cell:lstm,size:8}} agent.optimiser=sgd"),
-        lambda: configure("ppo", "network.memory={cell:gru,size:8} agent.normalise_obs=true"),
+        lambda: configure("dqn", f"{TORCH} {PIXELS} network.conv_batch_norm=true agent.optimiser=rmsprop"),
+        lambda: configure(
+            "rainbow", f"{TORCH} {PIXELS} network.memory={{cell:lstm,size:8}} agent.optimiser=sgd"
+        ),
+        lambda: configure("ppo", f"{TORCH} network.memory={{cell:gru,size:8}} agent.normalise_obs=true"),
         lambda: configure(
             "sac", "agent.engine=torch agent.replay.prioritised=true agent.normalise_reward=true"
         ),

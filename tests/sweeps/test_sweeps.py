@@ -144,3 +144,13 @@ def test_a_class_of_the_script_itself_is_refused(cli, monkeypatch):
     monkeypatch.setattr(sys.modules["__main__"], "Mine", rlrun.Callback, raising=False)
     with pytest.raises(rlrun.UserError, match="Move it to a module"):
         rlrun.sweep({"callbacks": ["__main__.Mine"], "seed": [0, 1]})
+
+
+@pytest.mark.parametrize(("typed", "seeds"), [([], {3}), (["tracking.video_frames=4"], {3, 4})])
+def test_only_a_settings_first_seed_is_filmed_unless_more_are_asked_for(typed, seeds, cli):
+    words = "env=catcher train.steps=64 eval.episodes=1 env.max_episode_steps=4 seed=3,4 agent.lr=0.1,0.2"
+    runs = cli("train", "-m", *words.split(), "sweep.jobs=1", *typed, "--json")["runs"]
+    filmed = [run["overrides"][-2:] for run in runs if Path(run["run_dir"], "video.mp4").exists()]
+    assert sorted(map(sorted, filmed)) == [
+        [f"agent.lr={lr}", f"seed={seed}"] for lr in (0.1, 0.2) for seed in seeds
+    ]

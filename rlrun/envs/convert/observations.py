@@ -63,7 +63,9 @@ class Observations:
             name: self.sets[name].space if name in self.sets else leaf
             for name, (_, leaf) in self.leaves.items()
         }
-        self.is_index = isinstance(outside, Discrete) and outside.n > 1 and self.parts.get(WHOLE) == Part((1,))
+        self.is_index = (
+            isinstance(outside, Discrete) and outside.n > 1 and self.parts.get(WHOLE) == Part((1,))
+        )
         if not all(map(has_fixed_size, self.fixed.values())):
             raise UserError(
                 f"env: observations of the space {outside} have no fixed size, which agents need. "
@@ -169,7 +171,9 @@ class Observations:
         raw, start, rows = {}, 0, flat.reshape(len(flat) * math.prod(frames), -1)
         for name, leaf in self.fixed.items():
             if self.is_index and isinstance(leaf, Discrete):
-                return {name: (rows.reshape(len(flat), *frames).astype(np.int64) + leaf.start).astype(leaf.dtype)}
+                return {
+                    name: (rows.reshape(len(flat), *frames).astype(np.int64) + leaf.start).astype(leaf.dtype)
+                }
             own = rows[:, start : (start := start + spaces.flatdim(leaf))]
             if isinstance(leaf, Box):
                 values = own.reshape(len(own), *leaf.shape).astype(leaf.dtype)

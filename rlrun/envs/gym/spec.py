@@ -29,6 +29,7 @@ from rlrun.envs.gym.trial import GymTrial
 from rlrun.envs.gym.vector import VectorEnvs
 from rlrun.envs.hindsight import ACHIEVED, DESIRED, has_alike_goals
 from rlrun.envs.layout import WHOLE, ActionParts, Part, choices_of
+from rlrun.envs.onehot import MOST_STATES
 from rlrun.envs.spaces import Spaces
 from rlrun.envs.spec import ActionBounds, EnvSpec, Purpose
 from rlrun.errors import UserError
@@ -137,8 +138,11 @@ class GymSpec(ProbedSpec):
         if self.reads_flat:
             return {ALONE: (space, {})}
         if self.read_as == "state":
-            if not (self.takes.states and isinstance(space, Discrete)):
-                raise UserError("env.read_as=state needs a Discrete observation, and an agent with a table.")
+            if not (self.takes.states and isinstance(space, Discrete) and space.n <= MOST_STATES):
+                raise UserError(
+                    "env.read_as=state needs a Discrete observation, and an agent with a table, "
+                    f"which may have up to {MOST_STATES:,} states."
+                )
             return {ALONE: (space, {WHOLE: Part((1,))})}
         keys = self.read_as, self.channels, self.omit, self.critic_only
         parts = guess.read(space, self.samples(ALONE), *keys, slots=self._set_size)

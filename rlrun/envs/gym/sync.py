@@ -84,7 +84,7 @@ class SyncEnvs(OutsideEnvs):
     def step_quietly(self, actions: Array, obs: Array, reward: Array) -> bool:
         """Steps every environment, and fills `reward`. It neither counts the step nor checks its numbers.
 
-        Returns whether that is all there is to do, and then it has filled `obs` too. Otherwise call `outcome`.
+        Returns whether nothing else happened, and then it has filled `obs` too. Otherwise call `outcome`.
         """
         is_quiet, shape = True, obs.shape[1:]
         for i, choice in enumerate(self._choices(self.outward(actions))):

@@ -126,7 +126,9 @@ class WorkerEnvs(Envs):
         return np.concatenate(self._all(_reset, self._split(seeds)))
 
     def send(self, actions: Array, active: Array) -> None:
-        self._ask_all(_step, self._split(actions), self._split(active), [self.restarts_early] * len(self.shares))
+        self._ask_all(
+            _step, self._split(actions), self._split(active), [self.restarts_early] * len(self.shares)
+        )
 
     def expect_restarts(self) -> None:
         self.restarts_early = True

@@ -37,8 +37,10 @@ def choose_engine(
     has_users_code = not (is_layers and all(map(is_built_in, (agent, agent.Policy, explore[0]))))
     is_rounded = layout.floats.__name__ == "float64" and not getattr(settings, "normalise_obs", False)
     bfloat16 = getattr(settings, "precision", None) == "bfloat16"
-    convolutions = network.convolution_sizes(layout.of_a_player().in_segments()) if isinstance(network, Layers) else []
+    seen = layout.of_a_player().in_segments()
+    convolutions = network.convolution_sizes(seen) if isinstance(network, Layers) else []
     lacking = {
+        "network.reuse_patches=true": isinstance(network, Layers) and network.reuses_patches(seen),
         "a large convolution": max(convolutions, default=0) > LARGEST_CONVOLUTION,
         f"device={run.device}": run.device not in ("auto", "cpu"),
         "agent.precision=bfloat16 without AVX512-BF16": bfloat16 and not _cpu_has("avx512bf16"),
@@ -66,6 +68,7 @@ def settled_engine(run: RunSettings, agent: type[Agent], setup: Setup[Any]) -> E
     """
     engine, settings = setup.engine, setup.settings
     in_doubt = engine.has_users_code or getattr(setup.network, "norm", None) == "batch"
+    in_doubt |= getattr(setup.network, "conv_batch_norm", False)
     if not (engine.is_compiled and in_doubt and getattr(settings, "engine", None) == "auto"):
         return engine
     trial = setup

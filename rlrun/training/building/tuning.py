@@ -5,8 +5,6 @@ and the settings that a starting policy needs. This step decides which layers a 
 which value wins.
 """
 
-from typing import Any
-
 from rlrun.config.as_typed import words_for
 from rlrun.config.layers import Layer, Merged, Origin, Rank, differ, flattened, layers_of, merge
 from rlrun.config.library import Draft, Library
