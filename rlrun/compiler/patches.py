@@ -130,7 +130,7 @@ class SharedProduct(Product):
 def _on_threads(product: SharedProduct, threads: int) -> None:
     share = -(-product.rows // threads)
     for thread in numba.prange(threads):
-        product.multiply(np.int64(thread) * share, share)
+        product.multiply(int(thread) * share, share)
 
 
 def runner_of(instruction: Instruction, threads: int) -> Callable[[], float]:

@@ -67,7 +67,8 @@ class Recorder(DispatchMode):
                 with self:
                     return rule(*args, **kwargs)
             with paused():
-                if isinstance(out := operation(*args, **kwargs), tuple):
+                out: Any = operation(*args, **kwargs)
+                if isinstance(rule, Primitive) and not isinstance(out, Tensor):  # it has several results
                     for each, value in zip(out, rule.lower(self.tape, out, *args, **kwargs), strict=True):
                         if each is not None:
                             self.tape.bind(each, value)

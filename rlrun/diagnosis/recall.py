@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from gymnasium.spaces import Discrete
+from threadpoolctl import threadpool_limits
 
 from rlrun.compiler.jit import Array
 from rlrun.diagnosis.sample import Sample, Trace
@@ -34,6 +35,12 @@ class Recall:
 
 
 def recall_in(sample: Sample, spaces: Spaces) -> Recall | None:
+    # These matrices are too small for BLAS's threads, which would then spin on cores that other jobs need.
+    with threadpool_limits(1, "blas"):
+        return _recall_in(sample, spaces)
+
+
+def _recall_in(sample: Sample, spaces: Spaces) -> Recall | None:
     layout = spaces.layout
     if layout.has_images or layout.players or np.prod(layout.flat_shape) > MOST_NUMBERS:
         return None

@@ -24,6 +24,7 @@ from rlrun.envs.spec import FALLBACK_CAP, Purpose
 from rlrun.envs.statistics import Episode, EpisodeStatistics, breakdown, mean_metrics
 from rlrun.envs.turns import Opponents
 from rlrun.estimation.judge import judge_of
+from rlrun.networks.lazy import torch
 from rlrun.runs.schema import SELECTION_EPISODES
 from rlrun.training.building.check import Config
 from rlrun.training.building.levels import described
@@ -262,7 +263,8 @@ def _play_compiled(
         obs, noise = envs.reset([seeds[0][i] for i in share]), Noise([seeds[1][i] for i in share])
         shares.append(compiled_evaluation(policy, thread, envs, obs, noise, config.run.eval.deterministic))
     ended: list[list[Episode]] = [[] for _ in shares]
-    with ThreadPoolExecutor(threads) as pool:
+    # A thread records tapes as its episodes end. PyTorch would start a team of threads for each new one.
+    with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         while sum(map(len, ended)) < len(indices):
             stop.check()
             for so_far, more in zip(ended, pool.map(Evaluation.advance, shares), strict=True):

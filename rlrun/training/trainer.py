@@ -61,6 +61,7 @@ class Trainer:
         self.config: Config = loop.config
         self.clock, self.watch = loop.clock, Stopwatch(self.progress)
         self._saved_at = self.watch.now()
+        self._evaluated: Policy | None = None
         self.resumed, self.pause_at = False, supervisor.pause_at or NEVER
         run = self.config.run
         self.league = loop.selfplay and League(self.config, loop.selfplay.pool, self.stop)
@@ -239,7 +240,12 @@ class Trainer:
 
     def _evaluate(self) -> None:
         training, steps, state = self.training, self.clock.steps, self._sound_policy()
-        result = self.score(policy := self.policy_from(state), SELECTION)
+        engine = self.config.setup.engine
+        # A built-in policy holds nothing but its state, so one serves every evaluation, and keeps its tapes.
+        if (policy := self._evaluated) is None or engine.has_users_code or not engine.is_compiled:
+            policy = self._evaluated = self.loop.spare_policy()
+        policy.load_state_dict(state)
+        result = self.score(policy, SELECTION)
         points = curve_points("eval", result)
         # In a tie, the later has learned more. Estimates all tie: choosing by them would seek their errors.
         merit = result.get("return_mean", -math.inf)

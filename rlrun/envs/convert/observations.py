@@ -73,7 +73,7 @@ class Observations:
             )
         used = spaces.Tuple(self.fixed.values()) if is_composite(outside) or self.sets else outside
         if self.is_index:
-            low, high = np.float32([[0], [(count := spaces.flatdim(outside)) - 1]])
+            low, high = np.array([[0], [(count := spaces.flatdim(outside)) - 1]], np.float32)
             used = OneHotSpace(low, high, count, np.ones(1))
         box: Any = used if isinstance(used, Box) and used.shape else spaces.flatten_space(used)
         self.is_box = box is outside
