@@ -118,9 +118,16 @@ class Network(nn.Module):
     def outputs(self, parts: dict[str, Tensor], action: Tensor | None) -> Tensor:
         raise NotImplementedError
 
-    def precision(self, device: torch.device) -> contextlib.AbstractContextManager[object]:
-        """A context in which matrix products use bfloat16, if the run has asked for that."""
-        return torch.autocast(device.type, torch.bfloat16) if self.in_bfloat16 else contextlib.nullcontext()
+    @unwatched
+    def precision(self, device: torch.device) -> contextlib.ExitStack:
+        """Begins a context in which matrix products use bfloat16, if the run has asked for that.
+
+        The stack keeps autocast out of the watcher's sight, which refuses it in a user's code.
+        """
+        context = contextlib.ExitStack()
+        if self.in_bfloat16:
+            context.enter_context(torch.autocast(device.type, torch.bfloat16))
+        return context
 
     def floats(self, name: str, values: Tensor) -> Tensor:
         if not self.layout.parts[name].pixels:

@@ -303,7 +303,7 @@ class Fading(Residual):
 
 class Convolving(nn.Conv1d):
     def __init__(self, obs_shape, outputs):
-        super().__init__(1, outputs, obs_shape[0])
+        super().__init__(1, outputs, 2, dilation=obs_shape[0] - 1)
 
     def forward(self, x):
         return super().forward(x[:, None])[:, :, 0]

@@ -31,7 +31,7 @@ MODULES = {
     "Noisy": "a random draw while acting",
     "Tracking": "changes its own state",
     "Fading": "`self.scale`",
-    "Convolving": "aten.convolution (python_state.py, line",
+    "Convolving": "grouped or dilated (python_state.py, line",
 }
 
 

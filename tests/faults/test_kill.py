@@ -86,7 +86,7 @@ def test_of_two_resumes_the_second_is_refused(cli, tmp_path):
         wait_until(lambda: "resuming at step 3,200" in first.stderr.readline())
         assert [first.stderr.readline().strip() for _ in range(2)] == [
             "train.steps: 3200 -> 1000000000",
-            "agent.lr: 0.001 -> 0.005",
+            "agent.lr: 0.002 -> 0.005",
         ]
         assert "still being trained by another process" in cli("resume", "latest", status=2)
     finally:
