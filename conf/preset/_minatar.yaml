@@ -1,4 +1,4 @@
-# Dense layers on the flattened grid, which skip its zeros, learn more in a minute than convolutions do.
+# Dense layers on the flattened grid skip its zeros, and so take far more steps a second than convolutions.
 train: {steps: 10000000}
 eval: {every: 2500000, selection_episodes: 20}
 env: {num_envs: 128}

@@ -89,9 +89,8 @@ class DeepPolicy(Policy):
         # The methods that are used for acting. Each maps `obs` and `mask` to a row of numbers. See `predict`.
         self.predictions: dict[str, Outputs] = {}
         self._predictors: dict[tuple[str, int, int], Predictor] = {}
-        self._original: DeepPolicy | None = (
-            None  # for a copy by `with_memory`, whose methods the tapes are of
-        )
+        # In a copy by `with_memory`, the policy whose methods the shared tapes are recorded from.
+        self._original: DeepPolicy | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the recorded tapes out of a copy, because the copy may get other networks."""
@@ -161,11 +160,8 @@ class DeepPolicy(Policy):
     def with_memory(self, rows: Array) -> Self:
         """A copy that shares the weights and their tapes, with these hidden states."""
         other = copy.copy(self)
-        other.memory, other._predictors, other._original = (
-            Memory(rows),
-            self._predictors,
-            self._original or self,
-        )
+        other.memory = Memory(rows)
+        other._predictors, other._original = self._predictors, self._original or self
         return other
 
     @contextlib.contextmanager

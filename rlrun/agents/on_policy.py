@@ -114,7 +114,7 @@ class Rollouts(Struct, Component):
         return self.rows[: self.count]
 
     def minibatches(self, rng: np.random.Generator) -> Iterator[Array]:
-        return minibatches(self.rows[: self.count], math.ceil(self.count / self.batch_size), rng)
+        return minibatches(self.items(), math.ceil(self.count / self.batch_size), rng)
 
     def run_epochs(self, epochs: int, rng: np.random.Generator) -> None:
         """Runs an update on each minibatch, `epochs` times over.

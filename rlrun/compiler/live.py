@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 F = TypeVar("F", bound=Callable[..., Any])
 
 RECORDER: ContextVar[Any] = ContextVar("recorder", default=None)
-# The most multiplications for each image in a convolution that a tape takes. PyTorch is quicker beyond it.
+# The most multiplications for each image in a convolution on a tape. Larger ones may gain from a GPU.
 LARGEST_CONVOLUTION = 2**21
 
 

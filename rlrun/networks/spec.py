@@ -41,7 +41,7 @@ def _has_pixels(_: object, parts: Parts) -> bool:
     return any(part.pixels for part in (*parts.setup.layout.parts.values(), *parts.setup.layout.segments))
 
 
-def _has_equal_patches(own: "Layers", _: Parts) -> bool:
+def _has_equal_patches(own: "Layers", _: Parts | None = None) -> bool:
     return own.convs[0][1] == 8 and not (own.conv_batch_norm or own.centre_pixels)
 
 
@@ -87,8 +87,8 @@ class Layers:
 
     def reuses_patches(self, layout: Layout) -> bool:
         """Whether distinct_patches.py would take any image, which only PyTorch can then do."""
-        firsts = [convs[0][1] for name, convs in self.convolved(layout).items() if layout.parts[name].pixels]
-        return self.reuse_patches and 8 in firsts and not (self.conv_batch_norm or self.centre_pixels)
+        own = [layout.parts[name] for name, convs in self.convolved(layout).items() if convs == self.convs]
+        return self.reuse_patches and any(part.pixels for part in own) and _has_equal_patches(self)
 
     def convolved(self, layout: Layout) -> dict[str, Convs]:
         """The convolutions of each part of the observation that has any, by the part's name."""

@@ -30,9 +30,9 @@ def has_fixed_size(space: Space[Any]) -> bool:
 class Observations:
     """Converts one player's observations to the form that agents see.
 
-    A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, or its index if its part is
-    one number. A Dict or a Tuple becomes named
-    arrays. So does a Sequence, whose part says how many slots it is padded to.
+    A Box keeps its shape, as floats or bytes. A Discrete becomes one-hot, or its index if its part is one
+    number. A Dict or a Tuple becomes named arrays. So does a Sequence, whose part says how many slots it is
+    padded to.
 
     `parts` says which leaves are used, and how each is read. Without it, or with `flatten`, a Dict or a Tuple
     becomes one vector. `space` is always that flat form. `mask` is the number of mask flags beside an
