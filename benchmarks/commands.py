@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Discrete
 
 import rlrun
 from benchmarks.release import CHECKOUT, python
@@ -17,9 +18,9 @@ from benchmarks.release import CHECKOUT, python
 class Ring(gymnasium.Env[Any, Any]):
     """Any number of states in a circle, which cost nothing to step through."""
 
-    def __init__(self, states: int) -> None:
-        self.observation_space = gymnasium.spaces.Discrete(states)
-        self.action_space, self.states = gymnasium.spaces.Discrete(2), states
+    def __init__(self, states: int = 10, actions: int = 2, metrics: int = 0) -> None:
+        self.observation_space, self.action_space, self.states = Discrete(states), Discrete(actions), states
+        self.names = [f"metric_{number}" for number in range(metrics)]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
@@ -28,17 +29,22 @@ class Ring(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         self.state = (self.state + 2 * int(action) - 1) % self.states
-        return self.state, float(action), False, False, {}
+        return self.state, float(action == 1), False, False, dict.fromkeys(self.names, float(self.state))
 
 
-RING = f"agent=q_learning env=gym env.factory={__name__}:Ring env.max_episode_steps=50 train.steps=40000"
+RING = f"env=gym env.factory={__name__}:Ring env.max_episode_steps=50 train.steps=20000"
 RUNS = {
     "small": "env=cartpole train.steps=2000",
     "a million episodes": "agent=a2c env=cartpole env.num_envs=256 agent.update_every=4096 "
     "env.max_episode_steps=5 train.steps=5000000",
     "a wide network": "env=cartpole network.hidden=[2048,2048] train.steps=1200 agent.warmup_steps=1000",
-    "ten states": f"{RING} env.options.states=10",
-    "a million states": f"{RING} env.options.states=1000000",
+    "5,000 logs": "env=cartpole ~preset env.num_envs=32 train.steps=160000 tracking.every=32 eval.episodes=5",
+    "50,000 evaluation episodes": "env=catcher train.steps=2000 env.max_episode_steps=10 eval.episodes=50000",
+    "ten states": f"agent=q_learning {RING}",
+    "a million states": f"agent=q_learning {RING} env.options.states=1000000",
+    "2,000 actions": f"agent=ppo {RING} env.options.actions=2000",
+    "200 metrics": f"agent=ppo {RING} env.options.metrics=200",
+    "1,000 environments": f"agent=ppo {RING} env.num_envs=1000",
 }
 
 
@@ -65,7 +71,8 @@ def _times(words: str, folder: Path) -> Iterator[tuple[str, str]]:
     yield "rlrun.results", _seconds(lambda: rlrun.results(folder / "outputs"))
     yield "rlrun.evaluate", _seconds(lambda: rlrun.evaluate(run, allow_import=True))
     yield "rlrun.load_policy", _seconds(lambda: rlrun.load_policy(run))
-    policy, obs = rlrun.load_policy(run), 0 if "q_learning" in words else np.zeros(4, np.float32)
+    policy = rlrun.load_policy(run)
+    obs = 0 if RING in words else np.zeros(6 if "catcher" in words else 4, np.float32)
     policy(obs)
     yield "1,000 calls of a policy", _seconds(lambda: [policy(obs) for _ in range(1000)])
     yield "clean", command("clean --yes")

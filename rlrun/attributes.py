@@ -63,7 +63,8 @@ def _of_every_module() -> set[str]:
 
 
 def to_numpy(values: Any) -> np.ndarray:
-    return values.detach().cpu().numpy() if is_tensor(values) else values
+    """A tensor as a row-major array. Weights are held transposed, which NumPy undoes six times as slowly."""
+    return values.detach().cpu().contiguous().numpy() if is_tensor(values) else values
 
 
 def holds_no_state(value: Any) -> bool:

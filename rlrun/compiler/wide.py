@@ -59,7 +59,9 @@ def keep_time(product: Any, work: int, seconds: float, was_shared: bool) -> None
     if was_shared:
         product.saved = min(product.saved + work * product.pace - seconds, MOST_SAVED)
     else:
-        product.pace = min(product.pace, seconds / work)
+        # A running mean, since the quickest products are sparse ones. A wait for the core counts for little.
+        pace = min(seconds / work, 4 * product.pace)
+        product.pace = pace if product.pace == math.inf else 0.9 * product.pace + 0.1 * pace
         product.saved += MOST_LOST * seconds
 
 

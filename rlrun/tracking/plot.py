@@ -24,7 +24,8 @@ LEVELS = {"final/random_return": "random play", "final/logged_value": "the logge
 
 
 def draw_learning_curve(folder: RunFolder, title: str) -> None:
-    figure = Figure(figsize=(7, 4), dpi=110, layout="constrained")
+    figure = Figure(figsize=(7, 4), dpi=110)
+    figure.subplots_adjust(0.13, 0.12, 0.97, 0.92)  # an automatic layout would draw it all twice
     axes, curves = figure.subplots(), folder.curves()
     name = headline([key.removeprefix("final/") for key in curves])[0]
     if (

@@ -27,7 +27,7 @@ def enlarged(frame: Array) -> Array:
     if (side := max(frame.shape[:2])) >= SMALLEST_SIDE:
         return frame
     scale = 2 * math.ceil(SMALLEST_SIDE / (2 * side))
-    return frame.repeat(scale, axis=0).repeat(scale, axis=1)
+    return frame.repeat(scale, axis=1).repeat(scale, axis=0)  # rows last, since they are copied whole
 
 
 def _for_mp4(frame: Array) -> av.VideoFrame:

@@ -37,6 +37,7 @@ from rlrun.training.trajectories import Recorder
 # The episodes that choose the best checkpoint are not those that score it.
 SELECTION, FINAL = "selection", "final"
 SMALLEST_SHARE = 8  # the fewest episodes that are worth a thread of their own
+COMPILED_WAVE = 2048  # episodes at once, since setting up a wave costs as much as 20,000 steps
 COMPILED_SAMPLE, SAMPLED_WAVES = 2000, 5  # limits on the steps and waves that `_sample_again` replays
 
 Seeds = tuple[list[int], list[int]]  # each episode's seeds, for the environment and for the policy
@@ -136,9 +137,9 @@ def play_episodes(
         contextlib.closing(capped_envs(config, width, "eval", match.opponents, cap)) as envs,
     ):
         compiled, last_step = not recorder and can_compile_evaluation(policy, envs), None
-        for first in range(0, count, width):
+        for first in range(0, count, COMPILED_WAVE if compiled else width):
             if compiled:
-                wave = range(first, min(first + width, count))
+                wave = range(first, min(first + COMPILED_WAVE, count))
                 episodes += _play_compiled(policy, config, seeds, wave, stop)
                 continue
             if last_step and not config.env.follows_seed:

@@ -95,6 +95,24 @@ def test_threads_are_used_only_while_they_pay(on_threads, share):
     assert len(shared) == 200 and np.mean(shared) == pytest.approx(share, abs=0.01)
 
 
+@pytest.mark.slow
+def test_a_few_quick_products_do_not_hide_what_threads_save():
+    """Every fourth product is sparse, and takes a fifth of the time. Threads always save 30%."""
+    shared, alone = [], itertools.cycle([2e-4, 1e-3, 1e-3, 1e-3])
+
+    def now():
+        if next(readings) == 0:
+            return 0.0
+        shared.append(way.saved > 0)
+        return next(alone) * (0.7 if shared[-1] else 1)
+
+    way, readings = threads(now), itertools.cycle(range(2))
+    a, b, c = np.ones((3, 192, 192), np.float32)
+    for _ in range(400):
+        way.multiply(a[:1], a, b, c, c[:0], False)
+    assert np.mean(shared[200:]) > 0.9
+
+
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "sac"])
 @pytest.mark.slow
 def test_a_stored_runs_policy_can_be_shared_by_threads_and_sent_to_a_process(agent):

@@ -94,6 +94,8 @@ def test_an_evaluation_is_the_same_from_python_and_on_any_threads(case, determin
     policy = play(start(config)).agent.policy
     before, alone = copy.deepcopy(policy.state_dict()), evaluation.evaluate(policy, config)
     assert evaluation.evaluate(policy, configured(case, f"{words} threads=3")) == alone
+    monkeypatch.setattr(evaluation, "COMPILED_WAVE", 64)
+    assert evaluation.evaluate(policy, config) == alone
     monkeypatch.setattr(evaluation, "can_compile_evaluation", lambda *_: False)
     assert evaluation.evaluate(policy, config) == alone
     assert alone["length_mean"] % 1  # episodes ended at different times
