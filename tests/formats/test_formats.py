@@ -20,7 +20,7 @@ from tests.commands import client
 from tests.formats.make import RUNS, SMALL
 from tests.snapshots.test_snapshots import assert_same_policy
 
-RELEASED = 2  # the latest format that a release has written
+RELEASED = 3  # the latest format that a release has written
 PLACES = {path.parent.name: path.parent for path in Path(__file__).parent.glob("*/expected.json")}
 EXPECTED = {format: json.loads((place / "expected.json").read_text()) for format, place in PLACES.items()}
 WHOLE = [format for format in PLACES if "checkpoint" in EXPECTED[format]]  # the others hold runs alone
@@ -84,7 +84,7 @@ def test_a_run_scores_as_it_did_and_goes_on(format, name, unpacked):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("format", PLACES)
+@pytest.mark.parametrize("format", [name for name in PLACES if name < "3"])  # since then they are PyTorch's
 def test_the_compiled_engines_own_averages_are_all_kept(format, unpacked):
     def optimisers(tree, key):
         for value in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
