@@ -86,9 +86,25 @@ def _operand(at: int, index: int, plane: int) -> tuple[int, int, int]:
 
 
 @lean_kernel
+def _split_colours(out: Strided, source: Strided) -> None:
+    """Gives each colour of an RGB image its own row. With a constant stride, the loop vectorises."""
+    pixels = _pointer(np.int64(source.ctypes.data), f32)
+    red, green, blue = (
+        _pointer(np.int64(out[0].ctypes.data), f32),
+        _pointer(np.int64(out[1].ctypes.data), f32),
+        _pointer(np.int64(out[2].ctypes.data), f32),
+    )
+    for j in range(out.shape[1]):
+        red[j], green[j], blue[j] = pixels[3 * j], pixels[3 * j + 1], pixels[3 * j + 2]
+
+
+@lean_kernel
 def _copy(out: Strided, source: Strided) -> None:
     (rows, columns), tiled_rows, tiled_columns = out.shape, 0, 0
     if out.strides[1] == source.strides[0] == 4:
+        if rows == 3 and source.strides[1] == 4 * 3:
+            _split_colours(out, source)
+            return
         tiled_rows, tiled_columns = rows - rows % TILE, columns - columns % TILE
         for i in range(0, tiled_rows, TILE):
             for j in range(0, tiled_columns, TILE):

@@ -48,6 +48,15 @@ def test_a_stack_of_convolutions(activation, memory_format):
     assert_as_in_pytorch(stack, normal(5, 4, 10, 9), *(normal(*shape) for shape in shapes))
 
 
+@pytest.mark.parametrize("side", [1, 3, 11])
+@pytest.mark.parametrize(("stored", "kept"), [(3, 3), (4, 3), (4, 4), (2, 2)])
+def test_the_colours_of_stacked_frames_become_channels(side, stored, kept):
+    def as_channels(frames):
+        return frames[..., :kept].movedim(-1, -3).reshape(5, 2 * kept, side, side)
+
+    assert_as_in_pytorch(as_channels, normal(5, 2, side, side, stored))
+
+
 def with_weights(module, *inputs):
     names, weights = zip(*((name, each.detach()) for name, each in module.named_parameters()), strict=True)
 
