@@ -16,6 +16,7 @@ OTHER_FIRST_SEEDS = {
     "ppo_gym_Hopper": 220,
     "ppo_gym_MiniGrid-DoorKey-5x5": 206,
     "ppo_gym_MiniGrid-Unlock": 206,
+    "ppo_raycastmaze_pixels": 203,
     "pqn_gym_MinAtar_Freeway": 203,
     "reinforce_flappybird": 203,
     "sac_gym_BipedalWalker": 206,

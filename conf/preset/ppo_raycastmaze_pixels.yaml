@@ -1,6 +1,6 @@
 # PPO with an LSTM, from a small maze. The entropy bonus ends early, so that the policy learns to do without chance.
 train:
-  steps: 9000000
+  steps: 12000000
   levels:
     - {options.map_size: 6, max_episode_steps: 200}
     - {options.map_size: 10, max_episode_steps: 300}
@@ -18,8 +18,8 @@ network:
   norm: layer
   centre_pixels: true
 agent:
-  lr: 0.001
-  gamma: 0.995
+  lr: 0.0015
+  gamma: 0.99
   gae_lambda: 0.5
   update_every: 4096
   batch_size: 512
