@@ -9,6 +9,7 @@ OTHER_FIRST_SEEDS = {
     "a2c_doom": 203,
     "dqn_cartpole": 203,
     "dqn_flappybird": 220,
+    "dqn_flappybird_pixels": 203,
     "dqn_pong": 203,
     "maddpg_tennis": 210,
     "neat_pixelcopter": 203,
