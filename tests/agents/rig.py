@@ -166,7 +166,7 @@ def step(obs, reward, terminated=False, truncated=False, valid=True, shares=None
 
 def set_weights(net, weights):
     for name, view in net.state_dict().items():
-        to_numpy(view)[...] = weights[name]
+        view.detach().numpy()[...] = weights[name]
 
 
 def set_table(net, table):
